@@ -1,0 +1,63 @@
+/* The event loop: libuv, with deferred work, timers that can be freed at once, and posting from other threads. */
+#ifndef HIPPO_LOOP_H
+#define HIPPO_LOOP_H
+
+#include "base/error.h"
+#include "base/list.h"
+
+#include <uv.h>
+
+/* Work for the loop thread. Embed it, zeroed, and set `run`. */
+typedef struct hippo_work {
+    hippo_list link;
+    void (*run)(struct hippo_work *work);
+} hippo_work;
+
+typedef struct hippo_loop {
+    uv_loop_t uv;
+    hippo_list deferred;
+    hippo_list posted; /* guarded by posted_lock */
+    uv_mutex_t posted_lock;
+    uv_async_t wake;
+    size_t holds;
+    bool running, polling;
+    struct hippo_http_client *http; /* made on first use */
+} hippo_loop;
+
+hippo_status hippo_loop_init(hippo_loop *loop, hippo_error *error);
+
+/* Runs what is left and frees the loop. False if a handle was never closed. */
+bool hippo_loop_close(hippo_loop *loop);
+
+/* One pass. With `block`, it waits until something happens. False when nothing is left that could. Not re-entrant:
+ * check `running`. */
+bool hippo_loop_step(hippo_loop *loop, bool block);
+
+/* How long a host may sleep before the next pass; -1 for ever. */
+int hippo_loop_timeout_ms(hippo_loop *loop);
+
+/* Runs `work` soon, outside any libuv, libcurl or Lua call. Does nothing if it is already queued. */
+void hippo_defer(hippo_loop *loop, hippo_work *work);
+
+static inline void hippo_defer_cancel(hippo_work *work) {
+    hippo_list_remove(&work->link);
+}
+
+/* hippo_defer for any thread. `work` must not be queued, and is not the poster's again until it runs. */
+void hippo_loop_post(hippo_loop *loop, hippo_work *work);
+
+/* A hold keeps the loop waiting while a post is expected. Loop thread only. */
+void hippo_loop_hold(hippo_loop *loop);
+void hippo_loop_release(hippo_loop *loop);
+
+typedef struct hippo_timer hippo_timer;
+
+/* NULL when out of memory. */
+hippo_timer *hippo_timer_new(hippo_loop *loop, void (*on_fire)(void *data), void *data);
+/* Fires once, no sooner than `ms` from now. Starting again moves it. */
+void hippo_timer_start(hippo_timer *timer, uint64_t ms);
+void hippo_timer_stop(hippo_timer *timer);
+/* Never fires afterwards. Safe in its own callback, and with NULL. */
+void hippo_timer_free(hippo_timer *timer);
+
+#endif
