@@ -1,0 +1,266 @@
+/* hippodb_agent.core.retrieval: the store's text analysis and ranking, over documents held in process. */
+#include "memory/retrieval/catalog.h"
+#include "memory/retrieval/vector.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#define INDEX "hippo.retrieval.index"
+#define VECTORS "hippo.retrieval.vectors"
+#define WORKSPACE "hippo.retrieval.workspace"
+
+enum { SHARED_PREFIX = 5 };
+
+/* Every function's upvalue. It owns what a call needs, so that an error leaks nothing. */
+typedef struct {
+    hippo_analyzer *analyzer;
+    hippo_buf bytes; /* terms, each ending in NUL, or a vector's numbers */
+    hippo_scores scores;
+} workspace;
+
+typedef struct {
+    hippo_buf packed;
+    size_t dimensions, count;
+} vectors;
+
+int luaopen_hippo_retrieval(lua_State *L);
+
+static workspace *workspace_of(lua_State *L) {
+    return lua_touserdata(L, lua_upvalueindex(1));
+}
+
+static void check_memory(lua_State *L, bool ok) {
+    if (!ok) luaL_error(L, "not enough memory");
+}
+
+static hippo_str check_text(lua_State *L, int arg) {
+    hippo_str text;
+    text.data = luaL_checklstring(L, arg, &text.len);
+    return text;
+}
+
+static void *push_object(lua_State *L, size_t size, const char *type) {
+    void *object = memset(lua_newuserdatauv(L, size, 0), 0, size);
+    luaL_setmetatable(L, type);
+    return object;
+}
+
+static void collect_term(void *data, hippo_term term) {
+    if (term.stop) return;
+    hippo_buf_add(data, term.text.data, term.text.len);
+    hippo_buf_add_char(data, '\0');
+}
+
+/* The terms of argument `arg`, each ending in NUL. */
+static hippo_str analyze(lua_State *L, int arg) {
+    workspace *work = workspace_of(L);
+    hippo_str text = check_text(L, arg);
+    hippo_buf_clear(&work->bytes);
+    check_memory(L, hippo_analyze(work->analyzer, text, collect_term, &work->bytes) && !work->bytes.failed);
+    return hippo_buf_str(&work->bytes);
+}
+
+static int l_terms(lua_State *L) {
+    hippo_str terms = analyze(L, 1);
+    lua_newtable(L);
+    lua_Integer count = 0;
+    for (const char *term = terms.data; term < terms.data + terms.len; term += strlen(term) + 1) {
+        lua_pushstring(L, term);
+        lua_rawseti(L, -2, ++count);
+    }
+    return 1;
+}
+
+/* Returns the best documents and their scores. Arguments 3 and 4 are the limit and the mask. */
+static int push_ranking(lua_State *L, hippo_scores *scores) {
+    lua_Integer limit = luaL_optinteger(L, 3, LUA_MAXINTEGER);
+    luaL_argcheck(L, limit >= 0, 3, "must not be negative");
+    size_t mask_len;
+    const char *mask = luaL_optlstring(L, 4, "", &mask_len);
+    check_memory(L, !scores->failed);
+    for (size_t i = 0; i < scores->count; i++) {
+        size_t doc = (size_t)scores->items[i].doc;
+        if (doc <= mask_len && mask[doc - 1] == 0) scores->items[i].score = -INFINITY;
+    }
+    hippo_scores_keep_best(scores, (size_t)limit);
+    lua_createtable(L, (int)scores->count, 0);
+    lua_createtable(L, (int)scores->count, 0);
+    for (size_t i = 0; i < scores->count && isfinite(scores->items[i].score); i++) {
+        lua_pushinteger(L, scores->items[i].doc);
+        lua_rawseti(L, -3, (lua_Integer)i + 1);
+        lua_pushnumber(L, scores->items[i].score);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 2;
+}
+
+static int l_index(lua_State *L) {
+    push_object(L, sizeof(hippo_catalog), INDEX);
+    return 1;
+}
+
+static int l_index_add(lua_State *L) {
+    hippo_catalog *catalog = luaL_checkudata(L, 1, INDEX);
+    int top = lua_gettop(L);
+    check_memory(L, hippo_catalog_add_document(catalog));
+    for (int arg = 2; arg <= top; arg += 2) {
+        hippo_str text = check_text(L, arg);
+        float weight = (float)luaL_optnumber(L, arg + 1, 1);
+        if (weight > 0) check_memory(L, hippo_catalog_add_text(catalog, workspace_of(L)->analyzer, text, weight));
+    }
+    lua_pushinteger(L, (lua_Integer)catalog->docs);
+    return 1;
+}
+
+/* Scores the map from term to weight on top of the stack. With `group` 0, each term counts for itself. */
+static void score_terms(lua_State *L, const hippo_catalog *catalog, int64_t group) {
+    luaL_argexpected(L, lua_istable(L, -1), 2, "a table of terms");
+    int64_t count = 0;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        luaL_argcheck(L, lua_type(L, -2) == LUA_TSTRING && lua_isnumber(L, -1), 2, "expected terms and their weights");
+        hippo_catalog_score(catalog, check_text(L, -2), (float)lua_tonumber(L, -1), group ? group : ++count,
+                            &workspace_of(L)->scores);
+    }
+}
+
+static int l_index_search(lua_State *L) {
+    const hippo_catalog *catalog = luaL_checkudata(L, 1, INDEX);
+    hippo_scores *scores = &workspace_of(L)->scores;
+    hippo_scores_clear(scores);
+    lua_settop(L, 4);
+    if (!lua_istable(L, 2)) {
+        hippo_str terms = analyze(L, 2);
+        for (const char *term = terms.data; term < terms.data + terms.len; term += strlen(term) + 1) {
+            hippo_catalog_score(catalog, hippo_str_of(term), 1, term - terms.data + 1, scores);
+        }
+    } else if (lua_rawlen(L, 2) == 0) {
+        lua_pushvalue(L, 2);
+        score_terms(L, catalog, 0);
+    } else {
+        for (lua_Integer group = 1; lua_rawgeti(L, 2, group) != LUA_TNIL; group++, lua_pop(L, 1)) {
+            score_terms(L, catalog, group);
+        }
+    }
+    return push_ranking(L, scores);
+}
+
+static int l_index_frequency(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)hippo_catalog_frequency(luaL_checkudata(L, 1, INDEX), check_text(L, 2)));
+    return 1;
+}
+
+static int l_index_containing(lua_State *L) {
+    const hippo_catalog *catalog = luaL_checkudata(L, 1, INDEX);
+    hippo_str part = check_text(L, 2);
+    lua_newtable(L);
+    lua_Integer count = 0;
+    for (const hippo_map_node *node = NULL; (node = hippo_map_next(&catalog->terms, node));) {
+        hippo_str term = node->key;
+        bool same_start =
+            part.len >= SHARED_PREFIX && term.len >= SHARED_PREFIX && memcmp(term.data, part.data, SHARED_PREFIX) == 0;
+        if (!same_start && (term.len < part.len || !strstr(term.data, part.data))) continue;
+        lua_pushlstring(L, term.data, term.len);
+        lua_rawseti(L, -2, ++count);
+    }
+    return 1;
+}
+
+static int l_index_gc(lua_State *L) {
+    hippo_catalog_free(luaL_checkudata(L, 1, INDEX));
+    return 0;
+}
+
+static int l_vectors(lua_State *L) {
+    push_object(L, sizeof(vectors), VECTORS);
+    return 1;
+}
+
+/* Packs argument 2 into the room after the set's last vector. */
+static int8_t *pack_argument(lua_State *L, vectors *set) {
+    luaL_checktype(L, 2, LUA_TTABLE);
+    size_t dimensions = lua_rawlen(L, 2);
+    if (dimensions == 0 || dimensions > HIPPO_VECTOR_MAX_DIMENSIONS || (set->count && dimensions != set->dimensions)) {
+        luaL_error(L, "cannot use a vector of %d dimensions among ones of %d", (int)dimensions, (int)set->dimensions);
+    }
+    hippo_buf *numbers = &workspace_of(L)->bytes;
+    hippo_buf_clear(numbers);
+    for (size_t i = 1; i <= dimensions; i++, lua_pop(L, 1)) {
+        bool is_number = lua_rawgeti(L, 2, (lua_Integer)i) == LUA_TNUMBER;
+        double value = lua_tonumber(L, -1);
+        luaL_argcheck(L, is_number && isfinite(value), 2, "expected finite numbers");
+        hippo_buf_add(numbers, &value, sizeof value);
+    }
+    check_memory(L, !numbers->failed && hippo_buf_reserve(&set->packed, dimensions));
+    set->dimensions = dimensions;
+    int8_t *packed = (int8_t *)set->packed.data + set->packed.len;
+    hippo_vector_pack((const double *)(void *)numbers->data, dimensions, packed);
+    return packed;
+}
+
+static int l_vectors_add(lua_State *L) {
+    vectors *set = luaL_checkudata(L, 1, VECTORS);
+    pack_argument(L, set);
+    set->packed.len += set->dimensions;
+    lua_pushinteger(L, (lua_Integer)++set->count);
+    return 1;
+}
+
+static int l_vectors_search(lua_State *L) {
+    vectors *set = luaL_checkudata(L, 1, VECTORS);
+    const int8_t *query = pack_argument(L, set);
+    hippo_scores *scores = &workspace_of(L)->scores;
+    hippo_scores_clear(scores);
+    for (size_t i = 0; i < set->count; i++) {
+        const int8_t *vector = (const int8_t *)set->packed.data + i * set->dimensions;
+        hippo_scores_at(scores, (int64_t)i + 1)->score = hippo_vector_cosine(query, vector, set->dimensions);
+    }
+    return push_ranking(L, scores);
+}
+
+static int l_vectors_gc(lua_State *L) {
+    vectors *set = luaL_checkudata(L, 1, VECTORS);
+    hippo_buf_free(&set->packed);
+    set->count = 0;
+    return 0;
+}
+
+static int l_workspace_gc(lua_State *L) {
+    workspace *work = lua_touserdata(L, 1);
+    hippo_analyzer_free(work->analyzer);
+    hippo_buf_free(&work->bytes);
+    hippo_scores_free(&work->scores);
+    return 0;
+}
+
+/* Makes a type whose methods have the workspace, which is on top of the stack, as their upvalue. */
+static void define_type(lua_State *L, const char *name, const luaL_Reg *methods) {
+    luaL_newmetatable(L, name);
+    lua_pushvalue(L, -2);
+    luaL_setfuncs(L, methods, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+}
+
+int luaopen_hippo_retrieval(lua_State *L) {
+    static const luaL_Reg functions[] = {{"terms", l_terms}, {"index", l_index}, {"vectors", l_vectors}, {NULL, NULL}};
+    static const luaL_Reg index_methods[] = {
+        {"add", l_index_add}, {"search", l_index_search},         {"frequency", l_index_frequency},
+        {"__gc", l_index_gc}, {"containing", l_index_containing}, {NULL, NULL},
+    };
+    static const luaL_Reg vectors_methods[] = {
+        {"add", l_vectors_add}, {"search", l_vectors_search}, {"__gc", l_vectors_gc}, {NULL, NULL}};
+
+    luaL_newlibtable(L, functions);
+    luaL_newmetatable(L, WORKSPACE);
+    lua_pushcfunction(L, l_workspace_gc);
+    lua_setfield(L, -2, "__gc");
+    lua_pop(L, 1);
+    workspace *work = push_object(L, sizeof *work, WORKSPACE);
+    work->analyzer = hippo_analyzer_new();
+    check_memory(L, work->analyzer != NULL);
+    define_type(L, INDEX, index_methods);
+    define_type(L, VECTORS, vectors_methods);
+    luaL_setfuncs(L, functions, 1);
+    return 1;
+}

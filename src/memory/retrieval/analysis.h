@@ -1,0 +1,30 @@
+/* Text into terms: folded, split, and stemmed as English. Scripts that are written without spaces give pairs of
+ * characters. The store keeps these terms on disk, so a change to them needs a migration that indexes again. */
+#ifndef HIPPO_ANALYSIS_H
+#define HIPPO_ANALYSIS_H
+
+#include "base/buf.h"
+
+typedef struct hippo_analyzer hippo_analyzer;
+
+typedef struct {
+    hippo_str text; /* borrowed for the call */
+    bool stop;      /* too common to tell texts apart; not stemmed */
+} hippo_term;
+
+typedef void (*hippo_on_term)(void *data, hippo_term term);
+
+/* For one thread at a time. NULL when out of memory. */
+hippo_analyzer *hippo_analyzer_new(void);
+void hippo_analyzer_free(hippo_analyzer *analyzer);
+
+/* Reports each term in order. A camelCase word gives its parts and then itself. False when out of memory. */
+bool hippo_analyze(hippo_analyzer *analyzer, hippo_str text, hippo_on_term on_term, void *data);
+
+/* Appends the form under which two names are the same: NFKC, case folded, with single spaces and none at the ends. */
+void hippo_fold_name(hippo_buf *out, hippo_str name);
+
+/* Whether `text` holds `phrase`, and not as a part of a longer word. Both are folded names. */
+bool hippo_holds_phrase(hippo_str text, hippo_str phrase);
+
+#endif

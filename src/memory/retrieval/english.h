@@ -1,0 +1,12 @@
+/* What the analyser knows of English beyond the stemmer. Words are in lower case. */
+#ifndef HIPPO_ENGLISH_H
+#define HIPPO_ENGLISH_H
+
+#include "base/buf.h"
+
+bool hippo_english_is_stop_word(hippo_str word);
+
+/* "go" for "went", "child" for "children"; a regular word is returned as it is. */
+hippo_str hippo_english_base_form(hippo_str word);
+
+#endif
