@@ -35,8 +35,8 @@ static hippo_json *build(builder *b) {
     }
     const char *begin = r->at;
     bool in = is_object ? hippo_json_enter_object(r) : hippo_json_enter_array(r);
-    for (hippo_json **tail = &node->first; in && (is_object ? hippo_json_next_key(r, &string) : hippo_json_next_item(r));
-         tail = &(*tail)->next) {
+    for (hippo_json **tail = &node->first;
+         in && (is_object ? hippo_json_next_key(r, &string) : hippo_json_next_item(r)); tail = &(*tail)->next) {
         *tail = build(b);
         if (!*tail || (is_object && !keep_string(b, string, &(*tail)->key))) return NULL;
         node->count++;

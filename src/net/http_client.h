@@ -25,9 +25,11 @@ typedef struct {
     bool repeatable;
 
     /* The callbacks run outside libcurl, never inside hippo_http_start, and may free the transfer.
-     * With on_data the body streams, and the bytes are borrowed for the call. Without, it is kept for hippo_http_body. */
+     * With on_data the body streams, and the bytes are borrowed for the call; it also comes, perhaps with no bytes,
+     * when the headers are in. Without on_data, the body is kept for hippo_http_body. */
     void (*on_data)(hippo_http *http, hippo_str bytes, void *data);
-    /* Runs once, unless the transfer is freed first. `error` is NULL when a whole response came, whatever its status. */
+    /* Runs once, unless the transfer is freed first. `error` is NULL when a whole response came, whatever its status.
+     */
     void (*on_done)(hippo_http *http, const hippo_error *error, void *data);
     void *data;
 } hippo_http_request;

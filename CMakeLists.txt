@@ -1,0 +1,78 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/hippodb_agent.h version_line REGEX "#define HIPPO_VERSION \"")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(hippodb_agent VERSION ${version} DESCRIPTION "An embeddable LLM agent engine, scripted in Lua" LANGUAGES C)
+
+option(HIPPO_TESTS "Build the tests and examples (needs cmocka)" OFF)
+option(HIPPO_WERROR "Treat compiler warnings as errors" OFF)
+set(HIPPO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    $<$<BOOL:${HIPPO_WERROR}>:-Werror>)
+if(HIPPO_SANITIZE)
+  add_compile_options(-O1 -g -fno-omit-frame-pointer -fsanitize=${HIPPO_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${HIPPO_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+set(HIPPO_PACKAGES libuv libcurl>=7.80 libcrypto libmicrohttpd sqlite3 yaml-0.1 libpcre2-8 libutf8proc)
+pkg_check_modules(HIPPO_DEPS REQUIRED IMPORTED_TARGET ${HIPPO_PACKAGES})
+pkg_check_modules(HIPPO_LUA REQUIRED IMPORTED_TARGET lua5.4)
+find_library(HIPPO_STEMMER stemmer REQUIRED)
+find_library(HIPPO_CJSON NAMES lua5.4-cjson liblua5.4-cjson.so.0 REQUIRED)
+find_program(HIPPO_LUA_PROGRAM lua5.4 REQUIRED)
+find_file(HIPPO_ARGPARSE argparse.lua PATHS /usr/local /usr PATH_SUFFIXES share/lua/5.4 REQUIRED)
+set(HIPPO_LIBRARIES PkgConfig::HIPPO_DEPS ${HIPPO_STEMMER} ${HIPPO_CJSON} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+file(GLOB bindings src/bindings/*.c)
+file(GLOB_RECURSE library CONFIGURE_DEPENDS lua/hippodb_agent/*)
+add_custom_command(
+  OUTPUT library.c library.bin
+  COMMAND ${HIPPO_LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua ${PROJECT_BINARY_DIR}/library
+          ${PROJECT_SOURCE_DIR}/lua ${HIPPO_ARGPARSE} ${library} ${bindings}
+  DEPENDS cmake/embed.lua ${library} ${bindings}
+  COMMENT "Embedding the Lua library"
+  VERBATIM)
+
+add_library(hippo_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/library.c)
+target_include_directories(hippo_objects PUBLIC include src ${HIPPO_LUA_INCLUDE_DIRS})
+target_compile_definitions(hippo_objects PUBLIC _GNU_SOURCE)
+target_link_libraries(hippo_objects PUBLIC ${HIPPO_LIBRARIES})
+
+add_library(hippodb_agent SHARED $<TARGET_OBJECTS:hippo_objects>)
+add_library(hippodb_agent_static STATIC $<TARGET_OBJECTS:hippo_objects>)
+set_target_properties(hippodb_agent PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(hippodb_agent_static PROPERTIES OUTPUT_NAME hippodb_agent)
+foreach(target hippodb_agent hippodb_agent_static)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${target} PRIVATE ${HIPPO_LIBRARIES} PkgConfig::HIPPO_LUA)
+endforeach()
+
+# For require("hippodb_agent") in a host's own Lua, which supplies the interpreter.
+add_library(hippo_module MODULE)
+target_link_libraries(hippo_module PRIVATE hippo_objects)
+set_target_properties(hippo_module PROPERTIES OUTPUT_NAME hippodb_agent PREFIX "" LIBRARY_OUTPUT_DIRECTORY lua)
+# Its threads and libcurl's may outlast lua_close by a moment.
+target_link_options(hippo_module PRIVATE LINKER:-z,nodelete)
+
+add_executable(hippo src/cli/main.c)
+target_link_libraries(hippo PRIVATE hippodb_agent_static)
+
+file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
+foreach(part ${parts})
+  include(${part})
+endforeach()

@@ -1,0 +1,67 @@
+-- Packs the Lua library, as bytecode, and its assets into one C file.
+-- usage: lua5.4 embed.lua OUT_STEM LUA_ROOT ARGPARSE FILE...   (a FILE is under LUA_ROOT, or is a binding's C source)
+local stem, root, argparse = arg[1], arg[2], arg[3]
+
+local function read(path)
+  local file <close> = assert(io.open(path, "rb"))
+  return file:read("a")
+end
+
+local function write(path, bytes)
+  local file <close> = assert(io.open(path, "wb"))
+  assert(file:write(bytes))
+end
+
+local function compile(path, shown_as)
+  local chunk, problem = load(read(path), "@" .. shown_as, "t")
+  if not chunk then
+    io.stderr:write(problem, "\n")
+    os.exit(1)
+  end
+  return string.dump(chunk)
+end
+
+local entries = {
+  { name = "argparse", bytes = compile(argparse, "argparse.lua") },
+  { name = "cjson", open = "luaopen_cjson" },
+  { name = "cjson.safe", open = "luaopen_cjson_safe" },
+}
+for i = 4, #arg do
+  local path = arg[i]
+  local relative = path:sub(#root + 2)
+  if path:find("%.c$") then
+    local name = read(path):match("\nHIPPO_BINDING%(([%w_]+)%)")
+    if name then entries[#entries + 1] = { name = "hippodb_agent.core." .. name, open = "luaopen_hippo_" .. name } end
+  elseif path:find("%.lua$") then
+    local name = relative:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")
+    entries[#entries + 1] = { name = name, bytes = compile(path, relative) }
+  else
+    entries[#entries + 1] = { name = relative:match("/.*"), bytes = read(path) }
+  end
+end
+table.sort(entries, function(a, b) return a.name < b.name end)
+
+local declarations, rows, blobs, offset = {}, {}, {}, 0
+for i, entry in ipairs(entries) do
+  local bytes = entry.bytes or ""
+  if entry.open then declarations[#declarations + 1] = ("int %s(lua_State *L);\n"):format(entry.open) end
+  rows[i] = ("    {%q, %s, %d, %d},\n"):format(entry.name, entry.open or "NULL", offset, #bytes)
+  blobs[i], offset = bytes, offset + #bytes
+end
+local blob = table.concat(blobs)
+write(stem .. ".bin", blob)
+
+-- Compiler caches do not look inside .incbin, so the source carries a checksum of it.
+local sum = 0
+for at = 1, #blob - 7, 8 do
+  sum = (sum ~ string.unpack("i8", blob, at)) * 0x100000001b3 + (sum >> 29)
+end
+write(stem .. ".c", ([[
+#include "engine/library.h"
+%s
+const hippo_library_entry HIPPO_LIBRARY[] = {
+%s};
+const size_t HIPPO_LIBRARY_COUNT = %d;
+__asm__(".pushsection .rodata\n.globl HIPPO_LIBRARY_BYTES\n.hidden HIPPO_LIBRARY_BYTES\nHIPPO_LIBRARY_BYTES:\n"
+        ".incbin \"%s.bin\"\n.popsection\n/* %x */");
+]]):format(table.concat(declarations), table.concat(rows), #entries, stem, sum))

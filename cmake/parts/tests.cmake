@@ -1,0 +1,22 @@
+# Each tests/c/NAME_test.c is a cmocka program, and each tests/lua/**/NAME_spec.lua a busted run.
+if(NOT HIPPO_TESTS)
+  return()
+endif()
+enable_testing()
+pkg_check_modules(HIPPO_CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB c_tests CONFIGURE_DEPENDS tests/c/*_test.c)
+foreach(source ${c_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE hippo_objects PkgConfig::HIPPO_LUA PkgConfig::HIPPO_CMOCKA)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+  add_test(NAME c/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(c/${name} PROPERTIES TIMEOUT 300)
+endforeach()
+
+file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/lua/*_spec.lua)
+foreach(spec ${specs})
+  add_test(NAME ${spec} COMMAND scripts/spec tests/${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${spec} PROPERTIES TIMEOUT 300 ENVIRONMENT HIPPO_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

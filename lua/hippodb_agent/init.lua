@@ -1,0 +1,28 @@
+---The public module: `local hippo = require("hippodb_agent")`.
+local json = require("hippodb_agent.core.json")
+local task = require("hippodb_agent.core.task")
+
+local hippo = {
+  version = require("hippodb_agent.core.assets").version,
+  json = json,
+  null = json.null,
+  array = json.array,
+  spawn = task.spawn,
+  sleep = task.sleep,
+}
+
+---Loaded on first use, to keep start-up short.
+local LAZY = {
+  http = function() return require("hippodb_agent.http") end,
+  exec = function() return require("hippodb_agent.exec") end,
+  memory = function() return require("hippodb_agent.memory").open end,
+  subagent = function() return require("hippodb_agent.tools.subagent").define end,
+}
+
+return setmetatable(hippo, {
+  __index = function(_, name)
+    if not LAZY[name] then return nil end
+    hippo[name] = LAZY[name]()
+    return hippo[name]
+  end,
+})

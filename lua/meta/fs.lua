@@ -1,0 +1,42 @@
+---@meta hippodb_agent.core.fs
+
+---A missing path gives the code "not_found".
+local fs = {}
+
+---@param path string
+---@param keep_link? boolean describe a link, not its target
+---@return { type: "file"|"directory"|"link"|"other", size: integer, mode: integer, modified: number }?, hippo.Error?
+function fs.stat(path, keep_link) end
+
+---@param path string
+---@return string[]? names sorted
+---@return hippo.Error?
+function fs.list(path) end
+
+---@param path string
+---@return string?, hippo.Error?
+function fs.realpath(path) end
+
+---Makes a folder and those above it, owner-only.
+---@param path string
+---@return true?, hippo.Error?
+function fs.mkdir(path) end
+
+---Makes a new temporary folder.
+---@return string?, hippo.Error?
+function fs.mkdtemp() end
+
+---Replaces a file in one step, synced and owner-only, making its folders.
+---@param path string
+---@param bytes string
+---@param keep_existing? boolean succeed without a change if the file exists
+---@return true?, hippo.Error?
+function fs.write_private(path, bytes, keep_existing) end
+
+---@return table<string, string>
+function fs.environment() end
+
+---@return integer
+function fs.pid() end
+
+return fs

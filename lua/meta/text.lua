@@ -1,0 +1,21 @@
+---@meta hippodb_agent.core.text
+
+local text = {}
+
+---Puts U+FFFD in place of each byte that is not UTF-8.
+---@param value string
+---@return string
+function text.repair(value) end
+
+---The longest start of at most `max_bytes` that ends between characters.
+---@param value string
+---@param max_bytes integer
+---@return string
+function text.cut(value, max_bytes) end
+
+---Drops ASCII white space from both ends.
+---@param value string
+---@return string
+function text.trim(value) end
+
+return text

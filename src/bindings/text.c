@@ -1,0 +1,41 @@
+#include "base/text.h"
+#include "bindings/support.h"
+
+static int l_repair(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    lua_settop(L, 1);
+    if (hippo_utf8_valid(text)) return 1;
+    hippo_buf *out = hippo_lua_scratch(L);
+    hippo_utf8_repair(out, text);
+    hippo_lua_push_buf(L, out);
+    return 1;
+}
+
+static int l_cut(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    lua_Integer max_bytes = luaL_checkinteger(L, 2);
+    size_t len = hippo_utf8_prefix(text, max_bytes < 0 ? 0 : (size_t)max_bytes);
+    lua_settop(L, 1);
+    if (len < text.len) lua_pushlstring(L, text.data, len);
+    return 1;
+}
+
+static bool is_space(char byte) {
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+static int l_trim(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    size_t from = 0, to = text.len;
+    while (from < to && is_space(text.data[from])) from++;
+    while (from < to && is_space(text.data[to - 1])) to--;
+    lua_settop(L, 1);
+    if (to - from < text.len) lua_pushlstring(L, text.data + from, to - from);
+    return 1;
+}
+
+HIPPO_BINDING(text) {
+    static const luaL_Reg FUNCTIONS[] = {{"repair", l_repair}, {"cut", l_cut}, {"trim", l_trim}, {NULL, NULL}};
+    luaL_newlib(L, FUNCTIONS);
+    return 1;
+}

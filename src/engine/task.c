@@ -1,0 +1,243 @@
+#include "engine/task.h"
+
+#include "base/time.h"
+
+#include <time.h>
+
+#if LUA_VERSION_RELEASE_NUM < 50406
+#define lua_closethread(co, from) lua_resetthread(co)
+#endif
+
+enum { INSTRUCTIONS_PER_CHECK = 1000 };
+
+static void wake(hippo_waiter *waiter) {
+    hippo_list_remove(&waiter->link);
+    waiter->notified = true;
+    hippo_task *task = waiter->task;
+    if (!task || task->state != HIPPO_TASK_LIVE) return;
+    if (task->timer) hippo_timer_stop(task->timer);
+    hippo_defer(&task->vm->engine->loop, &task->resume);
+}
+
+void hippo_signal_notify(hippo_signal *signal) {
+    if (!signal->waiters.next) return;
+    while (!hippo_list_empty(&signal->waiters)) wake(HIPPO_CONTAINER(signal->waiters.next, hippo_waiter, link));
+}
+
+static void on_timeout(void *data) {
+    hippo_waiter *waiter = data;
+    if (waiter->notified) return;
+    waiter->timed_out = true;
+    wake(waiter);
+}
+
+static void listen_to(hippo_signal *signal, hippo_waiter *waiter) {
+    if (!signal) return;
+    if (!signal->waiters.next) hippo_list_init(&signal->waiters);
+    hippo_list_push(&signal->waiters, &waiter->link);
+}
+
+/* Runs the loop on behalf of a caller that is no task. Returns the status for its continuation. */
+static int block(lua_State *L, hippo_loop *loop, hippo_signal *signal, int64_t timeout_ms) {
+    hippo_waiter waiter = {0};
+    hippo_timer *timer = NULL;
+    if (timeout_ms >= 0) {
+        timer = hippo_timer_new(loop, on_timeout, &waiter);
+        if (!timer) return luaL_error(L, "not enough memory");
+        hippo_timer_start(timer, (uint64_t)timeout_ms);
+    }
+    listen_to(signal, &waiter);
+    while (!waiter.notified && hippo_loop_step(loop, true)) continue;
+    hippo_list_remove(&waiter.link);
+    hippo_timer_free(timer);
+    if (!waiter.notified) return luaL_error(L, "this wait can never end: nothing else is running");
+    return waiter.timed_out ? HIPPO_AWAIT_TIMED_OUT : LUA_YIELD;
+}
+
+static int after_wait(lua_State *L, int status, lua_KContext context) {
+    hippo_task *task = hippo_vm_of(L)->current;
+    if (!task || task->co != L || !task->waiter.notified) return luaL_error(L, "only the engine may resume a task");
+    return task->k(L, task->waiter.timed_out ? HIPPO_AWAIT_TIMED_OUT : status, context);
+}
+
+int hippo_await(lua_State *L, hippo_signal *signal, int64_t timeout_ms, lua_KContext context, lua_KFunction k) {
+    luaL_checkstack(L, 2, NULL);
+    hippo_vm *vm = hippo_vm_of(L);
+    hippo_loop *loop = &vm->engine->loop;
+    hippo_task *task = vm->current;
+    if (!task && !loop->running && !vm->closing && L != vm->L) {
+        return k(L, block(L, loop, signal, timeout_ms), context);
+    }
+    if (!task || task->co != L || !lua_isyieldable(L)) {
+        return luaL_error(L, "cannot wait here: not in a callback, a coroutine of your own or while a file loads; "
+                             "use hippo.spawn");
+    }
+    task->waiter = (hippo_waiter){.task = task};
+    if (timeout_ms >= 0) {
+        if (!task->timer) task->timer = hippo_timer_new(loop, on_timeout, &task->waiter);
+        if (!task->timer) return luaL_error(L, "not enough memory");
+        hippo_timer_start(task->timer, (uint64_t)timeout_ms);
+    }
+    listen_to(signal, &task->waiter);
+    task->k = k;
+    return lua_yieldk(L, 0, context, after_wait);
+}
+
+/* Takes a task out of every queue. Its children go on by themselves. */
+static void retire(hippo_task *task, hippo_task_state state) {
+    task->state = state;
+    hippo_defer_cancel(&task->resume);
+    hippo_list_remove(&task->in_vm);
+    hippo_list_remove(&task->in_parent);
+    while (hippo_list_pop(&task->children)) continue;
+    hippo_timer_free(task->timer);
+    task->timer = NULL;
+}
+
+static void finish(hippo_task *task, hippo_task_state state) {
+    hippo_list_remove(&task->waiter.link);
+    retire(task, state);
+    if (state == HIPPO_TASK_CANCELLED) {
+        lua_sethook(task->co, NULL, 0, 0);
+        if (lua_closethread(task->co, NULL) != LUA_OK) hippo_vm_warn(task->co, -1, "cleanup failed");
+        lua_settop(task->co, 0);
+    }
+    hippo_signal_notify(&task->finished);
+    if (lua_checkstack(task->vm->L, 2)) luaL_unref(task->vm->L, LUA_REGISTRYINDEX, task->pin);
+}
+
+void hippo_task_cancel(hippo_task *task) {
+    if (task->state != HIPPO_TASK_LIVE) return;
+    /* A child's cleanup may cancel its parent. */
+    bool was_running = task->running;
+    task->running = task->doomed = true;
+    for (hippo_list *link; (link = hippo_list_pop(&task->children));) {
+        hippo_task_cancel(HIPPO_CONTAINER(link, hippo_task, in_parent));
+    }
+    task->running = was_running;
+    if (!was_running) finish(task, HIPPO_TASK_CANCELLED);
+}
+
+void hippo_task_cancel_all(hippo_vm *vm) {
+    while (!hippo_list_empty(&vm->tasks)) hippo_task_cancel(HIPPO_CONTAINER(vm->tasks.next, hippo_task, in_vm));
+}
+
+static void on_resume(hippo_work *work) {
+    hippo_task *task = HIPPO_CONTAINER(work, hippo_task, resume);
+    int arguments = task->arguments, results = 0;
+    task->arguments = 0;
+    task->slice_wall_us = 0;
+    task->vm->current = task;
+    task->running = true;
+    int rc = lua_resume(task->co, NULL, arguments, &results);
+    task->running = false;
+    task->vm->current = NULL;
+    if (task->overran || (rc == LUA_YIELD && task->doomed)) {
+        hippo_task_cancel(task);
+    } else if (rc == LUA_OK) {
+        bool succeeded = lua_toboolean(task->co, 1);
+        lua_remove(task->co, 1);
+        finish(task, succeeded ? HIPPO_TASK_DONE : HIPPO_TASK_FAILED);
+    } else if (rc != LUA_YIELD) {
+        lua_closethread(task->co, NULL); /* leaves only the error */
+        finish(task, HIPPO_TASK_FAILED);
+    } else if (!task->waiter.task || task->waiter.notified) {
+        /* A bare coroutine.yield() lets the others run. */
+        lua_pop(task->co, results);
+        hippo_defer(&task->vm->engine->loop, &task->resume);
+    }
+}
+
+static int after_body(lua_State *L, int status, lua_KContext unused) {
+    (void)unused;
+    luaL_checkstack(L, 1, NULL);
+    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
+    lua_insert(L, 1);
+    return lua_gettop(L);
+}
+
+/* The protected call runs to-be-closed variables on an error, and turns hooks back on after one that a hook raised. */
+static int l_body(lua_State *L) {
+    return after_body(L, lua_pcallk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, 0, after_body), 0);
+}
+
+static int64_t thread_cpu_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* The limit is on CPU time, so that a loaded or paused machine kills nothing. The wall clock is cheaper to ask first.
+ */
+static bool has_overrun(hippo_task *task) {
+    int64_t now_us = hippo_time_monotonic_us(), limit_us = (int64_t)task->guard_ms * 1000;
+    if (!task->slice_wall_us) {
+        task->slice_wall_us = now_us;
+        task->slice_cpu_us = thread_cpu_us();
+    }
+    return now_us - task->slice_wall_us > limit_us && thread_cpu_us() - task->slice_cpu_us > limit_us;
+}
+
+static void on_instructions(lua_State *L, lua_Debug *where) {
+    (void)where;
+    hippo_task *task = hippo_vm_of(L)->current;
+    if (!task || !task->guard_ms || !(task->overran || has_overrun(task))) return;
+    task->overran = true;
+    /* A yield cannot be caught. Where there can be none, errors at each instruction unwind to a place that allows it.
+     */
+    lua_sethook(task->co, on_instructions, LUA_MASKCOUNT, 1);
+    lua_sethook(L, on_instructions, LUA_MASKCOUNT, 1);
+    if (L == task->co && lua_isyieldable(L)) {
+        lua_yield(L, 0);
+    } else {
+        luaL_error(L, "ran for too long without waiting");
+    }
+}
+
+void hippo_task_guard(hippo_task *task, int ms) {
+    task->guard_ms = ms;
+    lua_sethook(task->co, ms ? on_instructions : NULL, ms ? LUA_MASKCOUNT : 0, INSTRUCTIONS_PER_CHECK);
+}
+
+static int l_collect(lua_State *L) {
+    hippo_task *task = lua_touserdata(L, 1);
+    if (task->state == HIPPO_TASK_LIVE) {
+        /* A live task is pinned, so a host is closing its state. The signal that it waits on may be gone already. */
+        if (hippo_list_linked(&task->in_vm)) task->vm->closing = true;
+        retire(task, HIPPO_TASK_CANCELLED);
+    } else if (task->state == HIPPO_TASK_FAILED && !task->observed) {
+        lua_xmove(task->co, L, 1);
+        hippo_vm_warn(L, -1, "a task that nobody waited for failed");
+    }
+    return 0;
+}
+
+hippo_task *hippo_task_spawn(lua_State *L, int arguments, bool detached) {
+    luaL_checkstack(L, 4, NULL);
+    hippo_vm *vm = hippo_vm_of(L);
+    hippo_task *task = lua_newuserdatauv(L, sizeof *task, 1);
+    *task = (hippo_task){.vm = vm, .resume.run = on_resume, .arguments = arguments + 1};
+    hippo_list_init(&task->children);
+    task->co = lua_newthread(L);
+    lua_setiuservalue(L, -2, 1);
+    luaL_newmetatable(L, HIPPO_TASK_TYPE);
+    if (lua_getfield(L, -1, "__gc") == LUA_TNIL) {
+        lua_pushcfunction(L, l_collect);
+        lua_setfield(L, -3, "__gc");
+    }
+    lua_pop(L, 1);
+    lua_setmetatable(L, -2);
+    if (!lua_checkstack(task->co, arguments + 2)) luaL_error(L, "not enough memory");
+    lua_insert(L, -(arguments + 2));
+    lua_pushcfunction(task->co, l_body);
+    lua_xmove(L, task->co, arguments + 1);
+    lua_pushvalue(L, -1);
+    task->pin = luaL_ref(L, LUA_REGISTRYINDEX);
+
+    hippo_task *parent = detached ? NULL : vm->current;
+    if (parent) hippo_list_push(&parent->children, &task->in_parent);
+    hippo_task_guard(task, parent ? parent->guard_ms : 0);
+    hippo_list_push(&vm->tasks, &task->in_vm);
+    hippo_defer(&vm->engine->loop, &task->resume);
+    return task;
+}

@@ -1,0 +1,148 @@
+#include "engine/vm.h"
+
+#include "engine/library.h"
+#include "engine/task.h"
+
+#include <lualib.h>
+#include <stdlib.h>
+
+static const char VM_KEY = 0;
+
+/* The CLI exports this too, so that C modules find Lua. It is how `require` finds us in a host's own state. */
+HIPPO_API int luaopen_hippodb_agent(lua_State *L);
+
+hippo_vm *hippo_vm_of(lua_State *L) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &VM_KEY);
+    hippo_vm *vm = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return vm;
+}
+
+/* Runs after the finalizers of all that the state made, since it was marked first. */
+static int l_collect(lua_State *L) {
+    hippo_vm *vm = lua_touserdata(L, 1);
+    vm->closing = true;
+    if (vm->owns_engine) hippo_engine_close(vm->engine);
+    return 0;
+}
+
+static hippo_vm *attach(lua_State *L, hippo_engine *engine) {
+    hippo_vm *vm = lua_newuserdatauv(L, sizeof *vm, 1);
+    *vm = (hippo_vm){.engine = engine};
+    hippo_list_init(&vm->tasks);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, l_collect);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    vm->L = lua_newthread(L);
+    lua_sethook(vm->L, NULL, 0, 0);
+    lua_setiuservalue(L, -2, 1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &VM_KEY);
+    return vm;
+}
+
+static int l_prepare(lua_State *L) {
+    luaL_openlibs(L);
+    attach(L, lua_touserdata(L, 1));
+    hippo_library_install(L);
+    return 0;
+}
+
+static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
+    (void)unused, (void)old_size;
+    if (size) return block ? realloc(block, size) : malloc(size);
+    free(block);
+    return NULL;
+}
+
+hippo_vm *hippo_vm_open(hippo_engine *engine) {
+    lua_State *L = lua_newstate(allocate, NULL); /* luaL_newstate would print warnings */
+    if (!L) return NULL;
+    lua_pushcfunction(L, l_prepare);
+    lua_pushlightuserdata(L, engine);
+    if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
+    lua_close(L);
+    return NULL;
+}
+
+void hippo_vm_close(hippo_vm *vm) {
+    if (!vm) return;
+    hippo_task_cancel_all(vm);
+    vm->closing = true;
+    lua_close(vm->L);
+}
+
+int luaopen_hippodb_agent(lua_State *L) {
+    hippo_vm *vm = hippo_vm_of(L);
+    if (!vm) vm = attach(L, NULL);
+    if (!vm->engine) {
+        hippo_status status = hippo_engine_open(&vm->engine);
+        if (status != HIPPO_OK) return luaL_error(L, "cannot open an engine: %s", hippo_status_name(status));
+        vm->owns_engine = true;
+        hippo_library_install(L);
+    }
+    hippo_library_push(L, "hippodb_agent");
+    lua_call(L, 0, 1);
+    return 1;
+}
+
+void hippo_vm_require(lua_State *L, const char *name) {
+    lua_getglobal(L, "require");
+    lua_pushstring(L, name);
+    lua_call(L, 1, 1);
+}
+
+/* Turns any error value into a code and a message. */
+static int l_describe(lua_State *L) {
+    if (lua_istable(L, 1) && lua_getfield(L, 1, "message") == LUA_TSTRING) {
+        if (lua_getfield(L, 1, "code") != LUA_TSTRING) lua_pushliteral(L, "script");
+        lua_pushvalue(L, 2);
+    } else {
+        luaL_tolstring(L, 1, NULL);
+        lua_pushliteral(L, "script");
+        lua_insert(L, -2);
+    }
+    return 2;
+}
+
+static hippo_status describe(lua_State *L, int index, hippo_error *error) {
+    index = lua_absindex(L, index);
+    int top = lua_gettop(L);
+    hippo_fail_no_memory(error);
+    if (!lua_checkstack(L, 3)) return error->status;
+    lua_pushcfunction(L, l_describe);
+    lua_pushvalue(L, index);
+    if (lua_pcall(L, 1, 2, 0) == LUA_OK) {
+        hippo_fail(error, hippo_status_from_name(lua_tostring(L, -2)), "%s", lua_tostring(L, -1));
+    }
+    lua_settop(L, top);
+    return error->status;
+}
+
+void hippo_vm_warn(lua_State *L, int index, const char *where) {
+    hippo_error error;
+    describe(L, index, &error);
+    lua_warning(L, where, 1);
+    lua_warning(L, ": ", 1);
+    lua_warning(L, error.message, 0);
+}
+
+hippo_status hippo_vm_call(hippo_vm *vm, lua_CFunction fn, void *data, hippo_error *error) {
+    if (vm->closing) return hippo_fail(error, HIPPO_CANCELLED, "the Lua state is closing");
+    lua_State *L = vm->L;
+    if (!lua_checkstack(L, 2)) return hippo_fail_no_memory(error);
+    lua_pushcfunction(L, fn);
+    lua_pushlightuserdata(L, data);
+    int rc = lua_pcall(L, 1, 0, 0);
+    if (rc == LUA_OK) return HIPPO_OK;
+    hippo_status status = HIPPO_SCRIPT;
+    if (rc == LUA_ERRMEM) {
+        status = hippo_fail_no_memory(error);
+    } else if (error) {
+        status = describe(L, -1, error);
+    } else {
+        hippo_vm_warn(L, -1, "a callback failed");
+    }
+    lua_pop(L, 1);
+    return status;
+}
