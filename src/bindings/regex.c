@@ -1,12 +1,10 @@
 /* hippodb_agent.core.regex: PCRE2, with limits on the steps, memory and time of every search. */
+#include "bindings/support.h"
+
 #define PCRE2_CODE_UNIT_WIDTH 8
-#include <lauxlib.h>
-#include <lua.h>
 #include <pcre2.h>
 #include <stdbool.h>
 #include <uv.h>
-
-#define REGEX_TYPE "hippo.Regex"
 
 enum {
     MATCH_STEPS = 1000000,
@@ -23,6 +21,8 @@ typedef struct {
     uint32_t options;
     bool jit_tried;
 } regex;
+
+static const hippo_lua_class regex_class;
 
 static int push_failure(lua_State *L, int code) {
     PCRE2_UCHAR text[256];
@@ -59,9 +59,7 @@ static int l_compile(lua_State *L) {
     size_t length = 0;
     const char *pattern = luaL_checklstring(L, 1, &length);
     uint32_t options = check_flags(L, 2);
-    regex *re = lua_newuserdatauv(L, sizeof *re, 0);
-    *re = (regex){0};
-    luaL_setmetatable(L, REGEX_TYPE);
+    regex *re = hippo_lua_new(L, sizeof *re, &regex_class);
 
     pcre2_compile_context *context = pcre2_compile_context_create(NULL);
     if (!context) return luaL_error(L, "not enough memory");
@@ -111,8 +109,8 @@ static int search(regex *re, const char *text, size_t length, size_t start) {
 }
 
 static regex *check_regex(lua_State *L) {
-    regex *re = luaL_checkudata(L, 1, REGEX_TYPE);
-    luaL_argcheck(L, re->match, 1, "regex has been freed");
+    regex *re = hippo_lua_check(L, 1, &regex_class);
+    luaL_argcheck(L, re->match, 1, "regex is closed");
     return re;
 }
 
@@ -154,23 +152,19 @@ static int l_find(lua_State *L) {
     return groups + 1;
 }
 
-static int l_gc(lua_State *L) {
-    regex *re = luaL_checkudata(L, 1, REGEX_TYPE);
+static void close_regex(void *object) {
+    regex *re = object;
     pcre2_match_data_free(re->match);
     pcre2_match_context_free(re->context);
     pcre2_code_free(re->code);
     *re = (regex){0};
-    return 0;
 }
 
-int luaopen_hippo_regex(lua_State *L) {
-    static const luaL_Reg methods[] = {{"test", l_test}, {"find", l_find}, {NULL, NULL}};
+static const luaL_Reg methods[] = {{"test", l_test}, {"find", l_find}, {NULL, NULL}};
+static const hippo_lua_class regex_class = {"hippo.Regex", methods, close_regex};
+
+HIPPO_BINDING(regex) {
     static const luaL_Reg functions[] = {{"compile", l_compile}, {NULL, NULL}};
-    luaL_newmetatable(L, REGEX_TYPE);
-    luaL_newlib(L, methods);
-    lua_setfield(L, -2, "__index");
-    lua_pushcfunction(L, l_gc);
-    lua_setfield(L, -2, "__gc");
     luaL_newlib(L, functions);
     return 1;
 }

@@ -1,10 +1,8 @@
 /* hippodb_agent.core.yaml: libyaml's events, one at a time. hippodb_agent.yaml builds values from them. */
-#include <lauxlib.h>
-#include <lua.h>
+#include "bindings/support.h"
+
 #include <stdbool.h>
 #include <yaml.h>
-
-#define PARSER_TYPE "hippo.YamlParser"
 
 /* The event lives here, so that an error raised while it is being pushed cannot leak it. */
 typedef struct {
@@ -13,6 +11,8 @@ typedef struct {
     const char *text; /* pinned as the user value */
     bool open;
 } reader;
+
+static const hippo_lua_class reader_class;
 
 static lua_Integer line_at(const char *text, size_t offset) {
     lua_Integer line = 1;
@@ -46,7 +46,7 @@ static int push_event(lua_State *L, const yaml_event_t *event, const char *name,
 }
 
 static int l_next(lua_State *L) {
-    reader *r = luaL_checkudata(L, 1, PARSER_TYPE);
+    reader *r = hippo_lua_check(L, 1, &reader_class);
     luaL_argcheck(L, r->open, 1, "parser is closed");
     yaml_event_t *event = &r->event;
     do {
@@ -68,22 +68,23 @@ static int l_next(lua_State *L) {
     }
 }
 
-static int l_close(lua_State *L) {
-    reader *r = luaL_checkudata(L, 1, PARSER_TYPE);
+static void close_reader(void *object) {
+    reader *r = object;
     if (r->open) {
         yaml_event_delete(&r->event);
         yaml_parser_delete(&r->parser);
     }
     r->open = false;
-    return 0;
 }
+
+static const luaL_Reg methods[] = {{"next", l_next}, {NULL, NULL}};
+static const hippo_lua_class reader_class = {"hippo.YamlParser", methods, close_reader};
 
 static int l_parser(lua_State *L) {
     size_t length = 0;
     const char *text = luaL_checklstring(L, 1, &length);
-    reader *r = lua_newuserdatauv(L, sizeof *r, 1);
-    *r = (reader){.text = text};
-    luaL_setmetatable(L, PARSER_TYPE);
+    reader *r = hippo_lua_new(L, sizeof *r, &reader_class);
+    r->text = text;
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, -2, 1);
     if (!yaml_parser_initialize(&r->parser)) return luaL_error(L, "not enough memory");
@@ -92,14 +93,8 @@ static int l_parser(lua_State *L) {
     return 1;
 }
 
-int luaopen_hippo_yaml(lua_State *L) {
-    static const luaL_Reg metamethods[] = {{"__gc", l_close}, {"__close", l_close}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {{"next", l_next}, {NULL, NULL}};
+HIPPO_BINDING(yaml) {
     static const luaL_Reg functions[] = {{"parser", l_parser}, {NULL, NULL}};
-    luaL_newmetatable(L, PARSER_TYPE);
-    luaL_setfuncs(L, metamethods, 0);
-    luaL_newlib(L, methods);
-    lua_setfield(L, -2, "__index");
     luaL_newlib(L, functions);
     return 1;
 }

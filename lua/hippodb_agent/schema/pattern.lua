@@ -4,7 +4,6 @@ local regex = require("hippodb_agent.core.regex")
 local M = {}
 
 -- PCRE2 knows general categories by their short names only.
--- stylua: ignore
 local CATEGORIES = {
   Letter = "L", Cased_Letter = "L&", Uppercase_Letter = "Lu", Lowercase_Letter = "Ll", Titlecase_Letter = "Lt",
   Modifier_Letter = "Lm", Other_Letter = "Lo", Mark = "M", Nonspacing_Mark = "Mn", Spacing_Mark = "Mc",

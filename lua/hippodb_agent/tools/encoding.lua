@@ -5,7 +5,7 @@ local kind_of, null = json.kind, json.null
 
 local M = {}
 
----How a list or an object is written. In a query or a form: "repeat" (the default: `a=1&a=2`), "comma", "space", "pipe",
+---How a list or an object is written. In a query or form: "repeat" (the default: `a=1&a=2`), "comma", "space", "pipe",
 ---"tab", "deep" (`a[key]=1`) or "json". In a path or a header: "simple" (the default: `1,2`), "label" (`.1,2`),
 ---"matrix" (`;a=1,2`), each of them exploded by a final `*`, or one of the separators, or "json".
 ---@alias hippo.Style string
@@ -181,7 +181,7 @@ end
 local function file_bytes(name, file)
   if type(file.content) ~= "string" then fail("%s.content must be a string", name) end
   if file.encoding ~= "base64" then return file.content end
-  return require("hippodb_agent.core.crypto").base64_decode(file.content) or fail("%s.content is not base64", name)
+  return require("hippodb_agent.core.crypto").unbase64(file.content) or fail("%s.content is not base64", name)
 end
 
 local function add_part(sections, name, value, style)
@@ -212,7 +212,8 @@ local function encode_multipart(parts)
     end
   end
   table.move(sections.files, 1, #sections.files, #sections + 1, sections)
-  local everything, boundary = table.concat(sections), nil
+  local everything = table.concat(sections)
+  local boundary
   repeat
     boundary = ("hippo-%016x%016x"):format(math.random(0), math.random(0))
   until not everything:find(boundary, 1, true)
