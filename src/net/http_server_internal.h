@@ -1,0 +1,53 @@
+/* What http_server.c (the daemon and its connections) and http_server_exchange.c (one request) share. */
+#ifndef HIPPO_HTTP_SERVER_INTERNAL_H
+#define HIPPO_HTTP_SERVER_INTERNAL_H
+
+#include "net/http_server.h"
+
+#include <microhttpd.h>
+
+struct hippo_http_server {
+    hippo_loop *loop;
+    hippo_http_server_options options;
+    hippo_http_server_info info;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll; /* on the daemon's epoll descriptor */
+    hippo_timer *timer;
+    hippo_work pump;    /* runs the daemon: once for all that a pass of the loop has queued */
+    hippo_list waiting; /* connections without a whole request, oldest first */
+    hippo_list active;  /* the others */
+    hippo_list arrived; /* exchanges not yet taken */
+    size_t upload_bytes;
+};
+
+typedef struct {
+    hippo_list link;
+    hippo_http_server *server;
+    struct MHD_Connection *mhd;
+    hippo_exchange *exchange;
+    hippo_timer *deadline;
+    uv_poll_t hangup; /* the daemon does not watch a suspended connection */
+    int fd;
+    bool suspended, has_hangup;
+} hippo_http_connection;
+
+hippo_http_connection *hippo_http_connection_of(struct MHD_Connection *mhd);
+
+/* Takes the connection out of the daemon's hands until it is woken. Only inside the daemon's callbacks. */
+void hippo_http_connection_suspend(hippo_http_connection *connection);
+void hippo_http_connection_wake(hippo_http_connection *connection);
+void hippo_http_connection_drop(hippo_http_connection *connection);
+
+/* A whole request has arrived, so the deadline is off and the client's leaving is noticed. */
+void hippo_http_connection_begin(hippo_http_connection *connection);
+void hippo_http_connection_end(hippo_http_connection *connection);
+
+/* The daemon's callbacks for a request. */
+void *hippo_exchange_on_target(void *server, const char *target, struct MHD_Connection *mhd);
+enum MHD_Result hippo_exchange_on_access(void *server, struct MHD_Connection *mhd, const char *path, const char *method,
+                                         const char *version, const char *upload, size_t *upload_len, void **slot);
+
+/* Ends the connection's exchange, if it has one. */
+void hippo_exchange_detach(hippo_http_connection *connection);
+
+#endif
