@@ -1,0 +1,67 @@
+#include "gateway/fields.h"
+
+enum { REMEMBERED_MAX = 1024 };
+
+static hippo_str key_of(hippo_fields *fields, const hippo_field *parent, hippo_str name) {
+    uintptr_t address = (uintptr_t)parent;
+    hippo_buf_clear(&fields->key);
+    hippo_buf_add(&fields->key, &address, sizeof address);
+    hippo_buf_add(&fields->key, name.data, name.len);
+    return hippo_buf_str(&fields->key);
+}
+
+hippo_field *hippo_fields_find(hippo_fields *fields, hippo_field *parent, hippo_str name) {
+    hippo_str key = key_of(fields, parent, name);
+    return fields->key.failed ? NULL : (hippo_field *)hippo_map_get(&fields->members, key);
+}
+
+static bool keep(hippo_fields *fields, hippo_str *text) {
+    text->data = text->len ? hippo_arena_copy(&fields->arena, *text) : "";
+    return text->data != NULL;
+}
+
+hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_str name, hippo_classify_fn *classify,
+                              void *context) {
+    hippo_str key = key_of(fields, parent, name);
+    hippo_field *field = hippo_arena_alloc(&fields->arena, sizeof *field);
+    if (!field || fields->key.failed || !keep(fields, &key)) return NULL;
+    field->parent = parent;
+    field->name = (hippo_str){key.data + sizeof(uintptr_t), name.len};
+    field->cue = hippo_cue_of_name(name.data, name.len);
+    if (!field->cue.nearest) { /* {"card": {"number": ...}} */
+        bool adjacent = hippo_str_is(name, "number") || hippo_str_is(name, "value");
+        if (adjacent) field->cue = parent->cue;
+    }
+    if (classify && !classify(context, field, &field->policy)) return NULL;
+    if (!keep(fields, &field->policy.source) || !keep(fields, &field->policy.detail)) return NULL;
+    return hippo_map_add(&fields->members, &field->node, key) ? field : NULL;
+}
+
+hippo_field *hippo_fields_items(hippo_fields *fields, hippo_field *list) {
+    if (!list->items && (list->items = hippo_arena_alloc(&fields->arena, sizeof *list)))
+        *list->items = (hippo_field){.parent = list, .policy = list->policy, .cue = list->cue};
+    return list->items;
+}
+
+void hippo_fields_count(hippo_fields *fields, hippo_field *field, unsigned what) {
+    field->counts[what]++;
+    if (field->masked) return;
+    field->masked = true;
+    field->next_masked = fields->masked;
+    fields->masked = field;
+}
+
+void hippo_fields_restart(hippo_fields *fields) {
+    for (; fields->masked; fields->masked = fields->masked->next_masked) {
+        memset(fields->masked->counts, 0, sizeof fields->masked->counts);
+        fields->masked->masked = false;
+    }
+    if (fields->members.count > REMEMBERED_MAX) hippo_fields_free(fields);
+}
+
+void hippo_fields_free(hippo_fields *fields) {
+    hippo_map_free(&fields->members);
+    hippo_arena_free(&fields->arena);
+    hippo_buf_free(&fields->key);
+    *fields = (hippo_fields){0};
+}

@@ -1,0 +1,70 @@
+/* The paths seen in a tool's results, each with its policy. A path is classified once and then remembered. */
+#ifndef HIPPO_GATEWAY_FIELDS_H
+#define HIPPO_GATEWAY_FIELDS_H
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "gateway/detect.h"
+
+typedef enum {
+    HIPPO_STRATEGY_DETECT, /* no policy: the detectors decide */
+    HIPPO_STRATEGY_ALLOW,
+    HIPPO_STRATEGY_CONTACT, /* named as an e-mail address, telephone, IBAN or IP: a placeholder if it can be one */
+    HIPPO_STRATEGY_PSEUDONYMIZE,
+    HIPPO_STRATEGY_KEEP_LAST_4,
+    HIPPO_STRATEGY_HASH,
+    HIPPO_STRATEGY_TYPE_ONLY,
+    HIPPO_STRATEGY_REDACT,
+} hippo_strategy;
+
+typedef struct {
+    hippo_strategy strategy;
+    hippo_str source; /* who asked for it, for the audit */
+    hippo_str detail; /* a placeholder's label, the text of `type_only`, or the key of `hash` */
+    bool guessed;     /* only the name suggests it, so flags and empty text are left alone */
+} hippo_policy;
+
+/* Counts are kept for each hippo_pii, and for these. */
+enum { HIPPO_FOUND_LITERAL = HIPPO_PII_COUNT, HIPPO_FOUND_BY_POLICY, HIPPO_FOUND_COUNT };
+
+typedef struct hippo_field {
+    hippo_map_node node;
+    struct hippo_field *parent;
+    hippo_str name; /* empty for the root and for a list's items */
+    hippo_policy policy;
+    hippo_cue cue;
+    struct hippo_field *items;        /* the field of its items, if it has held a list */
+    struct hippo_field *first, *next; /* the member that came first, and after this one, last time */
+    struct hippo_field *next_masked;
+    uint32_t counts[HIPPO_FOUND_COUNT];
+    bool masked;
+} hippo_field;
+
+/* Fills in the policy of a new member, whose strings are then copied. False stops the masking. */
+typedef bool hippo_classify_fn(void *context, const hippo_field *field, hippo_policy *policy);
+
+/* Zero is empty. */
+typedef struct {
+    hippo_arena arena;
+    hippo_map members;
+    hippo_field root;
+    hippo_field *masked; /* a list of the fields that have counts */
+    hippo_buf key;
+} hippo_fields;
+
+/* A member of `parent` that is already known, or NULL. */
+hippo_field *hippo_fields_find(hippo_fields *fields, hippo_field *parent, hippo_str name);
+
+/* These return NULL when memory is short or `classify`, which may be NULL, fails. */
+hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_str name, hippo_classify_fn *classify,
+                              void *context);
+hippo_field *hippo_fields_items(hippo_fields *fields, hippo_field *list);
+
+void hippo_fields_count(hippo_fields *fields, hippo_field *field, unsigned what);
+
+/* Clears the counts. Forgets the paths too if there are very many, as when a map is keyed by ids. */
+void hippo_fields_restart(hippo_fields *fields);
+
+void hippo_fields_free(hippo_fields *fields);
+
+#endif
