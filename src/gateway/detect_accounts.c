@@ -51,7 +51,7 @@ static bool passes_luhn(const char *digits, unsigned length) {
 }
 
 /* Whether the groups are laid out as on a card: in fours, or 4-6-5 or 4-6-4, with one kind of separator. */
-static bool is_embossed(const hippo_run *run, unsigned first, unsigned count) {
+static bool is_embossed(const hippo_digits *run, unsigned first, unsigned count) {
     const hippo_group *groups = run->groups + first;
     if (count == 1) return true;
     if (count == 3 && run_shaped(run, first, "46")) return groups[1].separator == groups[2].separator;
@@ -60,7 +60,7 @@ static bool is_embossed(const hippo_run *run, unsigned first, unsigned count) {
     return groups[count - 1].length <= (count == 3 ? 5U : 4U);
 }
 
-static bool is_card(const hippo_scan *scan, const hippo_run *run, unsigned first, unsigned count, unsigned length) {
+static bool is_card(const hippo_scan *scan, const hippo_digits *run, unsigned first, unsigned count, unsigned length) {
     const char *digits = run->digits + run->groups[first].first;
     bool embossed = is_embossed(run, first, count);
     if (!embossed && (first || run->continued || count != run->count)) return false;
@@ -81,7 +81,7 @@ static bool is_card(const hippo_scan *scan, const hippo_run *run, unsigned first
     return usual || !(cue.adjacent && cue.nearest == HIPPO_CUE_OTHER);
 }
 
-unsigned hippo_run_card(const hippo_scan *scan, const hippo_run *run, unsigned first) {
+unsigned hippo_digits_card(const hippo_scan *scan, const hippo_digits *run, unsigned first) {
     unsigned skipped = run->groups[first].first;
     unsigned best = 0;
     if (first && run->groups[first].length < 4) return 0;

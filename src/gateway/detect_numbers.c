@@ -23,7 +23,7 @@ static size_t read_separator(const hippo_scan *scan, size_t at, char *kind) {
     return *kind == '-' || last == 0x87 || last == 0x89 || last == 0xAF ? 3 : 0;
 }
 
-static bool read_group(const hippo_scan *scan, size_t at, char separator, hippo_run *run) {
+static bool read_group(const hippo_scan *scan, size_t at, char separator, hippo_digits *run) {
     hippo_group group = {.start = at, .separator = separator, .bracketed = scan_byte(scan, at) == '('};
     at += group.bracketed;
     if (!run->count && scan_byte(scan, at) == '+') {
@@ -32,7 +32,7 @@ static bool read_group(const hippo_scan *scan, size_t at, char separator, hippo_
     }
     group.first = run->count ? run_digits(run, run->count) : 0;
     for (; scan_is(scan, at, HIPPO_CH_DIGIT); at++) {
-        if (group.first + group.length == HIPPO_RUN_DIGITS) return false;
+        if (group.first + group.length == HIPPO_DIGITS_MAX) return false;
         run->digits[group.first + group.length++] = (char)scan->text[at];
     }
     if (!group.length || (group.bracketed && (group.length > 5 || scan_byte(scan, at++) != ')'))) return false;
@@ -53,12 +53,12 @@ static bool runs_on(const hippo_scan *scan, const hippo_group *group) {
 }
 
 /* Returns the offset after the first stretch without spaces, where the next value may start. */
-static size_t read_run(const hippo_scan *scan, size_t start, hippo_run *run) {
+static size_t read_run(const hippo_scan *scan, size_t start, hippo_digits *run) {
     run->start = start;
     run->plus = false;
     run->count = 0;
     char separator = 0;
-    for (size_t at = start; run->count < HIPPO_RUN_GROUPS && read_group(scan, at, separator, run);) {
+    for (size_t at = start; run->count < HIPPO_GROUPS_MAX && read_group(scan, at, separator, run);) {
         const hippo_group *last = &run->groups[run->count - 1];
         size_t length = read_separator(scan, last->end, &separator);
         if (!length && !last->bracketed && scan_byte(scan, last->end) != '(') break;
@@ -76,7 +76,7 @@ static size_t read_run(const hippo_scan *scan, size_t start, hippo_run *run) {
     return scan_is(scan, start, HIPPO_CH_DIGIT) ? next : 0;
 }
 
-static unsigned value_of(const hippo_run *run, unsigned index) {
+static unsigned value_of(const hippo_digits *run, unsigned index) {
     const hippo_group *group = &run->groups[index];
     unsigned value = 0;
     for (unsigned i = 0; i < group->length && i < 9; i++)
@@ -84,13 +84,13 @@ static unsigned value_of(const hippo_run *run, unsigned index) {
     return value;
 }
 
-static bool separated_by(const hippo_run *run, unsigned count, char separator) {
+static bool separated_by(const hippo_digits *run, unsigned count, char separator) {
     for (unsigned i = 1; i < count; i++)
         if (run->groups[i].separator != separator) return false;
     return true;
 }
 
-static bool is_date(const hippo_run *run) {
+static bool is_date(const hippo_digits *run) {
     if (run->count < 3 || run->plus || !run_breaks(run, 3)) return false;
     if (!separated_by(run, 3, '-') && !separated_by(run, 3, '.')) return false;
     bool year_first = run->groups[0].length == 4;
@@ -98,7 +98,7 @@ static bool is_date(const hippo_run *run) {
     return year >= 1000 && year < 2200 && value_of(run, 1) <= 31 && value_of(run, year_first ? 2 : 0) <= 31;
 }
 
-static bool is_dotted_quad(const hippo_run *run) {
+static bool is_dotted_quad(const hippo_digits *run) {
     if (run->count < 4 || run->plus || !separated_by(run, 4, '.')) return false;
     if (run->count > 4 && run->groups[4].separator == '.') return false;
     for (unsigned i = 0; i < 4; i++) {
@@ -109,7 +109,7 @@ static bool is_dotted_quad(const hippo_run *run) {
 }
 
 /* A dotted quad is a version if its context says so. Loopback and netmasks are no one's address. */
-static bool is_address(const hippo_scan *scan, const hippo_run *run) {
+static bool is_address(const hippo_scan *scan, const hippo_digits *run) {
     unsigned first = value_of(run, 0);
     if (first == 0 || first == 127 || first == 255) return false;
     size_t before = run->start - 1;
@@ -127,7 +127,7 @@ static bool is_address(const hippo_scan *scan, const hippo_run *run) {
     return run_digits(run, 4) > 4 || cue.nearest == HIPPO_CUE_IP || mark == '/';
 }
 
-static bool is_cpf(const hippo_run *run) {
+static bool is_cpf(const hippo_digits *run) {
     if (!run_shaped(run, 0, "3332") || !separated_by(run, 3, '.') || run->groups[3].separator != '-') return false;
     for (int length = 9; length <= 10; length++) {
         int sum = 0;
@@ -156,7 +156,7 @@ size_t hippo_scan_document(hippo_scan *scan, size_t start, size_t end) {
     return type == HIPPO_PII_COUNT ? 0 : hippo_scan_found(scan, start, end, type);
 }
 
-static size_t scan_identity(hippo_scan *scan, const hippo_run *run) {
+static size_t scan_identity(hippo_scan *scan, const hippo_digits *run) {
     if (run->plus) return 0;
     if (is_cpf(run)) return hippo_scan_found(scan, run->start, run->groups[3].end, HIPPO_PII_NATIONAL_ID);
     hippo_cue cue = hippo_cue_before(scan, run->start);
@@ -175,7 +175,7 @@ static size_t scan_identity(hippo_scan *scan, const hippo_run *run) {
 }
 
 /* A PIN or a card's security code is only ever known by its name. */
-static size_t scan_pin(hippo_scan *scan, const hippo_run *run) {
+static size_t scan_pin(hippo_scan *scan, const hippo_digits *run) {
     const hippo_group *group = &run->groups[0];
     if (group->length < 3 || group->length > 6 || !run_breaks(run, 1) || run->plus) return 0;
     /* Short numbers are everywhere, so first look for the last letter of such a name, or of "is". */
@@ -187,7 +187,7 @@ static size_t scan_pin(hippo_scan *scan, const hippo_run *run) {
     return hippo_scan_found(scan, group->start, group->end, HIPPO_PII_SECRET);
 }
 
-static size_t classify(hippo_scan *scan, hippo_run *run) {
+static size_t classify(hippo_scan *scan, hippo_digits *run) {
     if (is_date(run)) return run->groups[2].end;
     if (is_dotted_quad(run)) {
         size_t end = run->groups[3].end;
@@ -196,7 +196,7 @@ static size_t classify(hippo_scan *scan, hippo_run *run) {
     if (run_digits(run, run->count) < 7) return scan_pin(scan, run);
     /* Cards come first, so that no telephone number takes a part of one. */
     for (unsigned first = 0; first < run->count && first < 5; first++) {
-        unsigned count = first && !run_breaks(run, first) ? 0 : hippo_run_card(scan, run, first);
+        unsigned count = first && !run_breaks(run, first) ? 0 : hippo_digits_card(scan, run, first);
         if (!count) continue;
         if (!first) {
             size_t start = run->start + run->plus;
@@ -206,12 +206,12 @@ static size_t classify(hippo_scan *scan, hippo_run *run) {
     }
     if (run->continued && run_breaks(run, 1) && !run->plus && !run->groups[0].bracketed) return 0;
     size_t next = scan_identity(scan, run);
-    if (!next) next = hippo_run_phone(scan, run);
+    if (!next) next = hippo_digits_phone(scan, run);
     return next ? next : scan_pin(scan, run);
 }
 
 size_t hippo_scan_number(hippo_scan *scan, size_t start) {
-    hippo_run run;
+    hippo_digits run;
     size_t next = read_run(scan, start, &run);
     if (!run.count) return next;
     unsigned char before = scan_byte(scan, start - 1);

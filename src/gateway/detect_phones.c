@@ -3,14 +3,14 @@
 
 typedef enum { FORM_NONE, FORM_BARE, FORM_GROUPED, FORM_NATIONAL, FORM_INTERNATIONAL } form;
 
-static bool has_separator(const hippo_run *run, unsigned count, char separator) {
+static bool has_separator(const hippo_digits *run, unsigned count, char separator) {
     for (unsigned i = 1; i < count; i++)
         if (run->groups[i].separator == separator) return true;
     return false;
 }
 
 /* The groups that can be one number: "555-123-4567 24" ends before its space, and none has over 15 digits. */
-static unsigned extent(const hippo_run *run) {
+static unsigned extent(const hippo_digits *run) {
     unsigned count = 1;
     for (; count < run->count; count++) {
         unsigned digits = run_digits(run, count);
@@ -22,14 +22,14 @@ static unsigned extent(const hippo_run *run) {
 }
 
 /* 555-123-4567, (555) 123-4567 or 555.123.4567, perhaps after 1 or 001. */
-static bool is_north_american(const hippo_run *run, unsigned count) {
+static bool is_north_american(const hippo_digits *run, unsigned count) {
     if (count != 3 && count != 4) return false;
     const hippo_group *groups = run->groups + count - 3;
     if (count == 4 && (run->groups[0].length > 3 || run->digits[run->groups[0].length - 1] != '1')) return false;
     return run_shaped(run, count - 3, "334") && (groups[0].bracketed || groups[1].separator == groups[2].separator);
 }
 
-static bool is_decimal_or_range(const hippo_run *run, unsigned count) {
+static bool is_decimal_or_range(const hippo_digits *run, unsigned count) {
     if (count != 2) return run->groups[count - 1].separator == '.' && run->groups[1].separator != '.';
     if (run->groups[1].separator == '.') return !run->plus || run->groups[1].length != 10;
     bool years = run_shaped(run, 0, "44") && run->digits[0] <= '2' && run->digits[4] <= '2' &&
@@ -37,7 +37,7 @@ static bool is_decimal_or_range(const hippo_run *run, unsigned count) {
     return run->groups[1].separator == '-' && (years || run_shaped(run, 0, "54"));
 }
 
-static form form_of(const hippo_run *run, unsigned count) {
+static form form_of(const hippo_digits *run, unsigned count) {
     unsigned digits = run_digits(run, count);
     const hippo_group *first = &run->groups[0];
     if (digits < 7 || digits > 15 || is_decimal_or_range(run, count)) return FORM_NONE;
@@ -81,7 +81,7 @@ static bool follows_currency(const hippo_scan *scan, size_t at) {
            scan_has(scan, at - 3, "\xE2\x82\xAC");
 }
 
-static bool is_phone(const hippo_scan *scan, const hippo_run *run, unsigned count, size_t end) {
+static bool is_phone(const hippo_scan *scan, const hippo_digits *run, unsigned count, size_t end) {
     form shape = form_of(run, count);
     if (shape == FORM_NONE || follows_currency(scan, run->start)) return false;
     if (shape == FORM_INTERNATIONAL && !scan_is(scan, run->start - 1, HIPPO_CH_DIGIT)) return true;
@@ -103,7 +103,7 @@ static bool is_phone(const hippo_scan *scan, const hippo_run *run, unsigned coun
     return cue.adjacent || !street;
 }
 
-size_t hippo_run_phone(hippo_scan *scan, const hippo_run *run) {
+size_t hippo_digits_phone(hippo_scan *scan, const hippo_digits *run) {
     unsigned count = extent(run);
     size_t end = with_extension(scan, run->groups[count - 1].end);
     if (scan_is(scan, end, HIPPO_CH_WORD) || !is_phone(scan, run, count, end)) return 0;

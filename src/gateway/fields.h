@@ -22,6 +22,8 @@ typedef struct {
     hippo_str source; /* who asked for it, for the audit */
     hippo_str detail; /* a placeholder's label, the text of `type_only`, or the key of `hash` */
     bool guessed;     /* only the name suggests it, so flags and empty text are left alone */
+    bool or_contact;  /* "address": a value that is one e-mail or IP address gets its placeholder instead */
+    size_t state;     /* for the classifier's own use */
 } hippo_policy;
 
 /* Counts are kept for each hippo_pii, and for these. */

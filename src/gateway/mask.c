@@ -146,10 +146,17 @@ static void apply_policy(masker *m, revision *target, hippo_field *field) {
     else hippo_buf_add_text(out, "***");
 }
 
+static bool is_one_contact(masker *m, hippo_str value) {
+    hippo_detect(value.data, value.len, m->options->types, (hippo_cue){0}, &m->spans);
+    const hippo_span *span = m->spans.items;
+    return m->spans.count == 1 && span->end - span->start == value.len && hippo_pii_describe(span->type)->reversible;
+}
+
 /* Masks a value that stands as `token` in the JSON. If it changes, it becomes a string. */
 static void mask_value(masker *m, revision *target, hippo_str token, hippo_str value, hippo_field *field) {
     revision inner = revision_of(value, &m->revised[m->nesting]);
     hippo_strategy strategy = field->policy.strategy;
+    if (field->policy.or_contact && is_one_contact(m, value)) strategy = HIPPO_STRATEGY_DETECT;
     if (strategy <= HIPPO_STRATEGY_CONTACT) {
         const char *sound = m->sound;
         m->nesting++;

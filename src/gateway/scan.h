@@ -80,11 +80,11 @@ size_t hippo_scan_token(hippo_scan *scan, size_t start);
 size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end);
 
 /* Digits in groups, as people write cards and telephone numbers. */
-enum { HIPPO_RUN_GROUPS = 12, HIPPO_RUN_DIGITS = 48 };
+enum { HIPPO_GROUPS_MAX = 12, HIPPO_DIGITS_MAX = 48 };
 
 typedef struct {
     size_t start, end;
-    unsigned first, length; /* its digits in hippo_run.digits */
+    unsigned first, length; /* its digits in hippo_digits.digits */
     char separator;         /* before it: ' ', '-', '.', '/', or 0 */
     bool bracketed;
 } hippo_group;
@@ -95,29 +95,29 @@ typedef struct {
     bool joined;    /* hangs on a word, as in "ORD-123" */
     bool continued; /* follows other digits and a space */
     unsigned count;
-    hippo_group groups[HIPPO_RUN_GROUPS];
-    char digits[HIPPO_RUN_DIGITS];
-} hippo_run;
+    hippo_group groups[HIPPO_GROUPS_MAX];
+    char digits[HIPPO_DIGITS_MAX];
+} hippo_digits;
 
 /* The number of digits in the first `count` groups. */
-static inline unsigned run_digits(const hippo_run *run, unsigned count) {
+static inline unsigned run_digits(const hippo_digits *run, unsigned count) {
     return run->groups[count - 1].first + run->groups[count - 1].length;
 }
 
 /* Whether the groups from `first` have the lengths in `shape`, such as "324". */
-static inline bool run_shaped(const hippo_run *run, unsigned first, const char *shape) {
+static inline bool run_shaped(const hippo_digits *run, unsigned first, const char *shape) {
     for (unsigned i = first; *shape; shape++, i++)
         if (i >= run->count || run->groups[i].length != (unsigned)(*shape - '0')) return false;
     return true;
 }
 
 /* Whether a value may end after `count` groups. */
-static inline bool run_breaks(const hippo_run *run, unsigned count) {
+static inline bool run_breaks(const hippo_digits *run, unsigned count) {
     return count == run->count || (count < run->count && run->groups[count].separator == ' ');
 }
 
 /* The number of groups from `first` that make up a payment card, or 0. */
-unsigned hippo_run_card(const hippo_scan *scan, const hippo_run *run, unsigned first);
-size_t hippo_run_phone(hippo_scan *scan, const hippo_run *run);
+unsigned hippo_digits_card(const hippo_scan *scan, const hippo_digits *run, unsigned first);
+size_t hippo_digits_phone(hippo_scan *scan, const hippo_digits *run);
 
 #endif
