@@ -8,11 +8,6 @@ typedef struct {
     bool classifies, busy;
 } masker;
 
-typedef struct {
-    hippo_text_filter *filter; /* first, as the engine expects */
-    hippo_vault_stream stream;
-} text_filter;
-
 static const char *const RESTORE_MODES[] = {"all", "partial", "label", NULL};
 static const char *const STRATEGIES[] = {"detect", "allow",     "contact", "pseudonymize", "keep_last_4",
                                          "hash",   "type_only", "redact",  NULL};
@@ -79,11 +74,11 @@ static int l_vault_restore(lua_State *L) {
 }
 
 static int l_filter_apply(lua_State *L) {
-    text_filter *box = luaL_checkudata(L, 1, "hippo.TextFilter");
+    hippo_text_filter *filter = luaL_checkudata(L, 1, "hippo.TextFilter");
     hippo_str text = hippo_lua_check_str(L, 2);
     bool last = lua_toboolean(L, 3);
     hippo_buf *out = hippo_lua_scratch(L);
-    box->filter->apply(box->filter, text, last, out);
+    filter->apply(filter, text, last, out);
     hippo_lua_push_buf(L, out);
     return 1;
 }
@@ -93,9 +88,7 @@ static int l_vault_filter(lua_State *L) {
     static const hippo_lua_class type = {"hippo.TextFilter", methods, NULL};
     const hippo_vault *vault = check_vault(L, 1);
     hippo_restore mode = (hippo_restore)luaL_checkoption(L, 2, NULL, RESTORE_MODES);
-    text_filter *box = hippo_lua_new(L, sizeof *box, &type);
-    hippo_vault_stream_init(&box->stream, vault, mode);
-    box->filter = &box->stream.filter;
+    hippo_vault_stream_init(hippo_lua_new(L, sizeof(hippo_vault_stream), &type), vault, mode);
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, -2, 1);
     return 1;

@@ -19,6 +19,8 @@ enum {
     RECORD = HIPPO_CUE_RECORD,
     OTHER = HIPPO_CUE_OTHER,
     PIN = HIPPO_CUE_PIN,
+    LINE = HIPPO_CUE_LINE,
+    OWNER = 1 << 13,
     FILLER = 1 << 14,
     DIRECTION = 1 << 15
 };
@@ -41,22 +43,22 @@ static const entry words[] = {
     {"celular", PHONE}, {"code", OTHER}, {"com", FILLER}, {"commit", RECORD}, {"confirmation", RECORD},
     {"contact", CALL}, {"contacted", CALL}, {"cost", OTHER}, {"costs", OTHER}, {"count", OTHER}, {"cpf", NATIONAL_ID},
     {"created", OTHER}, {"credit", CARD}, {"cvc", PIN}, {"cvv", PIN}, {"date", OTHER}, {"debit", CARD},
-    {"desk", CALL}, {"dial", CALL}, {"dialed", CALL}, {"dialled", CALL}, {"diners", CARD}, {"direct", CALL},
+    {"desk", LINE}, {"dial", CALL}, {"dialed", CALL}, {"dialled", CALL}, {"diners", CARD}, {"direct", LINE},
     {"dni", NATIONAL_ID}, {"dns", IP}, {"dollars", OTHER}, {"driver", DRIVER}, {"drivers", DRIVER},
     {"driving", DRIVER}, {"ean", RECORD}, {"epoch", OTHER}, {"eur", OTHER}, {"euro", OTHER}, {"euros", OTHER},
     {"fax", PHONE}, {"firmware", VERSION}, {"from", DIRECTION}, {"gateway", IP}, {"gbp", OTHER}, {"gtin", RECORD},
-    {"guid", RECORD}, {"handy", PHONE}, {"hash", RECORD}, {"helpline", PHONE}, {"her", FILLER}, {"his", FILLER},
-    {"home", CALL}, {"host", IP}, {"hotline", PHONE}, {"id", RECORD}, {"ids", RECORD}, {"imei", RECORD},
+    {"guid", RECORD}, {"handy", PHONE}, {"hash", RECORD}, {"helpline", PHONE}, {"her", OWNER}, {"his", OWNER},
+    {"home", LINE}, {"host", IP}, {"hotline", PHONE}, {"id", RECORD}, {"ids", RECORD}, {"imei", RECORD},
     {"insurance", NATIONAL_ID}, {"invoice", RECORD}, {"invoices", RECORD}, {"ip", IP}, {"ips", IP}, {"ipv", IP},
     {"is", FILLER}, {"isbn", RECORD}, {"issue", RECORD}, {"it", FILLER}, {"item", RECORD}, {"itin", SSN},
     {"jcb", CARD}, {"job", RECORD}, {"karte", CARD}, {"km", OTHER}, {"kreditkarte", CARD}, {"landline", PHONE},
     {"licence", LICENSE}, {"license", LICENSE}, {"live", OTHER}, {"lives", OTHER}, {"llame", CALL}, {"maestro", CARD},
     {"mastercard", CARD}, {"me", FILLER}, {"message", CALL}, {"messages", CALL}, {"mine", FILLER}, {"mob", PHONE},
     {"mobil", PHONE}, {"mobile", PHONE}, {"model", RECORD}, {"movil", PHONE}, {"ms", OTHER}, {"msisdn", PHONE},
-    {"my", FILLER}, {"nameserver", IP}, {"national", NATIONAL_ID}, {"new", FILLER}, {"nhs", NATIONAL_ID},
+    {"my", OWNER}, {"nameserver", IP}, {"national", NATIONAL_ID}, {"new", FILLER}, {"nhs", NATIONAL_ID},
     {"nie", NATIONAL_ID}, {"nif", NATIONAL_ID}, {"nino", NATIONAL_ID}, {"no", FILLER}, {"nr", FILLER},
-    {"num", FILLER}, {"number", FILLER}, {"numbers", FILLER}, {"numero", FILLER}, {"office", CALL}, {"on", DIRECTION},
-    {"order", RECORD}, {"orders", RECORD}, {"otp", PIN}, {"our", FILLER}, {"paid", OTHER}, {"pan", CARD},
+    {"num", FILLER}, {"number", FILLER}, {"numbers", FILLER}, {"numero", FILLER}, {"office", LINE}, {"on", DIRECTION},
+    {"order", RECORD}, {"orders", RECORD}, {"otp", PIN}, {"our", OWNER}, {"paid", OTHER}, {"pan", CARD},
     {"part", RECORD}, {"passcode", PIN}, {"passport", NATIONAL_ID}, {"people", OTHER}, {"personnummer", NATIONAL_ID},
     {"pesel", NATIONAL_ID}, {"ph", PHONE}, {"phone", PHONE}, {"phoned", CALL}, {"phones", PHONE}, {"pin", PIN},
     {"ping", IP}, {"please", FILLER}, {"po", RECORD}, {"population", OTHER}, {"postcode", OTHER}, {"price", OTHER},
@@ -67,13 +69,13 @@ static const entry words[] = {
     {"social", SSN}, {"ssn", SSN}, {"ssns", SSN}, {"steuernummer", NATIONAL_ID}, {"suite", OTHER}, {"sum", OTHER},
     {"tarjeta", CARD}, {"taxpayer", NATIONAL_ID}, {"tel", PHONE}, {"telefon", PHONE}, {"telefone", PHONE},
     {"telefono", PHONE}, {"telefoon", PHONE}, {"telephone", PHONE}, {"text", CALL}, {"texted", CALL},
-    {"texting", CALL}, {"texts", CALL}, {"the", FILLER}, {"their", FILLER}, {"ticket", RECORD}, {"times", OTHER},
+    {"texting", CALL}, {"texts", CALL}, {"the", FILLER}, {"their", OWNER}, {"ticket", RECORD}, {"times", OTHER},
     {"timestamp", RECORD}, {"tlf", PHONE}, {"to", DIRECTION}, {"total", OTHER}, {"trace", RECORD},
     {"tracking", RECORD}, {"transaction", RECORD}, {"txn", RECORD}, {"under", DIRECTION}, {"unionpay", CARD},
     {"unit", OTHER}, {"units", OTHER}, {"upc", RECORD}, {"updated", OTHER}, {"upgrade", VERSION},
     {"upgraded", VERSION}, {"us", FILLER}, {"usd", OTHER}, {"users", OTHER}, {"uuid", RECORD}, {"ver", VERSION},
     {"version", VERSION}, {"versions", VERSION}, {"via", DIRECTION}, {"visa", CARD}, {"voicemail", CALL},
-    {"was", FILLER}, {"whatsapp", PHONE}, {"work", CALL}, {"your", FILLER}, {"zip", OTHER},
+    {"was", FILLER}, {"whatsapp", PHONE}, {"work", LINE}, {"your", OWNER}, {"zip", OTHER},
 };
 /* clang-format on */
 
@@ -110,6 +112,11 @@ static bool qualifies(unsigned meaning, const hippo_cue *cue, bool after_id) {
     return after_id && cue->adjacent && (meaning & (NATIONAL_ID | SSN | LICENSE));
 }
 
+/* "My number" is a telephone's. */
+static bool owns_number(const hippo_scan *scan, size_t at) {
+    return scan_has(scan, at, " number") || scan_has(scan, at, " new number");
+}
+
 hippo_cue hippo_cue_before(const hippo_scan *scan, size_t at) {
     hippo_cue cue = {0};
     size_t floor = at > REACH_BYTES ? at - REACH_BYTES : 0;
@@ -125,7 +132,9 @@ hippo_cue hippo_cue_before(const hippo_scan *scan, size_t at) {
         }
         size_t end = at;
         at = word_start(scan, end, floor);
-        unsigned meaning = meaning_of(scan, at, end);
+        bool in_code = scan_is(scan, at - 1, HIPPO_CH_DIGIT) || (seen && scan_is(scan, end, HIPPO_CH_DIGIT));
+        unsigned meaning = in_code ? 0 : meaning_of(scan, at, end); /* the "cc" of a hash is no word */
+        if (meaning == OWNER) meaning = !cue.nearest && owns_number(scan, end) ? CALL : FILLER;
         if (seen++ == 0 && meaning == DIRECTION) cue.directed = true;
         if (meaning & (FILLER | DIRECTION)) continue;
         cue.all |= (uint16_t)meaning;
@@ -154,7 +163,7 @@ unsigned hippo_cue_after(const hippo_scan *scan, size_t at) {
     size_t end = start;
     while (end < start + WORD_MAX && scan_is(scan, end, HIPPO_CH_LETTER)) end++;
     if (scan_byte(scan, end) == ':') return 0; /* the label of the next value */
-    return meaning_of(scan, start, end) & ~(unsigned)(FILLER | DIRECTION);
+    return meaning_of(scan, start, end) & ~(unsigned)(OWNER | FILLER | DIRECTION);
 }
 
 hippo_cue hippo_cue_of_name(const char *name, size_t length) {

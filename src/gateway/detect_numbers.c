@@ -91,9 +91,9 @@ static bool separated_by(const hippo_digits *run, unsigned count, char separator
 }
 
 static bool is_date(const hippo_digits *run) {
-    if (run->count < 3 || run->plus || !run_breaks(run, 3)) return false;
-    if (!separated_by(run, 3, '-') && !separated_by(run, 3, '.')) return false;
+    if (run->count < 3 || run->plus || (!separated_by(run, 3, '-') && !separated_by(run, 3, '.'))) return false;
     bool year_first = run->groups[0].length == 4;
+    if (!year_first && !run_breaks(run, 3)) return false;
     unsigned year = value_of(run, year_first ? 0 : 2);
     return year >= 1000 && year < 2200 && value_of(run, 1) <= 31 && value_of(run, year_first ? 2 : 0) <= 31;
 }
@@ -168,7 +168,7 @@ static size_t scan_identity(hippo_scan *scan, const hippo_digits *run) {
     if (!count || !run_breaks(run, count)) return 0;
     if (cue.nearest != HIPPO_CUE_SSN) {
         bool issued = value_of(run, 0) && value_of(run, 0) != 666 && count == 3 && value_of(run, 1) && value_of(run, 2);
-        bool named_otherwise = cue.adjacent && (cue.nearest & (HIPPO_CUE_RECORD | HIPPO_CUE_PHONE | HIPPO_CUE_CALL));
+        bool named_otherwise = cue.adjacent && (cue.nearest & (HIPPO_CUE_RECORD | HIPPO_CUE_PHONE));
         if (!issued || !separated_by(run, 3, '-') || run->joined || named_otherwise) return 0;
     }
     return hippo_scan_found(scan, run->start, run->groups[count - 1].end, HIPPO_PII_SSN);

@@ -26,7 +26,9 @@ static bool is_north_american(const hippo_digits *run, unsigned count) {
     if (count != 3 && count != 4) return false;
     const hippo_group *groups = run->groups + count - 3;
     if (count == 4 && (run->groups[0].length > 3 || run->digits[run->groups[0].length - 1] != '1')) return false;
-    return run_shaped(run, count - 3, "334") && (groups[0].bracketed || groups[1].separator == groups[2].separator);
+    if (!run_shaped(run, count - 3, "334")) return false;
+    if (groups[0].bracketed) return true;
+    return groups[1].separator == groups[2].separator && (groups[1].separator != ' ' || run->digits[groups->first] > '1');
 }
 
 static bool is_decimal_or_range(const hippo_digits *run, unsigned count) {
@@ -91,12 +93,17 @@ static bool is_phone(const hippo_scan *scan, const hippo_digits *run, unsigned c
     if (named && cue.adjacent) return true;
     unsigned after = hippo_cue_after(scan, end);
     if (run->joined) return false;
-    if (after == HIPPO_CUE_PHONE || (after == HIPPO_CUE_CALL && shape != FORM_BARE)) return true;
+    if (after == HIPPO_CUE_PHONE || (after == HIPPO_CUE_LINE && shape != FORM_BARE)) return true;
     if (scan_byte(scan, end) == '-' && scan_is(scan, end + 1, HIPPO_CH_ALNUM)) return false;
     if (shape == FORM_NATIONAL)
         return cue.directed || !cue.adjacent || !(cue.nearest & (HIPPO_CUE_RECORD | HIPPO_CUE_VERSION));
-    if (after == HIPPO_CUE_OTHER || (!named && cue.nearest != HIPPO_CUE_CALL)) return false;
-    if (shape == FORM_BARE) return run_digits(run, count) <= 12 && (named || cue.directed || cue.adjacent);
+    bool labelled = cue.nearest == HIPPO_CUE_LINE && cue.adjacent && !cue.directed;
+    if (after == HIPPO_CUE_OTHER || (!named && !labelled && cue.nearest != HIPPO_CUE_CALL)) return false;
+    if (shape == FORM_BARE) {
+        unsigned digits = run_digits(run, count);
+        bool full = digits >= 10 && !(digits == 10 && run->digits[0] == '1'); /* that would be a time in seconds */
+        return digits <= 12 && (named || cue.directed || (cue.adjacent && full));
+    }
     /* Two numbers before a name are a house and a street. */
     bool street = count == 2 && has_separator(run, count, ' ') && scan_byte(scan, end) == ' ' &&
                   scan_is(scan, end + 1, HIPPO_CH_UPPER) && scan_is(scan, end + 2, HIPPO_CH_LOWER);

@@ -308,16 +308,27 @@ static void mask_mixed(masker *m, revision *target, hippo_field *field) {
     }
 }
 
+static bool mask_once(masker *m, hippo_str text, hippo_buf *out) {
+    hippo_fields_restart(m->options->fields);
+    revision whole = revision_of(text, out);
+    mask_mixed(m, &whole, &m->options->fields->root);
+    return finish(m, &whole);
+}
+
+/* Escapes could hide one from this quick look. */
+static bool may_hold_literal(masker *m, hippo_str masked) {
+    m->spans.count = 0;
+    hippo_vault_find_literals(m->options->vault, masked, HIPPO_FOUND_LITERAL, &m->spans);
+    return m->spans.count || memchr(masked.data, '\\', masked.len);
+}
+
 bool hippo_mask(const hippo_mask_options *options, hippo_str text, hippo_buf *out, hippo_mask_result *result) {
     masker m = {.options = options};
     size_t literals = options->vault->literal_count;
-    /* A value first known by its field may also stand earlier in the text, which a second pass finds. */
-    for (int pass = 0; pass == 0 || (pass == 1 && !m.failed && options->vault->literal_count > literals); pass++) {
-        hippo_fields_restart(options->fields);
-        revision whole = revision_of(text, out);
-        mask_mixed(&m, &whole, &options->fields->root);
-        result->changed = finish(&m, &whole);
-    }
+    result->changed = mask_once(&m, text, out);
+    /* A value first known by its field may also stand earlier in the text. */
+    if (!m.failed && options->vault->literal_count > literals && may_hold_literal(&m, hippo_buf_str(out)))
+        mask_once(&m, text, out);
     result->longest_list = m.longest_list;
     bool failed = m.failed || m.spans.failed;
     hippo_spans_free(&m.spans);

@@ -34,7 +34,8 @@ enum {
     HIPPO_CUE_VERSION = 1 << 8,
     HIPPO_CUE_RECORD = 1 << 9, /* names an identifier that is no one's secret: "order" */
     HIPPO_CUE_OTHER = 1 << 10, /* an amount, a place, a time */
-    HIPPO_CUE_PIN = 1 << 11
+    HIPPO_CUE_PIN = 1 << 11,
+    HIPPO_CUE_LINE = 1 << 12 /* can label a telephone, or be a place: "office" */
 };
 
 /* The byte at `at`, or 0 outside the text. An offset that wrapped below zero is outside too. */

@@ -9,6 +9,7 @@ enum { FIRST_WORD_BITS = 1 << 15, NAME_MAX_BYTES = HIPPO_LABEL_MAX + 16 };
 
 /* Most words start no literal, and most lengths are no literal's. */
 struct hippo_literals {
+    bool first_bytes[256];
     unsigned char first_words[FIRST_WORD_BITS / 8];
     bool lengths[HIPPO_LITERAL_MAX + 1];
     size_t longest;
@@ -108,6 +109,7 @@ bool hippo_vault_make_literal(hippo_vault *vault, hippo_placeholder *entry) {
     size_t at = 0;
     unsigned bit = read_word(value, &at);
     vault->literals->first_words[bit / 8] |= (unsigned char)(1U << bit % 8);
+    vault->literals->first_bytes[(unsigned char)value.data[0]] = vault->literals->first_bytes['<'] = true;
     vault->literals->lengths[value.len] = true;
     if (value.len > vault->literals->longest) vault->literals->longest = value.len;
     vault->literal_count++;
@@ -142,6 +144,11 @@ static size_t literal_at(const hippo_vault *vault, hippo_str text, size_t start)
 void hippo_vault_find_literals(const hippo_vault *vault, hippo_str text, unsigned type, hippo_spans *spans) {
     for (size_t at = 0; vault->literals && at < text.len;) {
         size_t start = at;
+        if (!vault->literals->first_bytes[(unsigned char)text.data[at]] ||
+            (at && is_alnum(text.data[at]) && is_alnum(text.data[at - 1]))) {
+            at++;
+            continue;
+        }
         hippo_str label;
         if (text.data[at] == '<') at += read_name(text.data + at, text.data + text.len, &label);
         if (at > start) continue;

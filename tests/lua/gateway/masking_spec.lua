@@ -1,0 +1,188 @@
+local core = require("hippodb_agent.core.gateway")
+local json = require("hippodb_agent.core.json")
+
+local function gateway_with(changes, options)
+  local settings = { gateway_hash_key = "k" }
+  for _, setting in ipairs(require("hippodb_agent.settings.declared.safety")) do
+    settings[setting.name:lower()] = settings[setting.name:lower()] or setting.default
+  end
+  for name, value in pairs(changes or {}) do
+    settings[name] = value
+  end
+  return require("hippodb_agent.gateway").new(settings, options)
+end
+
+local function mask(text, fields, frameworks, options)
+  local gateway = gateway_with({ gateway_compliance = frameworks }, options)
+  return gateway:masker({ name = "t", sensitive_fields = fields }):mask(core.vault(), text)
+end
+
+local function masks(text, expected, ...)
+  assert.equal(expected or text, (mask(text, ...)))
+end
+
+describe("masking", function()
+  it("takes a card and leaves numbers that only pass its checksum", function()
+    local around = '{"created_ms":1773185400000,"file":"20260310233008_init.sql","ratio":0.4111111111111111,"x":%s}'
+    masks(around:format('"4111 1111 1111 1111"'), around:format('"[CARD]"'))
+    masks(around:format("4111111111111111"), around:format('"[CARD]"'))
+    masks('{"order_id":4111111111111111,"traceId":"4111111111111111"}')
+  end)
+
+  it("replaces a span once and keeps the text around it", function()
+    masks("🙂é 4111 1111 1111 1111, ok", "🙂é [CARD], ok")
+    masks("phone: 4111 1111 1111 1111", "phone: [CARD]")
+  end)
+
+  it("reaches nested lists, keys, escapes and JSON inside strings", function()
+    masks('[[["a@b.io"]],{"a@b.io":1},"\\u0061@b.io"]', '[[["<EMAIL_1>"]],{"<EMAIL_1>":1},"<EMAIL_1>"]')
+    masks([[{"body":"{\"password\":\"x\",\"n\":1}"}]], [[{"body":"{\"password\":\"***\",\"n\":1}"}]])
+  end)
+
+  it("applies field names to JSON amid prose, cut off or broken", function()
+    masks('HTTP 400: {"dob":"1990-01-02"} for a@b.io', 'HTTP 400: {"dob":"***"} for <EMAIL_1>')
+    masks('[{"dob":"1990-01-02"},{"note":"mail a@b.io an', '[{"dob":"***"},{"note":"mail <EMAIL_1> an')
+    masks('{"card": 4111 1111 1111 1111}', '{"card": [CARD]}')
+    masks("[4111 1111 1111 1111]", "[[CARD]]")
+  end)
+
+  it("matches names by whole words", function()
+    masks('{"company":"a","cancelled":"b","max_tokens":5,"next_page_token":"abc","token_count":7,"has_password":true,'
+      .. '"email_subject":"Hi","password_changed_at":"2026","cell":"B7","mobile_users":12345678,"address_id":4}')
+    masks('{"accessToken":"a","user-password":"b","SSN":1,"salary_2026":9,"passwords":["x",null]}',
+      '{"accessToken":"***","user-password":"***","SSN":"***","salary_2026":"***","passwords":["***",null]}')
+    masks('{"target":"a","hotel":"b","market_cap":1,"shipping":"c"}', nil, nil, { "GDPR", "PCI_DSS" })
+  end)
+
+  it("masks all that lies under a sensitive name", function()
+    masks('{"address":{"line1":"1 High St","geo":[1,2]}}', '{"address":{"line1":"***","geo":["***","***"]}}')
+  end)
+
+  it("gives placeholders to contact fields, whatever their form", function()
+    masks('{"email_address":"pat at example","phone":5550132,"to":{"address":"a@b.io"},"email":{"subject":"Hi"}}',
+      '{"email_address":"<EMAIL_1>","phone":"<PHONE_1>","to":{"address":"<EMAIL_2>"},"email":{"subject":"Hi"}}')
+  end)
+
+  it("knows a value again where nothing marks it, even earlier in the text", function()
+    masks('{"note":"ref 5550132, Acme Ltd","phone":"5550132","vendor":"Acme Ltd","other":"Acme Ltda"}',
+      '{"note":"ref <PHONE_1>, <VENDOR_1>","phone":"<PHONE_1>","vendor":"<VENDOR_1>","other":"Acme Ltda"}',
+      { vendor = "pseudonymize" })
+  end)
+
+  it("changes nothing the second time", function()
+    local masker, vault = gateway_with():masker(), core.vault()
+    local once = masker:mask(vault, '{"email":"x","phone":"5550132","n":"password=hunter2 4111111111111111 a@b.io"}')
+    assert.equal(once, (masker:mask(vault, once)))
+  end)
+
+  it("reports what it masked by path", function()
+    local _, findings = mask('{"rows":[{"pay":1},{"pay":2}]}', { pay = "redact" })
+    assert.same({ { path = "rows[].pay", strategy = "redact", source = "tool:t", count = 2, type = "FIELD" } }, findings)
+  end)
+
+  it("keeps valid JSON valid", function()
+    local pieces = { "a@b.io", "4111111111111111", '"', "\\", "{", '{"', '":', "password=", "x1", " ", "\n", "é", "+1 415" }
+    local keys = { "email", "phone", "ssn", "a", "a@b.io", "7", "" }
+    local function value(depth)
+      local pick = math.random(depth > 3 and 2 or 5)
+      if pick == 1 then return ("x"):rep(6):gsub(".", function() return pieces[math.random(#pieces)] end) .. "" end
+      if pick == 2 then return ({ 4111111111111111, 0.5, true, json.null })[math.random(4)] end
+      if pick == 3 then return json.encode(value(depth + 1)) end
+      return pick == 4 and { value(depth + 1), value(depth + 1) } or { [keys[math.random(#keys)]] = value(depth + 1) }
+    end
+    local masker = gateway_with():masker()
+    math.randomseed(3)
+    for _ = 1, 3000 do
+      local text = json.encode({ value(0) })
+      assert.is_true(json.valid((masker:mask(core.vault(), text))), text)
+    end
+  end)
+end)
+
+describe("a tool's policy", function()
+  it("has every strategy", function()
+    local fields = { a = "redact", B = "keep_last_4", c = "partial", d = "type_only", email = "type_only", f = "allow" }
+    masks('{"a":true,"b":"ab-ñ234","c":"1234","d":1,"email":"a@b.io","f":["a@b.io"],"A":null}',
+      '{"a":"***","b":"***ñ234","c":"***","d":"<redacted>","email":"<email>","f":["a@b.io"],"A":null}', fields)
+  end)
+
+  it("hashes with a key", function()
+    local crypto = require("hippodb_agent.core.crypto")
+    masks('{"badge":"77"}', ('{"badge":"%s"}'):format(crypto.hex(crypto.hmac("k", "77")):sub(1, 16)), { badge = "hash" })
+  end)
+
+  it("can name a path", function()
+    masks('{"rows":[{"pay":1}],"pay":2,"m":{"x":{"n":3}},"address":{"city":"Oslo","line":"a"}}',
+      '{"rows":[{"pay":"***"}],"pay":2,"m":{"x":{"n":"***"}},"address":{"city":"Oslo","line":"***"}}',
+      { ["rows[].pay"] = "redact", ["m.*.n"] = "redact", ["address.city"] = "allow" })
+  end)
+
+  it("beats the built-in names but neither turns off nor weakens a framework", function()
+    masks('{"salary":1,"city":"Oslo","zip":"0150"}', '{"salary":1,"city":"***","zip":"***"}',
+      { salary = "allow", city = "allow" }, { "GDPR" })
+  end)
+
+  it("yields to the host's classifier", function()
+    local function classify(name, path, tool) return name == "a" and path == "x.a" and tool == "t" and "hash" or nil end
+    assert.matches('^{"x":{"a":"%x+"},"a":"%*%*%*"}$', (mask('{"x":{"a":1},"a":1}', { a = "redact" }, nil,
+      { classify = classify })))
+    assert.error_matches(function() mask('{"a":1}', nil, nil, { classify = function() return "hsah" end }) end, "hash")
+  end)
+end)
+
+describe("frameworks", function()
+  it("mask their own fields", function()
+    for name, field in pairs({ GDPR = "prénom", CCPA = "browsingHistory", SOX = "board_minutes", HIPAA = "insurance_id",
+      PCI_DSS = "expiry", LGPD = "religião", DPDP = "caste" }) do
+      local text = ('{"%s":"x"}'):format(field)
+      masks(text)
+      masks(text, ('{"%s":"***"}'):format(field), nil, { name:lower() })
+    end
+  end)
+
+  it("let the strictest win, in any order, and keep contacts usable", function()
+    for _, order in ipairs({ { "DPDP", "PCI_DSS", "GDPR" }, { "GDPR", "PCI_DSS", "DPDP" } }) do
+      masks('{"pan_card":"ABCDE1234F","email_address":"a@b.io"}', '{"pan_card":"***","email_address":"<EMAIL_1>"}', nil, order)
+    end
+  end)
+
+  it("tell a person's name from a product's", function()
+    masks('{"name":"Pat Lee","items":[{"name":"Mug"}],"customer":{"name":"Sam Roe"},"file_name":"a"}',
+      '{"name":"<NAME_1>","items":[{"name":"Mug"}],"customer":{"name":"<NAME_2>"},"file_name":"a"}', nil, { "GDPR" })
+  end)
+
+  it("can be added and extended", function()
+    local own = { frameworks = { ACME = { fields = { redact = { "badge" } } }, SOX = { fields = { redact = { "memo" } } } } }
+    masks('{"badge_no":1,"memo":2,"whistleblower":3}', '{"badge_no":"***","memo":"***","whistleblower":"***"}', nil,
+      { "ACME", "SOX" }, own)
+  end)
+
+  it("refuse an unknown name", function()
+    local _, err = pcall(gateway_with, { gateway_compliance = { "GPDR" } })
+    assert.equal('GATEWAY_COMPLIANCE: unknown framework "GPDR"; did you mean "GDPR"?', err.message)
+  end)
+end)
+
+describe("a vault", function()
+  local vault = core.vault()
+  vault:add("EMAIL", "me@example.com", true)
+  vault:add("EMAIL", "pat@example.com")
+  vault:add("PHONE", "+44 20 7946 0958")
+  local text = "<b><EMAIL_1>, <<EMAIL_2>, <PHONE_1> <EMAIL_7> <TAG_1> <EMAIL_"
+
+  it("turns back as much as the mode allows", function()
+    assert.same({ "<b>me@example.com, <p***@example.com, ***0958 <EMAIL_7> <TAG_1> <EMAIL_", "<EMAIL_7>", "<EMAIL_2>" },
+      { vault:restore(text, "partial") })
+    assert.equal("<b>me@example.com, <[EMAIL], [PHONE] [EMAIL] <TAG_1> <EMAIL_", (vault:restore(text, "label")))
+  end)
+
+  it("gives the same text however a stream is split", function()
+    for size = 1, #text do
+      local filter, out = vault:filter("all"), {}
+      for at = 1, #text, size do
+        out[#out + 1] = filter:apply(text:sub(at, at + size - 1))
+      end
+      assert.equal(vault:restore(text, "all"), table.concat(out) .. filter:apply("", true))
+    end
+  end)
+end)
