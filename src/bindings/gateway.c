@@ -9,8 +9,8 @@ typedef struct {
 } masker;
 
 static const char *const RESTORE_MODES[] = {"all", "partial", "label", NULL};
-static const char *const STRATEGIES[] = {"detect", "allow",     "contact", "pseudonymize", "keep_last_4",
-                                         "hash",   "type_only", "redact",  NULL};
+static const char *const STRATEGIES[] = {"detect",    "allow",  "contact", "pseudonymize", "keep_last_4", "hash",
+                                         "type_only", "redact", NULL};
 
 static hippo_vault *check_vault(lua_State *L, int index) {
     return luaL_checkudata(L, index, "hippo.Vault");
@@ -54,8 +54,10 @@ static int l_vault_changes(lua_State *L) {
 }
 
 static void push_optional(lua_State *L, hippo_str text) {
-    if (text.len) hippo_lua_push_str(L, text);
-    else lua_pushnil(L);
+    if (text.len)
+        hippo_lua_push_str(L, text);
+    else
+        lua_pushnil(L);
 }
 
 static int l_vault_restore(lua_State *L) {
@@ -130,8 +132,10 @@ static int l_classify(lua_State *L) {
     lua_getiuservalue(L, 1, 1);
     lua_rawgeti(L, 4, 0);
     hippo_lua_push_str(L, field->name);
-    if (field->parent->policy.state) lua_rawgeti(L, 4, (lua_Integer)field->parent->policy.state);
-    else lua_pushnil(L);
+    if (field->parent->policy.state)
+        lua_rawgeti(L, 4, (lua_Integer)field->parent->policy.state);
+    else
+        lua_pushnil(L);
     lua_call(L, 2, 1);
     luaL_checktype(L, 5, LUA_TTABLE);
     lua_getfield(L, 5, "strategy");
@@ -228,10 +232,14 @@ static int l_masker_mask(lua_State *L) {
     bool masked = hippo_mask(&options, text, out, &result);
     self->busy = false;
     if (!masked) return lua_gettop(L) > 4 ? lua_error(L) : luaL_error(L, "not enough memory");
-    if (result.changed) hippo_lua_push_buf(L, out);
-    else lua_pushvalue(L, 3);
-    if (result.changed) push_findings(L, &self->fields);
-    else lua_pushnil(L);
+    if (result.changed)
+        hippo_lua_push_buf(L, out);
+    else
+        lua_pushvalue(L, 3);
+    if (result.changed)
+        push_findings(L, &self->fields);
+    else
+        lua_pushnil(L);
     lua_pushinteger(L, (lua_Integer)result.longest_list);
     return 3;
 }

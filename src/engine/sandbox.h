@@ -10,16 +10,16 @@ enum { HIPPO_SANDBOX_MAX_SOURCE = 64 * 1024 };
 typedef struct hippo_sandbox hippo_sandbox;
 
 typedef struct {
-    int64_t cpu_ms;      /* in all; the time between steps does not count */
+    int64_t cpu_ms; /* in all; the time between steps does not count */
     size_t memory_bytes;
     size_t output_bytes; /* of all that is printed, and of each value that leaves */
 } hippo_sandbox_limits;
 
 typedef enum {
-    HIPPO_SANDBOX_DONE,    /* `text` is the JSON of what the script returned */
-    HIPPO_SANDBOX_CALL,    /* it waits for the tool `name`, with the JSON arguments in `text` */
-    HIPPO_SANDBOX_ERROR,   /* `text` is the message */
-    HIPPO_SANDBOX_LIMIT,   /* `text` names the limit that it broke */
+    HIPPO_SANDBOX_DONE,  /* `text` is the JSON of what the script returned */
+    HIPPO_SANDBOX_CALL,  /* it waits for the tool `name`, with the JSON arguments in `text` */
+    HIPPO_SANDBOX_ERROR, /* `text` is the message */
+    HIPPO_SANDBOX_LIMIT, /* `text` names the limit that it broke */
 } hippo_sandbox_state;
 
 /* The strings are borrowed until the next call on the sandbox. */

@@ -43,8 +43,10 @@ static int l_print(lua_State *L) {
 }
 
 static int l_array(lua_State *L) {
-    if (lua_isnoneornil(L, 1)) lua_newtable(L);
-    else luaL_checktype(L, 1, LUA_TTABLE), lua_settop(L, 1);
+    if (lua_isnoneornil(L, 1))
+        lua_newtable(L);
+    else
+        luaL_checktype(L, 1, LUA_TTABLE), lua_settop(L, 1);
     hippo_sandbox_mark_list(L);
     return 1;
 }

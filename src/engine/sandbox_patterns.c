@@ -6,11 +6,20 @@
 
 enum { STEPS_MAX = 200, CAPTURES_MAX = 32, WORK_PER_CHECK = 4096 };
 
-typedef enum { STEP_BYTE, STEP_OPEN, STEP_CLOSE, STEP_HERE, STEP_AGAIN, STEP_BALANCED, STEP_FRONTIER, STEP_END } step_kind;
+typedef enum {
+    STEP_BYTE,
+    STEP_OPEN,
+    STEP_CLOSE,
+    STEP_HERE,
+    STEP_AGAIN,
+    STEP_BALANCED,
+    STEP_FRONTIER,
+    STEP_END
+} step_kind;
 
 typedef struct {
     step_kind kind;
-    char repeat;         /* '*', '+', '-', '?' or 0 */
+    char repeat; /* '*', '+', '-', '?' or 0 */
     int capture;
     const char *from, *to; /* its text in the pattern: "a", "%d", "[a-z]", "()" of %b */
 } step;
@@ -65,8 +74,10 @@ static void compile(matcher *m, hippo_str pattern) {
         if (*at == '(') {
             if (m->capture_count == CAPTURES_MAX) luaL_error(m->L, "too many captures");
             *next = (step){.kind = following == ')' ? STEP_HERE : STEP_OPEN, .capture = m->capture_count++};
-            if (following == ')') closed |= 1U << next->capture, at++;
-            else open[depth++] = next->capture;
+            if (following == ')')
+                closed |= 1U << next->capture, at++;
+            else
+                open[depth++] = next->capture;
             at++;
         } else if (*at == ')') {
             if (!depth) luaL_error(m->L, "invalid pattern capture");
@@ -123,8 +134,10 @@ static bool in_class(matcher *m, const step *class, char byte) {
 static const char *after_balanced(matcher *m, const step *pair, const char *at) {
     if (at == m->end || *at != pair->from[0]) return NULL;
     for (size_t depth = 1; ++at < m->end; charge(m, 1)) {
-        if (*at != pair->from[1]) depth += *at == pair->from[0];
-        else if (--depth == 0) return at + 1;
+        if (*at != pair->from[1])
+            depth += *at == pair->from[0];
+        else if (--depth == 0)
+            return at + 1;
     }
     return NULL;
 }
@@ -208,8 +221,10 @@ static const char *search(matcher *m, const char **from, const char *previous) {
 
 static void push_capture(matcher *m, int index, const char *from, const char *to) {
     if (m->capture_count) from = m->captures[index].from, to = m->captures[index].to;
-    if (to) lua_pushlstring(m->L, from, (size_t)(to - from));
-    else lua_pushinteger(m->L, from - m->text + 1);
+    if (to)
+        lua_pushlstring(m->L, from, (size_t)(to - from));
+    else
+        lua_pushinteger(m->L, from - m->text + 1);
 }
 
 /* Pushes the captures, or the whole match if there are none. */

@@ -32,8 +32,10 @@ static void push_value(lua_State *L, hippo_json_reader *reader) {
         for (bool in = hippo_json_enter_object(reader); in && hippo_json_next_key(reader, &string);) {
             push_string(L, string);
             push_value(L, reader);
-            if (lua_islightuserdata(L, -1)) lua_pop(L, 2);
-            else lua_rawset(L, -3);
+            if (lua_islightuserdata(L, -1))
+                lua_pop(L, 2);
+            else
+                lua_rawset(L, -3);
         }
     } else if (kind == HIPPO_JSON_ARRAY) {
         lua_newtable(L);
@@ -49,10 +51,14 @@ static void push_value(lua_State *L, hippo_json_reader *reader) {
     } else {
         hippo_str token = hippo_json_skip(reader);
         int64_t integer;
-        if (kind == HIPPO_JSON_TRUE || kind == HIPPO_JSON_FALSE) lua_pushboolean(L, kind == HIPPO_JSON_TRUE);
-        else if (kind != HIPPO_JSON_NUMBER || reader->problem) lua_pushlightuserdata(L, NULL);
-        else if (hippo_json_to_int(token, &integer)) lua_pushinteger(L, integer);
-        else lua_pushnumber(L, hippo_json_to_double(token));
+        if (kind == HIPPO_JSON_TRUE || kind == HIPPO_JSON_FALSE)
+            lua_pushboolean(L, kind == HIPPO_JSON_TRUE);
+        else if (kind != HIPPO_JSON_NUMBER || reader->problem)
+            lua_pushlightuserdata(L, NULL);
+        else if (hippo_json_to_int(token, &integer))
+            lua_pushinteger(L, integer);
+        else
+            lua_pushnumber(L, hippo_json_to_double(token));
     }
 }
 
@@ -118,13 +124,20 @@ static void encode_table(lua_State *L, hippo_buf *out, int depth) {
 /* Writes and pops the value on top of the stack. */
 static void encode_value(lua_State *L, hippo_buf *out, int depth) {
     int type = lua_type(L, -1);
-    if (type == LUA_TTABLE) encode_table(L, out, depth);
-    else if (type == LUA_TSTRING) encode_text(L, out);
-    else if (lua_isinteger(L, -1)) hippo_json_write_int(out, lua_tointeger(L, -1));
-    else if (type == LUA_TNUMBER) hippo_json_write_double(out, lua_tonumber(L, -1));
-    else if (type == LUA_TBOOLEAN) hippo_buf_add_text(out, lua_toboolean(L, -1) ? "true" : "false");
-    else if (type == LUA_TNIL || type == LUA_TLIGHTUSERDATA) hippo_buf_add_text(out, "null");
-    else luaL_error(L, "a %s cannot be written as JSON", lua_typename(L, type));
+    if (type == LUA_TTABLE)
+        encode_table(L, out, depth);
+    else if (type == LUA_TSTRING)
+        encode_text(L, out);
+    else if (lua_isinteger(L, -1))
+        hippo_json_write_int(out, lua_tointeger(L, -1));
+    else if (type == LUA_TNUMBER)
+        hippo_json_write_double(out, lua_tonumber(L, -1));
+    else if (type == LUA_TBOOLEAN)
+        hippo_buf_add_text(out, lua_toboolean(L, -1) ? "true" : "false");
+    else if (type == LUA_TNIL || type == LUA_TLIGHTUSERDATA)
+        hippo_buf_add_text(out, "null");
+    else
+        luaL_error(L, "a %s cannot be written as JSON", lua_typename(L, type));
     if (out->failed) hippo_sandbox_kill(L, HIPPO_SANDBOX_MEMORY);
     if (out->len > sandbox_of(L)->limits.output_bytes) hippo_sandbox_kill(L, HIPPO_SANDBOX_OUTPUT);
     lua_pop(L, 1);

@@ -60,8 +60,10 @@ void hippo_spans_merge(hippo_spans *spans) {
     hippo_span *last = spans->items;
     for (size_t i = 1; i < spans->count; i++) {
         hippo_span span = spans->items[i];
-        if (span.start >= last->end) *++last = span;
-        else if (span.end > last->end) last->end = span.end;
+        if (span.start >= last->end)
+            *++last = span;
+        else if (span.end > last->end)
+            last->end = span.end;
     }
     spans->count = (size_t)(last - spans->items) + 1;
 }
@@ -85,16 +87,14 @@ size_t hippo_scan_found(hippo_scan *scan, size_t start, size_t end, hippo_pii ty
 static size_t scan_mark(hippo_scan *scan, size_t at) {
     unsigned char next = scan_byte(scan, at + 1);
     switch (scan->text[at]) {
-    case '@':
-        return hippo_scan_email(scan, at, 1);
+    case '@': return hippo_scan_email(scan, at, 1);
     case '%': /* in a URL; the digits of an escape are not part of the value after it */
         if (scan_has(scan, at, "%40")) return hippo_scan_email(scan, at, 3);
         return scan_has(scan, at, "%20") || scan_has(scan, at, "%3d") ? at + 3 : 0;
     case '\\': /* in text that is still escaped */
         if (scan_has(scan, at, "\\u0040")) return hippo_scan_email(scan, at, 6);
         return next == 'n' || next == 'r' || next == 't' ? at + 2 : 0;
-    default:
-        return next == '+' || scan_is(scan, at + 1, HIPPO_CH_DIGIT) ? hippo_scan_number(scan, at) : 0;
+    default: return next == '+' || scan_is(scan, at + 1, HIPPO_CH_DIGIT) ? hippo_scan_number(scan, at) : 0;
     }
 }
 

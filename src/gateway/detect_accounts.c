@@ -113,8 +113,11 @@ size_t hippo_scan_iban(hippo_scan *scan, size_t start) {
     unsigned char symbols[34];
     size_t at = start;
     for (unsigned i = 0; i < length; i++) {
-        if (scan_byte(scan, at) == ' ' || scan_byte(scan, at) == '-') at++;
-        else if (scan_has(scan, at, "\xC2\xA0")) at += 2;
+        if (scan_byte(scan, at) == ' ' ||
+            (scan_byte(scan, at) == '-' && i % 4 == 0 && scan_byte(scan, start + 4) == '-'))
+            at++;
+        else if (scan_has(scan, at, "\xC2\xA0"))
+            at += 2;
         if (!scan_is(scan, at, HIPPO_CH_ALNUM)) return 0;
         symbols[i] = scan_lower(scan->text[at++]);
     }

@@ -24,11 +24,16 @@ static size_t local_start(const hippo_scan *scan, size_t at_sign) {
     while (at && at_sign - at < LOCAL_MAX) {
         unsigned char c = scan->text[at - 1];
         bool inner = (c == '\'' || c == '.') && scan_byte(scan, at - 2) != c && scan_byte(scan, at - 2) > ' ';
-        if ((hippo_char_class[c] & HIPPO_CH_WORD) || c == '-' || c == '+' || inner) at--;
-        else if (scan_has(scan, at - 1, "%2b")) at--;
-        else if (letter_at(scan, at - 2) == 2) at -= 2;
-        else if (letter_at(scan, at - 3) == 3) at -= 3;
-        else break;
+        if ((hippo_char_class[c] & HIPPO_CH_WORD) || c == '-' || c == '+' || inner)
+            at--;
+        else if (scan_has(scan, at - 1, "%2b"))
+            at--;
+        else if (letter_at(scan, at - 2) == 2)
+            at -= 2;
+        else if (letter_at(scan, at - 3) == 3)
+            at -= 3;
+        else
+            break;
     }
     if (scan_byte(scan, at - 1) == '\\' && at + 1 < at_sign && strchr("nrt", scan->text[at])) at++;
     if (scan_byte(scan, at - 1) == '%' && at + 2 < at_sign) at += 2;
@@ -58,8 +63,10 @@ static size_t domain_end(const hippo_scan *scan, size_t start) {
             at += step ? step : 1;
         }
         if (at == label) break;
-        if (label > start && scan_has(scan, label, "xn--")) end = at;
-        else if (label > start && is_top_level(scan, label, letters)) end = letters;
+        if (label > start && scan_has(scan, label, "xn--"))
+            end = at;
+        else if (label > start && is_top_level(scan, label, letters))
+            end = letters;
         if (scan_byte(scan, at) != '.') break;
     }
     return end;

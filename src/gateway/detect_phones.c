@@ -28,7 +28,8 @@ static bool is_north_american(const hippo_digits *run, unsigned count) {
     if (count == 4 && (run->groups[0].length > 3 || run->digits[run->groups[0].length - 1] != '1')) return false;
     if (!run_shaped(run, count - 3, "334")) return false;
     if (groups[0].bracketed) return true;
-    return groups[1].separator == groups[2].separator && (groups[1].separator != ' ' || run->digits[groups->first] > '1');
+    return groups[1].separator == groups[2].separator &&
+           (groups[1].separator != ' ' || run->digits[groups->first] > '1');
 }
 
 static bool is_decimal_or_range(const hippo_digits *run, unsigned count) {

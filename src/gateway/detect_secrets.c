@@ -31,13 +31,13 @@ size_t hippo_scan_token(hippo_scan *scan, size_t start) {
         unsigned char shortest;
         bool dotted;
     } issuers[] = {
-        {"sk-", 20, false},     {"sk_live_", 16, false}, {"sk_test_", 16, false}, {"rk_live_", 16, false},
-        {"whsec_", 20, false},  {"ghp_", 30, false},     {"gho_", 30, false},     {"ghs_", 30, false},
-        {"ghu_", 30, false},    {"ghr_", 30, false},     {"glpat-", 20, false},   {"github_pat_", 30, false},
-        {"xoxb-", 20, false},   {"xoxp-", 20, false},    {"xapp-", 20, false},    {"AKIA", 20, false},
-        {"ASIA", 20, false},    {"AIza", 35, false},     {"ya29.", 30, true},     {"hf_", 30, false},
-        {"npm_", 36, false},    {"gsk_", 30, false},     {"xai-", 40, false},     {"SG.", 40, true},
-        {"shpat_", 30, false},  {"pypi-", 50, false},    {"eyJ", 30, true},
+        {"sk-", 20, false},    {"sk_live_", 16, false}, {"sk_test_", 16, false}, {"rk_live_", 16, false},
+        {"whsec_", 20, false}, {"ghp_", 30, false},     {"gho_", 30, false},     {"ghs_", 30, false},
+        {"ghu_", 30, false},   {"ghr_", 30, false},     {"glpat-", 20, false},   {"github_pat_", 30, false},
+        {"xoxb-", 20, false},  {"xoxp-", 20, false},    {"xapp-", 20, false},    {"AKIA", 20, false},
+        {"ASIA", 20, false},   {"AIza", 35, false},     {"ya29.", 30, true},     {"hf_", 30, false},
+        {"npm_", 36, false},   {"gsk_", 30, false},     {"xai-", 40, false},     {"SG.", 40, true},
+        {"shpat_", 30, false}, {"pypi-", 50, false},    {"eyJ", 30, true},
     };
     if (start < scan->token_end) return 0;
     for (size_t i = 0; i < sizeof issuers / sizeof *issuers; i++) {
@@ -98,12 +98,15 @@ static name_kind kind_of_name(const hippo_scan *scan, size_t start, size_t end) 
         char suffix[14];
         name_kind kind;
     } names[] = {
-        {"pagetoken", NAME_NONE},    {"nexttoken", NAME_NONE},      {"pagingtoken", NAME_NONE},
-        {"ationtoken", NAME_KEY},    {"synctoken", NAME_NONE},      {"cursortoken", NAME_NONE},
-        {"password", NAME_PASSWORD}, {"passphrase", NAME_PASSWORD}, {"passwd", NAME_PASSWORD},
-        {"secret", NAME_SECRET},     {"token", NAME_SECRET},        {"apikey", NAME_SECRET},
-        {"accesskey", NAME_SECRET},  {"secretkey", NAME_SECRET},    {"privatekey", NAME_SECRET},
-        {"accountkey", NAME_SECRET}, {"key", NAME_KEY},             {"signature", NAME_KEY},
+        {"pagetoken", NAME_NONE},    {"nexttoken", NAME_NONE},
+        {"pagingtoken", NAME_NONE},  {"ationtoken", NAME_KEY},
+        {"synctoken", NAME_NONE},    {"cursortoken", NAME_NONE},
+        {"password", NAME_PASSWORD}, {"passphrase", NAME_PASSWORD},
+        {"passwd", NAME_PASSWORD},   {"secret", NAME_SECRET},
+        {"token", NAME_SECRET},      {"apikey", NAME_SECRET},
+        {"accesskey", NAME_SECRET},  {"secretkey", NAME_SECRET},
+        {"privatekey", NAME_SECRET}, {"accountkey", NAME_SECRET},
+        {"key", NAME_KEY},           {"signature", NAME_KEY},
         {"sig", NAME_KEY},
     };
     if (!strchr("ndetyg", scan_lower(scan->text[end - 1]))) return NAME_NONE;
@@ -129,8 +132,10 @@ static bool read_assignment(const hippo_scan *scan, size_t name_end, assignment 
     size_t at = name_end + (scan_byte(scan, name_end) == '\\');
     if (scan_byte(scan, at) == '"' || scan_byte(scan, at) == '\'') at++;
     *out = (assignment){.spoken = scan_has(scan, at, " is ") || scan_has(scan, at, " is:")};
-    if (out->spoken) at += 3;
-    else at += scan_byte(scan, at) == ' ';
+    if (out->spoken)
+        at += 3;
+    else
+        at += scan_byte(scan, at) == ' ';
     unsigned char sign = scan_byte(scan, at++);
     if (sign != '=' && sign != ':' && !out->spoken) return false;
     if (scan_byte(scan, at) == '=' || scan_byte(scan, at) == ':') return false;
@@ -169,10 +174,14 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     size_t length = last - value.start;
     bool call = !value.quote && memchr(scan->text + value.start, '(', length);
     bool secret;
-    if (kind == NAME_KEY) secret = length >= 12 && looks_random(classes);
-    else if (value.quote || in_query) secret = length >= 4;
-    else if (value.tight) secret = length >= 4 && !call;
-    else secret = (classes & HIPPO_CH_DIGIT) && !call && length >= (kind == NAME_PASSWORD ? 4U : 8U);
+    if (kind == NAME_KEY)
+        secret = length >= 12 && looks_random(classes);
+    else if (value.quote || in_query)
+        secret = length >= 4;
+    else if (value.tight)
+        secret = length >= 4 && !call;
+    else
+        secret = (classes & HIPPO_CH_DIGIT) && !call && length >= (kind == NAME_PASSWORD ? 4U : 8U);
     if (secret) return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
     if (length > 64) scan->token_end = last;
     return 0;

@@ -101,13 +101,17 @@ static void mask_prose(masker *m, revision *target, hippo_str prose, hippo_field
         hippo_fields_count(m->options->fields, field, span.type);
         if (span.type == HIPPO_FOUND_LITERAL) {
             /* One that has grown over a detector's finding may hold a card, so it gets no placeholder. */
-            if (hippo_vault_find_value(m->options->vault, value)) write_placeholder(m, out, HIPPO_STR("VALUE"), value);
-            else hippo_buf_add_text(out, "***");
+            if (hippo_vault_find_value(m->options->vault, value))
+                write_placeholder(m, out, HIPPO_STR("VALUE"), value);
+            else
+                hippo_buf_add_text(out, "***");
             continue;
         }
         const hippo_pii_info *info = hippo_pii_describe(span.type);
-        if (info->reversible) write_placeholder(m, out, hippo_str_of(info->label), value);
-        else write_label(out, hippo_str_of(info->label));
+        if (info->reversible)
+            write_placeholder(m, out, hippo_str_of(info->label), value);
+        else
+            write_label(out, hippo_str_of(info->label));
     }
 }
 
@@ -139,11 +143,16 @@ static void apply_policy(masker *m, revision *target, hippo_field *field) {
     if (reversible && (!value.len || (value.data[0] == '<' && hippo_vault_find_name(m->options->vault, value)))) return;
     hippo_buf *out = cut(target, value.data, value.data + value.len);
     hippo_fields_count(m->options->fields, field, HIPPO_FOUND_BY_POLICY);
-    if (reversible) write_placeholder(m, out, policy->detail, value);
-    else if (policy->strategy == HIPPO_STRATEGY_KEEP_LAST_4) write_last_4(out, value);
-    else if (policy->strategy == HIPPO_STRATEGY_HASH) m->failed |= !write_hash(out, policy->detail, value);
-    else if (policy->strategy == HIPPO_STRATEGY_TYPE_ONLY) hippo_buf_add(out, policy->detail.data, policy->detail.len);
-    else hippo_buf_add_text(out, "***");
+    if (reversible)
+        write_placeholder(m, out, policy->detail, value);
+    else if (policy->strategy == HIPPO_STRATEGY_KEEP_LAST_4)
+        write_last_4(out, value);
+    else if (policy->strategy == HIPPO_STRATEGY_HASH)
+        m->failed |= !write_hash(out, policy->detail, value);
+    else if (policy->strategy == HIPPO_STRATEGY_TYPE_ONLY)
+        hippo_buf_add(out, policy->detail.data, policy->detail.len);
+    else
+        hippo_buf_add_text(out, "***");
 }
 
 static bool is_one_contact(masker *m, hippo_str value) {
@@ -194,9 +203,8 @@ static hippo_field *enter_member(masker *m, revision *target, hippo_field *paren
                                  hippo_json_string key) {
     const hippo_mask_options *options = m->options;
     hippo_str name = decode(m, key);
-    hippo_field *field = expected && hippo_str_equal(expected->name, name)
-                             ? expected
-                             : hippo_fields_find(options->fields, parent, name);
+    hippo_field *field =
+        expected && hippo_str_equal(expected->name, name) ? expected : hippo_fields_find(options->fields, parent, name);
     if ((!field || options->vault->literals) && parent->policy.strategy != HIPPO_STRATEGY_ALLOW) {
         revision inner = revision_of(name, &m->revised[m->nesting]);
         mask_prose(m, &inner, name, parent);

@@ -194,9 +194,12 @@ static void restore_one(const hippo_vault *vault, hippo_str name, hippo_str labe
     bool ours = entry || is_our_label(vault, label);
     hippo_str *first = entry ? &report->withheld : &report->unknown;
     if (ours && !first->len) *first = name;
-    if (ours && mode == HIPPO_RESTORE_LABEL) hippo_buf_printf(out, "[%.*s]", (int)label.len, label.data);
-    else if (entry) write_partial(out, label, entry->by_value.key);
-    else hippo_buf_add(out, name.data, name.len);
+    if (ours && mode == HIPPO_RESTORE_LABEL)
+        hippo_buf_printf(out, "[%.*s]", (int)label.len, label.data);
+    else if (entry)
+        write_partial(out, label, entry->by_value.key);
+    else
+        hippo_buf_add(out, name.data, name.len);
 }
 
 void hippo_vault_restore(const hippo_vault *vault, hippo_str text, hippo_restore mode, hippo_buf *out,
@@ -243,8 +246,10 @@ static void apply_stream(hippo_text_filter *filter, hippo_str text, bool last, h
         char byte = text.data[at];
         bool extends = stream->held_length < sizeof stream->held && (is_label_byte(byte) || byte == '>');
         if (stream->held_length && !extends) release_held(stream, out);
-        if (stream->held_length || byte == '<') stream->held[stream->held_length++] = byte;
-        else hippo_buf_add_char(out, byte);
+        if (stream->held_length || byte == '<')
+            stream->held[stream->held_length++] = byte;
+        else
+            hippo_buf_add_char(out, byte);
         if (byte == '>') release_held(stream, out);
     }
     if (last) release_held(stream, out);

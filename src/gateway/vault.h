@@ -34,7 +34,7 @@ typedef struct {
     hippo_map values, names, labels;
     hippo_placeholder **entries;
     size_t count, capacity;
-    size_t saved;                   /* entries before this index have not changed since the owner last set it */
+    size_t saved;                    /* entries before this index have not changed since the owner last set it */
     struct hippo_literals *literals; /* NULL while there are none */
     size_t literal_count;
 } hippo_vault;
