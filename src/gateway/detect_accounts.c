@@ -112,9 +112,10 @@ size_t hippo_scan_iban(hippo_scan *scan, size_t start) {
     if (!length) return 0;
     unsigned char symbols[34];
     size_t at = start;
+    bool dashed = scan_byte(scan, start + 4) == '-';
     for (unsigned i = 0; i < length; i++) {
-        if (scan_byte(scan, at) == ' ' ||
-            (scan_byte(scan, at) == '-' && i % 4 == 0 && scan_byte(scan, start + 4) == '-'))
+        if (dashed && i && i % 4 == 0 && scan_byte(scan, at++) != '-') return 0;
+        if (scan_byte(scan, at) == ' ')
             at++;
         else if (scan_has(scan, at, "\xC2\xA0"))
             at += 2;
