@@ -77,7 +77,9 @@ local function read_mapping(reader, depth, lines)
     local event, line, anchor, text, plain = reader.parser:next()
     local key = read_node(reader, depth, event, line, anchor, text)
     if key == nil then break end
-    if type(key) ~= "string" then fail(line, "a key must be text; put quotes around a value that starts with { or [") end
+    if type(key) ~= "string" then
+      fail(line, "a key must be text; put quotes around a value that starts with { or [")
+    end
     local value, _, value_text = read_node(reader, depth, reader.parser:next())
     if plain and key == "<<" then
       merges[#merges + 1] = { value, line }

@@ -47,7 +47,8 @@ function M.enum(values)
   for _, value in ipairs(values) do
     allowed[fingerprint(value)] = true
   end
-  local message = #values == 0 and "no value is allowed" or (#values == 1 and "must be " or "must be one of ") .. expected
+  local message = #values == 0 and "no value is allowed"
+    or (#values == 1 and "must be " or "must be one of ") .. expected
   return function(value)
     if not allowed[fingerprint(value)] then return { message = message, expected = expected, constant = true } end
   end
@@ -154,7 +155,8 @@ function M.required(names)
       end
     end
     if not missing then return end
-    return { message = ("missing required %s %s"):format(missing[2] and "properties" or "property", faults.list(missing)) }
+    return { message = ("missing required %s %s"):format(missing[2] and "properties"
+      or "property", faults.list(missing)) }
   end
 end
 

@@ -12,7 +12,9 @@ local function parse(spec)
   if type(spec) == "table" then spec = spec[1] end
   if type(spec) ~= "string" then return nil end
   local name, brackets, optional = spec:match("^(%a+)([%[%]]*)(%??)$")
-  if (keywords.types[name] or name == "any") and brackets:gsub("%[%]", "") == "" then return name, brackets, optional end
+  if (keywords.types[name] or name == "any") and brackets:gsub("%[%]", "") == "" then
+    return name, brackets, optional
+  end
 end
 
 local function is_type(value)

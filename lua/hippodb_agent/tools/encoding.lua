@@ -147,7 +147,9 @@ local function encode_segment(template, parts)
     if text == "" then fail("the path value {%s} is empty", name) end
     return text
   end)
-  if count > 0 and (segment == "." or segment == "..") then fail('the path value %s cannot be "%s"', template, segment) end
+  if count > 0 and (segment == "." or segment == "..") then
+    fail('the path value %s cannot be "%s"', template, segment)
+  end
   return segment
 end
 
@@ -160,7 +162,9 @@ local function encode_target(template, parts)
 end
 
 local function header_value(name, text)
-  if text:find("[%z\1-\8\10-\31\127]") then fail("the header %s cannot hold a line break or control character", name) end
+  if text:find("[%z\1-\8\10-\31\127]") then
+    fail("the header %s cannot hold a line break or control character", name)
+  end
   return text
 end
 
@@ -230,7 +234,9 @@ local function encode_body(parts)
   if given[2] then fail("a request has one body, but both %s and %s are given", given[1], given[2]) end
   local place, media_type = given[1], parts.content_type
   if place == "json" then return json.encode(parts.json), media_type or "application/json" end
-  if place == "form" then return encode_fields(parts, "form", "&"), media_type or "application/x-www-form-urlencoded" end
+  if place == "form" then
+    return encode_fields(parts, "form", "&"), media_type or "application/x-www-form-urlencoded"
+  end
   if place == "multipart" then return encode_multipart(parts) end
   if not place then return nil end
   local body = parts.body

@@ -24,6 +24,7 @@ describe("a regular expression", function()
   end)
 
   it("gives up on runaway backtracking", function()
-    assert.same({ nil, "matching this text takes too much work" }, { regex.compile("^(a|aa)+$"):test(("a"):rep(80) .. "!") })
+    assert.same({ nil, "matching this text takes too much work" },
+      { regex.compile("^(a|aa)+$"):test(("a"):rep(80) .. "!") })
   end)
 end)

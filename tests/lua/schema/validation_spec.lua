@@ -42,7 +42,8 @@ describe("validating against a JSON Schema", function()
     local pair = '{"items":[{"type":"string"}],"additionalItems":false}'
     assert.equal("[1]: is not allowed", verdict(pair, '["a",1]'))
     assert.equal("must be more than 0", verdict('{"minimum":0,"exclusiveMinimum":true}', "0"))
-    assert.equal('missing required property "b", since "a" is given', verdict('{"dependencies":{"a":["b"]}}', '{"a":1}'))
+    assert.equal('missing required property "b", since "a" is given',
+      verdict('{"dependencies":{"a":["b"]}}', '{"a":1}'))
     assert.matches("expected string", verdict('{"$ref":"#s","definitions":{"s":{"$id":"#s","type":"string"}}}', "1"))
     assert.is_true(verdict('{"type":"string","nullable":true}', "null"))
     assert.is_true(verdict([[{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/definitions/any",

@@ -65,8 +65,10 @@ describe("encoding a request", function()
     end
     assert.same({ "application/json", '{"note":null}' }, body({ json = { note = json.null } }))
     assert.same({ "application/json", "false" }, body({ json = false }))
-    assert.same({ "application/x-www-form-urlencoded", "a=1%262&b=x&b=y%2Cz" }, body({ form = { a = "1&2", b = list } }))
-    assert.same({ "image/png", "\0\1" }, body({ body = { content = "AAE=", encoding = "base64" }, content_type = "image/png" }))
+    assert.same({ "application/x-www-form-urlencoded", "a=1%262&b=x&b=y%2Cz" },
+      body({ form = { a = "1&2", b = list } }))
+    assert.same({ "image/png", "\0\1" }, body({ body = { content = "AAE=", encoding = "base64" },
+      content_type = "image/png" }))
     assert.same({}, body({}))
     assert.matches("both json and form", problem("/", { json = {}, form = {} }))
   end)

@@ -29,7 +29,8 @@ describe("reading YAML", function()
   end)
 
   it("gives the line of each member", function()
-    local value, line_of = yaml.decode("# seed\nconcepts:\n  - label: a\n\n  - label: b\n    tags: []", { lines = true })
+    local value, line_of = yaml.decode("# seed\nconcepts:\n  - label: a\n\n  - label: b\n    tags: []",
+      { lines = true })
     assert.same({ 2, 5, 6, 5 }, {
       line_of(value, "concepts"),
       line_of(value.concepts, 2),
