@@ -1,0 +1,140 @@
+---Rules written by hand: the role's `rules`, and the files in the agent's `rules/` folder.
+local book = require("hippodb_agent.rules.book")
+local check = require("hippodb_agent.check")
+local errors = require("hippodb_agent.errors")
+local files = require("hippodb_agent.files")
+local json = require("hippodb_agent.core.json")
+local records = require("hippodb_agent.rules.records")
+
+local M = {}
+
+---@class hippo.WrittenForm
+---@field mark string the field that tells this form from the others
+---@field fields table<string, string>
+---@field record fun(entry: table): hippo.RuleRecord
+
+---@type hippo.WrittenForm[]
+local FORMS = {
+  {
+    mark = "code",
+    fields = { id = "string", trigger = "table", code = "string", priority = "integer?", description = "string?" },
+    record = function(entry)
+      check.fields("trigger", entry.trigger, { tool = "string", phase = "string" })
+      return records.new(entry.id, nil, nil, { entry.trigger.tool }, {
+        enforcement = "hard", active = "true", rule_kind = "lua", code = entry.code, phase = entry.trigger.phase,
+        priority = entry.priority and tostring(entry.priority),
+      })
+    end,
+  },
+  {
+    mark = "trigger",
+    fields = {
+      id = "string", trigger = "table", condition = "table", action = "table", version = "integer?",
+      priority = "integer?", description = "string?",
+    },
+    record = function(entry) return records.harden(records.new(entry.id, nil, nil, { entry.trigger.tool }), entry) end,
+  },
+  {
+    mark = "mask_fields",
+    fields = { label = "string", tools = "strings", mask_fields = "table", description = "string?" },
+    record = function(entry)
+      for field, strategy in pairs(entry.mask_fields) do
+        local problem = require("hippodb_agent.gateway.policy").strategy_problem(strategy)
+        if problem then errors.raise("config", "mask_fields.%s: %s", field, problem) end
+      end
+      return records.new(entry.label, nil, nil, entry.tools, { type = "DATA_POLICY", mask_fields = entry.mask_fields })
+    end,
+  },
+  {
+    mark = "key",
+    fields = { label = "string", key = "string", lock = "boolean?", description = "string?" },
+    record = function(entry)
+      if entry.key == "" then errors.raise("config", "key: it is empty") end
+      local record = records.new(entry.label, nil, nil, { "safety" }, { key = entry.key, lock = tostring(entry.lock == true) })
+      record.type = "SAFETY"
+      return record
+    end,
+  },
+  {
+    mark = "when",
+    fields = { label = "string", when = "string", ["then"] = "string", tools = "strings?" },
+    record = function(entry) return records.new(entry.label, entry.when, entry["then"], entry.tools) end,
+  },
+}
+
+---@param entry any
+---@param settings table
+---@return hippo.RuleRecord
+local function record_of(entry, settings)
+  for _, form in ipairs(FORMS) do
+    if type(entry) == "table" and entry[form.mark] ~= nil then
+      local problem = check.fields_problem(entry, form.fields)
+      if problem then errors.raise("config", "%s", problem) end
+      local record = form.record(entry)
+      record.description = entry.description or record.description
+      if records.kind(record) == "hard" then assert(book.compile(record, settings)) end
+      return record
+    end
+  end
+  error(errors.new("config", "a rule needs a trigger (hard), when (soft), mask_fields (data policy) or key"))
+end
+
+---Checks a rule, or a list of them. Raises with the place of the first fault.
+---@param entries any
+---@param place fun(index: integer?): string
+---@param settings table
+---@return hippo.RuleRecord[]
+function M.records(entries, place, settings)
+  if entries == json.null or type(entries) == "table" and not next(entries) then return {} end
+  local is_list, found = json.kind(entries) == "array", {}
+  for i, entry in ipairs(is_list and entries or { entries }) do
+    local where = place(is_list and i or nil)
+    local made, record = pcall(record_of, entry, settings)
+    if not made then errors.raise("config", "%s: %s", where, errors.from(record).message) end
+    record.place, found[i] = where, record
+  end
+  return found
+end
+
+---Reads a file of rules in Lua, YAML or JSON. Raises for a bad one.
+---@param path string
+---@param settings table
+---@return hippo.RuleRecord[]
+function M.read(path, settings)
+  local text = assert(files.read_text(path))
+  if path:find("%.lua$") then
+    local chunk, problem = load(text, "@" .. path, "t")
+    if not chunk then error(errors.new("config", problem or "")) end
+    return M.records(chunk(), function(i) return i and ("%s, rule %d"):format(path, i) or path end, settings)
+  end
+  local entries, line_of = require("hippodb_agent.yaml").decode(text, { name = path, lines = true })
+  if entries == nil then errors.raise("config", "%s", line_of) end
+  return M.records(entries, function(i) return ("%s:%d"):format(path, i and line_of(entries, i) or 1) end, settings)
+end
+
+local EXTENSIONS = { lua = true, yaml = true, yml = true, json = true }
+
+---All of an agent's, by key. Raises for a fault, or a name that is used twice.
+---@param inline? table[]
+---@param folder? string
+---@param names string[] of the files in it
+---@param settings table
+---@return table<string, hippo.RuleRecord>
+function M.load(inline, folder, names, settings)
+  local lists = { M.records(inline or {}, function(i) return ("rules[%d]"):format(i or 1) end, settings) }
+  for _, name in ipairs(names) do
+    local extension = name:lower():match("^[^.#].*%.(%a+)$")
+    if EXTENSIONS[extension] then lists[#lists + 1] = M.read(folder .. "/" .. name, settings) end
+  end
+  local all = {}
+  for _, list in ipairs(lists) do
+    for _, record in ipairs(list) do
+      local key = records.key(record.label)
+      if all[key] then errors.raise("config", "%s: %q is also the rule at %s", record.place, record.label, all[key].place) end
+      all[key], record.origin = record, "folder"
+    end
+  end
+  return all
+end
+
+return M
