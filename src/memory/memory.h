@@ -6,6 +6,7 @@
 #ifndef HIPPO_MEMORY_H
 #define HIPPO_MEMORY_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -109,7 +110,8 @@ struct hippo_memory_call {
     char *output;
     size_t output_len;
 
-    void *backend; /* the back end's own */
+    atomic_size_t progress; /* records that an import or export has done so far; may be read at any time */
+    void *backend;          /* the back end's own */
 };
 
 /* A back end's struct starts with this one. */

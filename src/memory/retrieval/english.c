@@ -1,7 +1,5 @@
 #include "memory/retrieval/english.h"
 
-#include <stdio.h>
-
 enum { LONGEST_WORD = 12 };
 
 /* Function words. "will" and "may" are left out, being names too. */
@@ -38,10 +36,11 @@ static const char irregular[] =
 /* What follows " WORD" and `end` in `list`, or NULL. */
 static const char *find(const char *list, hippo_str word, char end) {
     if (word.len > LONGEST_WORD) return NULL;
-    char needle[LONGEST_WORD + 3];
-    int len = snprintf(needle, sizeof needle, " %.*s%c", (int)word.len, word.data, end);
+    char needle[LONGEST_WORD + 3] = " ";
+    memcpy(needle + 1, word.data, word.len);
+    needle[word.len + 1] = end;
     const char *at = strstr(list, needle);
-    return at ? at + len : NULL;
+    return at ? at + word.len + 2 : NULL;
 }
 
 bool hippo_english_is_stop_word(hippo_str word) {
@@ -51,4 +50,14 @@ bool hippo_english_is_stop_word(hippo_str word) {
 hippo_str hippo_english_base_form(hippo_str word) {
     const char *base = find(irregular, word, '=');
     return base ? (hippo_str){base, strcspn(base, " ")} : word;
+}
+
+bool hippo_english_is_first_person(hippo_str term) {
+    return term.len <= 3 && find(" i me my we our ", term, ' ');
+}
+
+bool hippo_english_tells_time(hippo_str term) {
+    return find(" yesterday today tonight tomorrow ago last next sinc recent weekend week month year monday tuesday"
+                " wednesday thursday friday saturday sunday ",
+                term, ' ');
 }

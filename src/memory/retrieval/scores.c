@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { KEPT_SLOTS = 8192 }; /* so that one large use does not slow every later clearing */
+
 /* The slot that holds `doc`, or the empty one where it belongs. A slot is an index into `items`, plus one. */
 static uint32_t *slot_of(const hippo_scores *scores, int64_t doc) {
     uint64_t hash = ((uint64_t)doc ^ ((uint64_t)doc >> 21)) * 0x9E3779B97F4A7C15U;
@@ -89,6 +91,7 @@ void hippo_scores_keep_best(hippo_scores *scores, size_t limit) {
 }
 
 void hippo_scores_clear(hippo_scores *scores) {
+    if (scores->slot_count > KEPT_SLOTS || scores->failed) hippo_scores_free(scores);
     if (scores->count == 0) return;
     scores->count = 0;
     fill_slots(scores);

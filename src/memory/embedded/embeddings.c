@@ -1,0 +1,152 @@
+/* Embeddings come in as data: a caller asks what has none yet, embeds those texts and hands the vectors back. */
+#include "base/map.h"
+#include "base/text.h"
+#include "memory/embedded/concepts.h"
+#include "memory/embedded/operations.h"
+#include "memory/embedded/thought.h"
+#include "memory/retrieval/vector.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TEXT_BYTES = 1000, KEY_SIZE = 48 };
+
+static const float least_cosine = 0.25F; /* below this, texts are unrelated */
+
+static void check_dimensions(hippo_txn *t, size_t dimensions) {
+    int64_t stored = t->fabric->meta.dimensions;
+    if (dimensions == 0 || dimensions > HIPPO_VECTOR_MAX_DIMENSIONS) {
+        hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "an embedding has 1 to %d numbers", HIPPO_VECTOR_MAX_DIMENSIONS);
+    } else if (stored && (size_t)stored != dimensions) {
+        hippo_txn_fail(t, HIPPO_MEMORY_EMBEDDING_MISMATCH,
+                       "fabric '%s' holds embeddings of %lld dimensions, but the model gives %zu; go back to the old"
+                       " model, or embed again with `hippo memory reindex`",
+                       t->call->fabric, (long long)stored, dimensions);
+    }
+}
+
+static void check_model(hippo_txn *t, const hippo_json *args) {
+    const char *model = hippo_arg_text(t, args, "embeddingModel", NULL);
+    sqlite3_stmt *other = HIPPO_QUERY(t, "SELECT model FROM meta WHERE model <> ?", model);
+    if (!hippo_sql_next(t, other)) return;
+    hippo_txn_fail(t, HIPPO_MEMORY_EMBEDDING_MISMATCH,
+                   "fabric '%s' holds embeddings of the model '%s', not '%s'; go back to it, or embed again with"
+                   " `hippo memory reindex`",
+                   t->call->fabric, hippo_sql_text(other, 0), model);
+}
+
+static hippo_blob pack(hippo_txn *t, const hippo_json *numbers) {
+    size_t count = numbers ? numbers->count : 0;
+    check_dimensions(t, count);
+    if (!hippo_txn_ok(t)) return (hippo_blob){0};
+    double *values = hippo_arena_alloc(&t->arena, count * sizeof *values), *value = values;
+    int8_t *packed = hippo_arena_alloc(&t->arena, count);
+    hippo_txn_check_memory(t, values && packed);
+    if (!values || !packed) return (hippo_blob){0};
+    HIPPO_JSON_EACH(number, numbers) {
+        *value = hippo_json_to_double(number->text);
+        if (isfinite(*value++)) continue;
+        hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "an embedding's numbers must be finite");
+        return (hippo_blob){0};
+    }
+    hippo_vector_pack(values, count, packed);
+    return (hippo_blob){packed, count};
+}
+
+hippo_blob hippo_embedding_of(hippo_txn *t, const hippo_json *args) {
+    const hippo_json *numbers = hippo_arg_list(t, args, "embedding", HIPPO_JSON_NUMBER);
+    if (!numbers || !t->fabric->meta.dimensions) return (hippo_blob){0};
+    hippo_blob packed = pack(t, numbers);
+    check_model(t, args);
+    return packed;
+}
+
+void hippo_embedding_search(hippo_txn *t, hippo_blob embedding, bool turns, size_t limit, hippo_scores *similar) {
+    if (embedding.len == 0) return;
+    sqlite3_stmt *rows = HIPPO_QUERY(t, "SELECT abs(id), packed FROM vector WHERE id BETWEEN ? AND ?",
+                                     turns ? -INT64_MAX : 1, turns ? -1 : INT64_MAX);
+    double sum = 0, count = 0;
+    for (; hippo_sql_next(t, rows); count++) {
+        const int8_t *packed = sqlite3_column_blob(rows, 1);
+        if ((size_t)sqlite3_column_bytes(rows, 1) != embedding.len) continue;
+        float cosine = hippo_vector_cosine(embedding.data, packed, embedding.len);
+        sum += cosine;
+        if (cosine >= least_cosine) hippo_scores_at(similar, sqlite3_column_int64(rows, 0))->score = cosine;
+    }
+    hippo_scores_keep_best(similar, limit);
+    if (!turns || similar->count == 0) return;
+    /* Models differ in what they give to unrelated texts, so the scale starts at the mean. */
+    float best = similar->items[0].score, mean = fminf((float)(sum / count), best - 0.1F);
+    HIPPO_SCORES_EACH(item, similar) item->score = fmaxf(item->score - mean, 0) / (best - mean);
+}
+
+static void add_piece(hippo_txn *t, void *data, hippo_piece piece, hippo_str text, const char *key) {
+    (void)t;
+    hippo_buf *out = data;
+    if (piece == HIPPO_PIECE_PAST || text.len == 0 || out->len > TEXT_BYTES) return;
+    if (out->len) hippo_buf_add_text(out, key ? ": " : ". ");
+    hippo_buf_add(out, text.data, text.len);
+}
+
+/* The text for the vector `id`, and the key that ties a vector to both: it is refused if the text has changed since. */
+static hippo_str text_of(hippo_txn *t, int64_t id, char key[KEY_SIZE]) {
+    hippo_buf text = {0};
+    if (id > 0) {
+        hippo_concept_visit(t, id, add_piece, &text);
+    } else {
+        sqlite3_stmt *row = HIPPO_QUERY(
+            t, "SELECT coalesce(speaker || ': ', '') || text || coalesce(' ' || caption, '') FROM turn WHERE place = -?", id);
+        while (hippo_sql_next(t, row)) hippo_buf_add_text(&text, hippo_sql_text(row, 0));
+    }
+    text.len = hippo_utf8_prefix(hippo_buf_str(&text), TEXT_BYTES);
+    hippo_str kept = hippo_str_of(hippo_txn_keep(t, &text));
+    snprintf(key, KEY_SIZE, "%lld:%llx", (long long)id, (unsigned long long)hippo_hash(kept, 0));
+    return kept;
+}
+
+void hippo_op_unembedded(hippo_txn *t, const hippo_json *args) {
+    sqlite3_stmt *rows = HIPPO_QUERY(
+        t,
+        "SELECT id FROM concept c WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = c.id) UNION ALL"
+        " SELECT -place FROM turn WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = -place) LIMIT ?",
+        hippo_arg_count(t, args, "limit", 64));
+    hippo_reply_open(t, "items", '[');
+    while (hippo_sql_next(t, rows)) {
+        char key[KEY_SIZE];
+        hippo_str text = text_of(t, sqlite3_column_int64(rows, 0), key);
+        hippo_reply_open(t, NULL, '{');
+        hippo_reply_text(t, "key", key);
+        hippo_reply_text(t, "text", text.len ? text.data : "-"); /* providers refuse an empty text */
+        hippo_reply_close(t, '}');
+    }
+    hippo_reply_close(t, ']');
+    hippo_reply_int(t, "dimensions", t->fabric->meta.dimensions);
+}
+
+void hippo_op_set_embeddings(hippo_txn *t, const hippo_json *args) {
+    if (hippo_arg_bool(t, args, "reset", false)) {
+        hippo_sql_script(t, "DELETE FROM vector; UPDATE meta SET model = NULL");
+        t->fabric->meta.dimensions = 0;
+    }
+    const hippo_json *items = hippo_arg_list(t, args, "items", HIPPO_JSON_OBJECT);
+    int64_t stored = 0;
+    HIPPO_JSON_EACH(item, items) {
+        const char *given = hippo_arg_required(t, item, "key");
+        hippo_blob packed = pack(t, hippo_arg_list(t, item, "embedding", HIPPO_JSON_NUMBER));
+        int64_t id = strtoll(given, NULL, 10);
+        char key[KEY_SIZE];
+        text_of(t, id, key);
+        if (strcmp(key, given) != 0) continue;
+        t->fabric->meta.dimensions = (int64_t)packed.len;
+        HIPPO_RUN(t, "REPLACE INTO vector VALUES(?, ?)", id, packed);
+        stored++;
+    }
+    check_model(t, args);
+    if (stored) HIPPO_RUN(t, "UPDATE meta SET model = ? WHERE model IS NULL", hippo_arg_text(t, args, "embeddingModel", NULL));
+    hippo_reply_int(t, "stored", stored);
+}
+
+void hippo_op_semantic_index(hippo_txn *t, const hippo_json *args) {
+    (void)args;
+    hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "no embedder is configured; searching by words needs no index to be built");
+}

@@ -1,0 +1,99 @@
+/* BM25 within a budget of postings, so that common words cost the same in a fabric of any size. A word that outruns
+ * its share is read for the newest documents, and looked up for the best of the older ones that other words found. */
+#include "memory/embedded/index.h"
+#include "memory/embedded/sql.h"
+
+enum { BUDGET = 49152, LOOKUPS = 256, FAMILY_BUDGET = 256 };
+
+static const float length_effect = 0.75F;
+static const float family_weight = 0.4F; /* "photographer" for "photography" */
+
+void hippo_search_start(hippo_txn *t, hippo_search *search, hippo_term_space space, hippo_str text) {
+    hippo_scores terms = {0};
+    hippo_terms_add(t, &terms, space, text, 1, space == HIPPO_CONCEPT_WORD);
+    search->count = terms.count < HIPPO_SEARCH_WORDS ? terms.count : HIPPO_SEARCH_WORDS;
+    for (size_t i = 0; i < search->count; i++) {
+        size_t from = i < HIPPO_SEARCH_WORDS / 2 ? i : terms.count - search->count + i;
+        search->words[i] = (hippo_search_word){.term = terms.items[from].doc, .weight = 1};
+    }
+    hippo_txn_release_scores(t, &terms);
+}
+
+static size_t count_of(const hippo_buf *postings) {
+    return postings->len / sizeof(hippo_posting);
+}
+
+/* The share of all documents that are no older than `doc`, for estimating how many hold a word. */
+static double newer_share(hippo_txn *t, int64_t term, int64_t doc) {
+    bool turns = hippo_term_space_of(term) == HIPPO_TURN_WORD;
+    int64_t id = turns ? HIPPO_RUN(t, "SELECT id FROM turn WHERE place = ?", doc) : doc;
+    int64_t last = turns ? t->fabric->tail_turn : HIPPO_RUN(t, "SELECT max(id) FROM concept");
+    return last >= id ? (double)(last - id + 1) / (double)last : 1;
+}
+
+static void earn(hippo_posting *posting, float worth, float weight, float mean_length) {
+    float count = weight * (float)posting->count;
+    posting->earned = worth * hippo_bm25_presence(count, (float)posting->length / mean_length, length_effect);
+}
+
+static void read_word(hippo_txn *t, hippo_search_word *word, hippo_corpus corpus, size_t budget) {
+    hippo_buf *postings = &word->postings;
+    bool whole = hippo_index_read(t, word->term, word->term, -1, budget, postings);
+    size_t exact = count_of(postings);
+    double holders = (double)exact;
+    if (!whole && exact) {
+        word->unread_below = ((hippo_posting *)(void *)postings->data)[exact - 1].doc;
+        holders /= newer_share(t, word->term, word->unread_below);
+    } else if (hippo_term_space_of(word->term) == HIPPO_TURN_WORD) {
+        int64_t family = word->term & ~(int64_t)HIPPO_TERM_ENDING;
+        hippo_index_read(t, family, family | HIPPO_TERM_ENDING, word->term, FAMILY_BUDGET, postings);
+        holders += family_weight * (double)(count_of(postings) - exact);
+    }
+    word->worth = word->weight * hippo_bm25_rarity((double)corpus.docs, holders);
+    float mean_length = fmaxf((float)corpus.length / (float)corpus.docs, 1);
+    size_t seen = 0;
+    HIPPO_POSTINGS_EACH(posting, postings) earn(posting, word->worth, seen++ < exact ? 1 : family_weight, mean_length);
+}
+
+static void add(hippo_scores *scores, const hippo_posting *posting) {
+    hippo_score *item = hippo_scores_at(scores, posting->doc);
+    item->score += posting->earned;
+    item->note++;
+}
+
+void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, size_t limit, hippo_scores *scores) {
+    if (corpus.docs <= 0) return;
+    size_t budget = BUDGET, cut_words = 0;
+    for (size_t i = 0; i < search->count; i++) {
+        hippo_search_word *word = &search->words[i];
+        size_t share = budget / (search->count - i);
+        read_word(t, word, corpus, share);
+        budget -= count_of(&word->postings) < share ? count_of(&word->postings) : share;
+        cut_words += word->unread_below != 0;
+        HIPPO_POSTINGS_EACH(posting, &word->postings) add(scores, posting);
+    }
+    if (cut_words) {
+        size_t checked = LOOKUPS / cut_words;
+        hippo_scores_keep_best(scores, checked > limit ? checked : limit);
+        float mean_length = fmaxf((float)corpus.length / (float)corpus.docs, 1);
+        for (hippo_search_word *word = search->words; word < search->words + search->count; word++) {
+            for (size_t i = 0; i < scores->count && i < checked; i++) {
+                hippo_posting posting;
+                int64_t doc = scores->items[i].doc;
+                if (doc >= word->unread_below || !hippo_index_find(t, word->term, doc, &posting)) continue;
+                earn(&posting, word->worth, 1, mean_length);
+                add(scores, &posting);
+                hippo_buf_add(&word->postings, &posting, sizeof posting);
+            }
+        }
+    }
+    hippo_scores_keep_best(scores, limit);
+}
+
+float hippo_search_confidence(const hippo_search *search, int64_t matched) {
+    return 0.5F + 0.4F * fminf((float)matched / fmaxf((float)search->count, 1), 1);
+}
+
+void hippo_search_free(hippo_txn *t, hippo_search *search) {
+    for (size_t i = 0; i < search->count; i++) hippo_txn_release_buf(t, &search->words[i].postings);
+}

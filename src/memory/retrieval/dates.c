@@ -1,0 +1,211 @@
+#include "memory/retrieval/dates.h"
+
+#include "base/time.h"
+
+#include <stdio.h>
+#include <strings.h>
+#include <time.h>
+
+static const char *const months[] = {"january", "february",  "march",   "april",    "may",      "june", "july",
+                                     "august",  "september", "october", "november", "december", NULL};
+static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
+                                       "friday", "saturday", "sunday",    NULL};
+
+/* A part that was not written is 0. */
+typedef struct {
+    int year, month, day;
+} date;
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c) {
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static void advance(hippo_str *text, size_t len) {
+    *text = (hippo_str){text->data + len, text->len - len};
+}
+
+static size_t span(hippo_str text, bool (*belongs)(char)) {
+    size_t len = 0;
+    while (len < text.len && belongs(text.data[len])) len++;
+    return len;
+}
+
+static bool take_mark(hippo_str *text, const char *marks) {
+    if (!text->len || !*text->data || !strchr(marks, *text->data)) return false;
+    advance(text, 1);
+    return true;
+}
+
+static void skip_marks(hippo_str *text, const char *marks) {
+    while (take_mark(text, marks)) continue;
+}
+
+static bool take_number(hippo_str *text, size_t fewest, size_t most, int *out) {
+    size_t len = span(*text, is_digit);
+    if (len < fewest || len > most) return false;
+    *out = 0;
+    for (size_t i = 0; i < len; i++) *out = *out * 10 + text->data[i] - '0';
+    advance(text, len);
+    return true;
+}
+
+static bool take_word(hippo_str *text, const char *word) {
+    size_t len = span(*text, is_letter);
+    if (len != strlen(word) || strncasecmp(text->data, word, len) != 0) return false;
+    advance(text, len);
+    return true;
+}
+
+/* Takes one of `names`, whole or cut to three or four letters, and returns its number from 1, or 0. */
+static int take_name(hippo_str *text, const char *const *names) {
+    size_t len = span(*text, is_letter);
+    for (int i = 0; len >= 3 && names[i]; i++) {
+        if (strncasecmp(text->data, names[i], len) != 0 || (len > 4 && names[i][len])) continue;
+        advance(text, len);
+        return i + 1;
+    }
+    return 0;
+}
+
+static bool take_day(hippo_str *text, int *day) {
+    if (!take_number(text, 1, 2, day)) return false;
+    (void)(take_word(text, "st") || take_word(text, "nd") || take_word(text, "rd") || take_word(text, "th"));
+    return true;
+}
+
+static void skip_gap(hippo_str *text) {
+    skip_marks(text, " ,.-/");
+    if (take_word(text, "of")) skip_marks(text, " ");
+}
+
+/* 2023-05-08, 2023/5/8, 2023-05, 2023. */
+static bool take_year_first(hippo_str *text, date *out) {
+    if (!take_number(text, 4, 4, &out->year)) return false;
+    hippo_str rest = *text;
+    if (take_mark(&rest, "-/.") && take_number(&rest, 1, 2, &out->month)) *text = rest;
+    if (out->month && take_mark(&rest, "-/.") && take_number(&rest, 1, 2, &out->day)) *text = rest;
+    return true;
+}
+
+/* 8.5.2023, which has the day first wherever it is used. */
+static bool take_dotted(hippo_str *text, date *out) {
+    return take_number(text, 1, 2, &out->day) && take_mark(text, ".") && take_number(text, 1, 2, &out->month) &&
+           take_mark(text, ".") && take_number(text, 4, 4, &out->year);
+}
+
+/* 8th of May, 2023; May 8 2023; May 2023; 8 May; May. */
+static bool take_named(hippo_str *text, date *out) {
+    if (take_day(text, &out->day)) skip_gap(text);
+    out->month = take_name(text, months);
+    if (!out->month) return false;
+    hippo_str rest = *text;
+    skip_gap(&rest);
+    if (!out->day && take_day(&rest, &out->day)) {
+        *text = rest;
+        skip_gap(&rest);
+    }
+    if (take_number(&rest, 4, 4, &out->year)) *text = rest;
+    return true;
+}
+
+static bool take_date(hippo_str *text, date *out) {
+    bool (*const forms[])(hippo_str *, date *) = {take_year_first, take_dotted, take_named};
+    for (size_t i = 0; i < HIPPO_COUNT(forms); i++) {
+        hippo_str rest = *text;
+        *out = (date){0};
+        if (!forms[i](&rest, out) || out->month > 12 || out->day > 31) continue;
+        *text = rest;
+        return true;
+    }
+    return false;
+}
+
+/* A month or day past the end carries over. */
+static int64_t day_number(int year, int month, int day) {
+    struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
+    return hippo_day_of((int64_t)timegm(&parts) * 1000);
+}
+
+/* Rewrites the time of day and zone, which end the text, as ISO 8601. */
+static bool rewrite_time(hippo_str text, char *out, size_t size) {
+    int hour, minute = 0, second = 0;
+    if (!take_number(&text, 1, 2, &hour)) return false;
+    bool has_minute = take_mark(&text, ":");
+    if (has_minute && !take_number(&text, 2, 2, &minute)) return false;
+    if (take_mark(&text, ":") && !take_number(&text, 2, 2, &second)) return false;
+    hippo_str fraction = {text.data, 0};
+    if (take_mark(&text, ".,")) {
+        advance(&text, span(text, is_digit));
+        fraction.len = (size_t)(text.data - fraction.data);
+    }
+    skip_marks(&text, " ");
+    bool afternoon = take_word(&text, "pm");
+    if (afternoon || take_word(&text, "am")) {
+        if (hour < 1 || hour > 12) return false;
+        hour = hour % 12 + (afternoon ? 12 : 0);
+    } else if (!has_minute) {
+        return false;
+    }
+    skip_marks(&text, " ");
+    (void)(take_word(&text, "utc") || take_word(&text, "gmt"));
+    int len = snprintf(out, size, "T%02d:%02d:%02d%.*s%.*s", hour, minute, second, (int)fraction.len, fraction.data,
+                       (int)text.len, text.data);
+    return (size_t)len < size;
+}
+
+bool hippo_date_parse(hippo_str text, int64_t *out_ms, int64_t *day) {
+    while (text.len && text.data[text.len - 1] == ' ') text.len--;
+    skip_marks(&text, " ");
+    if (take_name(&text, weekdays)) skip_gap(&text);
+    date found;
+    if (!take_date(&text, &found) || !found.year || !found.day) return false;
+    char iso[80];
+    size_t len = (size_t)snprintf(iso, sizeof iso, "%04d-%02d-%02d", found.year, found.month, found.day);
+    if (text.len) {
+        skip_marks(&text, " ,");
+        if (take_word(&text, "at") || take_word(&text, "t")) skip_marks(&text, " ");
+        if (!rewrite_time(text, iso + len, sizeof iso - len)) return false;
+    }
+    int64_t us;
+    if (!hippo_time_parse(hippo_str_of(iso), &us)) return false;
+    *out_ms = us / 1000;
+    *day = day_number(found.year, found.month, found.day);
+    return true;
+}
+
+static hippo_days days_of(date found) {
+    int64_t first = day_number(found.year, found.month ? found.month : 1, found.day ? found.day : 1);
+    if (found.day) return (hippo_days){first, first};
+    return (hippo_days){first, day_number(found.year, found.month ? found.month + 1 : 13, 0)};
+}
+
+static bool is_word_byte(char c) {
+    return is_letter(c) || is_digit(c);
+}
+
+bool hippo_date_find(hippo_str text, int64_t today, hippo_days *out) {
+    for (bool introduced = false; text.len;) {
+        hippo_str rest = text;
+        date found;
+        /* A lone month or year is a date only after a word that leads to one: not in "may I" or "order 2023". */
+        if (take_date(&rest, &found) && (introduced || (found.month && (found.year || found.day)))) {
+            time_t seconds = (time_t)today * (HIPPO_DAY_MS / 1000);
+            struct tm now;
+            if (!found.year && gmtime_r(&seconds, &now)) {
+                found.year = now.tm_year + 1900;
+                if (days_of(found).first > today) found.year--;
+            }
+            *out = days_of(found);
+            return true;
+        }
+        rest = text;
+        introduced = take_word(&rest, "in") || take_word(&rest, "of") || take_word(&rest, "during");
+        advance(&text, span(text, is_word_byte));
+        while (text.len && !is_word_byte(*text.data)) advance(&text, 1);
+    }
+    return false;
+}
