@@ -1,17 +1,11 @@
 /* hippodb_agent.core.retrieval: the store's text analysis and ranking, over documents held in process. */
+#include "bindings/support.h"
 #include "memory/retrieval/catalog.h"
 #include "memory/retrieval/vector.h"
 
-#include <lauxlib.h>
-#include <lua.h>
-
-#define INDEX "hippo.retrieval.index"
-#define VECTORS "hippo.retrieval.vectors"
-#define WORKSPACE "hippo.retrieval.workspace"
-
 enum { SHARED_PREFIX = 5 };
 
-/* Every function's upvalue. It owns what a call needs, so that an error leaks nothing. */
+/* One for each Lua state. It owns what a call needs, so that an error leaks nothing. */
 typedef struct {
     hippo_analyzer *analyzer;
     hippo_buf bytes; /* terms, each ending in NUL, or a vector's numbers */
@@ -23,26 +17,33 @@ typedef struct {
     size_t dimensions, count;
 } vectors;
 
-int luaopen_hippo_retrieval(lua_State *L);
-
-static workspace *workspace_of(lua_State *L) {
-    return lua_touserdata(L, lua_upvalueindex(1));
-}
+static const hippo_lua_class INDEX, VECTORS;
 
 static void check_memory(lua_State *L, bool ok) {
     if (!ok) luaL_error(L, "not enough memory");
 }
 
-static hippo_str check_text(lua_State *L, int arg) {
-    hippo_str text;
-    text.data = luaL_checklstring(L, arg, &text.len);
-    return text;
+static void close_workspace(void *object) {
+    workspace *work = object;
+    hippo_analyzer_free(work->analyzer);
+    work->analyzer = NULL;
+    hippo_buf_free(&work->bytes);
+    hippo_scores_free(&work->scores);
 }
 
-static void *push_object(lua_State *L, size_t size, const char *type) {
-    void *object = memset(lua_newuserdatauv(L, size, 0), 0, size);
-    luaL_setmetatable(L, type);
-    return object;
+static workspace *workspace_of(lua_State *L) {
+    static const hippo_lua_class WORKSPACE = {"hippo.retrieval.Workspace", NULL, close_workspace};
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &WORKSPACE) == LUA_TNIL) {
+        lua_pop(L, 1);
+        hippo_lua_new(L, sizeof(workspace), &WORKSPACE);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &WORKSPACE);
+    }
+    workspace *work = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (!work->analyzer) work->analyzer = hippo_analyzer_new();
+    check_memory(L, work->analyzer != NULL);
+    return work;
 }
 
 static void collect_term(void *data, hippo_term term) {
@@ -54,7 +55,7 @@ static void collect_term(void *data, hippo_term term) {
 /* The terms of argument `arg`, each ending in NUL. */
 static hippo_str analyze(lua_State *L, int arg) {
     workspace *work = workspace_of(L);
-    hippo_str text = check_text(L, arg);
+    hippo_str text = hippo_lua_check_str(L, arg);
     hippo_buf_clear(&work->bytes);
     check_memory(L, hippo_analyze(work->analyzer, text, collect_term, &work->bytes) && !work->bytes.failed);
     return hippo_buf_str(&work->bytes);
@@ -95,16 +96,16 @@ static int push_ranking(lua_State *L, hippo_scores *scores) {
 }
 
 static int l_index(lua_State *L) {
-    push_object(L, sizeof(hippo_catalog), INDEX);
+    hippo_lua_new(L, sizeof(hippo_catalog), &INDEX);
     return 1;
 }
 
 static int l_index_add(lua_State *L) {
-    hippo_catalog *catalog = luaL_checkudata(L, 1, INDEX);
+    hippo_catalog *catalog = hippo_lua_check(L, 1, &INDEX);
     int top = lua_gettop(L);
     check_memory(L, hippo_catalog_add_document(catalog));
     for (int arg = 2; arg <= top; arg += 2) {
-        hippo_str text = check_text(L, arg);
+        hippo_str text = hippo_lua_check_str(L, arg);
         float weight = (float)luaL_optnumber(L, arg + 1, 1);
         if (weight > 0) check_memory(L, hippo_catalog_add_text(catalog, workspace_of(L)->analyzer, text, weight));
     }
@@ -118,13 +119,13 @@ static void score_terms(lua_State *L, const hippo_catalog *catalog, int64_t grou
     int64_t count = 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
         luaL_argcheck(L, lua_type(L, -2) == LUA_TSTRING && lua_isnumber(L, -1), 2, "expected terms and their weights");
-        hippo_catalog_score(catalog, check_text(L, -2), (float)lua_tonumber(L, -1), group ? group : ++count,
+        hippo_catalog_score(catalog, hippo_lua_check_str(L, -2), (float)lua_tonumber(L, -1), group ? group : ++count,
                             &workspace_of(L)->scores);
     }
 }
 
 static int l_index_search(lua_State *L) {
-    const hippo_catalog *catalog = luaL_checkudata(L, 1, INDEX);
+    const hippo_catalog *catalog = hippo_lua_check(L, 1, &INDEX);
     hippo_scores *scores = &workspace_of(L)->scores;
     hippo_scores_clear(scores);
     lua_settop(L, 4);
@@ -145,13 +146,13 @@ static int l_index_search(lua_State *L) {
 }
 
 static int l_index_frequency(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)hippo_catalog_frequency(luaL_checkudata(L, 1, INDEX), check_text(L, 2)));
+    lua_pushinteger(L, (lua_Integer)hippo_catalog_frequency(hippo_lua_check(L, 1, &INDEX), hippo_lua_check_str(L, 2)));
     return 1;
 }
 
 static int l_index_containing(lua_State *L) {
-    const hippo_catalog *catalog = luaL_checkudata(L, 1, INDEX);
-    hippo_str part = check_text(L, 2);
+    const hippo_catalog *catalog = hippo_lua_check(L, 1, &INDEX);
+    hippo_str part = hippo_lua_check_str(L, 2);
     lua_newtable(L);
     lua_Integer count = 0;
     for (const hippo_map_node *node = NULL; (node = hippo_map_next(&catalog->terms, node));) {
@@ -165,13 +166,12 @@ static int l_index_containing(lua_State *L) {
     return 1;
 }
 
-static int l_index_gc(lua_State *L) {
-    hippo_catalog_free(luaL_checkudata(L, 1, INDEX));
-    return 0;
+static void close_index(void *catalog) {
+    hippo_catalog_free(catalog);
 }
 
 static int l_vectors(lua_State *L) {
-    push_object(L, sizeof(vectors), VECTORS);
+    hippo_lua_new(L, sizeof(vectors), &VECTORS);
     return 1;
 }
 
@@ -198,7 +198,7 @@ static int8_t *pack_argument(lua_State *L, vectors *set) {
 }
 
 static int l_vectors_add(lua_State *L) {
-    vectors *set = luaL_checkudata(L, 1, VECTORS);
+    vectors *set = hippo_lua_check(L, 1, &VECTORS);
     pack_argument(L, set);
     set->packed.len += set->dimensions;
     lua_pushinteger(L, (lua_Integer)++set->count);
@@ -206,7 +206,7 @@ static int l_vectors_add(lua_State *L) {
 }
 
 static int l_vectors_search(lua_State *L) {
-    vectors *set = luaL_checkudata(L, 1, VECTORS);
+    vectors *set = hippo_lua_check(L, 1, &VECTORS);
     const int8_t *query = pack_argument(L, set);
     hippo_scores *scores = &workspace_of(L)->scores;
     hippo_scores_clear(scores);
@@ -217,50 +217,25 @@ static int l_vectors_search(lua_State *L) {
     return push_ranking(L, scores);
 }
 
-static int l_vectors_gc(lua_State *L) {
-    vectors *set = luaL_checkudata(L, 1, VECTORS);
+static void close_vectors(void *object) {
+    vectors *set = object;
     hippo_buf_free(&set->packed);
     set->count = 0;
-    return 0;
 }
 
-static int l_workspace_gc(lua_State *L) {
-    workspace *work = lua_touserdata(L, 1);
-    hippo_analyzer_free(work->analyzer);
-    hippo_buf_free(&work->bytes);
-    hippo_scores_free(&work->scores);
-    return 0;
-}
+static const luaL_Reg index_methods[] = {
+    {"add", l_index_add},
+    {"search", l_index_search},
+    {"frequency", l_index_frequency},
+    {"containing", l_index_containing},
+    {NULL, NULL},
+};
+static const luaL_Reg vectors_methods[] = {{"add", l_vectors_add}, {"search", l_vectors_search}, {NULL, NULL}};
+static const hippo_lua_class INDEX = {"hippo.retrieval.Index", index_methods, close_index};
+static const hippo_lua_class VECTORS = {"hippo.retrieval.Vectors", vectors_methods, close_vectors};
 
-/* Makes a type whose methods have the workspace, which is on top of the stack, as their upvalue. */
-static void define_type(lua_State *L, const char *name, const luaL_Reg *methods) {
-    luaL_newmetatable(L, name);
-    lua_pushvalue(L, -2);
-    luaL_setfuncs(L, methods, 1);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
-    lua_pop(L, 1);
-}
-
-int luaopen_hippo_retrieval(lua_State *L) {
+HIPPO_BINDING(retrieval) {
     static const luaL_Reg functions[] = {{"terms", l_terms}, {"index", l_index}, {"vectors", l_vectors}, {NULL, NULL}};
-    static const luaL_Reg index_methods[] = {
-        {"add", l_index_add}, {"search", l_index_search},         {"frequency", l_index_frequency},
-        {"__gc", l_index_gc}, {"containing", l_index_containing}, {NULL, NULL},
-    };
-    static const luaL_Reg vectors_methods[] = {
-        {"add", l_vectors_add}, {"search", l_vectors_search}, {"__gc", l_vectors_gc}, {NULL, NULL}};
-
-    luaL_newlibtable(L, functions);
-    luaL_newmetatable(L, WORKSPACE);
-    lua_pushcfunction(L, l_workspace_gc);
-    lua_setfield(L, -2, "__gc");
-    lua_pop(L, 1);
-    workspace *work = push_object(L, sizeof *work, WORKSPACE);
-    work->analyzer = hippo_analyzer_new();
-    check_memory(L, work->analyzer != NULL);
-    define_type(L, INDEX, index_methods);
-    define_type(L, VECTORS, vectors_methods);
-    luaL_setfuncs(L, functions, 1);
+    luaL_newlib(L, functions);
     return 1;
 }

@@ -2,7 +2,8 @@
  *
  * A call's input is one JSON object. It holds the route's body or query-string fields and its path parameter ("label"
  * or "id"), spelt as in the HippoDb protocol. The embedded store also reads a number or a boolean written as a string,
- * so a server can pass a query string on as it is. docs/memory-store.md gives the shapes. All is for the loop thread. */
+ * so a server can pass a query string on as it is. docs/memory-store.md gives the shapes. All is for the loop thread.
+ */
 #ifndef HIPPO_MEMORY_H
 #define HIPPO_MEMORY_H
 
@@ -125,7 +126,8 @@ struct hippo_memory {
     const hippo_memory_backend *backend;
 };
 
-/* False if memory ran out, in which case `done` is not called. Calls on one fabric of the embedded store run in order. */
+/* False if memory ran out, in which case `done` is not called. Calls on one fabric of the embedded store run in order.
+ */
 static inline bool hippo_memory_start(hippo_memory *memory, hippo_memory_call *call) {
     return memory->backend->start(memory, call);
 }

@@ -103,14 +103,16 @@ const char *hippo_arg_date(hippo_txn *t, const hippo_json *object, const char *k
     return hippo_txn_copy(t, (hippo_str){iso, strlen("YYYY-MM-DD")});
 }
 
-int hippo_arg_choice(hippo_txn *t, const hippo_json *object, const char *key, const char *const *choices, int fallback) {
+int hippo_arg_choice(hippo_txn *t, const hippo_json *object, const char *key, const char *const *choices,
+                     int fallback) {
     const char *text = hippo_arg_text(t, object, key, "");
     if (!*text) return fallback;
     for (int i = 0; choices[i]; i++) {
         if (strcasecmp(text, choices[i]) == 0) return i;
     }
     hippo_buf names = {0};
-    for (int i = 0; choices[i]; i++) hippo_buf_printf(&names, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    for (int i = 0; choices[i]; i++)
+        hippo_buf_printf(&names, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     refuse(t, key, hippo_txn_keep(t, &names), given(object, key));
     return fallback;
 }

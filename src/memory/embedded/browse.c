@@ -50,13 +50,15 @@ void hippo_op_list_concepts(hippo_txn *t, const hippo_json *args) {
         " AND (?2 = '' OR instr(fold(label), ?2))"
         " AND (?3 IS NULL OR (SELECT count(*) FROM json_each(c.tags) WHERE fold(value) IN (SELECT fold(value) FROM"
         " json_each(?3))) >= iif(?4, (SELECT count(DISTINCT fold(value)) FROM json_each(?3)), 1)) ORDER BY id",
-        hippo_arg_list(t, args, "types", HIPPO_JSON_STRING), hippo_txn_fold(t, hippo_arg_text(t, args, "labelLike", "")),
-        hippo_arg_list(t, args, "tags", HIPPO_JSON_STRING), hippo_arg_choice(t, args, "tagMode", modes, 0));
+        hippo_arg_list(t, args, "types", HIPPO_JSON_STRING),
+        hippo_txn_fold(t, hippo_arg_text(t, args, "labelLike", "")), hippo_arg_list(t, args, "tags", HIPPO_JSON_STRING),
+        hippo_arg_choice(t, args, "tagMode", modes, 0));
     int64_t total = 0, returned = 0;
     hippo_reply_open(t, "concepts", '[');
     while (hippo_sql_next(t, rows)) {
         int64_t concept = sqlite3_column_int64(rows, 0);
-        if (!has_properties(t, hippo_sql_text(rows, 1), concept, properties) || total++ < offset || returned == limit) continue;
+        if (!has_properties(t, hippo_sql_text(rows, 1), concept, properties) || total++ < offset || returned == limit)
+            continue;
         hippo_reply_open(t, NULL, '{');
         hippo_concept_reply_row(t, concept);
         hippo_reply_close(t, '}');
@@ -84,33 +86,36 @@ void hippo_op_graph(hippo_txn *t, const hippo_json *args) {
                      HIPPO_QUERY(t, "SELECT uid AS id, label, type, tags AS \"tags$\", mentions AS activationCount"
                                     " FROM concept WHERE merged_into IS NULL ORDER BY concept.id"));
     hippo_reply_rows(t, "edges",
-                     HIPPO_QUERY(t, "SELECT " HIPPO_SQL_EDGE_ID " AS id, a.uid AS fromId, b.uid AS toId, weight,"
-                                    " " HIPPO_SQL_EDGE_TYPE " AS edgeType, e.description FROM edge e CROSS JOIN concept a"
-                                    " ON a.id = source CROSS JOIN concept b ON b.id = target WHERE retired IS NULL"));
+                     HIPPO_QUERY(t,
+                                 "SELECT " HIPPO_SQL_EDGE_ID " AS id, a.uid AS fromId, b.uid AS toId, weight,"
+                                 " " HIPPO_SQL_EDGE_TYPE " AS edgeType, e.description FROM edge e CROSS JOIN concept a"
+                                 " ON a.id = source CROSS JOIN concept b ON b.id = target WHERE retired IS NULL"));
 }
 
 void hippo_op_facts(hippo_txn *t, const hippo_json *args) {
     hippo_reply_rows(
         t, "facts",
-        HIPPO_QUERY(t,
-                    "SELECT * FROM (SELECT uid AS conceptId, label AS concept, attribute, group_concat(value, ', ') AS"
-                    " value, (SELECT value FROM fact g WHERE g.concept = f.concept AND g.key = f.key AND retired NOT NULL"
-                    " ORDER BY retired DESC, id DESC) AS \"!previousValue\" FROM fact f CROSS JOIN concept c ON c.id ="
-                    " f.concept WHERE retired IS NULL AND merged_into IS NULL GROUP BY f.concept, key) WHERE ?1 = '' OR"
-                    " instr(fold(concept), ?1) OR instr(fold(attribute), ?1) OR instr(fold(value), ?1) OR"
-                    " instr(fold(\"!previousValue\"), ?1)",
-                    hippo_txn_fold(t, hippo_arg_text(t, args, "q", ""))));
+        HIPPO_QUERY(
+            t,
+            "SELECT * FROM (SELECT uid AS conceptId, label AS concept, attribute, group_concat(value, ', ') AS"
+            " value, (SELECT value FROM fact g WHERE g.concept = f.concept AND g.key = f.key AND retired NOT NULL"
+            " ORDER BY retired DESC, id DESC) AS \"!previousValue\" FROM fact f CROSS JOIN concept c ON c.id ="
+            " f.concept WHERE retired IS NULL AND merged_into IS NULL GROUP BY f.concept, key) WHERE ?1 = '' OR"
+            " instr(fold(concept), ?1) OR instr(fold(attribute), ?1) OR instr(fold(value), ?1) OR"
+            " instr(fold(\"!previousValue\"), ?1)",
+            hippo_txn_fold(t, hippo_arg_text(t, args, "q", ""))));
 }
 
 void hippo_op_fact_history(hippo_txn *t, const hippo_json *args) {
     int64_t concept = hippo_concept_find(t, hippo_arg_required(t, args, "label"), false, true);
     hippo_reply_text(t, "concept", hippo_concept_label(t, concept));
-    hippo_reply_rows(t, "history",
-                     HIPPO_QUERY(t,
-                                 "SELECT attribute, value, written AS \"writtenAt@\", retired AS \"retiredAt@\", happened"
-                                 " AS \"time@\", retired IS NULL AS \"current?\" FROM fact WHERE concept = ?1 AND"
-                                 " ?2 IN ('', key) ORDER BY id",
-                                 concept, hippo_txn_fold(t, hippo_arg_text(t, args, "attribute", ""))));
+    hippo_reply_rows(
+        t, "history",
+        HIPPO_QUERY(t,
+                    "SELECT attribute, value, written AS \"writtenAt@\", retired AS \"retiredAt@\", happened"
+                    " AS \"time@\", retired IS NULL AS \"current?\" FROM fact WHERE concept = ?1 AND"
+                    " ?2 IN ('', key) ORDER BY id",
+                    concept, hippo_txn_fold(t, hippo_arg_text(t, args, "attribute", ""))));
 }
 
 /* Dates are compared as text, since clients ask for a month up to its 31st. */
@@ -146,12 +151,14 @@ void hippo_op_clusters(hippo_txn *t, const hippo_json *args) {
     (void)args;
     hippo_reply_open(t, "elements", '[');
     bool has_hubs = reply_elements(
-        t, HIPPO_QUERY(t, "SELECT substr(label, length('" HIPPO_HUB_PREFIX "') + 1) AS label, (SELECT count(*) FROM edge"
-                          " WHERE source = id AND retired IS NULL) AS memberCount FROM name CROSS JOIN concept c ON id ="
-                          " name.concept WHERE key GLOB '" HIPPO_HUB_PREFIX "*' AND NOT is_alias ORDER BY 2 DESC, 1"));
+        t,
+        HIPPO_QUERY(t, "SELECT substr(label, length('" HIPPO_HUB_PREFIX "') + 1) AS label, (SELECT count(*) FROM edge"
+                       " WHERE source = id AND retired IS NULL) AS memberCount FROM name CROSS JOIN concept c ON id ="
+                       " name.concept WHERE key GLOB '" HIPPO_HUB_PREFIX "*' AND NOT is_alias ORDER BY 2 DESC, 1"));
     if (!has_hubs) {
-        reply_elements(t, HIPPO_QUERY(t, "SELECT type AS label, count(*) AS memberCount FROM concept WHERE type NOT NULL"
-                                         " AND merged_into IS NULL GROUP BY type ORDER BY 2 DESC, 1"));
+        reply_elements(t,
+                       HIPPO_QUERY(t, "SELECT type AS label, count(*) AS memberCount FROM concept WHERE type NOT NULL"
+                                      " AND merged_into IS NULL GROUP BY type ORDER BY 2 DESC, 1"));
     }
     hippo_reply_close(t, ']');
     hippo_reply_open(t, "stats", '{');
@@ -162,12 +169,13 @@ void hippo_op_clusters(hippo_txn *t, const hippo_json *args) {
 void hippo_op_recent_ingests(hippo_txn *t, const hippo_json *args) {
     hippo_reply_rows(
         t, "recent_ingests",
-        HIPPO_QUERY(t,
-                    "SELECT label, uid AS concept_id, (SELECT json_group_array(DISTINCT attribute) FROM fact WHERE concept"
-                    " = c.id AND retired IS NULL) AS \"fact_keys$\", (SELECT json_group_array(substr(h.label,"
-                    " length('" HIPPO_HUB_PREFIX "') + 1)) FROM edge CROSS JOIN concept h ON h.id = target WHERE source ="
-                    " c.id AND retired IS NULL AND h.type = '" HIPPO_HUB_TYPE "') AS \"cluster_ids$\", updated AS"
-                    " \"timestamp@\", " HIPPO_SQL_IDENTITY " AS identity_status FROM concept c WHERE updated > ? AND"
-                    " mentions ORDER BY updated DESC, id DESC LIMIT ?",
-                    t->now - HOUR_MS, hippo_arg_count(t, args, "limit", 10)));
+        HIPPO_QUERY(
+            t,
+            "SELECT label, uid AS concept_id, (SELECT json_group_array(DISTINCT attribute) FROM fact WHERE concept"
+            " = c.id AND retired IS NULL) AS \"fact_keys$\", (SELECT json_group_array(substr(h.label,"
+            " length('" HIPPO_HUB_PREFIX "') + 1)) FROM edge CROSS JOIN concept h ON h.id = target WHERE source ="
+            " c.id AND retired IS NULL AND h.type = '" HIPPO_HUB_TYPE "') AS \"cluster_ids$\", updated AS"
+            " \"timestamp@\", " HIPPO_SQL_IDENTITY " AS identity_status FROM concept c WHERE updated > ? AND"
+            " mentions ORDER BY updated DESC, id DESC LIMIT ?",
+            t->now - HOUR_MS, hippo_arg_count(t, args, "limit", 10)));
 }

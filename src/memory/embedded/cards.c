@@ -107,12 +107,12 @@ static void reply_facts(hippo_txn *t, int64_t concept, int64_t as_of, hippo_buf 
 void hippo_concept_reply_card(hippo_txn *t, int64_t concept, int64_t as_of, hippo_buf *prose) {
     reply_row(t, concept, prose);
     reply_facts(t, concept, as_of, prose);
-    sqlite3_stmt *rows = HIPPO_QUERY(
-        t,
-        "SELECT date, event, nullif(detail, '') AS detail FROM event WHERE concept = ?1 AND written <= ?2"
-        " ORDER BY date, id LIMIT -1 OFFSET (SELECT count(*) - " SHOWN_EVENTS
-        " FROM event WHERE concept = ?1 AND written <= ?2)",
-        concept, as_of);
+    sqlite3_stmt *rows =
+        HIPPO_QUERY(t,
+                    "SELECT date, event, nullif(detail, '') AS detail FROM event WHERE concept = ?1 AND written <= ?2"
+                    " ORDER BY date, id LIMIT -1 OFFSET (SELECT count(*) - " SHOWN_EVENTS
+                    " FROM event WHERE concept = ?1 AND written <= ?2)",
+                    concept, as_of);
     hippo_reply_open(t, "timeline", '[');
     while (hippo_sql_next(t, rows)) {
         hippo_reply_open(t, NULL, '{');

@@ -16,8 +16,9 @@ enum {
 
 int64_t hippo_concept_as_of(hippo_txn *t, int64_t concept, int64_t as_of) {
     for (int depth = 0; concept && depth < MERGE_DEPTH; depth++) {
-        int64_t next = HIPPO_RUN(t, "SELECT iif(merged <= ?2, merged_into, iif(written <= ?2, id, 0)) FROM concept WHERE id = ?1",
-                                 concept, as_of);
+        int64_t next =
+            HIPPO_RUN(t, "SELECT iif(merged <= ?2, merged_into, iif(written <= ?2, id, 0)) FROM concept WHERE id = ?1",
+                      concept, as_of);
         if (next == concept) return concept;
         concept = next;
     }
@@ -140,7 +141,8 @@ static void index_piece(hippo_txn *t, void *data, hippo_piece piece, hippo_str t
         hippo_posting posting = {.doc = job->posting.doc, .length = (uint16_t)t->terms.count};
         hippo_index_stage(t, &t->changes, posting, job->remove);
     } else if (piece == HIPPO_PIECE_TAG) {
-        hippo_scores_at(&t->terms, hippo_term_of(HIPPO_CONCEPT_TAG, hippo_str_of(hippo_txn_fold(t, text.data))))->score = 1;
+        hippo_scores_at(&t->terms, hippo_term_of(HIPPO_CONCEPT_TAG, hippo_str_of(hippo_txn_fold(t, text.data))))
+            ->score = 1;
     } else if (key) {
         hippo_scores_at(&t->terms, hippo_term_of_fact(t, key, text.data))->score = 1;
     }

@@ -50,7 +50,8 @@ const char *hippo_concept_identity(hippo_txn *t, int64_t concept);
 /* Adds id, label, type, description, tags, aliases and properties to the reply. */
 void hippo_concept_reply_row(hippo_txn *t, int64_t concept);
 
-/* Adds those, and facts, pastFacts and timeline as they were at `as_of`. Appends a line about it to `prose`, if given. */
+/* Adds those, and facts, pastFacts and timeline as they were at `as_of`. Appends a line about it to `prose`, if given.
+ */
 void hippo_concept_reply_card(hippo_txn *t, int64_t concept, int64_t as_of, hippo_buf *prose);
 
 /* Calls `visit` for each piece of the concept's text. `key` is a current fact's, and otherwise NULL. */
@@ -88,7 +89,8 @@ typedef struct {
 /* Adds the edge unless one of its type joins the two already. Returns whether it did. */
 bool hippo_edge_add(hippo_txn *t, hippo_edge edge);
 
-/* In ingest.c. Merges the type, description, tags, aliases and properties of `given` in. Returns whether any changed. */
+/* In ingest.c. Merges the type, description, tags, aliases and properties of `given` in. Returns whether any changed.
+ */
 bool hippo_concept_write_fields(hippo_txn *t, int64_t concept, const hippo_json *given, const char *default_type);
 bool hippo_event_exists(hippo_txn *t, int64_t concept, const char *date, const char *event, const char *detail);
 

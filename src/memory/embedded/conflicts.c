@@ -14,14 +14,22 @@ static sqlite3_stmt *records(hippo_txn *t, int64_t id, const char *status, int64
         t,
         "SELECT 'k' || k.id AS id, status, a.uid AS concept_a_id, a.label AS concept_a_label, b.uid AS concept_b_id,"
         " b.label AS concept_b_label,"
-        " (SELECT json_group_array(DISTINCT attribute)" DISPUTED("a", "b") " AS \"conflicting_keys$\","
-        " (SELECT json_group_object(attribute, value)" DISPUTED("a", "b") " AS \"values_a$\","
-        " (SELECT json_group_object(attribute, value)" DISPUTED("b", "a") " AS \"values_b$\","
-        " confidence, reasoning, k.written AS \"created_at@\", resolved AS \"!resolved_at@\","
-        " CASE status WHEN 'RESOLVED' THEN json_object('action', 'merged', 'kept_id', iif(kept = a.id, a.uid, b.uid),"
-        " 'reason', reason) WHEN 'KEPT_SEPARATE' THEN json_object('action', 'kept_separate', 'reason', reason) END"
-        " AS \"!resolution$\" FROM conflict k CROSS JOIN concept a ON a.id = k.a CROSS JOIN concept b ON b.id = k.b"
-        " WHERE k.id BETWEEN ?1 AND iif(?1, ?1, 1 << 62) AND ?2 IN ('ALL', status) ORDER BY k.id DESC LIMIT ?3",
+        " (SELECT json_group_array(DISTINCT attribute)" DISPUTED(
+            "a", "b") " AS \"conflicting_keys$\","
+                      " (SELECT json_group_object(attribute, value)" DISPUTED(
+                          "a", "b") " AS \"values_a$\","
+                                    " (SELECT json_group_object(attribute, value)" DISPUTED(
+                                        "b", "a") " AS \"values_b$\","
+                                                  " confidence, reasoning, k.written AS \"created_at@\", resolved AS "
+                                                  "\"!resolved_at@\","
+                                                  " CASE status WHEN 'RESOLVED' THEN json_object('action', 'merged', "
+                                                  "'kept_id', iif(kept = a.id, a.uid, b.uid),"
+                                                  " 'reason', reason) WHEN 'KEPT_SEPARATE' THEN json_object('action', "
+                                                  "'kept_separate', 'reason', reason) END"
+                                                  " AS \"!resolution$\" FROM conflict k CROSS JOIN concept a ON a.id = "
+                                                  "k.a CROSS JOIN concept b ON b.id = k.b"
+                                                  " WHERE k.id BETWEEN ?1 AND iif(?1, ?1, 1 << 62) AND ?2 IN ('ALL', "
+                                                  "status) ORDER BY k.id DESC LIMIT ?3",
         id, status, limit);
 }
 
@@ -66,7 +74,8 @@ static void record(hippo_txn *t, conflict k, const char *status, const char *act
               "UPDATE conflict SET status = ?2, kept = nullif(?3, 0), reason = iif(?2 = 'PENDING', NULL, ?4),"
               " resolved = iif(?2 = 'PENDING', NULL, ?5) WHERE id = ?1",
               k.id, status, strcmp(status, "RESOLVED") == 0 ? k.kept : 0, reason, t->now);
-    HIPPO_RUN(t, "INSERT INTO decision VALUES(NULL, ?, ?, ?, ?, ?)", k.id, action, k.kept ? k.kept : k.a, t->now, reason);
+    HIPPO_RUN(t, "INSERT INTO decision VALUES(NULL, ?, ?, ?, ?, ?)", k.id, action, k.kept ? k.kept : k.a, t->now,
+              reason);
 }
 
 /* A conflict is stale while either of its concepts is merged away. */
@@ -136,8 +145,9 @@ void hippo_op_undo_merge(hippo_txn *t, const hippo_json *args) {
     HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ? AND made_by = ?", k.kept, k.id);
     HIPPO_RUN(t, "DELETE FROM event WHERE concept = ? AND made_by = ?", k.kept, k.id);
     HIPPO_RUN(t, "DELETE FROM edge WHERE (source = ?1 OR target = ?1) AND made_by = ?2", k.kept, k.id);
-    HIPPO_RUN(t, "UPDATE edge SET retired = NULL, retired_by = NULL WHERE (source = ?1 OR target = ?1) AND retired_by = ?2",
-              absorbed, k.id);
+    HIPPO_RUN(
+        t, "UPDATE edge SET retired = NULL, retired_by = NULL WHERE (source = ?1 OR target = ?1) AND retired_by = ?2",
+        absorbed, k.id);
     HIPPO_RUN(t, "UPDATE concept SET merged_into = NULL, merged = NULL WHERE id = ?", absorbed);
     record(t, k, "PENDING", "UNDO_MERGE", hippo_arg_text(t, args, "reason", ""));
     refresh_staleness(t, absorbed);
@@ -165,10 +175,11 @@ void hippo_op_identity_scheduler(hippo_txn *t, const hippo_json *args) {
 
 void hippo_op_identity_status(hippo_txn *t, const hippo_json *args) {
     sqlite3_stmt *row = HIPPO_QUERY(
-        t, "SELECT 0 AS pending, ?1 - merged - unsure AS done, merged AS superseded_by, unsure AS"
-           " needs_user_confirmation, 0 AS untracked FROM (SELECT count(*) AS merged FROM conflict WHERE kept),"
-           " (SELECT count(*) AS unsure FROM (SELECT a FROM conflict WHERE status = 'PENDING' UNION"
-           " SELECT b FROM conflict WHERE status = 'PENDING'))",
+        t,
+        "SELECT 0 AS pending, ?1 - merged - unsure AS done, merged AS superseded_by, unsure AS"
+        " needs_user_confirmation, 0 AS untracked FROM (SELECT count(*) AS merged FROM conflict WHERE kept),"
+        " (SELECT count(*) AS unsure FROM (SELECT a FROM conflict WHERE status = 'PENDING' UNION"
+        " SELECT b FROM conflict WHERE status = 'PENDING'))",
         t->fabric->meta.concepts.docs);
     hippo_reply_open(t, "counts", '{');
     while (hippo_sql_next(t, row)) hippo_reply_columns(t, row);

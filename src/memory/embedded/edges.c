@@ -28,17 +28,18 @@ static void retire(hippo_txn *t, hippo_edge edge) {
 
 /* The row of the edge that is there now: id, from, to, edgeType, and then its weight and whether a rule made it. */
 static sqlite3_stmt *find(hippo_txn *t, hippo_edge edge) {
-    sqlite3_stmt *row = HIPPO_QUERY(
-        t,
-        "SELECT " HIPPO_SQL_EDGE_ID " AS id, (SELECT label FROM concept WHERE id = ?1) AS \"from\","
-        " (SELECT label FROM concept WHERE id = ?2) AS \"to\", " HIPPO_SQL_EDGE_TYPE " AS edgeType, weight,"
-        " made_by IS 0 AS \"-\", description AS \"-\" FROM edge e INDEXED BY edge_target WHERE " LIVE_EDGE,
-        edge.source, edge.target, edge.type);
+    sqlite3_stmt *row =
+        HIPPO_QUERY(t,
+                    "SELECT " HIPPO_SQL_EDGE_ID " AS id, (SELECT label FROM concept WHERE id = ?1) AS \"from\","
+                    " (SELECT label FROM concept WHERE id = ?2) AS \"to\", " HIPPO_SQL_EDGE_TYPE " AS edgeType, weight,"
+                    " made_by IS 0 AS \"-\", description AS \"-\" FROM edge e INDEXED BY edge_target WHERE " LIVE_EDGE,
+                    edge.source, edge.target, edge.type);
     return hippo_sql_next(t, row) ? row : NULL;
 }
 
 bool hippo_edge_add(hippo_txn *t, hippo_edge edge) {
-    if (HIPPO_RUN(t, "SELECT 1 FROM edge INDEXED BY edge_target WHERE " LIVE_EDGE, edge.source, edge.target, edge.type)) {
+    if (HIPPO_RUN(t, "SELECT 1 FROM edge INDEXED BY edge_target WHERE " LIVE_EDGE, edge.source, edge.target,
+                  edge.type)) {
         return false;
     }
     HIPPO_RUN(t, "INSERT INTO edge VALUES(?, ?, ?, ?, ?, ?, NULL, iif(?, 0, NULL), NULL, nullif(?, ''))", edge.source,
@@ -57,7 +58,8 @@ static bool put(hippo_txn *t, hippo_edge edge, bool replace) {
     if (hippo_edge_add(t, edge)) return true;
     sqlite3_stmt *old = find(t, edge);
     if (!old) return false;
-    bool differs = sqlite3_column_double(old, 4) != edge.weight || !hippo_str_is(hippo_sql_str(old, 6), edge.description);
+    bool differs =
+        sqlite3_column_double(old, 4) != edge.weight || !hippo_str_is(hippo_sql_str(old, 6), edge.description);
     if (sqlite3_column_int(old, 5) || (replace && differs)) retire(t, edge);
     return hippo_edge_add(t, edge);
 }

@@ -187,7 +187,8 @@ static entry *entry_of(store *s, const hippo_memory_call *call) {
     }
     if (call->op != HIPPO_MEMORY_OP_CREATE_FABRIC) return entry_named(s, hippo_str_of(call->fabric));
     hippo_arena arena = {0};
-    const hippo_json *args = call->input_len ? hippo_json_parse(&arena, (hippo_str){call->input, call->input_len}, NULL) : NULL;
+    const hippo_json *args =
+        call->input_len ? hippo_json_parse(&arena, (hippo_str){call->input, call->input_len}, NULL) : NULL;
     const hippo_json *name = hippo_json_get(args, "name");
     bool usable = hippo_json_kind_of(name) == HIPPO_JSON_STRING && strlen(name->text.data) == name->text.len;
     entry *e = entry_named(s, usable ? name->text : HIPPO_STR(""));

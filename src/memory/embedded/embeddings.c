@@ -95,7 +95,9 @@ static hippo_str text_of(hippo_txn *t, int64_t id, char key[KEY_SIZE]) {
         hippo_concept_visit(t, id, add_piece, &text);
     } else {
         sqlite3_stmt *row = HIPPO_QUERY(
-            t, "SELECT coalesce(speaker || ': ', '') || text || coalesce(' ' || caption, '') FROM turn WHERE place = -?", id);
+            t,
+            "SELECT coalesce(speaker || ': ', '') || text || coalesce(' ' || caption, '') FROM turn WHERE place = -?",
+            id);
         while (hippo_sql_next(t, row)) hippo_buf_add_text(&text, hippo_sql_text(row, 0));
     }
     text.len = hippo_utf8_prefix(hippo_buf_str(&text), TEXT_BYTES);
@@ -105,11 +107,11 @@ static hippo_str text_of(hippo_txn *t, int64_t id, char key[KEY_SIZE]) {
 }
 
 void hippo_op_unembedded(hippo_txn *t, const hippo_json *args) {
-    sqlite3_stmt *rows = HIPPO_QUERY(
-        t,
-        "SELECT id FROM concept c WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = c.id) UNION ALL"
-        " SELECT -place FROM turn WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = -place) LIMIT ?",
-        hippo_arg_count(t, args, "limit", 64));
+    sqlite3_stmt *rows =
+        HIPPO_QUERY(t,
+                    "SELECT id FROM concept c WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = c.id) UNION ALL"
+                    " SELECT -place FROM turn WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = -place) LIMIT ?",
+                    hippo_arg_count(t, args, "limit", 64));
     hippo_reply_open(t, "items", '[');
     while (hippo_sql_next(t, rows)) {
         char key[KEY_SIZE];
@@ -142,7 +144,8 @@ void hippo_op_set_embeddings(hippo_txn *t, const hippo_json *args) {
         stored++;
     }
     check_model(t, args);
-    if (stored) HIPPO_RUN(t, "UPDATE meta SET model = ? WHERE model IS NULL", hippo_arg_text(t, args, "embeddingModel", NULL));
+    if (stored)
+        HIPPO_RUN(t, "UPDATE meta SET model = ? WHERE model IS NULL", hippo_arg_text(t, args, "embeddingModel", NULL));
     hippo_reply_int(t, "stored", stored);
 }
 

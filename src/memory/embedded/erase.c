@@ -102,23 +102,25 @@ static void scrub_concept(hippo_txn *t, erasure *job, int64_t concept, const cha
     HIPPO_RUN(t, "UPDATE edge SET description = NULL WHERE (source = ?1 OR target = ?1) AND holds(description, ?2)",
               concept, phrase);
     HIPPO_RUN(t, "DELETE FROM name WHERE concept = ? AND is_alias AND holds(key, ?)", concept, phrase);
-    sqlite3_stmt *row = HIPPO_QUERY(t, "SELECT description, tags, aliases, properties FROM concept WHERE id = ?", concept);
+    sqlite3_stmt *row =
+        HIPPO_QUERY(t, "SELECT description, tags, aliases, properties FROM concept WHERE id = ?", concept);
     if (!hippo_sql_next(t, row)) return;
     HIPPO_RUN(t,
               "UPDATE concept SET description = ?1, tags = ?2, aliases = ?3, properties = ?4,"
               " type = iif(holds(type, ?5), 'CONCEPT', type) WHERE id = ?6",
               without_sentences(t, hippo_sql_text(row, 0), phrase), without_items(t, hippo_sql_text(row, 1), phrase),
-              without_items(t, hippo_sql_text(row, 2), phrase), without_items(t, hippo_sql_text(row, 3), phrase), phrase,
-              concept);
+              without_items(t, hippo_sql_text(row, 2), phrase), without_items(t, hippo_sql_text(row, 3), phrase),
+              phrase, concept);
     sqlite3_reset(row);
 }
 
 /* The concept and all that was merged into it. */
 static hippo_scores family_of(hippo_txn *t, int64_t concept) {
-    return ids_of(t, HIPPO_QUERY(t,
-                                 "WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT a + b - kept FROM conflict, family"
-                                 " WHERE kept = family.id) SELECT id FROM family",
-                                 concept));
+    return ids_of(t,
+                  HIPPO_QUERY(t,
+                              "WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT a + b - kept FROM conflict, family"
+                              " WHERE kept = family.id) SELECT id FROM family",
+                              concept));
 }
 
 /* With NULL for `key` or `value`, any. */
@@ -131,7 +133,8 @@ static void erase_facts(hippo_txn *t, erasure *job, int64_t concept, const char 
                                         " coalesce(?2, key) AND (?3 IS NULL OR fold(value) = fold(?3))",
                                         concept, key, value);
         if (!hippo_sql_next(t, row)) return;
-        const char *found = hippo_txn_copy(t, hippo_sql_str(row, 0)), *attribute = hippo_txn_copy(t, hippo_sql_str(row, 1));
+        const char *found = hippo_txn_copy(t, hippo_sql_str(row, 0)),
+                   *attribute = hippo_txn_copy(t, hippo_sql_str(row, 1));
         const char *found_key = hippo_txn_copy(t, hippo_sql_str(row, 2));
         sqlite3_reset(row);
         HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ? AND key = ? AND value = ?", concept, found_key, found);
@@ -156,9 +159,12 @@ static void delete_concept(hippo_txn *t, erasure *job, int64_t concept) {
     job->edges += hippo_sql_changes(t);
     HIPPO_RUN(t, "DELETE FROM decision WHERE conflict IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)", concept);
     /* Their conflict's id will be used again, so what its merge copied must stop naming it. */
-    HIPPO_RUN(t, "UPDATE fact SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)", concept);
-    HIPPO_RUN(t, "UPDATE event SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)", concept);
-    HIPPO_RUN(t, "UPDATE edge SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)", concept);
+    HIPPO_RUN(t, "UPDATE fact SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)",
+              concept);
+    HIPPO_RUN(t, "UPDATE event SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)",
+              concept);
+    HIPPO_RUN(t, "UPDATE edge SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)",
+              concept);
     HIPPO_RUN(t, "DELETE FROM conflict WHERE a = ?1 OR b = ?1", concept);
     HIPPO_RUN(t, "DELETE FROM name WHERE concept = ?", concept);
     HIPPO_RUN(t, "DELETE FROM concept WHERE id = ?", concept);
@@ -180,7 +186,8 @@ static void erase_name(hippo_txn *t, erasure *job, const char *name) {
 static void erase_whole(hippo_txn *t, erasure *job, int64_t concept) {
     erase_facts(t, job, concept, NULL, NULL);
     sqlite3_stmt *names = HIPPO_QUERY(
-        t, "SELECT label FROM concept WHERE id = ?1 UNION SELECT value FROM concept c, json_each(aliases) WHERE c.id = ?1",
+        t,
+        "SELECT label FROM concept WHERE id = ?1 UNION SELECT value FROM concept c, json_each(aliases) WHERE c.id = ?1",
         concept);
     while (hippo_sql_next(t, names)) erase_name(t, job, hippo_sql_text(names, 0));
     delete_concept(t, job, concept);
@@ -204,7 +211,8 @@ static void erase_labelled(hippo_txn *t, erasure *job, const hippo_json *args) {
 static void erase_text(hippo_txn *t, erasure *job, const char *text) {
     const char *phrase = hippo_txn_fold(t, text);
     erase_turns_holding(t, job, text, NULL);
-    hippo_scores found = ids_of(t, HIPPO_QUERY(t, "SELECT id FROM concept WHERE holds(label, ?1) OR fold(uid) = ?1", phrase));
+    hippo_scores found =
+        ids_of(t, HIPPO_QUERY(t, "SELECT id FROM concept WHERE holds(label, ?1) OR fold(uid) = ?1", phrase));
     HIPPO_SCORES_EACH(concept, &found) {
         hippo_scores family = family_of(t, concept->doc);
         HIPPO_SCORES_EACH(member, &family) delete_concept(t, job, member->doc);
@@ -212,14 +220,15 @@ static void erase_text(hippo_txn *t, erasure *job, const char *text) {
     }
     hippo_txn_release_scores(t, &found);
     found = ids_of(
-        t, HIPPO_QUERY(t,
-                       "SELECT c.id FROM concept c, json_tree('[' || tags || ',' || aliases || ',' || properties || ']')"
-                       " WHERE holds(atom, ?1) OR (typeof(key) = 'text' AND holds(key, ?1))"
-                       " UNION SELECT id FROM concept WHERE holds(description, ?1) OR holds(type, ?1)"
-                       " UNION SELECT concept FROM fact WHERE holds(value, ?1) OR holds(attribute, ?1)"
-                       " UNION SELECT concept FROM event WHERE holds(event, ?1) OR holds(detail, ?1) OR holds(tags, ?1)"
-                       " UNION SELECT source FROM edge WHERE holds(description, ?1)",
-                       phrase));
+        t,
+        HIPPO_QUERY(t,
+                    "SELECT c.id FROM concept c, json_tree('[' || tags || ',' || aliases || ',' || properties || ']')"
+                    " WHERE holds(atom, ?1) OR (typeof(key) = 'text' AND holds(key, ?1))"
+                    " UNION SELECT id FROM concept WHERE holds(description, ?1) OR holds(type, ?1)"
+                    " UNION SELECT concept FROM fact WHERE holds(value, ?1) OR holds(attribute, ?1)"
+                    " UNION SELECT concept FROM event WHERE holds(event, ?1) OR holds(detail, ?1) OR holds(tags, ?1)"
+                    " UNION SELECT source FROM edge WHERE holds(description, ?1)",
+                    phrase));
     HIPPO_SCORES_EACH(concept, &found) scrub_concept(t, job, concept->doc, phrase);
     hippo_txn_release_scores(t, &found);
     HIPPO_RUN(t, "UPDATE conflict SET reason = '' WHERE holds(reason, ?)", phrase);
@@ -251,7 +260,8 @@ void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
         erase_text(t, &job, hippo_arg_required(t, args, "text"));
     } else {
         const char *id = hippo_arg_required(t, args, "id");
-        erase_turn_rows(t, &job, HIPPO_QUERY(t, "SELECT id FROM turn u WHERE CAST(" HIPPO_SQL_TURN_ID " AS TEXT) = ?", id));
+        erase_turn_rows(t, &job,
+                        HIPPO_QUERY(t, "SELECT id FROM turn u WHERE CAST(" HIPPO_SQL_TURN_ID " AS TEXT) = ?", id));
     }
     hippo_reply_open(t, "erased", '{');
     hippo_reply_int(t, "concepts", job.concepts);

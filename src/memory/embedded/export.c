@@ -21,7 +21,8 @@ static const char *const queries[] = {
     "SELECT 'event' AS record, concept, date, event, nullif(detail, '') AS detail, nullif(tags, '[]') AS \"tags$\","
     " written AS \"writtenAt@\", made_by AS madeBy FROM event",
 
-    "SELECT 'edge' AS record, serial AS n, source AS \"from\", target AS \"to\", " HIPPO_SQL_EDGE_TYPE " AS type, weight,"
+    "SELECT 'edge' AS record, serial AS n, source AS \"from\", target AS \"to\", " HIPPO_SQL_EDGE_TYPE
+    " AS type, weight,"
     " description, written AS \"writtenAt@\", retired AS \"retiredAt@\", made_by AS madeBy, retired_by AS retiredBy"
     " FROM edge e",
 
@@ -57,7 +58,8 @@ void hippo_op_export(hippo_txn *t, const hippo_json *args) {
     hippo_reply_open(t, "text", '"');
     write_mark(t, "hippo_memory_export", "version", HIPPO_EXPORT_VERSION, &scratch);
     for (size_t i = 0; i < HIPPO_COUNT(queries); i++) {
-        for (sqlite3_stmt *rows = HIPPO_QUERY(t, queries[i]); hippo_sql_next(t, rows) && hippo_txn_advance(t); records++) {
+        for (sqlite3_stmt *rows = HIPPO_QUERY(t, queries[i]); hippo_sql_next(t, rows) && hippo_txn_advance(t);
+             records++) {
             size_t start = t->out.len;
             hippo_buf_add_char(&t->out, '{');
             hippo_reply_columns(t, rows);

@@ -87,7 +87,8 @@ static int64_t known_concept(hippo_txn *t, const import *job, const char *uid, c
     if (job->last_concept == 0) return 0;
     int64_t concept = HIPPO_RUN(t, "SELECT id FROM concept WHERE uid = ?", uid);
     if (concept) return concept;
-    return HIPPO_RUN(t, "SELECT iif(count(*) = 1, concept, 0) FROM name WHERE key = ? AND is_alias = 0 AND concept <= ?",
+    return HIPPO_RUN(t,
+                     "SELECT iif(count(*) = 1, concept, 0) FROM name WHERE key = ? AND is_alias = 0 AND concept <= ?",
                      hippo_txn_fold(t, label), job->last_concept);
 }
 
@@ -106,8 +107,9 @@ static bool read_concept(hippo_txn *t, import *job, const hippo_json *record) {
               " coalesce(?, '{}'), ?)",
               concept, uid, label, hippo_arg_text(t, record, "type", NULL), written,
               hippo_arg_time(t, record, "updatedAt", written), hippo_arg_count(t, record, "mentions", 1),
-              hippo_arg_list(t, record, "tags", HIPPO_JSON_STRING), hippo_arg_list(t, record, "aliases", HIPPO_JSON_STRING),
-              hippo_arg_object(t, record, "properties"), hippo_arg_text(t, record, "description", ""));
+              hippo_arg_list(t, record, "tags", HIPPO_JSON_STRING),
+              hippo_arg_list(t, record, "aliases", HIPPO_JSON_STRING), hippo_arg_object(t, record, "properties"),
+              hippo_arg_text(t, record, "description", ""));
     hippo_concept_register_names(t, concept);
     hippo_concept_touch_new(t, concept);
     return true;
@@ -193,14 +195,16 @@ static bool read_edge(hippo_txn *t, import *job, const hippo_json *record) {
     int type = hippo_arg_choice(t, record, "type", hippo_edge_type_names, HIPPO_EDGE_RELATED_TO);
     hippo_sql_value retired = hippo_sql_optional_time(t, record, "retiredAt");
     if (from <= job->last_concept && to <= job->last_concept &&
-        HIPPO_RUN(t,
-                  "SELECT 1 FROM edge INDEXED BY edge_target WHERE target = ? AND type = ? AND source = ? AND serial <= ?"
-                  " AND (written = ? OR (retired IS NULL AND ? IS NULL)) LIMIT 1",
-                  to, type, from, job->last_edge, written, retired)) {
+        HIPPO_RUN(
+            t,
+            "SELECT 1 FROM edge INDEXED BY edge_target WHERE target = ? AND type = ? AND source = ? AND serial <= ?"
+            " AND (written = ? OR (retired IS NULL AND ? IS NULL)) LIMIT 1",
+            to, type, from, job->last_edge, written, retired)) {
         return false;
     }
-    HIPPO_RUN(t, "INSERT INTO edge VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", from, hippo_arg_fraction(t, record, "weight", 0.5),
-              serial, to, type, written, retired, cause(t, job, record, "madeBy"), cause(t, job, record, "retiredBy"),
+    HIPPO_RUN(t, "INSERT INTO edge VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", from,
+              hippo_arg_fraction(t, record, "weight", 0.5), serial, to, type, written, retired,
+              cause(t, job, record, "madeBy"), cause(t, job, record, "retiredBy"),
               hippo_arg_text(t, record, "description", NULL));
     if (serial > t->fabric->meta.last_edge) t->fabric->meta.last_edge = serial;
     return true;
@@ -273,7 +277,7 @@ static void read_line(hippo_txn *t, import *job, hippo_str line) {
 }
 
 void hippo_op_import(hippo_txn *t, const hippo_json *args) {
-    import job = {0};
+import job = {0 };
     hippo_str text = hippo_arg_prose(t, args, "text");
     const hippo_json *turns = hippo_arg_list(t, args, "turns", HIPPO_JSON_OBJECT);
     if (!text.data == !hippo_arg_given(args, "turns")) {
@@ -288,7 +292,8 @@ void hippo_op_import(hippo_txn *t, const hippo_json *args) {
         hippo_str line = {text.data + at, strcspn(text.data + at, "\r\n")};
         t->part_number++;
         at += line.len;
-        if (at < text.len && !text.data[at]) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "there is a NUL; is this UTF-8 text?");
+        if (at < text.len && !text.data[at])
+            hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "there is a NUL; is this UTF-8 text?");
         read_line(t, &job, line);
         at += text.data[at] == '\r' && text.data[at + 1] == '\n' ? 2 : 1;
     }

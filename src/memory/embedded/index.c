@@ -119,7 +119,8 @@ static void decode(sqlite3_stmt *row, row_postings *out) {
     for (out->count = 0; at < end && out->count < HIPPO_COUNT(out->items);) {
         doc += take_varint(&at, end);
         uint8_t marks = at < end ? *at++ : 0;
-        out->items[out->count++] = (hippo_posting){(int64_t)doc, (uint16_t)take_varint(&at, end), marks >> 1, marks & 1, 0};
+        out->items[out->count++] =
+            (hippo_posting){(int64_t)doc, (uint16_t)take_varint(&at, end), marks >> 1, marks & 1, 0};
     }
 }
 
@@ -221,9 +222,9 @@ bool hippo_index_read(hippo_txn *t, int64_t low, int64_t high, int64_t except, s
     /* Reading on either side of `except` passes over its rows without visiting them. */
     int64_t ranges[2][2] = {{except < low ? low : except + 1, high}, {low, except - 1}};
     for (int side = 0; side < (except < low ? 1 : 2); side++) {
-        sqlite3_stmt *rows = HIPPO_QUERY(
-            t, "SELECT first, docs FROM posting WHERE term BETWEEN ? AND ? ORDER BY term DESC, first DESC",
-            ranges[side][0], ranges[side][1]);
+        sqlite3_stmt *rows =
+            HIPPO_QUERY(t, "SELECT first, docs FROM posting WHERE term BETWEEN ? AND ? ORDER BY term DESC, first DESC",
+                        ranges[side][0], ranges[side][1]);
         while (hippo_sql_next(t, rows)) {
             if (postings->len >= stop) {
                 sqlite3_reset(rows);

@@ -88,11 +88,14 @@ bool hippo_concept_write_fields(hippo_txn *t, int64_t concept, const hippo_json 
     for (int i = 0; i < FIELDS; i++) differs |= strcmp(old[i], fields[i]) != 0;
     if (!differs) return false;
     hippo_concept_touch(t, concept, 0);
-    HIPPO_RUN(t, "UPDATE concept SET type = nullif(?, ''), description = ?, tags = ?, aliases = ?, properties = ? WHERE id = ?",
-              fields[TYPE], fields[DESCRIPTION], fields[TAGS], fields[ALIASES], fields[PROPERTIES], concept);
+    HIPPO_RUN(
+        t,
+        "UPDATE concept SET type = nullif(?, ''), description = ?, tags = ?, aliases = ?, properties = ? WHERE id = ?",
+        fields[TYPE], fields[DESCRIPTION], fields[TAGS], fields[ALIASES], fields[PROPERTIES], concept);
     if (strcmp(old[ALIASES], fields[ALIASES]) != 0) {
-        HIPPO_RUN(t, "DELETE FROM name WHERE key IN (SELECT fold(value) FROM json_each(?)) AND is_alias = 1 AND concept = ?",
-                  old[ALIASES], concept);
+        HIPPO_RUN(
+            t, "DELETE FROM name WHERE key IN (SELECT fold(value) FROM json_each(?)) AND is_alias = 1 AND concept = ?",
+            old[ALIASES], concept);
         hippo_concept_register_names(t, concept);
     }
     return true;
@@ -134,8 +137,9 @@ static bool write_fact(hippo_txn *t, ingest *job, int64_t concept, const hippo_j
     bool multi = hippo_arg_bool(t, fact, "multi", false);
     hippo_sql_value happened = hippo_sql_optional_time(t, fact, "time");
     enum { NONE, OTHER, SAME };
-    int64_t held = HIPPO_RUN(t, "SELECT max(1 + (value = ?)) FROM fact WHERE concept = ? AND key = ? AND retired IS NULL",
-                             value, concept, key);
+    int64_t held =
+        HIPPO_RUN(t, "SELECT max(1 + (value = ?)) FROM fact WHERE concept = ? AND key = ? AND retired IS NULL", value,
+                  concept, key);
     if (held == SAME) return false;
     hippo_concept_touch(t, concept, HIPPO_SETTLE_LINKS);
     if (held == OTHER && !multi) {
@@ -149,8 +153,8 @@ static bool write_fact(hippo_txn *t, ingest *job, int64_t concept, const hippo_j
 }
 
 bool hippo_event_exists(hippo_txn *t, int64_t concept, const char *date, const char *event, const char *detail) {
-    return HIPPO_RUN(t, "SELECT 1 FROM event WHERE concept = ? AND date = ? AND event = ? AND detail = ?", concept, date,
-                     event, detail);
+    return HIPPO_RUN(t, "SELECT 1 FROM event WHERE concept = ? AND date = ? AND event = ? AND detail = ?", concept,
+                     date, event, detail);
 }
 
 static bool write_event(hippo_txn *t, ingest *job, int64_t concept, const hippo_json *event) {
@@ -229,7 +233,8 @@ static void finish(hippo_txn *t, ingest *job) {
     hippo_txn_release_buf(t, &job->supersessions);
     if (job->first_is_new) hippo_reply_text(t, "identity_status", job->skip_identity_check ? "DONE" : "PENDING");
     hippo_reply_open(t, "recent_similar", '[');
-    if (!t->in_batch) hippo_likeness_reply_recent(t, job->first);
+    bool leads = !t->in_batch || t->part_number == 1; /* to keep a long batch fast */
+    if (leads) hippo_likeness_reply_recent(t, job->first);
     hippo_reply_close(t, ']');
 }
 

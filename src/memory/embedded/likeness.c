@@ -16,7 +16,8 @@ static const float alike = 0.75F, somewhat_alike = 0.5F;
 /* Adds a point for each other concept that has `term`, if few do. Returns whether few do. */
 static bool count_holders(hippo_txn *t, int64_t term, int64_t concept, hippo_scores *others) {
     hippo_buf postings = {0};
-    bool rare = hippo_index_read(t, term, term, -1, HOLDERS, &postings) && postings.len <= HOLDERS * sizeof(hippo_posting);
+    bool rare =
+        hippo_index_read(t, term, term, -1, HOLDERS, &postings) && postings.len <= HOLDERS * sizeof(hippo_posting);
     HIPPO_POSTINGS_EACH(posting, &postings) {
         if (!rare || posting->doc == concept) continue;
         hippo_score *other = hippo_scores_at(others, posting->doc);
@@ -46,8 +47,8 @@ static bool may_be_one(hippo_txn *t, int64_t a, int64_t b) {
 
 static void file_conflict(hippo_txn *t, int64_t older, int64_t newer, float confidence, const char *reasoning) {
     if (!may_be_one(t, older, newer)) return;
-    HIPPO_RUN(t, "INSERT INTO conflict VALUES(NULL, ?, ?, 'PENDING', round(?, 2), ?, ?, NULL, NULL, NULL)", older, newer,
-              (double)confidence, reasoning, t->now);
+    HIPPO_RUN(t, "INSERT INTO conflict VALUES(NULL, ?, ?, 'PENDING', round(?, 2), ?, ?, NULL, NULL, NULL)", older,
+              newer, (double)confidence, reasoning, t->now);
     HIPPO_RUN(t, "INSERT INTO decision VALUES(NULL, ?, 'NEEDS_USER_CONFIRMATION', ?, ?, NULL)", hippo_sql_last_id(t),
               older, t->now);
 }
@@ -90,7 +91,8 @@ void hippo_likeness_file_conflicts(hippo_txn *t, int64_t concept) {
     float common = 0;
     HIPPO_SCORES_EACH(word, &words) common += !count_holders(t, word->doc, concept, &others);
     HIPPO_SCORES_EACH(other, &others) { /* the most that their likeness can be */
-        other->score = other->doc < concept ? 2 * (other->score + common) / (float)((int64_t)words.count + other->note) : 0;
+        other->score =
+            other->doc < concept ? 2 * (other->score + common) / (float)((int64_t)words.count + other->note) : 0;
     }
     hippo_scores_keep_best(&others, CANDIDATES);
     HIPPO_SCORES_EACH(other, &others) {
@@ -127,7 +129,8 @@ static void retire_unfounded_links(hippo_txn *t, int64_t concept) {
         HIPPO_QUERY(t, "SELECT target FROM edge WHERE source = ? AND made_by = 0 AND retired IS NULL", concept);
     while (hippo_sql_next(t, rows)) hippo_scores_at(&linked, sqlite3_column_int64(rows, 0));
     HIPPO_SCORES_EACH(other, &linked) {
-        if (shared_facts(t, concept, other->doc) || names(t, other->doc, concept) || names(t, concept, other->doc)) continue;
+        if (shared_facts(t, concept, other->doc) || names(t, other->doc, concept) || names(t, concept, other->doc))
+            continue;
         HIPPO_RUN(t,
                   "UPDATE edge INDEXED BY edge_target SET retired = max(written, ?3), retired_by = 0 WHERE target IN"
                   " (?1, ?2) AND type IN (0, 1) AND source = ?1 + ?2 - target AND made_by = 0 AND retired IS NULL",
@@ -151,7 +154,8 @@ void hippo_likeness_link_by_facts(hippo_txn *t, int64_t concept, bool is_new) {
     HIPPO_SCORES_EACH(other, &others) {
         int64_t shared = facts > 1 ? shared_facts(t, concept, other->doc) : 1;
         bool similar = shared >= 2 && 2 * shared >= facts;
-        link_by_rule(t, concept, other->doc, similar ? HIPPO_EDGE_SIMILAR_TO : HIPPO_EDGE_RELATED_TO, similar ? 0.5 : 0.25);
+        link_by_rule(t, concept, other->doc, similar ? HIPPO_EDGE_SIMILAR_TO : HIPPO_EDGE_RELATED_TO,
+                     similar ? 0.5 : 0.25);
     }
     hippo_txn_release_scores(t, &others);
 }

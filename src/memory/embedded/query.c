@@ -18,7 +18,8 @@ typedef struct {
 
 static void on_question_word(void *data, hippo_term term) {
     question *q = data;
-    q->asks_interval |= hippo_str_is(term.text, "between") || hippo_str_is(term.text, "long") || hippo_str_is(term.text, "day");
+    q->asks_interval |=
+        hippo_str_is(term.text, "between") || hippo_str_is(term.text, "long") || hippo_str_is(term.text, "day");
     q->asks_time |= hippo_str_is(term.text, "when") || hippo_str_is(term.text, "timelin");
 }
 

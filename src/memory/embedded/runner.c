@@ -236,7 +236,8 @@ static bool run_calls(hippo_txn *t, const group *g) {
         run_operation(&one);
         hippo_runner_answer(&one);
         hippo_memory_call *call = call_at(link);
-        bool harmless = !writes(call) && (call->status == HIPPO_MEMORY_INVALID || call->status == HIPPO_MEMORY_NOT_FOUND);
+        bool harmless =
+            !writes(call) && (call->status == HIPPO_MEMORY_INVALID || call->status == HIPPO_MEMORY_NOT_FOUND);
         if (call->status != HIPPO_MEMORY_OK && !harmless) return false;
     }
     if (t->call->op == HIPPO_MEMORY_OP_DELETE_FABRIC) {

@@ -59,8 +59,9 @@ int64_t hippo_fabric_check_format(hippo_txn *t) {
     if (!is_new && (version < 1 || HIPPO_RUN(t, "PRAGMA application_id") != APPLICATION_ID)) {
         hippo_txn_fail(t, HIPPO_MEMORY_FORMAT, "%s is not a memory fabric", path);
     } else if (version > (int64_t)HIPPO_COUNT(migrations)) {
-        hippo_txn_fail(t, HIPPO_MEMORY_FORMAT, "%s has format %lld, and this release reads up to %zu; upgrade to open it",
-                       path, (long long)version, HIPPO_COUNT(migrations));
+        hippo_txn_fail(t, HIPPO_MEMORY_FORMAT,
+                       "%s has format %lld, and this release reads up to %zu; upgrade to open it", path,
+                       (long long)version, HIPPO_COUNT(migrations));
     }
     return version;
 }
@@ -69,7 +70,8 @@ void hippo_fabric_migrate(hippo_txn *t) {
     if (hippo_fabric_check_format(t) == HIPPO_COUNT(migrations)) return;
     /* Small pages keep a user's fabric small, and each commit short. */
     hippo_sql_script(t, "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
-    for (int64_t version = hippo_fabric_check_format(t); hippo_txn_ok(t) && version < (int64_t)HIPPO_COUNT(migrations);) {
+    for (int64_t version = hippo_fabric_check_format(t);
+         hippo_txn_ok(t) && version < (int64_t)HIPPO_COUNT(migrations);) {
         hippo_sql_script(t, migrations[version++]);
     }
     hippo_buf stamp = {0};

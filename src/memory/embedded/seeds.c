@@ -32,7 +32,8 @@ static bool seed_by_name(hippo_txn *t, hippo_scores *seeds, const char *name, in
                     activation);
 }
 
-static void seed_by_words(hippo_txn *t, hippo_scores *seeds, hippo_str text, size_t limit, float ceiling, bool all_words) {
+static void seed_by_words(hippo_txn *t, hippo_scores *seeds, hippo_str text, size_t limit, float ceiling,
+                          bool all_words) {
     hippo_search search;
     hippo_scores found = {0};
     hippo_search_start(t, &search, HIPPO_CONCEPT_WORD, text);
@@ -77,7 +78,8 @@ static void seed_self(hippo_txn *t, hippo_scores *seeds, size_t limit) {
     add_rows(t, seeds,
              HIPPO_QUERY(t, "SELECT concept FROM name WHERE key GLOB '" HIPPO_HUB_PREFIX "*' LIMIT ?", limit / 2),
              self_activation);
-    add_rows(t, seeds, HIPPO_QUERY(t, "SELECT id FROM concept ORDER BY updated DESC LIMIT ?", limit / 2), self_activation);
+    add_rows(t, seeds, HIPPO_QUERY(t, "SELECT id FROM concept ORDER BY updated DESC LIMIT ?", limit / 2),
+             self_activation);
 }
 
 void hippo_thought_seed(hippo_txn *t, const hippo_thought *thought, hippo_scores *seeds) {
@@ -91,7 +93,8 @@ void hippo_thought_seed(hippo_txn *t, const hippo_thought *thought, hippo_scores
     if (strcmp(about, "_self") == 0) {
         seed_self(t, seeds, limit);
     } else if (!is_hub) {
-        if (wanted & HIPPO_SEED_LEXICAL) seed_by_words(t, seeds, thought->about, limit, narrow ? mention_activation : 1, narrow);
+        if (wanted & HIPPO_SEED_LEXICAL)
+            seed_by_words(t, seeds, thought->about, limit, narrow ? mention_activation : 1, narrow);
         if ((wanted & HIPPO_SEED_SEMANTIC) && !narrow) seed_by_meaning(t, seeds, thought->embedding, limit);
         if (wanted & HIPPO_SEED_TEMPORAL) seed_by_date(t, seeds, thought, limit);
     }

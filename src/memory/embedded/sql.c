@@ -13,7 +13,7 @@ void hippo_sql_check(hippo_txn *t, int rc) {
     } else if (rc == SQLITE_BUSY) {
         hippo_txn_fail(t, HIPPO_MEMORY_BUSY, "fabric '%s' is locked by another process", fabric);
     } else {
-        hippo_memory_status status = rc == SQLITE_NOTADB || rc == SQLITE_CORRUPT ? HIPPO_MEMORY_FORMAT
+        hippo_memory_status status = rc == SQLITE_NOTADB || rc == SQLITE_CORRUPT      ? HIPPO_MEMORY_FORMAT
                                      : rc == SQLITE_CONSTRAINT || rc == SQLITE_TOOBIG ? HIPPO_MEMORY_INVALID
                                                                                       : HIPPO_MEMORY_FAILED;
         hippo_txn_fail(t, status, "fabric '%s': %s", fabric, sqlite3_errmsg(db));
@@ -43,16 +43,12 @@ static sqlite3_stmt *prepare(hippo_txn *t, const char *text) {
 
 static int bind(sqlite3_stmt *statement, int at, const hippo_sql_value *value) {
     switch (value->type) {
-    case SQLITE_INTEGER:
-        return sqlite3_bind_int64(statement, at, value->integer);
-    case SQLITE_FLOAT:
-        return sqlite3_bind_double(statement, at, value->real);
+    case SQLITE_INTEGER: return sqlite3_bind_int64(statement, at, value->integer);
+    case SQLITE_FLOAT: return sqlite3_bind_double(statement, at, value->real);
     case SQLITE_TEXT:
         return sqlite3_bind_text64(statement, at, value->bytes.data, value->bytes.len, SQLITE_STATIC, SQLITE_UTF8);
-    case SQLITE_BLOB:
-        return sqlite3_bind_blob64(statement, at, value->bytes.data, value->bytes.len, SQLITE_STATIC);
-    default:
-        return sqlite3_bind_null(statement, at);
+    case SQLITE_BLOB: return sqlite3_bind_blob64(statement, at, value->bytes.data, value->bytes.len, SQLITE_STATIC);
+    default: return sqlite3_bind_null(statement, at);
     }
 }
 

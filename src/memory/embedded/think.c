@@ -37,7 +37,8 @@ static void reply_thought(hippo_txn *t, const hippo_thought *thought) {
         hippo_reply_close(t, '}');
         int32_t parent = result ? hippo_thought_way(thought, result->note)->parent : -1;
         if (parent < 0) continue;
-        hippo_buf_printf(&prose, " (linked from %s)", hippo_concept_label(t, hippo_thought_way(thought, parent)->concept));
+        hippo_buf_printf(&prose, " (linked from %s)",
+                         hippo_concept_label(t, hippo_thought_way(thought, parent)->concept));
     }
     hippo_reply_close(t, ']');
     hippo_reply_text(t, "prompt", hippo_buf_text(&prose));

@@ -10,7 +10,8 @@ static const float decay = 0.8F;
 static const float second_seed_share = 0.5F; /* of the activation that comes from another seed than the best */
 static const float tag_boost = 0.3F;
 
-hippo_thought hippo_thought_of(hippo_txn *t, const hippo_json *args, const char *about_key, int64_t hops, int64_t limit) {
+hippo_thought hippo_thought_of(hippo_txn *t, const hippo_json *args, const char *about_key, int64_t hops,
+                               int64_t limit) {
     hippo_thought thought = {
         .about = hippo_arg_prose(t, args, about_key),
         .plan = {.seeds = HIPPO_SEED_EXACT | HIPPO_SEED_LEXICAL | HIPPO_SEED_TEMPORAL, .hops = hops, .limit = limit},
@@ -117,8 +118,8 @@ static bool has_wanted_type(hippo_txn *t, const hippo_thought *thought, const hi
 }
 
 static bool repeats_a_result(hippo_txn *t, const hippo_thought *thought, int64_t concept) {
-    sqlite3_stmt *twins = HIPPO_QUERY(
-        t, "SELECT a + b - ?1 FROM conflict WHERE (a = ?1 OR b = ?1) AND status = 'PENDING'", concept);
+    sqlite3_stmt *twins =
+        HIPPO_QUERY(t, "SELECT a + b - ?1 FROM conflict WHERE (a = ?1 OR b = ?1) AND status = 'PENDING'", concept);
     while (hippo_sql_next(t, twins)) {
         if (hippo_scores_find(&thought->results, sqlite3_column_int64(twins, 0))) return true;
     }

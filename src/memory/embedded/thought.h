@@ -49,7 +49,8 @@ const char *hippo_plan_parse(hippo_txn *t, const char *text, hippo_plan *plan);
 const char *hippo_plan_describe(hippo_txn *t, const hippo_plan *plan);
 
 /* Reads what think, recall, search and query have in common, and sets a plan with `hops` and `limit`. */
-hippo_thought hippo_thought_of(hippo_txn *t, const hippo_json *args, const char *about_key, int64_t hops, int64_t limit);
+hippo_thought hippo_thought_of(hippo_txn *t, const hippo_json *args, const char *about_key, int64_t hops,
+                               int64_t limit);
 
 void hippo_thought_run(hippo_txn *t, hippo_thought *thought);
 void hippo_thought_free(hippo_txn *t, hippo_thought *thought);

@@ -14,7 +14,8 @@ enum {
     SITTING_GAP_MS = 3 * 3600000, /* turns with no session start a new one after such a pause */
 };
 
-#define INDEXED_COLUMNS "SELECT id, place, length, text, caption, iif(traits & 4, NULL, speaker), coalesce(happened, written) FROM turn"
+#define INDEXED_COLUMNS                                                                                                \
+    "SELECT id, place, length, text, caption, iif(traits & 4, NULL, speaker), coalesce(happened, written) FROM turn"
 
 typedef struct {
     int64_t length;
@@ -128,18 +129,21 @@ void hippo_turn_delete(hippo_txn *t, int64_t id) {
     HIPPO_RUN(t, "DELETE FROM exchange WHERE request = ?", id);
     HIPPO_RUN(t, "UPDATE exchange SET reply = NULL WHERE request = ?1 - 1 AND reply = ?1", id);
     HIPPO_RUN(t, "DELETE FROM turn WHERE id = ?", id);
-    HIPPO_RUN(t, "DELETE FROM session WHERE id = ?1 AND NOT EXISTS(SELECT 1 FROM turn WHERE place BETWEEN ?1 << 32 AND (?1 + 1) << 32)",
+    HIPPO_RUN(t,
+              "DELETE FROM session WHERE id = ?1 AND NOT EXISTS(SELECT 1 FROM turn WHERE place BETWEEN ?1 << 32 AND "
+              "(?1 + 1) << 32)",
               place >> HIPPO_SESSION_SHIFT);
     meta->indexed_turn = HIPPO_RUN(t, "SELECT max(id) FROM turn"); /* later ids will be used again */
     hippo_fabric_drop_tail(t->fabric);
 }
 
 void hippo_turn_reply(hippo_txn *t, int64_t place) {
-    sqlite3_stmt *row = HIPPO_QUERY(t,
-                                    "SELECT " HIPPO_SQL_TURN_ID " AS id, text, caption, speaker, coalesce(happened, written)"
-                                    " AS \"time@\", (SELECT name FROM session WHERE id = place >> 32) AS session"
-                                    " FROM turn u WHERE place = ?",
-                                    place);
+    sqlite3_stmt *row =
+        HIPPO_QUERY(t,
+                    "SELECT " HIPPO_SQL_TURN_ID " AS id, text, caption, speaker, coalesce(happened, written)"
+                    " AS \"time@\", (SELECT name FROM session WHERE id = place >> 32) AS session"
+                    " FROM turn u WHERE place = ?",
+                    place);
     while (hippo_sql_next(t, row)) hippo_reply_columns(t, row);
 }
 
