@@ -1,5 +1,5 @@
 /* Runs the command line, which is Lua, in a state of its own. */
-#include "engine/vm.h"
+#include "engine/agent.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +44,7 @@ int hippo_cli_main(int argc, char **argv) {
     } else {
         fputs("hippo: cannot start the engine\n", stderr);
     }
+    if (engine) hippo_agent_close_all(engine); /* while the state, in which some may run, still works */
     hippo_vm_close(vm);
     hippo_engine_close(engine);
     return call.exit_code;

@@ -16,13 +16,19 @@ bool hippo_shared_add(hippo_engine *engine, hippo_shared *shared, const char *ke
     shared->key = strdup(key);
     if (shared->key && hippo_map_add(&engine->shared, &shared->node, hippo_str_of(shared->key))) return true;
     free(shared->key);
+    shared->key = NULL;
     destroy(shared);
     return false;
 }
 
-void hippo_shared_release(hippo_shared *shared) {
-    if (!shared || --shared->refs > 0) return;
+void hippo_shared_forget(hippo_shared *shared) {
     if (shared->key) hippo_map_remove(&shared->engine->shared, &shared->node);
     free(shared->key);
+    shared->key = NULL;
+}
+
+void hippo_shared_release(hippo_shared *shared) {
+    if (!shared || --shared->refs > 0) return;
+    hippo_shared_forget(shared);
     shared->destroy(shared);
 }

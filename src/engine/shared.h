@@ -20,6 +20,9 @@ hippo_shared *hippo_shared_find(hippo_engine *engine, const char *key);
  * calls `destroy` and returns false. */
 bool hippo_shared_add(hippo_engine *engine, hippo_shared *shared, const char *key, void (*destroy)(hippo_shared *));
 
+/* Takes the object out of the engine's sight; its references stay good. */
+void hippo_shared_forget(hippo_shared *shared);
+
 /* The last release calls `destroy`. Takes NULL. */
 void hippo_shared_release(hippo_shared *shared);
 

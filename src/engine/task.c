@@ -60,18 +60,22 @@ static int after_wait(lua_State *L, int status, lua_KContext context) {
     return task->k(L, task->waiter.timed_out ? HIPPO_AWAIT_TIMED_OUT : status, context);
 }
 
+bool hippo_can_wait(lua_State *L) {
+    const hippo_vm *vm = hippo_vm_of(L);
+    if (vm->current) return vm->current->co == L && lua_isyieldable(L);
+    return !vm->engine->loop.running && !vm->closing && L != vm->L;
+}
+
 int hippo_await(lua_State *L, hippo_signal *signal, int64_t timeout_ms, lua_KContext context, lua_KFunction k) {
     luaL_checkstack(L, 2, NULL);
-    hippo_vm *vm = hippo_vm_of(L);
-    hippo_loop *loop = &vm->engine->loop;
-    hippo_task *task = vm->current;
-    if (!task && !loop->running && !vm->closing && L != vm->L) {
-        return k(L, block(L, loop, signal, timeout_ms), context);
-    }
-    if (!task || task->co != L || !lua_isyieldable(L)) {
+    if (!hippo_can_wait(L)) {
         return luaL_error(L, "cannot wait here: not in a callback, a coroutine of your own or while a file loads; "
                              "use hippo.spawn");
     }
+    hippo_vm *vm = hippo_vm_of(L);
+    hippo_loop *loop = &vm->engine->loop;
+    hippo_task *task = vm->current;
+    if (!task) return k(L, block(L, loop, signal, timeout_ms), context);
     task->waiter = (hippo_waiter){.task = task};
     if (timeout_ms >= 0) {
         if (!task->timer) task->timer = hippo_timer_new(loop, on_timeout, &task->waiter);
@@ -92,6 +96,7 @@ static void retire(hippo_task *task, hippo_task_state state) {
     while (hippo_list_pop(&task->children)) continue;
     hippo_timer_free(task->timer);
     task->timer = NULL;
+    if (task->on_finish) task->on_finish(task, task->data);
 }
 
 static void finish(hippo_task *task, hippo_task_state state) {
@@ -215,7 +220,7 @@ static int l_collect(lua_State *L) {
 hippo_task *hippo_task_spawn(lua_State *L, int arguments, bool detached) {
     luaL_checkstack(L, 4, NULL);
     hippo_vm *vm = hippo_vm_of(L);
-    hippo_task *task = lua_newuserdatauv(L, sizeof *task, 1);
+    hippo_task *task = lua_newuserdatauv(L, sizeof *task, 2);
     *task = (hippo_task){.vm = vm, .resume.run = on_resume, .arguments = arguments + 1};
     hippo_list_init(&task->children);
     task->co = lua_newthread(L);

@@ -33,6 +33,9 @@ enum { HIPPO_FOREVER = -1, HIPPO_AWAIT_TIMED_OUT = -1 };
  * Outside a task it runs the loop. In a callback, or in a task's own coroutine, it raises. */
 int hippo_await(lua_State *L, hippo_signal *signal, int64_t timeout_ms, lua_KContext context, lua_KFunction k);
 
+/* Whether hippo_await would wait rather than raise. */
+bool hippo_can_wait(lua_State *L);
+
 typedef enum { HIPPO_TASK_LIVE, HIPPO_TASK_DONE, HIPPO_TASK_FAILED, HIPPO_TASK_CANCELLED } hippo_task_state;
 
 typedef struct {
@@ -41,7 +44,8 @@ typedef struct {
     bool notified, timed_out;
 } hippo_waiter;
 
-/* A full userdata with the metatable HIPPO_TASK_TYPE, pinned while it is live. */
+/* A full userdata with the metatable HIPPO_TASK_TYPE, pinned while it is live. Its second user value is the spawner's.
+ */
 typedef struct hippo_task {
     hippo_vm *vm;
     lua_State *co; /* afterwards it holds the results, or the error */
@@ -57,6 +61,8 @@ typedef struct hippo_task {
     lua_KFunction k;
     int arguments; /* of the first resume */
     bool running, doomed;
+    void (*on_finish)(struct hippo_task *task, void *data); /* must not enter Lua */
+    void *data;
 
     int guard_ms; /* the watchdog's limit on running without a wait; 0 for none */
     bool overran;

@@ -8,7 +8,7 @@
 
 static const char VM_KEY = 0;
 
-/* The CLI exports this too, so that C modules find Lua. It is how `require` finds us in a host's own state. */
+/* How `require` finds us in a host's own state. */
 HIPPO_API int luaopen_hippodb_agent(lua_State *L);
 
 hippo_vm *hippo_vm_of(lua_State *L) {
@@ -67,8 +67,8 @@ hippo_vm *hippo_vm_open(hippo_engine *engine) {
 
 void hippo_vm_close(hippo_vm *vm) {
     if (!vm) return;
-    hippo_task_cancel_all(vm);
     vm->closing = true;
+    hippo_task_cancel_all(vm);
     lua_close(vm->L);
 }
 

@@ -1,0 +1,130 @@
+---@meta hippodb_agent.core.agent
+
+---@alias hippo.Event { type: string, [string]: any }
+
+---A request that was submitted. It goes on even if nobody waits. Closing it cancels it.
+---@class hippo.Pending
+local Pending = {}
+
+---Raises what the request's event listener raised. Returns nothing if the time runs out.
+---@param timeout_ms? number
+---@return any result, hippo.Error? err
+function Pending:wait(timeout_ms) end
+
+---@return boolean was_running
+function Pending:stop() end
+
+---@return boolean was_running
+function Pending:cancel() end
+
+---@return boolean
+function Pending:done() end
+
+function Pending:close() end
+
+---What a handle and a host can both do.
+---@class hippo.Target
+local Target = {}
+
+---With a conversation, the request waits for those before it in that conversation.
+---@param method string
+---@param args? table JSON values
+---@param on_event? fun(event: hippo.Event) cannot wait
+---@param user? string
+---@param conversation? string
+---@return hippo.Pending
+function Target:submit(method, args, on_event, user, conversation) end
+
+---Signals a conversation's running request, or without one the requests of all conversations.
+---@param how "stop"|"cancel"
+---@param user? string
+---@param conversation? string
+---@return integer count
+function Target:signal(how, user, conversation) end
+
+---A reference to an agent or a service, which shuts down when the last one closes.
+---@class hippo.Handle: hippo.Target
+local Handle = {}
+
+---Hears the events that belong to no request, in place of any earlier listener.
+---@param on_event fun(event: hippo.Event)
+function Handle:listen(on_event) end
+
+---Closes the handle and, where waiting is possible, waits for the shutdown that this starts.
+function Handle:shut_down() end
+
+function Handle:close() end
+
+---An agent or a service as its own Lua sees it.
+---@class hippo.Host: hippo.Target
+local Host = {}
+
+---@return integer id the same across reloads
+function Host:id() end
+
+---Sends an event that belongs to no request.
+---@param event hippo.Event
+function Host:emit(event) end
+
+---@param waiting integer how many requests may wait in one conversation
+function Host:limit_queues(waiting) end
+
+---Takes over Lua's warnings, if the state is the agent's own.
+---@param fn fun(piece: string, more: boolean)
+function Host:on_warning(fn) end
+
+---@return { pointer: lightuserdata, definition: string }[]
+function Host:c_tools() end
+
+---@param pointer lightuserdata
+---@param arguments string JSON
+---@param context string JSON
+---@return string? result, string? problem
+function Host:call_c_tool(pointer, arguments, context) end
+
+---A request as its method sees it.
+---@class hippo.Request
+local Request = {}
+
+---@param event hippo.Event
+function Request:emit(event) end
+
+---@param text string
+---@param round integer
+---@param thinking? boolean
+function Request:delta(text, round, thinking) end
+
+---Names the turn that its deltas belong to.
+---@param conversation string
+---@param turn_id integer
+function Request:label(conversation, turn_id) end
+
+---Without a listener, a stop or a cancel simply cancels the method's task.
+---@param fn fun(how: "stop"|"cancel") cannot wait
+function Request:on_signal(fn) end
+
+---@return "stop"|"cancel"|nil
+function Request:signal() end
+
+---Waits until no earlier request runs in the conversation.
+---@param user string?
+---@param conversation string
+---@return boolean admitted false if the queue is full, or a signal came first
+function Request:enter(user, conversation) end
+
+local agent = {}
+
+---Opens `module` in a state of its own; see agent/dispatch.lua for what it must offer.
+---@param module string
+---@param config string JSON
+---@param key? string gives another handle to the one already open under this key
+---@return hippo.Handle?, hippo.Error?
+function agent.open(module, config, key) end
+
+---Opens `module` in this state. Raises what that raises.
+---@param module string
+---@param config table
+---@return hippo.Handle
+function agent.open_here(module, config) end
+
+return agent

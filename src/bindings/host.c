@@ -1,0 +1,146 @@
+/* An agent as its own Lua sees it. */
+#include "bindings/agent.h"
+#include "engine/c_tool.h"
+
+static const hippo_lua_class HOST;
+
+/* It is only collected while in use when a host closes the state in which the agent runs. */
+static void close_host(void *object) {
+    hippo_instance **box = object;
+    if (!*box) return;
+    if (!(*box)->owns_vm) (*box)->vm = NULL;
+    (*box)->host = NULL;
+    *box = NULL;
+}
+
+void hippo_lua_push_host(lua_State *L, hippo_instance *instance) {
+    instance->host = hippo_lua_new(L, sizeof(hippo_instance *), &HOST);
+    *instance->host = instance;
+}
+
+static hippo_agent *agent_of(lua_State *L) {
+    const hippo_instance *instance = *(hippo_instance **)hippo_lua_check(L, 1, &HOST);
+    return instance ? instance->agent : NULL;
+}
+
+static int l_id(lua_State *L) {
+    const hippo_agent *agent = agent_of(L);
+    lua_pushinteger(L, agent ? (lua_Integer)agent->id : 0);
+    return 1;
+}
+
+static int l_submit(lua_State *L) {
+    return hippo_lua_submit(L, agent_of(L));
+}
+
+static int l_signal(lua_State *L) {
+    return hippo_lua_signal_agent(L, agent_of(L));
+}
+
+static int l_emit(lua_State *L) {
+    const hippo_agent *agent = agent_of(L);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    if (agent && agent->on_event) hippo_lua_emit(L, 2, agent->on_event, agent->userdata);
+    return 0;
+}
+
+static int l_limit_queues(lua_State *L) {
+    hippo_agent *agent = agent_of(L);
+    lua_Integer limit = luaL_checkinteger(L, 2);
+    if (agent) agent->queue_limit = (size_t)limit;
+    return 0;
+}
+
+/* Lua's warnings go to a Lua function, on a thread of their own since a finalizer may give one. */
+static void on_warning(void *data, const char *text, int more) {
+    lua_State *L = data;
+    if (!lua_checkstack(L, 4)) return;
+    lua_pushvalue(L, 1);
+    lua_pushvalue(L, 2);
+    lua_pushlightuserdata(L, (void *)text);
+    lua_pushboolean(L, more);
+    lua_pcall(L, 3, 0, 0);
+    lua_settop(L, 2);
+}
+
+static int l_pass_warning(lua_State *L) {
+    lua_pushstring(L, lua_touserdata(L, 2));
+    lua_replace(L, 2);
+    lua_call(L, 2, 0);
+    return 0;
+}
+
+static int l_on_warning(lua_State *L) {
+    const hippo_instance *instance = *(hippo_instance **)hippo_lua_check(L, 1, &HOST);
+    luaL_checktype(L, 2, LUA_TFUNCTION);
+    if (!instance || !instance->owns_vm) return 0;
+    lua_State *thread = lua_newthread(L);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_pushcfunction(thread, l_pass_warning);
+    lua_pushvalue(L, 2);
+    lua_xmove(L, thread, 1);
+    lua_setwarnf(L, on_warning, thread);
+    return 0;
+}
+
+static int l_c_tools(lua_State *L) {
+    const hippo_agent *agent = agent_of(L);
+    lua_newtable(L);
+    if (!agent) return 1;
+    lua_Integer count = 0;
+    HIPPO_LIST_EACH(link, &agent->tools) {
+        hippo_c_tool *tool = HIPPO_CONTAINER(link, hippo_c_tool, link);
+        lua_createtable(L, 0, 2);
+        lua_pushlightuserdata(L, tool);
+        lua_setfield(L, -2, "pointer");
+        hippo_lua_push_buf(L, &tool->definition);
+        lua_setfield(L, -2, "definition");
+        lua_rawseti(L, -2, ++count);
+    }
+    return 1;
+}
+
+static void close_call(void *object) {
+    hippo_call **box = object, *call = *box;
+    *box = NULL;
+    if (call) hippo_call_abandon(call);
+}
+
+static int await_call(lua_State *L, int status, lua_KContext box_at) {
+    (void)status;
+    hippo_call *call = *(hippo_call **)lua_touserdata(L, (int)box_at);
+    if (!call->done) return hippo_await(L, &call->ended, HIPPO_FOREVER, box_at, await_call);
+    if (call->failed) lua_pushnil(L);
+    hippo_lua_push_buf(L, &call->result);
+    return call->failed ? 2 : 1;
+}
+
+static int l_call_c_tool(lua_State *L) {
+    static const hippo_lua_class CALL = {"hippo.CCall", NULL, close_call};
+    const hippo_agent *agent = agent_of(L);
+    hippo_str arguments = hippo_lua_check_str(L, 3), context = hippo_lua_check_str(L, 4);
+    const hippo_c_tool *tool = NULL;
+    if (agent) {
+        HIPPO_LIST_EACH(link, &agent->tools) {
+            if (HIPPO_CONTAINER(link, hippo_c_tool, link) == lua_touserdata(L, 2)) tool = lua_touserdata(L, 2);
+        }
+    }
+    if (!tool) return luaL_error(L, "the tool is gone");
+    hippo_call **box = hippo_lua_new(L, sizeof(hippo_call *), &CALL);
+    lua_toclose(L, -1);
+    *box = hippo_call_start(hippo_loop_of(L), tool, arguments, context);
+    return *box ? await_call(L, LUA_OK, lua_gettop(L)) : luaL_error(L, "not enough memory");
+}
+
+static const luaL_Reg METHODS[] = {
+    {"id", l_id},
+    {"submit", l_submit},
+    {"signal", l_signal},
+    {"emit", l_emit},
+    {"limit_queues", l_limit_queues},
+    {"on_warning", l_on_warning},
+    {"c_tools", l_c_tools},
+    {"call_c_tool", l_call_c_tool},
+    {NULL, NULL},
+};
+static const hippo_lua_class HOST = {"hippo.Host", METHODS, close_host};

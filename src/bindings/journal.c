@@ -1,0 +1,212 @@
+#include "engine/journal.h"
+#include "bindings/support.h"
+
+#include <stdlib.h>
+
+static const hippo_lua_class JOURNAL;
+
+/* An operation outlives its userdata if the task that waits for it is cancelled. */
+typedef struct {
+    hippo_journal_op op;
+    hippo_signal finished;
+    bool running, abandoned;
+} operation;
+
+static void free_operation(operation *o) {
+    hippo_arena_free(&o->op.arena);
+    free(o);
+}
+
+static void on_done(hippo_job *job) {
+    operation *o = HIPPO_CONTAINER(job, operation, op.job);
+    o->running = false;
+    hippo_signal_notify(&o->finished);
+    if (o->abandoned) free_operation(o);
+}
+
+static void close_operation(void *object) {
+    operation **box = object, *o = *box;
+    *box = NULL;
+    if (o) o->abandoned = true;
+    if (o && !o->running) free_operation(o);
+}
+
+static hippo_str keep(lua_State *L, hippo_journal_op *op, hippo_str text) {
+    if (!text.data) return text;
+    text.data = hippo_arena_copy(&op->arena, text);
+    if (!text.data) luaL_error(L, "not enough memory");
+    return text;
+}
+
+static hippo_str keep_user(lua_State *L, hippo_journal_op *op, int index) {
+    return keep(L, op, lua_isnil(L, index) ? HIPPO_STR("") : hippo_lua_check_str(L, index));
+}
+
+enum { BOX_AT = 6 };
+
+static hippo_journal_op *new_operation(lua_State *L, hippo_journal_verb verb) {
+    static const hippo_lua_class OPERATION = {"hippo.JournalOperation", NULL, close_operation};
+    lua_settop(L, BOX_AT - 1);
+    operation **box = hippo_lua_new(L, sizeof(operation *), &OPERATION);
+    lua_toclose(L, BOX_AT);
+    *box = calloc(1, sizeof **box);
+    if (!*box) luaL_error(L, "not enough memory");
+    (*box)->op.verb = verb; /* NOLINT(clang-analyzer-core.NullDereference): luaL_error does not return */
+    (*box)->op.job.done = on_done;
+    return &(*box)->op;
+}
+
+static void set_text(lua_State *L, const char *name, hippo_str text) {
+    if (!text.len) return;
+    hippo_lua_push_str(L, text);
+    lua_setfield(L, -2, name);
+}
+
+static void push_conversation(lua_State *L, const hippo_journal_op *op) {
+    lua_createtable(L, 0, 3);
+    lua_pushinteger(L, op->revision);
+    lua_setfield(L, -2, "revision");
+    if (op->unchanged) return;
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_Integer count = 0;
+    for (const hippo_journal_row *row = op->rows; row; row = row->next) {
+        if (row->name.data) {
+            set_text(L, row->name.data, row->body);
+            continue;
+        }
+        lua_createtable(L, 0, 2);
+        lua_pushinteger(L, row->number);
+        lua_setfield(L, -2, "turn");
+        set_text(L, "body", row->body);
+        lua_rawseti(L, -3, ++count);
+    }
+    lua_setfield(L, -3, "slots");
+    lua_setfield(L, -2, "entries");
+}
+
+static void push_rows(lua_State *L, const hippo_journal_op *op) {
+    hippo_lua_json_new_array(L, 0);
+    lua_Integer count = 0;
+    for (const hippo_journal_row *row = op->rows; row; row = row->next) {
+        lua_createtable(L, 0, 4);
+        set_text(L, "user", row->user);
+        set_text(L, "conversation", row->conversation);
+        set_text(L, "name", row->name);
+        set_text(L, "body", row->body);
+        if (op->verb == HIPPO_JOURNAL_LIST) {
+            lua_pushnumber(L, (double)row->number / 1e6);
+            lua_setfield(L, -2, "updated");
+        }
+        lua_rawseti(L, -2, ++count);
+    }
+}
+
+static int finish(lua_State *L, int status, lua_KContext unused) {
+    (void)status;
+    operation *o = *(operation **)lua_touserdata(L, BOX_AT);
+    if (o->running) return hippo_await(L, &o->finished, HIPPO_FOREVER, unused, finish);
+    if (o->op.error.status != HIPPO_OK) return hippo_lua_fail(L, &o->op.error);
+    switch (o->op.verb) {
+    case HIPPO_JOURNAL_LOAD: push_conversation(L, &o->op); break;
+    case HIPPO_JOURNAL_APPEND: lua_pushinteger(L, o->op.revision); break;
+    case HIPPO_JOURNAL_ERASE: lua_pushinteger(L, o->op.erased); break;
+    default: push_rows(L, &o->op); break;
+    }
+    return 1;
+}
+
+static int submit(lua_State *L, hippo_journal_op *op) {
+    hippo_journal *journal = *(hippo_journal **)hippo_lua_check(L, 1, &JOURNAL);
+    if (!journal) return hippo_lua_fail(L, &(hippo_error){HIPPO_CANCELLED, "the journal is closed"});
+    HIPPO_CONTAINER(op, operation, op)->running = true;
+    hippo_journal_submit(journal, op);
+    return finish(L, LUA_OK, 0);
+}
+
+static int l_load(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_LOAD);
+    op->user = keep_user(L, op, 2);
+    op->conversation = keep(L, op, hippo_lua_check_str(L, 3));
+    op->turns = luaL_checkinteger(L, 4);
+    op->revision = luaL_optinteger(L, 5, -1);
+    return submit(L, op);
+}
+
+static hippo_journal_row *add_row(lua_State *L, hippo_journal_op *op) {
+    hippo_journal_row *row = hippo_journal_add_row(op);
+    if (!row) luaL_error(L, "not enough memory");
+    return row;
+}
+
+static int l_append(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_APPEND);
+    op->user = keep_user(L, op, 2);
+    op->conversation = keep(L, op, hippo_lua_check_str(L, 3));
+    op->revision = luaL_checkinteger(L, 4);
+    luaL_checktype(L, 5, LUA_TTABLE);
+    op->clear = hippo_lua_field_bool(L, 5, "clear", false);
+    op->sync = hippo_lua_field_bool(L, 5, "sync", false);
+    if (lua_getfield(L, 5, "entries") == LUA_TTABLE) {
+        for (lua_Integer i = 1; lua_rawgeti(L, BOX_AT + 1, i) == LUA_TTABLE; i++, lua_pop(L, 1)) {
+            hippo_journal_row *row = add_row(L, op);
+            row->number = hippo_lua_field_int(L, -1, "turn", 0);
+            row->body = keep(L, op, hippo_lua_field_str(L, -1, "body"));
+        }
+    }
+    if (lua_getfield(L, 5, "slots") == LUA_TTABLE) {
+        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+            hippo_journal_row *row = add_row(L, op);
+            luaL_checktype(L, -2, LUA_TSTRING);
+            row->name = keep(L, op, hippo_lua_check_str(L, -2));
+            if (lua_toboolean(L, -1)) row->body = keep(L, op, hippo_lua_check_str(L, -1));
+        }
+    }
+    return submit(L, op);
+}
+
+static int l_find(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_FIND);
+    op->text = keep(L, op, hippo_lua_check_str(L, 2));
+    return submit(L, op);
+}
+
+static int l_list(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_LIST);
+    op->user = keep_user(L, op, 2);
+    return submit(L, op);
+}
+
+static int l_erase(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_ERASE);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    lua_getfield(L, 2, "user");
+    op->user = keep_user(L, op, -1);
+    op->text = keep(L, op, hippo_lua_field_str(L, 2, "containing"));
+    op->sync = true;
+    return submit(L, op);
+}
+
+static void close_journal(void *object) {
+    hippo_journal **box = object, *journal = *box;
+    *box = NULL;
+    hippo_journal_release(journal);
+}
+
+static const luaL_Reg METHODS[] = {
+    {"load", l_load}, {"append", l_append}, {"find", l_find}, {"list", l_list}, {"erase", l_erase}, {NULL, NULL},
+};
+static const hippo_lua_class JOURNAL = {"hippo.Journal", METHODS, close_journal};
+
+static int l_open(lua_State *L) {
+    const char *path = luaL_optstring(L, 1, NULL), *name = luaL_optstring(L, 2, "");
+    hippo_journal **box = hippo_lua_new(L, sizeof(hippo_journal *), &JOURNAL);
+    *box = hippo_journal_open(hippo_vm_of(L)->engine, path, name);
+    return *box ? 1 : luaL_error(L, "not enough memory");
+}
+
+HIPPO_BINDING(journal) {
+    static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {NULL, NULL}};
+    luaL_newlib(L, FUNCTIONS);
+    return 1;
+}

@@ -1,0 +1,59 @@
+/* An agent's conversations, in an SQLite file or in memory. lua/meta/journal.lua gives the meaning of each operation.
+ */
+#ifndef HIPPO_JOURNAL_H
+#define HIPPO_JOURNAL_H
+
+#include "base/arena.h"
+#include "engine/shared.h"
+#include "net/worker.h"
+
+typedef enum {
+    HIPPO_JOURNAL_LOAD,
+    HIPPO_JOURNAL_FIND,
+    HIPPO_JOURNAL_LIST,
+    HIPPO_JOURNAL_APPEND, /* this and the rest write */
+    HIPPO_JOURNAL_ERASE,
+} hippo_journal_verb;
+
+/* An entry (no name), a slot (a name, and no body to delete it), or a conversation. */
+typedef struct hippo_journal_row {
+    struct hippo_journal_row *next;
+    hippo_str user, conversation, name, body;
+    int64_t number; /* an entry's turn; a conversation's last write, in microseconds */
+} hippo_journal_row;
+
+/* All that an operation points to lives in its arena. */
+typedef struct hippo_journal_op {
+    hippo_job job;
+    hippo_arena arena;
+    hippo_journal_verb verb;
+    hippo_str user, conversation, text; /* `text` is the prefix to find, or what to erase */
+    int64_t revision;                   /* in: the one known; out: the current one */
+    int64_t turns;
+    bool clear, sync;
+    bool unchanged;
+    int64_t erased;
+    hippo_journal_row *rows, **tail; /* in for an append, otherwise out */
+    hippo_error error;
+} hippo_journal_op;
+
+typedef struct hippo_journal hippo_journal;
+
+/* A reference to the journal at `path`, or for NULL to the one in memory called `name`. Nothing is touched until the
+ * first operation. NULL when out of memory. */
+hippo_journal *hippo_journal_open(hippo_engine *engine, const char *path, const char *name);
+void hippo_journal_release(hippo_journal *journal);
+
+/* Calls op->job.done exactly once, perhaps before it returns. */
+void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op);
+
+/* Appends a zeroed row to an operation's. NULL when out of memory. */
+hippo_journal_row *hippo_journal_add_row(hippo_journal_op *op);
+
+/* Whether a string in the JSON holds `folded` as whole words, in any case (journal_search.c). */
+bool hippo_journal_holds(hippo_str json, const char *folded);
+
+/* The form in which text is compared; free() it. NULL when out of memory. */
+char *hippo_journal_fold(hippo_str text);
+
+#endif
