@@ -13,6 +13,10 @@ local hippo = {
 
 ---Loaded on first use, to keep start-up short.
 local LAZY = {
+  open = function() return require("hippodb_agent.agent.handle").open end,
+  agent = function() return require("hippodb_agent.agent.define").agent end,
+  tool = function() return require("hippodb_agent.agent.define").tool end,
+  hook = function() return require("hippodb_agent.agent.define").hook end,
   http = function() return require("hippodb_agent.http") end,
   exec = function() return require("hippodb_agent.exec") end,
   memory = function() return require("hippodb_agent.memory").open end,

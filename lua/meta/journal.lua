@@ -57,4 +57,10 @@ local journal = {}
 ---@return hippo.Journal
 function journal.open(path, name) end
 
+---The test that `erase` applies to an entry or a slot.
+---@param body string JSON
+---@param text string
+---@return boolean
+function journal.holds(body, text) end
+
 return journal

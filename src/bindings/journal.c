@@ -205,8 +205,17 @@ static int l_open(lua_State *L) {
     return *box ? 1 : luaL_error(L, "not enough memory");
 }
 
+static int l_holds(lua_State *L) {
+    hippo_str json = hippo_lua_check_str(L, 1);
+    char *folded = hippo_journal_fold(hippo_lua_check_str(L, 2));
+    if (!folded) return luaL_error(L, "not enough memory");
+    lua_pushboolean(L, hippo_journal_holds(json, folded));
+    free(folded);
+    return 1;
+}
+
 HIPPO_BINDING(journal) {
-    static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {"holds", l_holds}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

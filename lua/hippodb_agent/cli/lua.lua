@@ -15,6 +15,7 @@ function M.run(args)
   local chunk, problem = loadfile(script ~= "-" and script or nil, "t")
   if not chunk then return nil, problem end
   rawset(_G, "arg", table.move(args, 1, #args, 0, { [-2] = args[0], [-1] = "lua" }))
+  rawset(_G, "hippo", require("hippodb_agent"))
   chunk(table.unpack(args, 2))
   return 0
 end

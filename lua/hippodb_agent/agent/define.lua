@@ -1,0 +1,294 @@
+---hippo.agent, hippo.tool and hippo.hook: check what an author wrote, and name the line of a mistake.
+local check = require("hippodb_agent.check")
+local errors = require("hippodb_agent.errors")
+local json = require("hippodb_agent.core.json")
+local schema = require("hippodb_agent.schema")
+
+local M = {
+  ---The file being loaded. `return hippo.tool{...}` is a tail call, which leaves no trace of it on the stack.
+  ---@type string?
+  loading = nil,
+}
+
+---@class hippo.Tool
+---@field name string
+---@field description? string
+---@field parameters? table a JSON Schema, or its shorthand
+---@field run fun(args: table, ctx: hippo.Context, call: hippo.Call): any, any gives a result, or `nil, err`
+---@field effect? "read"|"idempotent"|"write"
+---@field atomic? boolean finishes even if the turn is cancelled
+---@field approval? boolean|string|fun(args: table, ctx: hippo.Context): (boolean|string)? a string gives the reason
+---@field timeout_ms? integer
+---@field backend? string the one behind `ctx.api`
+---@field sensitive_fields? table<string, string>
+---@field summarize_threshold? integer
+---@field reveal? string[]
+---@field domain? string
+---@field related? string[]
+---@field keywords? string[]
+---@field examples? string[]
+---@field always_on? boolean offered whatever discovery picks
+---@field builtin? boolean one of ours, and so in every scope
+---@field source? string where it comes from, if not the author's Lua: "builtin", "c", "mcp", "openapi", "hub"
+
+---@class hippo.Hook
+---@field name string
+---@field on "turn_start"|"before_model"|"before_tool"|"after_tool"|"turn_end"
+---@field tools? string[] prefixes of the tools that it applies to; all by default
+---@field run fun(subject: table, ctx: hippo.Context): table?
+---@field timeout_ms? integer
+
+---@class hippo.Role
+---@field name string
+---@field display_name? string
+---@field fabric? string
+---@field system_prompt? string
+---@field safety_header? string
+---@field app_context? table<string, string|number>
+---@field tool_scopes? string[]
+---@field always_on_tools? string[]
+---@field builtins? table
+---@field tools? hippo.Tool[]
+---@field hooks? hippo.Hook[]
+---@field backends? table<string, hippo.BackendOptions>
+---@field mcp? table
+---@field tool_overrides? table<string, table>
+---@field expose? string[]
+---@field seed? string|table
+---@field rules? table
+---@field gateway? table
+---@field memory_formats? table<string, function>
+---@field network? table
+---@field settings? table<string, any>
+
+local TOOL_FIELDS = {
+  name = "string",
+  description = "string?",
+  parameters = "table?",
+  run = "function",
+  effect = "string?",
+  atomic = "boolean?",
+  approval = "boolean|string|function?",
+  timeout_ms = "integer?",
+  backend = "string?",
+  sensitive_fields = "table?",
+  summarize_threshold = "integer?",
+  reveal = "strings?",
+  domain = "string?",
+  related = "strings?",
+  keywords = "strings?",
+  examples = "strings?",
+  always_on = "boolean?",
+}
+local HOOK_FIELDS = { name = "string", on = "string", tools = "strings?", run = "function", timeout_ms = "integer?" }
+local ROLE_FIELDS = {
+  name = "string",
+  display_name = "string?",
+  fabric = "string?",
+  system_prompt = "string?",
+  safety_header = "string?",
+  app_context = "table?",
+  tool_scopes = "strings?",
+  always_on_tools = "strings?",
+  builtins = "table?",
+  tools = "table?",
+  hooks = "table?",
+  backends = "table?",
+  mcp = "table?",
+  tool_overrides = "table?",
+  expose = "strings?",
+  seed = "string|table?",
+  rules = "table?",
+  gateway = "table?",
+  memory_formats = "table?",
+  network = "table?",
+  settings = "table?",
+}
+local BACKEND_FIELDS = {
+  url = "string?",
+  handler = "function?",
+  bearer = "string?",
+  basic = "table?",
+  headers = "table?",
+  query = "table?",
+  timeout_ms = "integer?",
+  openapi = "string|table?",
+}
+local EFFECTS = { read = true, idempotent = true, write = true }
+local MOMENTS = { turn_start = true, before_model = true, before_tool = true, after_tool = true, turn_end = true }
+local FAMILIES = { memory = true, calculators = true, clock = true, system = true, files = true, desktop = true }
+local DEFAULT_FAMILIES = { "memory", "calculators", "clock" }
+
+local MARKS = { tool = {}, hook = {}, agent = {} }
+
+---@param value any
+---@return "tool"|"hook"|"agent"|nil
+function M.kind(value)
+  local mark = getmetatable(value)
+  return mark == MARKS.tool and "tool" or mark == MARKS.hook and "hook" or mark == MARKS.agent and "agent" or nil
+end
+
+---@param source table
+---@return table
+local function copy(source)
+  local result = {}
+  for name, value in pairs(source) do
+    result[name] = value
+  end
+  return result
+end
+
+---@param name string
+---@param value string?
+---@param allowed table<string, true>
+---@return string? problem, string field
+local function choice_problem(name, value, allowed)
+  if value == nil or allowed[value] then return nil, name end
+  return ("%s: expected one of %s, got %q"):format(name, table.concat(json.keys(allowed), ", "), value), name
+end
+
+---@param tool table becomes complete
+---@return string? problem, any? field
+local function complete_tool(tool)
+  if tool.name == "" or #tool.name > 128 or tool.name:find("[%c ]") then
+    return "name: expected 1 to 128 characters without spaces", "name"
+  end
+  if tool.timeout_ms and tool.timeout_ms < 1 then return "timeout_ms: expected at least 1", "timeout_ms" end
+  local parameters, problem = schema.normalize(tool.parameters or { type = "object", properties = {} })
+  if not parameters then return "parameters: " .. problem, "parameters" end
+  tool.parameters, tool.description, tool.effect = parameters, tool.description or "", tool.effect or "write"
+  return choice_problem("effect", tool.effect, EFFECTS)
+end
+
+---@param hook table
+---@return string? problem, any? field
+local function complete_hook(hook)
+  if hook.tools and not hook.on:find("_tool$") then return "tools: only for before_tool and after_tool", "tools" end
+  return choice_problem("on", hook.on, MOMENTS)
+end
+
+---Makes a map, from family to its options or true, of a list of names with or without `family = options` entries.
+---@param role table
+---@return string? problem, any? field
+local function complete_builtins(role)
+  local families = {}
+  for key, value in pairs(role.builtins or DEFAULT_FAMILIES) do
+    local name = type(key) == "number" and value or key
+    if not FAMILIES[name] then return choice_problem("builtins", tostring(name), FAMILIES) end
+    families[name] = type(key) == "number" and (families[name] or true) or value or nil
+  end
+  role.builtins = families
+end
+
+---@param role table
+---@return string? problem, any? field
+local function nested_problem(role)
+  for _, name in ipairs(json.keys(role.backends or {})) do
+    local backend = role.backends[name]
+    if type(backend) == "string" then backend = { url = backend } end
+    local problem, field = check.fields_problem(backend, BACKEND_FIELDS)
+    if not problem and not (backend.url or backend.handler or backend.openapi) then problem = "it needs a url" end
+    if problem then return ("backends.%s: %s"):format(name, problem), field or name end
+  end
+  for _, name in ipairs(json.keys(role.tool_overrides or {})) do
+    local override = role.tool_overrides[name]
+    local whole = type(override) == "table" and copy(override) or {}
+    whole.name, whole.run = "tool", print
+    local problem, field = check.fields_problem(whole, TOOL_FIELDS)
+    problem = problem or check.problem("it", override, "table") or complete_tool(whole)
+    if problem then return ("tool_overrides.%s: %s"):format(name, problem), field or name end
+  end
+  for name, value in pairs(role.app_context or {}) do
+    local problem = check.problem(("app_context.%s"):format(name), value, "string|number")
+    if problem then return problem, name end
+  end
+  local declared = require("hippodb_agent.settings.table").by_name
+  for _, name in ipairs(json.keys(role.settings or {})) do
+    local setting, value = declared[tostring(name):lower()], role.settings[name]
+    if not setting then return ("unknown setting %q%s"):format(name, check.suggest(name, declared)), name end
+    local is_open = type(value) == "string" and (value == "" or value:find("${", 1, true))
+    local _, problem = require("hippodb_agent.settings.values").convert(setting, value)
+    if problem and not is_open then return problem, name end
+  end
+end
+
+---@param role table
+---@return string? problem, any? field
+local function complete_role(role)
+  for _, field in ipairs({ "name", "fabric" }) do
+    if role[field] and (#role[field] > 64 or not role[field]:find("^[%w_][%w_.-]*$")) then
+      return field .. ": expected up to 64 letters, digits, '_', '-' or '.'; other text belongs in display_name", field
+    end
+  end
+  role.display_name, role.fabric = role.display_name or role.name, role.fabric or role.name
+  local problem, field = complete_builtins(role)
+  if problem then return problem, field end
+  return nested_problem(role)
+end
+
+---Where a field was written, as "file:line: ".
+---@param level integer of the definition's function on the stack
+---@param field any
+---@return string
+local function locate(level, field)
+  local path, line = M.loading, 1
+  local caller = not debug.getinfo(level + 1, "t").istailcall and debug.getinfo(level + 2, "Sl")
+  if caller and caller.currentline > 0 then
+    path, line = caller.source:match("^@(.*)") or caller.short_src, caller.currentline
+  end
+  if not path then return "" end
+  local pattern = "%f[%w_]" .. tostring(field):gsub("%p", "%%%0") .. "%s*="
+  local number = 0
+  for source_line in ((require("hippodb_agent.files").read_text(path) or "") .. "\n"):gmatch("(.-)\n") do
+    number = number + 1
+    if number >= line and source_line:find(pattern) then return ("%s:%d: "):format(path, number) end
+  end
+  return ("%s:%d: "):format(path, line)
+end
+
+---@param kind "tool"|"hook"|"agent"
+---@param fields table<string, string>
+---@param complete fun(value: table): string?, any?
+---@return fun(spec: table): any
+local function definer(kind, fields, complete)
+  return function(spec)
+    if M.kind(spec) == kind then return spec end
+    local problem, field = check.fields_problem(spec, fields)
+    local value = not problem and copy(spec) or {}
+    if not problem then
+      problem, field = complete(value)
+    end
+    if not problem then return setmetatable(value, MARKS[kind]) end
+    local name = type(spec) == "table" and type(spec.name) == "string" and (" %q"):format(spec.name) or ""
+    error(errors.new("invalid", ("%s%s%s: %s"):format(locate(1, field), kind, name, problem)))
+  end
+end
+
+---@type fun(spec: hippo.Tool): hippo.Tool
+M.tool = definer("tool", TOOL_FIELDS, complete_tool)
+
+---@type fun(spec: hippo.Hook): hippo.Hook
+M.hook = definer("hook", HOOK_FIELDS, complete_hook)
+
+---@type fun(spec: hippo.Role): hippo.Role
+M.agent = definer("agent", ROLE_FIELDS, complete_role)
+
+---Completes a tool that a feature made, which may carry fields of that feature's own, and applies overrides to a copy.
+---@param tool hippo.Tool
+---@param overrides table[]
+---@return hippo.Tool? tool, string? problem
+function M.adopt(tool, overrides)
+  local is_complete = M.kind(tool) == "tool"
+  if is_complete and #overrides == 0 then return tool end
+  tool = copy(tool)
+  for _, override in ipairs(overrides) do
+    for name, value in pairs(override) do
+      tool[name] = value
+    end
+  end
+  local problem = check.problem("name", tool.name, "string") or complete_tool(tool)
+  if problem then return nil, problem end
+  return setmetatable(tool, MARKS.tool)
+end
+
+return M

@@ -1,0 +1,36 @@
+---The features, in the order in which they are set up, which is also the order of their steps and phases.
+---A feature whose condition is false is not even loaded.
+
+---@param runtime hippo.Runtime
+---@return string[] modules under hippodb_agent
+return function(runtime)
+  local settings, role, options = runtime.settings, runtime.role, runtime.options
+  local builtins = role.builtins --[[@as table]]
+  local has_openapi = false
+  for _, backend in pairs(role.backends or {}) do
+    has_openapi = has_openapi or type(backend) == "table" and backend.openapi ~= nil
+  end
+  local modules = {}
+  for _, feature in ipairs({
+    { "network.journal", options.jetstream },
+    { "gateway.feature", settings.enable_data_gateway },
+    { "providers.feature", true },
+    { "memory.seed_feature", role.seed or runtime.is_folder },
+    { "memory.feature", settings.memory },
+    { "tools.clock", builtins.clock },
+    { "tools.calculators", builtins.calculators },
+    { "tools.os", builtins.system or builtins.files or builtins.desktop },
+    { "openapi.feature", has_openapi },
+    { "mcp.feature", role.mcp },
+    { "network.feature", settings.network_nats_url },
+    { "turn.hooks", #runtime.hooks > 0 },
+    { "rules.feature", settings.memory or role.rules or role.seed or runtime.is_folder },
+    { "rules.code_mode", settings.code_mode },
+    { "tools.discovery", settings.enable_tool_discovery },
+    { "serve.tracing", settings.otel_exporter_otlp_endpoint },
+    { "agent.watch", options.watch and options.path },
+  }) do
+    if feature[2] then modules[#modules + 1] = feature[1] end
+  end
+  return modules
+end

@@ -1,0 +1,305 @@
+---An agent as its host sees it.
+local check = require("hippodb_agent.check")
+local core = require("hippodb_agent.core.agent")
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+local RUNTIME = "hippodb_agent.agent.runtime"
+local DEFAULT_CONVERSATION = "default"
+
+---Any setting may also be given as a field of its own.
+---@class hippo.OpenOptions
+---@field settings? table<string, any> beats the environment, .env and the role
+---@field use_environment? boolean true by default
+---@field variables? table<string, string> for `${VAR}`
+---@field app_context? table<string, string|number> beats the role's
+---@field watch? boolean reload when the agent's files change
+---@field on_event? fun(event: hippo.Event) hears events that belong to no turn, such as "reload"
+---@field offline? boolean start nothing that needs a key or a server, as for `hippo check`
+---@field jetstream? table
+
+local OPEN_FIELDS = {
+  settings = "table?",
+  use_environment = "boolean?",
+  variables = "table?",
+  app_context = "table?",
+  watch = "boolean?",
+  on_event = "function?",
+  offline = "boolean?",
+  jetstream = "table?",
+}
+
+---@class hippo.Where
+---@field user? string by default one local user
+---@field conversation? string "default" by default
+
+---A setting that holds for one turn may also be given as a field of its own.
+---@class hippo.ChatOptions: hippo.Where
+---@field on_event? fun(event: hippo.Event) cannot wait
+---@field data? table the host's values for this turn, as `ctx.data`
+---@field tool_scopes? string[] narrows the role's
+---@field images? { media_type: string, data: string }[] with `data` in base64
+---@field reasoning_effort? string
+---@field output? table a schema for the reply, which comes as `turn.output`
+---@field timezone? string
+---@field request_id? string a repeat gives the first one's result
+---@field history? { role: "user"|"assistant", content: string }[] starts a conversation that is still empty
+---@field traceparent? string
+---@field settings? table<string, any>
+
+---@class hippo.TurnResult
+---@field status "completed"|"waiting"|"stopped"|"cancelled"|"max_rounds"|"over_budget"|"failed"
+---@field text string
+---@field error? hippo.Error when failed
+---@field conversation string
+---@field turn_id integer
+---@field rounds integer
+---@field calls { id: string, name: string, args: table, result: any, is_error: boolean }[] as the model saw them
+---@field tools_used string[]
+---@field approvals hippo.Approval[] when waiting
+---@field usage hippo.Usage
+---@field cost? number in US dollars; nil when a price is unknown
+---@field duration_ms integer
+---@field model? string
+---@field reasoning_effort? string
+---@field output? any
+
+---@class hippo.Agent
+---@field last_turn? hippo.TurnResult the one that ended last
+---@field package handle hippo.Handle
+local Agent = {}
+Agent.__index = Agent
+
+---A turn in progress. As a `<close>` variable it is cancelled at the end of its block.
+---@class hippo.RunningTurn
+---@field package agent hippo.Agent
+---@field package pending hippo.Pending
+---@field package conversation? string
+local Running = {}
+Running.__index = Running
+
+---A turn that could not even begin has failed too.
+---@param timeout_ms? number
+---@return hippo.TurnResult turn nothing if the time ran out
+function Running:wait(timeout_ms)
+  local turn, err = self.pending:wait(timeout_ms)
+  if not turn and not err then return turn end
+  turn = turn
+    or {
+      status = err and err.code == "cancelled" and "cancelled" or "failed",
+      error = err,
+      text = "",
+      conversation = self.conversation,
+      turn_id = 0,
+      rounds = 0,
+      calls = json.array(),
+      tools_used = json.array(),
+      approvals = json.array(),
+      usage = { input = 0, output = 0, cached = 0, cache_write = 0 },
+      duration_ms = 0,
+    }
+  return self.agent:remember(turn)
+end
+
+---@return boolean was_running
+function Running:stop() return self.pending:stop() end
+
+---@return boolean was_running
+function Running:cancel() return self.pending:cancel() end
+
+---@return boolean
+function Running:done() return self.pending:done() end
+
+function Running:__close() self.pending:close() end
+
+---@package
+---@param turn hippo.TurnResult
+---@return hippo.TurnResult
+function Agent:remember(turn)
+  turn.error = turn.error and require("hippodb_agent.errors").from(turn.error)
+  self.last_turn = turn
+  return turn
+end
+
+---Options without their listener, which stays on this side.
+---@param options table?
+---@return table args, function? on_event
+local function split(options)
+  local args = {}
+  for name, value in pairs(options or {}) do
+    if name ~= "on_event" then args[name] = value end
+  end
+  return args, options and options.on_event
+end
+
+---Takes a conversation's id, or a table with `conversation` and `user`, or both.
+---@param where string|table|nil
+---@param options table?
+---@return table
+local function place(where, options)
+  check.type("conversation", where, "string|table?")
+  local args = split(type(where) == "table" and where or options)
+  if type(where) == "string" then args.conversation = where end
+  return args
+end
+
+---Starts a turn without waiting for it.
+---@param text string
+---@param options? hippo.ChatOptions
+---@return hippo.RunningTurn
+function Agent:start(text, options)
+  check.type("text", text, "string")
+  check.type("options", options, "table?")
+  local args, on_event = split(options)
+  check.type("user", args.user, "string?")
+  check.type("conversation", args.conversation, "string?")
+  check.type("on_event", on_event, "function?")
+  args.text, args.conversation = text, args.conversation or DEFAULT_CONVERSATION
+  local pending = self.handle:submit("chat", args, on_event, args.user, args.conversation)
+  return setmetatable({ agent = self, pending = pending, conversation = args.conversation }, Running)
+end
+
+---Runs a turn. A failure is a turn with the status "failed".
+---@param text string
+---@param options? hippo.ChatOptions
+---@return hippo.TurnResult
+function Agent:chat(text, options)
+  local running <close> = self:start(text, options)
+  return (running:wait())
+end
+
+---Makes any request of the agent, such as one that a feature adds.
+---@param method string
+---@param args? table JSON values, and perhaps `on_event`
+---@return any result, hippo.Error? err
+function Agent:request(method, args)
+  check.type("method", method, "string")
+  check.type("args", args, "table?")
+  local pending <close> = self.handle:submit(method, split(args))
+  local result, err = pending:wait()
+  return result, err
+end
+
+---Answers an approval, and runs the rest of its turn.
+---@param id string
+---@param decision { approve: boolean, by: string?, reason: string?, data: table?, on_event: function? }
+---@return hippo.TurnResult? turn, hippo.Error? err "not_found" if nothing waits under that id
+function Agent:decide(id, decision)
+  check.type("id", id, "string")
+  check.type("decision", decision, "table")
+  local args, on_event = split(decision)
+  args.id, args.on_event = id, on_event
+  local turn, err = self:request("decide", args)
+  return turn and self:remember(turn), err
+end
+
+---The calls that wait for a decision, of all users unless one is named.
+---@param filter? hippo.Where
+---@return hippo.Approval[]?, hippo.Error?
+function Agent:approvals(filter) return self:request("approvals", filter) end
+
+---Calls a tool through the whole pipeline. One that needs approval fails.
+---@param name string
+---@param args? table
+---@param options? { user: string?, conversation: string?, data: table?, on_event: function? }
+---@return any result as the model would see it
+---@return hippo.Error? err
+function Agent:call(name, args, options)
+  check.type("name", name, "string")
+  check.type("args", args, "table?")
+  local request, on_event = split(options)
+  request.name, request.args, request.on_event = name, args, on_event
+  return self:request("call", request)
+end
+
+---@param where? string|hippo.Where|{ turns: integer? }
+---@param options? hippo.Where
+---@return hippo.Message[]?, hippo.Error?
+function Agent:history(where, options) return self:request("history", place(where, options)) end
+
+---Empties a conversation, or with `all = true` all of a user's. Memory stays.
+---@param where? string|hippo.Where|{ all: boolean? }
+---@param options? hippo.Where
+---@return true?, hippo.Error?
+function Agent:reset(where, options) return self:request("reset", place(where, options)) end
+
+---Removes from memory and the journal, for good.
+---@param what { user: string?, all: boolean?, text: string?, concept: string?, attribute: string?, value: string? }
+---@return table?, hippo.Error?
+function Agent:erase(what) return self:request("erase", what) end
+
+---@param how "stop"|"cancel"
+---@return fun(agent: hippo.Agent, where?: string|hippo.Where, options?: hippo.Where): boolean was_running
+local function signaller(how)
+  return function(agent, where, options)
+    local args = place(where, options)
+    return agent.handle:signal(how, args.user, args.conversation or DEFAULT_CONVERSATION) > 0
+  end
+end
+
+---Ends a conversation's running turn. A tool that has begun finishes.
+Agent.stop = signaller("stop")
+
+---Like `stop`, but also interrupts a tool that is not atomic.
+Agent.cancel = signaller("cancel")
+
+---Stops every turn, running or queued.
+---@return integer count
+function Agent:stop_all() return self.handle:signal("stop") end
+
+---Loads the agent's files again. If they are bad, nothing changes.
+---@return true?, hippo.Error?
+function Agent:reload() return self:request("reload") end
+
+---@return boolean
+function Agent:supports_reasoning_effort() return assert(self:request("describe")).reasoning end
+
+---Cancels the agent's turns, and waits for its writes where waiting is possible.
+function Agent:close() self.handle:shut_down() end
+Agent.__close = Agent.close
+
+---@param handle hippo.Handle
+---@param on_event function?
+---@return hippo.Agent
+local function adopt(handle, on_event)
+  if on_event then handle:listen(on_event) end
+  local agent = setmetatable({ handle = handle }, Agent)
+  local started, err = agent:request("start")
+  if started then return agent end
+  agent:close()
+  error(err)
+end
+
+---Opens an agent in this state, so that its options may hold functions.
+---@param options table the runtime's
+---@param on_event function?
+---@return hippo.Agent
+function M.open_here(options, on_event)
+  return adopt(core.open_here(RUNTIME, options), on_event)
+end
+
+---A path gets a Lua state of its own; a value runs in this one. Raises an error that names the file and line, or the
+---setting.
+---@param source string|hippo.Role
+---@param options? hippo.OpenOptions|table
+---@return hippo.Agent
+function M.open(source, options)
+  check.type("agent", source, "string|table")
+  check.type("options", options, "table?")
+  if check.fields_problem(options or {}, OPEN_FIELDS) then
+    options = require("hippodb_agent.settings").gather(options --[[@as table]], OPEN_FIELDS)
+    check.fields("hippo.open", options, OPEN_FIELDS)
+  end
+  local config, on_event = split(options)
+  config.use_environment = config.use_environment ~= false
+  if type(source) == "table" then
+    config.role = source
+    return M.open_here(config, on_event)
+  end
+  config.path = source
+  local handle, err = core.open(RUNTIME, json.encode(config))
+  return adopt(handle or error(err), on_event)
+end
+
+return M

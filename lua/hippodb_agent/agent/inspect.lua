@@ -1,0 +1,98 @@
+---The requests that tell a host about the agent.
+local catalogue = require("hippodb_agent.agent.catalogue")
+local check = require("hippodb_agent.check")
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+---@param runtime hippo.Runtime
+---@return table
+function M.describe(runtime)
+  local role, tools = runtime.role, json.array()
+  for i, tool in ipairs(runtime.catalogue:list()) do
+    tools[i] = {
+      name = tool.name,
+      description = tool.description,
+      parameters = tool.parameters,
+      builtin = tool.builtin == true,
+      effect = tool.effect,
+      source = tool.source or "lua",
+      exposed = catalogue.matches(tool.name, role.expose or {}),
+    }
+  end
+  local model, model_error = runtime.model.describe()
+  local crypto, header = require("hippodb_agent.core.crypto"), role.safety_header or ""
+  return {
+    name = role.name,
+    display_name = role.display_name,
+    fabric = role.fabric,
+    safety_header_version = header ~= "" and crypto.hex(crypto.sha256(header)):sub(1, 12) or "",
+    model = model and model.model,
+    reasoning = model and model.supports_reasoning_effort or false,
+    model_error = model_error,
+    data_dir = runtime.settings.data_dir,
+    memory = runtime.memory ~= nil,
+    tools = tools,
+    warnings = json.array(table.move(runtime.warnings, 1, #runtime.warnings, 1, {})),
+  }
+end
+
+---With discovery off, every tool is offered.
+---@param runtime hippo.Runtime
+---@return string[]
+function M.find_tools(runtime)
+  local names = json.array()
+  for _, tool in ipairs(runtime.catalogue:list()) do
+    if not tool.builtin then names[#names + 1] = tool.name end
+  end
+  return names
+end
+
+---What the `check` phase is given.
+---@class hippo.Report
+---@field errors string[] each fails `hippo check`
+---@field warnings string[]
+---@field notes string[] facts worth a line
+
+---Names and prefixes that match no tool are most likely misspelt, and a hook that guards nothing fails silently.
+---@param runtime hippo.Runtime
+---@param report hippo.Report
+local function check_names(runtime, report)
+  local function expect_match(what, prefixes)
+    for _, prefix in ipairs(prefixes or {}) do
+      local found = false
+      for name in pairs(runtime.tools) do
+        found = found or catalogue.matches(name, { (prefix:gsub("%*$", "")) })
+      end
+      local message = ("%s: %q matches no tool in scope%s"):format(what, prefix, check.suggest(prefix, runtime.tools))
+      if not found then table.insert(report.warnings, message) end
+    end
+  end
+  local role = runtime.role
+  expect_match("tool_scopes", role.tool_scopes)
+  expect_match("always_on_tools", role.always_on_tools)
+  expect_match("expose", role.expose)
+  expect_match("tool_overrides", json.keys(role.tool_overrides or {}))
+  for _, hook in ipairs(runtime.hooks) do
+    expect_match(("hook %q"):format(hook.name), hook.tools)
+  end
+end
+
+---@param runtime hippo.Runtime
+---@return hippo.Report
+function M.check(runtime)
+  local report = { errors = json.array(), warnings = json.array(), notes = json.array() }
+  require("hippodb_agent.turn.prompt").template(runtime)
+  check_names(runtime, report)
+  for _, name in ipairs(json.keys(runtime.role.backends or {})) do
+    local _, err = require("hippodb_agent.tools.backend").resolve(runtime, name)
+    if err then table.insert(report.warnings, err.message) end
+  end
+  local model, err = runtime.model.describe()
+  table.insert(model and report.notes or report.warnings, model and "model: " .. model.model or tostring(err))
+  runtime:run("check", runtime, report)
+  table.move(runtime.warnings, 1, #runtime.warnings, #report.warnings + 1, report.warnings)
+  return report
+end
+
+return M

@@ -1,0 +1,334 @@
+---An agent from the inside: its role, settings and tools, and the seams at which features join in.
+local catalogue = require("hippodb_agent.agent.catalogue")
+local check = require("hippodb_agent.check")
+local errors = require("hippodb_agent.errors")
+local files = require("hippodb_agent.files")
+local json = require("hippodb_agent.core.json")
+local loader = require("hippodb_agent.agent.loader")
+local task = require("hippodb_agent.core.task")
+
+local M = {}
+
+local CLOSE_TIMEOUT_MS = 5000
+local NONE = {}
+
+local PHASES = "start ready check open admit prepare before_round after_round finish event erase retire close"
+local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
+
+---The module that answers each of the core's requests, in a function of the request's name.
+local METHODS = {
+  chat = "turn.chat",
+  decide = "turn.approvals",
+  approvals = "turn.approvals",
+  call = "turn.host_call",
+  history = "turn.history",
+  conversations = "turn.history",
+  reset = "turn.history",
+  erase = "turn.history",
+  describe = "agent.inspect",
+  check = "agent.inspect",
+  find_tools = "agent.inspect",
+}
+
+---@class hippo.Runtime: hippo.Server
+---@field role hippo.Role complete, with `builtins` as a map
+---@field settings hippo.Settings
+---@field expand hippo.Expand fills in `${VAR}`
+---@field options hippo.OpenOptions|table what the host gave to `open`
+---@field host hippo.Host
+---@field dir string
+---@field is_folder boolean whether `dir` is the agent's own
+---@field files table<string, integer|false> the fingerprints of the files that were read
+---@field run_file fun(path: string): any runs a Lua file as one of the agent's; raises
+---@field hooks hippo.Hook[]
+---@field catalogue hippo.Catalogue
+---@field tools table<string, hippo.Tool> those in scope
+---@field log hippo.Log
+---@field journal hippo.Journal
+---@field model hippo.Model
+---@field warnings string[]
+---@field retired? boolean a reload or a close has taken the new requests away
+---@field manifest? fun(turn: hippo.Turn): string gives `{manifest}`; may wait
+---@field safety_rules? fun(): string? text that follows the safety header
+---@field memory? any
+---@field seed? any
+---@field phases table<string, function[]>
+---@field steps table<string, function[]>
+---@field private methods table<string, function>
+---@field private owned { close: function }[]
+---@field private tasks table<hippo.Task, boolean> true for those that closing waits for
+---@field private starting? hippo.Task
+---@field private started? boolean
+---@field [string] any features keep their own state here
+local Runtime = {}
+Runtime.__index = Runtime
+
+---@param names string
+---@return table<string, function[]>
+local function lists_for(names)
+  local lists = {}
+  for name in names:gmatch("%S+") do
+    lists[name] = {}
+  end
+  return lists
+end
+
+---@param phase string
+---@param fn function
+function Runtime:on(phase, fn)
+  table.insert(self.phases[phase] or error(("there is no phase %q; there are: %s"):format(phase, PHASES), 2), fn)
+end
+
+---@param stage string
+---@param fn fun(call: hippo.Call, turn: hippo.Turn)
+function Runtime:step(stage, fn)
+  table.insert(self.steps[stage] or error(("there is no stage %q; there are: %s"):format(stage, STAGES), 2), fn)
+end
+
+---@param phase string
+function Runtime:run(phase, ...)
+  for _, fn in ipairs(self.phases[phase]) do
+    fn(...)
+  end
+end
+
+---Adds a request, or replaces one of the core's.
+---@param name string
+---@param fn fun(args: table, request: hippo.Request): any, any
+function Runtime:method(name, fn)
+  self.methods[name] = fn
+end
+
+---Notes something that the author should know of. It goes to the log, and `hippo check` shows it.
+---@param format string
+function Runtime:warn(format, ...)
+  local message = format:format(...)
+  if self.warnings[message] or #self.warnings >= 1000 then return end
+  self.warnings[#self.warnings + 1], self.warnings[message] = message, true
+  self.log:warn(message)
+end
+
+---A tool that cannot be added is left out, with a warning.
+---@param tool hippo.Tool
+---@return hippo.Tool? added, string? problem
+function Runtime:add_tool(tool)
+  local added, problem = self.catalogue:add(tool)
+  local is_shadowed = tool.builtin and self.tools[tool.name]
+  if problem and not is_shadowed then self:warn("the tool %q was left out: %s", tostring(tool.name), problem) end
+  return added, problem
+end
+
+---@param name string
+function Runtime:remove_tool(name)
+  if self.tools[name] then self.catalogue:set(name, nil) end
+end
+
+---Called by hippo_agent_add_tool, and again for each reload. Raises if the definition is bad.
+---@param pointer lightuserdata
+---@param definition string JSON
+function Runtime:add_c_tool(pointer, definition)
+  local spec = json.decode(definition)
+  function spec.run(args, ctx)
+    local context = { user = ctx.user, conversation = ctx.conversation, call_id = ctx.call_id, data = ctx.data }
+    local result, problem = self.host:call_c_tool(pointer, json.encode(args), json.encode(context))
+    return result and result:find("^%s*[%[{]") and json.decode(result) or result, problem
+  end
+  local tool = require("hippodb_agent.agent.define").tool(spec)
+  tool.source = "c"
+  local _, problem = self.catalogue:add(tool)
+  if problem then errors.raise("invalid", "tool %q: %s", tool.name, problem) end
+end
+
+---Closes `handle` with the runtime, after those that were owned later.
+---@generic T
+---@param handle T
+---@return T
+function Runtime:own(handle)
+  self.owned[#self.owned + 1] = handle
+  return handle
+end
+
+---A service is a module like those of agent/dispatch.lua, in a state of its own. Raises if it cannot be opened.
+---@param name string
+---@param module string
+---@param config table JSON values; with others, a reload gets a new service
+---@return hippo.Handle
+function Runtime:service(name, module, config)
+  local encoded = json.encode(config)
+  local key = ("service:%d:%s:%s"):format(self.host:id(), name, encoded)
+  local handle, err = require("hippodb_agent.core.agent").open(module, encoded, key)
+  if not handle then error(err) end
+  self:own({ close = function() handle:shut_down() end })
+  return handle
+end
+
+---Runs `fn(...)` apart from any turn, and logs its failure. Closing cancels it, but gives one that should `finish`
+---five seconds first.
+---@param options { finish: boolean? }
+---@param fn function
+---@return hippo.Task
+function Runtime:background(options, fn, ...)
+  local job
+  job = task.detach(function(...)
+    local _ <close> = setmetatable({}, { __close = function() self.tasks[job] = nil end })
+    local ran, problem = pcall(fn, ...)
+    if not ran then self.log:error("background work failed: %s", errors.from(problem).message) end
+  end, ...)
+  self.tasks[job] = options.finish or false
+  return job
+end
+
+---Waits until the features have started. A failed start is tried again by the next request.
+---@return true?, hippo.Error?
+function Runtime:start()
+  if self.started then return true end
+  local starting = self.starting
+    or task.detach(function()
+      self:run("start", self)
+      self:run("ready", self)
+      self.started = true
+    end)
+  self.starting = starting
+  local ok, err = starting:join()
+  if ok then return true end
+  if self.starting == starting then self.starting = nil end
+  return nil, errors.from(err)
+end
+
+---@private
+function Runtime:close()
+  if self.starting then self.starting:cancel() end
+  local closing <close> = task.spawn(function()
+    for _, fn in ipairs(self.phases.close) do
+      local ran, problem = pcall(fn, self)
+      if not ran then self.log:error("closing: %s", errors.from(problem).message) end
+    end
+    repeat
+      local unfinished
+      for job, should_finish in pairs(self.tasks) do
+        unfinished = unfinished or should_finish and not job:done() and job
+      end
+    until not (unfinished and unfinished:join() ~= nil)
+  end)
+  closing:join(CLOSE_TIMEOUT_MS)
+  for job in pairs(self.tasks) do
+    job:cancel()
+  end
+  for i = #self.owned, 1, -1 do
+    self.owned[i]:close()
+  end
+end
+
+---@param method string
+---@param args table
+---@param request hippo.Request
+---@return any result, any err
+function Runtime:handle(method, args, request)
+  if method == "close" then return self:close() end
+  if method == "retire" then
+    self.retired = true
+    return self:run("retire", self)
+  end
+  if method ~= "chat" then -- which starts the runtime within its turn, where a stop can reach it
+    local started, err = self:start()
+    if not started or method == "start" then return started, err end
+  end
+  if self.methods[method] then return self.methods[method](args, request) end
+  if METHODS[method] then return require("hippodb_agent." .. METHODS[method])[method](self, args, request) end
+  local hint = method:find("^memory") and not self.memory and "; MEMORY is off" or check.suggest(method, METHODS)
+  return nil, errors.new("not_found", ("this agent has no request %q%s"):format(method, hint))
+end
+
+---@param runtime hippo.Runtime
+local function open_files(runtime)
+  local settings, name = runtime.settings, runtime.role.name
+  runtime.log = runtime:own(require("hippodb_agent.log").open(settings, name))
+  local pieces = {}
+  runtime.host:on_warning(function(piece, more)
+    pieces[#pieces + 1] = piece
+    if more then return end
+    local message = table.concat(pieces)
+    pieces = {}
+    runtime.log:warn(message)
+  end)
+  local path = settings.journal and files.join(settings.data_dir, "journal/" .. name .. ".db") or nil
+  runtime.journal = runtime:own(require("hippodb_agent.core.journal").open(path, tostring(runtime.host:id())))
+end
+
+---@param runtime hippo.Runtime
+---@param loaded hippo.Loaded
+local function add_own_tools(runtime, loaded)
+  for _, tool in ipairs(loaded.tools) do
+    local origin = loaded.origins[tool]
+    if tool.backend and not (runtime.role.backends or NONE)[tool.backend] then
+      local hint = check.suggest(tool.backend, runtime.role.backends or NONE)
+      errors.raise("invalid", "%s: tool %q: there is no backend %q%s", origin, tool.name, tool.backend, hint)
+    end
+    local unenforced = require("hippodb_agent.schema").unenforced(tool.parameters)
+    if #unenforced > 0 then
+      runtime:warn("%s: tool %q: not enforced in its parameters: %s", origin, tool.name, table.concat(unenforced, ", "))
+    end
+    runtime:add_tool(tool)
+  end
+  for _, tool in ipairs(runtime.host:c_tools()) do
+    runtime:add_c_tool(tool.pointer, tool.definition)
+  end
+end
+
+---@param options hippo.OpenOptions|table with `path`, `source` or `role`
+---@param host hippo.Host
+---@return hippo.Runtime
+function M.open(options, host)
+  local loaded = loader.load(options)
+  if options.watch then
+    local seed = loaded.role.seed
+    loader.note(loaded.files, files.join(loaded.dir, ".env"))
+    loader.note(loaded.files, files.join(loaded.dir, type(seed) == "string" and seed or "seed.yaml"))
+  end
+  local settings, expand, warnings = require("hippodb_agent.settings").load({
+    dir = loaded.dir,
+    options = options.settings,
+    role = loaded.role.settings,
+    use_environment = options.use_environment,
+    use_dotenv = options.path ~= nil and not options.isolated,
+    variables = options.variables,
+  })
+  local tools = catalogue.new(loaded.role)
+  local runtime = setmetatable({
+    role = loaded.role,
+    settings = settings,
+    expand = expand,
+    options = options,
+    host = host,
+    dir = loaded.dir,
+    is_folder = loaded.is_folder,
+    files = loaded.files,
+    run_file = loaded.run_file,
+    hooks = loaded.hooks,
+    catalogue = tools,
+    tools = tools.by_name,
+    model = options.scripted_model,
+    warnings = {},
+    phases = lists_for(PHASES),
+    steps = lists_for(STAGES),
+    methods = {},
+    owned = {},
+    tasks = {},
+  }, Runtime)
+  open_files(runtime)
+  for _, warning in ipairs(warnings) do
+    runtime:warn("%s", warning)
+  end
+  add_own_tools(runtime, loaded)
+  require("hippodb_agent.turn.pipeline").setup(runtime)
+  runtime:on("erase", function(_, what) require("hippodb_agent.turn.history").erase_from_journal(runtime, what) end)
+  for _, module in ipairs(require("hippodb_agent.agent.features")(runtime)) do
+    local found, feature = pcall(require, "hippodb_agent." .. module) -- PENDING
+    if not found and not tostring(feature):find("module 'hippodb_agent." .. module .. "' not found", 1, true) then error(feature, 0) end
+    if found then feature.setup(runtime) end
+  end
+  host:limit_queues(settings.max_queued_turns)
+  return runtime
+end
+
+return M
