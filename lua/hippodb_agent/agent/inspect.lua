@@ -6,10 +6,11 @@ local json = require("hippodb_agent.core.json")
 local M = {}
 
 ---@param runtime hippo.Runtime
+---@param args { brief: boolean? } `brief` leaves out the tools, and the hash, whose library is slow to start
 ---@return table
-function M.describe(runtime)
+function M.describe(runtime, args)
   local role, tools = runtime.role, json.array()
-  for i, tool in ipairs(runtime.catalogue:list()) do
+  for i, tool in ipairs(args.brief and {} or runtime.catalogue:list()) do
     tools[i] = {
       name = tool.name,
       description = tool.description,
@@ -21,7 +22,7 @@ function M.describe(runtime)
     }
   end
   local model, model_error = runtime.model.describe()
-  local crypto, header = require("hippodb_agent.core.crypto"), role.safety_header or ""
+  local crypto, header = require("hippodb_agent.core.crypto"), not args.brief and role.safety_header or ""
   return {
     name = role.name,
     display_name = role.display_name,
@@ -29,6 +30,7 @@ function M.describe(runtime)
     safety_header_version = header ~= "" and crypto.hex(crypto.sha256(header)):sub(1, 12) or "",
     model = model and model.model,
     reasoning = model and model.supports_reasoning_effort or false,
+    model_was_chosen = not runtime.settings.model,
     model_error = model_error,
     data_dir = runtime.settings.data_dir,
     memory = runtime.memory ~= nil,

@@ -293,6 +293,9 @@ function M.open(options, host)
     use_dotenv = options.path ~= nil and not options.isolated,
     variables = options.variables,
   })
+  if options.offline then
+    settings.logs, settings.journal, options.ephemeral = false, false, true
+  end
   local tools = catalogue.new(loaded.role)
   local runtime = setmetatable({
     role = loaded.role,

@@ -1,0 +1,103 @@
+---Shows a turn to a person: the reply on standard output as it streams, and progress on standard error.
+local json = require("hippodb_agent.core.json")
+local terminal = require("hippodb_agent.core.terminal")
+local text = require("hippodb_agent.core.text")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+local ENDINGS = {
+  stopped = "Stopped.",
+  cancelled = "Cancelled.",
+  max_rounds = "The turn reached MAX_ROUNDS.",
+  over_budget = "The turn went over its budget.",
+}
+
+---Text from a model or a tool must not be able to drive the terminal.
+---@param value string
+---@return string
+function M.printable(value) return (value:gsub("[%z\1-\8\11-\31\127]", ""):gsub("\194[\128-\159]", "")) end
+
+---Writes a line of our own, apart from the reply.
+---@param format string
+function M.note(format, ...)
+  local is_styled = terminal.is_tty("stderr") and (os.getenv("NO_COLOR") or "") == ""
+  local line = M.printable(format:format(...))
+  io.stderr:write(is_styled and "\27[2m" .. line .. "\27[0m\n" or line .. "\n")
+end
+
+---@param event hippo.Event
+---@return string
+local function describe_call(event)
+  local parts = {}
+  for i, name in ipairs(json.keys(event.input)) do
+    parts[i] = ("%s=%s"):format(name, (event.input[name]:gsub("%s+", " ")))
+  end
+  local all = table.concat(parts, ", ")
+  return ("%s(%s)"):format(event.tool, #all > 100 and text.cut(all, 100) .. "..." or all)
+end
+
+---@class hippo.Display
+---@field on_event fun(event: hippo.Event)
+---@field finish fun(turn: hippo.TurnResult) shows what the stream did not, and how the turn ended
+
+---One display serves one turn, through its approvals.
+---@return hippo.Display
+function M.new()
+  local started_ms, is_tty = time.monotonic_ms(), terminal.is_tty("stdout")
+  local shown, round, mid_line, thinking = {}, nil, false, nil
+
+  local function write(piece)
+    assert(io.stdout:write(is_tty and M.printable(piece) or piece))
+    io.stdout:flush()
+    mid_line = piece:sub(-1) ~= "\n"
+  end
+  local function end_line()
+    if mid_line then write("\n") end
+  end
+  local function progress(format, ...)
+    end_line()
+    M.note("%5.1fs " .. format, (time.monotonic_ms() - started_ms) / 1000, ...)
+  end
+
+  local function on_event(event)
+    local kind = event.type
+    if kind == "text_delta" then
+      if round and round ~= event.round and not is_tty then
+        end_line()
+        write("\n")
+      end
+      round, shown[#shown + 1] = event.round, event.delta
+      write(event.delta)
+    elseif kind == "thinking_delta" and thinking ~= event.round then
+      thinking = event.round
+      progress("thinking")
+    elseif kind == "stream_reset" then
+      progress("the answer above was withdrawn; asking again")
+    elseif kind == "tool_start" then
+      progress("%s", describe_call(event))
+    elseif kind == "tool_progress" and event.message then
+      progress("%s: %s", event.tool, event.message)
+    elseif kind == "tool_result" and event.is_error then
+      progress("%s failed: %s", event.tool, event.error or "see its result")
+    end
+  end
+
+  local function finish(turn)
+    end_line()
+    local streamed, reply = table.concat(shown):gsub("%s+", ""), turn.text:gsub("%s+", "")
+    if reply ~= "" and not streamed:find(reply, 1, true) then
+      write(turn.text .. "\n")
+      shown = { turn.text }
+    end
+    if turn.status == "failed" then
+      io.stderr:write("hippo: ", M.printable(turn.error.message), "\n")
+    elseif ENDINGS[turn.status] then
+      M.note("%s", turn.error and turn.error.message or ENDINGS[turn.status])
+    end
+  end
+
+  return { on_event = on_event, finish = finish }
+end
+
+return M

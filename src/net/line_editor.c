@@ -1,0 +1,117 @@
+#include "net/line_editor.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <histedit.h>
+#include <locale.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#define HIPPO_LIBEDIT "libedit.so.2"
+
+enum { HISTORY_LINES = 500 };
+
+bool hippo_read_stdin(int interrupt, hippo_buf *out, size_t max_bytes) {
+    while (hippo_buf_reserve(out, max_bytes)) {
+        struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = interrupt, .events = POLLIN}};
+        int ready = poll(watched, HIPPO_COUNT(watched), -1);
+        if (watched[1].revents) break;
+        ssize_t count = ready < 0 ? -1 : read(STDIN_FILENO, out->data + out->len, max_bytes);
+        if (count > 0) out->len += (size_t)count;
+        if (count >= 0 || (errno != EINTR && errno != EAGAIN)) return count > 0;
+    }
+    return false;
+}
+
+struct hippo_line_editor {
+    __typeof__(el_init) *init;
+    __typeof__(el_end) *end;
+    __typeof__(el_set) *set;
+    __typeof__(el_gets) *gets;
+    __typeof__(history_init) *history_init;
+    __typeof__(history_end) *history_end;
+    __typeof__(history) *history;
+    EditLine *line;
+    History *lines;
+    locale_t locale; /* for the reading thread alone: the process's stays "C" */
+    const char *prompt;
+    int interrupt;
+    hippo_buf typed;
+};
+
+static hippo_line_editor *editor_of(EditLine *line) {
+    __typeof__(el_get) *get = (__typeof__(el_get) *)dlsym(dlopen(HIPPO_LIBEDIT, RTLD_LAZY | RTLD_NOLOAD), "el_get");
+    void *editor = NULL;
+    get(line, EL_CLIENTDATA, &editor);
+    return editor;
+}
+
+static const char *on_prompt(EditLine *line) {
+    return editor_of(line)->prompt;
+}
+
+static int on_character(EditLine *line, wchar_t *out) {
+    hippo_line_editor *editor = editor_of(line);
+    mbstate_t state = {0};
+    for (;;) {
+        editor->typed.len = 0;
+        if (!hippo_read_stdin(editor->interrupt, &editor->typed, 1)) return 0;
+        size_t used = mbrtowc(out, editor->typed.data, 1, &state);
+        if (used <= 1) return 1;
+        if (used == (size_t)-1) state = (mbstate_t){0};
+    }
+}
+
+hippo_status hippo_line_editor_open(int interrupt, hippo_line_editor **out, hippo_error *error) {
+    void *library = dlopen(HIPPO_LIBEDIT, RTLD_NOW);
+    if (!library) return hippo_fail(error, HIPPO_UNSUPPORTED, "line editing needs libedit: %s", dlerror());
+    hippo_line_editor *e = *out = calloc(1, sizeof *e);
+    if (!e) return hippo_fail_no_memory(error);
+#define LOAD(field, name) (e->field = (__typeof__(name) *)dlsym(library, #name))
+    bool loaded = LOAD(init, el_init) && LOAD(end, el_end) && LOAD(set, el_set) && LOAD(gets, el_gets) &&
+                  LOAD(history_init, history_init) && LOAD(history_end, history_end) && LOAD(history, history);
+#undef LOAD
+    e->interrupt = interrupt;
+    e->locale = loaded ? newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0) : (locale_t)0;
+    if (!e->locale) return hippo_fail(error, HIPPO_UNSUPPORTED, "line editing needs libedit and the C.UTF-8 locale");
+    locale_t previous = uselocale(e->locale);
+    e->lines = e->history_init();
+    e->line = e->lines ? e->init("hippo", stdin, stdout, stderr) : NULL;
+    if (e->line) {
+        HistEvent event;
+        e->history(e->lines, &event, H_SETSIZE, HISTORY_LINES);
+        e->set(e->line, EL_CLIENTDATA, e);
+        e->set(e->line, EL_EDITOR, "emacs");
+        e->set(e->line, EL_PROMPT, on_prompt);
+        e->set(e->line, EL_GETCFN, on_character);
+        e->set(e->line, EL_HIST, e->history, e->lines);
+    }
+    uselocale(previous);
+    return e->line ? HIPPO_OK : hippo_fail_no_memory(error);
+}
+
+bool hippo_line_editor_read(hippo_line_editor *editor, const char *prompt, hippo_buf *out) {
+    locale_t previous = uselocale(editor->locale);
+    editor->prompt = prompt;
+    int count = 0;
+    const char *line = editor->gets(editor->line, &count);
+    bool got_line = line && count > 0;
+    if (got_line) {
+        HistEvent event;
+        hippo_buf_add_text(out, line);
+        if (line[0] != '\n') editor->history(editor->lines, &event, H_ENTER, line);
+    }
+    uselocale(previous);
+    return got_line;
+}
+
+void hippo_line_editor_close(hippo_line_editor *editor) {
+    if (!editor) return;
+    if (editor->line) editor->end(editor->line);
+    if (editor->lines) editor->history_end(editor->lines);
+    if (editor->locale) freelocale(editor->locale);
+    hippo_buf_free(&editor->typed);
+    free(editor);
+}
