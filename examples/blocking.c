@@ -34,7 +34,8 @@ int main(int argc, char **argv) {
     hippo_agent_options options = {.size = sizeof options, .path = argv[1], .use_environment = true};
     hippo_turn_options turn = {.size = sizeof turn, .text = argv[2]};
     hippo_callbacks callbacks = {.on_event = on_event, .on_done = on_done, .userdata = &completed};
-    if (hippo_agent_open(engine, &options, &agent) != HIPPO_OK || hippo_turn_start(agent, &turn, &callbacks) != HIPPO_OK) {
+    if (hippo_agent_open(engine, &options, &agent) != HIPPO_OK ||
+        hippo_turn_start(agent, &turn, &callbacks) != HIPPO_OK) {
         fprintf(stderr, "%s\n", hippo_errmsg(engine));
     }
     hippo_run(engine);

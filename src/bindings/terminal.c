@@ -75,7 +75,8 @@ static int l_signals(lua_State *L) {
     return 1;
 }
 
-/* Standard input, read on a thread: it may be a file, which cannot be polled, or a terminal, whose mode others share. */
+/* Standard input, read on a thread: it may be a file, which cannot be polled, or a terminal, whose mode others share.
+ */
 
 typedef struct {
     hippo_worker *worker;
@@ -149,7 +150,8 @@ static int l_input(lua_State *L) {
         if (in->interrupt >= 0) close(in->interrupt);
         return hippo_lua_fail(L, &error);
     }
-    if (edits && hippo_line_editor_open(in->interrupt, &in->editor, &error) != HIPPO_OK) return hippo_lua_fail(L, &error);
+    if (edits && hippo_line_editor_open(in->interrupt, &in->editor, &error) != HIPPO_OK)
+        return hippo_lua_fail(L, &error);
     return 1;
 }
 
@@ -160,7 +162,8 @@ static int l_is_tty(lua_State *L) {
 }
 
 HIPPO_BINDING(terminal) {
-    static const luaL_Reg FUNCTIONS[] = {{"signals", l_signals}, {"input", l_input}, {"is_tty", l_is_tty}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {
+        {"signals", l_signals}, {"input", l_input}, {"is_tty", l_is_tty}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }
