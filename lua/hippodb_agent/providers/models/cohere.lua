@@ -1,0 +1,22 @@
+local function budget(tokens)
+  return { thinking = { type = "enabled", token_budget = tokens } }
+end
+
+local efforts = {
+  low = budget(1024), medium = budget(2048), high = budget(4096), off = { thinking = { type = "disabled" } },
+}
+
+---@type hippo.ModelTable
+return {
+  families = {
+    { match = "", max_id = 128, plain_names = true },
+    { match = "^command%-r", max_output = 4096 },
+    { match = "^command%-a%-03", context = 256000, max_output = 8000 },
+    { match = { "^command%-a%-reasoning", "^command%-a%-plus" }, max_output = 32000, efforts = efforts, thinks = true },
+  },
+  prices = {
+    ["command-a-03-2025"] = { 2.5, 10 },
+    ["command-r-08-2024"] = { 0.15, 0.6 },
+    ["command-r-plus-08-2024"] = { 2.5, 10 },
+  },
+}

@@ -1,0 +1,23 @@
+local function thinking(word)
+  return { thinking = { type = "enabled" }, reasoning_effort = word }
+end
+
+local efforts = {
+  low = thinking("low"), medium = thinking("medium"), high = thinking("high"),
+  off = { thinking = { type = "disabled" } },
+}
+
+---@type hippo.ModelTable
+return {
+  families = {
+    { match = "", output = "json", replay = "reasoning_content", replay_required = true, thinks = true,
+      efforts = efforts },
+    { match = { "^deepseek%-v4", "^deepseek%-flash" }, context = 1000000 },
+    { match = "^deepseek%-chat", max_output = 8192, thinks = false },
+  },
+  prices = {
+    ["deepseek-flash"] = { 0.3, 1.2, 0.006 },
+    ["deepseek-v4-flash"] = { 0.3, 1.2, 0.006 },
+    ["deepseek-v4-pro"] = { 1.32, 3.96, 0.044 },
+  },
+}
