@@ -128,8 +128,9 @@ end
 ---@param id string
 ---@param settings hippo.Settings
 ---@param source string The setting that named the model, for errors.
+---@param address? string In place of the provider's base URL. LLM_API_KEY is not sent there.
 ---@return hippo.Model? model, hippo.Error? err
-function M.resolve(id, settings, source)
+function M.resolve(id, settings, source, address)
   local provider, name = id:match("^([^/%s]+)/(%S+)$")
   if not provider then return unusable("%s: expected provider/model, such as openai/gpt-4o-mini, got %q", source, id) end
   local vendor = find_vendor(provider, settings)
@@ -137,8 +138,10 @@ function M.resolve(id, settings, source)
     return unusable("%s: unknown provider %q (known: %s)", source, provider, vendor_names(settings))
   end
 
-  local own = (settings.model or ""):match("^[^/]+") == provider -- the LLM_ settings belong to MODEL's provider alone
-  local url = own and present(settings.llm_base_url) or vendor.keys and present(settings[provider .. "_base_url"])
+  -- LLM_API_KEY, LLM_BASE_URL and LLM_DIALECT belong to MODEL's provider alone.
+  local own = not address and (settings.model or ""):match("^[^/]+") == provider
+  local url = address or own and present(settings.llm_base_url)
+    or vendor.keys and present(settings[provider .. "_base_url"])
   local key, key_source = vendor_key(vendor, settings)
   if own and present(settings.llm_api_key) then key, key_source = settings.llm_api_key, "LLM_API_KEY" end
   key = key and key:match("^%s*(.-)%s*$")
