@@ -9,7 +9,9 @@ static void add_thinking(hippo_llm_decoder *decoder, int64_t index, hippo_str te
 
 static void take_block(hippo_llm_decoder *decoder, hippo_str block, int64_t index) {
     enum { TYPE, TEXT, THINKING, SIGNATURE, ID, NAME, INPUT };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"), HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("thinking"), HIPPO_LLM_KEY("signature"), HIPPO_LLM_KEY("id"), HIPPO_LLM_KEY("name"), HIPPO_LLM_KEY("input")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"),      HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("thinking"),
+                                     HIPPO_LLM_KEY("signature"), HIPPO_LLM_KEY("id"),   HIPPO_LLM_KEY("name"),
+                                     HIPPO_LLM_KEY("input")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(block, KEYS, v)) return;
     if (HIPPO_LLM_IS(v[TYPE], "text")) {
@@ -39,7 +41,8 @@ static void take_whole_block(hippo_llm_decoder *decoder, hippo_str block) {
 
 static void take_delta(hippo_llm_decoder *decoder, hippo_str delta, int64_t index) {
     enum { TEXT, ARGUMENTS, THINKING, SIGNATURE };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("partial_json"), HIPPO_LLM_KEY("thinking"), HIPPO_LLM_KEY("signature")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("partial_json"), HIPPO_LLM_KEY("thinking"),
+                                     HIPPO_LLM_KEY("signature")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(delta, KEYS, v)) return;
     hippo_llm_say(decoder, HIPPO_LLM_TEXT, index, v[TEXT]);
@@ -51,7 +54,9 @@ static void take_delta(hippo_llm_decoder *decoder, hippo_str delta, int64_t inde
 
 static void take_usage(hippo_llm_decoder *decoder, hippo_str counts) {
     enum { INPUT, OUTPUT, READ, WRITTEN };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("input_tokens"), HIPPO_LLM_KEY("output_tokens"), HIPPO_LLM_KEY("cache_read_input_tokens"), HIPPO_LLM_KEY("cache_creation_input_tokens")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("input_tokens"), HIPPO_LLM_KEY("output_tokens"),
+                                     HIPPO_LLM_KEY("cache_read_input_tokens"),
+                                     HIPPO_LLM_KEY("cache_creation_input_tokens")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     hippo_llm_usage *usage = &decoder->usage;
     if (!HIPPO_LLM_PICK(counts, KEYS, v)) return;
@@ -71,7 +76,8 @@ static void take_stop(hippo_llm_decoder *decoder, hippo_str holder) {
     }
 }
 
-/* Argument fragments of a call that the limit cut are never whole JSON, but a whole reply holds what had been parsed. */
+/* Argument fragments of a call that the limit cut are never whole JSON, but a whole reply holds what had been parsed.
+ */
 static void take_whole(hippo_llm_decoder *decoder, hippo_str message) {
     hippo_llm_each(decoder, hippo_llm_member(message, "content"), take_whole_block);
     take_stop(decoder, message);
@@ -82,7 +88,9 @@ static void take_whole(hippo_llm_decoder *decoder, hippo_str message) {
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
     enum { TYPE, INDEX, DELTA, BLOCK, MESSAGE, USAGE, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"), HIPPO_LLM_KEY("index"), HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("content_block"), HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("usage"), HIPPO_LLM_KEY("error")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"),          HIPPO_LLM_KEY("index"),   HIPPO_LLM_KEY("delta"),
+                                     HIPPO_LLM_KEY("content_block"), HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("usage"),
+                                     HIPPO_LLM_KEY("error")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     int64_t index = 0;
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;

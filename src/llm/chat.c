@@ -26,7 +26,9 @@ static void take_call_fragment(hippo_llm_decoder *decoder, hippo_str fragment) {
 
 static void take_message(hippo_llm_decoder *decoder, hippo_str message, bool whole) {
     enum { CONTENT, CALLS, REFUSAL, REASONING, REASONING_CONTENT, DETAILS };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("content"), HIPPO_LLM_KEY("tool_calls"), HIPPO_LLM_KEY("refusal"), HIPPO_LLM_KEY("reasoning"), HIPPO_LLM_KEY("reasoning_content"), HIPPO_LLM_KEY("reasoning_details")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("content"),           HIPPO_LLM_KEY("tool_calls"),
+                                     HIPPO_LLM_KEY("refusal"),           HIPPO_LLM_KEY("reasoning"),
+                                     HIPPO_LLM_KEY("reasoning_content"), HIPPO_LLM_KEY("reasoning_details")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(message, KEYS, v)) return;
     hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v[hippo_llm_has_text(v[REASONING]) ? REASONING : REASONING_CONTENT]);
@@ -40,7 +42,8 @@ static void take_message(hippo_llm_decoder *decoder, hippo_str message, bool who
 
 static void take_choice(hippo_llm_decoder *decoder, hippo_str choice) {
     enum { DELTA, MESSAGE, REASON, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("finish_reason"), HIPPO_LLM_KEY("error")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("finish_reason"),
+                                     HIPPO_LLM_KEY("error")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(choice, KEYS, v)) return;
     bool whole = v[DELTA].len == 0 && v[MESSAGE].len > 0;
@@ -56,7 +59,9 @@ static void take_choice(hippo_llm_decoder *decoder, hippo_str choice) {
 
 static void take_usage(hippo_llm_decoder *decoder, hippo_str usage) {
     enum { INPUT, OUTPUT, INPUT_DETAILS, OUTPUT_DETAILS, COST };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("prompt_tokens"), HIPPO_LLM_KEY("completion_tokens"), HIPPO_LLM_KEY("prompt_tokens_details"), HIPPO_LLM_KEY("completion_tokens_details"), HIPPO_LLM_KEY("cost")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("prompt_tokens"), HIPPO_LLM_KEY("completion_tokens"),
+                                     HIPPO_LLM_KEY("prompt_tokens_details"), HIPPO_LLM_KEY("completion_tokens_details"),
+                                     HIPPO_LLM_KEY("cost")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(usage, KEYS, v)) return;
     hippo_llm_count(v[INPUT], &decoder->usage.input);
@@ -69,7 +74,8 @@ static void take_usage(hippo_llm_decoder *decoder, hippo_str usage) {
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
     enum { CHOICES, USAGE, ERROR, OBJECT, GROQ };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("choices"), HIPPO_LLM_KEY("usage"), HIPPO_LLM_KEY("error"), HIPPO_LLM_KEY("object"), HIPPO_LLM_KEY("x_groq")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("choices"), HIPPO_LLM_KEY("usage"), HIPPO_LLM_KEY("error"),
+                                     HIPPO_LLM_KEY("object"), HIPPO_LLM_KEY("x_groq")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
     if (v[ERROR].len > 0 || HIPPO_LLM_IS(v[OBJECT], "error")) {

@@ -42,7 +42,8 @@ static void take_end(hippo_llm_decoder *decoder, hippo_str end, hippo_str reason
 
 static bool take_within(hippo_llm_decoder *decoder, hippo_str json, int64_t index, bool outermost) {
     enum { INDEX, DELTA, MESSAGE, REASON };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("index"), HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("finish_reason")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("index"), HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("message"),
+                                     HIPPO_LLM_KEY("finish_reason")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
     hippo_llm_count(v[INDEX], &index);

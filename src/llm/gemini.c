@@ -10,7 +10,8 @@ static hippo_llm_part *part_for_text(hippo_llm_decoder *decoder, hippo_llm_kind 
 
 static void take_part(hippo_llm_decoder *decoder, hippo_str json) {
     enum { TEXT, THOUGHT, CALL, SIGNATURE };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("thought"), HIPPO_LLM_KEY("functionCall"), HIPPO_LLM_KEY("thoughtSignature")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("thought"), HIPPO_LLM_KEY("functionCall"),
+                                     HIPPO_LLM_KEY("thoughtSignature")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     hippo_llm_part *part = NULL;
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return;
@@ -55,7 +56,8 @@ static void take_candidate(hippo_llm_decoder *decoder, hippo_str candidate) {
 
 static void take_usage(hippo_llm_decoder *decoder, hippo_str counts) {
     enum { INPUT, ANSWER, THOUGHTS, CACHED };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("promptTokenCount"), HIPPO_LLM_KEY("candidatesTokenCount"), HIPPO_LLM_KEY("thoughtsTokenCount"), HIPPO_LLM_KEY("cachedContentTokenCount")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("promptTokenCount"), HIPPO_LLM_KEY("candidatesTokenCount"),
+                                     HIPPO_LLM_KEY("thoughtsTokenCount"), HIPPO_LLM_KEY("cachedContentTokenCount")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(counts, KEYS, v)) return;
     hippo_llm_count(v[INPUT], &decoder->usage.input);
@@ -67,7 +69,8 @@ static void take_usage(hippo_llm_decoder *decoder, hippo_str counts) {
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
     enum { CANDIDATES, USAGE, FEEDBACK, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("candidates"), HIPPO_LLM_KEY("usageMetadata"), HIPPO_LLM_KEY("promptFeedback"), HIPPO_LLM_KEY("error")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("candidates"), HIPPO_LLM_KEY("usageMetadata"),
+                                     HIPPO_LLM_KEY("promptFeedback"), HIPPO_LLM_KEY("error")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
     if (v[ERROR].len > 0) hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);

@@ -13,7 +13,9 @@ static void take_message(hippo_llm_decoder *decoder, hippo_str message) {
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
     enum { MESSAGE, DONE, REASON, INPUT, OUTPUT, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("done"), HIPPO_LLM_KEY("done_reason"), HIPPO_LLM_KEY("prompt_eval_count"), HIPPO_LLM_KEY("eval_count"), HIPPO_LLM_KEY("error")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("message"),     HIPPO_LLM_KEY("done"),
+                                     HIPPO_LLM_KEY("done_reason"), HIPPO_LLM_KEY("prompt_eval_count"),
+                                     HIPPO_LLM_KEY("eval_count"),  HIPPO_LLM_KEY("error")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
     if (v[ERROR].len > 0) hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);

@@ -161,8 +161,7 @@ void hippo_llm_take_whole_call(hippo_llm_decoder *decoder, hippo_str call) {
     take_call(decoder, call, -1, true);
 }
 
-bool hippo_llm_call_arguments(const hippo_llm_decoder *decoder, const hippo_llm_part *call,
-                                             hippo_str *out) {
+bool hippo_llm_call_arguments(const hippo_llm_decoder *decoder, const hippo_llm_part *call, hippo_str *out) {
     hippo_str text = hippo_buf_str(&call->text);
     hippo_json_reader reader = hippo_json_reader_of(text);
     hippo_json_kind kind = hippo_json_peek(&reader);

@@ -25,7 +25,8 @@ static hippo_llm_part *find_call(hippo_llm_decoder *decoder, hippo_str item_id) 
 
 static void take_call(hippo_llm_decoder *decoder, hippo_str item, bool done) {
     enum { ID, CALL_ID, NAME, ARGUMENTS };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("id"), HIPPO_LLM_KEY("call_id"), HIPPO_LLM_KEY("name"), HIPPO_LLM_KEY("arguments")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("id"), HIPPO_LLM_KEY("call_id"), HIPPO_LLM_KEY("name"),
+                                     HIPPO_LLM_KEY("arguments")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     HIPPO_LLM_PICK(item, KEYS, v);
     hippo_llm_part *call = done ? find_call(decoder, v[CALL_ID]) : NULL;
@@ -42,7 +43,9 @@ static void take_call(hippo_llm_decoder *decoder, hippo_str item, bool done) {
 
 static void take_done_item(hippo_llm_decoder *decoder, hippo_str item) {
     enum { TYPE, ID, PHASE, CONTENT, SUMMARY, ENCRYPTED };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"), HIPPO_LLM_KEY("id"), HIPPO_LLM_KEY("phase"), HIPPO_LLM_KEY("content"), HIPPO_LLM_KEY("summary"), HIPPO_LLM_KEY("encrypted_content")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"),    HIPPO_LLM_KEY("id"),
+                                     HIPPO_LLM_KEY("phase"),   HIPPO_LLM_KEY("content"),
+                                     HIPPO_LLM_KEY("summary"), HIPPO_LLM_KEY("encrypted_content")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(item, KEYS, v)) return;
     if (HIPPO_LLM_IS(v[TYPE], "function_call")) {
@@ -70,7 +73,8 @@ static void take_done_item(hippo_llm_decoder *decoder, hippo_str item) {
 
 static void take_response(hippo_llm_decoder *decoder, hippo_str response) {
     enum { STATUS, OUTPUT, USAGE, ERROR, INCOMPLETE };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("status"), HIPPO_LLM_KEY("output"), HIPPO_LLM_KEY("usage"), HIPPO_LLM_KEY("error"), HIPPO_LLM_KEY("incomplete_details")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("status"), HIPPO_LLM_KEY("output"), HIPPO_LLM_KEY("usage"),
+                                     HIPPO_LLM_KEY("error"), HIPPO_LLM_KEY("incomplete_details")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     HIPPO_LLM_PICK(response, KEYS, v);
     if (v[ERROR].len > 0 || HIPPO_LLM_IS(v[STATUS], "failed")) {
@@ -92,7 +96,9 @@ static void take_response(hippo_llm_decoder *decoder, hippo_str response) {
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
     enum { TYPE, DELTA, ITEM, ITEM_ID, RESPONSE, OUTPUT, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"), HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("item"), HIPPO_LLM_KEY("item_id"), HIPPO_LLM_KEY("response"), HIPPO_LLM_KEY("output"), HIPPO_LLM_KEY("error")};
+    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("type"),    HIPPO_LLM_KEY("delta"),    HIPPO_LLM_KEY("item"),
+                                     HIPPO_LLM_KEY("item_id"), HIPPO_LLM_KEY("response"), HIPPO_LLM_KEY("output"),
+                                     HIPPO_LLM_KEY("error")};
     hippo_str v[HIPPO_COUNT(KEYS)];
     if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
     hippo_str type = v[TYPE];

@@ -89,7 +89,11 @@ function M.message(message, model)
   return BY_ROLE[message.role](message, model)
 end
 
-local NEXT_TURN = { [false] = ']},{"role":"user","parts":[', [true] = ']},{"role":"model","parts":[' }
+local NEXT_TURN = {
+  user = ']},{"role":"user","parts":[',
+  tool = ']},{"role":"user","parts":[',
+  assistant = ']},{"role":"model","parts":[',
+}
 
 function M.assemble(pieces, request)
   body.tools(pieces, request, ',"tools":[{"functionDeclarations":[', "]}]")
@@ -102,7 +106,7 @@ function M.assemble(pieces, request)
   for i = 1, #messages do
     local role = messages[i].role
     pieces[n + 1] = i == 1 and ',"contents":[{"role":"user","parts":[' or role == previous and ","
-      or NEXT_TURN[role == "assistant"]
+      or NEXT_TURN[role]
     pieces[n + 2] = encoded[messages[i]]
     n, previous = n + 2, role
   end
