@@ -74,8 +74,8 @@ local function attempt(model, settings, texts, kind)
     json = request,
     headers = endpoint.headers(model),
     timeout_ms = endpoint.ms(settings.embedding_timeout_s),
-    proxy = settings.llm_proxy,
-    ca_file = settings.llm_ca_file,
+    proxy = settings.http_proxy_url,
+    ca_file = settings.tls_ca_file,
   })
   if not response then return nil, { kind = err and err.code, text = tostring(err) } end
   if not response.ok then

@@ -56,8 +56,8 @@ function M.new(model, settings, warn)
       first_byte_timeout_ms = streamed and M.ms(settings.llm_first_byte_timeout_s) or nil,
       idle_timeout_ms = M.ms(settings.llm_idle_timeout_s),
       timeout_ms = M.ms(settings.llm_call_timeout_s),
-      proxy = settings.llm_proxy,
-      ca_file = settings.llm_ca_file,
+      proxy = settings.http_proxy_url,
+      ca_file = settings.tls_ca_file,
     }
   end
   return setmetatable({
