@@ -70,8 +70,8 @@ void hippo_llm_decoder_finish(hippo_llm_decoder *decoder);
 /* May be called again. */
 void hippo_llm_decoder_free(hippo_llm_decoder *decoder);
 
-/* Gives a call's arguments as the text of an object, "{}" if it has none. False, also with "{}", if they were cut off
- * or are not an object: such a call must not run. */
+/* Gives a call's arguments as the model wrote them, or "{}" if it has none. False, also with "{}", if they were cut
+ * off: such a call must not run. */
 bool hippo_llm_call_arguments(const hippo_llm_decoder *decoder, const hippo_llm_part *call, hippo_str *out);
 
 #endif

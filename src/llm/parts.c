@@ -165,10 +165,15 @@ bool hippo_llm_call_arguments(const hippo_llm_decoder *decoder, const hippo_llm_
     hippo_str text = hippo_buf_str(&call->text);
     hippo_json_reader reader = hippo_json_reader_of(text);
     hippo_json_kind kind = hippo_json_peek(&reader);
-    bool blank = reader.at == reader.end, valid = hippo_json_valid(text);
-    *out = valid && kind == HIPPO_JSON_OBJECT ? text : HIPPO_STR("{}");
-    if (valid) return kind == HIPPO_JSON_OBJECT || kind == HIPPO_JSON_NULL;
-    if (!blank) return false;
+    const char *end = reader.end;
+    *out = HIPPO_STR("{}");
+    if (reader.at != end) {
+        hippo_json_skip(&reader);
+        bool valid = hippo_json_finish(&reader, NULL) == HIPPO_OK;
+        bool cut = !valid && (reader.at == end || decoder->finish != HIPPO_LLM_STOP);
+        if (!cut && !(valid && kind == HIPPO_JSON_NULL)) *out = text;
+        return !cut;
+    }
     /* No arguments is a whole call, unless the reply was stopped before they could begin. */
     for (const hippo_llm_part *later = call + 1; later < decoder->parts + decoder->part_count; later++) {
         if (later->kind == HIPPO_LLM_CALL) return true;

@@ -1,19 +1,20 @@
 -- Builds a request body as a list of pieces. Each tool and message is encoded once for a model, and C joins the list.
 local json = require("hippodb_agent.core.json")
+local tokens = require("hippodb_agent.providers.tokens")
 local transcript = require("hippodb_agent.providers.transcript")
 
 local M = {}
 
 ---The translation into one wire format. Its replies are decoded by the C decoder of the same name.
 ---@class hippo.Dialect
----@field url fun(model: hippo.Model, stream: boolean): string
+---@field url fun(model: hippo.ModelInfo, stream: boolean): string
 ---@field auth? fun(key: string?): table<string, string> By default, a bearer token.
----@field head fun(model: hippo.Model, shape: hippo.RequestShape): table The fields beside tools and messages.
+---@field head fun(model: hippo.ModelInfo, shape: hippo.RequestShape): table The fields beside tools and messages.
 ---@field effort fun(word: string): table The fields that ask for an effort by name.
----@field output fun(schema: table, model: hippo.Model): table? The fields that ask for a schema, if it can be sent.
+---@field output fun(schema: table, model: hippo.ModelInfo): table? The fields that ask for a schema, if it can be sent.
 ---@field schema? fun(node: table) Adapts one node of a schema.
 ---@field tool fun(name: string, description: string, parameters: table): string
----@field message fun(message: hippo.Message, model: hippo.Model): string
+---@field message fun(message: hippo.Message, model: hippo.ModelInfo): string
 ---@field assemble fun(pieces: string[], request: hippo.WireRequest) Appends the rest of the body.
 ---@field adjust? fun(request: hippo.WireRequest) Changes the shape to suit the history.
 ---@field native? fun(parts: hippo.ReplyPart[]): hippo.ReplyPart[] Condenses a reply's parts before they are stored.
@@ -27,7 +28,7 @@ local M = {}
 ---@field window? integer
 
 ---@class hippo.WireRequest: hippo.RequestShape
----@field model hippo.Model
+---@field model hippo.ModelInfo
 ---@field system? string As a JSON string.
 ---@field tools string[] Encoded.
 ---@field messages hippo.Message[]
@@ -35,8 +36,6 @@ local M = {}
 ---@field cache boolean Whether to mark the prompt for caching.
 ---@field stable_tools? integer How many of the first tools are the same in every turn.
 ---@field ask hippo.Ask
-
-local ROOM = { low = 1024, medium = 2048, high = 4096 }
 
 local function merge(into, fields)
   for key, value in pairs(fields or {}) do
@@ -89,19 +88,8 @@ function M.tools(pieces, request, open, close)
   pieces[#pieces + 1] = close
 end
 
----The output limit of an ask: the answer's own share, plus room for reasoning.
----@param model hippo.Model
----@param answer_tokens integer
----@param effort? string
----@return integer
-function M.output_limit(model, answer_tokens, effort)
-  local fields = model.efforts and model.efforts[effort]
-  local room = fields and ROOM[effort] or model.thinks and ROOM.high or 0
-  return math.min(answer_tokens + room, model.max_output or math.maxinteger)
-end
-
 ---@class hippo.Encoder
----@field model hippo.Model
+---@field model hippo.ModelInfo
 ---@field dialect hippo.Dialect
 ---@field settings hippo.Settings
 ---@field names table<string, string> The tools' own names, by the names that they are offered under.
@@ -114,7 +102,7 @@ end
 local Encoder = {}
 Encoder.__index = Encoder
 
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@param dialect hippo.Dialect
 ---@param settings hippo.Settings
 ---@param warn fun(message: string)
@@ -184,7 +172,7 @@ function Encoder:encode(ask, stream, cache)
     stream = stream,
     cache = cache,
     effort = ask.reasoning_effort,
-    max_tokens = M.output_limit(model, ask.max_tokens or self.settings.llm_max_output_tokens, ask.reasoning_effort),
+    max_tokens = tokens.output_limit(model, ask.max_tokens or self.settings.llm_max_output_tokens, ask.reasoning_effort),
     system = self.system_json,
     tools = self.lists[ask.tools or NO_TOOLS],
     messages = transcript.prepare(ask.messages, model),

@@ -18,6 +18,7 @@ local M = {}
 ---@field thinks? boolean It reasons unasked, so the output limit always needs room.
 ---@field output? "native"|"alone"|"json"|false Takes a schema with tools; only without tools; only a JSON mode.
 ---@field price? hippo.Price
+---@field states_cost? boolean Its replies say what they cost.
 ---@field body? table Further fields for every request, such as `temperature`.
 ---@field headers? table<string, string>
 ---@field limit_field? string The name of the output limit in Chat Completions.
@@ -35,7 +36,7 @@ local M = {}
 ---@field families hippo.ModelRow[]
 ---@field prices? table<string, hippo.Price>
 
----@class hippo.Model: hippo.ModelRow
+---@class hippo.ModelInfo: hippo.ModelRow
 ---@field id string "provider/name"
 ---@field provider string
 ---@field name string
@@ -129,7 +130,7 @@ end
 ---@param settings hippo.Settings
 ---@param source string The setting that named the model, for errors.
 ---@param address? string In place of the provider's base URL. LLM_API_KEY is not sent there.
----@return hippo.Model? model, hippo.Error? err
+---@return hippo.ModelInfo? model, hippo.Error? err
 function M.resolve(id, settings, source, address)
   local provider, name = id:match("^([^/%s]+)/(%S+)$")
   if not provider then return unusable("%s: expected provider/model, such as openai/gpt-4o-mini, got %q", source, id) end
@@ -137,6 +138,7 @@ function M.resolve(id, settings, source, address)
   if not vendor then
     return unusable("%s: unknown provider %q (known: %s)", source, provider, vendor_names(settings))
   end
+  if vendor.problem then return unusable("LLM_PROVIDERS[%q]: %s", provider, vendor.problem) end
 
   -- LLM_API_KEY, LLM_BASE_URL and LLM_DIALECT belong to MODEL's provider alone.
   local own = not address and (settings.model or ""):match("^[^/]+") == provider

@@ -4,6 +4,9 @@ local endpoint = require("hippodb_agent.providers.endpoint")
 
 local M = {}
 
+---@class hippo.Ask
+---@field once? boolean neither retry nor fall back: the caller has an answer of its own for a failure
+
 ---@class hippo.ModelClient
 ---@field private settings hippo.Settings
 ---@field private endpoints table<string, hippo.Endpoint>
@@ -110,7 +113,7 @@ function Client:complete(ask, turn)
   if not chosen then return nil, problem end
   local reply, err, shown = self:ask(chosen, ask, turn)
   ---@cast err hippo.ModelError
-  if reply or shown or not (self.settings.llm_fallback_models or {})[1] then return reply, err end
+  if reply or shown or ask.once or not (self.settings.llm_fallback_models or {})[1] then return reply, err end
   return self:fall_back(ask, turn, err)
 end
 

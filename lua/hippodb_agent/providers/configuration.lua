@@ -14,7 +14,7 @@ local ROW = {
   output = "any?", price = "any?", body = "table?", headers = "table?", limit_field = "string?",
   stream_usage = "boolean?", replay = "string?", replay_required = "boolean?", reasoning_uncounted = "boolean?",
   cache_marks = "boolean?", signed_calls = "boolean?", max_id = "integer?", short_ids = "boolean?",
-  plain_names = "boolean?",
+  plain_names = "boolean?", states_cost = "boolean?",
 }
 
 local function need(condition, where, expected)
@@ -23,8 +23,8 @@ end
 
 local function fields(where, value, declared)
   need(json.kind(value) == "object", where, "an object")
-  local sound, problem = pcall(check.fields, where, value, declared)
-  if not sound then errors.raise("config", "%s", (tostring(problem):gsub("^[^ ]-:%d+: ", ""))) end
+  local problem = check.fields_problem(value, declared)
+  if problem then errors.raise("config", "%s: %s", where, problem) end
   need(value.dialect == nil or DIALECTS[value.dialect], where .. ".dialect",
     "anthropic, chat, cohere, gemini, ollama or responses")
   for name, header in pairs(value.headers or {}) do
@@ -58,14 +58,32 @@ function M.models(rows)
   end
 end
 
+---A variable that is not set is reported only when its provider is used.
+local function expanded(provider, expand)
+  local vendor = { dialect = provider.dialect, headers = {} }
+  local function fill(template)
+    local value, err = expand(template)
+    vendor.problem = vendor.problem or err and err.message
+    return value
+  end
+  vendor.base_url, vendor.api_key = fill(provider.base_url), provider.api_key and fill(provider.api_key)
+  for name, value in pairs(provider.headers or {}) do vendor.headers[name] = fill(value) end
+  return vendor
+end
+
 ---@param providers any
-function M.providers(providers)
+---@param expand hippo.Expand
+---@return table<string, hippo.Vendor>
+function M.providers(providers, expand)
   need(json.kind(providers) == "object", "LLM_PROVIDERS", "an object of provider names")
+  local vendors = {}
   for name, provider in pairs(providers) do
     local where = ("LLM_PROVIDERS[%q]"):format(name)
     fields(where, provider, PROVIDER)
-    need(provider.base_url:find("^https?://") or provider.base_url:find("^%${"), where .. ".base_url", "a URL")
+    vendors[name] = expanded(provider, expand)
+    need(vendors[name].problem or vendors[name].base_url:find("^https?://"), where .. ".base_url", "a URL")
   end
+  return vendors
 end
 
 ---@param purposes any

@@ -96,7 +96,7 @@ local function embed_batch(model, settings, texts, kind)
 end
 
 ---@param settings hippo.Settings
----@return hippo.Model? model, hippo.Error? err
+---@return hippo.ModelInfo? model, hippo.Error? err
 function M.resolve(settings)
   local id = settings.embedding_model
   if WITHOUT[id:match("^[^/]*")] then

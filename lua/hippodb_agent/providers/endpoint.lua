@@ -7,7 +7,7 @@ local llm = require("hippodb_agent.core.llm")
 local M = {}
 
 ---@class hippo.Endpoint
----@field model hippo.Model
+---@field model hippo.ModelInfo
 ---@field private dialect hippo.Dialect
 ---@field private settings hippo.Settings
 ---@field private encoder hippo.Encoder
@@ -22,13 +22,13 @@ function M.ms(seconds)
   return math.ceil(seconds * 1000)
 end
 
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return hippo.Dialect
 function M.dialect(model)
   return require("hippodb_agent.providers.dialects." .. model.dialect)
 end
 
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return table<string, string>
 function M.headers(model)
   local auth = M.dialect(model).auth
@@ -38,7 +38,7 @@ function M.headers(model)
   return headers
 end
 
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@param settings hippo.Settings
 ---@param warn fun(message: string, turn?: hippo.Turn)
 ---@return hippo.Endpoint? endpoint, hippo.Error? err
@@ -134,7 +134,7 @@ end
 ---@return hippo.Reply? reply, hippo.ModelError? err
 ---@return boolean? shown Some of its text has reached the host, so the ask must not be repeated.
 function Endpoint:complete(ask, turn)
-  local streamed = ask.stream ~= nil and self.settings.enable_streaming
+  local streamed = ask.stream ~= nil and (turn or self).settings.enable_streaming
   for retries = 0, math.maxinteger do
     local reply, err, attempt = self:attempt(ask, turn, streamed)
     if reply then return reply end
@@ -143,7 +143,7 @@ function Endpoint:complete(ask, turn)
     if streamed and attempt and attempt.thinking ~= "" and turn then
       turn:emit({ type = "stream_reset", round = ask.stream.round })
     end
-    if not require("hippodb_agent.providers.retry").wait(err, retries, self.settings) then return nil, err end
+    if ask.once or not require("hippodb_agent.providers.retry").wait(err, retries, self.settings) then return nil, err end
   end
 end
 

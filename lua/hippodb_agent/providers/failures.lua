@@ -106,7 +106,7 @@ local function from_reply(failure, err)
 end
 
 ---@param failure hippo.ModelFailure
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return hippo.ModelError
 function M.classify(failure, model)
   local err = errors.new("connection", "", { model = model.id, provider = model.provider }) --[[@as hippo.ModelError]]

@@ -1,9 +1,8 @@
--- Structured output: the final answer must be JSON that matches `ask.output`.
+-- Structured output: the final answer must be JSON that matches `turn.output`.
 local errors = require("hippodb_agent.errors")
 local json = require("hippodb_agent.core.json")
 local schemas = require("hippodb_agent.schema")
 local text = require("hippodb_agent.core.text")
-local transcript = require("hippodb_agent.providers.transcript")
 
 local M = {}
 
@@ -21,42 +20,37 @@ function M.find_json(answer)
   return inner and json.valid(inner) and inner or nil
 end
 
----Sets `reply.output` and leaves only the JSON in its text; or says what is wrong.
-local function accept(reply, validate)
-  if reply.finish == "length" then return "it was cut off by the output limit" end
+---@return string? answer, string? problem
+local function read(turn, reply)
+  if reply.finish == "refusal" then return nil, "the model refused" end
+  if reply.finish == "length" then return nil, "it was cut off by the output limit" end
   local found = M.find_json(reply.text)
-  if not found then return "it is not JSON" end
-  local value = json.decode(found)
-  local valid, problem = validate(value)
-  if not valid then return problem end
-  reply.text, reply.output = found, value
+  if not found then return nil, "it is not JSON" end
+  local valid, problem = schemas.compile(turn.output)(json.decode(found))
+  return valid and found or nil, problem
 end
 
----Asks until a reply makes calls or gives a valid answer. Rejected answers never enter the history.
----@param complete fun(ask: hippo.Ask, turn?: hippo.Turn): hippo.Reply?, hippo.Error?
----@param ask hippo.Ask
----@param turn? hippo.Turn
----@param retries integer
----@return hippo.Reply? reply, hippo.Error? err
-function M.complete(complete, ask, turn, retries)
-  local validate = schemas.compile(ask.output)
-  ask.messages = table.move(ask.messages, 1, #ask.messages, 1, {})
-  for attempt = 0, retries do
-    local reply, err = complete(ask, turn)
-    if not reply or reply.calls[1] then return reply, err end
-    local problem = accept(reply, validate)
-    if not problem then return reply end
-    if turn then turn:spend(reply) end
-    if attempt == retries or reply.finish == "refusal" then
-      local why = reply.finish == "refusal" and "the model refused" or problem
-      return nil, errors.new("invalid_output", "the answer does not match the output schema: " .. why,
-        { model = reply.model, retryable = false })
-    end
-    if turn and ask.stream then turn:emit({ type = "stream_reset", round = ask.stream.round }) end
-    ask.partial = nil
-    table.insert(ask.messages, { role = "assistant", text = transcript.blank(reply.text) and "(none)" or reply.text })
-    table.insert(ask.messages, { role = "user", text = "That answer was not accepted: " .. problem })
+---Takes a round's final answer: keeps only its JSON, or has the model try again, or fails the turn.
+---@param turn hippo.Turn
+---@param reply hippo.Reply
+function M.check(turn, reply)
+  local answer, problem = read(turn, reply)
+  if answer then
+    reply.text, turn.answer = answer, answer
+    return
   end
+  turn.output_retries = (turn.output_retries or 0) + 1
+  if reply.finish == "refusal" or turn.output_retries > turn.settings.llm_output_retries then
+    local message = "the answer does not match the output schema: " .. problem
+    return turn:halt("failed", errors.new("invalid_output", message, { model = reply.model, retryable = false }))
+  end
+  if turn.settings.enable_streaming then turn:emit({ type = "stream_reset", round = turn.round }) end
+  turn:retry(("That answer was not accepted: %s."):format(problem))
+end
+
+---@param turn hippo.Turn
+function M.deliver(turn)
+  turn.result.output = json.decode(turn:show(turn.answer))
 end
 
 return M

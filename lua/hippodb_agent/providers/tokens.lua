@@ -5,6 +5,7 @@ local json = require("hippodb_agent.core.json")
 local M = { BYTES = 3 }
 
 local MESSAGE_TOKENS, IMAGE_TOKENS = 6, 1600
+local ROOM = { low = 1024, medium = 2048, high = 4096 }
 
 ---@param text? string
 ---@return integer
@@ -22,11 +23,15 @@ function M.message(message)
 end
 
 ---@param messages hippo.Message[]
----@return integer
+---@return integer total, integer largest
 function M.messages(messages)
-  local total = 0
-  for i = 1, #messages do total = total + M.message(messages[i]) end
-  return total
+  local total, largest = 0, 0
+  for i = 1, #messages do
+    local size = M.message(messages[i])
+    total = total + size
+    if size > largest then largest = size end
+  end
+  return total, largest
 end
 
 local sizes = setmetatable({}, { __mode = "k" }) -- of tools, and of lists of them
@@ -50,6 +55,17 @@ end
 ---@return integer
 function M.ask(ask)
   return M.text(ask.system) + M.tools(ask.tools) + M.messages(ask.messages)
+end
+
+---The output limit of an ask: the answer's own share, plus room for reasoning.
+---@param model hippo.ModelInfo
+---@param answer_tokens integer
+---@param effort? string
+---@return integer
+function M.output_limit(model, answer_tokens, effort)
+  local fields = model.efforts and model.efforts[effort]
+  local room = fields and ROOM[effort] or model.thinks and ROOM.high or 0
+  return math.min(answer_tokens + room, model.max_output or math.maxinteger)
 end
 
 return M

@@ -42,7 +42,7 @@ end
 
 ---The name under which a tool is offered: its own if every provider takes it, else one derived from it alone.
 ---@param name string
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return string
 function M.tool_name(name, model)
   if #name <= 64 and name:find(model.plain_names and "^[%a_][%w_]*$" or "^[%a_][%w_-]*$") then return name end
@@ -100,7 +100,7 @@ local OPENING = { role = "user", text = "(the conversation begins)" }
 
 ---The history with no empty message, alternating roles, and call ids that are distinct and legal for the model.
 ---@param messages hippo.Message[]
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return hippo.Message[]
 function M.prepare(messages, model)
   local out, count, last_role = {}, 0, nil
@@ -146,7 +146,7 @@ end
 
 ---An assistant message as parts: those that this model sent if they were kept, else its text and its calls.
 ---@param message hippo.Message
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return hippo.ReplyPart[] parts, boolean native
 function M.parts(message, model)
   local parts, calls, used = {}, message.calls or {}, 0

@@ -8,6 +8,7 @@
 ---@field keyless? boolean
 ---@field default? string The model used when MODEL is unset and this vendor's key is present.
 ---@field api_key? string For a provider from LLM_PROVIDERS.
+---@field problem? string Why it cannot be used.
 ---@field headers? table<string, string>
 
 ---In the order in which keys are looked for.

@@ -12,7 +12,7 @@ local M = { tool = chat.tool, assemble = chat.assemble }
 local MIN_WINDOW = 8192
 
 ---The server's root, also when the address given ends in /v1 or /api.
----@param model hippo.Model
+---@param model hippo.ModelInfo
 ---@return string
 function M.root(model)
   return (model.base_url:gsub("/v1$", ""):gsub("/api$", ""))
@@ -68,7 +68,7 @@ function M.message(message, model)
   return BY_ROLE[message.role](message, model)
 end
 
----@type table<hippo.Model, integer>
+---@type table<hippo.ModelInfo, integer>
 local windows = setmetatable({}, { __mode = "k" })
 
 ---Each change of window makes the server load the model again, so the window doubles when it must and never shrinks.

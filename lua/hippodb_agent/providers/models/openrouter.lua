@@ -6,7 +6,8 @@ end
 ---@type hippo.ModelTable
 return {
   families = {
-    { match = "", efforts = { low = effort("low"), medium = effort("medium"), high = effort("high") } },
+    { match = "", states_cost = true,
+      efforts = { low = effort("low"), medium = effort("medium"), high = effort("high") } },
     { match = "^anthropic/", context = 200000, cache_marks = true },
     { match = "^openai/", max_id = 40 },
     { match = "^mistralai/", short_ids = true },
