@@ -1,6 +1,6 @@
 ---@meta hippodb_agent.core.llm
 
----@class hippo.ExchangeTarget
+---@class hippo.ModelExchangeTarget
 ---@field url string
 ---@field headers string from `header_lines`
 ---@field dialect string
@@ -12,7 +12,7 @@
 ---@field ca_file? string
 
 ---One request to a model. Closing it drops the connection if the reply has not ended.
----@class hippo.Exchange
+---@class hippo.ModelExchange
 local Exchange = {}
 
 ---A call's id may be empty. `parts` come only if the reply holds something to send back, such as a signature.
@@ -26,10 +26,10 @@ function Exchange:close() end
 
 local llm = {}
 
----@param target hippo.ExchangeTarget
+---@param target hippo.ModelExchangeTarget
 ---@param pieces string[] of the body
 ---@param stream? { sink: userdata?, round: integer, filter: userdata? } where the deltas go
----@return hippo.Exchange?, hippo.Error?
+---@return hippo.ModelExchange?, hippo.Error?
 function llm.start(target, pieces, stream) end
 
 ---Decodes a body that is already here, given as the pieces in which it arrived. Returns as `Exchange:wait` does.

@@ -252,7 +252,7 @@ static int l_so_far(lua_State *L) {
 }
 
 static const luaL_Reg METHODS[] = {{"wait", l_wait}, {"so_far", l_so_far}, {NULL, NULL}};
-static const hippo_lua_class EXCHANGE = {"hippo.Exchange", METHODS, close_box};
+static const hippo_lua_class EXCHANGE = {"hippo.ModelExchange", METHODS, close_box};
 
 static int l_decode(lua_State *L) {
     const char *dialect = luaL_checkstring(L, 1);

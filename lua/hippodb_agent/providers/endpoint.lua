@@ -11,7 +11,7 @@ local M = {}
 ---@field private dialect hippo.Dialect
 ---@field private settings hippo.Settings
 ---@field private encoder hippo.Encoder
----@field private targets table<boolean, hippo.ExchangeTarget> by whether the reply streams
+---@field private targets table<boolean, hippo.ModelExchangeTarget> by whether the reply streams
 ---@field private warn fun(message: string, turn?: hippo.Turn)
 local Endpoint = {}
 Endpoint.__index = Endpoint

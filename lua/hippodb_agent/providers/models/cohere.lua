@@ -9,7 +9,7 @@ local efforts = {
 ---@type hippo.ModelTable
 return {
   families = {
-    { match = "", max_id = 128, plain_names = true },
+    { match = "", plain_names = true },
     { match = "^command%-r", max_output = 4096 },
     { match = "^command%-a%-03", context = 256000, max_output = 8000 },
     { match = { "^command%-a%-reasoning", "^command%-a%-plus" }, max_output = 32000, efforts = efforts, thinks = true },
