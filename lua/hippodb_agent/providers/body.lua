@@ -160,8 +160,9 @@ local NO_TOOLS = {}
 ---@param ask hippo.Ask
 ---@param stream boolean
 ---@param cache boolean
+---@param stable_tools? integer
 ---@return string[] pieces, hippo.WireRequest request
-function Encoder:encode(ask, stream, cache)
+function Encoder:encode(ask, stream, cache, stable_tools)
   local model, dialect = self.model, self.dialect
   if ask.system ~= self.system_text then
     self.system_text, self.system_json = ask.system, not transcript.blank(ask.system) and json.encode(ask.system) or nil
@@ -171,6 +172,7 @@ function Encoder:encode(ask, stream, cache)
     ask = ask,
     stream = stream,
     cache = cache,
+    stable_tools = stable_tools,
     effort = ask.reasoning_effort,
     max_tokens = tokens.output_limit(model, ask.max_tokens or self.settings.llm_max_output_tokens, ask.reasoning_effort),
     system = self.system_json,

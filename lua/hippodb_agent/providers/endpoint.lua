@@ -111,7 +111,8 @@ local Attempt = {
 ---@private
 ---@return hippo.Reply? reply, hippo.ModelError? err, table? attempt
 function Endpoint:attempt(ask, turn, streamed)
-  local pieces, request = self.encoder:encode(ask, streamed, turn ~= nil and self.settings.llm_prompt_caching)
+  local cache = turn ~= nil and self.settings.llm_prompt_caching -- a side call is never sent again
+  local pieces, request = self.encoder:encode(ask, streamed, cache, turn and turn.stable_tools)
   local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil)
   if not exchange then
     return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))

@@ -108,7 +108,8 @@ local MARK = ',"cache_control":{"type":"ephemeral"}'
 local function add_tools(pieces, request, mark)
   local tools, n = request.tools, #pieces
   for i = 1, #tools do
-    pieces[n + 1], pieces[n + 2] = i == 1 and ',"tools":[' or "},", tools[i]
+    pieces[n + 1] = i == 1 and ',"tools":[' or i - 1 == request.stable_tools and mark .. "}," or "},"
+    pieces[n + 2] = tools[i]
     n = n + 2
   end
   if tools[1] then pieces[n + 1] = mark .. "}]" end
