@@ -17,6 +17,7 @@ local errors = require("hippodb_agent.errors")
 ---@field detectors string[]
 ---@field frameworks hippo.Framework[]
 ---@field values hippo.Masker uses the detectors alone
+---@field contacts hippo.Masker uses only the detectors whose findings can be turned back
 ---@field private maskers table<table, hippo.Masker>
 ---@field private shared? hippo.Masker for the tools with no policy of their own
 ---@field private names? hippo.NamePolicy
@@ -30,14 +31,14 @@ local OPTIONS = {
 
 local function policy() return require("hippodb_agent.gateway.policy") end
 
----The key of the `hash` strategy. Without a disk it lasts as long as the agent is open.
+---The key of the `hash` strategy. With JOURNAL and LOGS off it lasts as long as the agent is open.
 ---@return string
 function Gateway:hash_key()
   self.key = self.key or self.settings.gateway_hash_key
   if self.key then return self.key end
   local crypto, settings = require("hippodb_agent.core.crypto"), self.settings
   local key = crypto.hex(crypto.random(32))
-  if settings.data_dir and (settings.journal or settings.memory or settings.logs) then
+  if settings.journal or settings.logs then
     local path = settings.data_dir .. "/gateway.key"
     assert(require("hippodb_agent.core.fs").write_private(path, key, true))
     key = assert(require("hippodb_agent.files").read(path))
@@ -99,7 +100,20 @@ function Gateway:run_host_detector(vault, text, from_user)
   end
 end
 
+---Masks text that belongs to no conversation, with labels in place of placeholders.
+---@param text string
+---@return string
+function Gateway:scrub(text)
+  local vault = core.vault()
+  return (vault:restore(self.values:mask(vault, text), "label"))
+end
+
 local M = {}
+
+---No list of up to this size is summarised.
+M.SUMMARY_BYTES = 4096
+
+local REVERSIBLE = { email = true, phone = true, iban = true, ip = true }
 
 ---Raises for a bad setting or option.
 ---@param settings table
@@ -119,11 +133,16 @@ function M.new(settings, options)
   if wanted[1] or options.frameworks then
     frameworks = require("hippodb_agent.gateway.frameworks").load(wanted, options.frameworks)
   end
+  local contacts = {}
+  for _, name in ipairs(detectors) do
+    contacts[#contacts + 1] = REVERSIBLE[name] and name or nil
+  end
   return setmetatable({
     settings = settings,
     options = options,
     detectors = detectors,
     frameworks = frameworks,
+    contacts = core.masker(contacts),
     values = core.masker(detectors),
     maskers = setmetatable({}, { __mode = "k" }),
   }, Gateway)

@@ -4,8 +4,7 @@ local text = require("hippodb_agent.core.text")
 
 local M = {}
 
-M.MIN_BYTES = 4096
-
+local MIN_BYTES = require("hippodb_agent.gateway").SUMMARY_BYTES
 local MAX_FIELDS, MAX_DISTINCT, MAX_VALUE_BYTES = 60, 20, 80
 
 ---@class hippo.Column
@@ -103,7 +102,7 @@ local function sample_of(rows, size)
   for i = 0, size - 1 do
     local row = rows[math.min(#rows, i * #rows // math.max(size - 1, 1) + 1)]
     local encoded = json.encode(row)
-    if #encoded > M.MIN_BYTES then row = text.cut(encoded, M.MIN_BYTES // 4) .. "..." end
+    if #encoded > MIN_BYTES then row = text.cut(encoded, MIN_BYTES // 4) .. "..." end
     sample[#sample + 1] = row
   end
   return sample
@@ -137,7 +136,7 @@ function M.apply(masked, options)
   local function shorten(value, path)
     if json.kind(value) == "array" and #value > options.threshold then
       local encoded = json.encode(value)
-      local handle = #encoded > M.MIN_BYTES and options.keep(encoded)
+      local handle = #encoded > MIN_BYTES and options.keep(encoded)
       if not handle then return value end
       local sample = math.min(options.sample_size, #value)
       summarized[#summarized + 1] = { path = path .. "[]", original = #value, sample = sample, threshold = options.threshold }

@@ -12,6 +12,7 @@ local records = require("hippodb_agent.rules.records")
 ---@class hippo.RuleKey
 ---@field label string
 ---@field secret string
+---@field receipt? string
 ---@field locks boolean the whole agent waits for it, not just the rules that name it
 
 ---@class hippo.RuleBook

@@ -98,39 +98,71 @@ end
 
 ---Reads a file of rules in Lua, YAML or JSON. Raises for a bad one.
 ---@param path string
----@param settings table
+---@param runtime hippo.Runtime
 ---@return hippo.RuleRecord[]
-function M.read(path, settings)
-  local text = assert(files.read_text(path))
-  if path:find("%.lua$") then
-    local chunk, problem = load(text, "@" .. path, "t")
-    if not chunk then error(errors.new("config", problem or "")) end
-    return M.records(chunk(), function(i) return i and ("%s, rule %d"):format(path, i) or path end, settings)
+function M.read(path, runtime)
+  local settings = runtime.settings
+  if path:lower():find("%.lua$") then
+    local function place(i) return i and ("%s, rule %d"):format(path, i) or path end
+    return M.records(runtime.run_file(path), place, settings)
   end
+  require("hippodb_agent.agent.loader").note(runtime.files, path)
+  local text = assert(files.read_text(path))
   local entries, line_of = require("hippodb_agent.yaml").decode(text, { name = path, lines = true })
   if entries == nil then errors.raise("config", "%s", line_of) end
   return M.records(entries, function(i) return ("%s:%d"):format(path, i and line_of(entries, i) or 1) end, settings)
 end
 
+---Finds a tool or a parameter that a rule names and the agent lacks.
+---@param record hippo.RuleRecord
+---@param runtime hippo.Runtime
+---@return string? problem, boolean? is_missing_tool
+function M.tool_problem(record, runtime)
+  local rule = records.kind(record) == "hard" and book.compile(record, runtime.settings)
+  for _, name in ipairs(record.type == "RULE" and record.tags or {}) do
+    local tool = runtime.tools[name]
+    if not tool then
+      return ("%s: there is no tool named %q%s"):format(record.place, name, check.suggest(name, runtime.tools)), true
+    end
+    local problem = rule and require("hippodb_agent.rules.spec").field_problem(rule, tool)
+    if problem then return record.place .. ": " .. problem end
+  end
+  return nil
+end
+
+---A key whose variable is unset fits nothing, and so keeps shut what it guards.
+---@param record hippo.RuleRecord
+---@param runtime hippo.Runtime
+local function expand_key(record, runtime)
+  local key, err = runtime.expand(record.properties.key)
+  if not key or key == "" then
+    runtime:warn("%s: no key can open %q: %s", record.place, record.label, err or "it is empty")
+    key = require("hippodb_agent.core.crypto").random(32)
+  end
+  record.properties.key = key
+end
+
 local EXTENSIONS = { lua = true, yaml = true, yml = true, json = true }
 
 ---All of an agent's, by key. Raises for a fault, or a name that is used twice.
----@param inline? table[]
----@param folder? string
+---@param runtime hippo.Runtime
+---@param folder string
 ---@param names string[] of the files in it
----@param settings table
 ---@return table<string, hippo.RuleRecord>
-function M.load(inline, folder, names, settings)
-  local lists = { M.records(inline or {}, function(i) return ("rules[%d]"):format(i or 1) end, settings) }
+function M.load(runtime, folder, names)
+  local function place(i) return ("the agent's rules[%d]"):format(i or 1) end
+  local lists, all = { M.records(runtime.role.rules or {}, place, runtime.settings) }, {}
   for _, name in ipairs(names) do
     local extension = name:lower():match("^[^.#].*%.(%a+)$")
-    if EXTENSIONS[extension] then lists[#lists + 1] = M.read(folder .. "/" .. name, settings) end
+    if EXTENSIONS[extension] then lists[#lists + 1] = M.read(folder .. "/" .. name, runtime) end
   end
-  local all = {}
   for _, list in ipairs(lists) do
     for _, record in ipairs(list) do
       local key = records.key(record.label)
-      if all[key] then errors.raise("config", "%s: %q is also the rule at %s", record.place, record.label, all[key].place) end
+      if all[key] then
+        errors.raise("config", "%s: %q is also the rule at %s", record.place, record.label, all[key].place)
+      end
+      if record.properties.key then expand_key(record, runtime) end
       all[key], record.origin = record, "folder"
     end
   end

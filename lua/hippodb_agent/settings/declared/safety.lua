@@ -39,7 +39,7 @@ return {
     help = "Give the model the tool `run_code`, in which it writes Lua that calls the other tools." },
   { name = "CODE_MODE_MAX_CALLS", type = "integer", default = 100, min = 1,
     help = "Tool calls that one script may make." },
-  { name = "SANDBOX_CPU_MS", type = "integer", default = 500, min = 1, max = 60000,
+  { name = "SANDBOX_CPU_MS", type = "integer", default = 250, min = 1, max = 60000,
     help = "CPU time for one script or code rule. Other conversations wait while it runs." },
   { name = "SANDBOX_MEMORY_MB", type = "integer", default = 16, min = 1, max = 1024,
     help = "Memory for one script or code rule." },

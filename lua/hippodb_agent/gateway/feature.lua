@@ -1,0 +1,172 @@
+---The gateway in the turn: it masks all that enters a transcript, and turns placeholders back for tools and replies.
+local check = require("hippodb_agent.check")
+local errors = require("hippodb_agent.errors")
+local gateways = require("hippodb_agent.gateway")
+local json = require("hippodb_agent.core.json")
+local placeholders = require("hippodb_agent.gateway.placeholders")
+
+local M = {}
+
+local REPLY_MODES = { partial = "partial", full = "all", hidden = "label" }
+
+---@class hippo.OpenGateway: hippo.TurnGateway
+---@field vault hippo.Vault
+---@field apply fun(masker: hippo.Masker, text: string, from_user?: boolean): string, hippo.Finding[]?, integer
+
+---@param turn hippo.Turn
+---@param findings hippo.Finding[]
+---@param call? hippo.Call
+local function announce(turn, findings, call)
+  local counts = {}
+  for _, finding in ipairs(findings) do
+    counts[finding.type] = (counts[finding.type] or 0) + finding.count
+  end
+  local tool = call and call.tool and call.name
+  turn:emit({ type = "masked", round = turn.round, tool = tool, call_id = call and call.id, counts = counts })
+end
+
+---@param text string JSON
+---@param vault hippo.Vault
+---@return string
+local function restored_json(text, vault)
+  return (vault:restore(json.encode((json.decode(text))), "all"))
+end
+
+---@param gateway hippo.Gateway
+---@param turn hippo.Turn
+---@return hippo.OpenGateway
+local function open(gateway, turn)
+  local vault, has_entries = placeholders.load(turn.conversation)
+  local mode = REPLY_MODES[turn.settings.gateway_reply_values]
+  local self = { vault = vault, filter = has_entries and vault:filter(mode) or nil }
+
+  function self.apply(masker, text, from_user)
+    local masked, findings, rows = masker:mask(vault, text, from_user)
+    if placeholders.save(turn.conversation, vault) then self.filter = self.filter or vault:filter(mode) end
+    return masked, findings, rows
+  end
+
+  function self.mask(text, from_user)
+    if gateway.options.detect then gateway:run_host_detector(vault, text, from_user) end
+    local masked, findings = self.apply(gateway.values, text, from_user)
+    if findings and turn.request then announce(turn, findings) end
+    return masked
+  end
+
+  -- The call runs from the masked text, so nothing may be masked that would not come back exactly.
+  function self.arguments(text)
+    local masked = self.apply(gateway.contacts, text, true)
+    return (masked == text or restored_json(masked, vault) == restored_json(text, vault)) and masked or text
+  end
+
+  function self.reveal(text) return (vault:restore(text, "label")) end
+
+  function self.show(text) return (vault:restore(text, mode)) end
+
+  return self
+end
+
+---@param call hippo.Call
+---@param turn hippo.Turn
+local function reveal(call, turn)
+  local gateway = turn.gateway --[[@as hippo.OpenGateway]]
+  if call.tool.sees_masked then return end
+  local text = call.arguments
+  if gateway.filter or text:find("<", 1, true) or text:find('"[', 1, true) or text:find("\\u003", 1, true) then
+    placeholders.reveal(call, gateway.vault)
+  end
+end
+
+---Calculators and memory name their fields after what the user said, not after what they hold about others.
+---@param gateway hippo.Gateway
+---@param call hippo.Call
+---@return hippo.Masker masker, boolean from_user
+local function masker_for(gateway, call)
+  local tool, runtime = call.tool, call.turn.runtime
+  if tool and tool.builtin and tool.name:find("^calc_") then return gateway.contacts, false end
+  if tool and tool.builtin and tool.name:find("^memory_") then
+    return gateway.values, runtime.settings.memory_scope ~= "agent"
+  end
+  local rules = tool and runtime.rules and runtime.rules:for_tool(tool.name)
+  return gateway:masker(tool, rules and rules.policies), false
+end
+
+---@param gateway hippo.Gateway
+---@param call hippo.Call
+---@return hippo.Masking
+local function mask_result(gateway, call)
+  local turn, tool, masking = call.turn, call.tool, { input_bytes = #call.text, rows = 0 }
+  local opened = turn.gateway --[[@as hippo.OpenGateway]]
+  if tool and tool.sees_masked and call.ran then return masking end
+  local masker, from_user = masker_for(gateway, call)
+  if gateway.options.detect then gateway:run_host_detector(opened.vault, call.text, from_user) end
+  call.text, masking.findings, masking.rows = opened.apply(masker, call.text, from_user)
+  if masking.findings then announce(turn, masking.findings, call) end
+
+  if not tool or tool.builtin or call.source ~= "model" or #call.text <= gateways.SUMMARY_BYTES then return masking end
+  local threshold = tool.summarize_threshold
+  if (threshold or 0) <= 0 then threshold = turn.settings.gateway_summary_threshold end
+  if threshold > 0 and masking.rows > threshold and (call.is_json or json.valid(call.text)) then
+    masking.summarized = require("hippodb_agent.gateway.results").summarize(call, threshold)
+  end
+  return masking
+end
+
+---`result_query` can always be called, but is listed and offered only where there is a list to query.
+---@param runtime hippo.Runtime
+local function add_result_query(runtime)
+  local tool
+  setmetatable(runtime.tools, {
+    __index = function(_, name)
+      if name ~= "result_query" then return nil end
+      if not tool then
+        tool = assert(require("hippodb_agent.agent.define").adopt(require("hippodb_agent.gateway.results").tool, {}))
+        tool.sees_masked = true
+      end
+      return tool
+    end,
+  })
+  runtime:on("before_round", function(turn, ask)
+    if not turn.conversation:get("results") then return end
+    for _, offered in ipairs(turn.tools) do
+      if offered.name == "result_query" then return end
+    end
+    turn:offer(runtime.tools.result_query)
+    ask.tools = turn.tools
+  end)
+end
+
+---@param runtime hippo.Runtime
+local function check_tools(runtime)
+  for name, tool in pairs(runtime.tools) do
+    for field, strategy in pairs(tool.sensitive_fields or {}) do
+      local problem = type(field) ~= "string" and "expected a map from a field's name to its strategy"
+        or require("hippodb_agent.gateway.policy").strategy_problem(strategy)
+      if problem then errors.raise("invalid", "tool %q: sensitive_fields.%s: %s", name, field, problem) end
+    end
+    for _, path in ipairs(tool.reveal or {}) do
+      local known, first = tool.parameters.properties, path:match("^[^.[]*")
+      if known and path ~= "*" and not known[first] then
+        runtime:warn("tool %q: reveal: it has no parameter %q%s", name, first, check.suggest(first, known))
+      end
+    end
+  end
+end
+
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  local gateway = gateways.new(runtime.settings, runtime.role.gateway)
+  local audited = runtime.settings.logs or gateway.options.on_audit
+  local audit = audited and require("hippodb_agent.gateway.audit").new(runtime, gateway)
+  runtime.gateway = gateway
+  runtime:on("ready", check_tools)
+  runtime:on("open", function(turn) turn.gateway = open(gateway, turn) end)
+  runtime:step("reveal", reveal)
+  runtime:step("gateway", function(call)
+    local masking = mask_result(gateway, call)
+    if audit then audit(call, masking) end
+  end)
+  add_result_query(runtime)
+end
+
+return M
