@@ -17,10 +17,9 @@ end
 ---@param detectors string[]
 ---@return integer? exit_code, string? problem
 local function write_spans(detectors)
-  local number = 0
-  for line in io.lines() do
+  local lines <close>, number = require("hippodb_agent.cli.lines").open(), 0
+  for line in lines.read, lines do
     number = number + 1
-    if number == 1 then line = line:gsub("^\239\187\191", "") end
     if line:find("%S") then
       local request, err = json.decode(line)
       if json.kind(request) ~= "object" or type(request.text) ~= "string" then

@@ -76,12 +76,13 @@ end
 ---@param path string[]
 ---@return table
 local function totals(rows, path)
-  local total = { count = 0, sum = 0.0 }
+  local total, lost = { count = 0, sum = 0.0 }, 0.0 -- what rounding has dropped, as in Kahan's summation
   for _, row in ipairs(rows) do
     for _, value in ipairs(paths.all(row, path)) do
       local number = operators.number(value)
       if number then
-        total.count, total.sum = total.count + 1, total.sum + number
+        local sum = total.sum + (number + lost)
+        total.count, total.sum, lost = total.count + 1, sum, (number + lost) - (sum - total.sum)
         total.min, total.max = math.min(total.min or number, number), math.max(total.max or number, number)
       elseif value ~= json.null then
         total.not_numbers = (total.not_numbers or 0) + 1
