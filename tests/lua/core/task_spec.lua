@@ -1,0 +1,86 @@
+local hippo = require("hippodb_agent")
+local task = require("hippodb_agent.core.task")
+
+describe("a task", function()
+  it("gives its results to all who wait, and raises its error", function()
+    local sum = hippo.spawn(function(a, b)
+      hippo.sleep(1)
+      return a + b, "more"
+    end, 1, 2)
+    assert.same({ 3, "more" }, { sum:wait() })
+    assert.same({ 3, "more" }, { sum:wait() })
+    assert.error_matches(function() hippo.spawn(error, "boom"):wait() end, "boom")
+  end)
+
+  it("runs beside others, switching only at waits", function()
+    local order, signal = {}, task.signal()
+    local first = hippo.spawn(function()
+      order[#order + 1] = "first waits"
+      signal:wait()
+      order[#order + 1] = "first goes on"
+    end)
+    hippo.spawn(function()
+      signal:notify()
+      order[#order + 1] = "second ends"
+    end)
+    first:wait()
+    assert.same({ "first waits", "second ends", "first goes on" }, order)
+  end)
+
+  it("closes its variables and its children when cancelled, whatever it catches", function()
+    local closed, begun = {}, task.signal()
+    local function sleeper(name)
+      local _ <close> = setmetatable({}, { __close = function() closed[#closed + 1] = name end })
+      begun:notify()
+      while true do
+        pcall(hippo.sleep, 60000)
+      end
+    end
+    local parent = hippo.spawn(function()
+      hippo.spawn(sleeper, "child")
+      sleeper("parent")
+    end)
+    begun:wait()
+    parent:cancel()
+    assert.same({ "child", "parent" }, closed)
+    assert.equal("cancelled", select(2, parent:wait()).code)
+  end)
+
+  it("lets a wait time out and leaves the task running", function()
+    local sleeper <close> = hippo.spawn(hippo.sleep, 60000)
+    assert.is_nil(sleeper:join(1))
+    assert.is_false(sleeper:done())
+  end)
+
+  for name, spin in pairs({
+    ["in a plain loop"] = function() repeat until false end,
+    ["inside pcall"] = function() repeat pcall(function() repeat until false end) until false end,
+    ["inside a comparator"] = function() repeat pcall(table.sort, { 1, 2, 3 }, function() repeat until false end) until false end,
+    ["inside a coroutine"] = function() repeat coroutine.resume(coroutine.create(function() repeat until false end)) until false end,
+    ["in a task that it spawned"] = function() return assert(hippo.spawn(function() repeat until false end):wait()) end,
+  }) do
+    it("is killed by its watchdog " .. name, function()
+      local ok, err = hippo.spawn(spin):guard(20):join()
+      assert.is_false(ok)
+      assert.equal("timeout", err.code)
+    end)
+  end
+
+  it("refuses to wait where the engine could not resume it", function()
+    local inner = hippo.spawn(function() return coroutine.wrap(hippo.sleep)(1) end)
+    assert.matches("cannot wait here", select(2, inner:join()))
+  end)
+
+  it("reports a wait that nothing can end", function()
+    local script = "require('hippodb_agent.core.task').signal():wait()"
+    local result = hippo.exec({ os.getenv("HIPPO"), "lua", "-" }, { stdin = script })
+    assert.matches("can never end", result.stderr)
+  end)
+
+  it("does not starve timers by spawning for ever", function()
+    local _ <close> = hippo.spawn(function()
+      repeat until hippo.spawn(function() end):wait()
+    end)
+    assert.equal("woke", hippo.spawn(function() return hippo.sleep(1) or "woke" end):wait())
+  end)
+end)

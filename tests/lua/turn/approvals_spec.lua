@@ -1,0 +1,110 @@
+local agents = require("support.agents")
+local folders = require("support.folders")
+local hippo = require("hippodb_agent")
+
+local function refund(amount) return { call = "refund", args = { amount = amount } } end
+
+local function open(ran, script, options, hook)
+  return agents.open({
+    tools = {
+      hippo.tool({ name = "look", effect = "read", run = function() table.insert(ran, "look") end }),
+      hippo.tool({ name = "note", run = function() table.insert(ran, "note") end }),
+      hippo.tool({ name = "refund", approval = true, run = function(args) table.insert(ran, args.amount) end }),
+    },
+    hooks = { hook and hippo.hook({ name = "h", on = "before_tool", run = hook }) },
+  }, script, options)
+end
+
+describe("an approval", function()
+  it("holds for one call, once", function()
+    local ran = {}
+    local agent <close> = open(ran, { { calls = { { call = "look" }, refund(5), refund(900), { call = "note" } } }, "Done" })
+    local turn = agent:chat("Go")
+    assert.equal("waiting", turn.status)
+    assert.same({ { amount = 5 }, { amount = 900 } }, agents.pluck(turn.approvals, "args"))
+    assert.same({ "look" }, ran)
+
+    local once = hippo.spawn(agent.decide, agent, turn.approvals[1].id, { approve = true })
+    local twice = hippo.spawn(agent.decide, agent, turn.approvals[1].id, { approve = true })
+    assert.same({ turn.approvals[2].id }, agents.pluck(once:wait().approvals, "id"))
+    assert.equal("not_found", select(2, twice:wait()).code)
+
+    turn = agent:decide(turn.approvals[2].id, { approve = false, by = "ops", reason = "Too much" })
+    assert.same({ "completed", "Done", 1, 2 }, { turn.status, turn.text, turn.turn_id, turn.rounds })
+    assert.same({ "look", 5, "note" }, ran)
+    assert.matches("nothing was done.*Too much", turn.calls[3].result.error)
+    assert.same({}, agent:approvals())
+  end)
+
+  it("keeps the order of the calls when it is decided out of order", function()
+    local ran = {}
+    local agent <close> = open(ran, { { calls = { refund(1), refund(2) } }, "Done" })
+    local approvals = agent:chat("Go").approvals
+    assert.equal("waiting", agent:decide(approvals[2].id, { approve = true }).status)
+    assert.same({}, ran)
+    assert.equal("completed", agent:decide(approvals[1].id, { approve = true }).status)
+    assert.same({ 1, 2 }, ran)
+  end)
+
+  it("does not pass to a later call with the same id", function()
+    local ran, same = {}, agents.merge(refund(5), { id = "c0" })
+    local agent <close> = open(ran, { same, same })
+    local turn = agent:decide(agent:chat("Go").approvals[1].id, { approve = true })
+    assert.equal("waiting", turn.status)
+    assert.same({ 5 }, ran)
+  end)
+
+  it("survives a restart, and a stop does not answer it", function()
+    local ran, options = {}, { data_dir = folders.with({}) }
+    do
+      local agent <close> = open(ran, { refund(900) }, options)
+      agent:chat("Go", { user = "u7", conversation = "c", tool_scopes = { "refund" } })
+      assert.is_false(agent:stop("c", { user = "u7" }))
+    end
+    local agent <close> = open(ran, { "Paid" }, options)
+    assert.same({}, agent:approvals({ user = "other" }))
+    local approval = agent:approvals()[1]
+    assert.same({ "u7", "c", "refund" }, { approval.user, approval.conversation, approval.tool })
+    assert.equal("Paid", agent:decide(approval.id, { approve = true }).text)
+    assert.same({ 900 }, ran)
+    assert.same({ "refund" }, agents.pluck(agent.asks[1].tools, "name"))
+  end)
+
+  it("closes as not run when the user writes again", function()
+    local ran = {}
+    local agent <close> = open(ran, { refund(900), "Ok" })
+    local id = agent:chat("Go").approvals[1].id
+    assert.equal("completed", agent:chat("Never mind").status)
+    assert.matches("did not run", agent:history()[3].text)
+    assert.equal("not_found", select(2, agent:decide(id, { approve = true })).code)
+    assert.same({}, ran)
+  end)
+
+  it("closes as not run when it expires", function()
+    local ran = {}
+    local agent <close> = open(ran, { refund(900), "Ok" }, { approval_ttl_s = 0 })
+    local id = agent:chat("Go").approvals[1].id
+    assert.same({}, agent:approvals())
+    assert.equal("expired", select(2, agent:decide(id, { approve = true })).code)
+    assert.equal("completed", agent:chat("Well?").status)
+    assert.same({}, ran)
+  end)
+
+  it("is followed by the gates again, and is asked anew for other arguments", function()
+    local ran = {}
+    local agent <close> = open(ran, { refund(5), "Ok" }, nil, function(_, ctx) return ctx.data.verdict end)
+    local turn = agent:decide(agent:chat("Go").approvals[1].id, { approve = true, data = { verdict = { args = { amount = 6 } } } })
+    assert.same({ "waiting", 6 }, { turn.status, turn.approvals[1].args.amount })
+    turn = agent:decide(turn.approvals[1].id, { approve = true, data = { verdict = { reject = "Closed." } } })
+    assert.equal("Closed.", turn.calls[1].result.error)
+    assert.same({}, ran)
+  end)
+
+  it("is an error for a caller that cannot wait, and needs a plain yes or no", function()
+    local ran = {}
+    local agent <close> = open(ran, { refund(5) })
+    assert.equal("approval_required", select(2, agent:call("refund", { amount = 5 })).code)
+    assert.equal("invalid", select(2, agent:decide(agent:chat("Go").approvals[1].id, { approve = "no" })).code)
+    assert.same({}, ran)
+  end)
+end)
