@@ -183,6 +183,7 @@ static int l_erase(lua_State *L) {
     lua_getfield(L, 2, "user");
     op->user = keep_user(L, op, -1);
     op->text = keep(L, op, hippo_lua_field_str(L, 2, "containing"));
+    op->everyone = op->text.data && hippo_lua_field_bool(L, 2, "everyone", false);
     op->sync = true;
     return submit(L, op);
 }

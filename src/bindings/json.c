@@ -200,6 +200,7 @@ hippo_status hippo_lua_json_decode(lua_State *L, hippo_str text, hippo_error *er
     push_value(L, &reader, hippo_lua_scratch(L));
     lua_replace(L, place);
     hippo_status status = hippo_json_finish(&reader, error);
+    lua_closeslot(L, place + 1); /* before 5.4.5, lua_settop corrupts the heap if closing a slot moves the stack */
     lua_settop(L, status == HIPPO_OK ? place : place - 1);
     return status;
 }

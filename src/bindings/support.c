@@ -10,7 +10,7 @@ static int l_close(lua_State *L) {
 
 /* The metatable is registered last, so that running out of memory cannot leave half of one. */
 static void push_metatable(lua_State *L, const hippo_lua_class *type) {
-    if (luaL_getmetatable(L, type->name) != LUA_TNIL) return;
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) != LUA_TNIL) return;
     lua_pop(L, 1);
     lua_newtable(L);
     lua_pushstring(L, type->name);
@@ -28,7 +28,21 @@ static void push_metatable(lua_State *L, const hippo_lua_class *type) {
     if (type->methods) luaL_setfuncs(L, type->methods, 0);
     lua_setfield(L, -2, "__index");
     lua_pushvalue(L, -1);
-    lua_setfield(L, LUA_REGISTRYINDEX, type->name);
+    lua_setfield(L, LUA_REGISTRYINDEX, type->name); /* for luaL_checkudata in a file that cannot see the class */
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, type);
+}
+
+void *hippo_lua_check(lua_State *L, int index, const hippo_lua_class *type) {
+    void *object = lua_touserdata(L, index);
+    bool matches = object && lua_getmetatable(L, index);
+    if (matches) {
+        lua_rawgetp(L, LUA_REGISTRYINDEX, type);
+        matches = lua_rawequal(L, -1, -2);
+        lua_pop(L, 2);
+    }
+    luaL_argexpected(L, matches, index, type->name);
+    return object;
 }
 
 void *hippo_lua_new(lua_State *L, size_t size, const hippo_lua_class *type) {

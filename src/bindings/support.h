@@ -21,9 +21,7 @@ typedef struct {
 /* Pushes a zeroed userdata with one user value. Make it first, then acquire into it, so that no error can leak. */
 void *hippo_lua_new(lua_State *L, size_t size, const hippo_lua_class *type);
 
-static inline void *hippo_lua_check(lua_State *L, int index, const hippo_lua_class *type) {
-    return luaL_checkudata(L, index, type->name);
-}
+void *hippo_lua_check(lua_State *L, int index, const hippo_lua_class *type) __attribute__((returns_nonnull));
 
 /* Pushes a buffer that is freed when the calling C function ends. Do not pop it. */
 hippo_buf *hippo_lua_scratch(lua_State *L);

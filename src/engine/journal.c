@@ -31,6 +31,7 @@ typedef enum {
     GET_SLOTS,
     FIND_SLOTS,
     LIST_CONVERSATIONS,
+    LIST_EVERYONES,
     ADD_CONVERSATION,
     SET_REVISION,
     ADD_ENTRY,
@@ -58,6 +59,7 @@ static const char *const SQL[STATEMENT_COUNT] = {
                    " WHERE instr(s.name, ':') AND s.name >= ?3 AND s.name < ?3 || char(1114111) ORDER BY s.rowid",
     [LIST_CONVERSATIONS] =
         "SELECT revision, NULL, NULL, name FROM conversations WHERE user = ?3 ORDER BY revision DESC",
+    [LIST_EVERYONES] = "SELECT revision, NULL, NULL, name, user FROM conversations",
     [ADD_CONVERSATION] = "INSERT INTO conversations(revision, user, name) VALUES(?2, ?3, ?4)",
     [SET_REVISION] = "UPDATE conversations SET revision = ?2 WHERE id = ?1",
     [ADD_ENTRY] = "INSERT INTO entries(conversation, turn, body) VALUES(?1, ?2, ?4)",
@@ -233,9 +235,9 @@ static bool erase_from(hippo_journal *j, binding conversation, const char *folde
 static void erase(hippo_journal *j, hippo_journal_op *op) {
     char *folded = op->text.data ? hippo_journal_fold(op->text) : NULL;
     if (op->text.data && !folded) check(j, SQLITE_NOMEM);
-    collect(j, op, LIST_CONVERSATIONS, (binding){.name = op->user});
+    collect(j, op, op->everyone ? LIST_EVERYONES : LIST_CONVERSATIONS, (binding){.name = op->user});
     for (const hippo_journal_row *row = op->rows; row && j->rc == SQLITE_OK; row = row->next) {
-        op->erased += erase_from(j, look_up(j, op->user, row->conversation), folded);
+        op->erased += erase_from(j, look_up(j, op->everyone ? row->user : op->user, row->conversation), folded);
     }
     free(folded);
 }

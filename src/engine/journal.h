@@ -30,7 +30,7 @@ typedef struct hippo_journal_op {
     hippo_str user, conversation, text; /* `text` is the prefix to find, or what to erase */
     int64_t revision;                   /* in: the one known; out: the current one */
     int64_t turns;
-    bool clear, sync;
+    bool clear, sync, everyone;
     bool unchanged;
     int64_t erased;
     hippo_journal_row *rows, **tail; /* in for an append, otherwise out */

@@ -280,9 +280,10 @@ end
 ---@return hippo.Runtime
 function M.open(options, host)
   local loaded = loader.load(options)
+  local dotenv = options.dotenv or files.join(loaded.dir, ".env")
   if options.watch then
     local seed = loaded.role.seed
-    loader.note(loaded.files, files.join(loaded.dir, ".env"))
+    loader.note(loaded.files, dotenv)
     loader.note(loaded.files, files.join(loaded.dir, type(seed) == "string" and seed or "seed.yaml"))
   end
   local settings, expand, warnings = require("hippodb_agent.settings").load({
@@ -290,7 +291,7 @@ function M.open(options, host)
     options = options.settings,
     role = loaded.role.settings,
     use_environment = options.use_environment,
-    use_dotenv = options.path ~= nil and not options.isolated,
+    dotenv = options.path ~= nil and not options.isolated and dotenv,
     variables = options.variables,
   })
   if options.offline then

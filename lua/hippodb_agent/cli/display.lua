@@ -74,6 +74,10 @@ function M.new()
       progress("thinking")
     elseif kind == "stream_reset" then
       progress("the answer above was withdrawn; asking again")
+    elseif kind == "model_fallback" then
+      progress("%s failed (%s); trying %s", event.from, event.code, event.to)
+    elseif kind == "warning" then
+      progress("warning: %s", event.message)
     elseif kind == "tool_start" then
       progress("%s", describe_call(event))
     elseif kind == "tool_progress" and event.message then

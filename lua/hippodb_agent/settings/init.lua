@@ -19,7 +19,7 @@ local M = {}
 ---@field options? table<string, any>
 ---@field role? table<string, any>
 ---@field use_environment? boolean
----@field use_dotenv? boolean true by default
+---@field dotenv? string|false the file to read in place of the folder's .env, or none
 ---@field variables? table<string, string> for `${VAR}`, ahead of all others
 
 ---Fills in `${VAR}` and `${VAR:-default}`.
@@ -105,7 +105,9 @@ function M.load(sources)
   end
   local function lookup(name) return variables[name] end
 
-  if sources.use_dotenv ~= false then warnings = read_dotenv(files.join(dir, ".env"), variables, written) end
+  if sources.dotenv ~= false then
+    warnings = read_dotenv(sources.dotenv or files.join(dir, ".env"), variables, written)
+  end
   for name, value in pairs(environment) do
     local lower = name:lower()
     if declared[lower] and value ~= "" and (name == name:upper() or not environment[name:upper()]) then

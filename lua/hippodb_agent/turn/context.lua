@@ -40,7 +40,7 @@ end
 local MAKE = {
   api = function(turn, tool) return require("hippodb_agent.tools.backend").default(turn.runtime, tool) end,
   apis = function(turn, tool) return require("hippodb_agent.tools.backend").all(turn.runtime, tool) end,
-  memory = function(turn) return turn.runtime.memory and turn.runtime.memory:of(turn.user) end,
+  memory = function(turn) return turn.runtime.memory and turn.runtime.memory:of(turn.user, turn) end,
   log = new_log,
   progress = function(turn, tool, ctx)
     return function(progress, total, message)

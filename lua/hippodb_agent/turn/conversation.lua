@@ -161,6 +161,10 @@ end
 ---@return boolean
 function Conversation:is_empty() return #self.turns == 0 end
 
+---Whether it has never been stored. One that was reset is empty, but not new.
+---@return boolean
+function Conversation:is_new() return self.revision == 0 and self:is_empty() end
+
 ---Gives an empty conversation one oldest turn. Only plain, alternating pairs are kept.
 ---@param exchanges { request: string, reply: string }[] already masked
 function Conversation:seed(exchanges)

@@ -60,12 +60,12 @@ end
 
 ---Takes a user, or their texts, out of the journal. Raises if it cannot.
 ---@param runtime hippo.Runtime
----@param what { user: string?, all: boolean?, texts: string[]? }
+---@param what { user: string?, everyone: boolean?, all: boolean?, texts: string[]? }
 function M.erase_from_journal(runtime, what)
   runtime.conversations = nil
   if what.all then assert(runtime.journal:erase({ user = what.user })) end
   for _, erased in ipairs(not what.all and what.texts or {}) do
-    assert(runtime.journal:erase({ user = what.user, containing = erased }))
+    assert(runtime.journal:erase({ user = what.user, everyone = what.everyone, containing = erased }))
   end
 end
 

@@ -57,7 +57,7 @@ describe("a task", function()
     ["inside pcall"] = function() repeat pcall(function() repeat until false end) until false end,
     ["inside a comparator"] = function() repeat pcall(table.sort, { 1, 2, 3 }, function() repeat until false end) until false end,
     ["inside a coroutine"] = function() repeat coroutine.resume(coroutine.create(function() repeat until false end)) until false end,
-    ["in a task that it spawned"] = function() return assert(hippo.spawn(function() repeat until false end):wait()) end,
+    ["in a task that it spawned"] = function() error(select(2, hippo.spawn(function() repeat until false end):wait())) end,
   }) do
     it("is killed by its watchdog " .. name, function()
       local ok, err = hippo.spawn(spin):guard(20):join()
