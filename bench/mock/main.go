@@ -15,6 +15,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -145,6 +146,9 @@ func play(w http.ResponseWriter, s script, events stream) {
 }
 
 func main() {
+	cert := flag.String("cert", "", "a PEM certificate: serve HTTPS, with HTTP/2")
+	key := flag.String("key", "", "the certificate's PEM key")
+	flag.Parse()
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", handler(chatStream, chatWhole))
 	mux.HandleFunc("POST /v1/messages", handler(anthropicStream, nil))
@@ -173,5 +177,8 @@ func main() {
 	server := http.Server{Handler: mux, ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
 		return context.WithValue(ctx, connectionSeen{}, new(bool))
 	}}
+	if *cert != "" {
+		log.Fatal(server.ServeTLS(listener, *cert, *key))
+	}
 	log.Fatal(server.Serve(listener))
 }

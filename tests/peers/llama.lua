@@ -32,7 +32,7 @@ for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
     local passed = turn.status == "completed" and call.name == "order_get" and not call.is_error and turn.text ~= ""
       and turn.usage.input > 0 and (deltas > 0) == streaming
     report(("%s, %s, a turn with a tool"):format(dialect, streaming and "streamed" or "whole"), passed,
-      turn.error or ("%d rounds, %d calls, %d deltas: %s"):format(turn.rounds, #turn.calls, deltas, turn.text))
+      turn.error or ("%s, %d deltas: %s"):format(hippo.json.encode(call.args or {}), deltas, turn.text))
   end
 end
 

@@ -1,7 +1,7 @@
 -- Gives the runtime its model, and joins routing, the history bound, budgets and structured output to the turn.
 -- Each of those loads only when a turn needs it.
 local bound = require("hippodb_agent.providers.bound")
-local spending = require("hippodb_agent.providers.spending")
+local budget = require("hippodb_agent.providers.budget")
 
 local M = {}
 
@@ -59,16 +59,16 @@ function M.setup(runtime)
   runtime:on("open", function(turn)
     turn.reasoning_effort = turn.reasoning_effort or turn.settings.llm_reasoning_effort
     if turn.settings ~= runtime.settings then turn.model = turn.model or rawget(turn.settings, "model") end
-    spending.open(turn)
+    budget.open(turn)
   end)
   runtime:on("before_round", function(turn, ask)
     local endpoint = client and client:endpoint(ask.model)
     ask.max_tokens = turn.settings.llm_max_output_tokens
-    if spending.allows(turn, endpoint and endpoint.model) then bound.apply(turn, ask, endpoint and endpoint.model) end
+    if budget.allows(turn, endpoint and endpoint.model) then bound.apply(turn, ask, endpoint and endpoint.model) end
   end)
   runtime:on("after_round", function(turn, reply)
     if reply.calls[1] then
-      spending.allows(turn)
+      budget.allows(turn)
     elseif turn.output then
       require("hippodb_agent.providers.output").check(turn, reply)
     end
@@ -76,7 +76,7 @@ function M.setup(runtime)
   runtime:on("finish", function(turn)
     if turn.answer and turn.status == "completed" then require("hippodb_agent.providers.output").deliver(turn) end
     if turn.error and turn.error.code == "context_window" then bound.remember_overflow(turn) end
-    spending.finish(turn)
+    budget.finish(turn)
   end)
 end
 

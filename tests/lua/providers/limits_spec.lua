@@ -58,6 +58,15 @@ describe("a budget", function()
     end)
   end
 
+  it("tells a tool what is left, by the tighter of the turn's and the conversation's", function()
+    local left = require("hippodb_agent.providers.budget").left
+    local tool = models.tool("a", nil, { run = function(_, _, call) return { left(call.turn) } end })
+    local rig <close> = models.rig({ "Hi", calling(), "Done" },
+      { tools = { tool }, settings = { max_turn_tokens = 100, max_conversation_tokens = 110 } })
+    rig:chat()
+    assert.same({ 80 }, rig:chat().calls[1].result)
+  end)
+
   it("in dollars refuses a model without a price before anything is spent", function()
     local rig <close> = models.rig({}, { model = "openai/homemade" })
     local err = rig:chat("Hi", { max_turn_cost = 1 }).error

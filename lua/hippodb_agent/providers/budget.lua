@@ -57,6 +57,26 @@ function M.allows(turn, model)
     and not over_cost(turn, "max_conversation_cost", totals[COST], model)
 end
 
+local function least(a, b)
+  return a and b and math.min(a, b) or a or b
+end
+
+---A spend that is unknown leaves nothing.
+local function remainder(budget, spent)
+  return budget and math.max(0, budget - (spent or budget))
+end
+
+---What the turn may still spend, for work that it hands to another agent. Nil means no limit.
+---@param turn hippo.Turn
+---@return integer? tokens, number? cost
+function M.left(turn)
+  local settings, totals = turn.settings, totals_of(turn)
+  local tokens = least(remainder(settings.max_turn_tokens, turn.usage.input + turn.usage.output),
+    remainder(settings.max_conversation_tokens, totals[1] + totals[2]))
+  local cost = least(remainder(settings.max_turn_cost, turn.cost), remainder(settings.max_conversation_cost, totals[COST]))
+  return tokens, cost
+end
+
 ---@param turn hippo.Turn
 function M.finish(turn)
   local totals = totals_of(turn)
