@@ -1,0 +1,64 @@
+---hippo mcp AGENT: MCP on standard input and output.
+local body = require("hippodb_agent.serve.body")
+local json = require("hippodb_agent.core.json")
+local mcp = require("hippodb_agent.mcp.server")
+local protocol = require("hippodb_agent.mcp.protocol")
+local task = require("hippodb_agent.core.task")
+
+local M = {}
+
+---@param parser any
+function M.configure(parser)
+  parser:argument("agent", "An agent's folder or file.")
+  parser:option("--user", "Whose conversations and memory to use; by default the local user's.")
+end
+
+---@param message table
+local function send(message)
+  io.stdout:write(json.encode(message), "\n")
+  io.stdout:flush()
+end
+
+---Answers each line in a task of its own, and returns when the input has ended and all are answered.
+---@param server hippo.McpServer
+---@param user string?
+local function serve(server, user)
+  local lines <close> = require("hippodb_agent.cli.lines").open()
+  local peer, jobs = { session = mcp.session(), caller = { user = user }, send = send }, {}
+  local function answer(line)
+    local message, err = body.decode(line)
+    local reply = err and protocol.error(json.null, protocol.ERROR.parse, err.message) or server:receive(message, peer)
+    if reply then send(reply) end
+  end
+  for line in function() return lines:read() end do
+    local job
+    job = line:find("%S") and task.spawn(function()
+      answer(line)
+      jobs[job] = nil
+    end)
+    if job then jobs[job] = true end
+  end
+  while next(jobs) do
+    local job = next(jobs)
+    job:wait()
+    jobs[job] = nil
+  end
+end
+
+---@param args table
+function M.run(args)
+  local agent = require("hippodb_agent.serve.served").open(function(options)
+    options.watch = true
+    return require("hippodb_agent").open(args.agent, options)
+  end, require("hippodb_agent.serve.settings")({ args.agent }), require("hippodb_agent.serve.metrics").new())
+  local _ <close> = agent.handle
+  local signals <close> = require("hippodb_agent.core.terminal").signals("TERM", "INT")
+  local serving = task.spawn(serve, mcp.new({ agent }), args.user)
+  local _ <close> = task.spawn(function()
+    signals:wait()
+    serving:cancel()
+  end)
+  serving:wait()
+end
+
+return M

@@ -1,0 +1,470 @@
+openapi: 3.1.0
+info:
+  title: hippo serve
+  version: "1"
+  description: Agents behind HTTP. docs/serving.md explains who may call what, and gives the limits.
+security:
+  - key: []
+  - {}
+
+paths:
+  /api/agents:
+    get:
+      operationId: agents_list
+      summary: The agents, and who the caller is
+      responses:
+        "200":
+          description: The agents.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [agents, operator]
+                properties:
+                  agents: { type: array, items: { $ref: "#/components/schemas/Agent" } }
+                  user: { type: string }
+                  operator: { type: boolean }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: conversations_list
+      summary: A user's conversations, the latest first
+      responses:
+        "200":
+          description: The conversations.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [conversations]
+                properties:
+                  conversations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        conversation: { type: string }
+                        updated: { type: number, description: Seconds since 1970. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}:
+    parameters: &conversation
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/conversation"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: conversation_history
+      summary: The latest turns, and the calls that wait for approval
+      parameters:
+        - { name: turns, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+      responses:
+        "200":
+          description: The history; empty for a conversation that has not begun.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [messages, approvals]
+                properties:
+                  messages: { type: array, items: { $ref: "#/components/schemas/Message" } }
+                  approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: conversation_reset
+      summary: Empty a conversation; memory stays
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/messages:
+    parameters: *conversation
+    post:
+      operationId: message_send
+      summary: Send a message, and get the turn or its events
+      parameters:
+        - { name: traceparent, in: header, schema: { type: string } }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              additionalProperties: false
+              properties:
+                text: { type: string }
+                stream: { type: boolean, description: "By default, whether Accept lists text/event-stream." }
+                request_id: { type: string, description: "A repeat joins the first, or gets its result." }
+                images:
+                  type: array
+                  items:
+                    type: object
+                    required: [media_type, data]
+                    properties:
+                      media_type: { type: string }
+                      data: { type: string, contentEncoding: base64 }
+                reasoning_effort: { type: string, enum: ["off", low, medium, high] }
+                output: { type: object, description: A JSON Schema for the reply. }
+                timezone: { type: string }
+                tool_scopes: { type: array, items: { type: string }, description: Narrows the role's. }
+                user: { type: string, description: Takes an app key or an operator key. }
+                data: { type: object, description: "ctx.data. Takes an app key or an operator key." }
+      responses:
+        "200": { $ref: "#/components/responses/Turn" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/events:
+    parameters: *conversation
+    get:
+      operationId: conversation_events
+      summary: Join the turn in progress from its start, or resume a stream
+      parameters:
+        - { name: Last-Event-ID, in: header, schema: { type: string } }
+      responses:
+        "200":
+          description: The events.
+          content:
+            text/event-stream: { schema: { type: string } }
+        "204": { description: "No turn is in progress, or the stream was read to its end." }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/stop:
+    parameters: *conversation
+    post:
+      operationId: conversation_stop
+      summary: Stop the turn in progress
+      responses:
+        "200":
+          description: Whether there was one.
+          content:
+            application/json:
+              schema: { type: object, required: [stopped], properties: { stopped: { type: boolean } } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/approvals:
+    parameters: [{ $ref: "#/components/parameters/agent" }]
+    get:
+      operationId: approvals_list
+      summary: The calls that wait for a person (operators)
+      parameters:
+        - { name: user, in: query, schema: { type: string }, description: "By default, those of all users." }
+        - { name: conversation, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: The approvals, the oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approvals]
+                properties:
+                  approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/approvals/{id}:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - { name: id, in: path, required: true, schema: { type: string } }
+    post:
+      operationId: approval_decide
+      summary: Approve or deny a call, and run the rest of its turn (operators)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [approve]
+              additionalProperties: false
+              properties:
+                approve: { type: boolean }
+                reason: { type: string, description: The model reads it after a denial. }
+                data: { type: object, description: "ctx.data for the rest of the turn; by default what it had." }
+      responses:
+        "200": { $ref: "#/components/responses/Turn" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/rules:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: rules_list
+      summary: The shared rules and proposals, then the user's own (operators)
+      responses:
+        "200":
+          description: The rules.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rules]
+                properties:
+                  rules: { type: array, items: { $ref: "#/components/schemas/Rule" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/rules/{label}:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - { name: label, in: path, required: true, schema: { type: string } }
+    post:
+      operationId: rule_set
+      summary: Approve or retire a shared rule (operators)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [active]
+              additionalProperties: false
+              properties: { active: { type: boolean } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory:
+    parameters: &memory [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/owner" }]
+    get:
+      operationId: memory_export
+      summary: All of a user's memory, as the lines of an export
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: memory_erase
+      summary: Erase for good, with the stored turns that hold it
+      description: Give all, or text, or concept, which attribute and then value narrow.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean, const: true } }
+        - { name: text, in: query, schema: { type: string } }
+        - { name: concept, in: query, schema: { type: string } }
+        - { name: attribute, in: query, schema: { type: string } }
+        - { name: value, in: query, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory/graph:
+    parameters: *memory
+    get:
+      operationId: memory_graph
+      summary: Up to 150 concepts with their facts, and the edges between them
+      parameters:
+        - { name: query, in: query, schema: { type: string } }
+        - { name: as_of, in: query, schema: { type: string }, description: An ISO 8601 date or instant. }
+        - $ref: "#/components/parameters/shared"
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory/facts:
+    parameters: *memory
+    get:
+      operationId: memory_facts
+      summary: Every value that a concept's facts have had
+      parameters:
+        - { name: concept, in: query, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/shared"
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/chat/completions:
+    post:
+      operationId: openai_complete
+      summary: OpenAI's Chat Completions, with an agent as the model
+      parameters:
+        - { name: X-Conversation-Id, in: header, schema: { type: string } }
+        - { name: Idempotency-Key, in: header, schema: { type: string } }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [model, messages]
+              properties:
+                model: { type: string }
+                messages: { type: array, items: { type: object } }
+                stream: { type: boolean }
+      responses:
+        "200": { $ref: "#/components/responses/ObjectOrStream" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/models:
+    get:
+      operationId: openai_models
+      summary: The agents, as models
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/models/{agent}:
+    parameters: [{ $ref: "#/components/parameters/agent" }]
+    get:
+      operationId: openai_model
+      summary: One agent, as a model
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /mcp:
+    post:
+      operationId: mcp_message
+      summary: One MCP message, over Streamable HTTP
+      requestBody:
+        required: true
+        content:
+          application/json: { schema: { type: object } }
+      responses:
+        "200": { $ref: "#/components/responses/ObjectOrStream" }
+        "202": { description: A notification or a response was taken. }
+        default: { $ref: "#/components/responses/Object" }
+    delete:
+      operationId: mcp_end_session
+      summary: End an MCP session
+      parameters:
+        - { name: Mcp-Session-Id, in: header, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /health:
+    get:
+      operationId: health
+      summary: Whether the server takes new turns
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        "503": { $ref: "#/components/responses/Object" }
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: The text format.
+          content:
+            text/plain: { schema: { type: string } }
+        default: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    key: { type: http, scheme: bearer }
+
+  parameters:
+    agent: { name: agent, in: path, required: true, schema: { type: string } }
+    conversation:
+      { name: conversation, in: path, required: true, schema: { type: string }, description: Any id that you choose. }
+    user:
+      { name: user, in: query, schema: { type: string }, description: Naming another takes an app or operator key. }
+    owner: { name: user, in: query, schema: { type: string }, description: Naming another takes an operator key. }
+    shared:
+      name: shared
+      in: query
+      schema: { type: boolean, const: true }
+      description: The agent's own fabric in place of a user's. Takes an operator key.
+
+  responses:
+    Object:
+      description: A JSON object.
+      content:
+        application/json: { schema: { type: object } }
+    ObjectOrStream:
+      description: As that protocol defines it.
+      content:
+        application/json: { schema: { type: object } }
+        text/event-stream: { schema: { type: string } }
+    Turn:
+      description: The turn; or its events, from `accepted` to `result`, which holds the turn.
+      content:
+        application/json: { schema: { $ref: "#/components/schemas/Turn" } }
+        text/event-stream: { schema: { type: string } }
+    Error:
+      description: A refusal, or a turn that failed, in which case the turn's other fields are here too.
+      content:
+        application/json:
+          schema: { type: object, required: [error], properties: { error: { $ref: "#/components/schemas/Error" } } }
+
+  schemas:
+    Error:
+      type: object
+      required: [code, message]
+      properties: { code: { type: string }, message: { type: string } }
+    Agent:
+      type: object
+      required: [name, display_name]
+      properties:
+        name: { type: string }
+        display_name: { type: string }
+        model: { type: string }
+        reasoning: { type: boolean }
+        memory: { type: boolean }
+        reload_error: { type: string, description: Why the last edit did not load. }
+    Turn:
+      type: object
+      required: [status, text, conversation, turn_id, rounds, calls, approvals, usage, duration_ms]
+      properties:
+        status: { type: string, enum: [completed, waiting, stopped, cancelled, max_rounds, over_budget, failed] }
+        text: { type: string }
+        output: { description: "The reply as JSON, if a schema was given." }
+        conversation: { type: string }
+        turn_id: { type: integer }
+        rounds: { type: integer }
+        calls:
+          type: array
+          items:
+            type: object
+            required: [id, name]
+            properties:
+              id: { type: string }
+              name: { type: string }
+              is_error: { type: boolean }
+              args: { type: object, description: Not for end users. }
+              result: { description: Not for end users. }
+        approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
+        usage: { type: object, additionalProperties: { type: integer } }
+        cost: { type: number, description: In US dollars; absent when a price is unknown. }
+        duration_ms: { type: integer }
+        repeated: { type: boolean, description: This is the result of an earlier request with the same request_id. }
+        error: { $ref: "#/components/schemas/Error" }
+    Message:
+      type: object
+      required: [role, turn]
+      properties:
+        role: { type: string, enum: [user, assistant, tool] }
+        turn: { type: integer }
+        text: { type: string, description: A tool's is not for end users. }
+        calls: { type: array, items: { type: object } }
+        id: { type: string, description: The call that a tool's message answers. }
+        name: { type: string }
+        is_error: { type: boolean }
+        cut_short: { type: string }
+    Approval:
+      type: object
+      required: [id, tool, conversation, turn_id]
+      properties:
+        id: { type: string }
+        tool: { type: string }
+        conversation: { type: string }
+        turn_id: { type: integer }
+        call_id: { type: string }
+        created_at: { type: string }
+        expires_at: { type: string }
+        user: { type: string, description: For operators. }
+        args: { type: object, description: "The final, real arguments. For operators." }
+        reason: { type: string, description: For operators. }
+    Rule:
+      type: object
+      required: [label, kind, state]
+      properties:
+        label: { type: string }
+        kind: { type: string }
+        state: { type: string }
+        origin: { type: string }
+        tools: { type: array, items: { type: string } }
+        description: { type: string }
+        spec: { type: object }
+        code: { type: string }

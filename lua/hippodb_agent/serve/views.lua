@@ -1,0 +1,78 @@
+---What a caller is shown. An end user sees what was said and which tools ran, but not what the tools returned, what was
+---recalled, or the real arguments that an approver sees.
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+---@param list table[]?
+---@param fields string[]
+---@return table[]
+local function pick(list, fields)
+  local picked = json.array()
+  for i, item in ipairs(list or {}) do
+    picked[i] = {}
+    for _, name in ipairs(fields) do
+      picked[i][name] = item[name]
+    end
+  end
+  return picked
+end
+
+---@param approvals hippo.Approval[]
+---@param caller hippo.Caller
+---@return table[]
+function M.approvals(approvals, caller)
+  if caller.operator then return approvals end
+  return pick(approvals, { "id", "tool", "call_id", "conversation", "turn_id", "created_at", "expires_at" })
+end
+
+---@param result hippo.TurnResult
+---@param caller hippo.Caller
+---@return table
+function M.result(result, caller)
+  local view = {}
+  for name, value in pairs(result) do
+    view[name] = value
+  end
+  view.approvals = M.approvals(result.approvals, caller)
+  if not caller.trusted then view.calls = pick(result.calls, { "id", "name", "is_error" }) end
+  return view
+end
+
+---@param messages hippo.Message[]
+---@param caller hippo.Caller
+---@return table[]
+function M.history(messages, caller)
+  if caller.trusted then return messages end
+  local views = pick(messages, { "role", "turn", "cut_short", "id", "name", "is_error" })
+  for i, message in ipairs(messages) do
+    views[i].text = message.role ~= "tool" and message.text or nil
+    views[i].calls = message.calls and pick(message.calls, { "id", "name" })
+  end
+  return views
+end
+
+---A turn's reply for a client that has only text to show, and so must be told in words why it ended early.
+---@param result hippo.TurnResult
+---@return string? note
+function M.note(result)
+  if result.status == "waiting" then
+    local tools = {}
+    for i, approval in ipairs(result.approvals) do
+      tools[i] = approval.tool
+    end
+    return ("[Not done yet: %s waits for a person's approval.]"):format(table.concat(tools, ", "))
+  end
+  if result.status == "completed" or result.status == "max_rounds" then return nil end
+  return ("[The reply was cut short: %s.]"):format(result.status:gsub("_", " "))
+end
+
+---The reply with its note.
+---@param result hippo.TurnResult
+---@return string
+function M.text(result)
+  local note = M.note(result)
+  return note and result.text ~= "" and result.text .. "\n\n" .. note or note or result.text
+end
+
+return M
