@@ -78,7 +78,8 @@ local function add_hard(book, record, settings)
   local rule, err = M.compile(record, settings)
   if not rule then
     book.problems[#book.problems + 1] = ("the rule %q cannot run, so it blocks its tools: %s"):format(record.label, err)
-    rule = { id = record.label, version = 1, phase = "gate", priority = math.maxinteger, apply = function() error(err) end }
+    rule =
+      { id = record.label, version = 1, phase = "gate", priority = math.maxinteger, apply = function() error(err) end }
   end
   file_under_tools(book, record, rule.phase, rule)
 end
@@ -110,7 +111,12 @@ function M.new(all, settings)
     elseif state == "active" then
       local fields = record.properties.mask_fields
       if type(fields) == "string" then fields = json.decode(fields) end
-      file_under_tools(book, record, "policies", { label = record.label, fields = type(fields) == "table" and fields or {} })
+      file_under_tools(
+        book,
+        record,
+        "policies",
+        { label = record.label, fields = type(fields) == "table" and fields or {} }
+      )
     end
   end
   return book

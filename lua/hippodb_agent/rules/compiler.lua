@@ -55,7 +55,11 @@ end
 function M.compile(description, tools, ask)
   local lines = {}
   for _, tool in ipairs(tools) do
-    lines[#lines + 1] = ("Tool %s: %s\nIts schema: %s"):format(tool.name, tool.description, json.encode(tool.parameters))
+    lines[#lines + 1] = ("Tool %s: %s\nIts schema: %s"):format(
+      tool.name,
+      tool.description,
+      json.encode(tool.parameters)
+    )
   end
   lines[#lines + 1] = "The rule:\n" .. description
   local answer, stage, problem

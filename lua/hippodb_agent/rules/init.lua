@@ -36,7 +36,8 @@ function Rules:gather()
     end
   end
   for _, entry in ipairs(runtime.seed and runtime.seed.rules or NONE) do
-    local record = records.from_concept(records.new(entry.label, entry.when, entry["then"], entry.tools, entry.properties))
+    local record =
+      records.from_concept(records.new(entry.label, entry.when, entry["then"], entry.tools, entry.properties))
     local key = records.key(entry.label)
     local stored = all[key]
     record.origin, record.properties._disabled = "seed", stored and stored.properties._disabled
@@ -148,7 +149,8 @@ end
 function Rules:put(record)
   local written = self.written[records.key(record.label)]
   if written then
-    return nil, errors.new("invalid", ("the rule %q is part of the agent; edit %s"):format(written.label, written.place))
+    return nil,
+      errors.new("invalid", ("the rule %q is part of the agent; edit %s"):format(written.label, written.place))
   end
   local stored, err = self.store:put(record)
   if not stored then return nil, err end

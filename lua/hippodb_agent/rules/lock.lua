@@ -88,7 +88,10 @@ function M.unlock(turn, book, given)
   turn:log("INFO", "UNLOCK verified=%s", opened[1] ~= nil)
   if not opened[1] then return { verified = false, message = "The key is wrong." } end
   table.sort(opened)
-  return { verified = true, message = ("The key for %s is accepted in this conversation."):format(table.concat(opened, ", ")) }
+  return {
+    verified = true,
+    message = ("The key for %s is accepted in this conversation."):format(table.concat(opened, ", ")),
+  }
 end
 
 ---Takes "/unlock KEY" out of the user's message, so that the key reaches neither the model nor the journal.

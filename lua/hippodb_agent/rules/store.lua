@@ -46,7 +46,8 @@ function Store:read()
   if text ~= self.text then
     local state = json.decode(text)
     if json.kind(state) ~= "object" or type(state.stored) ~= "table" or type(state.proposed) ~= "table" then
-      return nil, errors.new("config", self.path .. " is damaged; restore it, or delete it to read the rules from memory")
+      return nil,
+        errors.new("config", self.path .. " is damaged; restore it, or delete it to read the rules from memory")
     end
     self.stored, self.proposed, self.text = state.stored, state.proposed, text
   end

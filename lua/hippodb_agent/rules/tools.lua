@@ -107,7 +107,8 @@ function learn.run(rules, args, turn)
     return refuse("a shared rule is already named %q; choose another name", existing.label)
   elseif (args.safety_key or "") ~= "" then
     local keys = require("hippodb_agent.rules.keys")
-    record.type, record.properties.key = "SAFETY", keys.is_hash(args.safety_key) and args.safety_key or keys.hash(args.safety_key)
+    record.type, record.properties.key =
+      "SAFETY", keys.is_hash(args.safety_key) and args.safety_key or keys.hash(args.safety_key)
     table.insert(record.tags, 1, "safety")
     result.type, result.enforcement = "SAFETY", "code-enforced"
   elseif args.enforcement == "hard" then
@@ -178,7 +179,9 @@ function approve.needs(rules, args)
 end
 
 function approve.run(rules, args)
-  if rules:find(args.label) and not approve.needs(rules, args) then return { already_active = true, label = args.label } end
+  if rules:find(args.label) and not approve.needs(rules, args) then
+    return { already_active = true, label = args.label }
+  end
   local record, err = rules:approve(args.label)
   return record and { approved = record.label, active = true }, err
 end
@@ -197,8 +200,17 @@ local TOOLS = {
         label = LABEL,
         when = { type = "string", maxLength = 1000, description = "The situation" },
         ["then"] = { type = "string", maxLength = 1000, description = "What to do in it" },
-        tools = { type = "array", maxItems = 20, items = { type = "string", maxLength = 128 }, description = "Names of the tools that it concerns" },
-        enforcement = { type = "string", enum = { "soft", "hard" }, description = "hard is enforced by code, once approved" },
+        tools = {
+          type = "array",
+          maxItems = 20,
+          items = { type = "string", maxLength = 128 },
+          description = "Names of the tools that it concerns",
+        },
+        enforcement = {
+          type = "string",
+          enum = { "soft", "hard" },
+          description = "hard is enforced by code, once approved",
+        },
         shared = { type = "boolean", description = "For every user; needs approval" },
         safety_key = { type = "string", description = "Only if the user asks to lock the agent with this key" },
       },
@@ -210,7 +222,8 @@ local TOOLS = {
 }
 
 ---Properties through which a concept could pass for a rule or change one, were it merged with it.
-local CONTROLS = { "_disabled", "active", "enforcement", "compiled_spec", "rule_kind", "code", "phase", "mask_fields", "key", "lock" }
+local CONTROLS =
+  { "_disabled", "active", "enforcement", "compiled_spec", "rule_kind", "code", "phase", "mask_fields", "key", "lock" }
 
 ---@param rules hippo.Rules
 ---@param value any
@@ -254,7 +267,13 @@ function M.add(rules)
       if action.needs(rules, args, call.turn) and not call.approved_by then return refuse("this needs approval") end
       return action.run(rules, args, call.turn)
     end
-    rules.runtime:add_tool({ name = name, description = description, parameters = parameters, builtin = true, run = run })
+    rules.runtime:add_tool({
+      name = name,
+      description = description,
+      parameters = parameters,
+      builtin = true,
+      run = run,
+    })
   end
 end
 

@@ -77,11 +77,15 @@ describe("masking", function()
 
   it("reports what it masked by path", function()
     local _, findings = mask('{"rows":[{"pay":1},{"pay":2}]}', { pay = "redact" })
-    assert.same({ { path = "rows[].pay", strategy = "redact", source = "tool:t", count = 2, type = "FIELD" } }, findings)
+    assert.same(
+      { { path = "rows[].pay", strategy = "redact", source = "tool:t", count = 2, type = "FIELD" } },
+      findings
+    )
   end)
 
   it("keeps valid JSON valid", function()
-    local pieces = { "a@b.io", "4111111111111111", '"', "\\", "{", '{"', '":', "password=", "x1", " ", "\n", "é", "+1 415" }
+    local pieces =
+      { "a@b.io", "4111111111111111", '"', "\\", "{", '{"', '":', "password=", "x1", " ", "\n", "é", "+1 415" }
     local keys = { "email", "phone", "ssn", "a", "a@b.io", "7", "" }
     local function value(depth)
       local pick = math.random(depth > 3 and 2 or 5)
@@ -108,7 +112,11 @@ describe("a tool's policy", function()
 
   it("hashes with a key", function()
     local crypto = require("hippodb_agent.core.crypto")
-    masks('{"badge":"77"}', ('{"badge":"%s"}'):format(crypto.hex(crypto.hmac("k", "77")):sub(1, 16)), { badge = "hash" })
+    masks(
+      '{"badge":"77"}',
+      ('{"badge":"%s"}'):format(crypto.hex(crypto.hmac("k", "77")):sub(1, 16)),
+      { badge = "hash" }
+    )
   end)
 
   it("can name a path", function()
@@ -142,7 +150,12 @@ describe("frameworks", function()
 
   it("let the strictest win, in any order, and keep contacts usable", function()
     for _, order in ipairs({ { "DPDP", "PCI_DSS", "GDPR" }, { "GDPR", "PCI_DSS", "DPDP" } }) do
-      masks('{"pan_card":"ABCDE1234F","email_address":"a@b.io"}', '{"pan_card":"***","email_address":"<EMAIL_1>"}', nil, order)
+      masks(
+        '{"pan_card":"ABCDE1234F","email_address":"a@b.io"}',
+        '{"pan_card":"***","email_address":"<EMAIL_1>"}',
+        nil,
+        order
+      )
     end
   end)
 
@@ -152,7 +165,8 @@ describe("frameworks", function()
   end)
 
   it("can be added and extended", function()
-    local own = { frameworks = { ACME = { fields = { redact = { "badge" } } }, SOX = { fields = { redact = { "memo" } } } } }
+    local own =
+      { frameworks = { ACME = { fields = { redact = { "badge" } } }, SOX = { fields = { redact = { "memo" } } } } }
     masks('{"badge_no":1,"memo":2,"whistleblower":3}', '{"badge_no":"***","memo":"***","whistleblower":"***"}', nil,
       { "ACME", "SOX" }, own)
   end)

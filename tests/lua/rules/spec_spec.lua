@@ -17,11 +17,21 @@ end
 
 describe("a condition", function()
   for _, case in ipairs({
-    { "==", 1, "1.0", "2" }, { "==", true, "1", "false" }, { "==", { const = { 1, { a = 2 } } }, '[1,{"a":2}]', "[1]" },
-    { "!=", "a", '"b"', '"a"' }, { ">", 5, "6", "5" }, { ">=", 5, "5", "4.9" }, { "<", 5, "4", "null" },
-    { "<=", "2026-03-01", '"2026-02-28"', '"2026-03-02"' }, { "in", { "a", 2 }, "2", '"b"' },
-    { "not_in", { "a" }, '"b"', '"a"' }, { "contains", "%b", '"a%bc"', '"abc"' }, { "starts_with", "a", '"ab"', '"Ab"' },
-    { "ends_with", "b", '["x","ab"]', '"ba"' }, { "is_null", nil, "null", "false" }, { "is_not_null", nil, "0", "null" },
+    { "==", 1, "1.0", "2" },
+    { "==", true, "1", "false" },
+    { "==", { const = { 1, { a = 2 } } }, '[1,{"a":2}]', "[1]" },
+    { "!=", "a", '"b"', '"a"' },
+    { ">", 5, "6", "5" },
+    { ">=", 5, "5", "4.9" },
+    { "<", 5, "4", "null" },
+    { "<=", "2026-03-01", '"2026-02-28"', '"2026-03-02"' },
+    { "in", { "a", 2 }, "2", '"b"' },
+    { "not_in", { "a" }, '"b"', '"a"' },
+    { "contains", "%b", '"a%bc"', '"abc"' },
+    { "starts_with", "a", '"ab"', '"Ab"' },
+    { "ends_with", "b", '["x","ab"]', '"ba"' },
+    { "is_null", nil, "null", "false" },
+    { "is_not_null", nil, "0", "null" },
   }) do
     it(("%s holds for %s and not for %s"):format(case[1], case[3], case[4]), function()
       local condition = { op = case[1], field = "a.x", value = case[2] }
@@ -77,14 +87,19 @@ describe("an action", function()
 
   it("is judged row by row", function()
     local rows, masked = '[{"d":"hr","pay":1},{"d":"it","pay":2}]', '[{"d":"hr","pay":"[REDACTED]"},{"d":"it","pay":2}]'
-    assert.equal(masked, changed({ op = "==", field = "d", value = "hr" }, { type = "mask_field", field = "pay" }, rows))
+    assert.equal(
+      masked,
+      changed({ op = "==", field = "d", value = "hr" }, { type = "mask_field", field = "pay" }, rows)
+    )
     assert.equal('{"rows":' .. masked .. "}", changed({ op = "==", field = "rows.*.d", value = "hr" },
       { type = "mask_field", field = "rows.*.pay" }, '{"rows":' .. rows .. "}"))
   end)
 
   it("raises when arithmetic has no answer", function()
     for _, args in ipairs({ { "x", 2 }, { 1, 0 } }) do
-      assert.has_error(function() changed(ALWAYS, { type = "set_field", field = "a", value = { op = "div", args = args } }, "{}") end)
+      assert.has_error(
+        function() changed(ALWAYS, { type = "set_field", field = "a", value = { op = "div", args = args } }, "{}") end
+      )
     end
   end)
 end)
@@ -99,7 +114,11 @@ describe("a faulty spec", function()
       ["trigger.phase"] = { "before", ALWAYS, REJECT },
       ["action.type"] = { "post", ALWAYS, REJECT },
       ["action.message"] = { "gate", ALWAYS, { type = "reject", message = "" } },
-      ["action.value.args"] = { "pre", ALWAYS, { type = "set_field", field = "a", value = { op = "add", args = { 1 } } } },
+      ["action.value.args"] = {
+        "pre",
+        ALWAYS,
+        { type = "set_field", field = "a", value = { op = "add", args = { 1 } } },
+      },
     }) do
       local compiled, err = rule(table.unpack(parts))
       assert.is_nil(compiled)
@@ -108,8 +127,11 @@ describe("a faulty spec", function()
   end)
 
   it("is caught when it reads a field that the tool lacks", function()
-    local tool = { name = "t", parameters = { properties = { amount = {}, items = { items = { properties = { n = {} } } } } } }
-    local function problem(field) return spec.field_problem(rule("gate", { op = "is_null", field = field }, REJECT), tool) end
+    local tool =
+      { name = "t", parameters = { properties = { amount = {}, items = { items = { properties = { n = {} } } } } } }
+    local function problem(field)
+      return spec.field_problem(rule("gate", { op = "is_null", field = field }, REJECT), tool)
+    end
     assert.is_nil(problem("items.*.n"))
     assert.equal('condition.field: t has no parameter "amout"; did you mean "amount"?', problem("amout"))
   end)

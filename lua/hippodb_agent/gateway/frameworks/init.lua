@@ -22,7 +22,8 @@ local CONTACTS = { email = true, phone = true, iban = true, ip = true }
 ---@param framework any
 ---@return string? problem
 local function problem_of(framework)
-  local problem = check.fields_problem(framework, { fields = "table?", person_names = "string?", principles = "table?" })
+  local problem =
+    check.fields_problem(framework, { fields = "table?", person_names = "string?", principles = "table?" })
   if problem then return problem end
   for strategy, phrases in pairs(framework.fields or {}) do
     problem = problem or strategy == "allow" and "a framework cannot allow a field"
