@@ -34,7 +34,8 @@ local r = math.random
 local WORDS = {}
 for word in ([[the of and to a in is it you that was for on are with as they be at one have this from or had by but some
   what there we can out other were all your when up use how said an each which parcel delivery arrived customer refund
-  warehouse Tuesday damaged replacement courier apologise Before Thanks immediately address number order]]):gmatch("%a+") do
+  warehouse Tuesday damaged replacement courier apologise Before Thanks
+  immediately address number order]]):gmatch("%a+") do
   WORDS[#WORDS + 1] = word
 end
 
@@ -51,8 +52,13 @@ local function phone() return ("+44 20 %04d %04d"):format(r(9999), r(9999)) end
 local function prose(bytes, personal)
   local parts, size = {}, 0
   while size < bytes do
-    local extra = personal and r(5) == 1
-      and ({ (" Write to user%d@example.com."):format(r(1e6 // 1)), " Call " .. phone() .. ".", " 4111 1111 1111 1111" })[r(3)]
+    local extra = personal
+      and r(5) == 1
+      and ({
+        (" Write to user%d@example.com."):format(r(1e6 // 1)),
+        " Call " .. phone() .. ".",
+        " 4111 1111 1111 1111",
+      })[r(3)]
     parts[#parts + 1] = sentence() .. (extra or "")
     size = size + #parts[#parts] + 1
   end
@@ -63,10 +69,15 @@ local function rows(count, personal)
   local list = {}
   for i = 1, count do
     list[i] = {
-      id = ("ORD-%06d"):format(i), status = ({ "late", "shipped", "delivered" })[r(3)], total = r(99999) / 100,
-      created_at = ("2026-%02d-%02dT%02d:%02d:00Z"):format(r(12), r(28), r(23), r(59)), note = sentence(),
+      id = ("ORD-%06d"):format(i),
+      status = ({ "late", "shipped", "delivered" })[r(3)],
+      total = r(99999) / 100,
+      created_at = ("2026-%02d-%02dT%02d:%02d:00Z"):format(r(12), r(28), r(23), r(59)),
+      note = sentence(),
       items = { { sku = ("SKU-%05d"):format(r(99999)), quantity = r(9) } },
-      customer = personal and { name = "Pat Lee", email = ("user%d@example.com"):format(i), phone = phone(), ssn = "x" } or nil,
+      customer = personal
+          and { name = "Pat Lee", email = ("user%d@example.com"):format(i), phone = phone(), ssn = "x" }
+        or nil,
     }
   end
   return json.encode(list)
@@ -83,14 +94,44 @@ for _, case in ipairs({
 }) do
   local text = case[2]
   local as_json = json.valid(text) and text or json.encode(text)
-  print(("%-46s %8.0f %11.0f %11.0f"):format(case[1], speed(mask, text), speed(json.valid, as_json), speed(json.decode, as_json)))
+  print(
+    ("%-46s %8.0f %11.0f %11.0f"):format(
+      case[1],
+      speed(mask, text),
+      speed(json.valid, as_json),
+      speed(json.decode, as_json)
+    )
+  )
 end
 
 print("\nHostile text, MB/s. Equal figures mean linear time.")
 print(("%-46s %8s %11s"):format("a repetition of", "100 KB", "1 MB"))
 for _, unit in ipairs({
-  "1", "1 ", "4111 ", "1-", "1.", "a@", "a.a@a.", "a:", "abc1:", "(1)", "+1 ", "sk-", "eyJ.", "token=", "token:a", "a://",
-  "Bearer ", "DE89 ", "call 5551234 ", '{"', '{"a":', "<A", "\\n", "%40", "-----BEGIN ",
+  "1",
+  "1 ",
+  "4111 ",
+  "1-",
+  "1.",
+  "a@",
+  "a.a@a.",
+  "a:",
+  "abc1:",
+  "(1)",
+  "+1 ",
+  "sk-",
+  "eyJ.",
+  "token=",
+  "token:a",
+  "a://",
+  "Bearer ",
+  "DE89 ",
+  "call 5551234 ",
+  '{"',
+  '{"a":',
+  "<A",
+  "\\n",
+  "%40",
+  "-----BEGIN ",
 }) do
   local small, large = unit:rep(1e5 // #unit), unit:rep(1e6 // #unit)
   print(("%-46s %8.0f %11.0f"):format(("%q"):format(unit), speed(mask, small), speed(mask, large)))
@@ -101,12 +142,22 @@ local spec = require("hippodb_agent.rules.spec")
 local args = { id = "1042", amount = 120, reason = "damaged", items = { { price = 5 }, { price = 7 }, { price = 9 } } }
 for _, case in ipairs({
   { "one comparison", { op = ">", field = "amount", value = 500 } },
-  { "three comparisons", { ["or"] = { { op = ">", field = "amount", value = 500 },
-    { op = "in", field = "id", value = { "1", "2", "3" } }, { op = "contains", field = "reason", value = "fraud" } } } },
+  {
+    "three comparisons",
+    {
+      ["or"] = {
+        { op = ">", field = "amount", value = 500 },
+        { op = "in", field = "id", value = { "1", "2", "3" } },
+        { op = "contains", field = "reason", value = "fraud" },
+      },
+    },
+  },
   { "every row of three", { op = ">", field = "items.*.price", value = 500 } },
 }) do
   local rule = assert(spec.compile({
-    id = "cap", trigger = { tool = "refund", phase = "gate" }, condition = case[2],
+    id = "cap",
+    trigger = { tool = "refund", phase = "gate" },
+    condition = case[2],
     action = { type = "reject", message = "No." },
   }))
   print(("%-46s %8.2f"):format(case[1], seconds(function() rule.apply(args, "refund") end, 20000) * 1e6))

@@ -124,7 +124,8 @@ static bool is_address(const hippo_scan *scan, const hippo_digits *run) {
         while (before - name < 32 && scan_is(scan, name - 1, HIPPO_CH_LETTER)) name--;
         if (scan_is(scan, name, HIPPO_CH_UPPER) && scan_byte(scan, name - 1) != '/') return false;
     }
-    return run_digits(run, 4) > 4 || cue.nearest == HIPPO_CUE_IP || mark == '/';
+    bool like_section = first < 40 && first != 10 && run_digits(run, 4) - run->groups[0].length == 3; /* 20.7.1.3 */
+    return !like_section || cue.nearest == HIPPO_CUE_IP || mark == '/';
 }
 
 static bool is_cpf(const hippo_digits *run) {

@@ -35,6 +35,8 @@ static bool is_north_american(const hippo_digits *run, unsigned count) {
 static bool is_decimal_or_range(const hippo_digits *run, unsigned count) {
     if (count != 2) return run->groups[count - 1].separator == '.' && run->groups[1].separator != '.';
     if (run->groups[1].separator == '.') return !run->plus || run->groups[1].length != 10;
+    if (run->groups[1].start - run->groups[0].end == 3 && run->digits[0] != '0' && run_shaped(run, 0, "44"))
+        return true;
     bool years = run_shaped(run, 0, "44") && run->digits[0] <= '2' && run->digits[4] <= '2' &&
                  (run->digits[1] == '9' || run->digits[1] == '0') && (run->digits[5] == '9' || run->digits[5] == '0');
     return run->groups[1].separator == '-' && (years || run_shaped(run, 0, "54"));
@@ -46,6 +48,7 @@ static form form_of(const hippo_digits *run, unsigned count) {
     if (digits < 7 || digits > 15 || is_decimal_or_range(run, count)) return FORM_NONE;
     if (run->plus) {
         if (run->digits[0] == '0') return FORM_NONE;
+        if (count == 1 && digits == 14 && run->digits[0] == '2' && run->digits[1] == '0') return FORM_BARE; /* a date */
         return digits >= 10 || (count > 1 && digits >= 9) ? FORM_INTERNATIONAL : FORM_GROUPED;
     }
     if (count == 1) return FORM_BARE;

@@ -157,6 +157,15 @@ static size_t value_end(const hippo_scan *scan, const assignment *value, bool in
     return at;
 }
 
+/* A mask, a reference to a secret, a constant, or the code after a string that only ends in a name. */
+static bool is_no_value(const hippo_scan *scan, size_t at) {
+    static const char constants[][6] = {"none", "null", "true", "false"};
+    for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
+        if (scan_has(scan, at, constants[i]) && strchr(" ,;)&\r\n", scan_byte(scan, at + strlen(constants[i]))))
+            return true;
+    return strchr("[*{<, ", scan_byte(scan, at)) || scan_has(scan, at, "${");
+}
+
 size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     size_t next = 0;
     if (scan->text[start] == 'B' && ((next = scan_scheme(scan, start, end)) || (next = scan_private_key(scan, start))))
@@ -166,8 +175,7 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     name_kind kind = kind_of_name(scan, start, end);
     bool in_query = scan_byte(scan, start - 1) == '?' || scan_byte(scan, start - 1) == '&';
     if (kind == NAME_NONE || (kind == NAME_KEY && !in_query)) return 0;
-    /* A reference to a secret, or a mask, is not one. */
-    if (strchr("[*{<", scan_byte(scan, value.start)) || scan_has(scan, value.start, "${")) return 0;
+    if (is_no_value(scan, value.start)) return 0;
 
     unsigned classes = 0;
     size_t last = value_end(scan, &value, in_query || kind != NAME_PASSWORD, &classes);

@@ -47,7 +47,8 @@ end
 ---@return integer? exit_code, any err
 function M.run(args)
   local overrides = { gateway_detectors = args.detect, gateway_compliance = args.compliance }
-  local settings = require("hippodb_agent.settings").load({ use_environment = true, use_dotenv = false, options = overrides })
+  local settings =
+    require("hippodb_agent.settings").load({ use_environment = true, use_dotenv = false, options = overrides })
   local gateway = require("hippodb_agent.gateway").new(settings)
   if args.spans then return write_spans(gateway.detectors) end
   local masker, vault = gateway:masker(), core.vault()

@@ -52,7 +52,8 @@ function M.save(conversation, vault)
   return true
 end
 
-local GONE = { ["[CARD]"] = true, ["[SSN]"] = true, ["[SECRET]"] = true, ["[NATIONAL_ID]"] = true, ["[DRIVER_LICENSE]"] = true }
+local GONE =
+  { ["[CARD]"] = true, ["[SSN]"] = true, ["[SECRET]"] = true, ["[NATIONAL_ID]"] = true, ["[DRIVER_LICENSE]"] = true }
 
 ---@param reveal string[]?
 ---@param path string
@@ -78,7 +79,9 @@ end
 ---@param vault hippo.Vault
 function M.reveal(call, vault)
   local function refuse(path, format, ...)
-    if not call.settled then call:fail("masked_value", ("Nothing was run. The parameter %q " .. format):format(path, ...)) end
+    if not call.settled then
+      call:fail("masked_value", ("Nothing was run. The parameter %q " .. format):format(path, ...))
+    end
   end
 
   local function restore(text, path)

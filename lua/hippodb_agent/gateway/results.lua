@@ -68,7 +68,8 @@ M.tool = {
   run = function(args, _, call)
     local encoded = call.turn.conversation:get("results." .. args.result)
     if not encoded then
-      return nil, errors.new("not_found", ("No list is kept as %q. Call the tool that gave it again."):format(args.result))
+    return nil,
+      errors.new("not_found", ("No list is kept as %q. Call the tool that gave it again."):format(args.result))
     end
     args.offset, args.limit = math.tointeger(args.offset), math.tointeger(args.limit)
     return require("hippodb_agent.gateway.query").run(json.decode(encoded), args)

@@ -139,7 +139,8 @@ function M.apply(masked, options)
       local handle = #encoded > MIN_BYTES and options.keep(encoded)
       if not handle then return value end
       local sample = math.min(options.sample_size, #value)
-      summarized[#summarized + 1] = { path = path .. "[]", original = #value, sample = sample, threshold = options.threshold }
+      summarized[#summarized + 1] =
+        { path = path .. "[]", original = #value, sample = sample, threshold = options.threshold }
       return stand_in(value, handle, options, path == "" and "_gateway" or "_summarized")
     elseif json.kind(value) == "array" then
       for i, item in ipairs(value) do

@@ -47,7 +47,8 @@ end
 function M.compile(rule, settings)
   local limits = M.limits(settings)
   limits.cpu_ms = math.ceil(math.max(1, math.min(limits.cpu_ms, (rule.time_limit_s or math.huge) * 1000)))
-  limits.memory_bytes = math.ceil(math.min(limits.memory_bytes, math.max(1, rule.memory_limit_mb or math.huge) * 2 ^ 20))
+  limits.memory_bytes =
+    math.ceil(math.min(limits.memory_bytes, math.max(1, rule.memory_limit_mb or math.huge) * 2 ^ 20))
   local trial <close> = sandbox.new(limits)
   local state, problem = trial:start(rule.code, { check_only = true })
   if state ~= "done" then return nil, errors.new("invalid", "code: " .. problem) end
@@ -61,7 +62,13 @@ function M.compile(rule, settings)
     if changed == nil then changed = payload end
     return action, changed
   end
-  return { id = rule.id, version = rule.version or 1, phase = rule.phase, priority = rule.priority or 100, apply = apply }
+  return {
+    id = rule.id,
+    version = rule.version or 1,
+    phase = rule.phase,
+    priority = rule.priority or 100,
+    apply = apply,
+  }
 end
 
 return M

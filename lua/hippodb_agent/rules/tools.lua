@@ -101,7 +101,7 @@ end
 
 function learn.run(rules, args, turn)
   local record = records.new(args.label, args.when, args["then"], args.tools)
-  local existing, failure = rules:find(args.label), nil
+  local existing = rules:find(args.label)
   local result = { stored = args.label, type = "RULE", enforcement = "soft", tools_tagged = record.tags }
   if existing and records.state(existing) ~= "retired" then
     return refuse("a shared rule is already named %q; choose another name", existing.label)
@@ -121,7 +121,7 @@ function learn.run(rules, args, turn)
     if not err.stage or not rules:private_memory(turn.user) then return nil, err end
     result.degraded, result.reason = true, err.message
   end
-  local stored
+  local stored, failure
   if learn.needs(rules, args, turn) then
     stored, failure = rules:put(record)
   elseif #rules:own(turn) >= MAX_OWN and not find_own(rules, turn, args.label) then

@@ -89,6 +89,7 @@ describe("ordinary text", function()
     "1920x1080 at 60.000 Hz", "population 8 336 817", "Our office is at 17031 2202 Main St", "tool_call 12345678",
     "sk-learn-compatible-estimators", "1234567890123456789", "100 200 300 400 500", "sizes 128 256 1024",
     "2024 2025 2026 2027", "contact id 12345678", "message 1773185400", "home 2026.03.10.1",
+    "see 20.7.1.3", "messages 1200 - 1299", "1:13~++20200417041528+cc0", "def f(password=None, token=null):",
   })
 
   it("finds nothing in generated ids, dates, prices, versions and hashes", function()

@@ -84,7 +84,10 @@ describe("the gateway in a turn", function()
     local agent <close> = open({ tools = { (tool("find", PEOPLE)) } }, { gateway_reply_values = "full" })
     agent:try("find")
     local filter = agent.asks[2].stream.filter
-    assert.same({ "To ", "", "sam@example.com." }, { filter:apply("To <EM"), filter:apply("AIL_"), filter:apply("2>.") })
+    assert.same(
+      { "To ", "", "sam@example.com." },
+      { filter:apply("To <EM"), filter:apply("AIL_"), filter:apply("2>.") }
+    )
   end)
 
   it("gives a tool exactly what the model wrote", function()
@@ -99,9 +102,16 @@ describe("the gateway in a turn", function()
   it("masks a value that a tool echoes without the field that marked it", function()
     local agent <close> = open({
       tools = {
-        (tool("find", { vendor = "Acme Ltd", id = 77 }, { sensitive_fields = { vendor = "pseudonymize", id = "pseudonymize" } })),
-        (tool("pay", function(args) return ("Paid %s as %s"):format(args.to, math.type(args.id)) end,
-          { reveal = { "*" }, parameters = { to = "string", id = "integer" } })),
+        (tool(
+          "find",
+          { vendor = "Acme Ltd", id = 77 },
+          { sensitive_fields = { vendor = "pseudonymize", id = "pseudonymize" } }
+        )),
+        (tool(
+          "pay",
+          function(args) return ("Paid %s as %s"):format(args.to, math.type(args.id)) end,
+          { reveal = { "*" }, parameters = { to = "string", id = "integer" } }
+        )),
       },
     })
     agent:try("find")
@@ -133,7 +143,10 @@ describe("the gateway in a turn", function()
     assert.same({ { EMAIL = 2 } }, masked)
     assert.equal(1, #records)
     local record = records[1]
-    assert.same({ "find", "acme", { "HIPAA" }, 2 }, { record.tool, record.destination, record.frameworks, record.row_count })
+    assert.same(
+      { "find", "acme", { "HIPAA" }, 2 },
+      { record.tool, record.destination, record.frameworks, record.row_count }
+    )
     assert.same({ { path = "[].email", strategy = "pseudonymize", source = "detector", count = 2, type = "EMAIL" } },
       record.fields_masked)
   end)
@@ -145,7 +158,12 @@ describe("the gateway in a turn", function()
 
   it("refuses an unknown strategy when the agent opens", function()
     local _, err = pcall(open, { tools = { (tool("t", 1, { sensitive_fields = { a = "redcat" } })) } })
-    assert.matches('tool "t": sensitive_fields.a: unknown strategy "redcat"; did you mean "redact"', tostring(err), 1, true)
+    assert.matches(
+      'tool "t": sensitive_fields.a: unknown strategy "redcat"; did you mean "redact"',
+      tostring(err),
+      1,
+      true
+    )
   end)
 end)
 
@@ -167,14 +185,17 @@ describe("a long list", function()
     assert.same({ true, 300, "r1" }, { stand_in._summarized, stand_in.total_count, stand_in.result })
     assert.same({ type = "number", count = 300, min = 1, max = 300, mean = 150.5 }, stand_in.summary.fields.n)
     assert.same({ blue = 200, red = 100 }, stand_in.summary.fields.team.distribution)
-    assert.same({ 1, 151, 300 }, { stand_in.summary.sample[1].n, stand_in.summary.sample[2].n, stand_in.summary.sample[3].n })
+    assert.same(
+      { 1, 151, 300 },
+      { stand_in.summary.sample[1].n, stand_in.summary.sample[2].n, stand_in.summary.sample[3].n }
+    )
     assert.not_matches("078%-05", safety.sent(agent))
     assert.not_matches("@example", safety.sent(agent))
     assert.same({ false, true }, { offers_query(agent.asks[1]), offers_query(agent.asks[2]) })
   end)
 
   it("is left whole when it is small, under the tool's threshold, or for the host", function()
-    local small <close>, result = listed(table.move(rows, 1, 20, 1, {}))
+    local _ <close>, result = listed(table.move(rows, 1, 20, 1, {}))
     assert.equal(20, #result)
     local agent <close>, whole = listed(table.move(rows, 1, 100, 1, {}), { summarize_threshold = 100 })
     assert.equal(100, #whole)
@@ -195,7 +216,10 @@ describe("a long list", function()
         fields = { "n" }, total = "pay" }))
     assert.equal(3, query({ where = { { field = "done", op = ">", other_field = "due" } } }).matched)
     assert.equal(20, query({ where = { { field = "email", op = "==", value = "<EMAIL_1>" } } }).matched)
-    assert.same({ { value = "blue", count = 200 }, { value = "red", count = 100 } }, query({ group_by = "team" }).groups)
+    assert.same(
+      { { value = "blue", count = 200 }, { value = "red", count = 100 } },
+      query({ group_by = "team" }).groups
+    )
     assert.matches('no row has the field "taem"; did you mean "team"', query({ sort = "taem" }).error)
     assert.matches("No list is kept", query({ result = "r7" }).error)
     assert.matches("No list is kept", agent:try("result_query", { result = "r1" }, { user = "other" }).error)

@@ -6,7 +6,13 @@ local OVER = { op = ">", field = "amount", value = 500 }
 local ALWAYS = { op = "is_null", field = "absent" }
 
 local function hard(id, phase, condition, action, priority)
-  return { id = id, trigger = { tool = "pay", phase = phase }, condition = condition, action = action, priority = priority }
+  return {
+    id = id,
+    trigger = { tool = "pay", phase = phase },
+    condition = condition,
+    action = action,
+    priority = priority,
+  }
 end
 
 local function coded(phase, code) return { id = "coded", trigger = { tool = "pay", phase = phase }, code = code } end
@@ -25,7 +31,10 @@ describe("a gate", function()
     local agent <close>, paid = open({ CAP }, nil, { memory = false })
     for _, amount in ipairs({ 900, "900", "900 USD", { 900 } }) do
       local result = agent:try("pay", { amount = amount })
-      assert.same({ true, "cap", "reject", "Too much." }, { result._hard_rule_blocked, result.rule_id, result.action, result.reason })
+      assert.same(
+        { true, "cap", "reject", "Too much." },
+        { result._hard_rule_blocked, result.rule_id, result.action, result.reason }
+      )
     end
     assert.equal("rule_blocked", select(2, agent:call("pay", { amount = 900 })).code)
     agent:try("pay", { amount = 500 })
@@ -46,7 +55,13 @@ describe("a gate", function()
   end)
 
   it("can ask a person, whose yes does not outrank a rejection", function()
-    local ask = hard("ask", "gate", { op = ">", field = "amount", value = 200 }, { type = "require_approval", message = "Large." }, 200)
+    local ask = hard(
+      "ask",
+      "gate",
+      { op = ">", field = "amount", value = 200 },
+      { type = "require_approval", message = "Large." },
+      200
+    )
     local agent <close>, paid = open({ CAP, ask })
     assert.is_true(agent:try("pay", { amount = 900 })._hard_rule_blocked)
     local _, turn = agent:try("pay", { amount = 300 })
@@ -71,12 +86,18 @@ describe("a rule on the result", function()
       hard("hide", "post", ALWAYS, { type = "mask_field", field = "code", strategy = "keep_last_4" }),
       hard("note", "post", ALWAYS, { type = "annotate", note = "Provisional." }),
     }, rows)
-    assert.same({ result = { { code = "**3456" }, { code = "**4321" } }, _notes = { "Provisional." } }, (agent:try("pay")))
+    assert.same(
+      { result = { { code = "**3456" }, { code = "**4321" } }, _notes = { "Provisional." } },
+      (agent:try("pay"))
+    )
     assert.equal("123456", rows[1].code)
   end)
 
   it("can be a data policy", function()
-    local agent <close> = open({ { label = "pay", tools = { "pay" }, mask_fields = { badge = "redact" } } }, { badge = 7 })
+    local agent <close> = open(
+      { { label = "pay", tools = { "pay" }, mask_fields = { badge = "redact" } } },
+      { badge = 7 }
+    )
     assert.same({ badge = "***" }, (agent:try("pay")))
   end)
 end)
@@ -92,8 +113,18 @@ describe("a code rule", function()
   end)
 
   it("fails closed", function()
-    for _, body in ipairs({ "error('x')", "while true do end", "return nil", "return { action = 'pass' }", "io.open('x')" }) do
-      local agent <close>, paid = open({ coded("gate", ("function rule() %s end"):format(body)) }, nil, { sandbox_cpu_ms = 20 })
+    for _, body in ipairs({
+      "error('x')",
+      "while true do end",
+      "return nil",
+      "return { action = 'pass' }",
+      "io.open('x')",
+    }) do
+      local agent <close>, paid = open(
+        { coded("gate", ("function rule() %s end"):format(body)) },
+        nil,
+        { sandbox_cpu_ms = 20 }
+      )
       assert.matches("the rule coded failed", agent:try("pay", { amount = 1 }).error)
       assert.same({}, paid)
     end
@@ -110,7 +141,10 @@ describe("a soft rule", function()
     local agent <close>, paid = open({ POLITE })
     for i = 1, 5 do
       agent:try("pay", {}, { user = "u" .. i })
-      assert.matches("receipts %(pay%): WHEN: paying THEN: offer a receipt", agent.asks[#agent.asks].messages[1].context)
+      assert.matches(
+        "receipts %(pay%): WHEN: paying THEN: offer a receipt",
+        agent.asks[#agent.asks].messages[1].context
+      )
     end
     assert.equal(5, #paid)
     agent:play({}, { tool_scopes = { "other" } })
@@ -132,7 +166,8 @@ describe("a soft rule", function()
   end)
 
   it("does not hold back a call that was approved", function()
-    local agent <close>, paid = open({ POLITE, hard("ask", "gate", ALWAYS, { type = "require_approval", message = "?" }) })
+    local agent <close>, paid =
+      open({ POLITE, hard("ask", "gate", ALWAYS, { type = "require_approval", message = "?" }) })
     local _, turn = agent:try("pay")
     agent:decide(turn.approvals[1].id, { approve = true })
     assert.equal(1, #paid)

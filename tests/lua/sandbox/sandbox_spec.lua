@@ -64,7 +64,8 @@ describe("a sandbox", function()
 
   it("lets a script catch its own errors and those of tools", function()
     local box <close> = new()
-    local step = { box:start("local ok, why = pcall(tools.a, { n = 1 }); return { why, tools.b().x }", { tools = true }) }
+    local step =
+      { box:start("local ok, why = pcall(tools.a, { n = 1 }); return { why, tools.b().x }", { tools = true }) }
     assert.same({ "call", '{"n":1}', "a" }, step)
     assert.same({ "call", "{}", "b" }, { box:resume(false, "refused") })
     assert.same({ "done", '["refused",7]' }, { box:resume(true, '{"x":7,"y":null}') })
@@ -162,7 +163,9 @@ describe("metered patterns", function()
       local pattern = ("x"):rep(math.random(0, 4)):gsub(".", function()
         return atoms[math.random(#atoms)] .. repeats[math.random(#repeats)]
       end)
-      local text = ("x"):rep(math.random(0, 9)):gsub(".", function() return string.char(letters:byte(math.random(11))) end)
+      local text = ("x")
+        :rep(math.random(0, 9))
+        :gsub(".", function() return string.char(letters:byte(math.random(11))) end)
       local args = { text, pattern, math.random(-4, 6) }
       local ran, expected = pcall(probe, table.unpack(args))
       if ran then
