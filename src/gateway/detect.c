@@ -9,7 +9,7 @@
 /* clang-format off */
 const unsigned char hippo_char_class[256] = {
     ['%'] = HIPPO_CH_MARK, ['('] = HIPPO_CH_MARK, ['+'] = HIPPO_CH_MARK, ['@'] = HIPPO_CH_MARK, ['\\'] = HIPPO_CH_MARK,
-    ['_'] = HIPPO_CH_UNDERSCORE,
+    ['\x1B'] = HIPPO_CH_MARK, ['_'] = HIPPO_CH_UNDERSCORE,
     ['0'] = TEN(HIPPO_CH_DIGIT),
     ['A'] = ALPHABET(HIPPO_CH_UPPER),
     ['a'] = ALPHABET(HIPPO_CH_LOWER),
@@ -91,6 +91,10 @@ static size_t scan_mark(hippo_scan *scan, size_t at) {
     case '%': /* in a URL; the digits of an escape are not part of the value after it */
         if (scan_has(scan, at, "%40")) return hippo_scan_email(scan, at, 3);
         return scan_has(scan, at, "%20") || scan_has(scan, at, "%3d") ? at + 3 : 0;
+    case '\x1B': /* a colour code in a program's output */
+        if (next != '[') return 0;
+        for (at += 2; scan_is(scan, at, HIPPO_CH_DIGIT) || scan_byte(scan, at) == ';';) at++;
+        return scan->escape_end = at + scan_is(scan, at, HIPPO_CH_LETTER);
     case '\\': /* in text that is still escaped */
         if (scan_has(scan, at, "\\u0040")) return hippo_scan_email(scan, at, 6);
         return next == 'n' || next == 'r' || next == 't' ? at + 2 : 0;
@@ -136,7 +140,7 @@ static bool is_plain(const hippo_scan *scan, size_t start, size_t end, unsigned 
 }
 
 void hippo_detect(const char *text, size_t length, unsigned types, hippo_cue hint, hippo_spans *spans) {
-    hippo_scan scan = {(const unsigned char *)text, length, types, hint, spans, 0};
+    hippo_scan scan = {(const unsigned char *)text, length, types, hint, spans, 0, 0};
     spans->count = 0;
     for (size_t at = 0; types && at < length;) {
         unsigned classes = hippo_char_class[scan.text[at]];

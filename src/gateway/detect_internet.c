@@ -21,7 +21,7 @@ static size_t letter_at(const hippo_scan *scan, size_t at) {
 
 static size_t local_start(const hippo_scan *scan, size_t at_sign) {
     size_t at = at_sign;
-    while (at && at_sign - at < LOCAL_MAX) {
+    while (at > scan->escape_end && at_sign - at < LOCAL_MAX) {
         unsigned char c = scan->text[at - 1];
         bool inner = (c == '\'' || c == '.') && scan_byte(scan, at - 2) != c && scan_byte(scan, at - 2) > ' ';
         if ((hippo_char_class[c] & HIPPO_CH_WORD) || c == '-' || c == '+' || inner)

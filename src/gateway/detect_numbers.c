@@ -216,7 +216,7 @@ size_t hippo_scan_number(hippo_scan *scan, size_t start) {
     size_t next = read_run(scan, start, &run);
     if (!run.count) return next;
     unsigned char before = scan_byte(scan, start - 1);
-    bool escape = scan_byte(scan, start - 2) == '\\' || scan_byte(scan, start - 3) == '%';
+    bool escape = start == scan->escape_end || scan_byte(scan, start - 2) == '\\' || scan_byte(scan, start - 3) == '%';
     bool after_digit = scan_is(scan, start - 2, HIPPO_CH_DIGIT);
     if (before == '.' && after_digit) return next;
     run.joined = (scan_is(scan, start - 1, HIPPO_CH_WORD) && !escape) ||

@@ -10,7 +10,8 @@ typedef struct {
     unsigned types;
     hippo_cue hint;
     hippo_spans *spans;
-    size_t token_end; /* no secret starts before this offset: a long token is read only once */
+    size_t token_end;  /* no secret starts before this offset: a long token is read only once */
+    size_t escape_end; /* of the last colour code, which is no part of the value after it */
 } hippo_scan;
 
 enum { HIPPO_CH_DIGIT = 1, HIPPO_CH_LOWER = 2, HIPPO_CH_UPPER = 4, HIPPO_CH_UNDERSCORE = 8, HIPPO_CH_MARK = 16 };

@@ -138,6 +138,9 @@ local function comparison(spec, place, scope)
     local evaluate = M.expression(operand, place .. ".value", scope)
     return function(root, row) return any(at > 1 and row or root, path, at, test, evaluate(root, row)) end
   end
+  if spec.op:find("^[<>]") and type(operand) ~= "string" and not operators.number(operand) then
+    M.fault(place .. ".value", spec.op .. " needs a number or text")
+  end
   local empty_list = wanted == "array" and type(operand) == "table" and not next(operand)
   if wanted ~= "none" and (operand == nil or wanted and json.kind(operand) ~= wanted and not empty_list) then
     M.fault(place .. ".value", ("%s needs a value%s"):format(spec.op, wanted and " that is of type " .. wanted or ""))

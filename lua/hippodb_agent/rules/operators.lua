@@ -46,7 +46,9 @@ local function ordering(test)
     if a == null or b == null then return false end
     local left, right = M.number(a), M.number(b)
     if left and right then return test(left, right) end
-    if type(a) == "string" and type(b) == "string" and not right then return test(a, b) end
+    if type(a) == "string" and type(b) == "string" and not right and (not left or b:find("^%d+[-:]")) then
+      return test(a, b)
+    end
     return nil
   end
 end

@@ -72,6 +72,9 @@ local FORMS = {
 ---@param settings table
 ---@return hippo.RuleRecord
 local function record_of(entry, settings)
+  for name, value in pairs(type(entry) == "table" and entry or {}) do
+    if value == json.null then entry[name] = nil end
+  end
   for _, form in ipairs(FORMS) do
     if type(entry) == "table" and entry[form.mark] ~= nil then
       local problem = check.fields_problem(entry, form.fields)
@@ -108,12 +111,15 @@ end
 ---@return hippo.RuleRecord[]
 function M.read(path, runtime)
   local settings = runtime.settings
-  if path:lower():find("%.lua$") then
-    local function place(i) return i and ("%s, rule %d"):format(path, i) or path end
-    return M.records(runtime.run_file(path), place, settings)
-  end
+  local function place(i) return i and ("%s, rule %d"):format(path, i) or path end
+  if path:lower():find("%.lua$") then return M.records(runtime.run_file(path), place, settings) end
   require("hippodb_agent.agent.loader").note(runtime.files, path)
   local text = assert(files.read_text(path))
+  if path:lower():find("%.json$") then
+    local entries, err = json.decode(text)
+    if err then errors.raise("config", "%s: %s", path, err) end
+    return M.records(entries, place, settings)
+  end
   local entries, line_of = require("hippodb_agent.yaml").decode(text, { name = path, lines = true })
   if entries == nil then errors.raise("config", "%s", line_of) end
   return M.records(entries, function(i) return ("%s:%d"):format(path, i and line_of(entries, i) or 1) end, settings)

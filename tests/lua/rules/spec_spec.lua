@@ -49,6 +49,7 @@ describe("a condition", function()
       assert.is_true(blocks({ ["not"] = { op = "<=", field = "amount", value = 500 } }, payload), amount)
       assert.is_true(blocks({ op = ">", field = "amount", value = "500" }, payload), amount)
     end
+    assert.is_true(blocks({ op = ">", field = "amount", value = "n/a" }, '{"amount":"1"}'))
     assert.is_true(blocks({ op = "==", field = "amount", value = 900 }, '{"amount":"900"}'))
     assert.is_false(blocks(over, '{"amount":"90"}'))
   end)
