@@ -1,0 +1,151 @@
+-- The four layouts in which recalled memory is shown to a model. Each takes a hippo.Recalled and returns text.
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+local concat = table.concat
+
+local SPEAKERS = { user = "the user", assistant = "you" }
+
+---@param entry hippo.RecalledEntry
+local function tier(entry) return entry.activation >= 0.5 and "high" or entry.activation >= 0.25 and "medium" or "low" end
+
+---@param recalled hippo.Recalled
+local function nothing(recalled) return ("Nothing is remembered about %s."):format(json.encode(recalled.query)) end
+
+---@param fact hippo.RecalledFact
+local function value_of(fact)
+  local current = concat(fact.values, "; ")
+  return fact.past and ("%s (earlier: %s)"):format(current, concat(fact.past, "; ")) or current
+end
+
+---@param entry hippo.RecalledEntry
+local function name_of(entry)
+  local name = entry.path and concat(entry.path, " → ") or entry.label
+  return entry.type and ("%s (%s)"):format(name, entry.type) or name
+end
+
+---@param entry hippo.RecalledEntry
+local function quote(entry)
+  local speaker = SPEAKERS[entry.speaker] or entry.speaker or "someone"
+  return ("%s%s said: %s"):format(entry.time and entry.time .. ", " or "", speaker, entry.text)
+end
+
+local HEADINGS = { "FACTS:", "RULES:", "RELATED:", "CONTEXT:", "EARLIER MESSAGES:" }
+local HEADING_OF_TIER = { high = 1, medium = 3, low = 4 }
+
+---@param recalled hippo.Recalled
+function M.structured(recalled)
+  if not recalled.entries[1] then return nothing(recalled) end
+  local lines = { recalled.query and ("Memory of %s:"):format(json.encode(recalled.query)) }
+  for section, heading in ipairs(HEADINGS) do
+    local opened = false
+    for _, entry in ipairs(recalled.entries) do
+      if section == (entry.text and 5 or entry.type == "RULE" and 2 or HEADING_OF_TIER[tier(entry)]) then
+        if not opened then lines[#lines + 1], opened = heading, true end
+        if entry.text then
+          lines[#lines + 1] = "• " .. quote(entry)
+        else
+          lines[#lines + 1] = "• " .. name_of(entry) .. (entry.description and ": " .. entry.description or "")
+          for _, fact in ipairs(entry.facts) do lines[#lines + 1] = ("  %s: %s"):format(fact.attribute, value_of(fact)) end
+          for _, event in ipairs(entry.timeline) do lines[#lines + 1] = ("  on %s: %s"):format(event.date, event.event) end
+        end
+      end
+    end
+  end
+  return concat(lines, "\n")
+end
+
+local function sentence(text) return text:find("[.!?]$") and text or text .. "." end
+
+---@param entry hippo.RecalledEntry
+local function describe(entry)
+  local parts = { sentence(entry.description and ("%s: %s"):format(entry.label, entry.description) or entry.label) }
+  if entry.path then parts[2] = ("It is linked to %s."):format(entry.path[#entry.path - 1]) end
+  for _, fact in ipairs(entry.facts) do
+    parts[#parts + 1] = sentence(("Its %s is %s"):format(fact.attribute, value_of(fact)))
+  end
+  for _, event in ipairs(entry.timeline) do parts[#parts + 1] = sentence(("On %s: %s"):format(event.date, event.event)) end
+  return concat(parts, " ")
+end
+
+---@param recalled hippo.Recalled
+function M.narrative(recalled)
+  if not recalled.entries[1] then return nothing(recalled) end
+  local lines = {}
+  for index, entry in ipairs(recalled.entries) do
+    lines[index] = entry.text and (entry.time and "At " or "Once ") .. quote(entry) or describe(entry)
+  end
+  return concat(lines, "\n")
+end
+
+local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
+
+-- A gateway placeholder must come through as it is, or the model could not use it.
+local function escape(text) return (text:gsub('[&<>"]', ENTITIES):gsub("&lt;([%u_]+_%d+)&gt;", "<%1>")) end
+
+local function attribute(name, value) return value and (' %s="%s"'):format(name, escape(value)) or "" end
+
+---@param lines string[]
+---@param entry hippo.RecalledEntry
+local function add_association(lines, entry)
+  lines[#lines + 1] = ('<association confidence="%s">'):format(tier(entry))
+  for index = 1, entry.path and #entry.path - 1 or 0 do
+    lines[#lines + 1] = ("<concept>%s</concept>"):format(escape(entry.path[index]))
+  end
+  lines[#lines + 1] = ("<concept%s>%s</concept>"):format(attribute("type", entry.type), escape(entry.label))
+  lines[#lines + 1] = entry.description and ("<description>%s</description>"):format(escape(entry.description))
+  for _, fact in ipairs(entry.facts) do
+    local attributes = attribute("attribute", fact.attribute) .. attribute("earlier", fact.past and concat(fact.past, "; "))
+    lines[#lines + 1] = ("<fact%s>%s</fact>"):format(attributes, escape(concat(fact.values, "; ")))
+  end
+  for _, event in ipairs(entry.timeline) do
+    lines[#lines + 1] = ("<event%s>%s</event>"):format(attribute("date", event.date), escape(event.event))
+  end
+  lines[#lines + 1] = "</association>"
+end
+
+---@param recalled hippo.Recalled
+function M.xml(recalled)
+  local lines = { ("<memory%s>"):format(attribute("query", recalled.query)) }
+  for _, entry in ipairs(recalled.entries) do
+    if entry.text then
+      local attributes = attribute("speaker", entry.speaker) .. attribute("time", entry.time)
+      lines[#lines + 1] = ("<message%s>%s</message>"):format(attributes, escape(entry.text))
+    else
+      add_association(lines, entry)
+    end
+  end
+  if not recalled.entries[1] then lines[2] = "<empty/>" end
+  for _, note in ipairs(recalled.notes) do lines[#lines + 1] = ("<note>%s</note>"):format(escape(note)) end
+  lines[#lines + 1] = "</memory>"
+  return concat(lines, "\n")
+end
+
+---@param recalled hippo.Recalled
+function M.raw(recalled)
+  local paths, concepts, messages = json.array({}), json.array({}), {}
+  for _, entry in ipairs(recalled.entries) do
+    if entry.text then
+      messages[#messages + 1] = { speaker = entry.speaker, time = entry.time, text = entry.text }
+    else
+      paths[#paths + 1] = { concepts = entry.path or { entry.label }, activation = entry.activation }
+      concepts[#concepts + 1] = {
+        label = entry.label,
+        type = entry.type,
+        description = entry.description,
+        facts = entry.facts[1] and entry.facts,
+        timeline = entry.timeline[1] and entry.timeline,
+      }
+    end
+  end
+  return json.encode({
+    start = recalled.query,
+    paths = paths,
+    concepts = concepts,
+    messages = messages[1] and messages,
+    notes = recalled.notes[1] and recalled.notes,
+  })
+end
+
+return M

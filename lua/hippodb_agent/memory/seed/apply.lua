@@ -1,0 +1,59 @@
+-- Writes a seed to a fabric once, and after an edit writes only the difference.
+local json = require("hippodb_agent.core.json")
+local plans = require("hippodb_agent.memory.seed.plan")
+
+local M = {}
+
+-- The concept that records what was last written. It goes last, so a load that was cut short is run again.
+local MARKER = "_seed:applied"
+
+---@param client hippo.Memory
+---@return table? properties empty if no seed was ever written
+---@return hippo.Error? err
+local function read_marker(client)
+  local marker, err = client:call("inspect", { label = MARKER })
+  if marker then return marker.label == MARKER and marker.properties or {} end
+  if err.code == "not_found" then return {} end
+  return nil, err
+end
+
+-- A HippoDb engine has no batch, and can add to a concept but not take from it.
+local function run_one_by_one(client, calls, warn)
+  for _, call in ipairs(calls) do
+    for _, concept in ipairs(call.args.concepts or {}) do
+      if concept.replace and not (concept.properties or {})._disabled then
+        warn(("this memory server cannot shorten or remove what the seed said of %s"):format(json.encode(concept.label)))
+      end
+      concept.replace = nil
+    end
+    if call.op ~= "erase" then
+      local reply, err = client:call(call.op, call.args)
+      if not reply then return nil, err end
+    end
+  end
+  return true
+end
+
+---@param client hippo.Memory
+---@param seed hippo.Seed
+---@param warn fun(message: string)
+---@return boolean? written false if the fabric was up to date
+---@return hippo.Error? err
+function M.run(client, seed, warn)
+  local marker, err = read_marker(client)
+  if not marker then return nil, err end
+  if marker.digest == seed.digest then return false end
+
+  local plan = plans.of(seed)
+  local calls = plans.changes(marker.plan and json.decode(marker.plan) or {}, plan)
+  local record = { label = MARKER, type = "SEED", properties = { digest = seed.digest, plan = json.encode(plan) } }
+  calls[#calls + 1] = { op = "ingest", args = { concepts = { record }, skip_identity_check = true } }
+
+  local done
+  done, err = client:call("batch", { calls = calls })
+  if not done and err.code == "unsupported" then done, err = run_one_by_one(client, calls, warn) end
+  if not done then return nil, err end
+  return true
+end
+
+return M

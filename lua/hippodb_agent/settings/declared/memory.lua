@@ -1,0 +1,61 @@
+---The settings of memory.
+return {
+  { name = "HIPPODB_URL", type = "url", help = "A HippoDb server to keep memory in. Unset, memory is embedded." },
+  { name = "HIPPODB_API_KEY", type = "string", secret = true, help = "The key for that server." },
+  {
+    name = "HIPPODB_TIMEOUT_MS",
+    type = "integer",
+    default = 60000,
+    min = 1,
+    help = "The longest that one call to the memory server may take.",
+  },
+  {
+    name = "MEMORY_SCOPE",
+    type = "string",
+    default = "user",
+    choices = { "user", "agent" },
+    help = "Whether each user has a fabric of their own, or all share the agent's.",
+  },
+  {
+    name = "MEMORY_FORMAT",
+    type = "string",
+    default = "structured",
+    help = "The layout of recalled memory: structured, narrative, xml, raw, or a .lua file that returns a formatter.",
+  },
+  {
+    name = "MEMORY_FORMAT_MAX_TOKENS",
+    type = "integer",
+    default = 800,
+    min = 50,
+    help = "The budget of one answer from memory_think.",
+  },
+  {
+    name = "MEMORY_RECALL_MAX_TOKENS",
+    type = "integer",
+    default = 400,
+    min = 0,
+    help = "The budget of what is recalled for each message; 0 turns automatic recall off.",
+  },
+  {
+    name = "MEMORY_RECALL_TIMEOUT_MS",
+    type = "integer",
+    default = 2000,
+    min = 1,
+    help = "How long a turn waits for a memory server before it goes on without recall.",
+  },
+  {
+    name = "MEMORY_LOG_CONVERSATIONS",
+    type = "boolean",
+    default = true,
+    help = "Keep each exchange in memory, for recall and preload.",
+  },
+  {
+    name = "SESSION_CONTEXT_PRELOAD",
+    type = "integer",
+    default = 5,
+    min = 0,
+    max = 100,
+    help = "How many of the user's last exchanges a new conversation starts with.",
+  },
+  { name = "MEMORY_LOG_PAYLOADS", type = "boolean", default = false, help = "Write masked bodies to memory.log." },
+}
