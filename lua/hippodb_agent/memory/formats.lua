@@ -5,19 +5,20 @@ local M = {}
 
 local concat = table.concat
 
-local SPEAKERS = { user = "the user", assistant = "you" }
+local SPEAKERS = { user = "the user", assistant = "you (the assistant)" }
 
 ---@param entry hippo.RecalledEntry
 local function tier(entry) return entry.activation >= 0.5 and "high" or entry.activation >= 0.25 and "medium" or "low" end
 
 ---@param recalled hippo.Recalled
-local function nothing(recalled) return ("Nothing is remembered about %s."):format(json.encode(recalled.query)) end
+local function nothing(recalled) return ("Nothing is remembered about %s."):format(json.encode(recalled.query or "this")) end
+
+---@param lines string[]
+---@param recalled hippo.Recalled
+local function with_notes(lines, recalled) return concat(table.move(recalled.notes, 1, #recalled.notes, #lines + 1, lines), "\n") end
 
 ---@param fact hippo.RecalledFact
-local function value_of(fact)
-  local current = concat(fact.values, "; ")
-  return fact.past and ("%s (earlier: %s)"):format(current, concat(fact.past, "; ")) or current
-end
+local function value_of(fact) return fact.past and ("%s (earlier: %s)"):format(fact.value, fact.past) or fact.value end
 
 ---@param entry hippo.RecalledEntry
 local function name_of(entry)
@@ -36,7 +37,7 @@ local HEADING_OF_TIER = { high = 1, medium = 3, low = 4 }
 
 ---@param recalled hippo.Recalled
 function M.structured(recalled)
-  if not recalled.entries[1] then return nothing(recalled) end
+  if not recalled.entries[1] then return with_notes({ nothing(recalled) }, recalled) end
   local lines = { recalled.query and ("Memory of %s:"):format(json.encode(recalled.query)) }
   for section, heading in ipairs(HEADINGS) do
     local opened = false
@@ -53,7 +54,7 @@ function M.structured(recalled)
       end
     end
   end
-  return concat(lines, "\n")
+  return with_notes(lines, recalled)
 end
 
 local function sentence(text) return text:find("[.!?]$") and text or text .. "." end
@@ -71,12 +72,11 @@ end
 
 ---@param recalled hippo.Recalled
 function M.narrative(recalled)
-  if not recalled.entries[1] then return nothing(recalled) end
-  local lines = {}
+  local lines = { not recalled.entries[1] and nothing(recalled) or nil }
   for index, entry in ipairs(recalled.entries) do
     lines[index] = entry.text and (entry.time and "At " or "Once ") .. quote(entry) or describe(entry)
   end
-  return concat(lines, "\n")
+  return with_notes(lines, recalled)
 end
 
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
@@ -96,8 +96,8 @@ local function add_association(lines, entry)
   lines[#lines + 1] = ("<concept%s>%s</concept>"):format(attribute("type", entry.type), escape(entry.label))
   lines[#lines + 1] = entry.description and ("<description>%s</description>"):format(escape(entry.description))
   for _, fact in ipairs(entry.facts) do
-    local attributes = attribute("attribute", fact.attribute) .. attribute("earlier", fact.past and concat(fact.past, "; "))
-    lines[#lines + 1] = ("<fact%s>%s</fact>"):format(attributes, escape(concat(fact.values, "; ")))
+    local attributes = attribute("attribute", fact.attribute) .. attribute("earlier", fact.past)
+    lines[#lines + 1] = ("<fact%s>%s</fact>"):format(attributes, escape(fact.value))
   end
   for _, event in ipairs(entry.timeline) do
     lines[#lines + 1] = ("<event%s>%s</event>"):format(attribute("date", event.date), escape(event.event))

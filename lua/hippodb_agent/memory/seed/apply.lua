@@ -1,6 +1,5 @@
 -- Writes a seed to a fabric once, and after an edit writes only the difference.
 local json = require("hippodb_agent.core.json")
-local plans = require("hippodb_agent.memory.seed.plan")
 
 local M = {}
 
@@ -17,19 +16,27 @@ local function read_marker(client)
   return nil, err
 end
 
+---@param list table[]?
+local function without_retirements(list)
+  local kept = {}
+  for _, item in ipairs(list or {}) do
+    if not item.retire then kept[#kept + 1] = item end
+  end
+  return kept[1] and kept
+end
+
 -- A HippoDb engine has no batch, and can add to a concept but not take from it.
 local function run_one_by_one(client, calls, warn)
   for _, call in ipairs(calls) do
     for _, concept in ipairs(call.args.concepts or {}) do
       if concept.replace and not (concept.properties or {})._disabled then
-        warn(("this memory server cannot shorten or remove what the seed said of %s"):format(json.encode(concept.label)))
+        warn(("this memory server keeps what an earlier seed said of %s"):format(json.encode(concept.label)))
       end
       concept.replace = nil
+      concept.facts, concept.timeline = without_retirements(concept.facts), without_retirements(concept.timeline)
     end
-    if call.op ~= "erase" then
-      local reply, err = client:call(call.op, call.args)
-      if not reply then return nil, err end
-    end
+    local reply, err = client:call(call.op, call.args)
+    if not reply then return nil, err end
   end
   return true
 end
@@ -42,8 +49,9 @@ end
 function M.run(client, seed, warn)
   local marker, err = read_marker(client)
   if not marker then return nil, err end
-  if marker.digest == seed.digest then return false end
+  if (marker.digest or "") == seed.digest then return false end
 
+  local plans = require("hippodb_agent.memory.seed.plan")
   local plan = plans.of(seed)
   local calls = plans.changes(marker.plan and json.decode(marker.plan) or {}, plan)
   local record = { label = MARKER, type = "SEED", properties = { digest = seed.digest, plan = json.encode(plan) } }

@@ -7,15 +7,14 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
-M.MAX_BYTES = 16 * 1024 * 1024
-
+local MAX_BYTES = 16 << 20
 local MAX_PROBLEMS = 20
 local MAX_LABEL_BYTES = 512
 local EDGE_TYPES = { "RELATED_TO", "SIMILAR_TO", "IS_A", "CATEGORY_INCLUDES", "PRECEDES" }
 
 ---@class hippo.Seed
 ---@field path? string
----@field digest? string of the text; nil when there is no file
+---@field digest string of its text; empty when there is none
 ---@field mentions { name: string, line: integer }[] each place that names a tool
 ---@field concepts { label: string, type: string, description?: string, tags: string[], aliases: string[], facts: table[], timeline: table[], properties?: table, line: integer }[]
 ---@field intents { phrases: string[], tools: string[], line: integer }[]
@@ -26,7 +25,7 @@ local EDGE_TYPES = { "RELATED_TO", "SIMILAR_TO", "IS_A", "CATEGORY_INCLUDES", "P
 -- A reader takes the value at parent[key], which is not null, and returns it cleaned, or nil after a complaint.
 
 local function complain(file, parent, key, message, ...)
-  file.problems[#file.problems + 1] = { line = file.lines(parent, key) or 1, text = message:format(...) }
+  file.problems[#file.problems + 1] = { line = file.lines(parent, key), text = message:format(...) }
 end
 
 local function text(file, parent, key, name)
@@ -89,7 +88,7 @@ end
 local function list_of(read_item, least)
   return function(file, parent, key, name)
     local items = parent[key]
-    if json.kind(items) ~= "array" then
+    if json.kind(items) ~= "array" and (type(items) ~= "table" or next(items)) then
       return complain(file, parent, key, '%s must be a list: write [a, b], or start each item with "- "', name)
     end
     if #items < (least or 0) then
@@ -118,7 +117,7 @@ local function record(fields)
     if json.kind(given) ~= "object" then
       return complain(file, parent, key, "%s must be a mapping with the keys %s", name, table.concat(keys, ", "))
     end
-    local entry, problems_before = { line = file.lines(parent, key) }, #file.problems
+    local entry, problems_before = { line = (file.lines(parent, key)) }, #file.problems
     for _, written in ipairs(json.keys(given)) do
       if not keys[written] then
         complain(file, given, written, "unknown key %s%s", json.encode(written), check.suggest(written, keys))
@@ -216,16 +215,16 @@ local function check_repeats(file, seed)
     if first then
       file.problems[#file.problems + 1] = { line = line, text = message:format(json.encode(name), first) }
     end
-    seen[name:lower()] = first or line
+    seen[name:lower()] = first or line and "on line " .. line or "above"
   end
   local labels = {}
   for _, section in ipairs({ seed.concepts, seed.rules }) do
     for _, entry in ipairs(section) do
-      note(labels, entry.label, entry.line, "the label %s is already used on line %d")
+      note(labels, entry.label, entry.line, "the label %s is already used %s")
       local attributes = {}
       for _, item in ipairs(entry.facts or {}) do
         if not item.multi then
-          note(attributes, item.attribute, item.line, "%s already has a value on line %d; add `multi: true` to keep both")
+          note(attributes, item.attribute, item.line, "%s already has a value %s; add `multi: true` to keep both")
         end
       end
     end
@@ -249,29 +248,30 @@ local function tool_mentions(file, seed)
   return mentions
 end
 
+---@param name string
+---@param line? integer
+---@return string
+function M.place(name, line) return line and ("%s:%d"):format(name, line) or name end
+
 local function report(name, problems)
-  for index, problem in ipairs(problems) do problem.order = index end
-  table.sort(problems, function(a, b) return a.line < b.line or a.line == b.line and a.order < b.order end)
+  for index, problem in ipairs(problems) do problem.order = (problem.line or 0) << 32 | index end
+  table.sort(problems, function(a, b) return a.order < b.order end)
   local lines = {}
   for index = 1, math.min(#problems, MAX_PROBLEMS) do
-    lines[index] = ("%s:%d: %s"):format(name, problems[index].line, problems[index].text)
+    lines[index] = ("%s: %s"):format(M.place(name, problems[index].line), problems[index].text)
   end
   if #problems > MAX_PROBLEMS then lines[#lines + 1] = ("... and %d more"):format(#problems - MAX_PROBLEMS) end
   return errors.new("invalid", table.concat(lines, "\n"))
 end
 
----@param source string YAML
----@param name string for messages
----@return hippo.Seed? seed, hippo.Error? err Each problem is a line that reads "NAME:LINE: cause".
-function M.parse(source, name)
-  if #source > M.MAX_BYTES then
-    return nil, errors.new("too_large", ("%s: a seed may hold at most %d MiB"):format(name, M.MAX_BYTES >> 20))
-  end
-  local root, lines = require("hippodb_agent.yaml").decode(source, { name = name, lines = true })
-  if root == nil then return nil, errors.new("invalid", lines --[[@as string]]) end
-
+---@param root any
+---@param lines hippo.YamlLines
+---@param name string
+---@param source string
+---@return hippo.Seed? seed, hippo.Error? err
+local function read(root, lines, name, source)
   local file = { lines = lines, problems = {}, item_lines = {} }
-  local seed = document(file, { root ~= json.null and root or {} }, 1, "a seed")
+  local seed = document(file, { root == json.null and {} or root }, 1, "a seed")
   if not file.problems[1] then check_repeats(file, seed) end
   if file.problems[1] then return nil, report(name, file.problems) end
 
@@ -280,6 +280,33 @@ function M.parse(source, name)
   end
   seed.path, seed.digest, seed.mentions = name, crypto.hex(crypto.sha256(source)), tool_mentions(file, seed)
   return seed
+end
+
+---@param source string YAML
+---@param name string for messages
+---@return hippo.Seed? seed, hippo.Error? err Each problem is a line that reads "NAME:LINE: cause".
+function M.parse(source, name)
+  if #source > MAX_BYTES then
+    return nil, errors.new("too_large", ("%s: a seed may hold at most %d MiB"):format(name, MAX_BYTES >> 20))
+  end
+  local root, lines = require("hippodb_agent.yaml").decode(source, { name = name, lines = true })
+  if root == nil then return nil, errors.new("invalid", lines --[[@as string]]) end
+  return read(root, function(parent, key)
+    local line, written = lines(parent, key)
+    return line or 1, written
+  end, name, source)
+end
+
+---Checks a seed that is written in Lua, and so has no lines.
+---@param value table
+---@param name string for messages
+---@return hippo.Seed? seed, hippo.Error? err
+function M.from_table(value, name)
+  local source = json.encode(value)
+  return read(json.decode(source), function(parent, key)
+    local kind = json.kind(parent[key])
+    return nil, (kind == "number" or kind == "boolean" or kind == "string") and tostring(parent[key]) or nil
+  end, name, source)
 end
 
 return M

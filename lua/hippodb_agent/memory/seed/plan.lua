@@ -151,25 +151,18 @@ local function missing_from(other, list, key_of)
   return missing
 end
 
--- A value that the edit replaces stays as history. One that it only takes out must not stay current.
-local function retract(calls, old, new)
-  local replaced = by_key(new.facts, function(fact) return fact.multi and "" or fact.attribute:lower() end)
-  for _, fact in ipairs(missing_from(new.facts, old.facts, json.encode)) do
-    if not replaced[fact.attribute:lower()] then
-      local args = { label = old.label, attribute = fact.attribute, value = fact.value }
-      calls[#calls + 1] = { op = "erase", args = args }
-    end
-  end
-  for _, event in ipairs(missing_from(new.timeline, old.timeline, json.encode)) do
-    calls[#calls + 1] = { op = "erase", args = { label = old.label, date = event.date, event = event.event } }
-  end
+-- What is new in a list of facts or events, after a retirement of each that the edit took out.
+local function amendments(old_list, list)
+  local items = without_lines(missing_from(list, old_list, json.encode)) or {}
+  for _, item in ipairs(items) do item.retire = true end
+  local added = missing_from(old_list, list, json.encode)
+  return filled(table.move(added, 1, #added, #items + 1, items))
 end
 
 local function rewrite(old, new)
   local concept = { replace = true }
   for key, value in pairs(new) do concept[key] = value end
-  concept.facts = filled(missing_from(old.facts, new.facts, json.encode))
-  concept.timeline = filled(missing_from(old.timeline, new.timeline, json.encode))
+  concept.facts, concept.timeline = amendments(old.facts, new.facts), amendments(old.timeline, new.timeline)
   return concept
 end
 
@@ -180,7 +173,6 @@ local function concept_changes(calls, old_plan, plan)
     if not old then
       written[#written + 1] = concept
     elseif json.encode(old) ~= json.encode(concept) then
-      retract(calls, old, concept)
       written[#written + 1] = rewrite(old, concept)
     end
   end

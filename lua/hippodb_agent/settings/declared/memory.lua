@@ -20,7 +20,7 @@ return {
     name = "MEMORY_FORMAT",
     type = "string",
     default = "structured",
-    help = "The layout of recalled memory: structured, narrative, xml, raw, or a .lua file that returns a formatter.",
+    help = "The layout of recalled memory: structured, narrative, xml, raw, or one of memory_formats.",
   },
   {
     name = "MEMORY_FORMAT_MAX_TOKENS",

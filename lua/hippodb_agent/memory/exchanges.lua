@@ -1,0 +1,134 @@
+---The conversation log: each exchange is written in the background, and a new conversation starts from the last few.
+local core_time = require("hippodb_agent.core.time")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local MAX_LOGGED_BYTES = 64 << 10
+local MAX_PRELOADED_BYTES = 2000
+local PRELOAD_MIN_SCORE = 30
+local SHARED_LOG_PAGE = 200
+local SAID_AT = "said_at"
+
+---What the session ids of a user's exchanges start with. In a fabric that all share, it tells whose they are.
+---@param memory hippo.AgentMemory
+---@param user? string
+---@return string
+function M.session_prefix(memory, user)
+  return memory.is_private and "" or require("hippodb_agent.memory").user_fabric("from", user) .. ":"
+end
+
+---@param session any
+---@param prefix string
+---@return boolean
+function M.is_own(session, prefix)
+  return prefix == "" or type(session) == "string" and session:sub(1, #prefix) == prefix
+end
+
+---A turn that was paused for an approval keeps the time of its message.
+---@param turn hippo.Turn
+function M.open(turn)
+  turn.runtime.memory.open_turns[turn] = true
+  turn.said_at = turn.kind == "resume" and turn.conversation:get(SAID_AT) or turn.time
+end
+
+---@param turn hippo.Turn
+---@return integer
+local function score_of(turn)
+  local failures = 0
+  for _, call in ipairs(turn.calls) do
+    if call.is_error then failures = failures + 1 end
+  end
+  return math.max(10, 80 - 5 * (turn.round - 1) - 15 * failures)
+end
+
+---@param turn hippo.Turn
+---@param request string masked
+---@return table
+local function entry_of(turn, request)
+  local result = turn.result --[[@as hippo.TurnResult]]
+  local replied = turn.status == "completed" and result.text ~= ""
+  return {
+    request = text.cut(turn:reveal(request), MAX_LOGGED_BYTES),
+    reply = replied and text.cut(result.text, MAX_LOGGED_BYTES) or nil,
+    llmReplied = replied,
+    score = replied and score_of(turn) or 0,
+    roundCount = turn.round,
+    toolsUsed = result.tools_used[1] and result.tools_used,
+    sessionId = M.session_prefix(turn.runtime.memory, turn.user) .. turn.conversation_id,
+    time = core_time.format(turn.said_at, 3),
+  }
+end
+
+---@param runtime hippo.Runtime
+---@param client hippo.Memory
+---@param entry table
+local function write(runtime, client, entry)
+  local done, err = true, nil
+  if not runtime.memory.is_private then done, err = runtime.memory:provision() end
+  if done then done, err = client:call("log_conversation", entry) end
+  if err then runtime.log:warn("an exchange was not logged to memory: %s", err.message) end
+end
+
+---@param turn hippo.Turn
+---@param entry table
+local function write_later(turn, entry)
+  local runtime, user = turn.runtime, turn.user or ""
+  local memory = runtime.memory
+  local jobs = memory.writing[user] or {}
+  local client, job = memory:of(turn.user, turn), nil
+  job = runtime:background({ finish = true }, function()
+    local _ <close> = setmetatable({}, {
+      __close = function()
+        jobs[job] = nil
+        if not next(jobs) then memory.writing[user] = nil end
+      end,
+    })
+    write(runtime, client, entry)
+  end)
+  memory.writing[user], jobs[job] = jobs, true
+end
+
+---@param turn hippo.Turn
+function M.finish(turn)
+  local conversation = turn.conversation
+  turn.runtime.memory.open_turns[turn] = nil
+  if turn.kind == "call" then return end
+  if turn.kind == "resume" or turn.status == "waiting" then
+    conversation:set(SAID_AT, turn.status == "waiting" and turn.said_at or nil)
+  end
+  local stored = conversation.turns[#conversation.turns]
+  -- A turn that never reached the model, or that an erasure overtook, leaves nothing.
+  if not stored or stored.id ~= turn.id or turn.round == 0 or turn.erased or turn.status == "waiting" then return end
+  if turn.settings.memory_log_conversations then write_later(turn, entry_of(turn, stored.messages[1].text)) end
+end
+
+---@param turn hippo.Turn
+---@param value string
+---@param from_user? boolean
+local function preloaded(turn, value, from_user)
+  local masked = turn:mask(value, from_user)
+  return #masked > MAX_PRELOADED_BYTES and text.cut(masked, MAX_PRELOADED_BYTES) .. " …" or masked
+end
+
+---Gives a conversation that has never been used the user's last good exchanges. One that was reset stays empty.
+---@param turn hippo.Turn
+function M.preload(turn)
+  local conversation, memory, wanted = turn.conversation, turn.runtime.memory, turn.settings.session_context_preload
+  if not conversation:is_new() or not conversation:is_empty() then return end
+  local reply = memory:try(function()
+    local limit = memory.is_private and wanted or SHARED_LOG_PAGE
+    return memory:of(turn.user, turn):call("conversations", { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true })
+  end, turn.user)
+  local logged, prefix, recent = reply and reply.conversations or {}, M.session_prefix(memory, turn.user), {}
+  for index = #logged, 1, -1 do
+    local entry = logged[index]
+    local is_whole = type(entry.request) == "string" and type(entry.reply) == "string"
+    if #recent < wanted and is_whole and M.is_own(entry.sessionId, prefix) then
+      table.insert(recent, 1, { request = preloaded(turn, entry.request, true), reply = preloaded(turn, entry.reply) })
+    end
+  end
+  conversation:seed(recent)
+end
+
+return M

@@ -1,0 +1,189 @@
+---An agent's fabrics: the shared one and one for each user. This is `runtime.memory`.
+local errors = require("hippodb_agent.errors")
+local stores = require("hippodb_agent.memory")
+local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+---After a server fails to answer, turns go on without it for this long, so that each does not wait in its turn.
+local PAUSE_MS = 5000
+local OUTAGES = { unreachable = true, timeout = true }
+---Trying a seed again would meet the same refusal.
+local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
+
+---@class hippo.AgentMemory
+---@field shared hippo.Memory the agent's fabric
+---@field is_remote boolean
+---@field is_private boolean each user has a fabric of their own
+---@field format hippo.MemoryFormatter
+---@field writing table<string, table<hippo.Task, true>> conversation-log writes under way, by user
+---@field open_turns table<hippo.Turn, true> weak
+---@field private runtime hippo.Runtime
+---@field private store hippo.Memory
+---@field private log hippo.MemoryLog
+---@field private paused_until number
+---@field private provisioned? boolean
+---@field private provisioning? hippo.Task
+local Fabrics = {}
+Fabrics.__index = Fabrics
+
+---A spec reaches a server only if it names one itself.
+---@param runtime hippo.Runtime
+---@return hippo.MemoryOptions
+local function place_of(runtime)
+  local settings, options = runtime.settings, runtime.options
+  if settings.hippodb_url and (not options.isolated or options.settings.hippodb_url) then
+    return {
+      url = settings.hippodb_url,
+      api_key = settings.hippodb_api_key,
+      timeout_ms = settings.hippodb_timeout_ms,
+      ca_file = settings.tls_ca_file,
+      proxy = settings.http_proxy_url,
+    }
+  end
+  return {
+    data = not options.ephemeral and settings.data_dir or nil,
+    key = options.ephemeral and "agent:" .. runtime.host:id() or nil,
+    embed = runtime.model.embed,
+    embedding_model = settings.embedding_model,
+  }
+end
+
+---Neither waits nor touches the disk.
+---@param runtime hippo.Runtime
+---@return hippo.AgentMemory
+function M.open(runtime)
+  local place = place_of(runtime)
+  local log = runtime:own(require("hippodb_agent.memory.log").open(runtime.settings))
+  -- A server's shared fabric is made once, at the start. If it goes missing later, its rules have gone with it.
+  place.fabric, place.create, place.observe, place.lazy = runtime.role.fabric, not place.url, log:observer(), true
+  local store = assert(stores.open(place))
+  return setmetatable({
+    runtime = runtime,
+    store = store,
+    shared = store:fabric(store.name),
+    log = log,
+    is_remote = store.is_remote,
+    is_private = runtime.settings.memory_scope == "user",
+    writing = {},
+    open_turns = setmetatable({}, { __mode = "k" }),
+    paused_until = 0,
+  }, Fabrics)
+end
+
+function Fabrics:close() self.store:close() end
+
+---The fabric that a user's turns write to.
+---@param user? string nil for the local user
+---@param turn? hippo.Turn whose id memory.log gives to the calls
+---@return hippo.Memory
+function Fabrics:of(user, turn)
+  local name = self.is_private and stores.user_fabric(self.shared.name, user) or self.shared.name
+  return self.store:fabric(name, { create = self.is_private or not self.is_remote, observe = self.log:observer(turn) })
+end
+
+---The fabrics that a turn reads, its user's first.
+---@param turn hippo.Turn
+---@return hippo.Memory[]
+function Fabrics:read_by(turn)
+  local shared = self.is_private and self.store:fabric(self.shared.name, { observe = self.log:observer(turn) })
+  return { self:of(turn.user, turn), shared or nil }
+end
+
+---Looks before it creates, since a key may be allowed only to read.
+---@private
+---@return true?, hippo.Error?
+function Fabrics:create_and_seed()
+  local runtime, shared = self.runtime, self.shared
+  if self.is_remote then
+    local exists, err = shared:stats()
+    if err and err.code == "fabric_not_found" then exists, err = shared:create_fabric() end
+    if not exists then return nil, err end
+  end
+  if runtime.seed then
+    local function warn(message) runtime:warn("%s", message) end
+    local _, err = require("hippodb_agent.memory.seed.apply").run(shared, runtime.seed, warn)
+    if err and not REFUSALS[err.code] then return nil, err end
+    if err then runtime:warn("%s was not written to memory: %s", runtime.seed.path or "the seed", err.message) end
+  end
+  self.provisioned = true
+  return true
+end
+
+---Makes the shared fabric and brings its seed up to date, unless that is done. A failure is tried again next time.
+---@return true?, hippo.Error?
+function Fabrics:provision()
+  if self.provisioned or self.runtime.options.offline then return true end
+  if not self.provisioning or self.provisioning:done() then
+    self.provisioning = task.detach(self.create_and_seed, self)
+  end
+  return self.provisioning:wait()
+end
+
+---Waits until the exchanges that a user has finished so far are logged, or have failed to be.
+---@param user? string
+function Fabrics:settle(user)
+  local jobs = {}
+  for job in pairs(self.writing[user or ""] or jobs) do jobs[#jobs + 1] = job end
+  for _, job in ipairs(jobs) do job:join() end
+end
+
+---@private
+---@param fn function
+---@return any result, hippo.Error? err
+function Fabrics:within_deadline(fn)
+  local limit_ms = self.runtime.settings.memory_recall_timeout_ms
+  local job <close> = task.spawn(fn)
+  local ran, result, err = job:join(limit_ms)
+  if ran == false then error(result, 0) end
+  if ran then return result, err end
+  return nil, errors.new("timeout", ("no answer within MEMORY_RECALL_TIMEOUT_MS (%d ms)"):format(limit_ms))
+end
+
+---Runs work that a turn can do without: `fn` gives a result or `nil, err`. A failure is noted and gives nothing, except
+---for a lost fabric, which raises. Only a server or an embedder is held to a deadline.
+---@generic T
+---@param fn fun(): T?, hippo.Error?
+---@param user? string whose last exchanges `fn` should see
+---@return T? result
+function Fabrics:try(fn, user)
+  if time.monotonic_ms() < self.paused_until then return nil end
+  local function attempt()
+    local ready, err = self:provision()
+    if not ready then return nil, err end
+    if self.is_remote then self:settle(user) end
+    return fn()
+  end
+  local result, err
+  if self.is_remote or self.store.embeddings then
+    result, err = self:within_deadline(attempt)
+  else
+    result, err = attempt()
+  end
+  if not err then return result end
+  if err.code == "fabric_not_found" then error(err) end
+  if OUTAGES[err.code] then self.paused_until = time.monotonic_ms() + PAUSE_MS end
+  self.runtime:warn("memory failed, so turns may go without it: %s", err.message)
+end
+
+---Raises only for an embedder that does not fit the stored vectors, which waiting would not mend.
+function Fabrics:start()
+  if self.runtime.options.offline then return end
+  if self.store.embeddings then
+    assert(self.shared:check_embeddings())
+    assert(self:of(nil):check_embeddings())
+    self:provision() -- however long that takes: the deadline is for the embedder
+  end
+  self:try(function() return true end)
+end
+
+---@param report hippo.Report
+function Fabrics:check(report)
+  local place = self.is_remote and "on the server at HIPPODB_URL" or "embedded"
+  table.insert(report.notes, ("memory: %s, %s"):format(place, self.is_private and "a fabric for each user" or "one fabric for all"))
+  local _, err = self:within_deadline(function() return self.shared:stats() end)
+  if err and err.code ~= "fabric_not_found" then table.insert(report.warnings, "memory: " .. err.message) end
+end
+
+return M

@@ -1,0 +1,51 @@
+---memory.log: a line for each call, with counts and timings. It holds content only under MEMORY_LOG_PAYLOADS.
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+---The lists and numbers of a reply that are worth a field.
+local COUNTED = { "paths", "results", "conversations", "factsSet", "factsSuperseded", "total", "deletedCount" }
+
+---@class hippo.MemoryLog
+---@field private file hippo.Log
+---@field private settings hippo.Settings
+local Log = {}
+Log.__index = Log
+
+---@param settings hippo.Settings
+---@return hippo.MemoryLog
+function M.open(settings)
+  return setmetatable({ file = require("hippodb_agent.log").open(settings, "memory"), settings = settings }, Log)
+end
+
+function Log:close() self.file:close() end
+
+---@param reply table
+---@return string
+local function counts(reply)
+  local fields = ""
+  for _, name in ipairs(COUNTED) do
+    local value = reply[name]
+    if value then fields = ("%s %s=%s"):format(fields, name, type(value) == "table" and #value or tonumber(value)) end
+  end
+  return fields
+end
+
+---Payloads need a turn, whose gateway masks them. An error's message may quote a label, so it counts as one.
+---@param turn? hippo.Turn
+---@return function? observe for a memory client
+function Log:observer(turn)
+  if not self.settings.logs then return nil end
+  return function(op, fabric, args, reply, err, ms)
+    local outcome = reply and counts(reply) or " error=" .. err.code
+    if turn and self.settings.memory_log_payloads then
+      local mask = require("hippodb_agent.memory.presentation").mask_json
+      local response = reply or { error = err.message }
+      outcome = ("%s request=%s response=%s"):format(outcome, mask(turn, json.encode(args)), mask(turn, json.encode(response)))
+    end
+    local level = (reply or err.code == "not_found") and "INFO" or "WARN"
+    self.file:write(level, "%s turn=%s fabric=%s ms=%.1f%s", op:upper(), turn and turn:tag() or "-", fabric, ms, outcome)
+  end
+end
+
+return M

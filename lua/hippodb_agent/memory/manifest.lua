@@ -1,0 +1,87 @@
+---`{manifest}`: a table of contents of memory, so that the model knows what is worth asking for. It holds no values.
+local findings = require("hippodb_agent.memory.findings")
+local json = require("hippodb_agent.core.json")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local MAX_NAMES = 20
+local MAX_CLUSTERS = 10
+local MAX_NAME_BYTES = 48
+
+---Names are quoted, since users chose them and this is the system prompt.
+---@param turn hippo.Turn
+---@param names string[]
+---@param total integer
+---@return string
+local function listing(turn, names, total)
+  local quoted = {}
+  for index, name in ipairs(names) do quoted[index] = json.encode(text.cut(turn:mask(name), MAX_NAME_BYTES)) end
+  return table.concat(quoted, ", ") .. (total > #names and (" and %d more"):format(total - #names) or "")
+end
+
+---The newest concepts first.
+---@param client hippo.Memory
+---@return string[]? names, integer|hippo.Error total_or_err
+local function concept_names(client)
+  local page, err = client:call("list_concepts", { limit = MAX_NAMES })
+  if page and (page.total or 0) > MAX_NAMES then
+    page, err = client:call("list_concepts", { limit = MAX_NAMES, offset = page.total - MAX_NAMES })
+  end
+  if not page then return nil, err end
+  local concepts, names = findings.table_of(page.concepts), {}
+  for index = #concepts, 1, -1 do
+    local concept = concepts[index]
+    if not findings.is_hidden(concept) and concept.label:sub(1, 1) ~= "_" then names[#names + 1] = concept.label end
+  end
+  return names, (page.total or #concepts) - (#concepts - #names)
+end
+
+---The largest first.
+---@param client hippo.Memory
+---@return string[]? ids, integer|hippo.Error total_or_err
+local function cluster_ids(client)
+  local graph, err = client:call("clusters")
+  if not graph then return nil, err end
+  local clusters, ids = {}, {}
+  for _, element in ipairs(findings.table_of(graph.stats).fallback and {} or findings.table_of(graph.elements)) do
+    if findings.table_of(element.data).isCluster then clusters[#clusters + 1] = element.data end
+  end
+  table.sort(clusters, function(a, b) return a.memberCount > b.memberCount or a.memberCount == b.memberCount and a.label < b.label end)
+  for index = 1, math.min(#clusters, MAX_CLUSTERS) do ids[index] = clusters[index].label end
+  return ids, #clusters
+end
+
+---@param turn hippo.Turn
+---@return string[]? lines, hippo.Error? err
+local function describe_own(turn)
+  local memory = turn.runtime.memory
+  local client = memory:of(turn.user, turn)
+  local names, total = concept_names(client)
+  if not names then return nil, total end
+  local whose = memory.is_private and "Stored for this user" or "Stored for all users"
+  if total == 0 then return { whose .. ": no concepts yet." } end
+  local ids, count = cluster_ids(client)
+  if not ids then return nil, count end
+  return { ("%s: %s."):format(whose, listing(turn, names, total)), ids[1] and ("Clusters: %s."):format(listing(turn, ids, count)) }
+end
+
+---@param turn hippo.Turn
+---@return string
+function M.for_turn(turn)
+  local runtime = turn.runtime
+  local lines = runtime.memory:try(function() return describe_own(turn) end, turn.user)
+    or { "Memory could not be reached when this conversation began." }
+  local seeded = runtime.memory.is_private and runtime.seed and runtime.seed.concepts or {}
+  if seeded[1] then
+    local names = {}
+    for index = 1, math.min(#seeded, MAX_NAMES) do names[index] = seeded[index].label end
+    lines[#lines + 1] = ("Shared knowledge: %s."):format(listing(turn, names, #seeded))
+  end
+  if runtime.tools.memory_think and runtime.tools.memory_remember then
+    lines[#lines + 1] = "Look things up with memory_think. Keep lasting facts that the user tells you with memory_remember."
+  end
+  return "## Memory Context\n" .. table.concat(lines, "\n")
+end
+
+return M

@@ -1,0 +1,117 @@
+---Writes findings as text for a model, in the agent's format and within a budget.
+local check = require("hippodb_agent.check")
+local errors = require("hippodb_agent.errors")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local BYTES_PER_TOKEN = 4
+local MIN_ENTRY_BYTES = 120
+local ENTRY_OVERHEAD_BYTES = 16
+local TRUNCATED = "... (truncated)"
+local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
+
+---What a formatter is given. Its texts are masked, and each is one line.
+---@class hippo.Recalled
+---@field query? string absent in automatic recall
+---@field entries hippo.RecalledEntry[] strongest first
+---@field notes string[] caveats and warnings; a custom formatter gets none, as they are added after its text
+
+---@alias hippo.MemoryFormatter fun(recalled: hippo.Recalled, turn: hippo.Turn, max_bytes: integer): string
+
+---An author's formatter is guarded like a tool, and cannot drop the notes or pass the budget.
+---@param name string
+---@param format fun(recalled: hippo.Recalled): string
+---@return hippo.MemoryFormatter
+local function custom(name, format)
+  return function(recalled, turn, max_bytes)
+    local ran, result = turn:guarded({}, format, { query = recalled.query, entries = recalled.entries, notes = {} })
+    if not ran or type(result) ~= "string" then
+      local problem = ran and "it returned a " .. type(result) or turn:mask(result.message)
+      turn.runtime:warn("the memory format %q failed, so the structured one was used: %s", name, problem)
+      return require("hippodb_agent.memory.formats").structured(recalled)
+    end
+    if #result > max_bytes then result = text.cut(result, max_bytes - #TRUNCATED) .. TRUNCATED end
+    return table.concat({ result, table.unpack(recalled.notes) }, "\n")
+  end
+end
+
+---Raises for a name that is no format.
+---@param runtime hippo.Runtime
+---@return hippo.MemoryFormatter
+function M.formatter(runtime)
+  local name, own = runtime.settings.memory_format, runtime.role.memory_formats or {}
+  for key, format in pairs(own) do
+    local problem = check.problem("memory_formats." .. tostring(key), format, "function")
+    if problem then errors.raise("invalid", "%s", problem) end
+  end
+  if own[name] then return custom(name, own[name]) end
+  if not BUILT_IN[name:lower()] then
+    local hint = check.suggest(name, own) .. check.suggest(name, BUILT_IN)
+    errors.raise("config", "MEMORY_FORMAT: %q is not structured, narrative, xml, raw or in memory_formats%s", name, hint)
+  end
+  return function(recalled) return require("hippodb_agent.memory.formats")[name:lower()](recalled) end
+end
+
+---Masks JSON by its field names as well as its values.
+---@param turn hippo.Turn
+---@param encoded string
+---@param from_user? boolean
+---@return string
+function M.mask_json(turn, encoded, from_user)
+  return turn.gateway and turn.gateway.fields(encoded, from_user) or encoded
+end
+
+---@param entries hippo.RecalledEntry[]
+---@param found hippo.Finding[]
+---@param notes string[] added to
+local function note_conflicts(entries, found, notes)
+  for index, entry in ipairs(entries) do
+    local properties = found[index].item.properties
+    if type(properties) == "table" and properties._identity_status == "NEEDS_USER_CONFIRMATION" then
+      notes[#notes + 1] = ("Note: %q may be the same as another concept; see memory_list_conflicts."):format(entry.label)
+    end
+  end
+end
+
+---@class hippo.Presentation
+---@field query string what relevance is judged by
+---@field title? string the query to show
+---@field max_tokens integer notes come on top of it
+---@field notes? string[]
+
+---The weakest findings give way whole, so that XML and JSON stay well formed.
+---@param turn hippo.Turn
+---@param found hippo.Finding[] strongest first
+---@param options hippo.Presentation
+---@return string
+function M.write(turn, found, options)
+  local budget, format = options.max_tokens * BYTES_PER_TOKEN, turn.runtime.memory.format
+  local maker = require("hippodb_agent.memory.entries").maker(turn, options.query)
+  local share = found[2] and budget // 2 or budget -- no entry may crowd out all the others
+  local entries, room, truncated = {}, budget, false
+  for index, finding in ipairs(found) do
+    if index > 1 and room < MIN_ENTRY_BYTES then break end
+    local entry, bytes, left_out = maker:entry(finding, math.max(math.min(room, share), MIN_ENTRY_BYTES))
+    entries[index], room, truncated = entry, room - bytes - ENTRY_OVERHEAD_BYTES, truncated or left_out
+  end
+
+  while true do
+    local notes = { table.unpack(options.notes or {}) }
+    if truncated or #entries < #found then table.insert(notes, 1, TRUNCATED) end
+    note_conflicts(entries, found, notes)
+    local written = format({ query = options.title, entries = entries, notes = notes }, turn, budget)
+    local excess = #written - #table.concat(notes, "\n") - 1 - budget
+    if excess <= 0 or not entries[1] then return written end
+    if entries[2] then
+      entries[#entries] = nil
+    elseif share > MIN_ENTRY_BYTES then
+      share = math.max(math.min(share * 3 // 4, share - excess), MIN_ENTRY_BYTES)
+      entries[1], truncated = maker:entry(found[1], share), true
+    else
+      return written
+    end
+  end
+end
+
+return M
