@@ -1,6 +1,7 @@
 ---Makes a finding fit to show: masked, on single lines, and cut down to the parts that bear on the query.
 local findings = require("hippodb_agent.memory.findings")
 local json = require("hippodb_agent.core.json")
+local mask_fields = require("hippodb_agent.memory.presentation").mask_fields
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -104,16 +105,6 @@ function Maker:choose(items, texts, room)
   return kept, used
 end
 
----Masks by the attribute's name as well as by its value.
----@private
----@param values table
----@param from_user boolean
----@return table
-function Maker:masked(values, from_user)
-  if not next(values) or not self.turn.gateway then return values end
-  return json.decode(self.turn.gateway.fields(json.encode(values), from_user))
-end
-
 ---A concept's facts, and the properties that are not the engine's or a rule's.
 ---@param concept table
 ---@return table
@@ -137,7 +128,8 @@ local function as_text(value) return type(value) == "string" and value or json.e
 ---@return string[] texts
 function Maker:details(concept, from_user, max_bytes)
   local turn, items, texts = self.turn, {}, {}
-  local facts, past = self:masked(attributes_of(concept), from_user), self:masked(table_of(concept.pastFacts), from_user)
+  local facts = mask_fields(turn, attributes_of(concept), from_user)
+  local past = mask_fields(turn, table_of(concept.pastFacts), from_user)
   for index, name in ipairs(json.keys(facts)) do
     local fact = {
       attribute = self:line(name, LABEL_BYTES),

@@ -39,9 +39,9 @@ function Log:observer(turn)
   return function(op, fabric, args, reply, err, ms)
     local outcome = reply and counts(reply) or " error=" .. err.code
     if turn and self.settings.memory_log_payloads then
-      local mask = require("hippodb_agent.memory.presentation").mask_json
+      local mask = require("hippodb_agent.memory.presentation").mask_fields
       local response = reply or { error = err.message }
-      outcome = ("%s request=%s response=%s"):format(outcome, mask(turn, json.encode(args)), mask(turn, json.encode(response)))
+      outcome = ("%s request=%s response=%s"):format(outcome, json.encode(mask(turn, args)), json.encode(mask(turn, response)))
     end
     local level = (reply or err.code == "not_found") and "INFO" or "WARN"
     self.file:write(level, "%s turn=%s fabric=%s ms=%.1f%s", op:upper(), turn and turn:tag() or "-", fabric, ms, outcome)

@@ -1,6 +1,7 @@
 ---Writes findings as text for a model, in the agent's format and within a budget.
 local check = require("hippodb_agent.check")
 local errors = require("hippodb_agent.errors")
+local json = require("hippodb_agent.core.json")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -53,13 +54,17 @@ function M.formatter(runtime)
   return function(recalled) return require("hippodb_agent.memory.formats")[name:lower()](recalled) end
 end
 
----Masks JSON by its field names as well as its values.
+---Masks a table by its field names as well as its values, so that a fact named "password" is caught.
 ---@param turn hippo.Turn
----@param encoded string
+---@param values table
 ---@param from_user? boolean
----@return string
-function M.mask_json(turn, encoded, from_user)
-  return turn.gateway and turn.gateway.fields(encoded, from_user) or encoded
+---@return table
+function M.mask_fields(turn, values, from_user)
+  local gateway = turn.gateway --[[@as hippo.OpenGateway?]]
+  if not gateway or not next(values) then return values end
+  local encoded = json.encode(values)
+  local masked = gateway.apply(turn.runtime.gateway:masker(), gateway.mask(encoded, from_user), from_user)
+  return masked == encoded and values or json.decode(masked)
 end
 
 ---@param entries hippo.RecalledEntry[]

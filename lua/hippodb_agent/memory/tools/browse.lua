@@ -1,6 +1,7 @@
 ---memory_list_concepts and memory_recall, over the user's fabric and then the shared one.
 local findings = require("hippodb_agent.memory.findings")
 local json = require("hippodb_agent.core.json")
+local mask_fields = require("hippodb_agent.memory.presentation").mask_fields
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -23,11 +24,11 @@ local function row_of(concept, turn)
   end
   local description = type(concept.description) == "string" and concept.description or ""
   return {
-    label = concept.label,
+    label = turn:mask(concept.label),
     type = concept.type,
     tags = table_of(concept.tags)[1] and concept.tags,
     description = description ~= "" and text.cut(turn:mask(description), MAX_DESCRIPTION_BYTES) or nil,
-    properties = next(properties) and properties,
+    properties = next(properties) and mask_fields(turn, properties),
   }
 end
 
@@ -88,7 +89,7 @@ function M.recall(args, turn)
     for _, hit in ipairs(table_of(reply.semanticHits)) do
       if not findings.is_hidden(hit) then
         local row = row_of(hit, turn)
-        row.facts = next(table_of(hit.facts)) and hit.facts
+        row.facts = next(table_of(hit.facts)) and mask_fields(turn, hit.facts)
         related[#related + 1] = row
       end
     end

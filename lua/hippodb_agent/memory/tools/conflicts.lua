@@ -1,6 +1,7 @@
 ---memory_list_conflicts and memory_resolve_conflict, in the fabric that the turn writes to.
 local errors = require("hippodb_agent.errors")
 local findings = require("hippodb_agent.memory.findings")
+local mask_fields = require("hippodb_agent.memory.presentation").mask_fields
 local reserved = require("hippodb_agent.memory.tools.reserved")
 
 local M = {}
@@ -26,7 +27,7 @@ function M.list_conflicts(args, turn)
   for index, record in ipairs(findings.table_of(reply.entries)) do
     local shown = { suggested_question = ("Are %q and %q the same?"):format(record.concept_a_label, record.concept_b_label) }
     for _, name in ipairs(SHOWN) do shown[name] = record[name] end
-    conflicts[index] = shown
+    conflicts[index] = mask_fields(turn, shown)
   end
   if not conflicts[1] then return { message = "There are no conflicts." } end
   return { conflicts = conflicts, _note = "Ask the user, then call memory_resolve_conflict. Do not guess." }

@@ -3,6 +3,7 @@ local dates = require("hippodb_agent.memory.dates")
 local errors = require("hippodb_agent.errors")
 local findings = require("hippodb_agent.memory.findings")
 local json = require("hippodb_agent.core.json")
+local presentation = require("hippodb_agent.memory.presentation")
 local reserved = require("hippodb_agent.memory.tools.reserved")
 local time = require("hippodb_agent.time")
 
@@ -65,15 +66,17 @@ local function concept_of(args, turn)
 end
 
 ---@param reply table
+---@param turn hippo.Turn
 ---@return table
-local function result_of(reply)
+local function result_of(reply, turn)
   local similar = findings.table_of(reply.recent_similar)
   local is_duplicate = similar[1] and similar[1].score >= DUPLICATE_SCORE
   local needs_answer = reply.identity_status == "NEEDS_USER_CONFIRMATION"
   local superseded = json.array()
   for index, change in ipairs(findings.table_of(reply.supersessions)) do
-    -- Under its attribute's name, where the gateway's field policies find it.
-    superseded[index] = change.attribute and { [change.attribute] = change.oldValue } or change
+    local attribute = change.attribute
+    local old = attribute and presentation.mask_fields(turn, { [attribute] = change.oldValue })[attribute]
+    superseded[index] = attribute and { attribute = attribute, old_value = old } or change
   end
   return {
     stored = reply.concept,
@@ -106,7 +109,7 @@ function M.remember(args, turn)
     concept.properties._source = "user"
   end
   local reply, failure = client:call("ingest", { concepts = { concept } })
-  return reply and result_of(reply), failure
+  return reply and result_of(reply, turn), failure
 end
 
 return M

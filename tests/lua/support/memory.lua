@@ -1,0 +1,89 @@
+-- Agents with memory, on either back end, and ways to read what their model was sent.
+local fs = require("hippodb_agent.core.fs")
+local hippo = require("hippodb_agent")
+local testing = require("hippodb_agent.testing")
+
+local M = {}
+
+local opened = {}
+
+-- Closes the handle in the next `close_all`.
+function M.own(handle)
+  opened[#opened + 1] = handle
+  return handle
+end
+
+function M.close_all()
+  while opened[1] do
+    table.remove(opened):close()
+  end
+end
+
+-- A memory server over a store in RAM, and that store.
+function M.serve(options)
+  options = options or {}
+  options.store = options.store or M.own(assert(hippo.memory({})))
+  return M.own(assert(require("hippodb_agent.memory.server").listen(options))), options.store
+end
+
+-- Steps pushed to `agent.steps` are played in order; with none left the model says "Noted."
+function M.agent(settings, role)
+  role = role or {}
+  if type(role) == "table" then
+    role.name, role.system_prompt = role.name or "shop", role.system_prompt or "Be brief.\n\n{manifest}"
+    role = hippo.agent(role)
+  end
+  local steps = {}
+  local function model(ask)
+    local step = table.remove(steps, 1) or "Noted."
+    return type(step) == "function" and step(ask) or step
+  end
+  local agent = M.own(testing.open(role, { model = model, settings = settings }))
+  agent.steps = steps
+  return agent
+end
+
+function M.on_disk(settings)
+  settings = settings or {}
+  settings.data_dir = assert(fs.mkdtemp())
+  return settings
+end
+
+-- Everything in a request that the model would read.
+function M.text_of(ask)
+  local parts = { ask.system }
+  for _, message in ipairs(ask.messages) do
+    parts[#parts + 1] = (message.context or "") .. "\n" .. message.text
+    for _, call in ipairs(message.calls or {}) do
+      parts[#parts + 1] = call.arguments
+    end
+  end
+  return table.concat(parts, "\n")
+end
+
+-- Runs a turn that must complete. Gives the recall that rode with the message, and the last request.
+function M.say(agent, text, options)
+  local turn = agent:chat(text, options)
+  assert(turn.status == "completed", turn.error and turn.error.message or turn.status)
+  local ask, context = agent.asks[#agent.asks], nil
+  for _, message in ipairs(ask.messages) do
+    if message.role == "user" then context = message.context end
+  end
+  return (context or ""):match("<recalled>.*</recalled>") or "", ask
+end
+
+-- The files under a folder that hold a text.
+function M.files_holding(folder, text, found)
+  found = found or {}
+  for _, name in ipairs(assert(fs.list(folder))) do
+    local path = folder .. "/" .. name
+    if fs.stat(path).type == "directory" then
+      M.files_holding(path, text, found)
+    elseif assert(require("hippodb_agent.files").read(path)):find(text, 1, true) then
+      found[#found + 1] = path
+    end
+  end
+  return found
+end
+
+return M
