@@ -1,0 +1,28 @@
+local folders = require("support.folders")
+local hippo = require("hippodb_agent")
+local provider = require("support.provider")
+local rig = require("support.memory")
+
+describe("hippo chat", function()
+  after_each(rig.close_all)
+
+  it("recalls in the next process what it was told in the last, for that user alone", function()
+    local folder = folders.with({ ["agent.lua"] = 'return require("hippodb_agent").agent({ name = "desk" })' })
+    local fact = { label = "locker", facts = { { attribute = "code", value = "plum-41" } } }
+    local model = rig.own(provider.start({ { call = "memory_remember", args = fact }, "Noted.", "One.", "Two.", "Three." }))
+    local env = { SESSION_CONTEXT_PRELOAD = "0" }
+    for name, value in pairs(model:settings()) do env[name:upper()] = tostring(value) end
+
+    local function chat(user, conversation, text)
+      local argv = { os.getenv("HIPPO"), "chat", folder, "--user", user, "--conversation", conversation, "-m", text }
+      local result = assert(hippo.exec(argv, { env = env }))
+      assert(result.ok, result.stderr)
+      return model.requests[#model.requests].raw
+    end
+
+    chat("ann", "monday", "My locker code is plum-41, and my greyhound is called Bolt.")
+    assert.matches("code: plum-41", chat("ann", "tuesday", "What opens my locker?"), 1, true)
+    assert.matches("called Bolt", chat("ann", "wednesday", "What is the name of my greyhound?"))
+    assert.not_matches("plum", chat("bob", "tuesday", "What opens my locker?"))
+  end)
+end)
