@@ -1,7 +1,7 @@
 ---Makes a finding fit to show: masked, on single lines, and cut down to the parts that bear on the query.
 local findings = require("hippodb_agent.memory.findings")
 local json = require("hippodb_agent.core.json")
-local mask_fields = require("hippodb_agent.memory.presentation").mask_fields
+local presentation = require("hippodb_agent.memory.presentation")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -126,10 +126,11 @@ local function as_text(value) return type(value) == "string" and value or json.e
 ---@private
 ---@return table[] items facts, then events
 ---@return string[] texts
-function Maker:details(concept, from_user, max_bytes)
+function Maker:details(finding, from_user, max_bytes)
+  local concept = finding.item
   local turn, items, texts = self.turn, {}, {}
-  local facts = mask_fields(turn, attributes_of(concept), from_user)
-  local past = mask_fields(turn, table_of(concept.pastFacts), from_user)
+  local facts = presentation.mask_values(turn, concept, attributes_of(concept), finding.is_own)
+  local past = presentation.mask_values(turn, concept, table_of(concept.pastFacts), finding.is_own)
   for index, name in ipairs(json.keys(facts)) do
     local fact = {
       attribute = self:line(name, LABEL_BYTES),
@@ -152,11 +153,11 @@ end
 ---@param room integer
 function Maker:concept(finding, room)
   local turn, concept = self.turn, finding.item
-  local from_user = finding.is_own and table_of(concept.properties)._source == "user"
+  local from_user = finding.is_own and presentation.is_told(concept)
   local function brief(value, max_bytes)
     return type(value) == "string" and value ~= "" and self:line(turn:mask(value, from_user), max_bytes) or nil
   end
-  local items, texts = self:details(concept, from_user, room // 2)
+  local items, texts = self:details(finding, from_user, room // 2)
   local entry = {
     activation = finding.activation,
     label = brief(concept.label, LABEL_BYTES),

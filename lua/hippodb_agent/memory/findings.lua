@@ -15,6 +15,7 @@ local HIDDEN = { TOOL = "unless asked", INTENT = "unless asked", WORKFLOW = "unl
 ---@field activation number
 ---@field path? string[]
 ---@field is_own boolean from the user's private fabric
+---@field order? integer
 
 ---@param value any
 ---@return table
@@ -41,15 +42,16 @@ local function is_hub(label) return label:find("^_cluster:") ~= nil end
 ---@param is_own boolean
 ---@param asked_types? table<string, true>
 function M.add_thought(found, thought, is_own, asked_types)
-  local cards = {}
-  for _, concept in ipairs(M.table_of(thought.concepts)) do cards[concept.label] = concept end
-  for _, path in ipairs(M.table_of(thought.paths)) do
+  local cards, shown = {}, M.table_of(thought.concepts)
+  for _, concept in ipairs(shown) do cards[concept.label] = concept end
+  for index, path in ipairs(M.table_of(thought.paths)) do
     local labels, last = {}, path.concepts[#path.concepts]
     for _, label in ipairs(path.concepts) do
       if not is_hub(label) and not M.is_hidden(cards[label] or NONE, asked_types) then labels[#labels + 1] = label end
     end
     if last and labels[#labels] == last then
-      local item = cards[last] or { label = last }
+      -- Two concepts may share a label. Our store lists the cards in the order of the paths.
+      local item = shown[index] and shown[index].label == last and shown[index] or cards[last] or { label = last }
       found[#found + 1] = { item = item, activation = path.activation, path = labels[2] and labels, is_own = is_own }
     end
   end
@@ -58,13 +60,13 @@ end
 ---@param found hippo.Finding[] added to
 ---@param reply table a reply of `recall`
 ---@param is_own boolean
----@param session_prefix string? only the messages of such sessions are kept; nil keeps those that were imported
+---@param session_prefix string of logged messages, only those of such sessions are kept
 function M.add_recall(found, reply, is_own, session_prefix)
   for _, item in ipairs(reply.results) do
     local is_shown
     if item.kind == "turn" then
       local is_logged = tostring(item.id):find("^#") ~= nil
-      is_shown = not is_logged or session_prefix and exchanges.is_own(item.session, session_prefix)
+      is_shown = not is_logged or exchanges.is_own(item.session, session_prefix)
     else
       is_shown = not M.is_hidden(item)
     end
@@ -72,17 +74,24 @@ function M.add_recall(found, reply, is_own, session_prefix)
   end
 end
 
----Sorts, strongest first, and drops a message or a fabric's concept that has already come.
+---Takes the strongest concept and the strongest message in turn, since their scores cannot be compared. Repeats go.
 ---@param found hippo.Finding[]
----@param known? table<string, true> messages to leave out
+---@param limit integer of each kind
+---@param known? table<string, true> messages to leave out; added to
 ---@return hippo.Finding[]
-function M.rank(found, known)
-  local order, ranked, seen = {}, {}, known or {}
-  for index, finding in ipairs(found) do order[finding] = index end
-  table.sort(found, function(a, b) return a.activation > b.activation or a.activation == b.activation and order[a] < order[b] end)
+function M.rank(found, limit, known)
+  local seen, concepts, messages, ranked = known or {}, {}, {}, {}
+  for index, finding in ipairs(found) do finding.order = index end
+  table.sort(found, function(a, b) return a.activation > b.activation or a.activation == b.activation and a.order < b.order end)
   for _, finding in ipairs(found) do
-    local key = finding.item.text or (finding.is_own and "\0" or "\1") .. finding.item.label
-    if not seen[key] then ranked[#ranked + 1], seen[key] = finding, true end
+    local item = finding.item
+    local key = item.text or (finding.is_own and "\0" or "\1") .. (item.id or item.label)
+    if not seen[key] then table.insert(item.text and messages or concepts, finding) end
+    seen[key] = true
+  end
+  for index = 1, limit do
+    ranked[#ranked + 1] = concepts[index]
+    ranked[#ranked + 1] = messages[index]
   end
   return ranked
 end

@@ -32,7 +32,8 @@ local function concept_names(client)
   local concepts, names = findings.table_of(page.concepts), {}
   for index = #concepts, 1, -1 do
     local concept = concepts[index]
-    if not findings.is_hidden(concept) and concept.label:sub(1, 1) ~= "_" then names[#names + 1] = concept.label end
+    local is_hidden = findings.is_hidden(concept) or findings.type_of(concept) == "RULE" or concept.label:find("^_")
+    if not is_hidden then names[#names + 1] = concept.label end
   end
   return names, (page.total or #concepts) - (#concepts - #names)
 end

@@ -57,13 +57,33 @@ end
 ---Masks a table by its field names as well as its values, so that a fact named "password" is caught.
 ---@param turn hippo.Turn
 ---@param values table
----@param from_user? boolean
 ---@return table
-function M.mask_fields(turn, values, from_user)
+function M.mask_fields(turn, values)
   local gateway = turn.gateway --[[@as hippo.OpenGateway?]]
   if not gateway or not next(values) then return values end
   local encoded = json.encode(values)
-  local masked = gateway.apply(turn.runtime.gateway:masker(), gateway.mask(encoded, from_user), from_user)
+  local masked = gateway.apply(turn.runtime.gateway:masker(), gateway.mask(encoded))
+  return masked == encoded and values or json.decode(masked)
+end
+
+---Whether a concept holds only what a user told the model, which memory_remember notes.
+---@param concept table
+---@return boolean
+function M.is_told(concept) return type(concept.properties) == "table" and concept.properties._source == "user" end
+
+---Masks a concept's facts or properties. Field policies are for a back end's records: what a user told the model, or
+---the author wrote in the seed, was meant to be read, and is masked by value alone.
+---@param turn hippo.Turn
+---@param concept table
+---@param values table
+---@param is_own? boolean it is from the user's private fabric
+---@return table
+function M.mask_values(turn, concept, values, is_own)
+  if not turn.gateway or not next(values) then return values end
+  local seed, is_told = turn.runtime.seed, M.is_told(concept)
+  if not is_told and (is_own or not (seed and seed.labels[concept.label])) then return M.mask_fields(turn, values) end
+  local encoded = json.encode(values)
+  local masked = turn:mask(encoded, is_told and is_own)
   return masked == encoded and values or json.decode(masked)
 end
 

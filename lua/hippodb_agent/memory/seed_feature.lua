@@ -13,7 +13,7 @@ local function load(runtime)
   local source, err = files.read_text(path)
   if source then return require("hippodb_agent.memory.seed").parse(source, path) end
   if named or err and err.code ~= "not_found" then return nil, err end
-  return { digest = "", concepts = {}, intents = {}, bridges = {}, workflows = {}, rules = {}, mentions = {} }
+  return { digest = "", concepts = {}, intents = {}, bridges = {}, workflows = {}, rules = {}, mentions = {}, labels = {} }
 end
 
 ---A warning, not an error: the tool may belong to a server that is down, or be out of scope for now.

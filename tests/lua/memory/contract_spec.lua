@@ -165,7 +165,7 @@ for name, open in pairs(BACK_ENDS) do
       local write = { op = "ingest", args = { concepts = { { label = "wheel" } } } }
       assert.equal("invalid", code("batch", { calls = { write, { op = "link", args = { from = "wheel" } } } }))
       assert.equal(1, memory:stats().concepts)
-      assert.equal(2, #memory:batch({ calls = { write, { op = "stats" } } }).results)
+      assert.equal(2, #memory:batch({ calls = { write, { op = "link", args = { from = "wheel", to = "kiln" } } } }).results)
     end)
 
     it("exports, imports and erases", function()

@@ -15,6 +15,7 @@ local EDGE_TYPES = { "RELATED_TO", "SIMILAR_TO", "IS_A", "CATEGORY_INCLUDES", "P
 ---@class hippo.Seed
 ---@field path? string
 ---@field digest string of its text; empty when there is none
+---@field labels table<string, true> of its concepts
 ---@field mentions { name: string, line: integer }[] each place that names a tool
 ---@field concepts { label: string, type: string, description?: string, tags: string[], aliases: string[], facts: table[], timeline: table[], properties?: table, line: integer }[]
 ---@field intents { phrases: string[], tools: string[], line: integer }[]
@@ -278,6 +279,8 @@ local function read(root, lines, name, source)
   for _, entry in ipairs(seed.bridges) do
     for _, item in ipairs(entry.tools) do item.edge_type = item.edge_type or entry.edge_type end
   end
+  seed.labels = {}
+  for _, entry in ipairs(seed.concepts) do seed.labels[entry.label] = true end
   seed.path, seed.digest, seed.mentions = name, crypto.hex(crypto.sha256(source)), tool_mentions(file, seed)
   return seed
 end

@@ -1,7 +1,7 @@
 ---memory_list_concepts and memory_recall, over the user's fabric and then the shared one.
 local findings = require("hippodb_agent.memory.findings")
 local json = require("hippodb_agent.core.json")
-local mask_fields = require("hippodb_agent.memory.presentation").mask_fields
+local mask_values = require("hippodb_agent.memory.presentation").mask_values
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -28,7 +28,7 @@ local function row_of(concept, turn)
     type = concept.type,
     tags = table_of(concept.tags)[1] and concept.tags,
     description = description ~= "" and text.cut(turn:mask(description), MAX_DESCRIPTION_BYTES) or nil,
-    properties = next(properties) and mask_fields(turn, properties),
+    properties = next(properties) and mask_values(turn, concept, properties),
   }
 end
 
@@ -89,7 +89,7 @@ function M.recall(args, turn)
     for _, hit in ipairs(table_of(reply.semanticHits)) do
       if not findings.is_hidden(hit) then
         local row = row_of(hit, turn)
-        row.facts = next(table_of(hit.facts)) and mask_fields(turn, hit.facts)
+        row.facts = next(table_of(hit.facts)) and mask_values(turn, hit, hit.facts)
         related[#related + 1] = row
       end
     end

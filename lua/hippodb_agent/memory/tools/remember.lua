@@ -67,15 +67,16 @@ end
 
 ---@param reply table
 ---@param turn hippo.Turn
+---@param concept table as it was before
 ---@return table
-local function result_of(reply, turn)
+local function result_of(reply, turn, concept)
   local similar = findings.table_of(reply.recent_similar)
   local is_duplicate = similar[1] and similar[1].score >= DUPLICATE_SCORE
   local needs_answer = reply.identity_status == "NEEDS_USER_CONFIRMATION"
   local superseded = json.array()
   for index, change in ipairs(findings.table_of(reply.supersessions)) do
     local attribute = change.attribute
-    local old = attribute and presentation.mask_fields(turn, { [attribute] = change.oldValue })[attribute]
+    local old = attribute and presentation.mask_values(turn, concept, { [attribute] = change.oldValue }, turn.runtime.memory.is_private)[attribute]
     superseded[index] = attribute and { attribute = attribute, old_value = old } or change
   end
   return {
@@ -100,16 +101,17 @@ function M.remember(args, turn)
   local concept, err = concept_of(args, turn)
   if not concept then return nil, err end
   local allowed, refusal = reserved.check_concept(concept)
-  if allowed then allowed, refusal = reserved.check_label(memory, client, concept.label) end
   if not allowed then return nil, refusal end
+  local old, taken = reserved.check_label(memory, client, concept.label)
+  if not old then return nil, taken end
 
   -- The gateway lets only the user's own addresses and numbers into these arguments, so recall may hand them back.
-  if memory.is_private and turn.gateway then
+  if not old.label then
     concept.properties = concept.properties or {}
     concept.properties._source = "user"
   end
   local reply, failure = client:call("ingest", { concepts = { concept } })
-  return reply and result_of(reply, turn), failure
+  return reply and result_of(reply, turn, old), failure
 end
 
 return M

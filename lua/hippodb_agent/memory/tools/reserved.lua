@@ -15,7 +15,8 @@ local function refusal(format, ...) return errors.new("forbidden", "Nothing was 
 ---@param memory hippo.AgentMemory
 ---@param client hippo.Memory
 ---@param label string
----@return true? free, hippo.Error? err
+---@return table? holder the concept that has the label; empty if there is none
+---@return hippo.Error? err
 function M.check_label(memory, client, label)
   local holder, err = client:call("inspect", { label = label })
   if not holder and err.code ~= "not_found" then return nil, err end
@@ -26,7 +27,7 @@ function M.check_label(memory, client, label)
     if not like then return nil, err end
     holder = findings.table_of(like.concepts)[1]
   end
-  if not holder or not TYPES[findings.type_of(holder)] then return true end
+  if not holder or not TYPES[findings.type_of(holder)] then return holder or {} end
   return nil, refusal("%q is taken by a %s. Choose another label.", label, findings.type_of(holder))
 end
 

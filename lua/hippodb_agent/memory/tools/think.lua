@@ -112,21 +112,20 @@ function M.think(args, turn)
   if not args.about:find("%S") and not request.context and not request.tagSeed then
     return nil, errors.new("invalid", "about is empty: give a label or keywords, or use memory_list_concepts.")
   end
-  for index, client in ipairs(memory:read_by(turn)) do
+  local is_plain = not (request.types or request.tags or hubs[1] or day_range(args.about))
+  local messages = { query = args.about, kinds = { "turn" }, limit = request.maxResults, asOf = request.asOf }
+  for _, client in ipairs(memory:read_by(turn)) do
     local thoughts, err = think_in(client, request, hubs)
     if not thoughts then return nil, err end
     for _, thought in ipairs(thoughts) do
-      findings.add_thought(found, thought, memory.is_private and index == 1, asked_types)
+      findings.add_thought(found, thought, client.name ~= memory.shared.name, asked_types)
       reported = reported or thought.asOf
     end
-  end
-  if not (request.types or request.tags or hubs[1] or day_range(args.about)) then
-    local search = { query = args.about, kinds = { "turn" }, limit = request.maxResults, asOf = request.asOf }
-    local searched, err = recall.search(turn, search, found)
-    if not searched then return nil, err end
+    if is_plain then thoughts, err = recall.search(turn, client, messages, found) end
+    if not thoughts then return nil, err end
   end
 
-  return presentation.write(turn, table.move(findings.rank(found), 1, request.maxResults, 1, {}), {
+  return presentation.write(turn, findings.rank(found, request.maxResults), {
     query = args.about,
     title = text.cut(turn:mask(args.about), MAX_TITLE_BYTES),
     max_tokens = turn.settings.memory_format_max_tokens,
