@@ -43,6 +43,7 @@ describe("the memory tools", function()
     agent = rig.agent({ memory_scope = "agent" })
     local lock = { label = "night lock", type = "SAFETY", description = "lock", properties = { key = "sesame" } }
     local rule = { label = "cap", type = "RULE", aliases = { "limit" }, properties = { compiled_spec = "spec-text" } }
+    assert(agent:call("memory_think", { about = "the rules are read before these are stored" }))
     store("ingest", { concepts = { lock, rule } })
     local attempts = {
       { label = "mine", type = " rule " },
