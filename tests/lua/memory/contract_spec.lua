@@ -137,12 +137,12 @@ for name, open in pairs(BACK_ENDS) do
     end)
 
     it("pages the conversation log from its newest end, and recalls from it", function()
-      for index, word in ipairs({ "clay", "glaze", "slip", "wheel" }) do
+      for index, word in ipairs({ "clay", "slip", "glaze", "bats" }) do
         assert(memory:log_conversation({ request = "about " .. word, reply = "ok", score = index * 20, llmReplied = index ~= 4 }))
       end
-      assert.same({ "about slip", "about wheel" }, column(memory:conversations({ limit = 2 }).conversations, "request"))
+      assert.same({ "about glaze", "about bats" }, column(memory:conversations({ limit = 2 }).conversations, "request"))
       local good = memory:conversations({ minScore = 30, onlyReplied = true }).conversations
-      assert.same({ "about glaze", "about slip" }, column(good, "request"))
+      assert.same({ "about slip", "about glaze" }, column(good, "request"))
       assert.equal("about glaze", memory:recall("glazes").results[1].text)
     end)
 
