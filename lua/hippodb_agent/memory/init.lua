@@ -8,7 +8,7 @@ local json = require("hippodb_agent.core.json")
 local M = {}
 
 ---@class hippo.MemoryOptions: hippo.MemoryViewOptions
----@field data? string the folder of the embedded store; with neither this nor `url`, nothing is kept on disk
+---@field data? string a folder like DATA_DIR, for the embedded store; with neither this nor `url`, no disk is used
 ---@field url? string a HippoDb server
 ---@field api_key? string
 ---@field timeout_ms? integer
@@ -46,7 +46,7 @@ function M.open(options)
   if options.data and options.url then error("hippo.memory: give either data or url", 2) end
   if options.data == "" then error("hippo.memory: data: expected a folder", 2) end
   local place = {
-    dir = options.data,
+    dir = options.data and options.data .. "/memory",
     url = options.url,
     api_key = options.api_key,
     timeout_ms = options.timeout_ms,
