@@ -1,15 +1,12 @@
 #include "memory/embedded/sql.h"
 
-#include <errno.h>
-#include <stdio.h>
-
 void hippo_sql_check(hippo_txn *t, int rc) {
     if (rc == SQLITE_OK) return;
     sqlite3 *db = t->fabric->db;
     const char *fabric = t->call->fabric ? t->call->fabric : "";
-    int cause = rc == SQLITE_IOERR || rc == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
-    if (rc == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
-        hippo_txn_fail(t, HIPPO_MEMORY_FULL, "fabric '%s': the disk is full", fabric);
+    int cause = sqlite3_extended_errcode(db);
+    if (rc == SQLITE_FULL || cause == SQLITE_IOERR_WRITE || cause == SQLITE_IOERR_SHMSIZE) { /* a quota gives the last two */
+        hippo_txn_fail(t, HIPPO_MEMORY_FULL, "fabric '%s': cannot write; is the disk full?", fabric);
     } else if (rc == SQLITE_BUSY) {
         hippo_txn_fail(t, HIPPO_MEMORY_BUSY, "fabric '%s' is locked by another process", fabric);
     } else {

@@ -137,7 +137,8 @@ static float merit(hippo_txn *t, const ranking *r, int64_t place) {
 
 static void choose(hippo_txn *t, ranking *r, hippo_scores *found) {
     size_t limit = r->query->limit, wanted = CANDIDATES_PER_RESULT * limit * (r->name_count ? 2 : 1);
-    hippo_scores_keep_best(&r->activation, 8 * wanted);
+    bool filtered = r->query->speaker || r->query->as_of != HIPPO_PRESENT;
+    hippo_scores_keep_best(&r->activation, (filtered ? 16 : 2) * wanted);
     HIPPO_SCORES_EACH(item, &r->activation) {
         if (item->score <= 0 || found->count >= wanted) break;
         float factor = merit(t, r, item->doc);

@@ -4,7 +4,6 @@
 #include "memory/embedded/index.h"
 #include "memory/embedded/operations.h"
 #include "memory/retrieval/dates.h"
-#include "memory/retrieval/english.h"
 
 #include <stdlib.h>
 
@@ -25,8 +24,8 @@ typedef struct {
 static void measure(void *data, hippo_term term) {
     measures *m = data;
     m->length += !term.stop;
-    if (term.stop && hippo_english_is_first_person(term.text)) m->traits |= HIPPO_TURN_FIRST_PERSON;
-    if (!term.stop && hippo_english_tells_time(term.text)) m->traits |= HIPPO_TURN_TELLS_TIME;
+    if (term.first_person) m->traits |= HIPPO_TURN_FIRST_PERSON;
+    if (term.tells_time) m->traits |= HIPPO_TURN_TELLS_TIME;
 }
 
 hippo_sql_value hippo_turn_name(hippo_txn *t, const hippo_json *object, const char *key) {

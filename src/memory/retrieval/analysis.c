@@ -9,7 +9,7 @@
 #include <utf8proc.h>
 
 enum {
-    CACHE_SLOTS = 4096,
+    CACHE_SLOTS = 8192,
     STEMMED_BYTES = 22, /* a longer word is an identifier, and is kept as it is */
     TERM_BYTES = 128,
     EXPANSION = 24, /* more than any character decomposes into */
@@ -18,7 +18,7 @@ enum {
 typedef struct {
     char word[STEMMED_BYTES], stem[STEMMED_BYTES];
     uint8_t word_len, stem_len;
-    bool stop;
+    bool stop : 1, first_person : 1, tells_time : 1;
 } cached_stem;
 
 struct hippo_analyzer {
@@ -27,6 +27,7 @@ struct hippo_analyzer {
     hippo_on_term on_term;
     void *data;
     bool failed;
+    hippo_english english;
     cached_stem cache[CACHE_SLOTS];
 };
 
@@ -35,6 +36,7 @@ typedef enum { SEPARATOR, LETTER, IDEOGRAPH, UNSPACED } character_class;
 hippo_analyzer *hippo_analyzer_new(void) {
     hippo_analyzer *analyzer = calloc(1, sizeof *analyzer);
     if (!analyzer) return NULL;
+    hippo_english_init(&analyzer->english);
     analyzer->stemmer = sb_stemmer_new("english", NULL);
     if (analyzer->stemmer) return analyzer;
     free(analyzer);
@@ -130,7 +132,13 @@ static hippo_str fold_text(hippo_analyzer *analyzer, hippo_str text) {
     while (at < end) {
         const char *other = skip_bytes(at, end, true);
         hippo_buf_add(&analyzer->folded, at, (size_t)(other - at));
-        at = skip_bytes(other, end, false);
+        if (other == end) break;
+        /* The letters around it are folded too, or CAFÉS would seem to change its case. */
+        for (at = other; at < end && (!is_ascii(*at) || is_upper(*at) || is_lower(*at));) at++;
+        while (!analyzer->folded.failed && analyzer->folded.len && other > text.data && is_upper(other[-1])) {
+            other--;
+            analyzer->folded.len--;
+        }
         normalize(&analyzer->folded, &analyzer->points, (hippo_str){other, (size_t)(at - other)}, false);
     }
     analyzer->failed = analyzer->folded.failed;
@@ -139,15 +147,15 @@ static hippo_str fold_text(hippo_analyzer *analyzer, hippo_str text) {
 
 static bool fill_slot(hippo_analyzer *analyzer, cached_stem *slot, hippo_str word) {
     hippo_str stem = word;
-    bool stop = hippo_english_is_stop_word(word);
-    if (!stop) {
-        hippo_str base = hippo_english_base_form(word);
+    hippo_english_word known = hippo_english_look_up(&analyzer->english, word);
+    if (!known.stop) {
+        hippo_str base = known.base;
         stem.data = (const char *)sb_stemmer_stem(analyzer->stemmer, (const sb_symbol *)base.data, (int)base.len);
         if (!stem.data) return false;
         stem.len = (size_t)sb_stemmer_length(analyzer->stemmer);
         if (stem.len > STEMMED_BYTES) stem = word;
     }
-    *slot = (cached_stem){.word_len = (uint8_t)word.len, .stem_len = (uint8_t)stem.len, .stop = stop};
+    *slot = (cached_stem){.word_len = (uint8_t)word.len, .stem_len = (uint8_t)stem.len, .stop = known.stop, .first_person = known.first_person, .tells_time = known.tells_time};
     memcpy(slot->word, word.data, word.len);
     memcpy(slot->stem, stem.data, stem.len);
     return true;
@@ -158,14 +166,14 @@ static void report_word(hippo_analyzer *analyzer, const char *start, const char 
     hippo_str word = {lower, (size_t)(end - start)};
     if (word.len > TERM_BYTES) word.len = hippo_utf8_prefix((hippo_str){start, word.len}, TERM_BYTES);
     for (size_t i = 0; i < word.len; i++) lower[i] = to_lower(start[i]);
-    hippo_term term = {word, false};
+    hippo_term term = {.text = word};
     if (word.len <= STEMMED_BYTES) {
         cached_stem *slot = &analyzer->cache[hippo_hash(word, 0) % CACHE_SLOTS];
         if (!hippo_str_equal(word, (hippo_str){slot->word, slot->word_len}) && !fill_slot(analyzer, slot, word)) {
             analyzer->failed = true;
             return;
         }
-        term = (hippo_term){{slot->stem, slot->stem_len}, slot->stop};
+        term = (hippo_term){{slot->stem, slot->stem_len}, slot->stop, slot->first_person, slot->tells_time};
     }
     analyzer->on_term(analyzer->data, term);
 }
@@ -200,11 +208,15 @@ static const char *read_word(hippo_analyzer *analyzer, const char *start, const 
     if (after - at < 2 || after - at > 3) after = at; /* what follows the apostrophe is not a clitic */
     bool negated = after - at == 2 && to_lower(at[1]) == 't';
     if (negated) {
-        analyzer->on_term(analyzer->data, (hippo_term){HIPPO_STR("not"), true});
+        analyzer->on_term(analyzer->data, (hippo_term){HIPPO_STR("not"), .stop = true});
     } else {
         report_with_parts(analyzer, start, at);
     }
     return after;
+}
+
+static void report_characters(hippo_analyzer *analyzer, const char *start, const char *end) {
+    analyzer->on_term(analyzer->data, (hippo_term){.text = {start, (size_t)(end - start)}});
 }
 
 /* Gives each pair of neighbours, and each character that can be a word alone. */
@@ -215,12 +227,10 @@ static const char *read_unspaced(hippo_analyzer *analyzer, const char *start, co
         character_class class = classify(at, end, &next);
         if (class != IDEOGRAPH && class != UNSPACED) break;
         last = class;
-        if (previous) analyzer->on_term(analyzer->data, (hippo_term){{previous, (size_t)(next - previous)}, false});
-        if (class == IDEOGRAPH) analyzer->on_term(analyzer->data, (hippo_term){{at, (size_t)(next - at)}, false});
+        if (previous) report_characters(analyzer, previous, next);
+        if (class == IDEOGRAPH) report_characters(analyzer, at, next);
     }
-    if (previous == start && last == UNSPACED) {
-        analyzer->on_term(analyzer->data, (hippo_term){{start, (size_t)(at - start)}, false});
-    }
+    if (previous == start && last == UNSPACED) report_characters(analyzer, start, at);
     return at;
 }
 

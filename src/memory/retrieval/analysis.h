@@ -10,6 +10,7 @@ typedef struct hippo_analyzer hippo_analyzer;
 typedef struct {
     hippo_str text; /* borrowed for the call */
     bool stop;      /* too common to tell texts apart; not stemmed */
+    bool first_person, tells_time;
 } hippo_term;
 
 typedef void (*hippo_on_term)(void *data, hippo_term term);

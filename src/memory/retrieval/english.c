@@ -1,6 +1,6 @@
 #include "memory/retrieval/english.h"
 
-enum { LONGEST_WORD = 12 };
+#include "base/map.h"
 
 /* Function words. "will" and "may" are left out, being names too. */
 static const char stop_words[] =
@@ -33,31 +33,41 @@ static const char irregular[] =
     " children=child men=man women=woman people=person feet=foot teeth=tooth mice=mouse geese=goose wives=wife"
     " knives=knife shelves=shelf wolves=wolf halves=half ";
 
-/* What follows " WORD" and `end` in `list`, or NULL. */
-static const char *find(const char *list, hippo_str word, char end) {
-    if (word.len > LONGEST_WORD) return NULL;
-    char needle[LONGEST_WORD + 3] = " ";
-    memcpy(needle + 1, word.data, word.len);
-    needle[word.len + 1] = end;
-    const char *at = strstr(list, needle);
-    return at ? at + word.len + 2 : NULL;
+static const char first_person[] = " i me my we our ";
+
+static const char time_words[] = " yesterday today tonight tomorrow ago last next since recent recently weekend week weeks"
+                                 " month months year years monday tuesday wednesday thursday friday saturday sunday ";
+
+/* The slot that holds `word`, or the empty one where it belongs. */
+static size_t slot_of(const hippo_english *english, hippo_str word) {
+    size_t at = hippo_hash(word, 0) % HIPPO_ENGLISH_SLOTS;
+    while (english->slots[at].word.len && !hippo_str_equal(english->slots[at].word, word)) {
+        at = (at + 1) % HIPPO_ENGLISH_SLOTS;
+    }
+    return at;
 }
 
-bool hippo_english_is_stop_word(hippo_str word) {
-    return find(stop_words, word, ' ') != NULL;
+static void add_list(hippo_english *english, const char *list) {
+    for (const char *at = list + 1; *at; at += strcspn(at, " ") + 1) {
+        hippo_str word = {at, strcspn(at, " =")};
+        hippo_english_word *slot = &english->slots[slot_of(english, word)];
+        const char *base = at[word.len] == '=' ? at + word.len + 1 : at;
+        slot->word = word;
+        slot->base = (hippo_str){base, strcspn(base, " ")};
+        slot->stop |= list == stop_words;
+        slot->first_person |= list == first_person;
+        slot->tells_time |= list == time_words;
+    }
 }
 
-hippo_str hippo_english_base_form(hippo_str word) {
-    const char *base = find(irregular, word, '=');
-    return base ? (hippo_str){base, strcspn(base, " ")} : word;
+void hippo_english_init(hippo_english *english) {
+    add_list(english, stop_words);
+    add_list(english, first_person);
+    add_list(english, time_words);
+    add_list(english, irregular);
 }
 
-bool hippo_english_is_first_person(hippo_str term) {
-    return term.len <= 3 && find(" i me my we our ", term, ' ');
-}
-
-bool hippo_english_tells_time(hippo_str term) {
-    return find(" yesterday today tonight tomorrow ago last next sinc recent weekend week month year monday tuesday"
-                " wednesday thursday friday saturday sunday ",
-                term, ' ');
+hippo_english_word hippo_english_look_up(const hippo_english *english, hippo_str word) {
+    const hippo_english_word *known = &english->slots[slot_of(english, word)];
+    return known->word.len ? *known : (hippo_english_word){.word = word, .base = word};
 }

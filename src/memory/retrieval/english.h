@@ -4,13 +4,21 @@
 
 #include "base/buf.h"
 
-bool hippo_english_is_stop_word(hippo_str word);
+typedef struct {
+    hippo_str word;
+    hippo_str base; /* "go" for "went", "child" for "children"; a regular word is its own */
+    bool stop, first_person, tells_time;
+} hippo_english_word;
 
-/* "go" for "went", "child" for "children"; a regular word is returned as it is. */
-hippo_str hippo_english_base_form(hippo_str word);
+enum { HIPPO_ENGLISH_SLOTS = 1024 };
 
-/* These take a term: "my", and "yesterday" or "week". */
-bool hippo_english_is_first_person(hippo_str term);
-bool hippo_english_tells_time(hippo_str term);
+typedef struct {
+    hippo_english_word slots[HIPPO_ENGLISH_SLOTS];
+} hippo_english;
+
+/* Fills a zeroed table. */
+void hippo_english_init(hippo_english *english);
+
+hippo_english_word hippo_english_look_up(const hippo_english *english, hippo_str word);
 
 #endif
