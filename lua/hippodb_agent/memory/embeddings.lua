@@ -78,10 +78,12 @@ end
 ---@private
 ---@param memory hippo.Memory
 ---@param text string
+---@param for_turns boolean the store then chooses what of the text to embed
 ---@return number[]? vector, hippo.Error? err
-function Embeddings:prepare(memory, text)
+function Embeddings:prepare(memory, text, for_turns)
   local embedded, err = self:catch_up(memory, BATCHES_BEFORE_A_SEARCH)
   if not embedded then return nil, err end
+  text = (for_turns and memory:send("unembedded", { limit = 0, query = text }) or {}).query or text
   if self.last and self.last.text == text then return self.last.vector end
   local vectors, failure = self:vectors({ text }, "query")
   if not vectors then return nil, failure end
@@ -97,7 +99,7 @@ function Embeddings:call(memory, op, args)
   if op == "semantic_index" then return self:rebuild(memory) end
   local text = args[QUERY_FIELD[op]]
   if type(text) ~= "string" or not text:find("%S") or args.embedding then return memory:send(op, args) end
-  local vector, problem = self:prepare(memory, text)
+  local vector, problem = self:prepare(memory, text, op == "recall")
   if problem and problem.code == "embedding_mismatch" then return nil, problem end
   local request = { embedding = vector, embeddingModel = self.model }
   for name, value in pairs(args) do

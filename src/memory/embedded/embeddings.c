@@ -4,6 +4,7 @@
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/operations.h"
 #include "memory/embedded/thought.h"
+#include "memory/embedded/turns.h"
 #include "memory/retrieval/vector.h"
 
 #include <stdio.h>
@@ -96,7 +97,7 @@ static hippo_str text_of(hippo_txn *t, int64_t id, char key[KEY_SIZE]) {
     } else {
         sqlite3_stmt *row = HIPPO_QUERY(
             t,
-            "SELECT coalesce(speaker || ': ', '') || text || coalesce(' ' || caption, '') FROM turn WHERE place = -?",
+            "SELECT text || coalesce(' ' || caption, '') FROM turn WHERE place = -?",
             id);
         while (hippo_sql_next(t, row)) hippo_buf_add_text(&text, hippo_sql_text(row, 0));
     }
@@ -123,6 +124,9 @@ void hippo_op_unembedded(hippo_txn *t, const hippo_json *args) {
     }
     hippo_reply_close(t, ']');
     hippo_reply_int(t, "dimensions", t->fabric->meta.dimensions);
+    /* A name would draw the question to every turn that greets its bearer; the ranking weighs speakers by itself. */
+    hippo_str query = hippo_arg_prose(t, args, "query");
+    if (query.data) hippo_reply_text(t, "query", hippo_turns_without_speakers(t, query.data));
 }
 
 void hippo_op_set_embeddings(hippo_txn *t, const hippo_json *args) {

@@ -16,7 +16,7 @@ enum {
 static const float nearby[] = {0.3F, 0.2F, 1, 0.35F, 0.5F};
 static const float answer_share = 0.65F; /* to the next turn, from one that asks */
 static const float repeat_share = 0.3F;  /* of a word that a turn has already been credited with */
-static const float session_weight = 0.4F, date_weight = 0.7F, meaning_weight = 0.4F;
+static const float session_weight = 0.4F, date_weight = 0.7F, meaning_weight = 1;
 static const float name_weight = 0.1F; /* people seldom say their own name */
 static const float speaker_boost = 1.7F, trait_boost = 1.3F, length_boost = 0.15F;
 
@@ -30,17 +30,35 @@ typedef struct {
     bool asks_when;
 } ranking;
 
-static void find_names(hippo_txn *t, ranking *r) {
+static bool names_a_speaker(hippo_txn *t, int64_t term) {
     hippo_buf postings = {0};
+    hippo_index_read(t, term, term, -1, 1, &postings);
+    bool found = postings.len > 0;
+    hippo_txn_release_buf(t, &postings);
+    return found;
+}
+
+const char *hippo_turns_without_speakers(hippo_txn *t, const char *text) {
+    hippo_turns_load_tail(t);
+    hippo_buf kept = {0};
+    for (hippo_str word = {text, 0}; *(word.data += word.len);) {
+        word.len = strcspn(word.data, " ");
+        word.len += strspn(word.data + word.len, " ");
+        hippo_terms_add(t, &t->terms, HIPPO_TURN_SPEAKER, word, 1, false);
+        if (t->terms.count != 1 || !names_a_speaker(t, t->terms.items[0].doc)) hippo_buf_add(&kept, word.data, word.len);
+        hippo_scores_clear(&t->terms);
+    }
+    const char *rest = hippo_txn_keep(t, &kept);
+    return rest[strspn(rest, " ")] ? rest : text;
+}
+
+static void find_names(hippo_txn *t, ranking *r) {
     for (size_t i = 0; i < r->search.count && r->name_count < MOST_NAMES; i++) {
         int64_t term = hippo_term_in(HIPPO_TURN_SPEAKER, r->search.words[i].term);
-        hippo_buf_clear(&postings);
-        hippo_index_read(t, term, term, -1, 1, &postings);
-        if (postings.len == 0) continue;
+        if (!names_a_speaker(t, term)) continue;
         r->names[r->name_count++] = term;
         r->search.words[i].weight = name_weight;
     }
-    hippo_txn_release_buf(t, &postings);
 }
 
 static void on_question_word(void *data, hippo_term term) {
@@ -88,7 +106,7 @@ static void activate_by_words(hippo_txn *t, ranking *r) {
 
 static void activate_by_meaning(ranking *r) {
     HIPPO_SCORES_EACH(item, r->query->similar) {
-        spread(r, item->doc, meaning_weight * item->score * item->score, false, -1, 0);
+        spread(r, item->doc, meaning_weight * item->score, false, -1, 0);
     }
 }
 

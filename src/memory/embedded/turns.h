@@ -54,6 +54,9 @@ typedef struct {
 /* Gives `found` the best turns by place, in order, scored from 0 to 1. */
 void hippo_turns_search(hippo_txn *t, const hippo_turn_query *query, hippo_scores *found);
 
+/* `text` without the words that name a speaker, unless that is all of it. */
+const char *hippo_turns_without_speakers(hippo_txn *t, const char *text);
+
 /* Adds id, text, speaker, time and session to the reply. */
 void hippo_turn_reply(hippo_txn *t, int64_t place);
 
