@@ -57,7 +57,8 @@ static void reports_a_write_only_if_it_was_stored_when_memory_runs_out(void **st
         countdown = 0;
         failures += reported < 0;
         assert_int_equal(ask(&loop, memory, HIPPO_MEMORY_OP_STATS, "", "facts"), reported < 0 ? 0 : 3);
-        assert_int_equal(ask(&loop, memory, HIPPO_MEMORY_OP_QUERY, "{\"question\":\"kilns\"}", "thinkPaths"), reported > 0);
+        assert_int_equal(ask(&loop, memory, HIPPO_MEMORY_OP_QUERY, "{\"question\":\"kilns\"}", "thinkPaths"),
+                         reported > 0);
         hippo_memory_close(memory);
         while (hippo_loop_step(&loop, true)) continue;
     }

@@ -95,10 +95,8 @@ static hippo_str text_of(hippo_txn *t, int64_t id, char key[KEY_SIZE]) {
     if (id > 0) {
         hippo_concept_visit(t, id, add_piece, &text);
     } else {
-        sqlite3_stmt *row = HIPPO_QUERY(
-            t,
-            "SELECT text || coalesce(' ' || caption, '') FROM turn WHERE place = -?",
-            id);
+        sqlite3_stmt *row =
+            HIPPO_QUERY(t, "SELECT text || coalesce(' ' || caption, '') FROM turn WHERE place = -?", id);
         while (hippo_sql_next(t, row)) hippo_buf_add_text(&text, hippo_sql_text(row, 0));
     }
     text.len = hippo_utf8_prefix(hippo_buf_str(&text), TEXT_BYTES);

@@ -5,7 +5,8 @@ void hippo_sql_check(hippo_txn *t, int rc) {
     sqlite3 *db = t->fabric->db;
     const char *fabric = t->call->fabric ? t->call->fabric : "";
     int cause = sqlite3_extended_errcode(db);
-    if (rc == SQLITE_FULL || cause == SQLITE_IOERR_WRITE || cause == SQLITE_IOERR_SHMSIZE) { /* a quota gives the last two */
+    if (rc == SQLITE_FULL || cause == SQLITE_IOERR_WRITE ||
+        cause == SQLITE_IOERR_SHMSIZE) { /* a quota gives the last two */
         hippo_txn_fail(t, HIPPO_MEMORY_FULL, "fabric '%s': cannot write; is the disk full?", fabric);
     } else if (rc == SQLITE_BUSY) {
         hippo_txn_fail(t, HIPPO_MEMORY_BUSY, "fabric '%s' is locked by another process", fabric);

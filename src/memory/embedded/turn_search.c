@@ -45,7 +45,8 @@ const char *hippo_turns_without_speakers(hippo_txn *t, const char *text) {
         word.len = strcspn(word.data, " ");
         word.len += strspn(word.data + word.len, " ");
         hippo_terms_add(t, &t->terms, HIPPO_TURN_SPEAKER, word, 1, false);
-        if (t->terms.count != 1 || !names_a_speaker(t, t->terms.items[0].doc)) hippo_buf_add(&kept, word.data, word.len);
+        if (t->terms.count != 1 || !names_a_speaker(t, t->terms.items[0].doc))
+            hippo_buf_add(&kept, word.data, word.len);
         hippo_scores_clear(&t->terms);
     }
     const char *rest = hippo_txn_keep(t, &kept);

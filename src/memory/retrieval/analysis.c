@@ -155,7 +155,11 @@ static bool fill_slot(hippo_analyzer *analyzer, cached_stem *slot, hippo_str wor
         stem.len = (size_t)sb_stemmer_length(analyzer->stemmer);
         if (stem.len > STEMMED_BYTES) stem = word;
     }
-    *slot = (cached_stem){.word_len = (uint8_t)word.len, .stem_len = (uint8_t)stem.len, .stop = known.stop, .first_person = known.first_person, .tells_time = known.tells_time};
+    *slot = (cached_stem){.word_len = (uint8_t)word.len,
+                          .stem_len = (uint8_t)stem.len,
+                          .stop = known.stop,
+                          .first_person = known.first_person,
+                          .tells_time = known.tells_time};
     memcpy(slot->word, word.data, word.len);
     memcpy(slot->stem, stem.data, stem.len);
     return true;

@@ -35,8 +35,9 @@ static const char irregular[] =
 
 static const char first_person[] = " i me my we our ";
 
-static const char time_words[] = " yesterday today tonight tomorrow ago last next since recent recently weekend week weeks"
-                                 " month months year years monday tuesday wednesday thursday friday saturday sunday ";
+static const char time_words[] =
+    " yesterday today tonight tomorrow ago last next since recent recently weekend week weeks"
+    " month months year years monday tuesday wednesday thursday friday saturday sunday ";
 
 /* The slot that holds `word`, or the empty one where it belongs. */
 static size_t slot_of(const hippo_english *english, hippo_str word) {
