@@ -1,0 +1,15 @@
+---The tools that reach the operating system. Each family is off until the role's `builtins` grants it.
+local M = {}
+
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  for _, family in ipairs({ "system", "files", "desktop" }) do
+    local options = runtime.role.builtins[family]
+    for _, tool in ipairs(options and require("hippodb_agent.tools.os." .. family)(runtime, options) or {}) do
+      tool.builtin, tool.is_granted = true, true
+      runtime:add_tool(tool)
+    end
+  end
+end
+
+return M
