@@ -34,7 +34,10 @@ function M.convert(result)
   local text, data = table.concat(texts, "\n"), result.structuredContent
   if data == json.null then data = nil end
   if result.isError == true then
-    return nil, errors.new("tool", text == "" and "the tool failed" or text, { data = data })
+    if text == "" then text = "The tool failed." end
+    -- A result with `error` counts as a failure, and unlike an error it can carry data.
+    if data ~= nil then return json.order({ error = text, data = data }, { "error", "data" }) end
+    return nil, errors.new("tool_error", text)
   end
   if data == nil then return text end
   local value = either(text, data)

@@ -1,0 +1,132 @@
+local Mock = require("support.mcp_mock")
+local folders = require("support.folders")
+local hippo = require("hippodb_agent")
+local processes = require("support.processes")
+local testing = require("hippodb_agent.testing")
+
+local function open(servers, options)
+  options = options or {}
+  options.settings = { memory = false, journal = false, logs = false }
+  return hippo.open({ name = "client", builtins = {}, mcp = servers }, options)
+end
+
+local function text(words) return { { type = "text", text = words } } end
+
+describe("an MCP server's tools in an agent", function()
+  it("give the model data, text or both, and mark an error", function()
+    local results = {
+      { structuredContent = { n = 1 } },
+      { structuredContent = { n = 1 }, content = text("One found") },
+      { structuredContent = { n = 1 }, content = text("Bad id"), isError = true },
+      { structuredContent = { n = 1 }, content = text('{ "n": 1 }') },
+      { structuredContent = { content = "a\nb" }, content = text("a\nb") },
+      { content = { { type = "image", mimeType = "image/png", data = "AAAA" } } },
+      { content = text("Broken"), isError = true },
+    }
+    local calls = {}
+    for index, result in ipairs(results) do calls[index] = { call = "m_echo", args = { result = result } } end
+    local server = Mock.child()
+    server.cwd = require("hippodb_agent.core.fs").realpath(".")
+    local agent <close> = testing.open({ name = "client", mcp = { m = server } }, { model = { { calls = calls }, "ok" } })
+    agent:chat("Go")
+    local seen = {}
+    for index = 1, #results do
+      local message = agent.asks[2].messages[index + 2]
+      seen[index] = message.text .. (message.is_error and " !" or "")
+    end
+    assert.same({
+      '{"n":1}',
+      '{"text":"One found","data":{"n":1}}',
+      '{"error":"Bad id","data":{"n":1}} !',
+      '{"n":1}',
+      "a\nb",
+      "[image (image/png) cannot be shown]",
+      '{"error":"Broken"} !',
+    }, seen)
+  end)
+
+  it("keep apart when two servers use one name, and pass through the pipeline", function()
+    local schema = { type = "object", required = { "q" } }
+    local first <close> = Mock.http({ tools = { { name = "search", inputSchema = schema } } })
+    local second <close> = Mock.http({ tools = { { name = "search" }, { name = "bad", inputSchema = { type = 5 } } }, stateless = true })
+    local agent <close> = open({ mcpServers = { a = { url = first.url }, b = { type = "http", url = "${B}" } } }, { variables = { B = second.url } })
+    assert.equal("invalid_arguments", select(2, agent:call("a_search", {})).code)
+    assert.not_matches("pat@example", agent:call("b_search", { result = { content = text("pat@example.com") } }))
+    assert.same({ 0, 1 }, { first:count("tools/call"), second:count("tools/call") })
+    assert.matches('"b_bad" was left out', agent:request("describe").warnings[1])
+  end)
+
+  it("send progress to the host, and follow the server's list", function()
+    local agent <close> = open({ m = Mock.child({ stateless = true }) })
+    local steps = {}
+    agent:call("m_count", {}, { on_event = function(event) steps[#steps + 1] = event.progress end })
+    assert.same({ 1, 2 }, steps)
+    agent:call("m_grow")
+    assert.equal("{}", processes.wait_until(function() return agent:call("m_extra") end))
+  end)
+
+  it("are cancelled at the server when their time runs out", function()
+    local server = Mock.child()
+    server.timeout_ms = 200
+    local agent <close> = open({ m = server })
+    assert.equal("timeout", select(2, agent:call("m_hang")).code)
+    processes.wait_until(function() return hippo.json.encode(agent:call("m_seen")):find("notifications/cancelled") end)
+  end)
+
+  it("warn the model when a server dies during a call", function()
+    local agent <close> = open({ m = Mock.child() })
+    assert.matches('server "m": the server exited with status 7: out of tea. The call may have', select(2, agent:call("m_crash")).message)
+  end)
+
+  it("put a server's question to the role", function()
+    local server = Mock.child()
+    function server.elicit(question, ctx) return { colour = question.message .. ctx.user } end
+    local agent <close> = open({ m = server })
+    assert.matches("Which colour?u7", agent:call("m_ask", {}, { user = "u7" }), 1, true)
+  end)
+
+  it("keep their process through a reload, and end it with the agent", function()
+    local server = Mock.child()
+    server.cwd = require("hippodb_agent.core.fs").realpath(".")
+    local source = ('return { name = "a", mcp = { m = hippo.json.decode(%q) } }'):format(hippo.json.encode(server))
+    local agent = hippo.open(folders.with({ ["agent.lua"] = source }))
+    local pid = agent:call("m_pid")
+    assert(agent:reload())
+    assert.equal(pid, agent:call("m_pid"))
+    agent:close()
+    processes.wait_until_gone(pid)
+  end)
+end)
+
+describe("a role's MCP servers", function()
+  it("stop the agent from opening when one cannot be used, unless it is only inspected", function()
+    for expected, server in pairs({
+      ["mcp.m: cannot run no%-such%-server"] = { command = "no-such-server" },
+      ["mcp.m: TOKEN is not set"] = { command = "true", env = { A = "${TOKEN}" } },
+    }) do
+      assert.error_matches(function() open({ m = server }) end, expected)
+      local agent <close> = open({ m = server }, { offline = true })
+      assert.matches(expected, agent:request("describe").warnings[1])
+    end
+  end)
+
+  it("may be optional, and then join when they come up", function()
+    local gone = Mock.http()
+    local port = gone.server.port
+    gone.server:close()
+    local agent <close> = open({ m = { url = gone.url, optional = true } })
+    local _ <close> = Mock.http({ port = port })
+    assert.equal("{}", processes.wait_until(function() return agent:call("m_echo") end))
+  end)
+
+  it("are checked", function()
+    for expected, server in pairs({
+      ['did you mean "command"'] = { comand = "x" },
+      ["either a command or a url"] = {},
+      ["bearer: only for a server with a url"] = { command = "x", bearer = "k" },
+      ["HTTP%+SSE"] = { type = "sse", url = "x" },
+    }) do
+      assert.error_matches(function() open({ m = server }) end, expected)
+    end
+  end)
+end)
