@@ -15,9 +15,11 @@ foreach(source ${c_tests})
   set_tests_properties(c/${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
-file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/lua/*_spec.lua)
+target_link_options(allocation_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup)
+
+file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/lua/*_spec.lua agents/*_spec.lua)
 foreach(spec ${specs})
-  add_test(NAME ${spec} COMMAND scripts/spec tests/${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME ${spec} COMMAND scripts/spec ${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${spec} PROPERTIES TIMEOUT 300 ENVIRONMENT HIPPO_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 
