@@ -33,4 +33,8 @@ function terminal.input(edits) end
 ---@return boolean
 function terminal.is_tty(stream) end
 
+---Keeps standard output for the file returned. Whatever else is printed then goes to standard error.
+---@return file*
+function terminal.take_stdout() end
+
 return terminal

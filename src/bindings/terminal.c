@@ -3,6 +3,7 @@
 #include "net/line_editor.h"
 #include "net/worker.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -161,9 +162,25 @@ static int l_is_tty(lua_State *L) {
     return 1;
 }
 
+static int l_close_stream(lua_State *L) {
+    return luaL_fileresult(L, fclose(((luaL_Stream *)lua_touserdata(L, 1))->f) == 0, NULL);
+}
+
+static int l_take_stdout(lua_State *L) {
+    luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
+    stream->closef = NULL;
+    luaL_setmetatable(L, LUA_FILEHANDLE);
+    fflush(stdout);
+    stream->f = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+    if (!stream->f) return luaL_error(L, "standard output is closed");
+    stream->closef = l_close_stream;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    return 1;
+}
+
 HIPPO_BINDING(terminal) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"signals", l_signals}, {"input", l_input}, {"is_tty", l_is_tty}, {NULL, NULL}};
+        {"signals", l_signals}, {"input", l_input}, {"is_tty", l_is_tty}, {"take_stdout", l_take_stdout}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

@@ -52,8 +52,12 @@ static bool run_session(long n) {
     char conversation[32];
     snprintf(conversation, sizeof conversation, "%d-%ld", (int)for_good, n);
     hippo_agent_options options = {.size = sizeof options, .source = AGENT, .settings_json = provider.settings};
-    hippo_tool_options tool = {.size = sizeof tool, .name = "act", .options_json = "{\"approval\":true}", .run = act,
-                               .destroy = count_destroy, .userdata = &destroys};
+    hippo_tool_options tool = {.size = sizeof tool,
+                               .name = "act",
+                               .options_json = "{\"approval\":true}",
+                               .run = act,
+                               .destroy = count_destroy,
+                               .userdata = &destroys};
     hippo_turn_options message = {.size = sizeof message, .text = "Act, please", .conversation = conversation};
     hippo_decision decision = {.size = sizeof decision, .id = turn.approval_id, .approve = true};
 

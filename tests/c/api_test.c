@@ -3,7 +3,8 @@
 #include <poll.h>
 #include <signal.h>
 
-static const char AGENT[] = "return hippo.agent{ name = 'test', builtins = {}, settings = { journal = false } }";
+static const char AGENT[] =
+    "return hippo.agent{ name = 'test', builtins = {}, settings = { journal = false, memory = false } }";
 
 typedef struct {
     hippo_engine *engine;
@@ -81,7 +82,8 @@ static void streams_a_turn_through_a_c_tool(void **state) {
     assert_string_equal(turn.text, "All done");
     assert_string_equal(turn.streamed, "All done");
     assert_non_null(strstr(turn.last_event, "\"type\":\"turn_end\""));
-    assert_string_equal(h.seen, "{\"n\":1} {\"call_id\":\"c1\",\"conversation\":\"c\",\"data\":{\"k\":2},\"user\":\"u7\"}");
+    assert_string_equal(h.seen,
+                        "{\"n\":1} {\"call_id\":\"c1\",\"conversation\":\"c\",\"data\":{\"k\":2},\"user\":\"u7\"}");
     close_host(&h);
     assert_int_equal(h.destroys, 1);
 }

@@ -16,6 +16,7 @@ end
 return function(runtime)
   local settings, role, options = runtime.settings, runtime.role, runtime.options
   local builtins = role.builtins --[[@as table]]
+  local uses_disk = settings.memory or settings.journal or settings.logs
   local modules = {}
   for _, feature in ipairs({
     { "network.journal", options.jetstream },
@@ -30,7 +31,7 @@ return function(runtime)
     { "mcp.feature", role.mcp },
     { "network.feature", settings.network_nats_url },
     { "turn.hooks", #runtime.hooks > 0 },
-    { "rules.feature", settings.memory or role.rules or role.seed or runtime.is_folder },
+    { "rules.feature", uses_disk or role.rules or role.seed or runtime.is_folder },
     { "rules.code_mode", settings.code_mode },
     { "tools.subagent", options.subagent_depth or has_any(runtime.tools, "subagent") },
     { "tools.discovery", settings.enable_tool_discovery },

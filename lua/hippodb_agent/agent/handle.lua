@@ -259,10 +259,11 @@ function Agent:supports_reasoning_effort() return assert(self:request("describe"
 function Agent:close() self.handle:shut_down() end
 Agent.__close = Agent.close
 
+---Wraps a handle, and waits until its agent has started. Raises if it cannot.
 ---@param handle hippo.Handle
 ---@param on_event function?
 ---@return hippo.Agent
-local function adopt(handle, on_event)
+function M.adopt(handle, on_event)
   if on_event then handle:listen(on_event) end
   local agent = setmetatable({ handle = handle }, Agent)
   local started, err = agent:request("start")
@@ -276,7 +277,7 @@ end
 ---@param on_event function?
 ---@return hippo.Agent
 function M.open_here(options, on_event)
-  return adopt(core.open_here(RUNTIME, options), on_event)
+  return M.adopt(core.open_here(RUNTIME, options), on_event)
 end
 
 ---A path gets a Lua state of its own; a value runs in this one. Raises an error that names the file and line, or the
@@ -299,7 +300,7 @@ function M.open(source, options)
   end
   config.path = source
   local handle, err = core.open(RUNTIME, json.encode(config))
-  return adopt(handle or error(err), on_event)
+  return M.adopt(handle or error(err), on_event)
 end
 
 return M

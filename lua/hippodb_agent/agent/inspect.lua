@@ -17,6 +17,9 @@ function M.describe(runtime, args)
       parameters = tool.parameters,
       builtin = tool.builtin == true,
       effect = tool.effect,
+      sensitive_fields = tool.sensitive_fields,
+      timeout_ms = tool.timeout_ms,
+      keywords = tool.keywords,
       source = tool.source or "lua",
       exposed = catalogue.matches(tool.name, role.expose or {}),
     }

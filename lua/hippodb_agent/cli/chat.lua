@@ -38,24 +38,26 @@ local function read_images(paths)
   return images
 end
 
----@param event hippo.Event
-local function write_json(event)
-  assert(io.stdout:write(json.encode(event), "\n"))
-  io.stdout:flush()
+---Events as JSON Lines, on a standard output that no tool's `print` can reach.
+---@return hippo.Display
+local function json_display()
+  local out = terminal.take_stdout()
+  return {
+    on_event = function(event)
+      assert(out:write(json.encode(event), "\n"))
+      assert(out:flush())
+    end,
+    finish = function(turn)
+      if turn.status == "failed" then io.stderr:write("hippo: ", display.printable(turn.error.message), "\n") end
+    end,
+  }
 end
-
----@type hippo.Display
-local JSON_DISPLAY = {
-  on_event = write_json,
-  finish = function(turn)
-    if turn.status == "failed" then io.stderr:write("hippo: ", display.printable(turn.error.message), "\n") end
-  end,
-}
 
 ---@class hippo.Session
 ---@field args table
 ---@field agent hippo.Agent
 ---@field where hippo.Where
+---@field json? hippo.Display
 ---@field images? table[]
 ---@field lines? hippo.Lines
 ---@field interactive boolean
@@ -93,7 +95,7 @@ end
 ---@param session hippo.Session
 ---@param message string
 local function take_turn(session, message)
-  local view = session.args.json and JSON_DISPLAY or display.new()
+  local view = session.json or display.new()
   session.interrupts = 0
   local turn = session.agent:chat(message, {
     user = session.where.user,
@@ -153,11 +155,11 @@ end
 ---@param args table
 ---@return integer? exit_code, any err
 function M.run(args)
-  local images = read_images(args.image)
+  local images, as_json = read_images(args.image), args.json and json_display() or nil
   local agent <close> = hippo.open(args.agent, {
     settings = { model = args.model },
     watch = not args.message and not args.no_watch,
-    on_event = args.json and write_json or note_reload,
+    on_event = as_json and as_json.on_event or note_reload,
   })
   local about = assert(agent:request("describe", { brief = true }))
   if about.model_error then return nil, about.model_error end
@@ -166,6 +168,7 @@ function M.run(args)
     args = args,
     agent = agent,
     where = { user = args.user, conversation = args.conversation },
+    json = as_json,
     images = images,
     interactive = not args.message and not args.json and terminal.is_tty("stdin") and terminal.is_tty("stdout"),
     all_completed = true,

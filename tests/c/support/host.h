@@ -30,13 +30,15 @@ static inline const char *provider_reply(const char *request) {
 #define STREAM "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
 #define CHUNK(delta, finish) "data: {\"choices\":[{\"delta\":{" delta "},\"finish_reason\":" finish "}]}\n\n"
     if (strstr(request, "overload")) {
-        return "HTTP/1.1 429 Slow\r\nRetry-After: 7\r\nConnection: close\r\n\r\n{\"error\":{\"message\":\"slow down\"}}";
+        return "HTTP/1.1 429 Slow\r\nRetry-After: 7\r\nConnection: close\r\n\r\n{\"error\":{\"message\":\"slow "
+               "down\"}}";
     }
     const char *last_role = request;
     for (const char *at = request; (at = strstr(at + 1, "\"role\":\""));) last_role = at + strlen("\"role\":\"");
     if (strncmp(last_role, "user", 4) == 0) {
-        return STREAM CHUNK("\"tool_calls\":[{\"id\":\"c1\",\"function\":{\"name\":\"act\",\"arguments\":\"{\\\"n\\\":1}\"}}]",
-                            "\"tool_calls\"") "data: [DONE]\n\n";
+        return STREAM CHUNK(
+            "\"tool_calls\":[{\"id\":\"c1\",\"function\":{\"name\":\"act\",\"arguments\":\"{\\\"n\\\":1}\"}}]",
+            "\"tool_calls\"") "data: [DONE]\n\n";
     }
     return STREAM CHUNK("\"content\":\"All \"", "null") CHUNK("\"content\":\"done\"", "\"stop\"") "data: [DONE]\n\n";
 }
@@ -47,7 +49,8 @@ static inline void *provider_serve(void *unused) {
         for (ssize_t got; (got = read(client, provider.request + len, sizeof provider.request - 1 - len)) > 0;) {
             len += (size_t)got;
             provider.request[len] = '\0';
-            const char *body = strstr(provider.request, "\r\n\r\n"), *length = strstr(provider.request, "Content-Length:");
+            const char *body = strstr(provider.request, "\r\n\r\n"),
+                       *length = strstr(provider.request, "Content-Length:");
             if (!body || !length || strlen(body + 4) < strtoul(length + strlen("Content-Length:"), NULL, 10)) continue;
             const char *reply = provider_reply(body);
             send(client, reply, strlen(reply), MSG_NOSIGNAL);
@@ -63,8 +66,9 @@ static inline int provider_start(void **state) {
     socklen_t size = sizeof address;
     provider.listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     snprintf(provider.data_dir, sizeof provider.data_dir, "/tmp/hippo-test-XXXXXX");
-    if (provider.listener < 0 || bind(provider.listener, (struct sockaddr *)&address, size) || listen(provider.listener, 64) ||
-        getsockname(provider.listener, (struct sockaddr *)&address, &size) || !mkdtemp(provider.data_dir)) {
+    if (provider.listener < 0 || bind(provider.listener, (struct sockaddr *)&address, size) ||
+        listen(provider.listener, 64) || getsockname(provider.listener, (struct sockaddr *)&address, &size) ||
+        !mkdtemp(provider.data_dir)) {
         return -1;
     }
     snprintf(provider.settings, sizeof provider.settings,
