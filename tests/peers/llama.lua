@@ -23,7 +23,7 @@ for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
   for _, streaming in ipairs({ true, false }) do
     local agent <close> = open(shop, dialect, { enable_streaming = streaming })
     local deltas = 0
-    local turn = agent:chat("Look up the order with id 1042.", {
+    local turn = agent:chat("Where is order 1042?", {
       conversation = tostring(streaming),
       tool_scopes = { "order_get" },
       on_event = function(event) deltas = deltas + (event.type == "text_delta" and 1 or 0) end,

@@ -14,7 +14,7 @@ end
 local function budget_of(turn, ask, model, overflow)
   local budget = math.min(turn.settings.history_max_tokens, overflow and overflow[2] or math.maxinteger)
   if model then
-    local reply = math.min(tokens.output_limit(model, ask.max_tokens, ask.reasoning_effort), model.context // 2)
+    local reply = tokens.output_limit(model, ask.max_tokens, ask.reasoning_effort)
     budget = math.min(budget, model.context - reply - tokens.text(ask.system) - tokens.tools(ask.tools))
   end
   return math.max(budget, MIN_BUDGET)

@@ -95,10 +95,10 @@ function Client:fall_back(ask, turn, first_error)
         turn:emit({ type = "model_fallback", round = ask.stream and ask.stream.round, from = err.model, to = ids[i],
           code = err.code })
       end
-      local reply, shown
-      reply, err, shown = self:ask(chosen, ask, turn)
+      local reply, final
+      reply, err, final = self:ask(chosen, ask, turn)
       if reply and turn then turn.model, turn.fell_back = ids[i], true end
-      if reply or shown then return reply, err end
+      if reply or final then return reply, err end
     end
   end
   if err ~= first_error then first_error.message = ("%s; then %s"):format(first_error.message, err.message) end
@@ -111,9 +111,9 @@ end
 function Client:complete(ask, turn)
   local chosen, problem = self:endpoint(ask.model)
   if not chosen then return nil, problem end
-  local reply, err, shown = self:ask(chosen, ask, turn)
+  local reply, err, final = self:ask(chosen, ask, turn)
   ---@cast err hippo.ModelError
-  if reply or shown or ask.once or not (self.settings.llm_fallback_models or {})[1] then return reply, err end
+  if reply or final or ask.once or not (self.settings.llm_fallback_models or {})[1] then return reply, err end
   return self:fall_back(ask, turn, err)
 end
 

@@ -30,7 +30,7 @@ local OPENAI = {
 local BY_DIALECT = {
   gemini = {
     request = function(model, texts, kind)
-      local name, requests = "models/" .. model.name:gsub("^models/", ""), {}
+      local name, requests = require("hippodb_agent.providers.dialects.gemini").path(model), {}
       for i, text in ipairs(texts) do
         requests[i] = { model = name, content = { parts = { { text = text } } },
           taskType = kind == "query" and "RETRIEVAL_QUERY" or "RETRIEVAL_DOCUMENT" }

@@ -130,14 +130,24 @@ function Endpoint:attempt(ask, turn, streamed)
   return self:finish(reply, detail, reasoning_tokens)
 end
 
+---A refusal without words would pass for an empty answer.
+---@private
+function Endpoint:blocked(reply, turn)
+  local model = self.model
+  if turn then turn:add_usage(reply.usage, reply.cost) end
+  return errors.new("bad_request", model.id .. ": the provider blocked this content",
+    { model = model.id, provider = model.provider, retryable = false })
+end
+
 ---@param ask hippo.Ask
 ---@param turn? hippo.Turn
 ---@return hippo.Reply? reply, hippo.ModelError? err
----@return boolean? shown Some of its text has reached the host, so the ask must not be repeated.
+---@return boolean? final No other model may be asked: text has reached the host, or the content was blocked.
 function Endpoint:complete(ask, turn)
   local streamed = ask.stream ~= nil and (turn or self).settings.enable_streaming
   for retries = 0, math.maxinteger do
     local reply, err, attempt = self:attempt(ask, turn, streamed)
+    if reply and reply.finish == "refusal" and reply.text == "" then return nil, self:blocked(reply, turn), true end
     if reply then return reply end
     ---@cast err hippo.ModelError
     if streamed and attempt and attempt.text ~= "" then return nil, err, true end

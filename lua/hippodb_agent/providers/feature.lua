@@ -71,6 +71,8 @@ function M.setup(runtime)
       budget.allows(turn)
     elseif turn.output then
       require("hippodb_agent.providers.output").check(turn, reply)
+    elseif reply.finish == "length" then
+      turn:emit({ type = "warning", message = "the reply was cut off at the output limit (LLM_MAX_OUTPUT_TOKENS)" })
     end
   end)
   runtime:on("finish", function(turn)

@@ -57,7 +57,7 @@ function M.ask(ask)
   return M.text(ask.system) + M.tools(ask.tools) + M.messages(ask.messages)
 end
 
----The output limit of an ask: the answer's own share, plus room for reasoning.
+---The output limit of an ask: the answer's own share, plus room for reasoning, within what the model can give.
 ---@param model hippo.ModelInfo
 ---@param answer_tokens integer
 ---@param effort? string
@@ -65,7 +65,7 @@ end
 function M.output_limit(model, answer_tokens, effort)
   local fields = model.efforts and model.efforts[effort]
   local room = fields and ROOM[effort] or model.thinks and ROOM.high or 0
-  return math.min(answer_tokens + room, model.max_output or math.maxinteger)
+  return math.min(answer_tokens + room, model.max_output or math.maxinteger, model.context // 2)
 end
 
 return M

@@ -112,6 +112,14 @@ describe("a fallback", function()
     end
   end)
 
+  it("is not asked for content that a provider blocked, which stays out of the history", function()
+    local blocked = { chunks = models.chunks({ models.delta({}, "content_filter") }) }
+    local rig <close> = rig_of({ blocked, "Fine" }, "anthropic/claude-haiku-4-5")
+    assert.equal("bad_request", rig:chat("Blocked").error.code)
+    assert.equal("openai/gpt-4o-mini", rig:chat().model)
+    assert.equal(1, #rig.requests[2].messages)
+  end)
+
   it("does not repeat an answer that has begun", function()
     local rig <close> = rig_of({ { text = "Your order ", cut = true }, "Never" }, "anthropic/claude-haiku-4-5")
     assert.equal("failed", rig:chat().status)

@@ -75,6 +75,15 @@ describe("a budget", function()
   end)
 end)
 
+describe("the output limit", function()
+  it("is never more than half the window, and a reply that reaches it raises a warning", function()
+    local rig <close> = models.rig({ { text = "It was", finish = "length" } }, { settings = { llm_context_tokens = 4096 } })
+    assert.equal("It was", rig:chat().text)
+    assert.equal(2048, rig.requests[1].body.max_completion_tokens)
+    assert.matches("LLM_MAX_OUTPUT_TOKENS", rig:seen("warning", "message")[1])
+  end)
+end)
+
 describe("the bound on history", function()
   local TOO_LONG = { status = 400, body = { error = { code = "context_length_exceeded", message = "Too long" } } }
 

@@ -9,8 +9,15 @@ local encode = json.encode
 ---@class hippo.GeminiDialect: hippo.Dialect
 local M = {}
 
+---The model's path, in which its name is one segment.
+---@param model hippo.ModelInfo
+---@return string
+function M.path(model)
+  return "models/" .. require("hippodb_agent.tools.encoding").escape((model.name:gsub("^models/", "")))
+end
+
 function M.url(model, stream)
-  return ("%s/models/%s:%s"):format(model.base_url, model.name:gsub("^models/", ""),
+  return ("%s/%s:%s"):format(model.base_url, M.path(model),
     stream and "streamGenerateContent?alt=sse" or "generateContent")
 end
 

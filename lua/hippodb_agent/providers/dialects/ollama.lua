@@ -83,7 +83,8 @@ end
 ---A server with too small a window drops the start of the prompt and answers as if nothing had happened.
 function M.inspect(request, reply)
   local sent, counted = tokens.ask(request.ask), reply.usage.input
-  if sent > 2048 and counted > 0 and counted < sent / 3 then
+  local overflows = sent > request.window and counted <= request.window and sent * 3 / 4 > counted
+  if overflows or sent > 2048 and counted > 0 and counted < sent / 3 then
     return ("%s counted %d prompt tokens of about %d sent: its context window may have cut the instructions")
       :format(request.model.id, counted, sent)
   end
