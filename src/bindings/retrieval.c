@@ -33,11 +33,12 @@ static void close_workspace(void *object) {
 
 static workspace *workspace_of(lua_State *L) {
     static const hippo_lua_class WORKSPACE = {"hippo.retrieval.Workspace", NULL, close_workspace};
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &WORKSPACE) == LUA_TNIL) {
+    static const char instance_key = 0;
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &instance_key) == LUA_TNIL) {
         lua_pop(L, 1);
         hippo_lua_new(L, sizeof(workspace), &WORKSPACE);
         lua_pushvalue(L, -1);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &WORKSPACE);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &instance_key);
     }
     workspace *work = lua_touserdata(L, -1);
     lua_pop(L, 1);

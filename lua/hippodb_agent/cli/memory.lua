@@ -73,7 +73,7 @@ local function open_agent(args)
   return {
     name = ("%s (%s)"):format(args.agent, whose),
     call = function(op, fields) return request("memory", { op = op, args = fields }) end,
-    erase = function(subject) return request("erase", subject) end,
+    erase = function(subject) return request("erase", next(subject) and subject or { all = true }) end,
     close = function() agent:close() end,
   }
 end

@@ -80,18 +80,6 @@ void hippo_op_inspect(hippo_txn *t, const hippo_json *args) {
                                  concept));
 }
 
-void hippo_op_graph(hippo_txn *t, const hippo_json *args) {
-    (void)args;
-    hippo_reply_rows(t, "concepts",
-                     HIPPO_QUERY(t, "SELECT uid AS id, label, type, tags AS \"tags$\", mentions AS activationCount"
-                                    " FROM concept WHERE merged_into IS NULL ORDER BY concept.id"));
-    hippo_reply_rows(t, "edges",
-                     HIPPO_QUERY(t,
-                                 "SELECT " HIPPO_SQL_EDGE_ID " AS id, a.uid AS fromId, b.uid AS toId, weight,"
-                                 " " HIPPO_SQL_EDGE_TYPE " AS edgeType, e.description FROM edge e CROSS JOIN concept a"
-                                 " ON a.id = source CROSS JOIN concept b ON b.id = target WHERE retired IS NULL"));
-}
-
 void hippo_op_facts(hippo_txn *t, const hippo_json *args) {
     hippo_reply_rows(
         t, "facts",

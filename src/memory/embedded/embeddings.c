@@ -72,9 +72,11 @@ void hippo_embedding_search(hippo_txn *t, hippo_blob embedding, bool turns, size
         if ((size_t)sqlite3_column_bytes(rows, 1) != embedding.len) continue;
         float cosine = hippo_vector_cosine(embedding.data, packed, embedding.len);
         sum += cosine;
-        if (cosine >= least_cosine) hippo_scores_at(similar, sqlite3_column_int64(rows, 0))->score = cosine;
+        if (turns ? cosine > 0 : cosine >= least_cosine)
+            hippo_scores_at(similar, sqlite3_column_int64(rows, 0))->score = cosine;
     }
     hippo_scores_keep_best(similar, limit);
+    if (hippo_scores_best(similar) < least_cosine) hippo_scores_clear(similar);
     if (!turns || similar->count == 0) return;
     /* Models differ in what they give to unrelated texts, so the scale starts at the mean. */
     float best = similar->items[0].score, mean = fminf((float)(sum / count), best - 0.1F);

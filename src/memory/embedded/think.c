@@ -46,7 +46,7 @@ static void reply_thought(hippo_txn *t, const hippo_thought *thought) {
     hippo_txn_release_scores(t, &shown);
 }
 
-static void reply_as_of(hippo_txn *t, int64_t as_of) {
+void hippo_thought_reply_as_of(hippo_txn *t, int64_t as_of) {
     if (as_of == HIPPO_PRESENT) return;
     hippo_reply_open(t, "asOf", '{');
     hippo_reply_time(t, "instant", as_of);
@@ -73,7 +73,7 @@ void hippo_op_think(hippo_txn *t, const hippo_json *args) {
     hippo_reply_json(t, "context", thought.context ? thought.context->text : HIPPO_STR("[]"));
     hippo_reply_text(t, "plan", thought.planned ? plan : hippo_plan_describe(t, &thought.plan));
     reply_thought(t, &thought);
-    reply_as_of(t, thought.as_of);
+    hippo_thought_reply_as_of(t, thought.as_of);
     hippo_thought_free(t, &thought);
 }
 
@@ -141,7 +141,7 @@ void hippo_op_recall(hippo_txn *t, const hippo_json *args) {
         hippo_reply_close(t, '}');
     }
     hippo_reply_close(t, ']');
-    reply_as_of(t, thought.as_of);
+    hippo_thought_reply_as_of(t, thought.as_of);
     hippo_txn_release_scores(t, &found);
     hippo_thought_free(t, &thought);
 }

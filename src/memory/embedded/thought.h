@@ -59,6 +59,9 @@ static inline const hippo_way *hippo_thought_way(const hippo_thought *thought, i
     return (const hippo_way *)(void *)thought->ways.data + index;
 }
 
+/* In think.c: adds what `asOf` restores, unless it is the present. */
+void hippo_thought_reply_as_of(hippo_txn *t, int64_t as_of);
+
 /* In seeds.c: scores the seeds, which may be concepts that were merged or did not exist yet. */
 void hippo_thought_seed(hippo_txn *t, const hippo_thought *thought, hippo_scores *seeds);
 

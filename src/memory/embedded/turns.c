@@ -195,7 +195,7 @@ void hippo_op_conversations(hippo_txn *t, const hippo_json *args) {
         " \"llmReplied?\", score, rounds AS roundCount, coalesce(tools, '[]') AS \"toolsUsed$\", (SELECT name FROM"
         " session WHERE id = place >> 32) AS sessionId, metadata AS \"metadata$\", written AS \"timestamp@\", happened"
         " AS \"time@\" FROM exchange CROSS JOIN turn u ON u.id = request WHERE request IN (SELECT request" LOG_FILTER
-        " ORDER BY request DESC LIMIT ?4 OFFSET ?5) ORDER BY request",
+        " ORDER BY x.request DESC LIMIT ?4 OFFSET ?5) ORDER BY u.id",
         since, min_score, only_replied, hippo_arg_count(t, args, "limit", 100), hippo_arg_count(t, args, "offset", 0));
     hippo_reply_int(t, "returned", hippo_reply_rows(t, "conversations", rows));
 }

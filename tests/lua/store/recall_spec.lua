@@ -55,11 +55,11 @@ describe("recalling turns", function()
 
   it("pages the conversation log from the newest, oldest first", function()
     for number = 1, 5 do
-      ok(memory:log_conversation({ request = "q" .. number, score = number * 10, llmReplied = number ~= 4 }))
+      ok(memory:log_conversation({ request = "q" .. 6 - number, score = number * 10, llmReplied = number ~= 4 }))
     end
     local function requests(args) return pluck(ok(memory:conversations(args)).conversations, "request") end
-    assert.same({ "q3", "q4" }, requests({ limit = 2, offset = 1 }))
-    assert.same({ "q3", "q5" }, requests({ minScore = "30", onlyReplied = "true" }))
+    assert.same({ "q3", "q2" }, requests({ limit = 2, offset = 1 }))
+    assert.same({ "q3", "q1" }, requests({ minScore = "30", onlyReplied = "true" }))
   end)
 
   it("reaches its target on the labelled conversations", function()

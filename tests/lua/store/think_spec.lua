@@ -109,6 +109,21 @@ describe("thinking", function()
     assert.equal("invalid", failure(memory:think({ about = "shop", asOf = "last week" })).code)
   end)
 
+  it("gives a part of the graph, by age or by a query, as it was", function()
+    link("kiln", "glaze")
+    ok(memory:learn("fire", { type = "TOOL" }))
+    local early = store.instant()
+    link("van", "kiln")
+    ok(memory:delete_edges({ from = "kiln", to = "glaze" }))
+    local function part(args)
+      local graph = ok(memory:graph(args))
+      return { pluck(graph.concepts, "label"), #graph.edges, graph.truncated }
+    end
+    assert.same({ { "van", "glaze" }, 0, true }, part({ limit = 2, excludeTypes = "RULE,TOOL" }))
+    assert.same({ { "fire", "glaze", "kiln" }, 1, false }, part({ limit = 3, asOf = early }))
+    assert.same({ { "van", "kiln" }, 1, false }, part({ limit = 9, query = "van" }))
+  end)
+
   it("deletes an edge with its inverse, and a batch whole or not at all", function()
     local edge = link("kiln", "oven", 0.5, "IS_A")
     assert.is_false(link("kiln", "oven", 0.9, "IS_A").created)
