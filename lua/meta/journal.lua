@@ -52,7 +52,7 @@ function Journal:close() end
 
 local journal = {}
 
----@param path string? nil keeps it in memory, where the oldest turns give way beyond 64 MiB
+---@param path string? nil keeps it in memory, where the oldest conversations give way beyond 64 MiB
 ---@param name? string under which other states find a journal in memory
 ---@return hippo.Journal
 function journal.open(path, name) end

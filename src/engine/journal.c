@@ -1,99 +1,21 @@
 #include "engine/journal.h"
 
-#include "base/files.h"
 #include "base/time.h"
+#include "engine/journal_store.h"
 
-#include <errno.h>
-#include <sqlite3.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 10000, MEMORY_LIMIT_BYTES = 64 << 20, TRIM_EVERY_BYTES = 1 << 20 };
-
-static const char SCHEMA[] =
-    "CREATE TABLE IF NOT EXISTS conversations(id INTEGER PRIMARY KEY, user TEXT NOT NULL, name TEXT NOT NULL,"
-    " revision INTEGER NOT NULL, UNIQUE(user, name));"
-    "CREATE TABLE IF NOT EXISTS entries(id INTEGER PRIMARY KEY, conversation INTEGER NOT NULL, turn INTEGER NOT NULL,"
-    " body TEXT NOT NULL);"
-    "CREATE INDEX IF NOT EXISTS entries_by_turn ON entries(conversation, turn);"
-    "CREATE TABLE IF NOT EXISTS slots(conversation INTEGER NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,"
-    " UNIQUE(conversation, name));"
-    "CREATE INDEX IF NOT EXISTS listed_slots ON slots(name) WHERE instr(name, ':');"
-    "PRAGMA user_version = 1;";
-
-/* Every statement takes its parameters from one numbering, that of `binding`, and gives the columns of a row. */
-typedef enum {
-    BEGIN_READ,
-    BEGIN_WRITE,
-    COMMIT,
-    GET_CONVERSATION,
-    GET_ENTRIES,
-    GET_SLOTS,
-    FIND_SLOTS,
-    LIST_CONVERSATIONS,
-    LIST_EVERYONES,
-    ADD_CONVERSATION,
-    SET_REVISION,
-    ADD_ENTRY,
-    SET_SLOT,
-    DROP_SLOT,
-    DROP_ENTRIES,
-    DROP_SLOTS,
-    DROP_CONVERSATION,
-    DROP_TURNS_HOLDING,
-    DROP_DERIVED_SLOTS,
-    SLOT_HOLDING,
-    STATEMENT_COUNT,
-} statement;
-
-static const char *const SQL[STATEMENT_COUNT] = {
-    [BEGIN_READ] = "BEGIN",
-    [BEGIN_WRITE] = "BEGIN IMMEDIATE",
-    [COMMIT] = "COMMIT",
-    [GET_CONVERSATION] = "SELECT revision, id FROM conversations WHERE user = ?3 AND name = ?4",
-    [GET_ENTRIES] = "SELECT turn, body FROM entries WHERE conversation = ?1 AND turn >= (SELECT min(turn) FROM"
-                    " (SELECT DISTINCT turn FROM entries WHERE conversation = ?1 ORDER BY turn DESC LIMIT ?2))"
-                    " ORDER BY turn, id",
-    [GET_SLOTS] = "SELECT 0, body, name FROM slots WHERE conversation = ?1",
-    [FIND_SLOTS] = "SELECT 0, s.body, s.name, c.name, c.user FROM slots s JOIN conversations c ON c.id = s.conversation"
-                   " WHERE instr(s.name, ':') AND s.name >= ?3 AND s.name < ?3 || char(1114111) ORDER BY s.rowid",
-    [LIST_CONVERSATIONS] =
-        "SELECT revision, NULL, NULL, name FROM conversations WHERE user = ?3 ORDER BY revision DESC",
-    [LIST_EVERYONES] = "SELECT revision, NULL, NULL, name, user FROM conversations",
-    [ADD_CONVERSATION] = "INSERT INTO conversations(revision, user, name) VALUES(?2, ?3, ?4)",
-    [SET_REVISION] = "UPDATE conversations SET revision = ?2 WHERE id = ?1",
-    [ADD_ENTRY] = "INSERT INTO entries(conversation, turn, body) VALUES(?1, ?2, ?4)",
-    [SET_SLOT] = "INSERT INTO slots VALUES(?1, ?3, ?4) ON CONFLICT(conversation, name) DO UPDATE SET body = ?4",
-    [DROP_SLOT] = "DELETE FROM slots WHERE conversation = ?1 AND name = ?3",
-    [DROP_ENTRIES] = "DELETE FROM entries WHERE conversation = ?1",
-    [DROP_SLOTS] = "DELETE FROM slots WHERE conversation = ?1",
-    [DROP_CONVERSATION] = "DELETE FROM conversations WHERE id = ?1",
-    [DROP_TURNS_HOLDING] = "DELETE FROM entries WHERE conversation = ?1 AND turn IN"
-                           " (SELECT turn FROM entries WHERE conversation = ?1 AND holds(body, ?3))",
-    [DROP_DERIVED_SLOTS] = "DELETE FROM slots WHERE conversation = ?1 AND name IN ('system', 'summary')"
-                           " AND (?2 OR holds(body, ?3))",
-    [SLOT_HOLDING] = "SELECT 1 FROM slots WHERE conversation = ?1 AND holds(body, ?3) LIMIT 1",
-};
-
-/* The oldest tenth of the turns goes, and then what is left of conversations that have none. */
-static const char TRIM[] =
-    "DELETE FROM entries WHERE (conversation, turn) IN"
-    " (SELECT conversation, turn FROM entries ORDER BY id LIMIT (SELECT count(*) / 10 + 1 FROM entries));"
-    "DELETE FROM conversations WHERE id NOT IN (SELECT conversation FROM entries);"
-    "DELETE FROM slots WHERE conversation NOT IN (SELECT id FROM conversations);";
 
 struct hippo_journal {
     hippo_shared shared;
-    char *path; /* NULL in memory, where operations are quick enough to run on the loop */
+    hippo_journal_file *file; /* without one, `ram` serves, on the loop */
     hippo_worker *worker;
-
-    /* The worker's. */
-    sqlite3 *db;
-    sqlite3_stmt *statements[STATEMENT_COUNT];
-    int rc; /* the first failure in this transaction, after which statements do nothing */
-    bool syncing;
-    size_t written;
+    hippo_journal_ram ram;
 };
+
+int64_t hippo_journal_next_revision(int64_t previous) {
+    int64_t now_us = hippo_time_now_us();
+    return now_us > previous ? now_us : previous + 1;
+}
 
 hippo_journal_row *hippo_journal_add_row(hippo_journal_op *op) {
     hippo_journal_row *row = hippo_arena_alloc(&op->arena, sizeof *row);
@@ -103,330 +25,51 @@ hippo_journal_row *hippo_journal_add_row(hippo_journal_op *op) {
     return row;
 }
 
-/* Statements */
-
-typedef struct {
-    int64_t id, number;   /* ?1 and ?2 */
-    hippo_str name, text; /* ?3 and ?4 */
-} binding;
-
-static bool check(hippo_journal *j, int rc) {
-    if (j->rc == SQLITE_OK && rc != SQLITE_ROW && rc != SQLITE_DONE) j->rc = rc;
-    return j->rc == SQLITE_OK;
-}
-
-static void execute(hippo_journal *j, const char *sql) {
-    if (j->rc == SQLITE_OK) check(j, sqlite3_exec(j->db, sql, NULL, NULL, NULL));
-}
-
-/* Runs a statement to its first row, which the caller reads before resetting it. NULL if there is none. */
-static sqlite3_stmt *run(hippo_journal *j, statement which, binding with) {
-    sqlite3_stmt **s = &j->statements[which];
-    if (j->rc != SQLITE_OK) return NULL;
-    if (!*s && !check(j, sqlite3_prepare_v3(j->db, SQL[which], -1, SQLITE_PREPARE_PERSISTENT, s, NULL))) return NULL;
-    int count = sqlite3_bind_parameter_count(*s);
-    if (count >= 1) sqlite3_bind_int64(*s, 1, with.id);
-    if (count >= 2) sqlite3_bind_int64(*s, 2, with.number);
-    if (count >= 3) check(j, sqlite3_bind_text64(*s, 3, with.name.data, with.name.len, SQLITE_STATIC, SQLITE_UTF8));
-    if (count >= 4) check(j, sqlite3_bind_text64(*s, 4, with.text.data, with.text.len, SQLITE_STATIC, SQLITE_UTF8));
-    int rc = j->rc == SQLITE_OK ? sqlite3_step(*s) : j->rc;
-    if (check(j, rc) && rc == SQLITE_ROW) return *s;
-    sqlite3_reset(*s);
-    return NULL;
-}
-
-static hippo_str column(hippo_journal *j, hippo_journal_op *op, sqlite3_stmt *s, int index) {
-    if (index >= sqlite3_column_count(s) || sqlite3_column_type(s, index) == SQLITE_NULL) return (hippo_str){0};
-    hippo_str text = {(const char *)sqlite3_column_text(s, index), 0};
-    text.len = (size_t)sqlite3_column_bytes(s, index);
-    text.data = text.data ? hippo_arena_copy(&op->arena, text) : NULL;
-    if (!text.data) check(j, SQLITE_NOMEM);
-    return text;
-}
-
-static void collect(hippo_journal *j, hippo_journal_op *op, statement which, binding with) {
-    sqlite3_stmt *s = run(j, which, with);
-    for (int rc = SQLITE_ROW; s && check(j, rc) && rc == SQLITE_ROW; rc = sqlite3_step(s)) {
-        hippo_journal_row *row = hippo_journal_add_row(op);
-        if (!row) check(j, SQLITE_NOMEM);
-        if (!row) break;
-        row->number = sqlite3_column_int64(s, 0);
-        row->body = column(j, op, s, 1);
-        row->name = column(j, op, s, 2);
-        row->conversation = column(j, op, s, 3);
-        row->user = column(j, op, s, 4);
-    }
-    sqlite3_reset(s);
-}
-
-/* A conversation's id, with its revision as `number`; both 0 if there is none. */
-static binding look_up(hippo_journal *j, hippo_str user, hippo_str conversation) {
-    sqlite3_stmt *s = run(j, GET_CONVERSATION, (binding){.name = user, .text = conversation});
-    binding found = {.id = s ? sqlite3_column_int64(s, 1) : 0, .number = s ? sqlite3_column_int64(s, 0) : 0};
-    sqlite3_reset(s);
-    return found;
-}
-
-/* Operations */
-
-/* A revision is the time of the write, so it never repeats, not even after an erasure. */
-static int64_t next_revision(int64_t previous) {
-    int64_t now_us = hippo_time_now_us();
-    return now_us > previous ? now_us : previous + 1;
-}
-
-static void load(hippo_journal *j, hippo_journal_op *op) {
-    binding found = look_up(j, op->user, op->conversation);
-    op->unchanged = found.number == op->revision;
-    op->revision = found.number;
-    if (op->unchanged || !found.id) return;
-    collect(j, op, GET_ENTRIES, (binding){.id = found.id, .number = op->turns});
-    collect(j, op, GET_SLOTS, found);
-}
-
-static void clear(hippo_journal *j, binding conversation) {
-    run(j, DROP_ENTRIES, conversation);
-    run(j, DROP_SLOTS, conversation);
-}
-
-static void append(hippo_journal *j, hippo_journal_op *op) {
-    binding found = look_up(j, op->user, op->conversation);
-    if (found.number != op->revision) {
-        hippo_fail(&op->error, HIPPO_CONFLICT, "the conversation was changed by another writer, or erased");
-        return;
-    }
-    op->revision = found.number = next_revision(found.number);
-    if (found.id) {
-        run(j, SET_REVISION, found);
-    } else {
-        run(j, ADD_CONVERSATION, (binding){.number = found.number, .name = op->user, .text = op->conversation});
-        found.id = sqlite3_last_insert_rowid(j->db);
-    }
-    if (op->clear) clear(j, found);
-    for (const hippo_journal_row *row = op->rows; row; row = row->next) {
-        statement which = !row->name.data ? ADD_ENTRY : row->body.data ? SET_SLOT : DROP_SLOT;
-        run(j, which, (binding){found.id, row->number, row->name, row->body});
-        j->written += row->body.len;
-    }
-}
-
-/* Returns whether anything went. A text in a slot, such as a placeholder's value, may stand behind any turn. */
-static bool erase_from(hippo_journal *j, binding conversation, const char *folded) {
-    bool whole = !folded, changed = false;
-    if (folded) {
-        binding search = {.id = conversation.id, .name = hippo_str_of(folded)};
-        run(j, DROP_TURNS_HOLDING, search);
-        search.number = sqlite3_changes(j->db);
-        run(j, DROP_DERIVED_SLOTS, search);
-        changed = search.number > 0 || sqlite3_changes(j->db) > 0;
-        sqlite3_stmt *holder = run(j, SLOT_HOLDING, search);
-        whole = holder != NULL;
-        sqlite3_reset(holder);
-    }
-    if (whole) {
-        clear(j, conversation);
-        run(j, DROP_CONVERSATION, conversation);
-    } else if (changed) {
-        run(j, SET_REVISION, (binding){.id = conversation.id, .number = next_revision(conversation.number)});
-    }
-    return whole || changed;
-}
-
-static void erase(hippo_journal *j, hippo_journal_op *op) {
-    char *folded = op->text.data ? hippo_journal_fold(op->text) : NULL;
-    if (op->text.data && !folded) check(j, SQLITE_NOMEM);
-    collect(j, op, op->everyone ? LIST_EVERYONES : LIST_CONVERSATIONS, (binding){.name = op->user});
-    for (const hippo_journal_row *row = op->rows; row && j->rc == SQLITE_OK; row = row->next) {
-        op->erased += erase_from(j, look_up(j, op->everyone ? row->user : op->user, row->conversation), folded);
-    }
-    free(folded);
-}
-
-static void perform(hippo_journal *j, hippo_journal_op *op) {
-    switch (op->verb) {
-    case HIPPO_JOURNAL_LOAD: load(j, op); break;
-    case HIPPO_JOURNAL_FIND: collect(j, op, FIND_SLOTS, (binding){.name = op->text}); break;
-    case HIPPO_JOURNAL_LIST: collect(j, op, LIST_CONVERSATIONS, (binding){.name = op->user}); break;
-    case HIPPO_JOURNAL_APPEND: append(j, op); break;
-    case HIPPO_JOURNAL_ERASE: erase(j, op); break;
-    }
-}
-
-/* The database */
-
-static void sql_holds(sqlite3_context *context, int count, sqlite3_value **values) {
-    (void)count;
-    const char *body = (const char *)sqlite3_value_text(values[0]),
-               *folded = (const char *)sqlite3_value_text(values[1]);
-    if (!body || !folded) {
-        sqlite3_result_error_nomem(context);
-    } else {
-        sqlite3_result_int(context, hippo_journal_holds(hippo_str_of(body), folded));
-    }
-}
-
-static int64_t read_pragma(hippo_journal *j, const char *sql) {
-    sqlite3_stmt *s = NULL;
-    bool read =
-        j->rc == SQLITE_OK && check(j, sqlite3_prepare_v2(j->db, sql, -1, &s, NULL)) && check(j, sqlite3_step(s));
-    int64_t value = read ? sqlite3_column_int64(s, 0) : 0;
-    sqlite3_finalize(s);
-    return value;
-}
-
-static void disconnect(hippo_journal *j) {
-    for (size_t i = 0; i < STATEMENT_COUNT; i++) sqlite3_finalize(j->statements[i]);
-    memset((void *)j->statements, 0, sizeof j->statements);
-    sqlite3_close(j->db);
-    j->db = NULL;
-}
-
-static hippo_status explain(const hippo_journal *j, hippo_error *error) {
-    if (j->rc == SQLITE_NOMEM) return hippo_fail_no_memory(error);
-    return hippo_fail(error, j->rc == SQLITE_BUSY ? HIPPO_BUSY : HIPPO_IO, "the journal %s: %s",
-                      j->path ? j->path : "in memory", sqlite3_errstr(j->rc));
-}
-
-static void use_write_ahead_log(hippo_journal *j) {
-    /* SQLite does not wait here, though two processes may make the file at the same moment. */
-    for (int waited_ms = 0; j->rc == SQLITE_OK; waited_ms += 5) {
-        int rc = sqlite3_exec(j->db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
-        if (rc != SQLITE_BUSY || waited_ms >= BUSY_TIMEOUT_MS) {
-            check(j, rc);
-            return;
-        }
-        sqlite3_sleep(5);
-    }
-}
-
-static hippo_status connect_database(hippo_journal *j, hippo_error *error) {
-    if (j->path && hippo_create_private(j->path, error) != HIPPO_OK) return error->status;
-    if (check(j, sqlite3_open_v2(j->path ? j->path : ":memory:", &j->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                                 NULL))) {
-        sqlite3_busy_timeout(j->db, BUSY_TIMEOUT_MS);
-        check(j, sqlite3_create_function(j->db, "holds", 2, SQLITE_UTF8, NULL, sql_holds, NULL, NULL));
-    }
-    int64_t version = read_pragma(j, "PRAGMA user_version");
-    if (version > FORMAT_VERSION) {
-        disconnect(j);
-        return hippo_fail(error, HIPPO_UNSUPPORTED,
-                          "the journal %s has format %lld, from a newer release; this one reads %d", j->path,
-                          (long long)version, FORMAT_VERSION);
-    }
-    execute(j, j->path ? "PRAGMA synchronous = NORMAL" : "PRAGMA temp_store = MEMORY");
-    j->syncing = false;
-    if (version == 0) {
-        if (j->path) use_write_ahead_log(j);
-        run(j, BEGIN_WRITE, (binding){0});
-        execute(j, SCHEMA);
-        run(j, COMMIT, (binding){0});
-    }
-    if (j->rc == SQLITE_OK) return HIPPO_OK;
-    disconnect(j);
-    return explain(j, error);
-}
-
-/* Deleted text lingers in free space and in the log until both are rewritten. */
-static void scrub(hippo_journal *j) {
-    execute(j, "VACUUM");
-    if (j->rc == SQLITE_OK) check(j, sqlite3_wal_checkpoint_v2(j->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
-}
-
-static void trim(hippo_journal *j) {
-    j->written = 0;
-    int64_t pages = read_pragma(j, "PRAGMA page_count") - read_pragma(j, "PRAGMA freelist_count");
-    if (pages * read_pragma(j, "PRAGMA page_size") > MEMORY_LIMIT_BYTES) execute(j, TRIM);
-}
-
-/* A batch is one transaction, so that its writes share one sync. */
-static hippo_status transact(hippo_journal *j, hippo_list *batch, hippo_error *error) {
-    bool syncs = false, erases = false, appends = false;
-    HIPPO_LIST_EACH(link, batch) {
-        const hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
-        appends = appends || op->verb == HIPPO_JOURNAL_APPEND;
-        erases = erases || op->verb == HIPPO_JOURNAL_ERASE;
-        syncs = syncs || op->sync;
-    }
-    bool writes = appends || erases;
-    j->rc = SQLITE_OK;
-    if (!j->db && !appends && (!j->path || (access(j->path, F_OK) != 0 && errno == ENOENT))) {
-        HIPPO_LIST_EACH(link, batch) HIPPO_CONTAINER(link, hippo_journal_op, job.link)->revision = 0;
-        return HIPPO_OK;
-    }
-    if (!j->db && connect_database(j, error) != HIPPO_OK) return error->status;
-    if (j->path && writes && syncs != j->syncing) {
-        execute(j, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
-        if (j->rc == SQLITE_OK) j->syncing = syncs;
-    }
-    run(j, writes ? BEGIN_WRITE : BEGIN_READ, (binding){0});
-    HIPPO_LIST_EACH(link, batch) perform(j, HIPPO_CONTAINER(link, hippo_journal_op, job.link));
-    if (!j->path && j->written > TRIM_EVERY_BYTES) trim(j);
-    run(j, COMMIT, (binding){0});
-    if (j->rc != SQLITE_OK) {
-        sqlite3_exec(j->db, "ROLLBACK", NULL, NULL, NULL);
-        return explain(j, error);
-    }
-    HIPPO_LIST_EACH(link, batch) {
-        hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
-        if (op->verb != HIPPO_JOURNAL_ERASE || !j->path) continue;
-        scrub(j);
-        if (j->rc != SQLITE_OK) explain(j, &op->error);
-    }
-    return HIPPO_OK;
-}
-
-static void run_batch(void *data, hippo_list *batch) {
-    hippo_error error;
-    if (transact(data, batch, &error) == HIPPO_OK) return;
-    HIPPO_LIST_EACH(link, batch) HIPPO_CONTAINER(link, hippo_journal_op, job.link)->error = error;
-}
-
 static void wait_for_batch(hippo_job *job) {
     (void)job;
 }
 
-void hippo_journal_submit(hippo_journal *j, hippo_journal_op *op) {
+void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
     op->job.run = wait_for_batch;
-    if (!j->path) {
-        hippo_list batch;
-        hippo_list_init(&batch);
-        hippo_list_push(&batch, &op->job.link);
-        run_batch(j, &batch);
-        hippo_list_remove(&op->job.link);
-    } else if (j->worker ||
-               hippo_worker_open(&j->shared.engine->loop, run_batch, j, &j->worker, &op->error) == HIPPO_OK) {
-        hippo_worker_submit(j->worker, &op->job);
-        return;
+    if (!journal->file) {
+        hippo_journal_ram_run(&journal->ram, op);
+    } else if (!journal->worker) {
+        hippo_worker_open(&journal->shared.engine->loop, hippo_journal_file_run, journal->file, &journal->worker,
+                          &op->error);
     }
-    op->job.done(&op->job);
+    if (journal->worker) {
+        hippo_worker_submit(journal->worker, &op->job);
+    } else {
+        op->job.done(&op->job);
+    }
 }
 
 static void destroy(hippo_shared *shared) {
-    hippo_journal *j = HIPPO_CONTAINER(shared, hippo_journal, shared);
-    hippo_worker_close(j->worker);
-    disconnect(j);
-    free(j->path);
-    free(j);
+    hippo_journal *journal = HIPPO_CONTAINER(shared, hippo_journal, shared);
+    hippo_worker_close(journal->worker);
+    hippo_journal_file_free(journal->file);
+    hippo_journal_ram_free(&journal->ram);
+    free(journal);
+}
+
+static hippo_journal *find_or_make(hippo_engine *engine, const char *key, const char *path) {
+    hippo_shared *shared = hippo_shared_find(engine, key);
+    if (shared) return HIPPO_CONTAINER(shared, hippo_journal, shared);
+    hippo_journal *journal = calloc(1, sizeof *journal);
+    if (!journal) return NULL;
+    hippo_list_init(&journal->ram.oldest_first);
+    journal->file = path ? hippo_journal_file_new(path) : NULL;
+    if (!path || journal->file) return hippo_shared_add(engine, &journal->shared, key, destroy) ? journal : NULL;
+    free(journal);
+    return NULL;
 }
 
 hippo_journal *hippo_journal_open(hippo_engine *engine, const char *path, const char *name) {
     hippo_buf key = {0};
     hippo_buf_printf(&key, "journal:%s:%s", path ? "file" : "memory", path ? path : name);
-    hippo_shared *shared = key.failed ? NULL : hippo_shared_find(engine, hippo_buf_text(&key));
-    hippo_journal *j = shared       ? HIPPO_CONTAINER(shared, hippo_journal, shared)
-                       : key.failed ? NULL
-                                    : calloc(1, sizeof *j);
-    if (j && !shared) {
-        j->path = path ? strdup(path) : NULL;
-        if (path && !j->path) {
-            free(j);
-            j = NULL;
-        } else if (!hippo_shared_add(engine, &j->shared, hippo_buf_text(&key), destroy)) {
-            j = NULL;
-        }
-    }
+    hippo_journal *journal = key.failed ? NULL : find_or_make(engine, hippo_buf_text(&key), path);
     hippo_buf_free(&key);
-    return j;
+    return journal;
 }
 
 void hippo_journal_release(hippo_journal *journal) {

@@ -1,0 +1,360 @@
+/* The journal in an SQLite file. All of this runs on the journal's thread. */
+#include "engine/journal_store.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 10000 };
+
+static const char SCHEMA[] =
+    "CREATE TABLE IF NOT EXISTS conversations(id INTEGER PRIMARY KEY, user TEXT NOT NULL, name TEXT NOT NULL,"
+    " revision INTEGER NOT NULL, UNIQUE(user, name));"
+    "CREATE TABLE IF NOT EXISTS entries(id INTEGER PRIMARY KEY, conversation INTEGER NOT NULL, turn INTEGER NOT NULL,"
+    " body TEXT NOT NULL);"
+    "CREATE INDEX IF NOT EXISTS entries_by_turn ON entries(conversation, turn);"
+    "CREATE TABLE IF NOT EXISTS slots(conversation INTEGER NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,"
+    " UNIQUE(conversation, name));"
+    "CREATE INDEX IF NOT EXISTS listed_slots ON slots(name) WHERE instr(name, ':');"
+    "PRAGMA user_version = 1;";
+
+/* Every statement takes its parameters from one numbering, that of `binding`, and gives the columns of a row. */
+typedef enum {
+    BEGIN_READ,
+    BEGIN_WRITE,
+    COMMIT,
+    GET_CONVERSATION,
+    GET_ENTRIES,
+    GET_SLOTS,
+    FIND_SLOTS,
+    LIST_CONVERSATIONS,
+    LIST_EVERYONES,
+    ADD_CONVERSATION,
+    SET_REVISION,
+    ADD_ENTRY,
+    SET_SLOT,
+    DROP_SLOT,
+    DROP_ENTRIES,
+    DROP_SLOTS,
+    DROP_CONVERSATION,
+    DROP_TURNS_HOLDING,
+    DROP_DERIVED_SLOTS,
+    SLOT_HOLDING,
+    STATEMENT_COUNT,
+} statement;
+
+static const char *const SQL[STATEMENT_COUNT] = {
+    [BEGIN_READ] = "BEGIN",
+    [BEGIN_WRITE] = "BEGIN IMMEDIATE",
+    [COMMIT] = "COMMIT",
+    [GET_CONVERSATION] = "SELECT revision, id FROM conversations WHERE user = ?3 AND name = ?4",
+    [GET_ENTRIES] = "SELECT turn, body FROM entries WHERE conversation = ?1 AND turn >= (SELECT min(turn) FROM"
+                    " (SELECT DISTINCT turn FROM entries WHERE conversation = ?1 ORDER BY turn DESC LIMIT ?2))"
+                    " ORDER BY turn, id",
+    [GET_SLOTS] = "SELECT 0, body, name FROM slots WHERE conversation = ?1",
+    [FIND_SLOTS] = "SELECT 0, s.body, s.name, c.name, c.user FROM slots s JOIN conversations c ON c.id = s.conversation"
+                   " WHERE instr(s.name, ':') AND s.name >= ?3 AND s.name < ?3 || char(1114111) ORDER BY s.rowid",
+    [LIST_CONVERSATIONS] =
+        "SELECT revision, NULL, NULL, name FROM conversations WHERE user = ?3 ORDER BY revision DESC",
+    [LIST_EVERYONES] = "SELECT revision, NULL, NULL, name, user FROM conversations",
+    [ADD_CONVERSATION] = "INSERT INTO conversations(revision, user, name) VALUES(?2, ?3, ?4)",
+    [SET_REVISION] = "UPDATE conversations SET revision = ?2 WHERE id = ?1",
+    [ADD_ENTRY] = "INSERT INTO entries(conversation, turn, body) VALUES(?1, ?2, ?4)",
+    [SET_SLOT] = "INSERT INTO slots VALUES(?1, ?3, ?4) ON CONFLICT(conversation, name) DO UPDATE SET body = ?4",
+    [DROP_SLOT] = "DELETE FROM slots WHERE conversation = ?1 AND name = ?3",
+    [DROP_ENTRIES] = "DELETE FROM entries WHERE conversation = ?1",
+    [DROP_SLOTS] = "DELETE FROM slots WHERE conversation = ?1",
+    [DROP_CONVERSATION] = "DELETE FROM conversations WHERE id = ?1",
+    [DROP_TURNS_HOLDING] = "DELETE FROM entries WHERE conversation = ?1 AND turn IN"
+                           " (SELECT turn FROM entries WHERE conversation = ?1 AND holds(body, ?3))",
+    [DROP_DERIVED_SLOTS] = "DELETE FROM slots WHERE conversation = ?1 AND name IN ('system', 'summary')"
+                           " AND (?2 OR holds(body, ?3))",
+    [SLOT_HOLDING] = "SELECT 1 FROM slots WHERE conversation = ?1 AND holds(body, ?3) LIMIT 1",
+};
+
+struct hippo_journal_file {
+    sqlite3 *db;
+    sqlite3_stmt *statements[STATEMENT_COUNT];
+    int rc; /* the first failure in this transaction, after which statements do nothing */
+    bool syncing;
+    char path[];
+};
+
+/* Statements */
+
+typedef struct {
+    int64_t id, number;   /* ?1 and ?2 */
+    hippo_str name, text; /* ?3 and ?4 */
+} binding;
+
+static bool check(hippo_journal_file *j, int rc) {
+    if (j->rc == SQLITE_OK && rc != SQLITE_ROW && rc != SQLITE_DONE) j->rc = rc;
+    return j->rc == SQLITE_OK;
+}
+
+static void execute(hippo_journal_file *j, const char *sql) {
+    if (j->rc == SQLITE_OK) check(j, sqlite3_exec(j->db, sql, NULL, NULL, NULL));
+}
+
+/* Runs a statement to its first row, which the caller reads before resetting it. NULL if there is none. */
+static sqlite3_stmt *run(hippo_journal_file *j, statement which, binding with) {
+    sqlite3_stmt **s = &j->statements[which];
+    if (j->rc != SQLITE_OK) return NULL;
+    if (!*s && !check(j, sqlite3_prepare_v3(j->db, SQL[which], -1, SQLITE_PREPARE_PERSISTENT, s, NULL))) return NULL;
+    int count = sqlite3_bind_parameter_count(*s);
+    if (count >= 1) sqlite3_bind_int64(*s, 1, with.id);
+    if (count >= 2) sqlite3_bind_int64(*s, 2, with.number);
+    if (count >= 3) check(j, sqlite3_bind_text64(*s, 3, with.name.data, with.name.len, SQLITE_STATIC, SQLITE_UTF8));
+    if (count >= 4) check(j, sqlite3_bind_text64(*s, 4, with.text.data, with.text.len, SQLITE_STATIC, SQLITE_UTF8));
+    int rc = j->rc == SQLITE_OK ? sqlite3_step(*s) : j->rc;
+    if (check(j, rc) && rc == SQLITE_ROW) return *s;
+    sqlite3_reset(*s);
+    return NULL;
+}
+
+static hippo_str column(hippo_journal_file *j, hippo_journal_op *op, sqlite3_stmt *s, int index) {
+    if (index >= sqlite3_column_count(s) || sqlite3_column_type(s, index) == SQLITE_NULL) return (hippo_str){0};
+    hippo_str text = {(const char *)sqlite3_column_text(s, index), 0};
+    text.len = (size_t)sqlite3_column_bytes(s, index);
+    text.data = text.data ? hippo_arena_copy(&op->arena, text) : NULL;
+    if (!text.data) check(j, SQLITE_NOMEM);
+    return text;
+}
+
+static void collect(hippo_journal_file *j, hippo_journal_op *op, statement which, binding with) {
+    sqlite3_stmt *s = run(j, which, with);
+    for (int rc = SQLITE_ROW; s && check(j, rc) && rc == SQLITE_ROW; rc = sqlite3_step(s)) {
+        hippo_journal_row *row = hippo_journal_add_row(op);
+        if (!row) check(j, SQLITE_NOMEM);
+        if (!row) break;
+        row->number = sqlite3_column_int64(s, 0);
+        row->body = column(j, op, s, 1);
+        row->name = column(j, op, s, 2);
+        row->conversation = column(j, op, s, 3);
+        row->user = column(j, op, s, 4);
+    }
+    sqlite3_reset(s);
+}
+
+/* A conversation's id, with its revision as `number`; both 0 if there is none. */
+static binding look_up(hippo_journal_file *j, hippo_str user, hippo_str conversation) {
+    sqlite3_stmt *s = run(j, GET_CONVERSATION, (binding){.name = user, .text = conversation});
+    binding found = {.id = s ? sqlite3_column_int64(s, 1) : 0, .number = s ? sqlite3_column_int64(s, 0) : 0};
+    sqlite3_reset(s);
+    return found;
+}
+
+/* Operations */
+
+static void load(hippo_journal_file *j, hippo_journal_op *op) {
+    binding found = look_up(j, op->user, op->conversation);
+    op->unchanged = found.number == op->revision;
+    op->revision = found.number;
+    if (op->unchanged || !found.id) return;
+    collect(j, op, GET_ENTRIES, (binding){.id = found.id, .number = op->turns});
+    collect(j, op, GET_SLOTS, found);
+}
+
+static void clear(hippo_journal_file *j, binding conversation) {
+    run(j, DROP_ENTRIES, conversation);
+    run(j, DROP_SLOTS, conversation);
+}
+
+static void append(hippo_journal_file *j, hippo_journal_op *op) {
+    binding found = look_up(j, op->user, op->conversation);
+    if (found.number != op->revision) {
+        hippo_fail(&op->error, HIPPO_CONFLICT, HIPPO_JOURNAL_CONFLICT);
+        return;
+    }
+    op->revision = found.number = hippo_journal_next_revision(found.number);
+    if (found.id) {
+        run(j, SET_REVISION, found);
+    } else {
+        run(j, ADD_CONVERSATION, (binding){.number = found.number, .name = op->user, .text = op->conversation});
+        found.id = sqlite3_last_insert_rowid(j->db);
+    }
+    if (op->clear) clear(j, found);
+    for (const hippo_journal_row *row = op->rows; row; row = row->next) {
+        statement which = !row->name.data ? ADD_ENTRY : row->body.data ? SET_SLOT : DROP_SLOT;
+        run(j, which, (binding){found.id, row->number, row->name, row->body});
+    }
+}
+
+/* Returns whether anything went. A text in a slot, such as a placeholder's value, may stand behind any turn. */
+static bool erase_from(hippo_journal_file *j, binding conversation, const char *folded) {
+    bool whole = !folded, changed = false;
+    if (folded) {
+        binding search = {.id = conversation.id, .name = hippo_str_of(folded)};
+        run(j, DROP_TURNS_HOLDING, search);
+        search.number = sqlite3_changes(j->db);
+        run(j, DROP_DERIVED_SLOTS, search);
+        changed = search.number > 0 || sqlite3_changes(j->db) > 0;
+        sqlite3_stmt *holder = run(j, SLOT_HOLDING, search);
+        whole = holder != NULL;
+        sqlite3_reset(holder);
+    }
+    if (whole) {
+        clear(j, conversation);
+        run(j, DROP_CONVERSATION, conversation);
+    } else if (changed) {
+        run(j, SET_REVISION,
+            (binding){.id = conversation.id, .number = hippo_journal_next_revision(conversation.number)});
+    }
+    return whole || changed;
+}
+
+static void erase(hippo_journal_file *j, hippo_journal_op *op) {
+    char *folded = op->text.data ? hippo_journal_fold(op->text) : NULL;
+    if (op->text.data && !folded) check(j, SQLITE_NOMEM);
+    collect(j, op, op->everyone ? LIST_EVERYONES : LIST_CONVERSATIONS, (binding){.name = op->user});
+    for (const hippo_journal_row *row = op->rows; row && j->rc == SQLITE_OK; row = row->next) {
+        op->erased += erase_from(j, look_up(j, op->everyone ? row->user : op->user, row->conversation), folded);
+    }
+    free(folded);
+}
+
+static void perform(hippo_journal_file *j, hippo_journal_op *op) {
+    switch (op->verb) {
+    case HIPPO_JOURNAL_LOAD: load(j, op); break;
+    case HIPPO_JOURNAL_FIND: collect(j, op, FIND_SLOTS, (binding){.name = op->text}); break;
+    case HIPPO_JOURNAL_LIST: collect(j, op, LIST_CONVERSATIONS, (binding){.name = op->user}); break;
+    case HIPPO_JOURNAL_APPEND: append(j, op); break;
+    case HIPPO_JOURNAL_ERASE: erase(j, op); break;
+    }
+}
+
+/* The database */
+
+static void sql_holds(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count;
+    const char *body = (const char *)sqlite3_value_text(values[0]),
+               *folded = (const char *)sqlite3_value_text(values[1]);
+    if (!body || !folded) {
+        sqlite3_result_error_nomem(context);
+    } else {
+        sqlite3_result_int(context, hippo_journal_holds(hippo_str_of(body), folded));
+    }
+}
+
+static int64_t read_pragma(hippo_journal_file *j, const char *sql) {
+    sqlite3_stmt *s = NULL;
+    bool read =
+        j->rc == SQLITE_OK && check(j, sqlite3_prepare_v2(j->db, sql, -1, &s, NULL)) && check(j, sqlite3_step(s));
+    int64_t value = read ? sqlite3_column_int64(s, 0) : 0;
+    sqlite3_finalize(s);
+    return value;
+}
+
+static void disconnect(hippo_journal_file *j) {
+    for (size_t i = 0; i < STATEMENT_COUNT; i++) sqlite3_finalize(j->statements[i]);
+    memset((void *)j->statements, 0, sizeof j->statements);
+    sqlite3_close(j->db);
+    j->db = NULL;
+}
+
+static hippo_status explain(const hippo_journal_file *j, hippo_error *error) {
+    if (j->rc == SQLITE_NOMEM) return hippo_fail_no_memory(error);
+    return hippo_fail(error, j->rc == SQLITE_BUSY ? HIPPO_BUSY : HIPPO_IO, "the journal %s: %s", j->path,
+                      sqlite3_errstr(j->rc));
+}
+
+static void use_write_ahead_log(hippo_journal_file *j) {
+    /* SQLite does not wait here, though two processes may make the file at the same moment. */
+    for (int waited_ms = 0; j->rc == SQLITE_OK; waited_ms += 5) {
+        int rc = sqlite3_exec(j->db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
+        if (rc != SQLITE_BUSY || waited_ms >= BUSY_TIMEOUT_MS) {
+            check(j, rc);
+            return;
+        }
+        sqlite3_sleep(5);
+    }
+}
+
+static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) {
+    if (hippo_create_private(j->path, error) != HIPPO_OK) return error->status;
+    if (check(j, sqlite3_open_v2(j->path, &j->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))) {
+        sqlite3_busy_timeout(j->db, BUSY_TIMEOUT_MS);
+        check(j, sqlite3_create_function(j->db, "holds", 2, SQLITE_UTF8, NULL, sql_holds, NULL, NULL));
+    }
+    int64_t version = read_pragma(j, "PRAGMA user_version");
+    if (version > FORMAT_VERSION) {
+        disconnect(j);
+        return hippo_fail(error, HIPPO_UNSUPPORTED,
+                          "the journal %s has format %lld, from a newer release; this one reads %d", j->path,
+                          (long long)version, FORMAT_VERSION);
+    }
+    execute(j, "PRAGMA synchronous = NORMAL");
+    j->syncing = false;
+    if (version == 0) {
+        use_write_ahead_log(j);
+        run(j, BEGIN_WRITE, (binding){0});
+        execute(j, SCHEMA);
+        run(j, COMMIT, (binding){0});
+    }
+    if (j->rc == SQLITE_OK) return HIPPO_OK;
+    disconnect(j);
+    return explain(j, error);
+}
+
+/* Deleted text lingers in free space and in the log until both are rewritten. */
+static void scrub(hippo_journal_file *j) {
+    execute(j, "VACUUM");
+    if (j->rc == SQLITE_OK) check(j, sqlite3_wal_checkpoint_v2(j->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
+}
+
+/* A batch is one transaction, so that its writes share one sync. */
+static hippo_status transact(hippo_journal_file *j, hippo_list *batch, hippo_error *error) {
+    bool syncs = false, erases = false, appends = false;
+    HIPPO_LIST_EACH(link, batch) {
+        const hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
+        appends = appends || op->verb == HIPPO_JOURNAL_APPEND;
+        erases = erases || op->verb == HIPPO_JOURNAL_ERASE;
+        syncs = syncs || op->sync;
+    }
+    bool writes = appends || erases;
+    j->rc = SQLITE_OK;
+    if (!j->db && !appends && access(j->path, F_OK) != 0 && errno == ENOENT) {
+        HIPPO_LIST_EACH(link, batch) HIPPO_CONTAINER(link, hippo_journal_op, job.link)->revision = 0;
+        return HIPPO_OK;
+    }
+    if (!j->db && connect_database(j, error) != HIPPO_OK) return error->status;
+    if (writes && syncs != j->syncing) {
+        execute(j, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+        if (j->rc == SQLITE_OK) j->syncing = syncs;
+    }
+    run(j, writes ? BEGIN_WRITE : BEGIN_READ, (binding){0});
+    HIPPO_LIST_EACH(link, batch) perform(j, HIPPO_CONTAINER(link, hippo_journal_op, job.link));
+    run(j, COMMIT, (binding){0});
+    if (j->rc != SQLITE_OK) {
+        sqlite3_exec(j->db, "ROLLBACK", NULL, NULL, NULL);
+        return explain(j, error);
+    }
+    HIPPO_LIST_EACH(link, batch) {
+        hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
+        if (op->verb != HIPPO_JOURNAL_ERASE) continue;
+        scrub(j);
+        if (j->rc != SQLITE_OK) explain(j, &op->error);
+    }
+    return HIPPO_OK;
+}
+
+void hippo_journal_file_run(void *file, hippo_list *batch) {
+    hippo_error error;
+    if (transact(file, batch, &error) == HIPPO_OK) return;
+    HIPPO_LIST_EACH(link, batch) HIPPO_CONTAINER(link, hippo_journal_op, job.link)->error = error;
+}
+
+hippo_journal_file *hippo_journal_file_new(const char *path) {
+    size_t size = strlen(path) + 1;
+    hippo_journal_file *j = calloc(1, sizeof *j + size);
+    if (j) memcpy(j->path, path, size);
+    return j;
+}
+
+void hippo_journal_file_free(hippo_journal_file *j) {
+    if (j) disconnect(j);
+    free(j);
+}

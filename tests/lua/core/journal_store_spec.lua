@@ -1,0 +1,65 @@
+local folders = require("support.folders")
+local journals = require("hippodb_agent.core.journal")
+
+local function entry(turn, text) return { turn = turn, body = ('{"text":"%s"}'):format(text) } end
+
+for kind, open in pairs({
+  ["in a file"] = function() return journals.open(folders.with({}) .. "/journal.db") end,
+  ["in memory"] = function() return journals.open(nil, tostring({})) end,
+}) do
+  describe("a journal " .. kind, function()
+    it("loads the latest turns and each slot's last value", function()
+      local journal <close> = open()
+      assert.same({ revision = 0, entries = {}, slots = {} }, journal:load("u", "c", 2))
+      local first = journal:append("u", "c", 0, { entries = { entry(1, "a"), entry(2, "b") }, slots = { x = "1", y = "2" } })
+      local second = journal:append("u", "c", first, { entries = { entry(2, "c"), entry(5, "d") }, slots = { x = "3", y = false } })
+      assert.same({ revision = second, entries = { entry(2, "b"), entry(2, "c"), entry(5, "d") }, slots = { x = "3" } }, journal:load("u", "c", 2, first))
+      assert.same({ revision = second }, journal:load("u", "c", 2, second))
+      assert.same({}, journal:load(nil, "c", 2).entries)
+    end)
+
+    it("refuses a stale revision, also after the conversation was erased", function()
+      local journal <close> = open()
+      local revision = journal:append(nil, "c", 0, { entries = { entry(1, "a") } })
+      assert.equal("conflict", select(2, journal:append(nil, "c", 0, { clear = true })).code)
+      assert.equal(1, #journal:load(nil, "c", 9).entries)
+      assert.equal(1, journal:erase({}))
+      assert.equal("conflict", select(2, journal:append(nil, "c", revision, { entries = { entry(2, "b") } })).code)
+      assert.same({}, journal:list(nil))
+    end)
+
+    it("finds slots across users, and lists one user's conversations", function()
+      local journal <close> = open()
+      journal:append("a", "one", 0, { slots = { ["approval:1"] = "1", other = "2" } })
+      journal:append("b", "two", 0, { slots = { ["other:1"] = "3" } })
+      assert.same({ { user = "a", conversation = "one", name = "approval:1", body = "1" } }, journal:find("approval:"))
+      assert.same({ 1, "two" }, { #journal:list("b"), journal:list("b")[1].conversation })
+    end)
+
+    it("erases the turns that hold a text, with what was derived from them", function()
+      local journal <close> = open()
+      local entries = { entry(1, "Café Plum"), entry(1, "noted"), entry(2, "plumber"), entry(3, [[{\"note\":\"a\\ncafé plum\"}]]) }
+      journal:append("a", "turns", 0, { entries = entries, slots = { summary = '"a shop"', kept = "1" } })
+      journal:append("a", "slot", 0, { entries = { entry(1, "<NAME_1>") }, slots = { vault = '["café plum"]' } })
+      journal:append("b", "other", 0, { entries = { entry(1, "café plum") } })
+      assert.equal(2, journal:erase({ user = "a", containing = "CAFÉ PLUM" }))
+      local left = journal:load("a", "turns", 9)
+      assert.same({ { entry(2, "plumber") }, { kept = "1" } }, { left.entries, left.slots })
+      assert.equal(0, journal:load("a", "slot", 9).revision)
+      assert.equal(1, journal:erase({ everyone = true, containing = "café plum" }))
+    end)
+  end)
+end
+
+describe("a full journal in memory", function()
+  it("gives up its oldest conversations, and then its oldest turns", function()
+    local journal <close> = journals.open(nil, "full")
+    local megabytes, revision = ("x"):rep(10 << 20), 0
+    journal:append(nil, "old", 0, { entries = { entry(1, "a") } })
+    for turn = 1, 8 do
+      revision = journal:append(nil, "new", revision, { entries = { entry(turn, megabytes) } })
+    end
+    assert.equal(0, journal:load(nil, "old", 9).revision)
+    assert.equal(3, journal:load(nil, "new", 9).entries[1].turn)
+  end)
+end)
