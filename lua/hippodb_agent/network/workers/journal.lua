@@ -1,0 +1,370 @@
+---The journal in JetStream. A conversation is a subject, a batch is one record on it, and the revision is the sequence
+---of the last, which the server compares when the next is written. A record names the one before it and those that hold
+---its slots, so a load reads only what it needs.
+local core = require("hippodb_agent.core.journal")
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.errors")
+local json = require("hippodb_agent.core.json")
+local layout = require("hippodb_agent.network.workers.layout")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+local FORMAT = 1
+local CACHE_BYTES = 8 << 20
+local DERIVED_SLOTS = { system = true, summary = true }
+
+---@class hippo.JournalRecord
+---@field format integer
+---@field id string
+---@field origin string the id of the first record of its chain
+---@field previous? integer
+---@field queued integer the latest queued request that has written to the conversation
+---@field user? string
+---@field conversation string
+---@field time number
+---@field entries hippo.JournalEntry[]
+---@field slots table<string, string> those that it sets
+---@field older_slots table<string, integer> the record that holds each of the others
+
+---@class hippo.JetStreamJournal: hippo.Journal
+---@field package js hippo.JetStream
+---@field package queue string
+---@field package stream string
+---@field package serving table<string, integer> the queued request that runs here, by lane
+---@field package young table<integer, hippo.JournalRecord> records never change, so they are cached by sequence
+---@field package old table<integer, hippo.JournalRecord>
+---@field package young_bytes integer
+local Journal = {}
+Journal.__index = Journal
+
+local function conflict()
+  return errors.new("conflict", "the conversation was changed by another writer, or erased")
+end
+
+---The private methods raise their failures, which the public ones return.
+---@generic T
+---@param value T
+---@param err? hippo.Error
+---@return T
+local function must(value, err)
+  if err then error(err, 0) end
+  return value
+end
+
+---@package
+function Journal:subject(...)
+  return layout.subject(self.queue, "journal", ...)
+end
+
+---@package
+---@param seq integer
+---@param record hippo.JournalRecord
+---@return hippo.JournalRecord
+function Journal:remember(seq, record)
+  if record.format ~= FORMAT then
+    errors.raise("unsupported", "%s has format %s; this release reads %d", self.stream, record.format, FORMAT)
+  end
+  if self.young_bytes > CACHE_BYTES then
+    self.young, self.old, self.young_bytes = {}, self.young, 0
+  end
+  local bytes = 512
+  for _, entry in ipairs(record.entries) do
+    bytes = bytes + #entry.body
+  end
+  for _, body in pairs(record.slots) do
+    bytes = bytes + #body
+  end
+  self.young[seq], self.young_bytes = record, self.young_bytes + bytes
+  return record
+end
+
+---@package
+---@param seq integer
+---@param origin? string tells a cached record from one of a stream that was deleted and made again
+---@return hippo.JournalRecord
+function Journal:record(seq, origin)
+  local cached = self.young[seq] or self.old[seq]
+  if cached and (not origin or cached.origin == origin) then return cached end
+  local stored = must(self.js:get(self.stream, { seq = seq }))
+  return self:remember(seq, stored and stored.value or error(conflict(), 0))
+end
+
+---@package
+---@param lane string
+---@return hippo.JournalRecord? record, integer revision
+function Journal:last(lane)
+  local stored = must(self.js:get(self.stream, { last_by_subj = self:subject("log", lane) }))
+  if not stored then return nil, 0 end
+  return self:remember(stored.seq, stored.value), stored.seq
+end
+
+---@package
+---@param last hippo.JournalRecord
+---@return table<string, string>
+function Journal:slots(last)
+  local slots = {}
+  for name, seq in pairs(last.older_slots) do
+    slots[name] = self:record(seq, last.origin).slots[name]
+  end
+  for name, body in pairs(last.slots) do
+    slots[name] = body
+  end
+  return slots
+end
+
+---@package
+---@param last hippo.JournalRecord
+---@param turns number
+---@return hippo.JournalEntry[]
+function Journal:entries(last, turns)
+  local newest_first, record, turn = {}, last, nil
+  while record and turns >= 0 do
+    for i = #record.entries, 1, -1 do
+      local entry = record.entries[i]
+      if entry.turn ~= turn then
+        turn, turns = entry.turn, turns - 1
+      end
+      if turns < 0 then break end
+      newest_first[#newest_first + 1] = entry
+    end
+    record = turns >= 0 and record.previous and self:record(record.previous, last.origin)
+  end
+  local entries = {}
+  for i = #newest_first, 1, -1 do
+    entries[#entries + 1] = { turn = newest_first[i].turn, body = newest_first[i].body }
+  end
+  return entries
+end
+
+---A slot that can be found has a mark, written before it and erased after it, so a mark alone proves nothing.
+---@package
+---@param lane string
+---@param name string
+---@return string? subject
+function Journal:mark(lane, name)
+  return name:find(":", 1, true) and self:subject("slot", lane, crypto.hex(name)) or nil
+end
+
+---@package
+---@param user? string
+---@param conversation string
+---@param expected integer
+---@param batch hippo.JournalBatch
+---@return integer revision
+function Journal:write(user, conversation, expected, batch)
+  local lane, id = layout.lane(user, conversation), crypto.hex(crypto.random(12))
+  local last = expected > 0 and self:record(expected) or nil
+  local queued = last and last.queued or 0
+  if (self.serving[lane] or queued) < queued then error(conflict(), 0) end
+  local record = {
+    format = FORMAT,
+    id = id,
+    origin = id,
+    queued = self.serving[lane] or queued,
+    user = user,
+    conversation = conversation,
+    time = time.now(),
+    entries = json.array(),
+    slots = {},
+    older_slots = {},
+  }
+  for i, entry in ipairs(batch.entries or {}) do
+    record.entries[i] = { turn = entry.turn, body = entry.body }
+  end
+  local held, changes = {}, batch.slots or {}
+  if last then
+    for name, seq in pairs(last.older_slots) do
+      held[name] = seq
+    end
+    for name in pairs(last.slots) do
+      held[name] = expected
+    end
+  end
+  if last and not batch.clear then
+    record.origin, record.previous = last.origin, expected
+    for name, seq in pairs(held) do
+      if changes[name] == nil then record.older_slots[name] = seq end
+    end
+  end
+  for name, body in pairs(changes) do
+    record.slots[name] = body or nil
+    local mark = body and not held[name] and self:mark(lane, name)
+    if mark then must(self.js:put(mark, {})) end
+  end
+
+  local subject = self:subject("log", lane)
+  local revision = must(self.js:put_after(self.stream, subject, record, expected))
+  self:remember(revision, record)
+
+  -- The batch is written whatever becomes of this tidying.
+  for name in pairs(held) do
+    local mark = not record.slots[name] and not record.older_slots[name] and self:mark(lane, name)
+    if mark then self.js:erase_subject(self.stream, mark, revision) end
+  end
+  return revision
+end
+
+---Erases the records up to a revision at which the conversation was cleared, and their parts.
+---@package
+---@param lane string
+---@param revision integer the last before the clearing
+---@return true?, hippo.Error?
+function Journal:scrub(lane, revision)
+  self.young, self.old, self.young_bytes = {}, {}, 0
+  local done, err = self.js:erase_subject(self.stream, self:subject("log", lane), revision + 1)
+  if not done then return nil, err end
+  return self.js:erase_subject(self.stream, self:subject("log", lane, "part"), revision + 1)
+end
+
+---What is left of a conversation without `text`.
+---@package
+---@param last hippo.JournalRecord
+---@param text string
+---@return hippo.JournalBatch? kept nil if all must go
+---@return boolean changed
+function Journal:without(last, text)
+  local entries, slots = self:entries(last, math.huge), self:slots(last)
+  local doomed, kept = {}, { clear = true, entries = {}, slots = {} }
+  for _, entry in ipairs(entries) do
+    doomed[entry.turn] = doomed[entry.turn] or core.holds(entry.body, text) or nil
+  end
+  for _, entry in ipairs(entries) do
+    if not doomed[entry.turn] then kept.entries[#kept.entries + 1] = entry end
+  end
+  local changed = next(doomed) ~= nil
+  for name, body in pairs(slots) do
+    local holds = core.holds(body, text)
+    if holds and not DERIVED_SLOTS[name] then return nil, true end
+    if not (DERIVED_SLOTS[name] and (holds or next(doomed))) then kept.slots[name] = body end
+    changed = changed or holds
+  end
+  -- An earlier value of a slot may hold it too.
+  local record = last
+  while not changed and record.previous do
+    record = self:record(record.previous, last.origin)
+    for _, body in pairs(record.slots) do
+      changed = changed or core.holds(body, text)
+    end
+  end
+  return kept, changed
+end
+
+---@package
+---@param lane string
+---@param text? string
+---@return boolean changed
+function Journal:erase_from(lane, text)
+  local last, revision = self:last(lane)
+  if not last then return false end
+  local kept, changed = nil, true
+  if text then
+    kept, changed = self:without(last, text)
+  end
+  if not changed then return false end
+  -- A write first, which stops a turn that is under way. Deleting alone would lay older revisions open.
+  local cleared = self:write(last.user, last.conversation, revision, kept or { clear = true })
+  must(self:scrub(lane, kept and revision or cleared))
+  return true
+end
+
+---@package
+---@param user? string
+---@return string[]
+function Journal:lanes(user)
+  local lanes = must(self.js:subjects(self.stream, self:subject("log", layout.token(user), "*")))
+  for i, subject in ipairs(lanes) do
+    lanes[i] = subject:match("[^.]+%.[^.]+$")
+  end
+  return lanes
+end
+
+---@param fn function
+---@return function
+local function public(fn)
+  return function(...)
+    local ran, result = pcall(fn, ...)
+    if ran then return result end
+    if type(result) ~= "table" then error(result, 0) end
+    return nil, result
+  end
+end
+
+Journal.load = public(function(self, user, conversation, turns, known_revision)
+  local last, revision = self:last(layout.lane(user, conversation))
+  if revision == known_revision then return { revision = revision } end
+  if not last then return { revision = 0, entries = {}, slots = {} } end
+  return { revision = revision, entries = self:entries(last, turns), slots = self:slots(last) }
+end)
+
+Journal.append = public(function(self, user, conversation, expected_revision, batch)
+  local revision = self:write(user, conversation, expected_revision, batch)
+  if batch.clear then must(self:scrub(layout.lane(user, conversation), expected_revision)) end
+  return revision
+end)
+
+Journal.find = public(function(self, prefix)
+  local found, wanted = {}, crypto.hex(prefix)
+  for _, subject in ipairs(must(self.js:subjects(self.stream, self:subject("slot", ">")))) do
+    local lane, hex = subject:match("([^.]+%.[^.]+)%.(%x+)$")
+    local last = hex:sub(1, #wanted) == wanted and self:last(lane)
+    for name, body in pairs(last and self:slots(last) or {}) do
+      if crypto.hex(name) == hex then
+        found[#found + 1] = { user = last.user, conversation = last.conversation, name = name, body = body }
+      end
+    end
+  end
+  table.sort(found, function(a, b) return a.name < b.name end)
+  return found
+end)
+
+Journal.list = public(function(self, user)
+  local found = {}
+  for _, lane in ipairs(self:lanes(user)) do
+    local last = self:last(lane)
+    found[#found + 1] = last and { conversation = last.conversation, updated = last.time }
+  end
+  table.sort(found, function(a, b) return a.updated > b.updated end)
+  return found
+end)
+
+Journal.erase = public(function(self, what)
+  local count, user = 0, layout.token(what.user)
+  for _, lane in ipairs(self:lanes(what.user)) do
+    local ran, outcome
+    repeat
+      ran, outcome = pcall(self.erase_from, self, lane, what.containing)
+    until ran or errors.from(outcome).code ~= "conflict"
+    if not ran then error(outcome, 0) end
+    count = count + (outcome and 1 or 0)
+  end
+  if not what.containing then
+    -- What writes that were refused have left behind.
+    must(self.js:erase_subject(self.stream, self:subject("log", user, "*", "part")))
+  end
+  return count
+end)
+
+---Names the queued request that now runs in a conversation. Its writes are refused once a later one has written, which
+---stops a worker that wakes from a long pause, however far the conversation has moved on.
+---@param user? string
+---@param conversation string
+---@param queued? integer nil when it is over
+function Journal:serve(user, conversation, queued)
+  self.serving[layout.lane(user, conversation)] = queued
+end
+
+function Journal:close()
+  self.js.client:close()
+end
+
+---@param js hippo.JetStream
+---@param queue string
+---@return hippo.JetStreamJournal
+function M.new(js, queue)
+  local journal = { js = js, queue = queue, stream = layout.stream(queue, "journal"), serving = {} }
+  journal.young, journal.old, journal.young_bytes = {}, {}, 0
+  return setmetatable(journal, Journal)
+end
+
+return M
