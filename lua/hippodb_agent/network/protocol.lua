@@ -12,6 +12,9 @@ M.TYPES = { REQUEST = true, RESPONSE = true, DELEGATE = true, NOTIFY = true }
 ---subjects that all share, and to give and take receipts.
 M.EXTENSIONS_HEADER = "hippo-heartbeat-interval"
 
+---Holds the `proof` of an agent that deregisters.
+M.PROOF_HEADER = "hippo-proof"
+
 local DEFAULT_TTL_S = 30
 local MAX_HOSTNAME_BYTES = 200
 
@@ -58,6 +61,14 @@ function M.patterns_problem(patterns)
       return ('%q is not a hostname, "*", or a beginning such as "acme.billing.*"'):format(pattern)
     end
   end
+end
+
+---Stands for a secret without holding it.
+---@param hostname string
+---@param secret string
+---@return string
+function M.proof(hostname, secret)
+  return crypto.hex(crypto.hmac(secret, hostname))
 end
 
 ---A random UUID.

@@ -41,13 +41,6 @@ local Registry = {}
 Registry.__index = Registry
 
 ---@param hostname string
----@param secret string
----@return string
-local function proof_of(hostname, secret)
-  return crypto.hex(crypto.hmac(secret, hostname))
-end
-
----@param hostname string
 ---@return hippo.NetworkGrant?
 function Registry:grant(hostname)
   if not self.grants then return { tools = { "" } } end
@@ -87,8 +80,8 @@ end
 function Registry:admits(hostname, secret)
   local grant, agent = self:grant(hostname), self.agents[hostname]
   if not grant or type(secret) ~= "string" then return false end
-  if grant.secret then return crypto.equal(proof_of(hostname, grant.secret), proof_of(hostname, secret)) end
-  return not self:is_active(hostname) or crypto.equal(agent.proof, proof_of(hostname, secret))
+  if grant.secret then return crypto.equal(protocol.proof(hostname, grant.secret), protocol.proof(hostname, secret)) end
+  return not self:is_active(hostname) or crypto.equal(agent.proof, protocol.proof(hostname, secret))
 end
 
 ---@param body any
@@ -105,7 +98,7 @@ function Registry:register(body, heartbeat_s)
   if not known and #json.keys(self.agents) >= MAX_AGENTS then return 503, "the registry is full" end
   local agent = {
     hostname = hostname,
-    proof = proof_of(hostname, body.secret or ""),
+    proof = protocol.proof(hostname, body.secret or ""),
     capabilities = json.array(capabilities),
     heartbeat_s = heartbeat_s and math.min(heartbeat_s, 3600) or DEFAULT_HEARTBEAT_S,
     extended = heartbeat_s ~= nil,
@@ -120,12 +113,12 @@ end
 
 ---The Python SDK leaves without its secret. That only hides it until its next heartbeat, so a stranger gains nothing.
 ---@param hostname string
----@param secret? string
+---@param proof? string
 ---@return integer status
-function Registry:deregister(hostname, secret)
+function Registry:deregister(hostname, proof)
   local agent = self.agents[hostname]
   if not agent then return 404 end
-  local proven = secret and crypto.equal(agent.proof, proof_of(hostname, secret))
+  local proven = proof and crypto.equal(agent.proof, proof)
   if not proven and agent.extended then return 403 end
   self.heard_ms[hostname] = nil
   if proven then
@@ -186,7 +179,7 @@ end
 function Registry:restore()
   for hostname, agent in pairs(protocol.decode_object(files.read(self.path) or "") or {}) do
     local grant = self:grant(hostname)
-    if grant and (not grant.secret or agent.proof == proof_of(hostname, grant.secret)) then
+    if grant and (not grant.secret or agent.proof == protocol.proof(hostname, grant.secret)) then
       self.agents[hostname], self.heard_ms[hostname] = agent, time.monotonic_ms()
     end
   end

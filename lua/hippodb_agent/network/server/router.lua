@@ -57,13 +57,14 @@ function M.start(client, registry, warn)
     if protocol.wants_reply(envelope) and not may_write(to, from) then requests.add(envelope) end
 
     -- Encoded afresh, so that the recipient cannot read a repeated key otherwise than we did.
-    local inbox, data = ("agents.%s.inbox"):format(to), json.encode(envelope)
-    local _
+    local inbox = ("agents.%s.inbox"):format(to)
+    local receipt
     if registry.agents[to].extended then
-      _, err = client:request(inbox, data, RECEIPT_TIMEOUT_MS)
+      receipt, err = client:ask(inbox, envelope, RECEIPT_TIMEOUT_MS)
     else
-      _, err = client:publish(inbox, data)
+      receipt, err = client:publish(inbox, json.encode(envelope))
     end
+    if protocol.is_object(receipt) then return receipt.error, receipt.message end
     if not err then return end
     if err.code == "no_responders" then return "unknown_agent", to .. " is registered but not connected" end
     return err.unsent and err.code or "unconfirmed", err.message

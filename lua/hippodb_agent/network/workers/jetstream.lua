@@ -114,7 +114,7 @@ end
 ---@param stream string
 ---@param data string
 ---@return table|false|nil value false if a part of it is gone
----@return hippo.Error? err
+---@return hippo.Error? err, integer[]? parts
 function JetStream:unpack(stream, data)
   local value = json.decode(data)
   if json.kind(value) ~= "object" then return nil, errors.new("invalid", stream .. " holds a message that is not ours") end
@@ -125,7 +125,8 @@ function JetStream:unpack(stream, data)
     if not part then return part, err end
     pieces[i] = part.data
   end
-  return self:unpack(stream, table.concat(pieces))
+  local whole, err = self:unpack(stream, table.concat(pieces))
+  return whole, err, value.parts
 end
 
 ---@param stream string

@@ -19,7 +19,7 @@ local DERIVED_SLOTS = { system = true, summary = true }
 ---@field id string
 ---@field origin string the id of the first record of its chain
 ---@field previous? integer
----@field queued integer the latest queued request that has written to the conversation
+---@field queued? hippo.QueuePlace of the latest queued request that has written to the conversation
 ---@field user? string
 ---@field conversation string
 ---@field time number
@@ -31,7 +31,7 @@ local DERIVED_SLOTS = { system = true, summary = true }
 ---@field package js hippo.JetStream
 ---@field package queue string
 ---@field package stream string
----@field package serving table<string, integer> the queued request that runs here, by lane
+---@field package serving table<string, hippo.QueuePlace> the queued request that runs here, by lane
 ---@field package young table<integer, hippo.JournalRecord> records never change, so they are cached by sequence
 ---@field package old table<integer, hippo.JournalRecord>
 ---@field package young_bytes integer
@@ -155,13 +155,13 @@ end
 function Journal:write(user, conversation, expected, batch)
   local lane, id = layout.lane(user, conversation), crypto.hex(crypto.random(12))
   local last = expected > 0 and self:record(expected) or nil
-  local queued = last and last.queued or 0
-  if (self.serving[lane] or queued) < queued then error(conflict(), 0) end
+  local ours, latest = self.serving[lane], last and last.queued
+  if ours and latest and ours.epoch == latest.epoch and ours.seq < latest.seq then error(conflict(), 0) end
   local record = {
     format = FORMAT,
     id = id,
     origin = id,
-    queued = self.serving[lane] or queued,
+    queued = ours or latest,
     user = user,
     conversation = conversation,
     time = time.now(),
@@ -279,6 +279,7 @@ function Journal:lanes(user)
   return lanes
 end
 
+---An error's field `journal` tells a worker that the turn is to be tried again.
 ---@param fn function
 ---@return function
 local function public(fn)
@@ -286,6 +287,7 @@ local function public(fn)
     local ran, result = pcall(fn, ...)
     if ran then return result end
     if type(result) ~= "table" then error(result, 0) end
+    result.journal = true
     return nil, result
   end
 end
@@ -330,6 +332,7 @@ end)
 
 Journal.erase = public(function(self, what)
   local count, user = 0, layout.token(what.user)
+  must(require("hippodb_agent.network.workers.queue").new(self.js, self.queue):forget(what.user, what.containing))
   for _, lane in ipairs(self:lanes(what.user)) do
     local ran, outcome
     repeat
@@ -349,7 +352,7 @@ end)
 ---stops a worker that wakes from a long pause, however far the conversation has moved on.
 ---@param user? string
 ---@param conversation string
----@param queued? integer nil when it is over
+---@param queued? hippo.QueuePlace nil when it is over
 function Journal:serve(user, conversation, queued)
   self.serving[layout.lane(user, conversation)] = queued
 end

@@ -1,0 +1,371 @@
+---The service that is an agent's place on the network: connection, registration, heartbeats, and the replies that it
+---awaits. It outlives reloads. The agent takes what arrives with the request "next".
+local Client = require("hippodb_agent.network.client")
+local errors = require("hippodb_agent.errors")
+local json = require("hippodb_agent.core.json")
+local protocol = require("hippodb_agent.network.protocol")
+local registry = require("hippodb_agent.network.registry")
+local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+local MAX_ARRIVALS = 1000
+local RECEIPT_TIMEOUT_MS = 5000
+local REFUSAL_WAIT_MS = 25
+local FIRST_RETRY_MS, LAST_RETRY_MS = 500, 30000
+
+---@class hippo.MemberConfig
+---@field address hippo.NatsAddress
+---@field registry_url string
+---@field ca_file? string for the registry
+---@field hostname string
+---@field secret string
+---@field heartbeat_s number
+---@field telemetry boolean
+---@field shared boolean several workers answer to this hostname
+
+---@class hippo.Member: hippo.Server
+---@field config hippo.MemberConfig
+---@field client hippo.NatsClient
+---@field profile? table what it registers
+---@field terms? table the registry's answer; nil while it is not registered
+---@field failure? hippo.Error why it is not on the network
+---@field arrivals table[]
+---@field arrived hippo.Signal
+---@field dismissed table<string, true> readers that are to get nothing more
+---@field awaited table<string, { from: string?, value: any, settled: hippo.Signal }> by correlation id
+---@field completions table<string, table> of Hub calls whose acceptance is yet to be read
+---@field invoking integer
+---@field kept table what the agent wants back after a reload
+---@field totals table<string, integer>
+---@field started_ms number
+---@field wake hippo.Signal
+---@field keeper? hippo.Task
+local Member = {}
+Member.__index = Member
+
+---@type table<string, fun(self: hippo.Member, args: table): any, any>
+local METHODS = {}
+
+---@param arrival table
+---@return boolean taken
+function Member:deliver(arrival)
+  if #self.arrivals >= MAX_ARRIVALS then return false end
+  table.insert(self.arrivals, arrival)
+  self.arrived:notify()
+  return true
+end
+
+---@param text string
+function Member:warn(text)
+  self:deliver({ kind = "warning", text = text })
+end
+
+---@param failure? hippo.Error
+function Member:report(failure)
+  if not failure ~= not self.failure then self:deliver({ kind = "status", error = failure }) end
+  self.failure = failure
+end
+
+---One of the subjects that all agents share, or our own form of it if the registry knows that.
+---@param subject string
+---@return string
+function Member:own(subject)
+  return self.terms and self.terms.extended == true and subject .. "." .. self.config.hostname or subject
+end
+
+---@return true?, hippo.Error?
+function Member:register()
+  local up, err = self.client:connected()
+  if up then
+    self.terms, err = registry.register(self.config, self.profile)
+  end
+  self:report(err)
+  return not err or nil, err
+end
+
+---@param event table
+function Member:publish_event(event)
+  if not self.config.telemetry then return end
+  event.hostname, event.timestamp = self.config.hostname, protocol.timestamp()
+  self.client:publish("network.telemetry." .. event.hostname, json.encode(event))
+end
+
+---@return boolean known false if the registry has forgotten us
+function Member:beat()
+  local hostname = self.config.hostname
+  local subject, body = "network.heartbeat." .. hostname, { hostname = hostname, timestamp = protocol.timestamp() }
+  if self.terms.extended ~= true then
+    self.client:publish(subject, json.encode(body))
+    return true
+  end
+  local answer = self.client:ask(subject, body, RECEIPT_TIMEOUT_MS)
+  return not (protocol.is_object(answer) and answer.registered == false)
+end
+
+---The one task that keeps the agent registered and its heart beating.
+function Member:keep()
+  local retry_ms = FIRST_RETRY_MS
+  while self.client:wait_until_up() do
+    if not self.terms then self:register() end
+    if self.terms and self:beat() then
+      retry_ms = FIRST_RETRY_MS
+      if self.terms and not self.wake:wait(self.config.heartbeat_s * 1000) then
+        local event = METHODS.totals(self, {})
+        event.event_type = "agent_heartbeat"
+        self:publish_event(event)
+      end
+    else
+      self.terms = nil
+      self.wake:wait(retry_ms)
+      retry_ms = math.min(retry_ms * 1.5, LAST_RETRY_MS)
+    end
+  end
+end
+
+---@param id any
+---@param value table
+---@param from? string
+---@return boolean awaited
+function Member:settle(id, value, from)
+  local waiter = self.awaited[id]
+  if not waiter or waiter.from ~= from then return false end
+  waiter.value, self.awaited[id] = value, nil
+  waiter.settled:notify()
+  return true
+end
+
+---@param id string
+---@param from? string
+---@return table waiter closable
+function Member:await(id, from)
+  local waiter = { from = from, settled = task.signal() }
+  self.awaited[id] = setmetatable(waiter, { __close = function() self.awaited[id] = nil end })
+  return waiter
+end
+
+---@param message hippo.NatsMessage
+function Member:on_envelope(message)
+  local envelope, err = protocol.read_envelope(message.data)
+  if envelope and envelope.to ~= self.config.hostname then err = errors.new("invalid", "it is for another agent") end
+  if err then
+    self:warn("a message was dropped: " .. err.message)
+  elseif envelope and not self:take_reply(envelope) and not self:deliver({ kind = "envelope", envelope = envelope }) then
+    err = errors.new("busy", self.config.hostname .. " has too many unread messages")
+  end
+  self.client:respond(message, err and { error = err.code, message = err.message } or { status = "delivered" })
+end
+
+---@param envelope hippo.Envelope
+---@return boolean taken
+function Member:take_reply(envelope)
+  return envelope.type == "RESPONSE" and self:settle(envelope.correlation_id, envelope, envelope.from)
+end
+
+function Member:subscribe()
+  local client, hostname = self.client, self.config.hostname
+  local inbox = ("agents.%s.inbox"):format(hostname)
+  client:subscribe(inbox, function(message) self:on_envelope(message) end, self.config.shared and "workers" or nil)
+  if self.config.shared then -- a reply must reach the worker that awaits it
+    client:subscribe(inbox, function(message)
+      local envelope = next(self.awaited) and protocol.read_envelope(message.data)
+      if envelope then self:take_reply(envelope) end
+    end)
+  end
+  for _, name in ipairs({ hostname, "broadcast" }) do
+    client:subscribe("network.control." .. name, function(message)
+      self:deliver({ kind = "control", data = message.data, reply = message.reply })
+    end)
+  end
+  client:subscribe("enterprise.completed." .. hostname, function(message)
+    local completion = protocol.decode_object(message.data)
+    local id = completion and completion.correlation_id
+    if id and not self:settle(id, completion) and self.invoking > 0 then self.completions[id] = completion end
+  end)
+end
+
+---@return hippo.Error
+function Member:offline()
+  local why = self.failure and self.failure.message or "it is not registered"
+  return errors.new("offline", "the agent is not on the network: " .. why, { unsent = true })
+end
+
+---Our router gives a receipt. Another only shows, by its absence, when a message has gone nowhere.
+---@param data string
+---@return true?, hippo.Error?
+function Member:post(data)
+  if not self.terms or not self.client.up then return nil, self:offline() end
+  local has_receipts = self.terms.extended == true
+  local receipt <close> = self.client:send(self:own("network.outbox"), data)
+  if not has_receipts then
+    local flushed, err = self.client:flush()
+    if not flushed then return nil, err end
+  end
+  local text, err = receipt:wait(has_receipts and RECEIPT_TIMEOUT_MS or REFUSAL_WAIT_MS)
+  if err and err.code == "no_responders" then
+    return nil, errors.new("no_router", "no router is running; `hippo network serve` has one", { unsent = true })
+  end
+  if err and (has_receipts or err.unsent) then return nil, err end
+  local answer = text and protocol.decode_object(text) or {}
+  if type(answer.error) ~= "string" then return true end
+  return nil, errors.new(answer.error, tostring(answer.message), { unsent = answer.error ~= "unconfirmed" })
+end
+
+---Sends an envelope, and with `wait` gives the reply that comes within its ttl.
+function METHODS.send(self, args)
+  local envelope = args.envelope
+  local reply <close> = args.wait and self:await(envelope.id, envelope.to) or nil
+  local data = json.encode(envelope)
+  local sent, err = self:post(data)
+  if err and err.code == "unregistered" and self:register() then
+    sent, err = self:post(data)
+  end
+  if reply and reply.value then return reply.value end
+  if err then
+    local outcome = err.unsent and "the message was not sent" or "the message may or may not have arrived"
+    return nil, errors.new(err.code, outcome .. ": " .. err.message)
+  end
+  if not reply then return sent end
+  if reply.settled:wait(protocol.seconds_left(envelope) * 1000) then return reply.value end
+  local problem = "the message was sent, but %s did not reply within %d s; it may have acted on it"
+  return nil, errors.new("timeout", problem:format(envelope.to, envelope.ttl))
+end
+
+---A request to one of the network's services.
+function METHODS.ask(self, args)
+  if not self.terms or not self.client.up then return nil, self:offline() end
+  args.body.hostname = self.config.hostname
+  return self.client:ask(args.own and self:own(args.subject) or args.subject, args.body, args.timeout_ms)
+end
+
+---Asks the Hub, and waits for the completion of a call that it has only accepted.
+function METHODS.invoke_async(self, args)
+  self.invoking = self.invoking + 1
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      self.invoking = self.invoking - 1
+      if self.invoking == 0 then self.completions = {} end
+    end,
+  })
+  local answer, err = METHODS.ask(self, args)
+  local id = protocol.is_object(answer) and answer.status == "accepted" and answer.correlation_id
+  if not id then return answer, err end
+  local completion <close> = self:await(id)
+  completion.value, self.completions[id] = self.completions[id], nil
+  if not completion.value then completion.settled:wait() end
+  return completion.value
+end
+
+function METHODS.discover(self, args)
+  return registry.discover(self.config, args.capability, args.department)
+end
+
+function METHODS.respond(self, args)
+  self.client:respond(args.to, args.value)
+end
+
+---Publishes an event, and adds to the totals.
+function METHODS.record(self, args)
+  for name, count in pairs(args.counts or {}) do
+    self.totals[name] = self.totals[name] + count
+  end
+  if args.event then self:publish_event(args.event) end
+end
+
+function METHODS.totals(self)
+  local totals = { uptime_seconds = math.floor((time.monotonic_ms() - self.started_ms) / 1000) }
+  for name, count in pairs(self.totals) do
+    totals[name] = count
+  end
+  totals.active_session = totals.active_session > 0
+  return totals
+end
+
+---Adds to what is kept across reloads, and gives all of that.
+function METHODS.keep(self, args)
+  for name, value in pairs(args) do
+    self.kept[name] = value
+  end
+  return self.kept
+end
+
+---Registers, unless it already is with this profile. After a failure it goes on trying.
+function METHODS.join(self, profile)
+  local changed = json.encode(profile) ~= json.encode(self.profile)
+  self.profile = profile
+  local _, err
+  if changed or not self.terms then
+    _, err = self:register()
+    self.client:flush()
+  end
+  self.keeper = self.keeper or task.detach(Member.keep, self)
+  return self.terms, err
+end
+
+---Waits for what has arrived. Gives false once this reader has been dismissed.
+function METHODS.next(self, args)
+  while #self.arrivals == 0 and not self.dismissed[args.reader] do
+    self.arrived:wait()
+  end
+  if self.dismissed[args.reader] then
+    self.dismissed[args.reader] = nil
+    return false
+  end
+  local arrivals = self.arrivals
+  self.arrivals = {}
+  return arrivals
+end
+
+---The reader's successor is told to look again at what is kept, which the reader may have changed meanwhile.
+function METHODS.dismiss(self, args)
+  self.dismissed[args.reader] = true
+  self:deliver({ kind = "refresh" })
+end
+
+function METHODS.close(self)
+  if self.keeper then self.keeper:cancel() end
+  if self.terms and not self.config.shared then registry.deregister(self.config) end
+  self.client:close()
+end
+
+function Member:handle(method, args)
+  if METHODS[method] then return METHODS[method](self, args) end
+end
+
+---@param config hippo.MemberConfig
+---@return hippo.Member
+function M.open(config)
+  local member = setmetatable({
+    config = config,
+    arrivals = {},
+    arrived = task.signal(),
+    dismissed = {},
+    awaited = {},
+    completions = {},
+    invoking = 0,
+    kept = {},
+    totals = {},
+    started_ms = time.monotonic_ms(),
+    wake = task.signal(),
+  }, Member)
+  for _, name in ipairs({ "turns", "tokens_in", "tokens_out", "tool_calls", "errors" }) do
+    member.totals["total_" .. name] = 0
+  end
+  member.totals.tool_errors, member.totals.active_session, member.totals.memory_concepts = 0, 0, 0
+  member.client = Client.open({
+    address = config.address,
+    name = config.hostname,
+    warn = function(text) member:warn(text) end,
+    on_status = function(err)
+      if not err then return end
+      member.terms = nil
+      member:report(err)
+      member.wake:notify()
+    end,
+  })
+  member:subscribe()
+  return member
+end
+
+return M

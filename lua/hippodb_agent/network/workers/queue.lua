@@ -1,0 +1,181 @@
+---The queue of requests, and their results. A request stays on its conversation's subject until its result is stored, so
+---the first one there is the one whose turn it is.
+local json = require("hippodb_agent.core.json")
+local layout = require("hippodb_agent.network.workers.layout")
+
+local M = {}
+
+local CONSUMER = "workers"
+
+---@class hippo.Job
+---@field id string
+---@field method string
+---@field args table without `data`, which is never stored
+---@field user? string
+---@field conversation? string
+---@field front string the subject on which its sender listens
+---@field has_data? boolean the sender will hand `data` over
+---@field has_listener? boolean
+
+---@class hippo.Outcome
+---@field id string the job's
+---@field result? any
+---@field error? hippo.Error
+---@field events? hippo.Event[] those that close a turn
+
+---@class hippo.QueuePlace
+---@field epoch string changes if the queue is made anew
+---@field seq integer
+
+---@class hippo.Queue
+---@field js hippo.JetStream
+---@field name string
+---@field private requests string
+---@field private results string
+local Queue = {}
+Queue.__index = Queue
+
+---@param ... string
+---@return string
+function Queue:subject(...)
+  return layout.subject(self.name, ...)
+end
+
+---@private
+---@param job hippo.Job
+---@return string
+function Queue:result_subject(job, ...)
+  return self:subject("results", layout.token(job.user), job.id, ...)
+end
+
+---@param job hippo.Job
+---@return integer? seq, hippo.Error? err
+function Queue:add(job)
+  local subject = self:subject("queue", layout.lane(job.user, job.conversation))
+  return self.js:put(subject, job, { ["Nats-Msg-Id"] = job.id })
+end
+
+---@param seq integer
+---@return boolean? held, hippo.Error? err
+function Queue:holds(seq)
+  local message, err = self.js:message(self.requests, { seq = seq })
+  return message and true, err
+end
+
+---@param lane string
+---@param seq integer
+---@param most integer to count
+---@return integer|false|nil ahead how many come before it; false if it has left the queue
+---@return hippo.Error? err
+function Queue:position(lane, seq, most)
+  local from, ahead = 1, 0
+  while true do
+    local message, err = self.js:message(self.requests, { seq = from, next_by_subj = self:subject("queue", lane) })
+    if not message then return message, err end
+    if message.seq >= seq then return message.seq == seq and ahead end
+    from, ahead = message.seq + 1, ahead + 1
+    if ahead >= most then return ahead end
+  end
+end
+
+---@param seq integer
+---@param parts? integer[] those that it was stored in
+---@return true?, hippo.Error?
+function Queue:remove(seq, parts)
+  local removed, err = self.js:erase(self.requests, seq)
+  for _, part in ipairs(removed and parts or {}) do
+    self.js:erase(self.requests, part)
+  end
+  return removed, err
+end
+
+---@param data string as it was delivered
+---@return hippo.Job|false|nil job, hippo.Error? err, integer[]? parts
+function Queue:read(data)
+  return self.js:unpack(self.requests, data)
+end
+
+---Takes the one chance to run a job that cannot be repeated.
+---@param job hippo.Job
+---@param attempt string unique to this delivery
+---@return integer? claimed, hippo.Error? err "conflict" if it was taken
+function Queue:claim(job, attempt)
+  return self.js:put_after(self.results, self:result_subject(job, "claim"), { id = attempt }, 0)
+end
+
+---@param job hippo.Job
+---@param outcome hippo.Outcome
+---@return integer? seq, hippo.Error? err
+function Queue:store(job, outcome)
+  return self.js:put(self:result_subject(job), outcome)
+end
+
+---The first that was stored counts.
+---@param job hippo.Job
+---@return hippo.Outcome|false|nil outcome false if there is none yet
+---@return hippo.Error? err
+function Queue:outcome(job)
+  local stored, err = self.js:get(self.results, { seq = 1, next_by_subj = self:result_subject(job) })
+  return stored and stored.value, err
+end
+
+---Erases a user's requests and results, or only the results that hold a text.
+---@param user? string
+---@param text? string
+---@return true?, hippo.Error?
+function Queue:forget(user, text)
+  local js, token = self.js, layout.token(user)
+  if not text then
+    local done, err = js:erase_subject(self.requests, self:subject("queue", token, ">"))
+    if not done then return nil, err end
+    return js:erase_subject(self.results, self:subject("results", token, ">"))
+  end
+  local subjects, err = js:subjects(self.results, self:subject("results", token, "*"))
+  for _, subject in ipairs(subjects or {}) do
+    local stored, failure = js:get(self.results, { last_by_subj = subject })
+    if stored and require("hippodb_agent.core.journal").holds(json.encode(stored.value), text) then
+      failure = select(2, js:erase_subject(self.results, subject)) or select(2, js:erase_subject(self.results, subject .. ".part"))
+    end
+    err = err or failure
+  end
+  return not err or nil, err
+end
+
+---Makes the consumer that all workers share, unless it is there.
+---@param lease_ms number
+---@return { epoch: string, lease_ms: number }? consumer with the lease that it really has
+---@return hippo.Error? err
+function Queue:consumer(lease_ms)
+  local path = self.requests .. "." .. CONSUMER
+  local info, err = self.js:api("CONSUMER.DURABLE.CREATE." .. path, {
+    stream_name = self.requests,
+    config = {
+      durable_name = CONSUMER,
+      filter_subject = self:subject("queue", "*", "*"),
+      ack_policy = "explicit",
+      ack_wait = math.floor(lease_ms) * 1000000,
+      max_ack_pending = -1,
+      max_waiting = 10000,
+    },
+  })
+  return info and { epoch = info.created, lease_ms = info.config.ack_wait / 1000000 }, err
+end
+
+---Asks for requests, which come to `inbox`, followed by a status if the time runs out first.
+---@param inbox string
+---@param count integer
+---@param within_ms integer
+function Queue:pull(inbox, count, within_ms)
+  local subject = ("$JS.API.CONSUMER.MSG.NEXT.%s.%s"):format(self.requests, CONSUMER)
+  self.js.client:publish(subject, json.encode({ batch = count, expires = within_ms * 1000000 }), inbox)
+end
+
+---@param js hippo.JetStream
+---@param name string
+---@return hippo.Queue
+function M.new(js, name)
+  local queue = { js = js, name = name, requests = layout.stream(name, "queue"), results = layout.stream(name, "results") }
+  return setmetatable(queue, Queue)
+end
+
+return M
