@@ -34,6 +34,7 @@ local NO_RESPONDERS = 503
 ---@field package connection? hippo.NatsConnection
 ---@field package failure? hippo.Error why it is down
 ---@field package changed hippo.Signal
+---@field package closed? boolean
 ---@field package pump hippo.Task
 ---@field package last_id integer
 ---@field package subscriptions table<integer, hippo.NatsSubscription>
@@ -204,9 +205,8 @@ end
 ---@return boolean up
 function Client:wait_until_up(timeout_ms)
   local deadline = time.monotonic_ms() + (timeout_ms or math.huge)
-  while not self.up and self.changed:wait(deadline - time.monotonic_ms()) do
-    if self.pump:done() then break end
-  end
+  repeat
+  until self.up or self.closed or not self.changed:wait(deadline - time.monotonic_ms())
   return self.up
 end
 
@@ -232,7 +232,9 @@ end
 function Client:publish(subject, data, reply, headers)
   check_subject(subject)
   local err
-  if not self.up then
+  if self.closed then
+    err = errors.new("cancelled", "the NATS client was closed")
+  elseif not self.up then
     err = errors.new("offline", self.failure and self.failure.message or "not connected to NATS yet")
   elseif #data > self.max_bytes then
     err = errors.new("too_large", ("a message of %d bytes is over NATS's limit of %d"):format(#data, self.max_bytes))
@@ -302,6 +304,7 @@ end
 
 ---Does not wait, but what was published is still written.
 function Client:close()
+  self.closed = true
   self.pump:cancel()
   self:on_down(errors.new("cancelled", "the NATS client was closed"))
 end

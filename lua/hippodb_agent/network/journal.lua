@@ -1,5 +1,6 @@
 ---The feature that puts a worker's journal in JetStream.
 local Client = require("hippodb_agent.network.client")
+local errors = require("hippodb_agent.errors")
 local jetstream = require("hippodb_agent.network.workers.jetstream")
 
 local M = {}
@@ -15,6 +16,20 @@ function M.setup(runtime)
   local journal = require("hippodb_agent.network.workers.journal").new(jetstream.new(client), config.queue)
   runtime.journal = runtime:own(journal)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
+  -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
+  runtime:method("worker_leave", function() journal:close() end)
+  runtime:method("worker_find_approval", function(args)
+    for _, slot in ipairs(assert(journal:find("approval:" .. args.id))) do
+      if slot.name == "approval:" .. args.id then return { user = slot.user, conversation = slot.conversation } end
+    end
+    return nil, errors.new("not_found", ("no call waits under the id %q"):format(args.id))
+  end)
+  runtime:method("worker_approval", function(job)
+    local conversation = require("hippodb_agent.turn.conversation").new(job.user, job.conversation, journal)
+    assert(conversation:load(1))
+    local approval, last = conversation:get("approval:" .. job.args.id), conversation.turns[1]
+    return { undecided = approval and not approval.decision, request_id = last and last.options and last.options.request_id }
+  end)
 end
 
 return M

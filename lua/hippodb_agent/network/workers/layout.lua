@@ -14,17 +14,27 @@ local NANOSECONDS = 1000000000
 ---@field queue string
 ---@field replicas? integer
 
----@param settings table
----@param agent_name string
----@return hippo.WorkerConfig?, hippo.Error?
-function M.config(settings, agent_name)
-  local servers, err = address.from_settings(settings, "worker_nats")
-  if not servers then return nil, err end
-  local queue = settings.worker_queue or agent_name
+---Reads an agent's name and settings without opening it. Raises.
+---@param source string|hippo.Role
+---@param options hippo.OpenOptions|table
+---@return hippo.WorkerConfig, hippo.Settings
+function M.config(source, options)
+  local is_path, sources = type(source) == "string", require("hippodb_agent.settings")
+  local loaded = require("hippodb_agent.agent.loader").load({ [is_path and "path" or "role"] = source })
+  local settings = sources.load({
+    dir = loaded.dir,
+    options = sources.gather(options, {}).settings,
+    role = loaded.role.settings,
+    use_environment = options.use_environment ~= false,
+    use_dotenv = is_path,
+    variables = options.variables,
+  })
+  local queue = settings.worker_queue or loaded.role.name:gsub("%.", "_")
   if not queue:find("^[%w_-]+$") or #queue > 64 then
-    return nil, errors.new("config", ("WORKER_QUEUE must be up to 64 letters, digits, _ and -, not %q"):format(queue))
+    errors.raise("config", "WORKER_QUEUE must be up to 64 letters, digits, _ and -, not %q", queue)
   end
-  return { address = servers, queue = queue, replicas = settings.worker_replicas }
+  local servers = assert(address.from_settings(settings, "worker_nats"))
+  return { address = servers, queue = queue, replicas = settings.worker_replicas }, settings
 end
 
 ---@param queue string

@@ -1,11 +1,14 @@
 ---The queue of requests, and their results. A request stays on its conversation's subject until its result is stored, so
 ---the first one there is the one whose turn it is.
+local Client = require("hippodb_agent.network.client")
+local jetstream = require("hippodb_agent.network.workers.jetstream")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.network.workers.layout")
 
 local M = {}
 
 local CONSUMER = "workers"
+local SIGNAL_TIMEOUT_MS = 1000
 
 ---@class hippo.Job
 ---@field id string
@@ -13,7 +16,7 @@ local CONSUMER = "workers"
 ---@field args table without `data`, which is never stored
 ---@field user? string
 ---@field conversation? string
----@field front string the subject on which its sender listens
+---@field front string the token of the subject on which its sender listens
 ---@field has_data? boolean the sender will hand `data` over
 ---@field has_listener? boolean
 
@@ -89,6 +92,24 @@ function Queue:remove(seq, parts)
   return removed, err
 end
 
+---Removes a request that its sender takes back.
+---@param seq integer
+---@return true?, hippo.Error?
+function Queue:withdraw(seq)
+  local message, err = self.js:message(self.requests, { seq = seq })
+  if not message then return not err or nil, err end
+  return self:remove(seq, json.decode(message.data).parts)
+end
+
+---Signals the worker that holds a job.
+---@param lane string
+---@param how "stop"|"cancel"
+---@param id? string by default the running job's
+---@return boolean reached
+function Queue:signal(lane, how, id)
+  return self.js.client:ask(self:subject("signal", lane), { how = how, id = id }, SIGNAL_TIMEOUT_MS) == true
+end
+
 ---@param data string as it was delivered
 ---@return hippo.Job|false|nil job, hippo.Error? err, integer[]? parts
 function Queue:read(data)
@@ -101,6 +122,13 @@ end
 ---@return integer? claimed, hippo.Error? err "conflict" if it was taken
 function Queue:claim(job, attempt)
   return self.js:put_after(self.results, self:result_subject(job, "claim"), { id = attempt }, 0)
+end
+
+---@param job hippo.Job
+---@return boolean? claimed, hippo.Error? err
+function Queue:is_claimed(job)
+  local claim, err = self.js:message(self.results, { last_by_subj = self:result_subject(job, "claim") })
+  return claim and true, err
 end
 
 ---@param job hippo.Job
@@ -117,6 +145,15 @@ end
 function Queue:outcome(job)
   local stored, err = self.js:get(self.results, { seq = 1, next_by_subj = self:result_subject(job) })
   return stored and stored.value, err
+end
+
+---Tells a job's sender something.
+---@param job hippo.Job
+---@param news table
+---@return true?, hippo.Error?
+function Queue:tell(job, news)
+  news.id = job.id
+  return self.js.client:publish(self:subject("front", job.front), json.encode(news))
 end
 
 ---Erases a user's requests and results, or only the results that hold a text.
@@ -168,6 +205,40 @@ end
 function Queue:pull(inbox, count, within_ms)
   local subject = ("$JS.API.CONSUMER.MSG.NEXT.%s.%s"):format(self.requests, CONSUMER)
   self.js.client:publish(subject, json.encode({ batch = count, expires = within_ms * 1000000 }), inbox)
+end
+
+---@class hippo.Delivery
+---@field seq integer
+---@field deliveries integer
+---@field lane string
+---@field receipt string the subject that takes "+ACK", "+WPI" to renew the lease, and "-NAK"
+---@field data string
+
+---@param message hippo.NatsMessage that a pull brought
+---@return hippo.Delivery
+function M.delivery(message)
+  local deliveries, seq = message.reply:match("%." .. CONSUMER .. "%.(%d+)%.(%d+)%.%d+%.%d+%.")
+  return {
+    seq = tonumber(seq),
+    deliveries = tonumber(deliveries),
+    lane = message.subject:match("[^.]+%.[^.]+$"),
+    receipt = message.reply,
+    data = message.data,
+  }
+end
+
+---Connects, and makes the streams that are missing.
+---@param config hippo.WorkerConfig
+---@param options { name: string, warn: fun(text: string), on_status: fun(err: hippo.Error?)? }
+---@return hippo.Queue? queue whose client is the caller's to close
+---@return hippo.Error? err
+function M.connect(config, options)
+  local client = Client.open({ address = config.address, name = options.name, warn = options.warn, on_status = options.on_status })
+  local js = jetstream.new(client)
+  local ready, err = layout.prepare(js, config)
+  if ready then return M.new(js, config.queue) end
+  client:close()
+  return nil, err
 end
 
 ---@param js hippo.JetStream
