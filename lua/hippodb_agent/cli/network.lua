@@ -37,7 +37,7 @@ function M.run(args)
     hosts = args.host,
     state_path = args.file and files.join(settings.data_dir, "registry.json"),
     hub = args.hub,
-    warn = require("hippodb_agent.cli.display").note,
+    warn = function(text) require("hippodb_agent.cli.display").note("%s", text) end,
   })
   if not server then return nil, err end
   daemon.run(server.http, {

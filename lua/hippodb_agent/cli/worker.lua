@@ -18,7 +18,7 @@ end
 function M.run(args)
   local signals <close> = require("hippodb_agent.core.terminal").signals("TERM", "INT")
   local options = { watch = args.watch, settings = { worker_nats_url = args.nats, worker_concurrency = args.concurrency } }
-  local note = require("hippodb_agent.cli.display").note
+  local function note(text) require("hippodb_agent.cli.display").note("%s", text) end
   local worker <close>, err = require("hippodb_agent.network.workers.worker").open(args.agent, options, note)
   if not worker then return nil, err end
   io.stdout:write(("Taking the turns of %s\n"):format(worker.name)):flush()

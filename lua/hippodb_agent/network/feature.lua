@@ -39,7 +39,7 @@ end
 ---@param method string
 ---@param args table
 function Network:tell(method, args)
-  if self.service then self.runtime:background({ finish = true }, Network.request, self, method, args) end
+  if self.service then self.service:submit(method, args) end
 end
 
 ---Takes on what control commands have changed, in this state or an earlier one.
