@@ -112,16 +112,16 @@ local function shared_memory(network)
 end
 
 function COMMANDS.BRAIN_SCAN(network)
-  local stats, err = shared_memory(network):stats()
+  local stats, err = shared_memory(network):call("stats")
   return stats and { stats = stats }, err
 end
 
 function COMMANDS.BRAIN_CONCEPTS(network, args)
   local limit, concepts, total = count_of(args, "limit", 20), json.array(), 0
-  local graph, err = shared_memory(network):graph()
+  local graph, err = shared_memory(network):call("graph")
   if not graph then return nil, err end
   for _, concept in ipairs(graph.concepts) do
-    if concept.type ~= "SAFETY" then
+    if concept.type ~= "SAFETY" and concept.type ~= "SEED" then
       total = total + 1
       if total <= limit then concepts[total] = concept end
     end
