@@ -64,7 +64,7 @@ function Fleet:kill(worker)
 end
 
 function Fleet:front()
-  local front = assert(require("hippodb_agent.network.workers.front").open(self.folder, { use_environment = false }))
+  local front = assert(require("hippodb_agent.network.front").open(self.folder, { use_environment = false }))
   table.insert(self.fronts, front)
   return front
 end

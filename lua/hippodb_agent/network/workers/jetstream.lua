@@ -144,7 +144,7 @@ end
 ---@param subject string
 ---@param value table has no key "parts"
 ---@param headers? table<string, string>
----@return integer? seq, hippo.Error? err
+---@return integer? seq, hippo.Error? err, boolean? duplicate
 function JetStream:put(subject, value, headers)
   local data = json.encode(value)
   self.client:wait_until_up(PATIENCE_MS)
@@ -159,21 +159,32 @@ function JetStream:put(subject, value, headers)
     data = json.encode({ parts = parts })
   end
   local receipt, err = self:request(subject, data, headers)
-  return receipt and receipt.seq, err
+  return receipt and receipt.seq, err, receipt and receipt.duplicate
 end
 
 ---Stores an object only if its subject's last message is `expected`, or 0 for none; else the code is "conflict".
+---A cluster of NATS 2.9 compares before it replicates, so two writes that are under way together both pass. They get the
+---same message id as well, which it checks afterwards.
 ---@param stream string
 ---@param subject string
 ---@param value { id: string } with an id that no other has
 ---@param expected integer
 ---@return integer? seq, hippo.Error? err
 function JetStream:put_after(stream, subject, value, expected)
-  local seq, err = self:put(subject, value, { ["Nats-Expected-Last-Subject-Sequence"] = tostring(expected) })
-  if not (err and err.code == "conflict" and err.repeated) then return seq, err end
-  local last, failure = self:get(stream, { last_by_subj = subject })
-  if last and last.value.id == value.id then return last.seq end
-  return nil, failure or err
+  local headers = {
+    ["Nats-Expected-Last-Subject-Sequence"] = tostring(expected),
+    ["Nats-Msg-Id"] = crypto.base64(crypto.sha256(subject .. " " .. expected):sub(1, 18)),
+  }
+  local seq, err, duplicate = self:put(subject, value, headers)
+  if not (duplicate or err and err.code == "conflict" and err.repeated) then return seq, err end
+  -- The write that came first may be an earlier attempt at this one.
+  local winner, failure = self:get(stream, { seq = expected + 1, next_by_subj = subject })
+  if winner and winner.value.id == value.id then return winner.seq end
+  if winner == false and duplicate and expected == 0 then -- it was erased, and its id is still remembered
+    headers["Nats-Msg-Id"] = nil
+    return self:put(subject, value, headers)
+  end
+  return nil, failure or errors.new("conflict", "JetStream: another write came first")
 end
 
 ---Deletes a message, and overwrites it in the stream's files.

@@ -194,7 +194,8 @@ function Journal:write(user, conversation, expected, batch)
   end
 
   local subject = self:subject("log", lane)
-  local revision = must(self.js:put_after(self.stream, subject, record, expected))
+  local revision, err = self.js:put_after(self.stream, subject, record, expected)
+  if not revision then error(err and err.code == "conflict" and conflict() or err, 0) end
   self:remember(revision, record)
 
   -- The batch is written whatever becomes of this tidying.
@@ -269,10 +270,10 @@ function Journal:erase_from(lane, text)
 end
 
 ---@package
----@param user? string
+---@param user string a token, or "*"
 ---@return string[]
 function Journal:lanes(user)
-  local lanes = must(self.js:subjects(self.stream, self:subject("log", layout.token(user), "*")))
+  local lanes = must(self.js:subjects(self.stream, self:subject("log", user, "*")))
   for i, subject in ipairs(lanes) do
     lanes[i] = subject:match("[^.]+%.[^.]+$")
   end
@@ -322,7 +323,7 @@ end)
 
 Journal.list = public(function(self, user)
   local found = {}
-  for _, lane in ipairs(self:lanes(user)) do
+  for _, lane in ipairs(self:lanes(layout.token(user))) do
     local last = self:last(lane)
     found[#found + 1] = last and { conversation = last.conversation, updated = last.time }
   end
@@ -331,9 +332,9 @@ Journal.list = public(function(self, user)
 end)
 
 Journal.erase = public(function(self, what)
-  local count, user = 0, layout.token(what.user)
-  must(require("hippodb_agent.network.workers.queue").new(self.js, self.queue):forget(what.user, what.containing))
-  for _, lane in ipairs(self:lanes(what.user)) do
+  local count, user = 0, what.everyone and "*" or layout.token(what.user)
+  must(require("hippodb_agent.network.workers.queue").new(self.js, self.queue):forget(user, what.containing))
+  for _, lane in ipairs(self:lanes(user)) do
     local ran, outcome
     repeat
       ran, outcome = pcall(self.erase_from, self, lane, what.containing)

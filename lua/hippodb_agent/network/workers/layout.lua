@@ -26,7 +26,7 @@ function M.config(source, options)
     options = sources.gather(options, {}).settings,
     role = loaded.role.settings,
     use_environment = options.use_environment ~= false,
-    use_dotenv = is_path,
+    dotenv = is_path and options.dotenv,
     variables = options.variables,
   })
   local queue = settings.worker_queue or loaded.role.name:gsub("%.", "_")

@@ -8,7 +8,7 @@ local layout = require("hippodb_agent.network.workers.layout")
 local M = {}
 
 local CONSUMER = "workers"
-local SIGNAL_TIMEOUT_MS = 1000
+local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
 
 ---@class hippo.Job
 ---@field id string
@@ -157,14 +157,18 @@ function Queue:tell(job, news)
 end
 
 ---Erases a user's requests and results, or only the results that hold a text.
----@param user? string
+---@param token string of a user, or "*"
 ---@param text? string
 ---@return true?, hippo.Error?
-function Queue:forget(user, text)
-  local js, token = self.js, layout.token(user)
+function Queue:forget(token, text)
+  local js = self.js
   if not text then
-    local done, err = js:erase_subject(self.requests, self:subject("queue", token, ">"))
-    if not done then return nil, err end
+    local subjects, err = js:subjects(self.requests, self:subject("queue", token, "*"))
+    err = err or select(2, js:erase_subject(self.requests, self:subject("queue", token, ">")))
+    if err then return nil, err end
+    for _, subject in ipairs(subjects or {}) do
+      js.client:ask(self:subject("signal", subject:match("[^.]+%.[^.]+$")), { how = "erase" }, ERASE_TIMEOUT_MS)
+    end
     return js:erase_subject(self.results, self:subject("results", token, ">"))
   end
   local subjects, err = js:subjects(self.results, self:subject("results", token, "*"))

@@ -21,6 +21,7 @@ local PULL_EXPIRED = 408
 ---@field state "checking"|"waiting"|"running" a waiting one takes no room, or those ahead of it could be shut out
 ---@field changed hippo.Signal what it waits for may have happened
 ---@field woken? boolean
+---@field erased? boolean
 ---@field attempt hippo.Attempt
 ---@field task hippo.Task
 
@@ -110,6 +111,13 @@ function Worker:on_signal(held, message)
   if is_meant and (signal.how == "stop" or signal.how == "cancel") then
     held.attempt:signal(signal.how)
     self.client:respond(message, true)
+  elseif is_meant and signal.how == "erase" then -- the eraser goes on once the turn can write no more
+    held.erased = true
+    held.attempt:signal("cancel")
+    task.detach(function()
+      held.task:join()
+      self.client:respond(message, true)
+    end)
   end
   held.woken = true
   held.changed:notify()
@@ -145,6 +153,7 @@ function Worker:serve(held)
         refusal = errors.new("abandoned", ("no worker finished it in %d attempts"):format(MAX_DELIVERIES))
       end
       outcome = refusal and { id = job.id, error = refusal } or self:run(held)
+      if held.erased then return queue:tell(job, { missed = true }) end
       assert(queue:store(job, outcome))
     end
     self:announce(job, outcome)

@@ -1,0 +1,85 @@
+-- The JetStream journal is held to the SQLite one, call by call.
+local hippo = require("hippodb_agent")
+local journals = require("hippodb_agent.network.workers.journal")
+local nats = require("support.nats")
+local queues = require("hippodb_agent.network.workers.queue")
+
+local function open(url)
+  local queue = assert(queues.connect({ address = nats.address(url), queue = "spec" }, { name = "test", warn = error }))
+  local journal = journals.new(queue.js, "spec")
+  return setmetatable({}, { __index = journal, __newindex = journal, __close = function() journal:close() end })
+end
+
+local function entry(turn, text)
+  return { turn = turn, body = hippo.json.encode({ text = text }) }
+end
+
+describe("the journal in JetStream", function()
+  it("answers as the local one does, through random writes, clearings and erasures", function()
+    local server <close> = nats.start({ jetstream = true, config = "max_payload: 4096" })
+    local first <close>, local_one = open(server.url), require("hippodb_agent.core.journal").open(nil, "spec")
+    local second <close> = open(server.url)
+    local words, turns = { "apple", "Pear", "plum", "fig", ("long "):rep(1000) }, {}
+    local slots = { "system", "summary", "places", "approval:a", "approval:b" }
+    math.randomseed(11)
+    local function pick(list) return list[math.random(#list)] end
+    local function both(method, ...)
+      local journal = pick({ first, second })
+      return assert(journal[method](journal, ...)), assert(local_one[method](local_one, ...))
+    end
+    for step = 1, 250 do
+      local user, conversation = ({ "ann", "bob" })[math.random(3)], pick({ "a", "b.*" })
+      local key = tostring(user) .. conversation
+      local ours, theirs = both("load", user, conversation, math.random(0, 4))
+      assert.same({ theirs.entries or {}, theirs.slots or {} }, { ours.entries or {}, ours.slots or {} }, step)
+      if step % 10 == 0 then
+        local what = { user = user, everyone = step % 50 == 0, containing = step % 30 ~= 0 and pick(words):sub(1, 5) or nil }
+        what.everyone = what.everyone and what.containing ~= nil
+        both("erase", what)
+      else
+        turns[key] = (turns[key] or 1) + math.random(0, 1)
+        local batch = { clear = math.random(25) == 1, entries = { entry(turns[key], pick(words)) } }
+        batch.slots = { [pick(slots)] = math.random(3) > 1 and hippo.json.encode(math.random(8) == 1 and "fig" or step) }
+        assert(pick({ first, second }):append(user, conversation, ours.revision, batch))
+        assert(local_one:append(user, conversation, theirs.revision, batch))
+      end
+      if step % 5 == 0 then
+        local found = { both("find", "approval:") }
+        for _, list in ipairs(found) do
+          table.sort(list, function(a, b) return hippo.json.encode(a) < hippo.json.encode(b) end)
+        end
+        assert.same(found[2], found[1], step)
+      end
+    end
+  end)
+
+  it("lets one of several writers through, in a cluster too", function()
+    local cluster <close> = nats.cluster(3)
+    local journal <close> = open(cluster.url)
+    for round = 1, 20 do
+      if round == 10 then assert(journal:erase({})) end
+      local revision, writers, written = journal:load(nil, "c", 1).revision, {}, 0
+      for i = 1, 4 do
+        writers[i] = hippo.spawn(journal.append, journal, nil, "c", revision, { entries = { entry(round, tostring(i)) } })
+      end
+      for _, writer in ipairs(writers) do
+        local next_revision, err = writer:wait()
+        assert.is_true(next_revision ~= nil or err.code == "conflict")
+        written = written + (next_revision and 1 or 0)
+      end
+      assert.equal(1, written, round)
+    end
+  end)
+
+  it("refuses a queued request once a later one has written, even after a reset", function()
+    local server <close> = nats.start({ jetstream = true })
+    local journal <close> = open(server.url)
+    journal:serve(nil, "c", { epoch = "e", seq = 9 })
+    local revision = assert(journal:append(nil, "c", 0, { clear = true }))
+    assert.same({ revision = revision }, journal:load(nil, "c", 5, revision))
+    journal:serve(nil, "c", { epoch = "e", seq = 8 })
+    assert.equal("conflict", select(2, journal:append(nil, "c", revision, { entries = { entry(1, "late") } })).code)
+    journal:serve(nil, "c", { epoch = "made anew", seq = 1 })
+    assert(journal:append(nil, "c", revision, { entries = { entry(1, "fine") } }))
+  end)
+end)
