@@ -64,7 +64,7 @@ describe("control commands", function()
     local rig <close> = network.start()
     local agent = rig:agent(AGENT, { builtins = { "memory" }, settings = { memory = true, network_control = "BRAIN_CONCEPTS" },
       seed = { concepts = { { label = "Returns" }, { label = "Shipping" } } } })
-    assert(agent:call("memory_remember", { concept = "Marzipan", description = "What Ann likes" }, { user = "ann" }))
+    assert(agent:call("memory_remember", { label = "Marzipan", description = "What Ann likes" }, { user = "ann" }))
     assert.is_table(rig:control(AGENT, { command = "BRAIN_SCAN" }).stats)
     local answer = rig:control(AGENT, { command = "BRAIN_CONCEPTS", limit = 1 })
     assert.is_true(#answer.concepts == 1 and answer.total >= 2)
