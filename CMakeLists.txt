@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
                     $<$<BOOL:${HIPPO_WERROR}>:-Werror>)
 if(HIPPO_SANITIZE)
   add_compile_options(-O1 -g -fno-omit-frame-pointer -fsanitize=${HIPPO_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_definitions(HIPPO_SANITIZED)
   add_link_options(-fsanitize=${HIPPO_SANITIZE})
 endif()
 

@@ -57,11 +57,36 @@ static void close_scratch(void *buf) {
     hippo_buf_free(buf);
 }
 
+enum { KEPT_SCRATCH_BYTES = 64 * 1024 };
+static const char SPARE_SCRATCH_KEY = 0;
+
+/* A state keeps one for the next call, since objects with finalizers are costly to collect. */
+static int l_recycle_scratch(lua_State *L) {
+    hippo_buf *buf = lua_touserdata(L, 1);
+    hippo_buf_clear(buf);
+    /* While a state closes, its finalizer may have run already. */
+    if (buf->cap > KEPT_SCRATCH_BYTES || hippo_vm_of(L)->closing) hippo_buf_free(buf);
+    lua_settop(L, 1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &SPARE_SCRATCH_KEY);
+    return 0;
+}
+
 hippo_buf *hippo_lua_scratch(lua_State *L) {
     static const hippo_lua_class SCRATCH = {"hippo.Scratch", NULL, close_scratch};
-    hippo_buf *buf = hippo_lua_new(L, sizeof *buf, &SCRATCH);
+    luaL_checkstack(L, 4, NULL);
+    bool has_spare = lua_rawgetp(L, LUA_REGISTRYINDEX, &SPARE_SCRATCH_KEY) == LUA_TUSERDATA;
+    lua_pushboolean(L, false);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &SPARE_SCRATCH_KEY);
+    if (!has_spare) {
+        lua_pop(L, 1);
+        hippo_lua_new(L, sizeof(hippo_buf), &SCRATCH);
+        lua_getmetatable(L, -1);
+        lua_pushcfunction(L, l_recycle_scratch);
+        lua_setfield(L, -2, "__close");
+        lua_pop(L, 1);
+    }
     lua_toclose(L, -1);
-    return buf;
+    return lua_touserdata(L, -1);
 }
 
 void hippo_lua_push_buf(lua_State *L, const hippo_buf *buf) {

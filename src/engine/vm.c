@@ -1,10 +1,12 @@
 #include "engine/vm.h"
 
+#include "engine/heap.h"
 #include "engine/library.h"
 #include "engine/task.h"
 
 #include <lualib.h>
-#include <stdlib.h>
+
+enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400, FIRST_COLLECTION_KB = 1024 };
 
 static const char VM_KEY = 0;
 
@@ -48,20 +50,28 @@ static int l_prepare(lua_State *L) {
     return 0;
 }
 
-static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
-    (void)unused, (void)old_size;
-    if (size) return block ? realloc(block, size) : malloc(size);
-    free(block);
-    return NULL;
+static void close_state(lua_State *L) {
+    void *heap;
+    lua_getallocf(L, &heap);
+    lua_close(L);
+    hippo_heap_free(heap);
 }
 
 hippo_vm *hippo_vm_open(hippo_engine *engine) {
-    lua_State *L = lua_newstate(allocate, NULL); /* luaL_newstate would print warnings */
-    if (!L) return NULL;
+    hippo_heap *heap = hippo_heap_new();
+    lua_State *L = heap ? lua_newstate(hippo_heap_allocate, heap) : NULL;
+    if (!L) {
+        hippo_heap_free(heap);
+        return NULL;
+    }
+    /* With many conversations at once, garbage is a third of their memory under Lua's default pause. The first
+     * collection can wait until the library has loaded, which leaves little. */
+    lua_gc(L, LUA_GCINC, PAUSE_PERCENT, STEP_PERCENT, 0);
+    lua_gc(L, LUA_GCSTEP, -FIRST_COLLECTION_KB);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, engine);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
-    lua_close(L);
+    close_state(L);
     return NULL;
 }
 
@@ -69,7 +79,7 @@ void hippo_vm_close(hippo_vm *vm) {
     if (!vm) return;
     vm->closing = true;
     hippo_task_cancel_all(vm);
-    lua_close(vm->L);
+    close_state(vm->L);
 }
 
 int luaopen_hippodb_agent(lua_State *L) {

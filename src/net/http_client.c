@@ -13,6 +13,7 @@ typedef struct hippo_http_client {
     hippo_work kick;
     hippo_list ready;   /* transfers with something to tell their owners */
     hippo_list sockets; /* so that none outlives the client */
+    hippo_buf spare;    /* the one buffer that streams pass among them */
 } client;
 
 typedef struct {
@@ -131,8 +132,18 @@ static size_t on_header(char *line, size_t one, size_t len, void *data) {
         curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &status);
         if (status >= 200) http->status = (int)status;
         if (status >= 200 && http->on_data) mark_ready(http);
+        /* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
+        curl_off_t sent = 0;
+        curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+        if (status / 100 == 2 && (size_t)sent == http->request_body.len) hippo_buf_free(&http->request_body);
     }
     return len;
+}
+
+static void swap(hippo_buf *a, hippo_buf *b) {
+    hippo_buf was_a = *a;
+    *a = *b;
+    *b = was_a;
 }
 
 static size_t on_body(char *bytes, size_t one, size_t len, void *data) {
@@ -140,6 +151,7 @@ static size_t on_body(char *bytes, size_t one, size_t len, void *data) {
     hippo_http *http = data;
     http->too_large = len > http->max_bytes - http->body.len;
     if (http->too_large) return 0;
+    if (http->on_data && !http->body.data) swap(&http->body, &http->owner->spare);
     hippo_buf_add(&http->body, bytes, len);
     if (!http->last_byte_ms && http->idle_timeout_ms) hippo_timer_start(http->timer, 0); /* the limit changes */
     http->last_byte_ms = uv_now(&http->owner->loop->uv);
@@ -209,6 +221,7 @@ static void deliver(hippo_http *http) {
         http->on_data(http, hippo_buf_str(&http->body), http->data);
         http->in_callback = false;
         http->body.len = 0;
+        if (!http->body.failed && !http->owner->spare.data) swap(&http->body, &http->owner->spare);
         if (http->freed) {
             hippo_http_free(http);
             return;
@@ -345,6 +358,7 @@ void hippo_http_client_close(hippo_loop *loop) {
     curl_multi_cleanup(owner->multi);
     while (!hippo_list_empty(&owner->sockets)) close_watcher(HIPPO_CONTAINER(owner->sockets.next, watcher, link));
     hippo_defer_cancel(&owner->kick);
+    hippo_buf_free(&owner->spare);
     uv_close((uv_handle_t *)&owner->timer, free_handle_data);
 }
 

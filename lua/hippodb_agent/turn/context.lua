@@ -13,11 +13,6 @@ local M = {}
 ---@field log table<"debug"|"info"|"warn"|"error", fun(...)> writes to the agent log, masked; may itself be called
 ---@field progress fun(progress: number, total: number?, message: string?) sends a "tool_progress" event
 
----@type table<hippo.Context, hippo.Turn>
-local turns = setmetatable({}, { __mode = "k" })
----@type table<hippo.Context, hippo.Tool>
-local tools = setmetatable({}, { __mode = "k" })
-
 ---@param turn hippo.Turn
 ---@return table
 local function new_log(turn)
@@ -57,14 +52,16 @@ local MAKE = {
   end,
 }
 
-local LAZY = {
-  __index = function(ctx, name)
-    if not MAKE[name] then return nil end
-    local value = MAKE[name](turns[ctx], tools[ctx], ctx)
-    ctx[name] = value
-    return value
-  end,
-}
+---@param ctx hippo.Context
+---@param name string
+---@return any
+local function make_field(ctx, name)
+  if not MAKE[name] then return nil end
+  local origin = getmetatable(ctx)
+  local value = MAKE[name](origin.turn, origin.tool, ctx)
+  ctx[name] = value
+  return value
+end
 
 ---@param turn hippo.Turn
 ---@param call? hippo.Call
@@ -77,8 +74,7 @@ function M.new(turn, call)
     data = turn.data,
     timezone = turn.timezone,
   }
-  turns[ctx], tools[ctx] = turn, call and call.tool
-  return setmetatable(ctx, LAZY)
+  return setmetatable(ctx, { __index = make_field, turn = turn, tool = call and call.tool })
 end
 
 return M
