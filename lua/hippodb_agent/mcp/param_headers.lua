@@ -10,10 +10,12 @@ local IS_DATA = { const = true, default = true, enum = true, examples = true }
 local IS_NAMED = { ["$defs"] = true, definitions = true, dependentSchemas = true, patternProperties = true }
 
 local function is_primitive(schema)
-  for _, name in ipairs(type(schema.type) == "table" and schema.type or { schema.type or "any" }) do
+  local found = false
+  for _, name in ipairs(type(schema.type) == "table" and schema.type or { schema.type }) do
     if not IS_PRIMITIVE[name] and name ~= "null" then return false end
+    found = found or name ~= "null"
   end
-  return true
+  return found
 end
 
 ---@param path string[]|false the chain of `properties` that leads here, if nothing else does

@@ -1,19 +1,36 @@
 ---The service that holds one MCP server's client, so that the connection outlives reloads.
 local Client = require("hippodb_agent.mcp.client")
+local errors = require("hippodb_agent.errors")
 local task = require("hippodb_agent.core.task")
 
 ---@class hippo.McpService: hippo.Server
 ---@field private client hippo.McpClient
+---@field private secrets string[]
 ---@field private can_elicit boolean
 ---@field private questions table<integer, { answered: hippo.Signal, content?: table }>
 ---@field private last_question integer
 local Service = {}
 Service.__index = Service
 
+---Patterns for what may be credentials, which a server could quote in its stderr or in an error.
+---@param server hippo.McpServer
+---@return string[]
+local function secrets_of(server)
+  local patterns = {}
+  for _, values in ipairs({ server.env or {}, server.headers or {}, { server.bearer } }) do
+    for _, value in pairs(values) do
+      local word = value:match("^%a+ (%S+)$") or value -- as in "Bearer TOKEN"
+      if #word >= 8 and not word:find("^/") then patterns[#patterns + 1] = word:gsub("%p", "%%%0") end
+    end
+  end
+  return patterns
+end
+
 ---@param server hippo.McpServer
 ---@return hippo.McpService
 function Service.open(server)
   local self = { client = Client.new(server), can_elicit = server.elicit == true, questions = {}, last_question = 0 }
+  self.secrets = secrets_of(server)
   return setmetatable(self, Service)
 end
 
@@ -64,8 +81,13 @@ function Service:answer(args)
 end
 
 function Service:handle(method, args, request)
-  if method == "tools" or method == "call" or method == "answer" then return self[method](self, args, request) end
-  if method == "close" then self.client:close() end
+  if method == "close" then return self.client:close() end
+  if method ~= "tools" and method ~= "call" and method ~= "answer" then return end
+  local result, err = self[method](self, args, request)
+  for _, secret in ipairs(err and self.secrets or {}) do
+    err = errors.new(err.code, (err.message:gsub(secret, "[hidden]")), err)
+  end
+  return result, err
 end
 
 return Service

@@ -11,6 +11,9 @@ local MAX_BODY_BYTES = 64 << 20
 local RESUME_DELAY_MS, MAX_RESUME_DELAY_MS, MAX_FRUITLESS_RESUMES = 1000, 30000, 3
 local NOTICE_TIMEOUT_MS, GOODBYE_TIMEOUT_MS = 10000, 500
 
+-- With HTTP 400, what a stateless request gets from a server that has been replaced by one of another revision.
+local WANTS_ANOTHER_REVISION = { [-32000] = true, [protocol.ERROR.invalid_request] = true, [protocol.ERROR.unsupported_version] = true }
+
 ---@class hippo.McpStreamable: hippo.McpTransport
 ---@field private server hippo.McpServer
 ---@field private on_message fun(message: table)
@@ -110,7 +113,7 @@ end
 
 ---@private
 function Streamable:expire()
-  self.session, self.failure = nil, errors.new("expired", "the server has forgotten the session", { sent = false })
+  self.session, self.failure = nil, errors.new("expired", "the server no longer knows this client", { sent = false })
   return self.failure
 end
 
@@ -130,8 +133,13 @@ function Streamable:exchange(request, headers, on_message)
     return nil, self:expire()
   end
   local message = json.decode(body)
-  if protocol.kind(message) == "response" and status ~= 401 and status ~= 403 then return message end
-  return nil, refusal(status, body)
+  if protocol.kind(message) ~= "response" or status == 401 or status == 403 then return nil, refusal(status, body) end
+  local is_probe = request.method == "server/discover"
+  local code = type(message.error) == "table" and message.error.code
+  if status == 400 and self.revision == protocol.STATELESS and not is_probe and WANTS_ANOTHER_REVISION[code] then
+    return nil, self:expire()
+  end
+  return message
 end
 
 function Streamable:send(message)

@@ -158,6 +158,15 @@ describe("an MCP server over HTTP", function()
     processes.wait_until(function() return names(client.listing) == "fresh" end)
   end)
 
+  it("may be replaced by one of another revision", function()
+    local mock <close> = Mock.http({ stateless = true })
+    local client, _ <close> = open({ url = mock.url })
+    assert(client:list_tools())
+    mock.stateless = false
+    assert.equal("{}", said(client:call("echo", {}, {})))
+    assert.same({ 1, 1 }, { mock:count("initialize"), mock:count("tools/call") })
+  end)
+
   it("is not sent a call again whose stream broke", function()
     local mock <close> = Mock.http()
     local client, _ <close> = open({ url = mock.url })
@@ -182,13 +191,14 @@ describe("an MCP server over HTTP", function()
       tools = {
         tool("good", { type = "string", ["x-mcp-header"] = "Place" }),
         tool("float", { type = "number", ["x-mcp-header"] = "P" }),
+        tool("null", { type = "null", ["x-mcp-header"] = "P" }),
         tool("spaced", { type = "string", ["x-mcp-header"] = "A b" }),
         tool("listed", { type = "array", items = { type = "string", ["x-mcp-header"] = "P" } }),
       },
     })
     local client, _ <close> = open({ url = mock.url })
     local listing = client:list_tools()
-    assert.same({ "good", 3 }, { names(listing), #listing.warnings })
+    assert.same({ "good", 4 }, { names(listing), #listing.warnings })
     client:call("good", { p = "line1\nline2" }, {})
     assert.equal("=?base64?bGluZTEKbGluZTI=?=", mock.call_headers["mcp-param-place"])
     assert.same({ "tools/call", "good" }, { mock.call_headers["mcp-method"], mock.call_headers["mcp-name"] })

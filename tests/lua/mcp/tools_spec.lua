@@ -110,6 +110,11 @@ describe("a role's MCP servers", function()
     end
   end)
 
+  it("cannot put their credentials into an error", function()
+    local server = { command = "sh", args = { "-c", "echo bad token $TOKEN >&2" }, env = { TOKEN = "plum-41+pear" } }
+    assert.error_matches(function() open({ m = server }) end, "bad token %[hidden%]$")
+  end)
+
   it("may be optional, and then join when they come up", function()
     local gone = Mock.http()
     local port = gone.server.port

@@ -124,6 +124,9 @@ function Mock:on_http(request, response)
     self.session = nil
     return response:send(200, "")
   end
+  if not self.stateless and not session and message.method ~= "initialize" then
+    return response:json(400, protocol.error(json.null, -32000, "Bad Request: Server not initialized"))
+  end
   if message.method == "initialize" then
     assert(not session)
     self.session = tostring(math.random(1 << 30))

@@ -72,19 +72,21 @@ end
 ---@return hippo.Tool[] tools best first
 function Discovery:search(view, scope, query)
   query.mask, query.floor = scope.mask, query.floor or self.runtime.settings.discovery_min_activation
-  if view.vectors and not query.is_strict then query.likeness = view.vectors:likeness(query.text, scope.mask) end
+  query.likeness = view.vectors and not scope.own_fit and view.vectors:likeness(query.text, scope.mask, query.is_patient) or nil
   return view:ranking():rank(query)
 end
 
 ---The tools to offer for a message beside the fixed ones, best first.
 ---@private
+---@param query hippo.ToolQuery|{} with only its text and context
 ---@return hippo.Tool[]
-function Discovery:pick(view, scope, text, earlier)
+function Discovery:pick(view, scope, query)
   local limit = self.runtime.settings.discovery_max_tools
   if scope.is_whole then return NONE end
-  if not scope.own_fit then return self:search(view, scope, { text = text, earlier = earlier, limit = limit }) end
+  query.limit = limit
+  if not scope.own_fit then return self:search(view, scope, query) end
   local picked, room = {}, math.max(limit - (#scope.fixed - #scope.always), SPARE_SLOTS)
-  local query = { text = text, limit = limit, floor = SPARE_FLOOR, is_strict = true }
+  query.floor, query.is_strict = SPARE_FLOOR, true
   for _, tool in ipairs(self:search(view, scope, query)) do
     if not scope.is_fixed[tool.name] and #picked < room then picked[#picked + 1] = tool end
   end
@@ -109,7 +111,8 @@ function Discovery:prepare(turn)
   local scope = view:scope(turn.tool_scopes)
   turn.tools, turn.stable_tools = scope.fixed, #scope.fixed
   if scope.is_whole then return end
-  local picked, extra = self:pick(view, scope, turn.text, last_exchange(turn)), {}
+  local query = { text = turn.text, earlier = not scope.own_fit and last_exchange(turn) or nil }
+  local picked, extra = self:pick(view, scope, query), {}
   for _, tool in ipairs(picked) do
     extra[tool.name] = tool
   end
@@ -191,8 +194,7 @@ function Discovery:find_tools(args)
   if problem then return nil, errors.new("invalid", "find_tools: " .. problem) end
   local view = self:view()
   local scope = view:scope(args.tool_scopes)
-  if view.vectors then view.vectors:wait() end
-  local picked = self:pick(view, scope, args.query)
+  local picked = self:pick(view, scope, { text = args.query, is_patient = true })
   if not scope.own_fit then return names_of(picked) end
 
   local is_offered, names = {}, json.array()

@@ -113,39 +113,49 @@ local function ingest(concept)
   return { op = "ingest", args = { concepts = { concept }, skip_identity_check = true } }
 end
 
----Writes concepts, then links, then the fingerprints, so that a run that is cut short is done again.
+---Adds the calls that bring a tool's links up to date.
+local function add_links(calls, entry, is_mirrored, report)
+  local name, is_linked = entry.tool.name, {}
+  for _, other in ipairs(entry.links) do
+    is_linked[other] = is_mirrored[other]
+  end
+  for other in (entry.stored_links or ""):gmatch("%S+") do
+    local selector = { from = name, to = other, edge_type = "RELATED_TO", ignoreMissing = true }
+    if not is_linked[other] then calls[#calls + 1] = { op = "delete_edges", args = selector } end
+  end
+  for _, other in ipairs(entry.links) do
+    if is_linked[other] then
+      calls[#calls + 1] = { op = "link", args = { from = name, to = other, weight = LINK_WEIGHT } }
+      report.linked = report.linked + 1
+    end
+  end
+end
+
+---A tool's fingerprint is written last, after its links, so the next run takes up one that was cut short.
 local function write(memory, changed, is_mirrored, has_batches, report)
-  local concepts, links, seals = {}, {}, {}
+  local calls, links = {}, {}
   table.sort(changed, function(a, b)
     local first, second = a.tool.name, b.tool.name
     return #first < #second or #first == #second and first < second
   end)
   for number, entry in ipairs(changed) do
-    local name, is_linked = entry.tool.name, {}
-    concepts[number] = ingest({
-      label = name,
+    local seal = { _fingerprint = entry.fingerprint, _links = table.concat(entry.links, " "), _disabled = false }
+    local has_links = entry.links[1] or (entry.stored_links or "") ~= ""
+    calls[#calls + 1] = ingest({
+      label = entry.tool.name,
       type = "TOOL",
       description = entry.description,
       tags = tags_of(entry.tool),
-      properties = { _links = entry.stored_links },
+      properties = has_links and { _links = entry.stored_links } or seal,
       replace = true,
     })
-    for _, other in ipairs(entry.links) do
-      is_linked[other] = is_mirrored[other]
-      links[#links + 1] = is_mirrored[other] and { op = "link", args = { from = name, to = other, weight = LINK_WEIGHT } }
-        or nil
-      report.linked = report.linked + (is_mirrored[other] and 1 or 0)
+    if has_links then
+      add_links(links, entry, is_mirrored, report)
+      links[#links + 1] = ingest({ label = entry.tool.name, properties = seal })
     end
-    for other in (entry.stored_links or ""):gmatch("%S+") do
-      local selector = { from = name, to = other, edge_type = "RELATED_TO", ignoreMissing = true }
-      if not is_linked[other] then table.insert(links, 1, { op = "delete_edges", args = selector }) end
-    end
-    local properties = { _fingerprint = entry.fingerprint, _links = table.concat(entry.links, " "), _disabled = false }
-    seals[number] = ingest({ label = name, properties = properties })
     if number % CHUNK == 0 then task.sleep(0) end
   end
-  table.move(links, 1, #links, #concepts + 1, concepts)
-  send(memory, table.move(seals, 1, #seals, #concepts + 1, concepts), has_batches)
+  send(memory, table.move(links, 1, #links, #calls + 1, calls), has_batches)
 end
 
 local function synchronize(memory, entries, force, report)

@@ -9,6 +9,8 @@ local topics = require("hippodb_agent.tools.discovery.topics")
 ---@field private numbers table<string, integer>
 ---@field private links table<integer, table<integer, number>>
 ---@field private domains table<string, integer[]>
+---@field private starts table<string, string[]>
+---@field private ends table<string, string[]>
 ---@field private variants table<string, table<string, number>>
 ---@field private variant_count integer
 local Ranking = {}
@@ -27,6 +29,9 @@ local MAX_DOMAIN_TOOLS = 12
 local NAMED, SERVED, SERVED_SHARE = 1.5, 1.001, 0.25
 -- What one word of a description can score by BM25 among two dozen tools.
 local CHANCE_POINTS = 3
+-- A word that only stands for another, and that more tools than this have, says little and costs much to score.
+local MAX_VARIANT_HOLDERS = 150
+local PART_BYTES, NONE = 4, {}
 local MAX_SENTENCES, PER_SENTENCE = 16, 3
 local CANDIDATES, MAX_QUERY_BYTES, MAX_PARAMETER_DEPTH, MAX_CACHED_TERMS = 50, 4000, 4, 20000
 
@@ -80,6 +85,24 @@ local function seed_fields(seed)
   return fields
 end
 
+local function has_parts(term)
+  return #term >= PART_BYTES and #term <= 24 and not term:find("%d")
+end
+
+---Files the indexed terms by how they start and how they end.
+local function file_by_ends(index)
+  local starts, ends = {}, {}
+  for _, term in ipairs(index:containing("")) do
+    if has_parts(term) then
+      local first, last = term:sub(1, PART_BYTES), term:sub(-PART_BYTES)
+      starts[first], ends[last] = starts[first] or {}, ends[last] or {}
+      table.insert(starts[first], term)
+      table.insert(ends[last], term)
+    end
+  end
+  return starts, ends
+end
+
 local NO_SEED = { concepts = {}, intents = {}, bridges = {}, workflows = {} }
 
 ---Indexes `tools`, which must not change afterwards.
@@ -127,15 +150,24 @@ function Ranking.new(tools, seed)
   end
   local self = { tools = tools, index = index, numbers = numbers, links = links, domains = domains }
   self.variants, self.variant_count = {}, 0
+  self.starts, self.ends = file_by_ends(index)
   return setmetatable(self, Ranking)
 end
 
----How many bytes two terms have in common, when one holds the other or they start alike.
-local function overlap(term, other)
-  if other:find(term, 1, true) then return #term end
-  local length = 5
-  while length < #other and term:byte(length + 1) == other:byte(length + 1) do length = length + 1 end
-  return length
+---Calls `visit` with each indexed term that starts or ends with `term`, or the reverse, or starts in much the same way.
+---@private
+function Ranking:each_lookalike(term, visit)
+  for _, other in ipairs(self.starts[term:sub(1, PART_BYTES)] or NONE) do
+    local shared, most = PART_BYTES, math.min(#term, #other)
+    while shared < most and term:byte(shared + 1) == other:byte(shared + 1) do
+      shared = shared + 1
+    end
+    if shared > PART_BYTES or shared == most then visit(other, WORD_PART * 2 * shared / (#term + #other)) end
+  end
+  for _, other in ipairs(self.ends[term:sub(-PART_BYTES)] or NONE) do
+    local shared = math.min(#term, #other)
+    if term:sub(-shared) == other:sub(-shared) then visit(other, WORD_PART * 2 * shared / (#term + #other)) end
+  end
 end
 
 ---The indexed terms that can stand for `term`, with what each is worth.
@@ -146,19 +178,12 @@ function Ranking:variants_of(term)
   if variants then return variants end
   variants = {}
   local function offer(other, weight)
-    if weight > (variants[other] or 0) and self.index:frequency(other) > 0 then variants[other] = weight end
+    local holders = weight > (variants[other] or 0) and self.index:frequency(other) or 0
+    if holders > 0 and (holders <= MAX_VARIANT_HOLDERS or other == term) then variants[other] = weight end
   end
   offer(term, 1)
   topics.each_neighbour(term, offer)
-  if #term >= 4 and #term <= 24 and not term:find("%d") then
-    for _, other in ipairs(self.index:containing(term)) do
-      offer(other, WORD_PART * 2 * overlap(term, other) / (#term + #other))
-    end
-    for length = 4, #term - 1 do
-      offer(term:sub(1, length), WORD_PART * 2 * length / (#term + length))
-      offer(term:sub(-length), WORD_PART * 2 * length / (#term + length))
-    end
-  end
+  if has_parts(term) then self:each_lookalike(term, offer) end
   if self.variant_count == MAX_CACHED_TERMS then self.variants, self.variant_count = {}, 0 end
   self.variants[term], self.variant_count = variants, self.variant_count + 1
   return variants
@@ -252,6 +277,7 @@ end
 ---@field floor? number The least score worth returning, as a share of the best.
 ---@field is_strict? boolean Return nothing unless the best tool has more than a chance word in common.
 ---@field mask? string A zero at byte n leaves tool n out.
+---@field is_patient? boolean Wait for embeddings, however slow.
 ---@field likeness? table<integer, number> Scores from embeddings, to add to those of words, of which the best is 1.
 
 ---@param query hippo.ToolQuery

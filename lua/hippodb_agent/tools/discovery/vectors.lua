@@ -96,19 +96,17 @@ function Vectors.new(runtime, tools, previous)
   return setmetatable(self, Vectors)
 end
 
-function Vectors:wait()
-  self.job:join()
-end
-
 ---Scores the tools nearest to a request, by their place in the list.
 ---@param request string
 ---@param mask? string
+---@param is_patient? boolean wait as long as the embedder takes, which a turn does not
 ---@return table<integer, number>?
-function Vectors:likeness(request, mask)
+function Vectors:likeness(request, mask, is_patient)
+  local timeout_ms = not is_patient and QUERY_TIMEOUT_MS or nil
   if time.monotonic_ms() < self.retry_at_ms then return nil end
   if not self.index and self.job:done() then self.job = self.runtime:background({ finish = true }, self.build, self) end
   -- A process that answers one message and exits should have its vectors too, if they come quickly.
-  if not self.index then self.job:join(QUERY_TIMEOUT_MS) end
+  if not self.index then self.job:join(timeout_ms) end
   if not self.index then
     self.retry_at_ms = math.max(self.retry_at_ms, time.monotonic_ms() + RETRY_MS)
     return nil
@@ -117,7 +115,7 @@ function Vectors:likeness(request, mask)
     local vectors = assert(self.runtime.model.embed({ text.cut(request, MAX_TEXT_BYTES) }, "query"))
     return self.index:search(vectors[1], CANDIDATES, mask)
   end)
-  local ok, numbers, cosines = search:join(QUERY_TIMEOUT_MS)
+  local ok, numbers, cosines = search:join(timeout_ms)
   if not ok then return self:fail(numbers or "it took over 2 s") end
 
   -- Models differ in the range of their cosines, so only the spread among the candidates counts.
