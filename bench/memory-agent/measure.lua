@@ -5,6 +5,7 @@ local hippo = require("hippodb_agent")
 local testing = require("hippodb_agent.testing")
 
 local USERS, RUNS = 20, 3
+local NO_USAGE = { input = 0, output = 0, cached = 0, cache_write = 0 }
 
 -- Words of a made-up language, the common ones far more likely than the rare.
 local function sentence(length)
@@ -20,7 +21,7 @@ local function open(settings, role, before_reply)
     describe = function() return { model = "none" } end,
     complete = function()
       if before_reply then before_reply() end
-      return { text = sentence(60), calls = {}, finish = "stop", usage = {} }
+      return { text = sentence(60), calls = {}, finish = "stop", usage = NO_USAGE }
     end,
   }
   settings.data_dir = assert(fs.mkdtemp())

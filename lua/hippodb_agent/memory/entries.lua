@@ -10,6 +10,7 @@ local table_of = findings.table_of
 
 local LABEL_BYTES = 120
 local ITEM_OVERHEAD_BYTES = 8
+local MESSAGE_OVERHEAD_BYTES = 40
 
 ---@class hippo.RecalledFact
 ---@field attribute string
@@ -175,18 +176,26 @@ function Maker:concept(finding, room)
 end
 
 ---@private
+---@param instant string
+---@return string
+function Maker:local_time(instant)
+  local time = require("hippodb_agent.time")
+  return time.format(assert(time.parse(instant)), time.zone(self.turn.timezone))
+end
+
+---@private
 ---@param finding hippo.Finding
 ---@param room integer
 function Maker:message(finding, room)
-  local turn, item, time = self.turn, finding.item, require("hippodb_agent.time")
-  local seconds = item.time and time.parse(item.time)
+  local turn, item = self.turn, finding.item
+  local is_logged = findings.is_logged(item)
   local entry = {
     activation = finding.activation,
-    speaker = item.speaker and self:line(turn:mask(item.speaker), LABEL_BYTES),
-    time = seconds and time.format(seconds, time.zone(turn.timezone)),
-    text = self:line(turn:mask(item.text, item.speaker == "user" and tostring(item.id):find("^#") ~= nil), room * 3 // 4),
+    speaker = is_logged and item.speaker or item.speaker and self:line(turn:mask(item.speaker), LABEL_BYTES),
+    time = item.time and self:local_time(item.time),
+    text = self:line(turn:mask(item.text, is_logged and item.speaker == "user"), room * 3 // 4),
   }
-  return entry, #entry.text + #(entry.speaker or "") + #(entry.time or ""), false
+  return entry, #entry.text + MESSAGE_OVERHEAD_BYTES, false
 end
 
 ---@param finding hippo.Finding

@@ -111,24 +111,40 @@ local function preloaded(turn, value, from_user)
   return #masked > MAX_PRELOADED_BYTES and text.cut(masked, MAX_PRELOADED_BYTES) .. " …" or masked
 end
 
----Gives a conversation that has never been used the user's last good exchanges. One that was reset stays empty.
+---Only a conversation that has never been used is preloaded. One that was reset stays empty.
 ---@param turn hippo.Turn
-function M.preload(turn)
-  local conversation, memory, wanted = turn.conversation, turn.runtime.memory, turn.settings.session_context_preload
-  if not conversation:is_new() or not conversation:is_empty() then return end
-  local reply = memory:try(function()
-    local limit = memory.is_private and wanted or SHARED_LOG_PAGE
-    return memory:of(turn.user, turn):call("conversations", { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true })
-  end, turn.user)
-  local logged, prefix, recent = reply and reply.conversations or {}, M.session_prefix(memory, turn.user), {}
-  for index = #logged, 1, -1 do
-    local entry = logged[index]
+---@return boolean
+function M.wants_preload(turn)
+  return turn.settings.session_context_preload > 0 and turn.settings.history_window > 0 and turn.conversation:is_new()
+end
+
+---Sets `reads.recent` to the user's last good exchanges.
+---@param turn hippo.Turn
+---@param client hippo.Memory
+---@param reads hippo.TurnReads
+---@return true?, hippo.Error?
+function M.read_recent(turn, client, reads)
+  local memory, wanted = turn.runtime.memory, turn.settings.session_context_preload
+  local limit = memory.is_private and wanted or SHARED_LOG_PAGE
+  local reply, err = client:call("conversations", { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true })
+  if not reply then return nil, err end
+  local prefix, own = M.session_prefix(memory, turn.user), {}
+  for _, entry in ipairs(reply.conversations or own) do
     local is_whole = type(entry.request) == "string" and type(entry.reply) == "string"
-    if #recent < wanted and is_whole and M.is_own(entry.sessionId, prefix) then
-      table.insert(recent, 1, { request = preloaded(turn, entry.request, true), reply = preloaded(turn, entry.reply) })
-    end
+    if is_whole and M.is_own(entry.sessionId, prefix) then own[#own + 1] = entry end
   end
-  conversation:seed(recent)
+  reads.recent = table.move(own, math.max(#own - wanted, 0) + 1, #own, 1, {})
+  return true
+end
+
+---@param turn hippo.Turn
+---@param recent table[]
+function M.preload(turn, recent)
+  local masked = {}
+  for index, entry in ipairs(recent) do
+    masked[index] = { request = preloaded(turn, entry.request, true), reply = preloaded(turn, entry.reply) }
+  end
+  turn.conversation:seed(masked)
 end
 
 return M

@@ -16,12 +16,13 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 ---@field shared hippo.Memory the agent's fabric
 ---@field is_remote boolean
 ---@field is_private boolean each user has a fabric of their own
+---@field lacks_recall? boolean the server has no such route
 ---@field format hippo.MemoryFormatter
 ---@field writing table<string, table<hippo.Task, true>> conversation-log writes under way, by user
 ---@field open_turns table<hippo.Turn, true> weak
 ---@field private runtime hippo.Runtime
 ---@field private store hippo.Memory
----@field private log hippo.MemoryLog
+---@field log hippo.MemoryLog
 ---@field private paused_until number
 ---@field private provisioned? boolean
 ---@field private provisioning? hippo.Task
@@ -57,12 +58,12 @@ function M.open(runtime)
   local place = place_of(runtime)
   local log = runtime:own(require("hippodb_agent.memory.log").open(runtime.settings))
   -- A server's shared fabric is made once, at the start. If it goes missing later, its rules have gone with it.
-  place.fabric, place.create, place.observe, place.lazy = runtime.role.fabric, not place.url, log:observer(), true
+  place.fabric, place.create, place.lazy = runtime.role.fabric, not place.url, true
   local store = assert(stores.open(place))
   return setmetatable({
     runtime = runtime,
     store = store,
-    shared = store:fabric(store.name),
+    shared = store:fabric(store.name, { observe = log:observer() }),
     log = log,
     is_remote = store.is_remote,
     is_private = runtime.settings.memory_scope == "user",
@@ -74,21 +75,29 @@ end
 
 function Fabrics:close() self.store:close() end
 
+---@private
+---@param user? string
+---@param observe? function
+---@return hippo.Memory
+function Fabrics:view(user, observe)
+  local name = self.is_private and stores.user_fabric(self.store.name, user) or self.store.name
+  return self.store:fabric(name, { create = self.is_private or not self.is_remote, observe = observe })
+end
+
 ---The fabric that a user's turns write to.
 ---@param user? string nil for the local user
 ---@param turn? hippo.Turn whose id memory.log gives to the calls
 ---@return hippo.Memory
-function Fabrics:of(user, turn)
-  local name = self.is_private and stores.user_fabric(self.shared.name, user) or self.shared.name
-  return self.store:fabric(name, { create = self.is_private or not self.is_remote, observe = self.log:observer(turn) })
-end
+function Fabrics:of(user, turn) return self:view(user, self.log:observer(turn)) end
 
 ---The fabrics that a turn reads, its user's first.
 ---@param turn hippo.Turn
+---@param unlogged? boolean the caller logs its calls itself
 ---@return hippo.Memory[]
-function Fabrics:read_by(turn)
-  local shared = self.is_private and self.store:fabric(self.shared.name, { observe = self.log:observer(turn) })
-  return { self:of(turn.user, turn), shared or nil }
+function Fabrics:read_by(turn, unlogged)
+  local observe, store = not unlogged and self.log:observer(turn) or nil, self.store
+  local shared = observe and store:fabric(store.name, { observe = observe }) or store
+  return { self:view(turn.user, observe), self.is_private and shared or nil }
 end
 
 ---Looks before it creates, since a key may be allowed only to read.
@@ -141,14 +150,14 @@ function Fabrics:within_deadline(fn)
   return nil, errors.new("timeout", ("no answer within MEMORY_RECALL_TIMEOUT_MS (%d ms)"):format(limit_ms))
 end
 
----Runs work that a turn can do without: `fn` gives a result or `nil, err`. A failure is noted and gives nothing, except
+---Runs work that a turn can do without: `fn` gives a result or `nil, err`. A failure is only noted, except
 ---for a lost fabric, which raises. Only a server or an embedder is held to a deadline.
 ---@generic T
 ---@param fn fun(): T?, hippo.Error?
 ---@param user? string whose last exchanges `fn` should see
----@return T? result
+---@return T? result, string? code of the failure
 function Fabrics:try(fn, user)
-  if time.monotonic_ms() < self.paused_until then return nil end
+  if time.monotonic_ms() < self.paused_until then return nil, "paused" end
   local function attempt()
     local ready, err = self:provision()
     if not ready then return nil, err end
@@ -165,6 +174,7 @@ function Fabrics:try(fn, user)
   if err.code == "fabric_not_found" then error(err) end
   if OUTAGES[err.code] then self.paused_until = time.monotonic_ms() + PAUSE_MS end
   self.runtime:warn("memory failed, so turns may go without it: %s", err.message)
+  return nil, err.code
 end
 
 ---Raises only for an embedder that does not fit the stored vectors, which waiting would not mend.

@@ -34,6 +34,11 @@ function M.is_hidden(concept, asked_types)
   return properties._disabled == true or properties._disabled == "true" or kind == "RULE" and properties.active == "false"
 end
 
+---Whether a message comes from the conversation log, rather than from an import.
+---@param message table
+---@return boolean
+function M.is_logged(message) return type(message.id) == "string" and message.id:sub(1, 1) == "#" end
+
 ---@param label string
 local function is_hub(label) return label:find("^_cluster:") ~= nil end
 
@@ -65,8 +70,7 @@ function M.add_recall(found, reply, is_own, session_prefix)
   for _, item in ipairs(reply.results) do
     local is_shown
     if item.kind == "turn" then
-      local is_logged = tostring(item.id):find("^#") ~= nil
-      is_shown = not is_logged or exchanges.is_own(item.session, session_prefix)
+      is_shown = not M.is_logged(item) or exchanges.is_own(item.session, session_prefix)
     else
       is_shown = not M.is_hidden(item)
     end

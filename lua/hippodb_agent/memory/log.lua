@@ -31,6 +31,20 @@ local function counts(reply)
   return fields
 end
 
+---One line for all that a turn reads before it asks the model.
+---@param turn hippo.Turn
+---@param fabric string
+---@param reads hippo.TurnReads
+---@param problem? string
+---@param ms number
+function Log:reads(turn, fabric, reads, problem, ms)
+  if not self.settings.logs then return end
+  local found = 0
+  for _, list in ipairs(reads.found or {}) do found = found + #list end
+  local outcome = problem and "error=" .. problem or ("found=%d preloaded=%d"):format(found, #(reads.recent or ""))
+  self.file:write(problem and "WARN" or "INFO", "PREPARE turn=%s fabric=%s ms=%.1f %s", turn:tag(), fabric, ms, outcome)
+end
+
 ---Payloads need a turn, whose gateway masks them. An error's message may quote a label, so it counts as one.
 ---@param turn? hippo.Turn
 ---@return function? observe for a memory client

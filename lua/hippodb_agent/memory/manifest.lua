@@ -53,26 +53,29 @@ local function cluster_ids(client)
   return ids, #clusters
 end
 
+---Sets `reads.manifest` to the lines on the fabric that the turn writes to.
 ---@param turn hippo.Turn
----@return string[]? lines, hippo.Error? err
-local function describe_own(turn)
-  local memory = turn.runtime.memory
-  local client = memory:of(turn.user, turn)
+---@param client hippo.Memory
+---@param reads hippo.TurnReads
+---@return true?, hippo.Error?
+function M.read(turn, client, reads)
   local names, total = concept_names(client)
   if not names then return nil, total end
-  local whose = memory.is_private and "Stored for this user" or "Stored for all users"
-  if total == 0 then return { whose .. ": no concepts yet." } end
+  local whose = turn.runtime.memory.is_private and "Stored for this user" or "Stored for all users"
+  reads.manifest = { ("%s: %s."):format(whose, names[1] and listing(turn, names, total) or "no concepts yet") }
+  if not names[1] then return true end
   local ids, count = cluster_ids(client)
   if not ids then return nil, count end
-  return { ("%s: %s."):format(whose, listing(turn, names, total)), ids[1] and ("Clusters: %s."):format(listing(turn, ids, count)) }
+  reads.manifest[2] = ids[1] and ("Clusters: %s."):format(listing(turn, ids, count))
+  return true
 end
 
 ---@param turn hippo.Turn
+---@param reads hippo.TurnReads
 ---@return string
-function M.for_turn(turn)
+function M.write(turn, reads)
   local runtime = turn.runtime
-  local lines = runtime.memory:try(function() return describe_own(turn) end, turn.user)
-    or { "Memory could not be reached when this conversation began." }
+  local lines = reads.manifest or { "Memory could not be reached when this conversation began." }
   local seeded = runtime.memory.is_private and runtime.seed and runtime.seed.concepts or {}
   if seeded[1] then
     local names = {}

@@ -8,7 +8,7 @@ local M = {}
 local MAX_QUERY_BYTES = 2000
 local TOKENS_PER_RESULT = 50
 local MAX_RESULTS = 60
-local CONCEPTS, MESSAGES = { "concept" }, { "turn" }
+local CONCEPTS, MESSAGES, BOTH = { "concept" }, { "turn" }, { "concept", "turn" }
 ---Rules reach the model by their own way, just before the tools that they are about.
 local UNRECALLED = { "RULE", table.unpack(findings.HIDDEN_TYPES) }
 
@@ -18,27 +18,27 @@ local UNAVAILABLE = "[Your memory cannot be reached just now, so you may not kno
 
 ---What the model is about to read anyway, in the form in which the conversation log holds it.
 ---@param turn hippo.Turn
----@return table<string, true> texts, integer count
+---@return table<string, true> texts
 local function in_window(turn)
-  local turns, texts, count = turn.conversation.turns, {}, 0
+  local turns, texts = turn.conversation.turns, {}
   for index = math.max(#turns - turn.settings.history_window, 0) + 1, #turns do
     local reply
     for _, message in ipairs(turns[index].messages) do
       if message.role == "user" then
-        texts[turn:reveal(message.text)], reply, count = true, nil, count + 2
+        texts[turn:reveal(message.text)], reply = true, nil
       elseif message.role == "assistant" and message.text ~= "" then
         reply = (reply and reply .. "\n\n" or "") .. text.trim(message.text)
         texts[turn:show(reply)] = true
       end
     end
   end
-  return texts, count
+  return texts
 end
 
 ---Adds what one fabric recalls. A HippoDb engine cannot search its conversation log, so it only thinks.
 ---@param turn hippo.Turn
 ---@param client hippo.Memory
----@param request table for `recall`, of one kind
+---@param request table for `recall`, with its `kinds`
 ---@param found hippo.Finding[]
 ---@return hippo.Finding[]? found, hippo.Error? err
 function M.search(turn, client, request, found)
@@ -59,36 +59,45 @@ function M.search(turn, client, request, found)
   return found
 end
 
----Concepts and messages are asked for apart, or a question asked many times would crowd out its answer.
 ---@param turn hippo.Turn
----@param query string
----@param limit integer
----@param known_count integer how many of the messages may be in the window
----@return hippo.Finding[]? found, hippo.Error? err
-local function gather(turn, query, limit, known_count)
-  local found = {}
-  local requests = {
-    { query = query, kinds = CONCEPTS, limit = limit, excludeTypes = UNRECALLED },
-    { query = query, kinds = MESSAGES, limit = math.min(limit + known_count, MAX_RESULTS) },
-  }
-  for _, client in ipairs(turn.runtime.memory:read_by(turn)) do
-    for _, request in ipairs(requests) do
-      local searched, err = M.search(turn, client, request, found)
-      if not searched then return nil, err end
-    end
+---@return string query, integer limit of concepts, and of messages
+local function query_of(turn)
+  local limit = math.min(turn.settings.memory_recall_max_tokens // TOKENS_PER_RESULT, MAX_RESULTS)
+  return text.cut(turn:reveal(turn.text), MAX_QUERY_BYTES), math.max(limit, 1)
+end
+
+---Adds the jobs that fill `reads.found`.
+---@param turn hippo.Turn
+---@param own hippo.Memory
+---@param shared? hippo.Memory unless that is `own`
+---@param reads hippo.TurnReads
+---@param jobs function[]
+function M.plan(turn, own, shared, reads, jobs)
+  local settings, query, limit = turn.settings, query_of(turn)
+  if settings.memory_recall_max_tokens == 0 or not query:find("%S") then return end
+  local function add(client, request)
+    local found = {} -- its own list, so that the order of ties does not depend on which answer comes first
+    table.insert(reads.found, found)
+    jobs[#jobs + 1] = function() return M.search(turn, client, request, found) end
   end
-  return found
+  local in_view = exchanges.wants_preload(turn) and settings.session_context_preload
+    or math.min(#turn.conversation.turns, settings.history_window)
+  reads.found = {}
+  -- Concepts and messages are asked for apart, or a question asked many times would crowd out its answer.
+  add(own, { query = query, kinds = CONCEPTS, limit = limit, excludeTypes = UNRECALLED })
+  add(own, { query = query, kinds = MESSAGES, limit = math.min(limit + 2 * in_view, MAX_RESULTS) })
+  if shared then add(shared, { query = query, kinds = BOTH, limit = limit, excludeTypes = UNRECALLED }) end
 end
 
 ---@param turn hippo.Turn
-function M.add_to(turn)
-  local query, max_tokens = text.cut(turn:reveal(turn.text), MAX_QUERY_BYTES), turn.settings.memory_recall_max_tokens
-  if not query:find("%S") then return end
-  local known, known_count = in_window(turn)
-  local limit = math.min(max_tokens // TOKENS_PER_RESULT + 1, MAX_RESULTS)
-  local found = turn.runtime.memory:try(function() return gather(turn, query, limit, known_count) end, turn.user)
-  if not found then return turn:add_context(UNAVAILABLE) end
+---@param reads hippo.TurnReads
+function M.add_to(turn, reads)
+  local max_tokens, found = turn.settings.memory_recall_max_tokens, {}
+  if reads.failed and max_tokens > 0 then return turn:add_context(UNAVAILABLE) end
+  for _, list in ipairs(reads.found or found) do table.move(list, 1, #list, #found + 1, found) end
+  if not found[1] then return end
 
+  local known, query, limit = in_window(turn), query_of(turn)
   known[query] = true
   found = findings.rank(found, limit, known)
   if not found[1] then return end
