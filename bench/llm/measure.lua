@@ -35,9 +35,22 @@ end
 
 ---@return number seconds of CPU for one turn
 local function measure(workload, dialect)
-  local agent <close> = hippo.open(workload.role, { use_environment = false, settings = {
-    model = MODELS[dialect], llm_base_url = url .. "/v1", llm_context_tokens = 200000, memory = false, journal = false,
-    logs = false, enable_data_gateway = false, enable_tool_discovery = false } })
+  local agent <close> = hippo.open(
+    workload.role,
+    {
+      use_environment = false,
+      settings = {
+        model = MODELS[dialect],
+        llm_base_url = url .. "/v1",
+        llm_context_tokens = 200000,
+        memory = false,
+        journal = false,
+        logs = false,
+        enable_data_gateway = false,
+        enable_tool_discovery = false,
+      },
+    }
+  )
   agent:chat(workload.warm_up)
   hippo.http({ url = url .. "/reset", method = "POST" })
   collectgarbage()
@@ -67,7 +80,9 @@ print(("Best of %d runs. The target is at most %g times Chat Completions.\n"):fo
 print("| Dialect | burst: CPU us a delta | ratio | loop: CPU ms a round | ratio |\n|---|--:|--:|--:|--:|")
 for _, dialect in ipairs(dialects) do
   local on_burst, on_loop = us_a_delta[dialect] / us_a_delta.chat, ms_a_round[dialect] / ms_a_round.chat
-  print(("| %s | %.2f | %.2f | %.3f | %.2f |"):format(dialect, us_a_delta[dialect], on_burst, ms_a_round[dialect], on_loop))
+  print(
+    ("| %s | %.2f | %.2f | %.3f | %.2f |"):format(dialect, us_a_delta[dialect], on_burst, ms_a_round[dialect], on_loop)
+  )
   within = within and on_burst <= TARGET and on_loop <= TARGET
 end
 os.exit(within)

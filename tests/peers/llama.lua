@@ -2,8 +2,8 @@
 local hippo = require("hippodb_agent")
 
 local shop, chat_url, embedder_url, scratch = table.unpack(arg)
-local SCHEMA = { type = "object", additionalProperties = false, required = { "city" },
-  properties = { city = { type = "string" } } }
+local SCHEMA =
+  { type = "object", additionalProperties = false, required = { "city" }, properties = { city = { type = "string" } } }
 local failures = 0
 
 local function report(name, passed, detail)
@@ -13,9 +13,19 @@ local function report(name, passed, detail)
 end
 
 local function open(source, dialect, more)
-  local settings = { model = "openai/local", llm_dialect = dialect, llm_base_url = chat_url, llm_max_output_tokens = 64,
-    llm_context_tokens = 4096, memory = false, max_rounds = 4, data_dir = scratch .. "/" .. dialect }
-  for name, value in pairs(more or {}) do settings[name] = value end
+  local settings = {
+    model = "openai/local",
+    llm_dialect = dialect,
+    llm_base_url = chat_url,
+    llm_max_output_tokens = 64,
+    llm_context_tokens = 4096,
+    memory = false,
+    max_rounds = 4,
+    data_dir = scratch .. "/" .. dialect,
+  }
+  for name, value in pairs(more or {}) do
+    settings[name] = value
+  end
   return hippo.open(source, { use_environment = false, settings = settings })
 end
 
@@ -29,10 +39,17 @@ for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
       on_event = function(event) deltas = deltas + (event.type == "text_delta" and 1 or 0) end,
     })
     local call = turn.calls[1] or {}
-    local passed = turn.status == "completed" and call.name == "order_get" and not call.is_error and turn.text ~= ""
-      and turn.usage.input > 0 and (deltas > 0) == streaming
-    report(("%s, %s, a turn with a tool"):format(dialect, streaming and "streamed" or "whole"), passed,
-      turn.error or ("%s, %d deltas: %s"):format(hippo.json.encode(call.args or {}), deltas, turn.text))
+    local passed = turn.status == "completed"
+      and call.name == "order_get"
+      and not call.is_error
+      and turn.text ~= ""
+      and turn.usage.input > 0
+      and (deltas > 0) == streaming
+    report(
+      ("%s, %s, a turn with a tool"):format(dialect, streaming and "streamed" or "whole"),
+      passed,
+      turn.error or ("%s, %d deltas: %s"):format(hippo.json.encode(call.args or {}), deltas, turn.text)
+    )
   end
 end
 
@@ -49,16 +66,24 @@ for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
   report(dialect .. ", a prompt beyond the window", err.code == "context_window", err.message)
 end
 
-local settings = require("hippodb_agent.settings").load({ use_dotenv = false,
-  options = { embedding_model = "openai/local", embedding_base_url = embedder_url } })
+local settings = require("hippodb_agent.settings").load({
+  use_dotenv = false,
+  options = { embedding_model = "openai/local", embedding_base_url = embedder_url },
+})
 local embed = assert(require("hippodb_agent.providers.embeddings").new(settings))
 local vectors = assert(embed({ "Where is my parcel?", "Track a delivery", "Boil the potatoes" }))
 local function likeness(a, b)
   local sum = 0
-  for i = 1, #a do sum = sum + a[i] * b[i] end
+  for i = 1, #a do
+    sum = sum + a[i] * b[i]
+  end
   return sum
 end
 local near, far = likeness(vectors[1], vectors[2]), likeness(vectors[1], vectors[3])
-report("embeddings", #vectors[1] == 384 and near > far, ("%d dimensions, near %.2f, far %.2f"):format(#vectors[1], near, far))
+report(
+  "embeddings",
+  #vectors[1] == 384 and near > far,
+  ("%d dimensions, near %.2f, far %.2f"):format(#vectors[1], near, far)
+)
 
 os.exit(failures == 0)

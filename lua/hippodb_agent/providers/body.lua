@@ -93,9 +93,9 @@ end
 ---@field dialect hippo.Dialect
 ---@field settings hippo.Settings
 ---@field names table<string, string> The tools' own names, by the names that they are offered under.
----@field private tools table<hippo.Tool, string|false>
----@field private lists table<hippo.Tool[], string[]>
----@field private messages table<hippo.Message, string>
+---@field package tools table<hippo.Tool, string|false>
+---@field package lists table<hippo.Tool[], string[]>
+---@field package messages table<hippo.Message, string>
 ---@field private heads table<string, string>
 ---@field private system_text? string
 ---@field private system_json? string
@@ -121,7 +121,9 @@ function M.encoder(model, dialect, settings, warn)
   end)
   self.lists = encodings(function(tools)
     local list = {}
-    for i = 1, #tools do list[#list + 1] = self.tools[tools[i]] or nil end
+    for i = 1, #tools do
+      list[#list + 1] = self.tools[tools[i]] or nil
+    end
     return list
   end)
   self.messages = encodings(function(message) return dialect.message(message, model) end)
@@ -134,7 +136,8 @@ function Encoder:head(request, output)
   if not output and self.heads[key] then return self.heads[key] end
   local model = self.model
   local effort = model.efforts and model.efforts[request.effort or "default"] or nil
-  local fields = merge(self.dialect.head(model, request), type(effort) == "string" and self.dialect.effort(effort) or effort)
+  if type(effort) == "string" then effort = self.dialect.effort(effort) end
+  local fields = merge(self.dialect.head(model, request), effort)
   local head = json.encode(merge(merge(fields, output), model.body)):sub(1, -2)
   if not output then self.heads[key] = head end
   return head
@@ -147,8 +150,10 @@ function Encoder:ask_for_output(request)
   local schema, messages, mode = request.ask.output, request.messages, self.model.output
   local at = transcript.last_user(messages)
   messages[at] = transcript.with(messages[at], {
-    text = ("%s\n\nGive your final answer as JSON that matches this schema, with no other text:\n%s")
-      :format(messages[at].text or "", json.encode(schema)),
+    text = ("%s\n\nGive your final answer as JSON that matches this schema, with no other text:\n%s"):format(
+      messages[at].text or "",
+      json.encode(schema)
+    ),
   })
   if schema.type == "object" and (mode == "native" or mode and not request.tools[1]) then
     return self.dialect.output(schema, self.model)
@@ -167,6 +172,7 @@ function Encoder:encode(ask, stream, cache, stable_tools)
   if ask.system ~= self.system_text then
     self.system_text, self.system_json = ask.system, not transcript.blank(ask.system) and json.encode(ask.system) or nil
   end
+  local answer_tokens = ask.max_tokens or self.settings.llm_max_output_tokens
   local request = {
     model = model,
     ask = ask,
@@ -174,7 +180,7 @@ function Encoder:encode(ask, stream, cache, stable_tools)
     cache = cache,
     stable_tools = stable_tools,
     effort = ask.reasoning_effort,
-    max_tokens = tokens.output_limit(model, ask.max_tokens or self.settings.llm_max_output_tokens, ask.reasoning_effort),
+    max_tokens = tokens.output_limit(model, answer_tokens, ask.reasoning_effort),
     system = self.system_json,
     tools = self.lists[ask.tools or NO_TOOLS],
     messages = transcript.prepare(ask.messages, model),

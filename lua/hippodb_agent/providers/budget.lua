@@ -19,7 +19,9 @@ end
 ---@return number[] totals In the form of the slot, with this turn so far.
 local function totals_of(turn)
   local before, counted, totals = turn.conversation:get("usage") or NOTHING, turn.already_counted or NOTHING, {}
-  for i, name in ipairs(COUNTS) do totals[i] = before[i] + turn.usage[name] - counted[i] end
+  for i, name in ipairs(COUNTS) do
+    totals[i] = before[i] + turn.usage[name] - counted[i]
+  end
   totals[COST] = before[COST] and turn.cost and counted[COST] and before[COST] + turn.cost - counted[COST]
   return totals
 end
@@ -57,23 +59,22 @@ function M.allows(turn, model)
     and not over_cost(turn, "max_conversation_cost", totals[COST], model)
 end
 
-local function least(a, b)
-  return a and b and math.min(a, b) or a or b
-end
+local function least(a, b) return a and b and math.min(a, b) or a or b end
 
 ---A spend that is unknown leaves nothing.
-local function remainder(budget, spent)
-  return budget and math.max(0, budget - (spent or budget))
-end
+local function remainder(budget, spent) return budget and math.max(0, budget - (spent or budget)) end
 
 ---What the turn may still spend, for work that it hands to another agent. Nil means no limit.
 ---@param turn hippo.Turn
 ---@return integer? tokens, number? cost
 function M.left(turn)
   local settings, totals = turn.settings, totals_of(turn)
-  local tokens = least(remainder(settings.max_turn_tokens, turn.usage.input + turn.usage.output),
-    remainder(settings.max_conversation_tokens, totals[1] + totals[2]))
-  local cost = least(remainder(settings.max_turn_cost, turn.cost), remainder(settings.max_conversation_cost, totals[COST]))
+  local tokens = least(
+    remainder(settings.max_turn_tokens, turn.usage.input + turn.usage.output),
+    remainder(settings.max_conversation_tokens, totals[1] + totals[2])
+  )
+  local cost =
+    least(remainder(settings.max_turn_cost, turn.cost), remainder(settings.max_conversation_cost, totals[COST]))
   return tokens, cost
 end
 
@@ -81,8 +82,8 @@ end
 function M.finish(turn)
   local totals = totals_of(turn)
   if turn.cost ~= 0 or turn.usage.input + turn.usage.output > 0 then turn.conversation:set("usage", totals) end
-  turn.result.conversation_usage = { input = totals[1], output = totals[2], cached = totals[3], cache_write = totals[4] }
-  turn.result.conversation_cost = totals[COST]
+  local usage = { input = totals[1], output = totals[2], cached = totals[3], cache_write = totals[4] }
+  turn.result.conversation_usage, turn.result.conversation_cost = usage, totals[COST]
 end
 
 return M

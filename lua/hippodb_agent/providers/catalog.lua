@@ -46,13 +46,9 @@ local M = {}
 ---@field context integer
 ---@field headers table<string, string>
 
-local function unusable(format, ...)
-  return nil, errors.new("config", format:format(...))
-end
+local function unusable(format, ...) return nil, errors.new("config", format:format(...)) end
 
-local function present(value)
-  return value ~= "" and value or nil
-end
+local function present(value) return value ~= "" and value or nil end
 
 local function vendor_key(vendor, settings)
   for _, name in ipairs(vendor.keys or {}) do
@@ -71,8 +67,12 @@ end
 
 local function vendor_names(settings)
   local names = {}
-  for name in pairs(settings.llm_providers or {}) do names[#names + 1] = name end
-  for _, vendor in ipairs(vendors) do names[#names + 1] = vendor.name end
+  for name in pairs(settings.llm_providers or {}) do
+    names[#names + 1] = name
+  end
+  for _, vendor in ipairs(vendors) do
+    names[#names + 1] = vendor.name
+  end
   table.sort(names)
   return table.concat(names, ", ")
 end
@@ -85,7 +85,9 @@ local function matches(name, patterns)
 end
 
 local function apply(model, row)
-  for field, value in pairs(row) do model[field] = value end
+  for field, value in pairs(row) do
+    model[field] = value
+  end
 end
 
 local function apply_table(model, known)
@@ -105,7 +107,9 @@ local function apply_overrides(model, overrides)
   end
   table.sort(keys, function(a, b) return #a < #b end)
   keys[#keys + 1] = overrides[model.id] and model.id
-  for _, key in ipairs(keys) do apply(model, overrides[key]) end
+  for _, key in ipairs(keys) do
+    apply(model, overrides[key])
+  end
 end
 
 ---The model that MODEL names or, with MODEL unset, the default of the first provider whose key is present.
@@ -122,8 +126,10 @@ function M.default_id(settings)
   if present(settings.llm_api_key) then
     return unusable("LLM_API_KEY is set but MODEL is not: set MODEL=provider/model to say whose key it is")
   end
-  return unusable("no model is configured: set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, "
-    .. "or MODEL=provider/model (MODEL=ollama/qwen3 needs no key)")
+  return unusable(
+    "no model is configured: set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, "
+      .. "or MODEL=provider/model (MODEL=ollama/qwen3 needs no key)"
+  )
 end
 
 ---@param id string
@@ -133,7 +139,7 @@ end
 ---@return hippo.ModelInfo? model, hippo.Error? err
 function M.resolve(id, settings, source, address)
   local provider, name = id:match("^([^/%s]+)/(%S+)$")
-  if not provider then return unusable("%s: expected provider/model, such as openai/gpt-4o-mini, got %q", source, id) end
+  if not provider then return unusable("%s: expected provider/model, such as openai/gpt-4o, got %q", source, id) end
   local vendor = find_vendor(provider, settings)
   if not vendor then
     return unusable("%s: unknown provider %q (known: %s)", source, provider, vendor_names(settings))
@@ -142,18 +148,29 @@ function M.resolve(id, settings, source, address)
 
   -- LLM_API_KEY, LLM_BASE_URL and LLM_DIALECT belong to MODEL's provider alone.
   local own = not address and (settings.model or ""):match("^[^/]+") == provider
-  local url = address or own and present(settings.llm_base_url)
+  local url = address
+    or own and present(settings.llm_base_url)
     or vendor.keys and present(settings[provider .. "_base_url"])
   local key, key_source = vendor_key(vendor, settings)
-  if own and present(settings.llm_api_key) then key, key_source = settings.llm_api_key, "LLM_API_KEY" end
+  if own and present(settings.llm_api_key) then
+    key, key_source = settings.llm_api_key, "LLM_API_KEY"
+  end
   key = key and key:match("^%s*(.-)%s*$")
   if key and key:find("%c") then return unusable("%s holds a line break or control character", key_source) end
   if not key and not url and vendor.keys and not vendor.keyless then
     return unusable("%s is %s, but %s is not set", source, id, vendor.keys[1]:upper())
   end
 
-  local model = { id = id, provider = provider, name = name, key = key, dialect = vendor.dialect or "chat",
-    base_url = (url or vendor.base_url):gsub("/+$", ""), context = 128000, output = "alone" }
+  local model = {
+    id = id,
+    provider = provider,
+    name = name,
+    key = key,
+    dialect = vendor.dialect or "chat",
+    base_url = (url or vendor.base_url):gsub("/+$", ""),
+    context = 128000,
+    output = "alone",
+  }
   if vendor.keys then apply_table(model, require("hippodb_agent.providers.models." .. provider)) end
   if own then model.dialect = present(settings.llm_dialect) or model.dialect end
   if id == settings.model then model.context = settings.llm_context_tokens or model.context end
@@ -173,10 +190,13 @@ end
 function M.cost(price, usage)
   if not price then return nil end
   local input = math.max(0, usage.input - usage.cached - usage.cache_write) * price[1]
-    + usage.cached * (price[3] or price[1]) + usage.cache_write * (price[4] or price[1])
+    + usage.cached * (price[3] or price[1])
+    + usage.cache_write * (price[4] or price[1])
   local output = usage.output * price[2]
   local long = price.long
-  if long and usage.input > long[1] then input, output = input * long[2], output * long[3] end
+  if long and usage.input > long[1] then
+    input, output = input * long[2], output * long[3]
+  end
   return (input + output) / 1e6
 end
 

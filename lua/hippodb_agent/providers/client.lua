@@ -22,8 +22,10 @@ Client.__index = Client
 ---@param routes? string[] The routed models, if a router chooses among them.
 ---@return hippo.ModelClient
 function M.new(settings, warn, routes)
-  return setmetatable({ settings = settings, warn = warn, routes = routes, first = routes and routes[1],
-    endpoints = {}, warned = {} }, Client)
+  return setmetatable(
+    { settings = settings, warn = warn, routes = routes, first = routes and routes[1], endpoints = {}, warned = {} },
+    Client
+  )
 end
 
 ---@param id? string By default the first routed model, or MODEL.
@@ -32,14 +34,18 @@ end
 function Client:endpoint(id, source)
   local err
   if not id then
-    if not self.first then self.first, err = catalog.default_id(self.settings) end
+    if not self.first then
+      self.first, err = catalog.default_id(self.settings)
+    end
     id, source = self.first, self.routes and "LLM_ROUTING_MODELS" or "MODEL"
     if not id then return nil, err end
   end
   if not self.endpoints[id] then
     local model
     model, err = catalog.resolve(id, self.settings, source or "model")
-    if model then self.endpoints[id], err = endpoint.new(model, self.settings, self.warn) end
+    if model then
+      self.endpoints[id], err = endpoint.new(model, self.settings, self.warn)
+    end
   end
   return self.endpoints[id], err
 end
@@ -92,12 +98,19 @@ function Client:fall_back(ask, turn, first_error)
         break
       end
       if turn then
-        turn:emit({ type = "model_fallback", round = ask.stream and ask.stream.round, from = err.model, to = ids[i],
-          code = err.code })
+        turn:emit({
+          type = "model_fallback",
+          round = ask.stream and ask.stream.round,
+          from = err.model,
+          to = ids[i],
+          code = err.code,
+        })
       end
       local reply, final
       reply, err, final = self:ask(chosen, ask, turn)
-      if reply and turn then turn.model, turn.fell_back = ids[i], true end
+      if reply and turn then
+        turn.model, turn.fell_back = ids[i], true
+      end
       if reply or final then return reply, err end
     end
   end

@@ -10,11 +10,26 @@ local OUTPUTS = { native = true, alone = true, json = true, [false] = true }
 local EFFORTS = { off = "any?", low = "any?", medium = "any?", high = "any?", default = "any?" }
 local PROVIDER = { base_url = "string", api_key = "string?", dialect = "string?", headers = "table?" }
 local ROW = {
-  dialect = "string?", context = "integer?", max_output = "integer?", efforts = "any?", thinks = "boolean?",
-  output = "any?", price = "any?", body = "table?", headers = "table?", limit_field = "string?",
-  stream_usage = "boolean?", replay = "string?", replay_required = "boolean?", reasoning_uncounted = "boolean?",
-  cache_marks = "boolean?", signed_calls = "boolean?", max_id = "integer?", short_ids = "boolean?",
-  plain_names = "boolean?", states_cost = "boolean?",
+  dialect = "string?",
+  context = "integer?",
+  max_output = "integer?",
+  efforts = "any?",
+  thinks = "boolean?",
+  output = "any?",
+  price = "any?",
+  body = "table?",
+  headers = "table?",
+  limit_field = "string?",
+  stream_usage = "boolean?",
+  replay = "string?",
+  replay_required = "boolean?",
+  reasoning_uncounted = "boolean?",
+  cache_marks = "boolean?",
+  signed_calls = "boolean?",
+  max_id = "integer?",
+  short_ids = "boolean?",
+  plain_names = "boolean?",
+  states_cost = "boolean?",
 }
 
 local function need(condition, where, expected)
@@ -25,8 +40,11 @@ local function fields(where, value, declared)
   need(json.kind(value) == "object", where, "an object")
   local problem = check.fields_problem(value, declared)
   if problem then errors.raise("config", "%s: %s", where, problem) end
-  need(value.dialect == nil or DIALECTS[value.dialect], where .. ".dialect",
-    "anthropic, chat, cohere, gemini, ollama or responses")
+  need(
+    value.dialect == nil or DIALECTS[value.dialect],
+    where .. ".dialect",
+    "anthropic, chat, cohere, gemini, ollama or responses"
+  )
   for name, header in pairs(value.headers or {}) do
     need(type(name) == "string" and type(header) == "string", where .. ".headers", "names with text values")
   end
@@ -47,8 +65,11 @@ function M.models(rows)
     local where = ("LLM_MODELS[%q]"):format(id)
     need(id:find("^[^/]+/.") or id:find("%*$"), where, "provider/model as its key")
     fields(where, row, ROW)
-    need(not row.price or is_price(row.price), where .. ".price",
-      "dollars for a million tokens, as [input, output, cached, cache_write]")
+    need(
+      not row.price or is_price(row.price),
+      where .. ".price",
+      "dollars for a million tokens, as [input, output, cached, cache_write]"
+    )
     need(row.output == nil or OUTPUTS[row.output], where .. ".output", "native, alone, json or false")
     need((row.context or 1) > 0 and (row.max_output or 1) > 0, where, "a positive context and max_output")
     if row.efforts then fields(where .. ".efforts", row.efforts, EFFORTS) end
@@ -67,7 +88,9 @@ local function expanded(provider, expand)
     return value
   end
   vendor.base_url, vendor.api_key = fill(provider.base_url), provider.api_key and fill(provider.api_key)
-  for name, value in pairs(provider.headers or {}) do vendor.headers[name] = fill(value) end
+  for name, value in pairs(provider.headers or {}) do
+    vendor.headers[name] = fill(value)
+  end
   return vendor
 end
 

@@ -16,14 +16,14 @@ local WITHOUT = { anthropic = true, deepseek = true, groq = true, xai = true }
 ---Vectors out of a list of objects, each placed by its `index` if it has one.
 local function column(rows, field)
   local vectors = {}
-  for i, row in ipairs(rows) do vectors[row.index and row.index + 1 or i] = row[field] end
+  for i, row in ipairs(rows) do
+    vectors[row.index and row.index + 1 or i] = row[field]
+  end
   return vectors
 end
 
 local OPENAI = {
-  request = function(model, texts)
-    return model.base_url .. "/embeddings", { model = model.name, input = texts }
-  end,
+  request = function(model, texts, _) return model.base_url .. "/embeddings", { model = model.name, input = texts } end,
   vectors = function(reply) return column(reply.data, "embedding") end,
 }
 
@@ -32,8 +32,11 @@ local BY_DIALECT = {
     request = function(model, texts, kind)
       local name, requests = require("hippodb_agent.providers.dialects.gemini").path(model), {}
       for i, text in ipairs(texts) do
-        requests[i] = { model = name, content = { parts = { { text = text } } },
-          taskType = kind == "query" and "RETRIEVAL_QUERY" or "RETRIEVAL_DOCUMENT" }
+        requests[i] = {
+          model = name,
+          content = { parts = { { text = text } } },
+          taskType = kind == "query" and "RETRIEVAL_QUERY" or "RETRIEVAL_DOCUMENT",
+        }
       end
       return ("%s/%s:batchEmbedContents"):format(model.base_url, name), { requests = requests }
     end,
@@ -41,8 +44,13 @@ local BY_DIALECT = {
   },
   cohere = {
     request = function(model, texts, kind)
-      return model.base_url .. "/embed", { model = model.name, texts = texts, embedding_types = { "float" },
-        input_type = kind == "query" and "search_query" or "search_document" }
+      return model.base_url .. "/embed",
+        {
+          model = model.name,
+          texts = texts,
+          embedding_types = { "float" },
+          input_type = kind == "query" and "search_query" or "search_document",
+        }
     end,
     vectors = function(reply) return reply.embeddings.float end,
   },
@@ -61,7 +69,9 @@ local function read(form, response, count)
   assert(#vectors == count and #vectors[1] > 0)
   for i = 1, count do
     assert(#vectors[i] == #vectors[1])
-    for _, value in ipairs(vectors[i]) do assert(type(value) == "number") end
+    for _, value in ipairs(vectors[i]) do
+      assert(type(value) == "number")
+    end
   end
   return vectors
 end
@@ -116,7 +126,9 @@ function M.new(settings)
     local all = {}
     for from = 1, #texts, BATCH do
       local batch = table.move(texts, from, math.min(from + BATCH - 1, #texts), 1, {})
-      for i, text in ipairs(batch) do batch[i] = text == "" and " " or text end -- an empty text fails the whole batch
+      for i, text in ipairs(batch) do
+        batch[i] = text == "" and " " or text
+      end -- an empty text fails the whole batch
       local vectors, err = embed_batch(model, settings, batch, kind)
       if not vectors then return nil, err end
       table.move(vectors, 1, #vectors, from, all)

@@ -18,15 +18,11 @@ Endpoint.__index = Endpoint
 
 ---@param seconds number
 ---@return integer
-function M.ms(seconds)
-  return math.ceil(seconds * 1000)
-end
+function M.ms(seconds) return math.ceil(seconds * 1000) end
 
 ---@param model hippo.ModelInfo
 ---@return hippo.Dialect
-function M.dialect(model)
-  return require("hippodb_agent.providers.dialects." .. model.dialect)
-end
+function M.dialect(model) return (require("hippodb_agent.providers.dialects." .. model.dialect)) end
 
 ---@param model hippo.ModelInfo
 ---@return table<string, string>
@@ -34,7 +30,9 @@ function M.headers(model)
   local auth = M.dialect(model).auth
   local headers = auth and auth(model.key) or { authorization = model.key and "Bearer " .. model.key }
   headers["content-type"] = "application/json"
-  for name, value in pairs(model.headers) do headers[name:lower()] = value end
+  for name, value in pairs(model.headers) do
+    headers[name:lower()] = value
+  end
   return headers
 end
 
@@ -60,14 +58,15 @@ function M.new(model, settings, warn)
       ca_file = settings.tls_ca_file,
     }
   end
-  return setmetatable({
+  local self = {
     model = model,
     dialect = dialect,
     settings = settings,
     warn = warn,
     encoder = body.encoder(model, dialect, settings, warn),
     targets = { [true] = target(true), [false] = target(false) },
-  }, Endpoint)
+  }
+  return setmetatable(self, Endpoint), nil
 end
 
 ---Restores the tools' own names, and gives an id to each call that lacks one or repeats another's.
@@ -95,33 +94,40 @@ function Endpoint:finish(reply, parts, reasoning_tokens)
   reply.model = model.id
   -- A server that counts nothing has not said that the reply was free.
   reply.cost = reply.cost or usage.input + usage.output > 0 and catalog.cost(model.price, usage) or nil
-  if parts then reply.native = { model = model.id, parts = self.dialect.native and self.dialect.native(parts) or parts } end
+  if parts and self.dialect.native then parts = self.dialect.native(parts) end
+  reply.native = parts and { model = model.id, parts = parts }
   return reply
 end
 
 ---Holds an exchange, and keeps its text when it closes before the reply is whole.
 local Attempt = {
   __close = function(attempt)
-    if attempt.open then attempt.text, attempt.thinking = attempt.exchange:so_far() end
+    if attempt.open then
+      attempt.text, attempt.thinking = attempt.exchange:so_far()
+    end
     attempt.open = false
     attempt.exchange:close()
   end,
 }
 
+---Returns the request only if the dialect will look at it again, so that a wait holds as little as it can.
 ---@private
----@return hippo.Reply? reply, hippo.ModelError? err, table? attempt
-function Endpoint:attempt(ask, turn, streamed)
+---@return hippo.ModelExchange? exchange, any request_or_error
+function Endpoint:send(ask, turn, streamed)
   local cache = turn ~= nil and self.settings.llm_prompt_caching -- a side call is never sent again
   local pieces, request = self.encoder:encode(ask, streamed, cache, turn and turn.stable_tools)
   local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil)
-  if not exchange then
-    return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))
-  end
-  pieces, request = nil, self.dialect.inspect and request -- luacheck: ignore 311 (let go of them during the wait)
+  if exchange then return exchange, self.dialect.inspect and request end
+  return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))
+end
+
+---@private
+---@return hippo.Reply? reply, hippo.ModelError? err, table? attempt
+function Endpoint:attempt(ask, turn, streamed)
+  local exchange, request = self:send(ask, turn, streamed)
+  if not exchange then return nil, request end
   local attempt <close> = setmetatable({ exchange = exchange, open = true, text = "", thinking = "" }, Attempt)
-  if streamed then
-    ask.partial = function() return attempt.open and (exchange:so_far()) or attempt.text end
-  end
+  if streamed then ask.partial = function() return attempt.open and (exchange:so_far()) or attempt.text end end
   local reply, detail, reasoning_tokens = exchange:wait()
   if not reply then return nil, require("hippodb_agent.providers.failures").classify(detail, self.model), attempt end
   attempt.open, attempt.text = false, reply.text
@@ -132,11 +138,15 @@ end
 
 ---A refusal without words would pass for an empty answer.
 ---@private
+---@return any err
 function Endpoint:blocked(reply, turn)
   local model = self.model
   if turn then turn:add_usage(reply.usage, reply.cost) end
-  return errors.new("bad_request", model.id .. ": the provider blocked this content",
-    { model = model.id, provider = model.provider, retryable = false })
+  return errors.new(
+    "bad_request",
+    model.id .. ": the provider blocked this content",
+    { model = model.id, provider = model.provider, retryable = false }
+  )
 end
 
 ---@param ask hippo.Ask
@@ -154,7 +164,8 @@ function Endpoint:complete(ask, turn)
     if streamed and attempt and attempt.thinking ~= "" and turn then
       turn:emit({ type = "stream_reset", round = ask.stream.round })
     end
-    if ask.once or not require("hippodb_agent.providers.retry").wait(err, retries, self.settings) then return nil, err end
+    local retry = require("hippodb_agent.providers.retry")
+    if ask.once or not retry.wait(err, retries, self.settings) then return nil, err end
   end
 end
 

@@ -24,8 +24,16 @@ local MAX_MESSAGE_BYTES = 1000
 local RATE_LIMIT = { "rate_limit", "insufficient_quota", "resource_exhausted" }
 local AUTH = { "api_key_invalid", "incorrect api key", "authentication_error" }
 local CONTEXT = {
-  "prompt is too long", "prompt too long", "context_length_exceeded", "maximum context length", "too many tokens",
-  "maximum prompt length", "input token count", "exceed_context_size", "exceeds the context", "exceed context limit",
+  "prompt is too long",
+  "prompt too long",
+  "context_length_exceeded",
+  "maximum context length",
+  "too many tokens",
+  "maximum prompt length",
+  "input token count",
+  "exceed_context_size",
+  "exceeds the context",
+  "exceed context limit",
   "request_too_large",
 }
 local REFUSED = { "invalid_request", "invalid_prompt", "not_found_error" }
@@ -39,17 +47,11 @@ local function mentions(body, phrases)
   return false
 end
 
-local function as_table(value)
-  return type(value) == "table" and value or nil
-end
+local function as_table(value) return type(value) == "table" and value or nil end
 
-local function as_integer(value)
-  return type(value) == "number" and math.tointeger(value) or nil
-end
+local function as_integer(value) return type(value) == "number" and math.tointeger(value) or nil end
 
-local function as_text(value)
-  return type(value) == "string" and value ~= "" and value or nil
-end
+local function as_text(value) return type(value) == "string" and value ~= "" and value or nil end
 
 ---@return table detail The object that describes the error, wherever the provider put it.
 local function detail_of(body)
@@ -99,7 +101,9 @@ local function from_reply(failure, err)
   err.status_code = status or failure.status
   err.retry_after = failure.kind == "http" and delay_of(headers, detail) or nil
   err.retryable = (err.code == "rate_limit" or err.code == "overloaded" or err.code == "timeout")
-    and status ~= 402 and headers["x-should-retry"] ~= "false" and not mentions(lower, LASTING)
+    and status ~= 402
+    and headers["x-should-retry"] ~= "false"
+    and not mentions(lower, LASTING)
   local words = words_of(detail, body)
   if not status then return words end
   return ("HTTP %d%s%s"):format(status, words == "" and "" or ": ", words)

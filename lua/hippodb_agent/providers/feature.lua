@@ -9,9 +9,8 @@ local M = {}
 ---@return string[]? routes
 local function check_settings(runtime)
   local settings = runtime.settings
-  if not (settings.llm_models or settings.llm_providers or settings.llm_router_model or settings.llm_routing_models) then
-    return nil
-  end
+  local routed = settings.llm_router_model or settings.llm_routing_models
+  if not (routed or settings.llm_models or settings.llm_providers) then return nil end
   local configuration = require("hippodb_agent.providers.configuration")
   if settings.llm_models then configuration.models(settings.llm_models) end
   settings.llm_providers = settings.llm_providers and configuration.providers(settings.llm_providers, runtime.expand)

@@ -49,8 +49,6 @@ function M.check(turn, reply)
 end
 
 ---@param turn hippo.Turn
-function M.deliver(turn)
-  turn.result.output = json.decode(turn:show(turn.answer))
-end
+function M.deliver(turn) turn.result.output = json.decode(turn:show(turn.answer)) end
 
 return M

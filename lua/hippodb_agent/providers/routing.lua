@@ -11,7 +11,9 @@ local ANSWER_TOKENS, MAX_MESSAGE_BYTES = 64, 8000
 local function ask_for(turn, routes)
   local settings = turn.settings
   local lines = { "Choose the model that should answer the user's message. Do not answer the message yourself." }
-  for _, id in ipairs(routes) do lines[#lines + 1] = ("- %s: %s"):format(id, settings.llm_routing_models[id]) end
+  for _, id in ipairs(routes) do
+    lines[#lines + 1] = ("- %s: %s"):format(id, settings.llm_routing_models[id])
+  end
   lines[#lines + 1] = 'Reply with only {"model": "NAME"}, with a name from the list.'
   return {
     model = settings.llm_router_model,
@@ -32,7 +34,7 @@ function M.choose(turn, routes)
   if reply then turn:add_usage(reply.usage, reply.cost) end
   local answer = reply and json.decode(output.find_json(reply.text) or "null")
   local id = json.kind(answer) == "object" and answer.model
-  if turn.settings.llm_routing_models[id] then return id end
+  if id and turn.settings.llm_routing_models[id] then return id end
   turn:log("WARN", "ROUTER failed error=%s", err and err.code or "unlisted_model")
   return routes[1]
 end

@@ -12,10 +12,14 @@ local MANY = { "properties", "patternProperties", "$defs", "definitions", "anyOf
 function M.walk(node, visit)
   if type(node) ~= "table" then return end
   visit(node)
-  for _, keyword in ipairs(ONE) do M.walk(node[keyword], visit) end
+  for _, keyword in ipairs(ONE) do
+    M.walk(node[keyword], visit)
+  end
   for _, keyword in ipairs(MANY) do
     if type(node[keyword]) == "table" then
-      for _, child in pairs(node[keyword]) do M.walk(child, visit) end
+      for _, child in pairs(node[keyword]) do
+        M.walk(child, visit)
+      end
     end
   end
 end
@@ -80,8 +84,12 @@ function M.parameters(schema, adapt)
   if root.type ~= nil and not M.has_type(root, "object") then return nil end
   root.type = "object"
   root.properties = root.properties or {}
-  for _, keyword in ipairs({ "allOf", "anyOf", "oneOf" }) do flatten(root, keyword) end
-  for _, keyword in ipairs({ "not", "enum", "const" }) do M.describe_instead(root, keyword) end
+  for _, keyword in ipairs({ "allOf", "anyOf", "oneOf" }) do
+    flatten(root, keyword)
+  end
+  for _, keyword in ipairs({ "not", "enum", "const" }) do
+    M.describe_instead(root, keyword)
+  end
   return root
 end
 

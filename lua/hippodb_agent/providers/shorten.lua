@@ -53,7 +53,9 @@ function M.to_fit(messages, max_tokens, budget)
     end
     return total
   end
-  while max_tokens > MIN_TOKENS and size() > budget do max_tokens = math.max(MIN_TOKENS, max_tokens // 2) end
+  while max_tokens > MIN_TOKENS and size() > budget do
+    max_tokens = math.max(MIN_TOKENS, max_tokens // 2)
+  end
   return M.results(messages, max_tokens)
 end
 

@@ -5,20 +5,21 @@ local json = require("hippodb_agent.core.json")
 local M = { BYTES = 3 }
 
 local MESSAGE_TOKENS, IMAGE_TOKENS = 6, 1600
+local NONE = {}
 local ROOM = { low = 1024, medium = 2048, high = 4096 }
 
 ---@param text? string
 ---@return integer
-function M.text(text)
-  return text and (#text + M.BYTES - 1) // M.BYTES or 0
-end
+function M.text(text) return text and (#text + M.BYTES - 1) // M.BYTES or 0 end
 
 ---@param message hippo.Message
 ---@return integer
 function M.message(message)
   local bytes = #(message.text or "") + #(message.context or "")
-  local calls = message.calls
-  for i = 1, calls and #calls or 0 do bytes = bytes + #calls[i].name + #calls[i].arguments + #calls[i].id end
+  local calls = message.calls or NONE
+  for i = 1, #calls do
+    bytes = bytes + #calls[i].name + #calls[i].arguments + #calls[i].id
+  end
   return MESSAGE_TOKENS + bytes // M.BYTES + (message.images and #message.images * IMAGE_TOKENS or 0)
 end
 
@@ -53,9 +54,7 @@ end
 
 ---@param ask hippo.Ask
 ---@return integer
-function M.ask(ask)
-  return M.text(ask.system) + M.tools(ask.tools) + M.messages(ask.messages)
-end
+function M.ask(ask) return M.text(ask.system) + M.tools(ask.tools) + M.messages(ask.messages) end
 
 ---The output limit of an ask: the answer's own share, plus room for reasoning, within what the model can give.
 ---@param model hippo.ModelInfo

@@ -9,9 +9,7 @@ end
 
 ---@param value? string
 ---@return boolean
-function M.blank(value)
-  return not (value and value:find("%S"))
-end
+function M.blank(value) return not (value and value:find("%S")) end
 local blank = M.blank
 
 ---A shallow copy of a message with some fields replaced.
@@ -36,9 +34,7 @@ end
 
 ---@param message hippo.Message
 ---@return string
-function M.result_text(message)
-  return blank(message.text) and "(no output)" or message.text
-end
+function M.result_text(message) return blank(message.text) and "(no output)" or message.text end
 
 ---The name under which a tool is offered: its own if every provider takes it, else one derived from it alone.
 ---@param name string
@@ -57,7 +53,9 @@ local function wire_id(id, model, taken)
     legal = #id <= (model.max_id or 64) and id:find("^[%w_-]+$")
   end
   if not legal then id = digest(id):sub(1, 9) end
-  while taken[id] do id = digest(id):sub(1, 9) end
+  while taken[id] do
+    id = digest(id):sub(1, 9)
+  end
   taken[id] = true
   return id
 end
@@ -108,7 +106,9 @@ function M.prepare(messages, model)
     local message = messages[i]
     local role = message.role
     if role ~= "assistant" or message.calls and message.calls[1] or not blank(message.text) then
-      if count == 0 and role ~= "user" then out[1], count = OPENING, 1 end
+      if count == 0 and role ~= "user" then
+        out[1], count = OPENING, 1
+      end
       if role == last_role and role ~= "tool" then
         out[count] = (role == "user" and join_users or join_assistants)(out[count], message)
       else
@@ -132,7 +132,9 @@ end
 ---@return integer
 function M.last_user(messages)
   local at = #messages
-  while at > 1 and messages[at].role ~= "user" do at = at - 1 end
+  while at > 1 and messages[at].role ~= "user" do
+    at = at - 1
+  end
   return at
 end
 
@@ -163,7 +165,9 @@ function M.parts(message, model)
   elseif not blank(message.text) then
     parts[1] = { kind = "text", text = message.text }
   end
-  for i = used + 1, #calls do parts[#parts + 1] = { kind = "call", call = calls[i] } end
+  for i = used + 1, #calls do
+    parts[#parts + 1] = { kind = "call", call = calls[i] }
+  end
   return parts, native
 end
 

@@ -23,10 +23,14 @@ describe("choosing a model", function()
   end)
 
   it("never lends one provider's key to another", function()
-    assert.equal("MODEL is openai/gpt-4o, but OPENAI_API_KEY is not set",
-      described({ model = "openai/gpt-4o", anthropic_api_key = "k" }))
-    assert.matches("LLM_FALLBACK_MODELS is anthropic/x, but ANTHROPIC_API_KEY is not set",
-      described({ model = "openai/gpt-4o", llm_api_key = "k", llm_fallback_models = "anthropic/x" }))
+    assert.equal(
+      "MODEL is openai/gpt-4o, but OPENAI_API_KEY is not set",
+      described({ model = "openai/gpt-4o", anthropic_api_key = "k" })
+    )
+    assert.matches(
+      "LLM_FALLBACK_MODELS is anthropic/x, but ANTHROPIC_API_KEY is not set",
+      described({ model = "openai/gpt-4o", llm_api_key = "k", llm_fallback_models = "anthropic/x" })
+    )
     assert.matches("LLM_API_KEY is set but MODEL is not", described({ llm_api_key = "k" }))
   end)
 
@@ -34,7 +38,10 @@ describe("choosing a model", function()
     assert.matches("no model is configured", described({}))
     assert.matches("MODEL: expected provider/model", described({ model = "gpt-4o" }))
     assert.matches('MODEL: unknown provider "opnai"', described({ model = "opnai/gpt-4o" }))
-    assert.matches("LLM_BASE_URL is set but MODEL is not", described({ llm_base_url = "http://127.0.0.1:1", xai_api_key = "k" }))
+    assert.matches(
+      "LLM_BASE_URL is set but MODEL is not",
+      described({ llm_base_url = "http://127.0.0.1:1", xai_api_key = "k" })
+    )
     assert.matches("XAI_API_KEY holds a line break", described({ xai_api_key = "a\nb: c" }))
   end)
 
@@ -63,7 +70,9 @@ describe("the model table", function()
     local server <close> = provider.start({ { text = "Hi", usage = { input = 1000, output = 100 } } })
     local agent <close> = models.open({
       model = "acme/big",
-      llm_providers = { acme = { base_url = server.url, api_key = "${UNSET:-acme-key}", headers = { ["X-Team"] = "7" } } },
+      llm_providers = {
+        acme = { base_url = server.url, api_key = "${UNSET:-acme-key}", headers = { ["X-Team"] = "7" } },
+      },
       llm_models = {
         ["acme/*"] = { body = { temperature = 0.5 }, price = { 9, 9 } },
         ["acme/big"] = { price = { 1, 10 }, efforts = { low = "minimal" }, max_output = 5000 },
@@ -72,7 +81,10 @@ describe("the model table", function()
     assert.near(0.002, agent:chat("Hi", { reasoning_effort = "low" }).cost, 1e-12)
     local request = server.requests[1]
     assert.same({ "Bearer acme-key", "7" }, { request.headers.authorization, request.headers["x-team"] })
-    assert.same({ 0.5, "minimal", 5000 }, { request.body.temperature, request.body.reasoning_effort, request.body.max_tokens })
+    assert.same(
+      { 0.5, "minimal", 5000 },
+      { request.body.temperature, request.body.reasoning_effort, request.body.max_tokens }
+    )
   end)
 
   it("refuses a bad row when the agent opens", function()
@@ -115,7 +127,10 @@ describe("reasoning effort", function()
     assert.equal("low", body_for("gemini/gemini-3.5-flash", low).generationConfig.thinkingConfig.thinkingLevel)
     assert.is_true(body_for("ollama/qwen3:4b", low).think)
     local claude = body_for("anthropic/claude-opus-4-7", low)
-    assert.same({ { type = "adaptive", display = "summarized" }, { effort = "low" } }, { claude.thinking, claude.output_config })
+    assert.same(
+      { { type = "adaptive", display = "summarized" }, { effort = "low" } },
+      { claude.thinking, claude.output_config }
+    )
   end)
 
   it("of a message beats the agent's", function()
@@ -146,14 +161,25 @@ end)
 describe("routing", function()
   local routes = '{"openai/gpt-4o-mini": "small talk", "anthropic/claude-haiku-4-5": "planning"}'
   local function routed(script)
-    return models.rig(script, { tools = { models.tool("a") }, settings = function(url)
-      return { llm_routing_models = routes, llm_router_model = "openai/gpt-4.1-nano", anthropic_base_url = url }
-    end })
+    return models.rig(
+      script,
+      {
+        tools = { models.tool("a") },
+        settings = function(url)
+          return { llm_routing_models = routes, llm_router_model = "openai/gpt-4.1-nano", anthropic_base_url = url }
+        end,
+      }
+    )
   end
 
   it("asks once a turn, about the new message alone, and counts what that costs", function()
-    local rig <close> = routed({ '{"model": "openai/gpt-4o-mini"}', "Hi",
-      '```json\n{"model": "anthropic/claude-haiku-4-5"}\n```', { call = "a" }, "Planned" })
+    local rig <close> = routed({
+      '{"model": "openai/gpt-4o-mini"}',
+      "Hi",
+      '```json\n{"model": "anthropic/claude-haiku-4-5"}\n```',
+      { call = "a" },
+      "Planned",
+    })
     rig:chat("Hello")
     local turn = rig:chat("Plan my week")
     assert.same({ "Planned", "anthropic/claude-haiku-4-5", 30 }, { turn.text, turn.model, turn.usage.input })
@@ -175,7 +201,9 @@ describe("routing", function()
   it("is interrupted by a stop", function()
     local rig <close> = routed({ { hang = true } })
     local running = rig.agent:start("Hi")
-    while not rig.requests[1] do hippo.sleep(5) end
+    while not rig.requests[1] do
+      hippo.sleep(5)
+    end
     running:stop()
     assert.equal("stopped", running:wait(15000).status)
   end)

@@ -11,13 +11,22 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
     for _, streaming in ipairs({ true, false }) do
       it("runs a turn with two calls, " .. (streaming and "streamed" or "whole"), function()
         local ran = {}
-        local rig <close> = models.rig({
-          { text = "Looking.", thinking = { "Two ", "calls" },
-            calls = { { name = "stock", args = { sku = 1 } }, { name = "price", args = { sku = 2 } } } },
-          { text = { "Grüße ", "世界 🙂" }, usage = { input = 30, output = 7 } },
-          "Again",
-        }, { model = model, settings = { enable_streaming = streaming },
-          tools = { models.tool("stock", ran), models.tool("price", ran) } })
+        local rig <close> = models.rig(
+          {
+            {
+              text = "Looking.",
+              thinking = { "Two ", "calls" },
+              calls = { { name = "stock", args = { sku = 1 } }, { name = "price", args = { sku = 2 } } },
+            },
+            { text = { "Grüße ", "世界 🙂" }, usage = { input = 30, output = 7 } },
+            "Again",
+          },
+          {
+            model = model,
+            settings = { enable_streaming = streaming },
+            tools = { models.tool("stock", ran), models.tool("price", ran) },
+          }
+        )
         local turn = rig:chat("How many?")
         assert.same({}, rig.provider.refusals)
         assert.same({ "completed", "Looking.\n\nGrüße 世界 🙂", model }, { turn.status, turn.text, turn.model })
@@ -54,15 +63,19 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
 
     it("sends no empty message after a reply with nothing in it, or a failure", function()
       local rig <close> = models.rig({ {}, { status = 400, body = "no" }, { text = " \n" }, "Fine" }, { model = model })
-      for _ = 1, 3 do rig:chat() end
+      for _ = 1, 3 do
+        rig:chat()
+      end
       assert.equal("Fine", rig:chat().text)
       assert.same({}, rig.provider.refusals)
     end)
 
     it("sends the same bytes from a fresh agent whose tools came in another order", function()
       local function requests(first, second)
-        local rig <close> = models.rig({ { call = "a" }, "Done" },
-          { model = model, tools = { models.tool(first), models.tool(second) } })
+        local rig <close> = models.rig(
+          { { call = "a" }, "Done" },
+          { model = model, tools = { models.tool(first), models.tool(second) } }
+        )
         rig:chat()
         return rig.requests[1].raw, (rig.requests[2].raw:gsub("local_%x+", ""))
       end
@@ -70,8 +83,10 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
     end)
 
     it("makes each request of a turn extend the one before", function()
-      local rig <close> = models.rig({ { call = "a" }, { call = "a" }, "Done" },
-        { model = model, tools = { models.tool("a") }, settings = { llm_prompt_caching = false } })
+      local rig <close> = models.rig(
+        { { call = "a" }, { call = "a" }, "Done" },
+        { model = model, tools = { models.tool("a") }, settings = { llm_prompt_caching = false } }
+      )
       rig:chat()
       for i = 2, 3 do
         local before = rig.requests[i - 1].raw:gsub("[%]}]+$", "")
@@ -80,9 +95,12 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
     end)
 
     it("gives a validated answer together with tools, after one that was wrong", function()
-      local schema = { type = "object", required = { "count" }, properties = { count = { type = "integer", minimum = 0 } } }
-      local rig <close> = models.rig({ { call = "stock" }, '{"count": -1}', 'Here:\n```json\n{"count": 5}\n```' },
-        { model = model, tools = { models.tool("stock") } })
+      local schema =
+        { type = "object", required = { "count" }, properties = { count = { type = "integer", minimum = 0 } } }
+      local rig <close> = models.rig(
+        { { call = "stock" }, '{"count": -1}', 'Here:\n```json\n{"count": 5}\n```' },
+        { model = model, tools = { models.tool("stock") } }
+      )
       local turn = rig:chat("How many?", { output = schema })
       assert.same({ "completed", { count = 5 }, '{"count": 5}' }, { turn.status, turn.output, turn.text })
       assert.matches('"minimum":0', rig.requests[1].messages[1].text, 1, true)
@@ -96,9 +114,14 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
         calls[i] = { id = id, name = "stock", args = { sku = i } }
       end
       local tool = models.tool("stock", nil, { run = function(args) return "sku " .. args.sku end })
-      local rig <close> = models.rig({ { calls = calls }, { call = "stock", id = "c0", args = { sku = 6 } }, "One", "Two" },
-        { model = "groq/llama", tools = { tool },
-          settings = function(url) return { [model:match("^%a+") .. "_base_url"] = url } end })
+      local rig <close> = models.rig(
+        { { calls = calls }, { call = "stock", id = "c0", args = { sku = 6 } }, "One", "Two" },
+        {
+          model = "groq/llama",
+          tools = { tool },
+          settings = function(url) return { [model:match("^%a+") .. "_base_url"] = url } end,
+        }
+      )
       assert.equal("One", rig:chat().text)
       assert.equal("Two", rig:chat("More", { model = model }).text)
       local last, results = rig.requests[4], 0
@@ -117,8 +140,10 @@ end
 describe("signed thinking", function()
   for _, dialect in ipairs({ "anthropic", "gemini", "responses" }) do
     it("goes back through a pause for approval, and is dropped when the turn ends: " .. dialect, function()
-      local rig <close> = models.rig({ { thinking = "", call = "refund" }, "Done", "Hello" },
-        { model = provider.models[dialect], tools = { models.tool("refund", nil, { approval = true }) } })
+      local rig <close> = models.rig(
+        { { thinking = "", call = "refund" }, "Done", "Hello" },
+        { model = provider.models[dialect], tools = { models.tool("refund", nil, { approval = true }) } }
+      )
       local turn = rig:chat("Refund", { reasoning_effort = "low" })
       assert.equal("waiting", turn.status)
       assert.equal("Done", assert(rig.agent:decide(turn.approvals[1].id, { approve = true })).text)
@@ -129,8 +154,10 @@ describe("signed thinking", function()
   end
 
   it("goes back first and unchanged to Claude, also when its text is empty", function()
-    local rig <close> = models.rig({ { thinking = "", text = "One moment", call = "a" }, "Done" },
-      { model = provider.models.anthropic, tools = { models.tool("a") } })
+    local rig <close> = models.rig(
+      { { thinking = "", text = "One moment", call = "a" }, "Done" },
+      { model = provider.models.anthropic, tools = { models.tool("a") } }
+    )
     rig:chat("Go", { reasoning_effort = "low" })
     assert.same({
       { type = "thinking", thinking = "", signature = "signature-1" },
@@ -141,8 +168,10 @@ describe("signed thinking", function()
   end)
 
   it("is sent to DeepSeek with every call, as empty text once its turn is over", function()
-    local rig <close> = models.rig({ { thinking = "Hm", call = "a" }, "Done", "Hello" },
-      { model = "deepseek/deepseek-v4-flash", tools = { models.tool("a") } })
+    local rig <close> = models.rig(
+      { { thinking = "Hm", call = "a" }, "Done", "Hello" },
+      { model = "deepseek/deepseek-v4-flash", tools = { models.tool("a") } }
+    )
     rig:chat()
     rig:chat()
     assert.equal("Hm", rig.requests[2].body.messages[3].reasoning_content)
@@ -150,8 +179,10 @@ describe("signed thinking", function()
   end)
 
   it("is echoed to Mistral as a list, with ids of nine characters", function()
-    local rig <close> = models.rig({ { thinking = "Hm", call = "a", id = "call_from_elsewhere" }, "Done" },
-      { model = "mistral/mistral-small-latest", tools = { models.tool("a") } })
+    local rig <close> = models.rig(
+      { { thinking = "Hm", call = "a", id = "call_from_elsewhere" }, "Done" },
+      { model = "mistral/mistral-small-latest", tools = { models.tool("a") } }
+    )
     assert.equal("Done", rig:chat().text)
     local body = rig.requests[2].body
     assert.same({ { type = "thinking", thinking = { { type = "text", text = "Hm" } } } }, body.messages[3].content)

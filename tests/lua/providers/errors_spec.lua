@@ -40,7 +40,8 @@ describe("a provider's error", function()
   end)
 
   it("is one short line of text that never holds the key", function()
-    local rig <close> = models.rig({ { status = 401, body = "Bad key test-key-123\r\n\27[2J\xFF" .. ("x"):rep(200000) } })
+    local rig <close> =
+      models.rig({ { status = 401, body = "Bad key test-key-123\r\n\27[2J\xFF" .. ("x"):rep(200000) } })
     local message = rig:chat().error.message
     assert.matches("Bad key [key] [2J\u{FFFD}xxx", message, 1, true)
     assert.is_true(#message < 1100)
@@ -53,7 +54,9 @@ describe("a provider's error", function()
       { status = 429, body = { error = { details = { {}, { retryDelay = "48s" } } } } },
       failing(429, "", nil, { ["retry-after"] = os.date("!%a, %d %b %Y %H:%M:%S GMT", os.time() + 3600) }),
     }, { settings = { llm_max_retries = 0 } })
-    for _, seconds in ipairs({ 1.5, 0.25, 48 }) do assert.equal(seconds, rig:chat().error.retry_after) end
+    for _, seconds in ipairs({ 1.5, 0.25, 48 }) do
+      assert.equal(seconds, rig:chat().error.retry_after)
+    end
     assert.near(3600, rig:chat().error.retry_after, 120)
   end)
 
@@ -70,7 +73,9 @@ describe("a provider's error", function()
   it("is not waited out once the turn is stopped", function()
     local rig <close> = models.rig(function() return failing(429, "Wait", nil, { ["retry-after"] = "20" }) end)
     local running = rig.agent:start("Hi")
-    while not rig.requests[1] do task.sleep(5) end
+    while not rig.requests[1] do
+      task.sleep(5)
+    end
     task.sleep(50)
     running:stop()
     assert.equal("stopped", running:wait(15000).status)
@@ -80,27 +85,44 @@ end)
 
 describe("a fallback", function()
   local function rig_of(script, list)
-    return models.rig(script, { tools = { models.tool("a") }, settings = function(url)
-      return { llm_fallback_models = list, anthropic_base_url = url, anthropic_api_key = "claude-key", gemini_base_url = url,
-        gemini_api_key = "gemini-key", llm_max_retries = 0 }
-    end })
+    return models.rig(
+      script,
+      {
+        tools = { models.tool("a") },
+        settings = function(url)
+          return {
+            llm_fallback_models = list,
+            anthropic_base_url = url,
+            anthropic_api_key = "claude-key",
+            gemini_base_url = url,
+            gemini_api_key = "gemini-key",
+            llm_max_retries = 0,
+          }
+        end,
+      }
+    )
   end
 
   it("takes over in the middle of a turn, keeps it, and gives the next turn back", function()
-    local rig <close> = rig_of({ { call = "a" }, failing(503, "Busy"), { call = "a" }, "Done", "Back" },
-      "anthropic/claude-haiku-4-5")
+    local rig <close> =
+      rig_of({ { call = "a" }, failing(503, "Busy"), { call = "a" }, "Done", "Back" }, "anthropic/claude-haiku-4-5")
     local turn = rig:chat("Go", { reasoning_effort = "high" })
     assert.same({ "Done", "anthropic/claude-haiku-4-5" }, { turn.text, turn.model })
     local event = rig:seen("model_fallback")[1]
-    assert.same({ "openai/gpt-4o-mini", "anthropic/claude-haiku-4-5", "overloaded" }, { event.from, event.to, event.code })
+    assert.same(
+      { "openai/gpt-4o-mini", "anthropic/claude-haiku-4-5", "overloaded" },
+      { event.from, event.to, event.code }
+    )
     assert.is_nil(rig.requests[3].body.thinking) -- the turn did not open with a thinking block
     assert.equal("anthropic", rig.requests[4].dialect)
     assert.equal("openai/gpt-4o-mini", rig:chat().model)
   end)
 
   it("gives each provider its own key and no other", function()
-    local rig <close> = rig_of({ failing(500, "A"), failing(401, "B"), failing(404, "C") },
-      "anthropic/claude-haiku-4-5, gemini/gemini-2.5-flash")
+    local rig <close> = rig_of(
+      { failing(500, "A"), failing(401, "B"), failing(404, "C") },
+      "anthropic/claude-haiku-4-5, gemini/gemini-2.5-flash"
+    )
     local err = rig:chat().error
     assert.equal("overloaded", err.code)
     assert.matches("HTTP 500: A; then gemini/gemini-2.5-flash: HTTP 404: C", err.message, 1, true)

@@ -18,7 +18,9 @@ local function load(name)
 end
 
 local names = {}
-for path in io.popen(("cd '%s' && ls */*.json"):format(root)):lines() do names[#names + 1] = path:sub(1, -6) end
+for path in io.popen(("cd '%s' && ls */*.json"):format(root)):lines() do
+  names[#names + 1] = path:sub(1, -6)
+end
 
 local function endpoint_for(name, recording)
   local folder, request = name:match("^[^/]+"), recording.request ~= json.null and recording.request or {}
@@ -27,8 +29,12 @@ local function endpoint_for(name, recording)
     model = folder:match("^[^-]+") .. "/" .. model,
     llm_api_key = "a-key-for-recordings",
     llm_dialect = name:find("responses") and "responses"
-      or (folder == "openai-chat" or folder == "ollama" and not name:find("native")) and "chat" or nil,
-    llm_call_timeout_s = 1, llm_first_byte_timeout_s = 1, llm_idle_timeout_s = 1, llm_max_output_tokens = 4096,
+      or (folder == "openai-chat" or folder == "ollama" and not name:find("native")) and "chat"
+      or nil,
+    llm_call_timeout_s = 1,
+    llm_first_byte_timeout_s = 1,
+    llm_idle_timeout_s = 1,
+    llm_max_output_tokens = 4096,
   }
   return assert(endpoint.new(assert(catalog.resolve(settings.model, settings, "MODEL")), settings, error))
 end
@@ -47,10 +53,19 @@ local function summary(reply, err)
   if not reply then return { error = err.code } end
   local calls = {}
   for i, call in ipairs(reply.calls) do
-    calls[i] = { id = call.id:find("^local_") and json.null or call.id, name = call.name,
-      arguments = call.cut and json.null or json.decode(call.arguments) }
+    calls[i] = {
+      id = call.id:find("^local_") and json.null or call.id,
+      name = call.name,
+      arguments = call.cut and json.null or json.decode(call.arguments),
+    }
   end
-  return { text = reply.text, thinking = reply.thinking, tool_calls = calls, finish = reply.finish, usage = reply.usage }
+  return {
+    text = reply.text,
+    thinking = reply.thinking,
+    tool_calls = calls,
+    finish = reply.finish,
+    usage = reply.usage,
+  }
 end
 
 describe("a recorded reply", function()
@@ -61,7 +76,9 @@ describe("a recorded reply", function()
       local recording = load(name)
       local chosen, response = endpoint_for(name, recording), recording.response
       local body, bytes = response.body, {}
-      for i = 1, #body do bytes[i] = body:sub(i, i) end
+      for i = 1, #body do
+        bytes[i] = body:sub(i, i)
+      end
       assert.same(recording.expect, summary(decode(chosen, name, response, { body })))
       assert.same(recording.expect, summary(decode(chosen, name, response, bytes)))
       local whole = json.encode(summary(decode(chosen, name, response, { body })))
@@ -74,9 +91,21 @@ describe("a recorded reply", function()
   end
 end)
 
-local CARRIED = { id = true, call_id = true, tool_call_id = true, tool_use_id = true, tool_name = true, signature = true,
-  thoughtSignature = true, encrypted_content = true, data = true, phase = true, thinking = true, reasoning = true,
-  reasoning_content = true }
+local CARRIED = {
+  id = true,
+  call_id = true,
+  tool_call_id = true,
+  tool_use_id = true,
+  tool_name = true,
+  signature = true,
+  thoughtSignature = true,
+  encrypted_content = true,
+  data = true,
+  phase = true,
+  thinking = true,
+  reasoning = true,
+  reasoning_content = true,
+}
 
 ---The opaque values in some messages, as a set. One client writes signatures in URL-safe base64.
 local function carried(value, found)
@@ -98,19 +127,30 @@ describe("the request after a recorded reply", function()
         local first, second = load(name), load((name:gsub("1$", "2")))
         local chosen = endpoint_for(name, first)
         local reply = assert(decode(chosen, name, first.response, { first.response.body }))
-        local messages = { { role = "user", text = "Go" },
-          { role = "assistant", text = reply.text, calls = reply.calls, native = json.decode(json.encode(reply)).native } }
+        local messages = {
+          { role = "user", text = "Go" },
+          {
+            role = "assistant",
+            text = reply.text,
+            calls = reply.calls,
+            native = json.decode(json.encode(reply)).native,
+          },
+        }
         for _, call in ipairs(reply.calls) do
           messages[#messages + 1] = { role = "tool", id = call.id, name = call.name, text = "Done" }
         end
         if not reply.calls[1] then messages[3] = { role = "user", text = "And?" } end
-        local sent = { raw = table.concat((chosen.encoder:encode({ messages = messages }, true, true))),
-          path = chosen.dialect.url(chosen.model, false), headers = endpoint.headers(chosen.model) }
+        local sent = {
+          raw = table.concat((chosen.encoder:encode({ messages = messages }, true, true))),
+          path = chosen.dialect.url(chosen.model, false),
+          headers = endpoint.headers(chosen.model),
+        }
         requests.read(sent)
 
         local ours, checked = carried(sent.body, {}), 0
-        for value in pairs(carried(second.request.body.messages or second.request.body.input
-          or second.request.body.contents, {})) do
+        for value in
+          pairs(carried(second.request.body.messages or second.request.body.input or second.request.body.contents, {}))
+        do
           -- What the recorded client made up itself did not come from the provider.
           if not value:find("=pyd_ai_") and not value:find("=auto_load_") and value ~= "reasoning=" then
             assert(ours[value], "not carried back: " .. value:sub(1, 80))

@@ -11,14 +11,20 @@ end
 
 local function bytes_of(text)
   local bytes = {}
-  for i = 1, #text do bytes[i] = text:sub(i, i) end
+  for i = 1, #text do
+    bytes[i] = text:sub(i, i)
+  end
   return bytes
 end
 
 describe("the event parser", function()
-  local stream = "\xEF\xBB\xBF: hi\nevent: a\ndata: 1\ndata:2\nid: 7\n\nretry: 30\n\ndata\n\nevent: lost\n\ndata:  é\n\ndata: x"
-  local expected = { { event = "a", data = "1\n2", id = "7" }, { event = "message", data = "", id = "7", retry = 30 },
-    { event = "message", data = " é", id = "7", retry = 30 } }
+  local stream = "\xEF\xBB\xBF: hi\nevent: a\ndata: 1\ndata:2\nid: 7\n\nretry: 30\n\n"
+    .. "data\n\nevent: lost\n\ndata:  é\n\ndata: x"
+  local expected = {
+    { event = "a", data = "1\n2", id = "7" },
+    { event = "message", data = "", id = "7", retry = 30 },
+    { event = "message", data = " é", id = "7", retry = 30 },
+  }
 
   it("gives the same events for every line ending and every cut", function()
     for _, ending in ipairs({ "\n", "\r\n", "\r" }) do
@@ -39,15 +45,23 @@ describe("the event parser", function()
 end)
 
 describe("a stream", function()
-  local events = chunks({ delta({ content = "Grüße 世" }), delta({ content = "界 🙂" }), fragment(0, "c", "a", '{"sku":1}'),
-    delta({}, "tool_calls"), DONE })
+  local events = chunks({
+    delta({ content = "Grüße 世" }),
+    delta({ content = "界 🙂" }),
+    fragment(0, "c", "a", '{"sku":1}'),
+    delta({}, "tool_calls"),
+    DONE,
+  })
 
   it("decodes the same wherever it is cut, with LF and with CRLF", function()
     for _, ending in ipairs({ "\n", "\r\n" }) do
       local text = table.concat(events):gsub("\n", ending)
       for at = 0, #text do
         local reply = llm.decode("chat", true, { text:sub(1, at), text:sub(at + 1) })
-        assert.same({ "Grüße 世界 🙂", { { id = "c", name = "a", arguments = '{"sku":1}' } } }, { reply.text, reply.calls })
+        assert.same(
+          { "Grüße 世界 🙂", { { id = "c", name = "a", arguments = '{"sku":1}' } } },
+          { reply.text, reply.calls }
+        )
       end
     end
   end)
@@ -63,6 +77,17 @@ describe("a stream", function()
     assert.equal("a🙂\\ud83d", llm.decode("chat", true, { said("a\\ud83d"), said("\\ude42\\\\ud83d"), DONE }).text)
   end)
 
+  it("passes through the gateway's filter, which holds a placeholder until it is whole", function()
+    local rig <close> = models.rig(
+      { { text = { "Sent to <EMA", "IL_1> at <" } }, '{"to": "<EMAIL_1>"}' },
+      { settings = { enable_data_gateway = true } }
+    )
+    rig:chat("Write to pat@example.com")
+    assert.equal("Sent to pat@example.com at <", table.concat(rig:seen("text_delta", "delta")))
+    assert.same({ to = "pat@example.com" }, rig:chat("Where?", { output = { type = "object" } }).output)
+    assert.falsy(rig.requests[2].raw:find("pat@", 1, true))
+  end)
+
   it("takes an event of a megabyte", function()
     local long = ("é"):rep(500000)
     local rig <close> = models.rig({ { text = long } })
@@ -70,17 +95,32 @@ describe("a stream", function()
   end)
 
   it("skips comments and empty chunks, and loses no text", function()
-    local rig <close> = models.rig({ { chunks = { ": waiting\n\n", 'data:{"choices":[{"delta":{"content":"A"}}]}\n\n',
-      'data: {"choices":[]}\n\ndata: {"choices":null}\n\ndata: {"choices":[{"delta":null}]}\n\n',
-      'data: {"choices":[{"delta":{"content":"B"},"finish_reason":null}]}\n\n', "data: [DONE]" } } })
+    local rig <close> = models.rig({
+      {
+        chunks = {
+          ": waiting\n\n",
+          'data:{"choices":[{"delta":{"content":"A"}}]}\n\n',
+          'data: {"choices":[]}\n\ndata: {"choices":null}\n\ndata: {"choices":[{"delta":null}]}\n\n',
+          'data: {"choices":[{"delta":{"content":"B"},"finish_reason":null}]}\n\n',
+          "data: [DONE]",
+        },
+      },
+    })
     local turn = rig:chat()
     assert.same({ "completed", "AB" }, { turn.status, turn.text })
     assert.is_nil(turn.cost)
   end)
 
   it("fails with the type of an error that comes after text, and is not repeated", function()
-    local rig <close> = models.rig({ { chunks = chunks({ delta({ content = "The total is" }),
-      { error = { type = "overloaded_error", message = "Overloaded" } } }) }, "Never" })
+    local rig <close> = models.rig({
+      {
+        chunks = chunks({
+          delta({ content = "The total is" }),
+          { error = { type = "overloaded_error", message = "Overloaded" } },
+        }),
+      },
+      "Never",
+    })
     local turn = rig:chat()
     assert.same({ "failed", "overloaded", "The total is" }, { turn.status, turn.error.code, turn.text })
     assert.same({ "The total is" }, rig:seen("text_delta", "delta"))
@@ -89,8 +129,15 @@ describe("a stream", function()
 
   it("is repeated unseen if it fails before any text, with no arguments left over", function()
     local ran = {}
-    local rig <close> = models.rig({ { chunks = chunks({ fragment(0, "c", "a", '{"sku":') }) },
-      { thinking = "Hm", cut = true }, { call = "a", args = { sku = 2 } }, "Done" }, { tools = { models.tool("a", ran) } })
+    local rig <close> = models.rig(
+      {
+        { chunks = chunks({ fragment(0, "c", "a", '{"sku":') }) },
+        { thinking = "Hm", cut = true },
+        { call = "a", args = { sku = 2 } },
+        "Done",
+      },
+      { tools = { models.tool("a", ran) } }
+    )
     assert.equal("Done", rig:chat().text)
     assert.same({ { "a", { sku = 2 } } }, ran)
     assert.same({ 1 }, rig:seen("stream_reset", "round")) -- for the thinking that was shown
@@ -102,8 +149,10 @@ describe("a stream", function()
   end)
 
   it("may be answered with plain JSON, or with a page that is no reply", function()
-    local rig <close> = models.rig({ { status = 200, body = { choices = { { message = { content = "Whole" } } } } },
-      { status = 200, body = "<html>Sign in</html>" } })
+    local rig <close> = models.rig({
+      { status = 200, body = { choices = { { message = { content = "Whole" } } } } },
+      { status = 200, body = "<html>Sign in</html>" },
+    })
     assert.equal("Whole", rig:chat().text)
     assert.matches("not a model's reply: <html>Sign in", rig:chat().error.message)
     assert.equal(2, #rig.requests)
@@ -132,14 +181,17 @@ describe("a stream", function()
   end
 
   it("may last longer than its idle limit while it keeps talking", function()
-    local rig <close> = models.rig({ { text = bytes_of(("x"):rep(25)), gap_ms = 50 } },
-      { settings = { llm_idle_timeout_s = 1 } })
+    local rig <close> = models.rig(
+      { { text = bytes_of(("x"):rep(25)), gap_ms = 50 } },
+      { settings = { llm_idle_timeout_s = 1 } }
+    )
     assert.equal(("x"):rep(25), rig:chat().text)
   end)
 
   it("is closed by a stop, which keeps its text", function()
     local rig <close> = models.rig({ { text = "Your order ", hang = true } })
-    local turn = rig:chat("Go", { on_event = function(event) return event.type == "text_delta" and rig.agent:stop() end })
+    local turn =
+      rig:chat("Go", { on_event = function(event) return event.type == "text_delta" and rig.agent:stop() end })
     assert.same({ "stopped", "Your order" }, { turn.status, turn.text })
     assert.is_true(wait_until_left(rig.requests[1]))
   end)
@@ -149,32 +201,53 @@ describe("streamed calls", function()
   local function run(events, finish)
     local ran = {}
     events[#events + 1] = delta({}, finish or "tool_calls")
-    local rig <close> = models.rig({ { chunks = chunks(events) }, "Done" },
-      { tools = { models.tool("a", ran), models.tool("b", ran) } })
+    local rig <close> = models.rig(
+      { { chunks = chunks(events) }, "Done" },
+      { tools = { models.tool("a", ran), models.tool("b", ran) } }
+    )
     assert.equal("Done", rig:chat().text)
     return ran, rig.requests[2]
   end
 
   for name, events in pairs({
-    interleaved = { fragment(0, "x", "a"), fragment(1, "y", "b", '{"sku"'), fragment(0, nil, nil, '{"sku":1}'),
-      fragment(1, nil, nil, ":2}") },
-    ["both under index 0"] = { fragment(0, "x", "a"), fragment(0, nil, nil, '{"sku":1}'), fragment(0, "y", "b", '{"sku"'),
-      fragment(0, nil, "", ":2}") },
-    ["with no index"] = { fragment(nil, "x", "a"), fragment(nil, nil, nil, '{"sku":1}'), fragment(nil, "y", "b", ""),
-      fragment(nil, nil, nil, '{"sku":2}') },
+    interleaved = {
+      fragment(0, "x", "a"),
+      fragment(1, "y", "b", '{"sku"'),
+      fragment(0, nil, nil, '{"sku":1}'),
+      fragment(1, nil, nil, ":2}"),
+    },
+    ["both under index 0"] = {
+      fragment(0, "x", "a"),
+      fragment(0, nil, nil, '{"sku":1}'),
+      fragment(0, "y", "b", '{"sku"'),
+      fragment(0, nil, "", ":2}"),
+    },
+    ["with no index"] = {
+      fragment(nil, "x", "a"),
+      fragment(nil, nil, nil, '{"sku":1}'),
+      fragment(nil, "y", "b", ""),
+      fragment(nil, nil, nil, '{"sku":2}'),
+    },
     ["with no index or id"] = { fragment(nil, nil, "a", '{"sku":1}'), fragment(nil, nil, "b", '{"sku":2}') },
-    ["with id and name in every fragment"] = { fragment(3, "x", "a", '{"sku"'), fragment(3, "x", "a", ":1}"),
-      fragment(4, "y", "b", '{"sku":2}'), fragment(4, "y", "b", "") },
+    ["with id and name in every fragment"] = {
+      fragment(3, "x", "a", '{"sku"'),
+      fragment(3, "x", "a", ":1}"),
+      fragment(4, "y", "b", '{"sku":2}'),
+      fragment(4, "y", "b", ""),
+    },
   }) do
-    it("keep their own arguments when " .. name, function()
-      assert.same({ { "a", { sku = 1 } }, { "b", { sku = 2 } } }, (run(events)))
-    end)
+    it(
+      "keep their own arguments when " .. name,
+      function() assert.same({ { "a", { sku = 1 } }, { "b", { sku = 2 } } }, (run(events))) end
+    )
   end
 
   it("run with an empty table, and go back as {}, when they have no arguments", function()
     local ran, request = run({ fragment(0, "x", "a", ""), fragment(1, "y", "b") })
     assert.same({ { "a", {} }, { "b", {} } }, ran)
-    for _, call in ipairs(request.body.messages[3].tool_calls) do assert.equal("{}", call["function"].arguments) end
+    for _, call in ipairs(request.body.messages[3].tool_calls) do
+      assert.equal("{}", call["function"].arguments)
+    end
   end)
 
   for _, finish in ipairs({ "length", "tool_calls" }) do
@@ -192,7 +265,8 @@ describe("streamed calls", function()
     assert.matches("not a JSON object", request.messages[4].text)
   end)
 
-  it("run though the finish reason is stop", function()
-    assert.same({ { "a", { sku = 1 } } }, (run({ fragment(0, "x", "a", '{"sku":1}') }, "stop")))
-  end)
+  it(
+    "run though the finish reason is stop",
+    function() assert.same({ { "a", { sku = 1 } } }, (run({ fragment(0, "x", "a", '{"sku":1}') }, "stop"))) end
+  )
 end)

@@ -35,20 +35,28 @@ end
 
 ---A tool that notes its arguments in `ran`.
 function M.tool(name, ran, fields)
-  local tool = { name = name, description = "Looks up " .. name, effect = "read",
+  local tool = {
+    name = name,
+    description = "Looks up " .. name,
+    effect = "read",
     parameters = { type = "object", properties = { sku = { type = "integer" } } },
     run = function(args)
       table.insert(ran or {}, { name, args })
       return "result of " .. name
-    end }
-  for field, value in pairs(fields or {}) do tool[field] = value end
+    end,
+  }
+  for field, value in pairs(fields or {}) do
+    tool[field] = value
+  end
   return hippo.tool(tool)
 end
 
 function M.open(settings, tools)
-  local all = { memory = false, journal = false, logs = false, enable_data_gateway = false,
-    enable_tool_discovery = false }
-  for name, value in pairs(settings) do all[name] = value end
+  local all =
+    { memory = false, journal = false, logs = false, enable_data_gateway = false, enable_tool_discovery = false }
+  for name, value in pairs(settings) do
+    all[name] = value
+  end
   local role = hippo.agent({ name = "bare", system_prompt = "Be brief.", builtins = {}, tools = tools })
   return hippo.open(role, { use_environment = false, settings = all })
 end
@@ -71,9 +79,7 @@ function M.chunks(events)
   return chunks
 end
 
-function M.delta(delta, finish)
-  return { choices = { { delta = delta, finish_reason = finish } } }
-end
+function M.delta(delta, finish) return { choices = { { delta = delta, finish_reason = finish } } } end
 
 M.DONE = "data: [DONE]\n\n"
 

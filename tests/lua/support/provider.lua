@@ -63,15 +63,19 @@ end
 
 ---Settings that send `model` here, with retries that hardly wait.
 function Provider:settings(model, more)
-  local settings = { model = model or "openai/gpt-4o-mini", llm_base_url = self.url, llm_api_key = "test-key-123",
-    llm_retry_delay_s = 0.002 }
-  for name, value in pairs(more or {}) do settings[name] = value end
+  local settings = {
+    model = model or "openai/gpt-4o-mini",
+    llm_base_url = self.url,
+    llm_api_key = "test-key-123",
+    llm_retry_delay_s = 0.002,
+  }
+  for name, value in pairs(more or {}) do
+    settings[name] = value
+  end
   return settings
 end
 
-function Provider:close()
-  self.server:close()
-end
+function Provider:close() self.server:close() end
 Provider.__close = Provider.close
 
 function M.start(script)

@@ -8,14 +8,14 @@ local function need(condition, format, ...)
   return condition
 end
 
-local function said(text)
-  return need(type(text) == "string" and text:find("%S") and text, "a text block is empty")
-end
+local function said(text) return need(type(text) == "string" and text:find("%S") and text, "a text block is empty") end
 
 local function text_of(content)
   if type(content) ~= "table" then return type(content) == "string" and content or "" end
   local texts = {}
-  for _, part in ipairs(content) do texts[#texts + 1] = part.text and said(part.text) end
+  for _, part in ipairs(content) do
+    texts[#texts + 1] = part.text and said(part.text)
+  end
   return table.concat(texts)
 end
 
@@ -96,7 +96,9 @@ function READERS.gemini(body, out, request)
         return nil, call(made.id or false, made.name, made.args)
       elseif result then
         need(json.kind(result.response) == "object", "a response must be an object")
-        return nil, nil, { role = "tool", id = result.id or false, text = result.response.output or result.response.error }
+        return nil,
+          nil,
+          { role = "tool", id = result.id or false, text = result.response.output or result.response.error }
       end
       return not part.thought and part.text or nil
     end)
@@ -137,7 +139,9 @@ local function check_history(messages)
     need(message.text:find("%S") or message.calls, "a %s message is empty", message.role)
     if message.role == "tool" then
       local at
-      for i = #waiting, 1, -1 do at = waiting[i].id == message.id and i or at end
+      for i = #waiting, 1, -1 do
+        at = waiting[i].id == message.id and i or at
+      end
       message.name = table.remove(waiting, need(at, "the result %s has no call", message.id)).name
     else
       need(not waiting[1], "the call %s has no result", waiting[1] and waiting[1].id)
@@ -156,9 +160,13 @@ local function check_history(messages)
 end
 
 local function dialect_of(path)
-  return path:match("/chat/completions$") and "chat" or path:match("/messages$") and "anthropic"
-    or path:match("/responses$") and "responses" or path:match("[gG]enerateContent$") and "gemini"
-    or path:match("/api/chat$") and "ollama" or path:match("/chat$") and "cohere" or nil
+  return path:match("/chat/completions$") and "chat"
+    or path:match("/messages$") and "anthropic"
+    or path:match("/responses$") and "responses"
+    or path:match("[gG]enerateContent$") and "gemini"
+    or path:match("/api/chat$") and "ollama"
+    or path:match("/chat$") and "cohere"
+    or nil
 end
 
 ---Fills in the request's body, and for a chat its dialect, streamed, system, tools and messages.

@@ -8,24 +8,30 @@ local encode = json.encode
 ---@class hippo.AnthropicDialect: hippo.Dialect
 local M = {}
 
-function M.url(model)
-  return model.base_url .. "/messages"
-end
+function M.url(model) return model.base_url .. "/messages" end
 
-function M.auth(key)
-  return { ["x-api-key"] = key, ["anthropic-version"] = "2023-06-01" }
-end
+function M.auth(key) return { ["x-api-key"] = key, ["anthropic-version"] = "2023-06-01" } end
 
-function M.head(model, shape)
-  return { model = model.name, max_tokens = shape.max_tokens, stream = shape.stream }
-end
+function M.head(model, shape) return { model = model.name, max_tokens = shape.max_tokens, stream = shape.stream } end
 
-function M.effort(word)
-  return { thinking = { type = "adaptive" }, output_config = { effort = word } }
-end
+function M.effort(word) return { thinking = { type = "adaptive" }, output_config = { effort = word } } end
 
-local UNSUPPORTED = { "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength",
-  "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "format", "pattern" }
+local UNSUPPORTED = {
+  "minimum",
+  "maximum",
+  "exclusiveMinimum",
+  "exclusiveMaximum",
+  "multipleOf",
+  "minLength",
+  "maxLength",
+  "minItems",
+  "maxItems",
+  "uniqueItems",
+  "minProperties",
+  "maxProperties",
+  "format",
+  "pattern",
+}
 local INEXPRESSIBLE = { "$ref", "oneOf", "allOf", "not", "if", "patternProperties", "prefixItems", "contains" }
 local MAX_OPTIONAL, MAX_UNIONS = 24, 16
 
@@ -33,15 +39,21 @@ function M.output(schema)
   local schemas = require("hippodb_agent.providers.schemas")
   local possible, optional, unions = true, 0, 0
   local copy = schemas.copy(schema, function(node)
-    for _, keyword in ipairs(UNSUPPORTED) do schemas.describe_instead(node, keyword) end
-    for _, keyword in ipairs(INEXPRESSIBLE) do possible = possible and node[keyword] == nil end
+    for _, keyword in ipairs(UNSUPPORTED) do
+      schemas.describe_instead(node, keyword)
+    end
+    for _, keyword in ipairs(INEXPRESSIBLE) do
+      possible = possible and node[keyword] == nil
+    end
     possible = possible and (node.type or node.anyOf or node.enum) ~= nil
     if node.anyOf or type(node.type) == "table" then unions = unions + 1 end
     if schemas.has_type(node, "object") then
       -- Objects must be closed, which would empty one that is meant as a map.
       possible = possible and node.properties ~= nil and not node.additionalProperties
       node.additionalProperties = false
-      for _ in pairs(node.properties or {}) do optional = optional + 1 end
+      for _ in pairs(node.properties or {}) do
+        optional = optional + 1
+      end
       optional = optional - #(node.required or {})
     end
   end)
@@ -57,22 +69,32 @@ end
 local function user(message)
   local blocks = {}
   for i, image in ipairs(message.images or {}) do
-    blocks[i] = ('{"type":"image","source":{"type":"base64","media_type":%s,"data":%s}}')
-      :format(encode(image.media_type), encode(image.data))
+    blocks[i] = ('{"type":"image","source":{"type":"base64","media_type":%s,"data":%s}}'):format(
+      encode(image.media_type),
+      encode(image.data)
+    )
   end
   blocks[#blocks + 1] = '{"type":"text","text":' .. encode(transcript.user_text(message))
   return table.concat(blocks, ",")
 end
 
 local function result(message)
-  return '{"type":"tool_result","tool_use_id":"' .. message.id .. '","content":'
-    .. encode(transcript.result_text(message)) .. (message.is_error and ',"is_error":true' or "")
+  return '{"type":"tool_result","tool_use_id":"'
+    .. message.id
+    .. '","content":'
+    .. encode(transcript.result_text(message))
+    .. (message.is_error and ',"is_error":true' or "")
 end
 
 local function block(part, model)
   if part.kind == "call" then
-    return '{"type":"tool_use","id":"' .. part.call.id .. '","name":"' .. transcript.tool_name(part.call.name, model)
-      .. '","input":' .. part.call.arguments .. "}"
+    return '{"type":"tool_use","id":"'
+      .. part.call.id
+      .. '","name":"'
+      .. transcript.tool_name(part.call.name, model)
+      .. '","input":'
+      .. part.call.arguments
+      .. "}"
   elseif part.kind == "thinking" then
     return ('{"type":"thinking","thinking":%s,"signature":%s}'):format(encode(part.text), encode(part.tag or ""))
   elseif part.kind == "opaque" then
@@ -84,15 +106,15 @@ end
 
 local function assistant(message, model)
   local blocks = {}
-  for _, part in ipairs((transcript.parts(message, model))) do blocks[#blocks + 1] = block(part, model) end
+  for _, part in ipairs((transcript.parts(message, model))) do
+    blocks[#blocks + 1] = block(part, model)
+  end
   return table.concat(blocks, ",")
 end
 
 local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
-function M.message(message, model)
-  return BY_ROLE[message.role](message, model)
-end
+function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
 ---With a thinking budget, a turn must open with a thinking block. One that another model opened has none.
 function M.adjust(request)

@@ -8,9 +8,7 @@ local encode = json.encode
 ---@class hippo.ChatDialect: hippo.Dialect
 local M = {}
 
-function M.url(model)
-  return model.base_url .. "/chat/completions"
-end
+function M.url(model) return model.base_url .. "/chat/completions" end
 
 function M.head(model, shape)
   return {
@@ -21,12 +19,19 @@ function M.head(model, shape)
   }
 end
 
-function M.effort(word)
-  return { reasoning_effort = word }
-end
+function M.effort(word) return { reasoning_effort = word } end
 
-local STRICT_KEYWORDS = { type = true, properties = true, required = true, additionalProperties = true, items = true,
-  enum = true, anyOf = true, description = true, title = true }
+local STRICT_KEYWORDS = {
+  type = true,
+  properties = true,
+  required = true,
+  additionalProperties = true,
+  items = true,
+  enum = true,
+  anyOf = true,
+  description = true,
+  title = true,
+}
 
 ---The `name`, `schema` and `strict` of a response format. Strict mode takes only closed objects with nothing optional.
 ---@param schema table
@@ -35,8 +40,12 @@ function M.format(schema)
   local strict = true
   local copy = require("hippodb_agent.providers.schemas").copy(schema, function(node)
     local count = 0
-    for _ in pairs(node.properties or {}) do count = count + 1 end
-    for keyword in pairs(node) do strict = strict and STRICT_KEYWORDS[keyword] == true end
+    for _ in pairs(node.properties or {}) do
+      count = count + 1
+    end
+    for keyword in pairs(node) do
+      strict = strict and STRICT_KEYWORDS[keyword] == true
+    end
     if node.type == "object" or node.properties then
       strict = strict and node.additionalProperties == false and #(node.required or {}) == count
     end
@@ -51,15 +60,16 @@ function M.output(schema, model)
 end
 
 function M.tool(name, description, parameters)
-  return ('{"type":"function","function":{"name":"%s","description":%s,"parameters":%s}}')
-    :format(name, encode(description), encode(parameters))
+  return ('{"type":"function","function":{"name":"%s","description":%s,"parameters":%s}}'):format(
+    name,
+    encode(description),
+    encode(parameters)
+  )
 end
 
 ---@param image { media_type: string, data: string }
 ---@return string json
-function M.data_url(image)
-  return encode("data:" .. image.media_type .. ";base64," .. image.data)
-end
+function M.data_url(image) return encode("data:" .. image.media_type .. ";base64," .. image.data) end
 
 local function user(message, model)
   local said = encode(transcript.user_text(message))
@@ -84,8 +94,12 @@ local function assistant(message, model)
   for _, part in ipairs(parts) do
     local call = part.call
     if call then
-      calls[#calls + 1] = '{"id":"' .. call.id .. '","type":"function","function":{"name":"'
-        .. transcript.tool_name(call.name, model) .. '","arguments":' .. encode(call.arguments)
+      calls[#calls + 1] = '{"id":"'
+        .. call.id
+        .. '","type":"function","function":{"name":"'
+        .. transcript.tool_name(call.name, model)
+        .. '","arguments":'
+        .. encode(call.arguments)
         .. (part.tag and '},"extra_content":' .. part.tag .. "}" or "}}")
     end
   end
@@ -94,8 +108,10 @@ local function assistant(message, model)
   if details then
     extra = ',"reasoning_details":' .. details
   elseif thinking and model.replay == "content" then
-    content = ('[{"type":"thinking","thinking":[{"type":"text","text":%s}]}%s]')
-      :format(encode(thinking), content and ',{"type":"text","text":' .. content .. "}" or "")
+    content = ('[{"type":"thinking","thinking":[{"type":"text","text":%s}]}%s]'):format(
+      encode(thinking),
+      content and ',{"type":"text","text":' .. content .. "}" or ""
+    )
   elseif model.replay and (thinking or model.replay_required and calls[1]) then
     extra = (",%s:%s"):format(encode(model.replay), encode(thinking or ""))
   end
@@ -105,9 +121,7 @@ end
 
 local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
-function M.message(message, model)
-  return BY_ROLE[message.role](message, model)
-end
+function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
 local MARKED_END = ',"cache_control":{"type":"ephemeral"}}]}'
 

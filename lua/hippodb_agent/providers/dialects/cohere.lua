@@ -4,17 +4,11 @@ local chat = require("hippodb_agent.providers.dialects.chat")
 ---@class hippo.CohereDialect: hippo.Dialect
 local M = { tool = chat.tool, assemble = chat.assemble }
 
-function M.url(model)
-  return model.base_url .. "/chat"
-end
+function M.url(model) return model.base_url .. "/chat" end
 
-function M.head(model, shape)
-  return { model = model.name, stream = shape.stream, max_tokens = shape.max_tokens }
-end
+function M.head(model, shape) return { model = model.name, stream = shape.stream, max_tokens = shape.max_tokens } end
 
-function M.effort(word)
-  return { thinking = { type = word == "none" and "disabled" or "enabled" } }
-end
+function M.effort(word) return { thinking = { type = word == "none" and "disabled" or "enabled" } } end
 
 function M.output(schema)
   local format = chat.format(schema)

@@ -17,24 +17,25 @@ function M.path(model)
 end
 
 function M.url(model, stream)
-  return ("%s/%s:%s"):format(model.base_url, M.path(model),
-    stream and "streamGenerateContent?alt=sse" or "generateContent")
+  return ("%s/%s:%s"):format(
+    model.base_url,
+    M.path(model),
+    stream and "streamGenerateContent?alt=sse" or "generateContent"
+  )
 end
 
-function M.auth(key)
-  return { ["x-goog-api-key"] = key }
-end
+function M.auth(key) return { ["x-goog-api-key"] = key } end
 
-function M.head(_, shape)
-  return { generationConfig = { maxOutputTokens = shape.max_tokens } }
-end
+function M.head(_, shape) return { generationConfig = { maxOutputTokens = shape.max_tokens } } end
 
 function M.effort(word)
   return { generationConfig = { thinkingConfig = { thinkingLevel = word, includeThoughts = true } } }
 end
 
 function M.schema(node)
-  if node.const ~= nil then node.enum, node.const = { node.const }, nil end
+  if node.const ~= nil then
+    node.enum, node.const = { node.const }, nil
+  end
   node.examples = nil
   schemas.describe_instead(node, "exclusiveMinimum")
   schemas.describe_instead(node, "exclusiveMaximum")
@@ -47,14 +48,15 @@ function M.output(schema)
 end
 
 function M.tool(name, description, parameters)
-  return ('{"name":"%s","description":%s,"parametersJsonSchema":%s}')
-    :format(name, encode(description), encode(parameters))
+  return ('{"name":"%s","description":%s,"parametersJsonSchema":%s}'):format(
+    name,
+    encode(description),
+    encode(parameters)
+  )
 end
 
 ---An id that the engine made up, for a call that came without one, stays here.
-local function id_field(id)
-  return id:find("^local_") and "" or '"id":"' .. id .. '",'
-end
+local function id_field(id) return id:find("^local_") and "" or '"id":"' .. id .. '",' end
 
 local function user(message)
   local parts = {}
@@ -66,9 +68,13 @@ local function user(message)
 end
 
 local function result(message, model)
-  return '{"functionResponse":{' .. id_field(message.id) .. '"name":"' .. transcript.tool_name(message.name, model)
+  return '{"functionResponse":{'
+    .. id_field(message.id)
+    .. '"name":"'
+    .. transcript.tool_name(message.name, model)
     .. (message.is_error and '","response":{"error":' or '","response":{"output":')
-    .. encode(transcript.result_text(message)) .. "}}}"
+    .. encode(transcript.result_text(message))
+    .. "}}}"
 end
 
 local function assistant(message, model)
@@ -78,8 +84,13 @@ local function assistant(message, model)
     if part.call then
       -- Only a round's first call is signed. This stand-in is Google's own, for calls that another model made.
       signature, unsigned = signature or unsigned and "skip_thought_signature_validator" or nil, false
-      fields = '"functionCall":{' .. id_field(part.call.id) .. '"name":"' .. transcript.tool_name(part.call.name, model)
-        .. '","args":' .. part.call.arguments .. "}"
+      fields = '"functionCall":{'
+        .. id_field(part.call.id)
+        .. '"name":"'
+        .. transcript.tool_name(part.call.name, model)
+        .. '","args":'
+        .. part.call.arguments
+        .. "}"
     elseif signature or part.kind == "text" and part.text ~= "" then
       fields = '"text":' .. encode(part.text) .. (part.kind == "thinking" and ',"thought":true' or "")
     end
@@ -92,9 +103,7 @@ end
 
 local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
-function M.message(message, model)
-  return BY_ROLE[message.role](message, model)
-end
+function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
 local NEXT_TURN = {
   user = ']},{"role":"user","parts":[',
@@ -112,8 +121,7 @@ function M.assemble(pieces, request)
   local messages, encoded, previous = request.messages, request.encoded, nil
   for i = 1, #messages do
     local role = messages[i].role
-    pieces[n + 1] = i == 1 and ',"contents":[{"role":"user","parts":[' or role == previous and ","
-      or NEXT_TURN[role]
+    pieces[n + 1] = i == 1 and ',"contents":[{"role":"user","parts":[' or role == previous and "," or NEXT_TURN[role]
     pieces[n + 2] = encoded[messages[i]]
     n, previous = n + 2, role
   end

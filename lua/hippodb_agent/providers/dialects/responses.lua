@@ -9,9 +9,7 @@ local encode = json.encode
 ---@class hippo.ResponsesDialect: hippo.Dialect
 local M = {}
 
-function M.url(model)
-  return model.base_url .. "/responses"
-end
+function M.url(model) return model.base_url .. "/responses" end
 
 function M.head(model, shape)
   return {
@@ -23,9 +21,7 @@ function M.head(model, shape)
   }
 end
 
-function M.effort(word)
-  return { reasoning = { effort = word, summary = word ~= "none" and "auto" or nil } }
-end
+function M.effort(word) return { reasoning = { effort = word, summary = word ~= "none" and "auto" or nil } } end
 
 function M.output(schema, model)
   if model.output == "json" then return { text = { format = { type = "json_object" } } } end
@@ -35,8 +31,11 @@ function M.output(schema, model)
 end
 
 function M.tool(name, description, parameters)
-  return ('{"type":"function","name":"%s","description":%s,"parameters":%s,"strict":false}')
-    :format(name, encode(description), encode(parameters))
+  return ('{"type":"function","name":"%s","description":%s,"parameters":%s,"strict":false}'):format(
+    name,
+    encode(description),
+    encode(parameters)
+  )
 end
 
 local function user(message)
@@ -49,29 +48,44 @@ local function user(message)
 end
 
 local function result(message)
-  return '{"type":"function_call_output","call_id":"' .. message.id .. '","output":'
-    .. encode(transcript.result_text(message)) .. "}"
+  return '{"type":"function_call_output","call_id":"'
+    .. message.id
+    .. '","output":'
+    .. encode(transcript.result_text(message))
+    .. "}"
 end
 
 ---An item keeps its id, by which the server pairs it with the reasoning before it.
 local function item(part, model)
   local id = part.tag and ',"id":' .. encode(part.tag) or ""
   if part.kind == "call" then
-    return '{"type":"function_call"' .. id .. ',"call_id":"' .. part.call.id .. '","name":"'
-      .. transcript.tool_name(part.call.name, model) .. '","arguments":' .. encode(part.call.arguments) .. "}"
+    return '{"type":"function_call"'
+      .. id
+      .. ',"call_id":"'
+      .. part.call.id
+      .. '","name":"'
+      .. transcript.tool_name(part.call.name, model)
+      .. '","arguments":'
+      .. encode(part.call.arguments)
+      .. "}"
   elseif part.kind == "opaque" then
     return part.text
   elseif part.kind == "text" then
-    return '{"type":"message"' .. id .. (part.phase and ',"phase":' .. encode(part.phase) or "")
+    return '{"type":"message"'
+      .. id
+      .. (part.phase and ',"phase":' .. encode(part.phase) or "")
       .. ',"role":"assistant","status":"completed","content":[{"type":"output_text","annotations":[],"text":'
-      .. encode(part.text) .. "}]}"
+      .. encode(part.text)
+      .. "}]}"
   end
 end
 
 local function assistant(message, model)
   local parts, native = transcript.parts(message, model)
   local items = {}
-  while parts[#parts].kind == "opaque" do parts[#parts] = nil end -- reasoning that led to nothing is refused
+  while parts[#parts].kind == "opaque" do
+    parts[#parts] = nil
+  end -- reasoning that led to nothing is refused
   for _, part in ipairs(parts) do
     local plain = not native and part.kind == "text"
     items[#items + 1] = plain and '{"role":"assistant","content":' .. encode(part.text) .. "}" or item(part, model)
@@ -81,9 +95,7 @@ end
 
 local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
-function M.message(message, model)
-  return BY_ROLE[message.role](message, model)
-end
+function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
 function M.assemble(pieces, request)
   body.tools(pieces, request, ',"tools":[', "]")

@@ -1,6 +1,4 @@
-local function budget(tokens)
-  return { thinking = { type = "enabled", budget_tokens = tokens } }
-end
+local function budget(tokens) return { thinking = { type = "enabled", budget_tokens = tokens } } end
 
 ---Efforts of a model that sizes its own thinking. Without `display` the newer ones return no readable thinking.
 local function adaptive(options)
@@ -29,15 +27,28 @@ local budgets = { low = budget(1024), medium = budget(2048), high = budget(4096)
 ---@type hippo.ModelTable
 return {
   families = {
-    { match = "^claude%-", context = 1000000, max_output = 128000, output = "native",
-      efforts = adaptive({ display = "summarized" }) },
+    {
+      match = "^claude%-",
+      context = 1000000,
+      max_output = 128000,
+      output = "native",
+      efforts = adaptive({ display = "summarized" }),
+    },
     { match = "^claude%-%a+%-4%-6", efforts = adaptive({}) },
-    { match = { "^claude%-%a+%-4$", "^claude%-%a+%-4%-[015]$", "^claude%-3" }, context = 200000, max_output = 32000,
-      efforts = budgets, output = false },
+    {
+      match = { "^claude%-%a+%-4$", "^claude%-%a+%-4%-[015]$", "^claude%-3" },
+      context = 200000,
+      max_output = 32000,
+      efforts = budgets,
+      output = false,
+    },
     { match = "^claude%-%a+%-4%-5$", max_output = 64000, output = "native" },
     { match = { "^claude%-3%-5", "^claude%-3%-%a" }, max_output = 4096, efforts = false },
-    { match = { "^claude%-opus%-5$", "^claude%-sonnet%-5$" }, thinks = true,
-      efforts = adaptive({ display = "summarized", off = "disabled" }) },
+    {
+      match = { "^claude%-opus%-5$", "^claude%-sonnet%-5$" },
+      thinks = true,
+      efforts = adaptive({ display = "summarized", off = "disabled" }),
+    },
     bound({ "^claude%-fable%-", "^claude%-%a+%-5%-%d", "^claude%-%a+%-[6-9]" }, "low"),
     bound("^claude%-sonnet%-5%-5$", "between_tools"),
     bound("^claude%-haiku%-5%-5$", "disabled"),

@@ -1,9 +1,10 @@
-local function budget(tokens)
-  return { thinking = { type = "enabled", token_budget = tokens } }
-end
+local function budget(tokens) return { thinking = { type = "enabled", token_budget = tokens } } end
 
 local efforts = {
-  low = budget(1024), medium = budget(2048), high = budget(4096), off = { thinking = { type = "disabled" } },
+  low = budget(1024),
+  medium = budget(2048),
+  high = budget(4096),
+  off = { thinking = { type = "disabled" } },
 }
 
 ---@type hippo.ModelTable

@@ -7,13 +7,30 @@ local long = { 200000, 2, 1.5 }
 ---@type hippo.ModelTable
 return {
   families = {
-    { match = "^gemini%-", context = 1048576, max_output = 65536, output = "native", thinks = true,
-      signed_calls = true, efforts = { low = "low", medium = "medium", high = "high", off = "low" } },
+    {
+      match = "^gemini%-",
+      context = 1048576,
+      max_output = 65536,
+      output = "native",
+      thinks = true,
+      signed_calls = true,
+      efforts = { low = "low", medium = "medium", high = "high", off = "low" },
+    },
     { match = "^gemini%-3%-pro", efforts = { low = "low", medium = "high", high = "high", off = "low" } },
-    { match = "^gemini%-[12]%.", max_output = 8192, output = "alone", thinks = false, signed_calls = false,
-      efforts = false },
-    { match = "^gemini%-2%.5", max_output = 65536, thinks = true,
-      efforts = { low = budget(1024), medium = budget(2048), high = budget(4096), off = budget(0) } },
+    {
+      match = "^gemini%-[12]%.",
+      max_output = 8192,
+      output = "alone",
+      thinks = false,
+      signed_calls = false,
+      efforts = false,
+    },
+    {
+      match = "^gemini%-2%.5",
+      max_output = 65536,
+      thinks = true,
+      efforts = { low = budget(1024), medium = budget(2048), high = budget(4096), off = budget(0) },
+    },
     { match = "^gemini%-2%.5%-pro", efforts = { low = budget(1024), medium = budget(2048), high = budget(4096) } },
   },
   prices = {

@@ -2,8 +2,11 @@
 return {
   families = {
     { match = "", short_ids = true, stream_usage = false, replay = "content" },
-    { match = { "^mistral%-small%-latest", "^mistral%-medium%-latest" }, context = 262144,
-      efforts = { low = "high", medium = "high", high = "high", off = "none" } },
+    {
+      match = { "^mistral%-small%-latest", "^mistral%-medium%-latest" },
+      context = 262144,
+      efforts = { low = "high", medium = "high", high = "high", off = "none" },
+    },
     { match = "^magistral%-", thinks = true },
   },
   prices = {

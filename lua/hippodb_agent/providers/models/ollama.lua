@@ -4,8 +4,11 @@ local on = { think = true }
 return {
   families = {
     { match = "", context = 32768, replay = "reasoning" },
-    { match = { "^qwen3:", "^qwen3$", "^qwen3%.", "^deepseek%-r1", "^magistral" }, thinks = true,
-      efforts = { low = on, medium = on, high = on, off = { think = false } } },
+    {
+      match = { "^qwen3:", "^qwen3$", "^qwen3%.", "^deepseek%-r1", "^magistral" },
+      thinks = true,
+      efforts = { low = on, medium = on, high = on, off = { think = false } },
+    },
     { match = "^gpt%-oss", thinks = true, efforts = { low = "low", medium = "medium", high = "high" } },
   },
 }

@@ -6,8 +6,11 @@ local long = { 272000, 2, 1.5 }
 return {
   families = {
     { match = "", max_id = 40 },
-    { match = { "^gpt%-4o", "^gpt%-4%.1", "^gpt%-[5-9]", "^o%d" }, output = "native",
-      limit_field = "max_completion_tokens" },
+    {
+      match = { "^gpt%-4o", "^gpt%-4%.1", "^gpt%-[5-9]", "^o%d" },
+      output = "native",
+      limit_field = "max_completion_tokens",
+    },
     { match = "^gpt%-3%.5", context = 16385, max_output = 4096, output = false },
     { match = { "^gpt%-4$", "^gpt%-4%-" }, context = 8192, max_output = 4096, output = false },
     { match = { "^gpt%-4o", "^gpt%-4%-turbo" }, context = 128000 },
@@ -19,8 +22,10 @@ return {
     { match = { "^gpt%-5%.[5-9]", "^gpt%-6%-sol", "^gpt%-6%-luna" }, efforts = optional },
     { match = { "^gpt%-5%.[5-9]", "^gpt%-[6-9]" }, context = 922000 },
     -- Chat Completions refuses these models, or refuses their tools while they reason.
-    { match = { "^gpt%-5%.[4-9]", "^gpt%-[6-9]", "^gpt%-5.*%-pro$", "^o%d%-pro$", "^gpt%-5.*%-codex" },
-      dialect = "responses" },
+    {
+      match = { "^gpt%-5%.[4-9]", "^gpt%-[6-9]", "^gpt%-5.*%-pro$", "^o%d%-pro$", "^gpt%-5.*%-codex" },
+      dialect = "responses",
+    },
     { match = "^gpt%-5.*%-chat", context = 128000, max_output = 16384, efforts = false, thinks = false },
   },
   prices = {

@@ -6,8 +6,11 @@ return {
     { match = "", output = "native", replay = "reasoning_content", reasoning_uncounted = true },
     { match = "^grok%-3%-mini", thinks = true, efforts = { low = "low", medium = "high", high = "high" } },
     { match = "^grok%-4", context = 256000, thinks = true },
-    { match = "^grok%-4%.3", context = 1000000,
-      efforts = { low = "low", medium = "medium", high = "high", off = "none" } },
+    {
+      match = "^grok%-4%.3",
+      context = 1000000,
+      efforts = { low = "low", medium = "medium", high = "high", off = "none" },
+    },
     { match = "^grok%-4%.5", context = 500000, efforts = { low = "low", medium = "medium", high = "high" } },
   },
   prices = {
