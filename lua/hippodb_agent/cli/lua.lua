@@ -1,7 +1,7 @@
 ---hippo lua SCRIPT [ARG...]
 local M = {}
 
-local USAGE = "Usage: hippo lua SCRIPT [ARG...]\n\n"
+M.usage = "Usage: hippo lua SCRIPT [ARG...]\n\n"
   .. "Run a Lua script with the library loaded. SCRIPT - reads it from standard input.\n"
 
 ---@param args string[] with the program's name at 0
@@ -9,7 +9,7 @@ local USAGE = "Usage: hippo lua SCRIPT [ARG...]\n\n"
 function M.run(args)
   local script = args[1]
   if not script or script == "--help" or script == "-h" then
-    (script and io.stdout or io.stderr):write(USAGE)
+    (script and io.stdout or io.stderr):write(M.usage)
     return script and 0 or 2
   end
   local chunk, problem = loadfile(script ~= "-" and script or nil, "t")

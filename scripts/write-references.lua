@@ -1,0 +1,83 @@
+-- Writes the pages of docs/ that follow from the source: `build/hippo lua scripts/write-references.lua [FOLDER]`.
+local cli = require("hippodb_agent.cli")
+local declared = require("hippodb_agent.settings.table")
+
+local SETTINGS_INTRODUCTION = [[
+# Settings
+
+<!-- Written by scripts/write-references.lua from lua/hippodb_agent/settings/declared/. -->
+
+A setting comes from the first of these that has it:
+
+1. the call to `chat`, for those marked "per turn"
+2. the options to `hippo.open`, or `settings_json` in C
+3. the process environment (a C host opts in)
+4. the agent's `.env`
+5. the role's `settings`
+6. its default
+
+Names ignore case, and an empty value is as good as none. A boolean is `true`, `yes`, `on` or `1`, or their opposites. A list
+is separated by commas. A relative path starts from the agent's folder when it is in `.env` or the role, and otherwise from the
+working folder. A bad value stops the agent from opening, with a message that names the setting and where it was set. With
+`MEMORY`, `JOURNAL` and `LOGS` all off, nothing touches the disk.
+
+`.env` holds `NAME=value` lines in UTF-8. It allows `export`, `#` comments, `${VAR}` and `${VAR:-default}`, double quotes (with
+`\n`, `\t`, `\"` and `\\`) and single quotes (with nothing replaced). A quoted value may span lines.
+]]
+
+local CLI_INTRODUCTION = [[
+# The command line
+
+<!-- Written by scripts/write-references.lua from each command's own help. -->
+
+`hippo COMMAND --help` prints the same text. The exit code is 0 on success, 1 on failure, and 2 for a mistake in the
+arguments. `tools`, `check`, `test` and `create --yes` need no key, and work with `${VAR}` unset.
+]]
+
+local function cell(text) return (text:gsub("|", "\\|")) end
+
+local function describe_default(setting)
+  local default = setting.default
+  if type(default) == "table" then default = next(default) and table.concat(default, ",") or nil end
+  return default ~= nil and ("`%s`"):format(default) or ""
+end
+
+local function settings_page()
+  local lines = { SETTINGS_INTRODUCTION }
+  for _, area in ipairs(declared.areas) do
+    lines[#lines + 1] = ("## %s\n\n| Name | Type | Default | Meaning |\n|---|---|---|---|"):format(area.title)
+    for _, setting in ipairs(area.settings) do
+      local kind = setting.choices and table.concat(setting.choices, ", ") or setting.type
+      kind = kind .. (setting.per_turn and "; per turn" or "")
+      lines[#lines + 1] = ("| `%s` | %s | %s | %s |"):format(setting.name, kind, describe_default(setting), cell(setting.help))
+    end
+    lines[#lines + 1] = ""
+  end
+  return table.concat(lines, "\n")
+end
+
+local function add_help(lines, parser, title)
+  local help = parser:get_help():gsub("\n *%-h, %-%-help[^\n]*", ""):gsub("\nOptions:%s*$", ""):gsub("\nOptions:\n\n", "\n")
+  lines[#lines + 1] = ("## %s\n\n```\n%s\n```\n"):format(title, (help:gsub("%s+$", "")))
+  for _, command in ipairs(parser._commands) do
+    add_help(lines, command, title .. " " .. command._name)
+  end
+end
+
+local function cli_page()
+  local lines = { CLI_INTRODUCTION }
+  for _, command in ipairs(cli.commands) do
+    local module = require("hippodb_agent.cli." .. command[1])
+    if module.configure then
+      add_help(lines, cli.parser(command[1], command[2]), "hippo " .. command[1])
+    else
+      lines[#lines + 1] = ("## hippo %s\n\n```\n%s```\n"):format(command[1], module.usage)
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+for name, page in pairs({ ["settings.md"] = settings_page, ["cli.md"] = cli_page }) do
+  local file <close> = assert(io.open((arg[1] or "docs") .. "/" .. name, "w"))
+  assert(file:write(page()))
+end
