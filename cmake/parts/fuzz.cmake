@@ -1,0 +1,15 @@
+# Each tests/fuzz/NAME_fuzz.c is a libFuzzer target. scripts/fuzz builds and runs them.
+option(HIPPO_FUZZ "Build the fuzz targets (needs clang)" OFF)
+if(NOT HIPPO_FUZZ)
+  return()
+endif()
+target_compile_options(hippo_objects PUBLIC -fsanitize=fuzzer-no-link)
+
+file(GLOB targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE hippo_objects PkgConfig::HIPPO_LUA)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY fuzz)
+endforeach()
