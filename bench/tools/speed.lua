@@ -31,9 +31,10 @@ for word in require("hippodb_agent.core.assets").get("tools/discovery/topics.txt
   table.insert(vocabulary, math.random(#vocabulary + 1), word)
 end
 for _ = 1, 20000 do
-  vocabulary[#vocabulary + 1] = ("x"):rep(math.random(3, 5)):gsub(".", function()
-    return string.char(("bdfgklmnprstvz"):byte(math.random(14)), ("aeiou"):byte(math.random(5)))
-  end)
+  vocabulary[#vocabulary + 1] = ("x"):rep(math.random(3, 5)):gsub(
+    ".",
+    function() return string.char(("bdfgklmnprstvz"):byte(math.random(14)), ("aeiou"):byte(math.random(5))) end
+  )
 end
 local function words(count, separator)
   local list = {}
@@ -53,8 +54,12 @@ local function discovery()
         properties[index] = ('p_%s = { type = "string", description = %q }'):format(words(2, "_"), words(10))
       end
       lines[#lines + 1] = ([[hippo.tool({ name = "%s_%d", description = %q, run = function() end,
-        parameters = { type = "object", properties = { %s } } }),]]):format(words(3, "_"), number, words(18),
-        table.concat(properties, ", "))
+        parameters = { type = "object", properties = { %s } } }),]]):format(
+        words(3, "_"),
+        number,
+        words(18),
+        table.concat(properties, ", ")
+      )
     end
     contents[("tools/%d.lua"):format(first)] = "return {\n" .. table.concat(lines, "\n") .. "\n}"
   end
@@ -77,20 +82,26 @@ local function discovery()
   end
 end
 
-local function resident_mib()
-  return tonumber(files.read("/proc/self/status"):match("VmRSS:%s*(%d+)")) / 1024
-end
+local function resident_mib() return tonumber(files.read("/proc/self/status"):match("VmRSS:%s*(%d+)")) / 1024 end
 
 local function reload()
   local function source(number)
-    return ('return { name = "small", tools = { { name = "version", run = function() return %d end } } }'):format(number)
+    return ('return { name = "small", tools = { { name = "version", run = function() return %d end } } }'):format(
+      number
+    )
   end
   local folder = folders.with({ ["agent.lua"] = source(0) })
   local agent <close> = hippo.open(folder, { use_environment = false, watch = true })
-  report("from saving an edit to calling the new code", timed(40, function(number)
-    fs.write_private(folder .. "/agent.lua", source(number))
-    while agent:call("version") ~= number do hippo.sleep(1) end
-  end), "300 ms")
+  report(
+    "from saving an edit to calling the new code",
+    timed(40, function(number)
+      fs.write_private(folder .. "/agent.lua", source(number))
+      while agent:call("version") ~= number do
+        hippo.sleep(1)
+      end
+    end),
+    "300 ms"
+  )
   timed(100, function() assert(agent:reload()) end)
   collectgarbage()
   local before = resident_mib()

@@ -80,9 +80,7 @@ end
 ---The next line of stdout, without its line end; nil once the child has exited and all is read.
 ---@param timeout_ms? number
 ---@return string? line, hippo.Error? err
-function Process:read_line(timeout_ms)
-  return self:await(take_line, timeout_ms)
-end
+function Process:read_line(timeout_ms) return self:await(take_line, timeout_ms) end
 
 ---Waits for the child to exit. It goes on running if the time runs out.
 ---@param timeout_ms? number
@@ -90,13 +88,15 @@ end
 function Process:wait(timeout_ms)
   return self:await(function(child)
     local code, signal = child:exited()
-    return code and not child:is_full() and {
-      ok = code == 0,
-      code = code >= 0 and code or nil,
-      signal = signal > 0 and signal or nil,
-      stdout = child:take() or "",
-      stderr = child:stderr(),
-    }
+    return code
+      and not child:is_full()
+      and {
+        ok = code == 0,
+        code = code >= 0 and code or nil,
+        signal = signal > 0 and signal or nil,
+        stdout = child:take() or "",
+        stderr = child:stderr(),
+      }
   end, timeout_ms)
 end
 
@@ -115,9 +115,7 @@ end
 
 ---The end of stderr so far.
 ---@return string
-function Process:stderr()
-  return self.child and self.child:stderr() or ""
-end
+function Process:stderr() return self.child and self.child:stderr() or "" end
 
 ---Signals the child and its process group.
 ---@param signal? hippo.SignalName "TERM" by default

@@ -90,9 +90,8 @@ static int l_kill(lua_State *L) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"changed", l_changed}, {"take", l_take},           {"is_full", l_is_full},
-    {"stderr", l_stderr},   {"exited", l_exited},       {"write", l_write},
-    {"kill", l_kill},       {"end_input", l_end_input}, {NULL, NULL},
+    {"changed", l_changed}, {"take", l_take}, {"is_full", l_is_full},     {"stderr", l_stderr}, {"exited", l_exited},
+    {"write", l_write},     {"kill", l_kill}, {"end_input", l_end_input}, {NULL, NULL},
 };
 static const hippo_lua_class CHILD = {"hippo.Child", METHODS, close_box};
 

@@ -127,7 +127,8 @@ static void on_readable(uv_poll_t *handle, int status, int events) {
 /* Blocks only for a child that could not be watched, and which has just been killed. */
 static void reap(hippo_process *process) {
     if (!process->options.detach || !process->exited) hippo_process_kill(process, SIGKILL);
-    while (process->pid && waitpid(process->pid, NULL, 0) < 0 && errno == EINTR) {}
+    while (process->pid && waitpid(process->pid, NULL, 0) < 0 && errno == EINTR) {
+    }
     for (int i = 0; i < CHANNELS; i++) close_channel(&process->channels[i]);
     close_fd(&process->input_reader);
     hippo_timer_free(process->timer);

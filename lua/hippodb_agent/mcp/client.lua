@@ -52,7 +52,8 @@ function Client:listen(connection)
   while not connection.transport.failure do
     local began_ms = time.monotonic_ms()
     if not connection:listen() then return end
-    delay_ms = time.monotonic_ms() - began_ms > LAST_RETRY_MS and FIRST_RETRY_MS or math.min(delay_ms * 2, LAST_RETRY_MS)
+    local has_lasted = time.monotonic_ms() - began_ms > LAST_RETRY_MS
+    delay_ms = has_lasted and FIRST_RETRY_MS or math.min(delay_ms * 2, LAST_RETRY_MS)
     task.sleep(delay_ms)
     -- A child that died starts again at the next call, so one that keeps crashing cannot spin.
     if self.server.url then self:refresh() end
@@ -64,15 +65,16 @@ end
 ---@return hippo.McpConnection? connection, hippo.Error? err
 function Client:connect()
   if self.connection and not self.connection.transport.failure then return self.connection end
-  self.connecting = self.connecting or task.detach(function()
-    local connection, err = self:in_time(Connection.open, self.server, function() self:refresh() end)
-    self.connecting = nil
-    if not connection then return nil, errors.new(err.code, err.message, { sent = false }) end
-    if self.listener then self.listener:cancel() end
-    self.connection, self.listener = connection, task.detach(self.listen, self, connection)
-    if self.listing then self:refresh() end
-    return connection
-  end)
+  self.connecting = self.connecting
+    or task.detach(function()
+      local connection, err = self:in_time(Connection.open, self.server, function() self:refresh() end)
+      self.connecting = nil
+      if not connection then return nil, errors.new(err.code, err.message, { sent = false }) end
+      if self.listener then self.listener:cancel() end
+      self.connection, self.listener = connection, task.detach(self.listen, self, connection)
+      if self.listing then self:refresh() end
+      return connection
+    end)
   return self.connecting:wait()
 end
 
@@ -104,7 +106,8 @@ function Client:fetch_tools()
       elseif not paths[tool.name] then
         local found, problem = param_headers.find(self.server.url and tool.inputSchema or {})
         paths[tool.name] = found or {}
-        table.insert(found and listing.tools or listing.warnings, found and tool or tool.name .. " is left out: " .. problem)
+        if found then table.insert(listing.tools, tool) end
+        if problem then table.insert(listing.warnings, ("%s is left out: %s"):format(tool.name, problem)) end
       end
     end
     cursor = result.nextCursor
@@ -190,7 +193,8 @@ function Client:call(name, args, options)
     elseif result.resultType == nil or result.resultType == "complete" then
       return result
     else
-      return nil, errors.new("unsupported", "the server gave a result of the unknown type " .. tostring(result.resultType))
+      return nil,
+        errors.new("unsupported", "the server gave a result of the unknown type " .. tostring(result.resultType))
     end
   end
   return nil, errors.new("too_large", ("the server still wants more input after %d rounds"):format(MAX_INPUT_ROUNDS))

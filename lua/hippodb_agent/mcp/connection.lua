@@ -62,8 +62,10 @@ function Connection:receive(message, call)
     call = call or self:only_call()
     task.detach(function()
       local result = Connection.answer(message, call)
-      self.transport:send(result and protocol.result(message.id, result)
-        or protocol.error(message.id, protocol.ERROR.method_not_found, "Method not found"))
+      self.transport:send(
+        result and protocol.result(message.id, result)
+          or protocol.error(message.id, protocol.ERROR.method_not_found, "Method not found")
+      )
     end)
   elseif message.method == "notifications/progress" then
     call = self.calls[params.progressToken]
@@ -74,14 +76,10 @@ function Connection:receive(message, call)
 end
 
 ---@private
-function Connection:client_capabilities()
-  return { elicitation = self.server.elicit and { form = {} } or nil }
-end
+function Connection:client_capabilities() return { elicitation = self.server.elicit and { form = {} } or nil } end
 
 ---@return boolean
-function Connection:is_stateless()
-  return self.transport.revision == protocol.STATELESS
-end
+function Connection:is_stateless() return self.transport.revision == protocol.STATELESS end
 
 ---@private
 function Connection:cancel(id)
@@ -96,7 +94,7 @@ function Connection:cancel(id)
 end
 
 ---Sends a request, to which it adds `_meta`. Cancelling the task cancels a tool call at the server.
----A JSON-RPC error has the code "rpc", with `rpc_code` and `data`.
+---A JSON-RPC error has the code "rpc", with `rpc_code` and `rpc_data`.
 ---@param method string
 ---@param params table
 ---@param options? hippo.McpRequestOptions
@@ -121,9 +119,11 @@ function Connection:request(method, params, options)
       self.calls[id] = nil
     end,
   })
-  local response, err = self.transport:exchange(protocol.request(id, method, params), headers, function(message)
-    self:receive(message, options)
-  end)
+  local response, err = self.transport:exchange(
+    protocol.request(id, method, params),
+    headers,
+    function(message) self:receive(message, options) end
+  )
   self.calls[id] = nil
   if not response then return nil, err end
   if type(response.error) ~= "table" then return response.result end
@@ -175,8 +175,8 @@ end
 
 ---@private
 function Connection:start_transport()
-  local transport, err = require(self.server.url and "hippodb_agent.mcp.streamable" or "hippodb_agent.mcp.stdio")
-    .open(self.server, function(message) self:receive(message) end)
+  local kind = require(self.server.url and "hippodb_agent.mcp.streamable" or "hippodb_agent.mcp.stdio")
+  local transport, err = kind.open(self.server, function(message) self:receive(message) end)
   self.transport = transport or self.transport
   return transport, err
 end
@@ -204,7 +204,8 @@ end
 ---@param on_tools_changed fun() must not wait
 ---@return hippo.McpConnection? connection, hippo.Error? err
 function Connection.open(server, on_tools_changed)
-  local self = setmetatable({ server = server, on_tools_changed = on_tools_changed, calls = {}, last_id = 0 }, Connection)
+  local self =
+    setmetatable({ server = server, on_tools_changed = on_tools_changed, calls = {}, last_id = 0 }, Connection)
   -- Closing a child never waits; a half-made session is left to expire.
   local _ <close> = setmetatable({}, {
     __close = function()

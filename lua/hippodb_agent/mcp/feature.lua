@@ -37,15 +37,17 @@ function Source:call(name, args, call)
   local answering = {}
   local _ <close> = setmetatable({}, {
     __close = function()
-      for _, job in ipairs(answering) do job:cancel() end
+      for _, job in ipairs(answering) do
+        job:cancel()
+      end
     end,
   })
   local result, err = self:ask("call", { name = name, args = args }, function(event)
     if event.type == "question" then
       table.insert(answering, task.detach(self.answer, self, event, call))
     elseif type(event.params.progress) == "number" then
-      local params = event.params
-      call:context().progress(params.progress, tonumber(params.total), type(params.message) == "string" and params.message or nil)
+      local message = type(event.params.message) == "string" and event.params.message or nil
+      call:context().progress(event.params.progress, tonumber(event.params.total), message)
     end
   end)
   if result then return results.convert(result) end
@@ -105,7 +107,9 @@ end
 ---A server that cannot be used stops the agent from opening, unless it is optional or the agent is only inspected.
 local function give_up(runtime, name, entry, err)
   local message = ("mcp.%s: %s"):format(name, err.message)
-  if not (entry.optional or runtime.options.offline or runtime.options.isolated) then error(errors.new(err.code, message)) end
+  if not (entry.optional or runtime.options.offline or runtime.options.isolated) then
+    error(errors.new(err.code, message))
+  end
   runtime:warn("%s", message)
 end
 
@@ -118,7 +122,11 @@ local function start(runtime, sources)
   end
   for index, source in ipairs(sources) do
     local listing, err = listings[index]:wait()
-    if listing then source:adopt(listing) else give_up(runtime, source.name, source.entry, err) end
+    if listing then
+      source:adopt(listing)
+    else
+      give_up(runtime, source.name, source.entry, err)
+    end
   end
 end
 

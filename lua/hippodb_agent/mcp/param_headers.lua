@@ -32,7 +32,8 @@ local function collect(schema, path, found)
   end
   for keyword, value in pairs(schema) do
     local is_map = keyword == "properties" or IS_NAMED[keyword]
-    for key, child in pairs(type(value) == "table" and not IS_DATA[keyword] and (is_map and value or { value }) or {}) do
+    local children = type(value) == "table" and not IS_DATA[keyword] and (is_map and value or { value })
+    for key, child in pairs(children or {}) do
       local longer = path and keyword == "properties" and table.move(path, 1, #path, 1, { [#path + 1] = key })
       local problem = collect(child, longer, found)
       if problem then return problem end
@@ -57,7 +58,11 @@ function M.add(paths, args, headers)
   for name, path in pairs(paths) do
     local value = args ---@type any
     for _, key in ipairs(path) do
-      if type(value) == "table" then value = value[key] else value = nil end
+      if type(value) == "table" then
+        value = value[key]
+      else
+        value = nil
+      end
     end
     local kind = type(value)
     if kind == "string" or kind == "number" or kind == "boolean" then

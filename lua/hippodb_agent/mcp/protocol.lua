@@ -42,23 +42,17 @@ end
 ---@param method string
 ---@param params? table
 ---@return table
-function M.request(id, method, params)
-  return { jsonrpc = "2.0", id = id, method = method, params = params }
-end
+function M.request(id, method, params) return { jsonrpc = "2.0", id = id, method = method, params = params } end
 
 ---@param method string
 ---@param params? table
 ---@return table
-function M.notification(method, params)
-  return { jsonrpc = "2.0", method = method, params = params }
-end
+function M.notification(method, params) return { jsonrpc = "2.0", method = method, params = params } end
 
 ---@param id string|integer
 ---@param result table
 ---@return table
-function M.result(id, result)
-  return { jsonrpc = "2.0", id = id, result = result }
-end
+function M.result(id, result) return { jsonrpc = "2.0", id = id, result = result } end
 
 ---@param id any
 ---@param code integer

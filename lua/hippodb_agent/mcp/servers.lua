@@ -43,11 +43,15 @@ local TYPES = { stdio = "command", http = "url", ["streamable-http"] = "url", st
 local function entry_problem(entry)
   local problem = check.fields_problem(entry, FIELDS)
   if problem then return problem end
-  if not entry.command == not entry.url then return "it needs either a command or a url" end
+  if (entry.command == nil) == (entry.url == nil) then return "it needs either a command or a url" end
   if entry.type == "sse" then return "type: the deprecated HTTP+SSE transport is not supported" end
-  if entry.type and not entry[TYPES[entry.type]] then return 'type: expected "stdio" with a command, or "http" with a url' end
+  if entry.type and not entry[TYPES[entry.type]] then
+    return 'type: expected "stdio" with a command, or "http" with a url'
+  end
   for _, field in ipairs(json.keys(NEEDS)) do
-    if entry[field] and not entry[NEEDS[field]] then return ("%s: only for a server with a %s"):format(field, NEEDS[field]) end
+    if entry[field] and not entry[NEEDS[field]] then
+      return ("%s: only for a server with a %s"):format(field, NEEDS[field])
+    end
   end
   for name, value in pairs(entry.env or entry.headers or {}) do
     problem = check.problem("a name in env or headers", name, "string") or check.problem(name, value, "string|number")

@@ -17,7 +17,9 @@ Stdio.__index = Stdio
 ---@return hippo.Error
 local function exit_error(process)
   local result, err = process:wait(0)
-  if not result then return err --[[@as hippo.Error]] end
+  if not result then
+    return err --[[@as hippo.Error]]
+  end
   local how = result.code and "exited with status " .. result.code or "was ended by signal " .. tostring(result.signal)
   local tail = text.trim(text.repair(result.stderr))
   return errors.new("connection", "the server " .. how .. (tail == "" and "" or ": " .. tail))
@@ -55,9 +57,7 @@ function Stdio.open(server, on_message)
   return self
 end
 
-function Stdio:send(message)
-  self.process:write(json.encode(message) .. "\n")
-end
+function Stdio:send(message) self.process:write(json.encode(message) .. "\n") end
 
 function Stdio:exchange(request)
   local waiter = { done = task.signal() }

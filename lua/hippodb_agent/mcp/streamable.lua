@@ -12,7 +12,8 @@ local RESUME_DELAY_MS, MAX_RESUME_DELAY_MS, MAX_FRUITLESS_RESUMES = 1000, 30000,
 local NOTICE_TIMEOUT_MS, GOODBYE_TIMEOUT_MS = 10000, 500
 
 -- With HTTP 400, what a stateless request gets from a server that has been replaced by one of another revision.
-local WANTS_ANOTHER_REVISION = { [-32000] = true, [protocol.ERROR.invalid_request] = true, [protocol.ERROR.unsupported_version] = true }
+local WANTS_ANOTHER_REVISION =
+  { [-32000] = true, [protocol.ERROR.invalid_request] = true, [protocol.ERROR.unsupported_version] = true }
 
 ---@class hippo.McpStreamable: hippo.McpTransport
 ---@field private server hippo.McpServer
@@ -81,9 +82,7 @@ local function read_stream(response, id, on_message, position)
   end
 end
 
-local function pause(position)
-  task.sleep(math.min(position.retry_ms or RESUME_DELAY_MS, MAX_RESUME_DELAY_MS))
-end
+local function pause(position) task.sleep(math.min(position.retry_ms or RESUME_DELAY_MS, MAX_RESUME_DELAY_MS)) end
 
 ---Follows a request's stream. Before the stateless revision a server may close it, for the client to poll.
 ---@private
@@ -95,7 +94,9 @@ function Streamable:follow(response, id, on_message)
     local from = position.id
     local resumed <close> = self:fetch({ stream = true, headers = { ["last-event-id"] = from } })
     if resumed and not is_stream(resumed) then break end
-    if resumed then answer, err = read_stream(resumed, id, on_message, position) end
+    if resumed then
+      answer, err = read_stream(resumed, id, on_message, position)
+    end
     fruitless = position.id == from and fruitless + 1 or 0
   end
   if answer then return answer end
@@ -142,9 +143,7 @@ function Streamable:exchange(request, headers, on_message)
   return message
 end
 
-function Streamable:send(message)
-  self:fetch({ json = message, timeout_ms = NOTICE_TIMEOUT_MS })
-end
+function Streamable:send(message) self:fetch({ json = message, timeout_ms = NOTICE_TIMEOUT_MS }) end
 
 ---Reads the stream on which a server of an earlier revision speaks unasked, until it ends.
 ---@return boolean is_offered false if the server has no such stream

@@ -14,7 +14,9 @@ local DAY = 86400
 ---@return number? seconds, hippo.Error? err
 function M.parse(text, zone)
   local seconds = core.parse(text)
-  if not seconds then return nil, errors.new("invalid", ("%q is not an ISO 8601 date or time"):format(text:sub(1, 64))) end
+  if not seconds then
+    return nil, errors.new("invalid", ("%q is not an ISO 8601 date or time"):format(text:sub(1, 64)))
+  end
   if not zone or text:find("[Zz+-]", 11) then return seconds end
   local wall = math.floor(seconds)
   local before, after = zone:offset(wall - DAY), zone:offset(wall + DAY)

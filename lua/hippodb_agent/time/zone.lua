@@ -15,7 +15,9 @@ local DAY = 86400
 
 ---Days from 1970-01-01 to the first of a month, which may be 13.
 local function month_start(year, month)
-  if month <= 2 then year, month = year - 1, month + 12 end
+  if month <= 2 then
+    year, month = year - 1, month + 12
+  end
   return 365 * year + year // 4 - year // 100 + year // 400 + (153 * (month - 3) + 2) // 5 - 719468
 end
 
@@ -47,7 +49,9 @@ end
 ---Splits `CET-1...` or `<+09>-9...` into its abbreviation, its offset's text and the rest.
 local function take_offset(text)
   local label, rest = text:match("^<(.-)>(.*)$")
-  if not label then label, rest = text:match("^(%a+)(.*)$") end
+  if not label then
+    label, rest = text:match("^(%a+)(.*)$")
+  end
   return label, rest:match("^([%d:+-]*)(.*)$")
 end
 
@@ -56,7 +60,9 @@ end
 local function compile_footer(footer)
   local label, west, rest = take_offset(footer)
   local standard = { seconds = -duration(west), label = label }
-  if rest == "" then return function() return standard end end
+  if rest == "" then
+    return function() return standard end
+  end
   label, west, rest = take_offset(rest)
   local summer = { seconds = west == "" and standard.seconds + 3600 or -duration(west), label = label }
   local start_rule, end_rule = rest:match("^,([^,]+),([^,]+)$")
@@ -92,7 +98,11 @@ local function compile(data)
     local passed, high = 0, count
     while passed < high do
       local middle = (passed + high) // 2
-      if string.unpack(">i8", data, times_at + middle * 8) <= seconds then passed = middle + 1 else high = middle end
+      if string.unpack(">i8", data, times_at + middle * 8) <= seconds then
+        passed = middle + 1
+      else
+        high = middle
+      end
     end
     if passed == count and after_last then return after_last(seconds) end
     return offsets[passed == 0 and 0 or data:byte(kind_at + passed - 1)]

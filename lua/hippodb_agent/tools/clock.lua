@@ -44,7 +44,9 @@ function M.setup(runtime)
 
   local minute, lines = nil, {} -- this minute's line, by zone
   runtime:on("prepare", function(turn)
-    if minute ~= turn.time // 60 then minute, lines = turn.time // 60, {} end
+    if minute ~= turn.time // 60 then
+      minute, lines = turn.time // 60, {}
+    end
     local name = turn.timezone
     local line = lines[name or ""]
     if not line then

@@ -20,7 +20,9 @@ local INHERITED = "settings use_environment variables watch offline isolated eph
 ---@return hippo.Agent
 local function open(runtime, path)
   local options = { path = path, subagent_depth = (runtime.options.subagent_depth or 0) + 1 }
-  if options.subagent_depth > MAX_DEPTH then errors.raise("too_large", "sub-agents may be nested %d deep", MAX_DEPTH) end
+  if options.subagent_depth > MAX_DEPTH then
+    errors.raise("too_large", "sub-agents may be nested %d deep", MAX_DEPTH)
+  end
   for name in INHERITED:gmatch("%S+") do
     options[name] = runtime.options[name]
   end
@@ -61,7 +63,8 @@ end
 ---@return string? reply, hippo.Error? err
 local function outcome(result, is_late)
   if result.status == "completed" then return result.text end
-  local reason = result.status == "waiting" and "needs an approval that cannot be awaited here, so that call was not run"
+  local reason = result.status == "waiting"
+      and "needs an approval that cannot be awaited here, so that call was not run"
     or is_late and "ran out of time"
     or result.error and "failed: " .. result.error.message
     or "ended as " .. result.status
@@ -141,10 +144,15 @@ end
 function M.setup(runtime)
   local depth, tools = runtime.options.subagent_depth or 0, {}
   runtime.subagents = {}
-  if depth > 0 then runtime:on("open", keep_own_budget) end
+  if depth > 0 then
+    runtime:on("open", keep_own_budget)
+    runtime:method("erase_for_everyone", function(what) runtime:run("erase", runtime, what) end)
+  end
   for _, tool in ipairs(runtime.catalogue:list()) do
     local path = tool.subagent and files.join(runtime.dir, tool.subagent.path)
-    if path and not fs.stat(path) then errors.raise("not_found", "tool %q: there is no agent at %s", tool.name, path) end
+    if path and not fs.stat(path) then
+      errors.raise("not_found", "tool %q: there is no agent at %s", tool.name, path)
+    end
     if path and depth < MAX_DEPTH then tools[#tools + 1] = tool end
   end
 
@@ -161,6 +169,7 @@ function M.setup(runtime)
       for _, text in ipairs(what.texts or {}) do
         assert(agent:erase({ user = what.user, text = text }))
       end
+      if what.everyone then assert(agent:request("erase_for_everyone", what)) end
     end
   end)
 end

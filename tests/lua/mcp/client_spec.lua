@@ -10,79 +10,88 @@ end
 
 local function names(listing)
   local list = {}
-  for index, tool in ipairs(listing.tools) do list[index] = tool.name end
+  for index, tool in ipairs(listing.tools) do
+    list[index] = tool.name
+  end
   return table.concat(list, " ")
 end
 
-local function said(result, err)
-  return assert(result, err).content[1].text
-end
+local function said(result, err) return assert(result, err).content[1].text end
 
 for _, transport in ipairs({ "stdio", "HTTP" }) do
   for _, stateless in ipairs({ true, false }) do
-    describe(("an MCP client over %s, %s"):format(transport, stateless and "stateless" or "with a handshake"), function()
-      local client, mock
+    describe(
+      ("an MCP client over %s, %s"):format(transport, stateless and "stateless" or "with a handshake"),
+      function()
+        local client, mock
 
-      local function connect(options)
-        options.stateless = stateless
-        mock = transport == "HTTP" and Mock.http(options) or nil
-        local server = mock and { url = mock.url } or Mock.child(options)
-        server.elicit = true
-        client = Client.new(server)
-        return assert(client:list_tools())
-      end
-
-      after_each(function()
-        client:close()
-        if mock then mock.server:close() end
-      end)
-
-      it("lists every page once, and calls a tool", function()
-        assert.equal("ask count crash drop echo environment grow hang noisy pid seen", names(connect({ page_size = 4 })))
-        assert.equal('{"id":9007199254740993}', said(client:call("echo", { id = 9007199254740993 }, {})))
-      end)
-
-      it("ends a listing whose cursor repeats, with a warning", function()
-        local listing = connect({ page_size = 2, endless = true })
-        assert.equal("ask count", names(listing))
-        assert.matches("repeated cursor", listing.warnings[1])
-      end)
-
-      it("reports progress", function()
-        connect({})
-        local steps = {}
-        client:call("count", {}, { on_progress = function(params) table.insert(steps, params.progress) end })
-        assert.same({ 1, 2 }, steps)
-      end)
-
-      it("tells the server of a cancelled call", function()
-        connect({})
-        local function has_notice()
-          return table.concat(client:call("seen", {}, {}).structuredContent.methods):find("cancelled") ~= nil
+        local function connect(options)
+          options.stateless = stateless
+          mock = transport == "HTTP" and Mock.http(options) or nil
+          local server = mock and { url = mock.url } or Mock.child(options)
+          server.elicit = true
+          client = Client.new(server)
+          return assert(client:list_tools())
         end
-        local call = hippo.spawn(function() client:call("hang", {}, {}) end)
-        hippo.sleep(0)
-        processes.wait_until(function() return not mock or mock:count("tools/call") == 1 end)
-        call:cancel()
-        if mock then processes.wait_until(function() return mock.was_abandoned end) end
-        local expects_notice = not (mock and stateless)
-        processes.wait_until(function() return has_notice() == expects_notice end)
-      end)
 
-      it("follows a changed list of tools", function()
-        connect({})
-        processes.wait_until(function() return not mock or mock.is_heard end)
-        client:call("grow", {}, {})
-        processes.wait_until(function() return names(client.listing):find("extra") end)
-      end)
+        after_each(function()
+          client:close()
+          if mock then mock.server:close() end
+        end)
 
-      it("answers a server's question, with the defaults filled in, or declines", function()
-        connect({})
-        local options = { elicit = function() return { colour = "red" } end }
-        assert.equal('s1{"action":"accept","content":{"colour":"red","size":3}}', said(client:call("ask", {}, options)))
-        assert.equal('s1{"action":"decline"}', said(client:call("ask", {}, {})))
-      end)
-    end)
+        it("lists every page once, and calls a tool", function()
+          assert.equal(
+            "ask count crash drop echo environment grow hang noisy pid seen",
+            names(connect({ page_size = 4 }))
+          )
+          assert.equal('{"id":9007199254740993}', said(client:call("echo", { id = 9007199254740993 }, {})))
+        end)
+
+        it("ends a listing whose cursor repeats, with a warning", function()
+          local listing = connect({ page_size = 2, endless = true })
+          assert.equal("ask count", names(listing))
+          assert.matches("repeated cursor", listing.warnings[1])
+        end)
+
+        it("reports progress", function()
+          connect({})
+          local steps = {}
+          client:call("count", {}, { on_progress = function(params) table.insert(steps, params.progress) end })
+          assert.same({ 1, 2 }, steps)
+        end)
+
+        it("tells the server of a cancelled call", function()
+          connect({})
+          local function has_notice()
+            return table.concat(client:call("seen", {}, {}).structuredContent.methods):find("cancelled") ~= nil
+          end
+          local call = hippo.spawn(function() client:call("hang", {}, {}) end)
+          hippo.sleep(0)
+          processes.wait_until(function() return not mock or mock:count("tools/call") == 1 end)
+          call:cancel()
+          if mock then processes.wait_until(function() return mock.was_abandoned end) end
+          local expects_notice = not (mock and stateless)
+          processes.wait_until(function() return has_notice() == expects_notice end)
+        end)
+
+        it("follows a changed list of tools", function()
+          connect({})
+          processes.wait_until(function() return not mock or mock.is_heard end)
+          client:call("grow", {}, {})
+          processes.wait_until(function() return names(client.listing):find("extra") end)
+        end)
+
+        it("answers a server's question, with the defaults filled in, or declines", function()
+          connect({})
+          local options = { elicit = function() return { colour = "red" } end }
+          assert.equal(
+            's1{"action":"accept","content":{"colour":"red","size":3}}',
+            said(client:call("ask", {}, options))
+          )
+          assert.equal('s1{"action":"decline"}', said(client:call("ask", {}, {})))
+        end)
+      end
+    )
   end
 end
 

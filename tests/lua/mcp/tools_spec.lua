@@ -24,10 +24,15 @@ describe("an MCP server's tools in an agent", function()
       { content = text("Broken"), isError = true },
     }
     local calls = {}
-    for index, result in ipairs(results) do calls[index] = { call = "m_echo", args = { result = result } } end
+    for index, result in ipairs(results) do
+      calls[index] = { call = "m_echo", args = { result = result } }
+    end
     local server = Mock.child()
     server.cwd = require("hippodb_agent.core.fs").realpath(".")
-    local agent <close> = testing.open({ name = "client", mcp = { m = server } }, { model = { { calls = calls }, "ok" } })
+    local agent <close> = testing.open(
+      { name = "client", mcp = { m = server } },
+      { model = { { calls = calls }, "ok" } }
+    )
     agent:chat("Go")
     local seen = {}
     for index = 1, #results do
@@ -48,8 +53,12 @@ describe("an MCP server's tools in an agent", function()
   it("keep apart when two servers use one name, and pass through the pipeline", function()
     local schema = { type = "object", required = { "q" } }
     local first <close> = Mock.http({ tools = { { name = "search", inputSchema = schema } } })
-    local second <close> = Mock.http({ tools = { { name = "search" }, { name = "bad", inputSchema = { type = 5 } } }, stateless = true })
-    local agent <close> = open({ mcpServers = { a = { url = first.url }, b = { type = "http", url = "${B}" } } }, { variables = { B = second.url } })
+    local second <close> =
+      Mock.http({ tools = { { name = "search" }, { name = "bad", inputSchema = { type = 5 } } }, stateless = true })
+    local agent <close> = open(
+      { mcpServers = { a = { url = first.url }, b = { type = "http", url = "${B}" } } },
+      { variables = { B = second.url } }
+    )
     assert.equal("invalid_arguments", select(2, agent:call("a_search", {})).code)
     assert.not_matches("pat@example", agent:call("b_search", { result = { content = text("pat@example.com") } }))
     assert.same({ 0, 1 }, { first:count("tools/call"), second:count("tools/call") })
@@ -75,7 +84,10 @@ describe("an MCP server's tools in an agent", function()
 
   it("warn the model when a server dies during a call", function()
     local agent <close> = open({ m = Mock.child() })
-    assert.matches('server "m": the server exited with status 7: out of tea. The call may have', select(2, agent:call("m_crash")).message)
+    assert.matches(
+      'server "m": the server exited with status 7: out of tea. The call may have',
+      select(2, agent:call("m_crash")).message
+    )
   end)
 
   it("put a server's question to the role", function()

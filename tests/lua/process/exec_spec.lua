@@ -1,9 +1,7 @@
 local hippo = require("hippodb_agent")
 local processes = require("support.processes")
 
-local function sh(script, options)
-  return hippo.exec({ "sh", "-c", script }, options)
-end
+local function sh(script, options) return hippo.exec({ "sh", "-c", script }, options) end
 
 describe("hippo.exec", function()
   it("returns the output and the exit code", function()
@@ -37,9 +35,10 @@ describe("hippo.exec", function()
     assert.is_true(bytes == hippo.exec({ "cat" }, { stdin = bytes }).stdout)
   end)
 
-  it("survives a child that does not read its input", function()
-    assert.is_true(sh("exec <&-; sleep 0.05", { stdin = ("x"):rep(1 << 20) }).ok)
-  end)
+  it(
+    "survives a child that does not read its input",
+    function() assert.is_true(sh("exec <&-; sleep 0.05", { stdin = ("x"):rep(1 << 20) }).ok) end
+  )
 
   it("keeps the end of a long stderr and refuses a long stdout", function()
     assert.equal("99999\n100000\n", sh("seq 100000 >&2", { max_stderr_bytes = 13 }).stderr)
@@ -47,13 +46,15 @@ describe("hippo.exec", function()
     assert.equal("too_large", select(2, hippo.exec({ "seq", "1000" }, { max_bytes = 1000 })).code)
   end)
 
-  it("reports a child that outlasts its time", function()
-    assert.equal("timeout", select(2, hippo.exec({ "sleep", "60" }, { timeout_ms = 20 })).code)
-  end)
+  it(
+    "reports a child that outlasts its time",
+    function() assert.equal("timeout", select(2, hippo.exec({ "sleep", "60" }, { timeout_ms = 20 })).code) end
+  )
 
-  it("does not wait for what the child left running, and ends it", function()
-    processes.wait_until_gone(sh("sleep 60 & echo $!").stdout)
-  end)
+  it(
+    "does not wait for what the child left running, and ends it",
+    function() processes.wait_until_gone(sh("sleep 60 & echo $!").stdout) end
+  )
 
   it("streams lines to and from a running child", function()
     local child <close> = assert(hippo.exec({ "cat" }, { stream = true }))

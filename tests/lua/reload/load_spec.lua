@@ -13,9 +13,9 @@ end
 
 describe("a thousand reloads under load", function()
   it("drop no turn, and leave memory and descriptors flat", function()
-    local server <close> = provider.start(function(request)
-      return request.messages[#request.messages].role == "tool" and "Done" or { call = "work" }
-    end)
+    local server <close> = provider.start(
+      function(request) return request.messages[#request.messages].role == "tool" and "Done" or { call = "work" } end
+    )
     local settings = server:settings(nil, { history_window = 1, memory = false })
     local agent <close> = hippo.open(folders.with({ ["agent.lua"] = AGENT }), { settings = settings })
     local is_over, users, total = false, {}, 0
@@ -30,13 +30,17 @@ describe("a thousand reloads under load", function()
       end)
     end
     local function reload(times)
-      for _ = 1, times do assert(agent:reload()) end
+      for _ = 1, times do
+        assert(agent:reload())
+      end
       return resident_kib(), #fs.list("/proc/self/fd")
     end
     local kib, descriptors = reload(300)
     local kib_after, descriptors_after = reload(700)
     is_over = true
-    for _, user in ipairs(users) do user:wait() end
+    for _, user in ipairs(users) do
+      user:wait()
+    end
 
     assert.is_true(total > 20)
     assert.is_true(descriptors_after - descriptors < 12)

@@ -15,9 +15,10 @@ end
 local function watched(contents, settings)
   contents["agent.lua"] = contents["agent.lua"] or ROLE
   local folder, events = folders.with(contents), {}
-  local agent = hippo.open(folder, { watch = true, settings = settings or QUIET, on_event = function(event)
-    events[#events + 1] = event
-  end })
+  local agent = hippo.open(
+    folder,
+    { watch = true, settings = settings or QUIET, on_event = function(event) events[#events + 1] = event end }
+  )
   local function save(path, text)
     local count = #events
     assert(text and fs.write_private(folder .. "/" .. path, text) or os.remove(folder .. "/" .. path))
@@ -28,7 +29,8 @@ end
 
 describe("hot reload", function()
   it("keeps the old version through a bad edit, loads the correction, and lets a running turn finish", function()
-    local server <close> = provider.start({ { call = "version" }, { call = "version" }, { text = "Done" }, { text = "Again" } })
+    local server <close> =
+      provider.start({ { call = "version" }, { call = "version" }, { text = "Done" }, { text = "Again" } })
     local waits = 'while not io.open(ctx.data.flag) do hippo.sleep(2) end return "one"'
     local agent <close>, save, folder = watched({ ["tools/a.lua"] = tool(waits) }, server:settings())
     local running <close> = agent:start("Go", { data = { flag = folder .. "/flag" } })
@@ -91,7 +93,8 @@ describe("hot reload", function()
   end)
 
   it("sees a module that a tool requires only when it runs", function()
-    local agent <close>, save = watched({ ["tools/a.lua"] = tool('return require("lib.n")'), ["lib/n.lua"] = "return 1" })
+    local agent <close>, save =
+      watched({ ["tools/a.lua"] = tool('return require("lib.n")'), ["lib/n.lua"] = "return 1" })
     assert.equal(1, agent:call("version"))
     save("lib/n.lua", "return 2")
     assert.equal(2, agent:call("version"))
@@ -99,7 +102,12 @@ describe("hot reload", function()
 
   it("ignores other files, and a save that changes nothing", function()
     local agent <close>, save, folder, events = watched({ ["tools/a.lua"] = tool("return 1") })
-    for path, text in pairs({ ["agent.lua"] = ROLE, ["notes.txt"] = "x", ["tools/.#a.lua"] = "(", ["tools/a.lua~"] = "(" }) do
+    for path, text in pairs({
+      ["agent.lua"] = ROLE,
+      ["notes.txt"] = "x",
+      ["tools/.#a.lua"] = "(",
+      ["tools/a.lua~"] = "(",
+    }) do
       fs.write_private(folder .. "/" .. path, text)
     end
     hippo.sleep(300)

@@ -6,9 +6,7 @@ local protocol = require("hippodb_agent.mcp.protocol")
 local Mock = {}
 Mock.__index = Mock
 
-local function text(words)
-  return { content = { { type = "text", text = words } } }
-end
+local function text(words) return { content = { { type = "text", text = words } } } end
 
 local QUESTION = {
   message = "Which colour?",
@@ -60,7 +58,10 @@ function Mock.new(options)
   local self = setmetatable({ seen = json.array(), announce = function() end }, Mock)
   self.tools = {}
   for _, name in ipairs(json.keys(TOOLS)) do
-    table.insert(self.tools, { name = name, description = "The " .. name .. " tool", inputSchema = { type = "object" } })
+    table.insert(
+      self.tools,
+      { name = name, description = "The " .. name .. " tool", inputSchema = { type = "object" } }
+    )
   end
   for name, value in pairs(options or {}) do
     self[name] = value
@@ -101,9 +102,7 @@ function Mock:handle(message, send)
 end
 
 function Mock:serve_stdio()
-  local function send(message)
-    io.stdout:write(json.encode(message), "\n"):flush()
-  end
+  local function send(message) io.stdout:write(json.encode(message), "\n"):flush() end
   if not self.stateless then self.announce = send end
   for line in io.lines() do
     self:handle(json.decode(line), send)
@@ -112,7 +111,10 @@ end
 
 -- The entry of a role's `mcp` that runs a mock as a child.
 function Mock.child(options)
-  return { command = os.getenv("HIPPO"), args = { "lua", "tests/lua/support/mcp_child.lua", json.encode(options or {}) } }
+  return {
+    command = os.getenv("HIPPO"),
+    args = { "lua", "tests/lua/support/mcp_child.lua", json.encode(options or {}) },
+  }
 end
 
 function Mock:on_http(request, response)
@@ -149,7 +151,8 @@ function Mock:on_http(request, response)
     self:handle(message, send)
   end
   if message.params and message.params.name == "drop" then return end
-  while not is_answered and not response:wait_closed(5) do end
+  while not is_answered and not response:wait_closed(5) do
+  end
   if not is_answered and message.method == "tools/call" then self.was_abandoned = true end
 end
 
@@ -173,8 +176,6 @@ function Mock:count(method)
   return count
 end
 
-function Mock:__close()
-  self.server:close()
-end
+function Mock:__close() self.server:close() end
 
 return Mock

@@ -1,9 +1,7 @@
 local hippo = require("hippodb_agent")
 local time = require("hippodb_agent.time")
 
-local function shown(instant, name)
-  return time.format(time.parse(instant), assert(time.zone(name)))
-end
+local function shown(instant, name) return time.format(time.parse(instant), assert(time.zone(name))) end
 
 describe("time zones", function()
   it("shows an instant with its zone's offset", function()
@@ -15,15 +13,23 @@ describe("time zones", function()
 
   it("agrees with the C library, also past the last listed transition", function()
     local instants = {}
-    for seconds = 0, 130 * 365 * 86400, 37 * 86400 + 3600 do instants[#instants + 1] = seconds end
+    for seconds = 0, 130 * 365 * 86400, 37 * 86400 + 3600 do
+      instants[#instants + 1] = seconds
+    end
     for seconds = time.parse("2041-03-08"), time.parse("2041-04-09"), 3600 do
       instants[#instants + 1] = math.floor(seconds)
     end
     local stdin, format = "@" .. table.concat(instants, "\n@") .. "\n", "%F %T %Z"
-    for name in ("America/New_York Europe/Dublin Australia/Lord_Howe America/Nuuk Asia/Kathmandu Asia/Jerusalem "
-      .. "America/Santiago Africa/Casablanca Etc/GMT+5"):gmatch("%S+") do
+    for name in
+      (
+        "America/New_York Europe/Dublin Australia/Lord_Howe America/Nuuk Asia/Kathmandu Asia/Jerusalem "
+        .. "America/Santiago Africa/Casablanca Etc/GMT+5"
+      ):gmatch("%S+")
+    do
       local lines = {}
-      for index, seconds in ipairs(instants) do lines[index] = time.strftime(format, seconds, time.zone(name)) end
+      for index, seconds in ipairs(instants) do
+        lines[index] = time.strftime(format, seconds, time.zone(name))
+      end
       local expected = hippo.exec({ "date", "-f", "-", "+" .. format }, { env = { TZ = name }, stdin = stdin }).stdout
       assert.is_true(expected == table.concat(lines, "\n") .. "\n", name)
     end
@@ -46,7 +52,10 @@ describe("time zones", function()
     assert.matches("%Q", select(2, time.strftime("%Q", 0, time.zone("UTC"))).message, 1, true)
   end)
 
-  it("formats with the zone's own offset", function()
-    assert.equal("1 Jan +0900 +09:00 0 100%", time.strftime("%-d %b %z %:z %s 100%%", 0, time.zone("Asia/Tokyo")))
-  end)
+  it(
+    "formats with the zone's own offset",
+    function()
+      assert.equal("1 Jan +0900 +09:00 0 100%", time.strftime("%-d %b %z %:z %s 100%%", 0, time.zone("Asia/Tokyo")))
+    end
+  )
 end)

@@ -6,9 +6,7 @@ describe("the calculators", function()
   setup(function() agent = testing.open({ name = "sums" }) end)
   teardown(function() agent:close() end)
 
-  local function calc(name, args)
-    return assert(agent:call("calc_" .. name, args))
-  end
+  local function calc(name, args) return assert(agent:call("calc_" .. name, args)) end
 
   local function refusal(name, args)
     local result, err = agent:call("calc_" .. name, args)
@@ -43,7 +41,10 @@ describe("the calculators", function()
     local function formatted(expression) return calc("expression", { expression = expression }).formatted end
     assert.equal("1267650600228229401496703205377", formatted("2 ** 100 + 1"))
     assert.equal("9223372036854775808", formatted("9223372036854775807 + 1"))
-    assert.same({ "1,234.50", "-123,456.00", "0.00125" }, { formatted("1234.5"), formatted("-123456.0"), formatted("1/800") })
+    assert.same(
+      { "1,234.50", "-123,456.00", "0.00125" },
+      { formatted("1234.5"), formatted("-123456.0"), formatted("1/800") }
+    )
   end)
 
   it("say what is wrong with an expression", function()
@@ -72,19 +73,35 @@ describe("the calculators", function()
   end)
 
   it("compound interest, with contributions at the end of each month", function()
-    local result = calc("compound_interest", { principal = 5000, annual_rate = 5, years = 10, monthly_contribution = 100 })
-    assert.same({ 23763.28, 17000, 5.1162 }, { result.final_amount, result.total_contributed, result.effective_annual_rate_pct })
-    assert.equal(1210, calc("compound_interest", { principal = 1000, annual_rate = 10, years = 2, compounds_per_year = 1 }).final_amount)
-    assert.equal(240, calc("compound_interest", { principal = 0, annual_rate = 0, years = 2, monthly_contribution = 10 }).final_amount)
+    local result =
+      calc("compound_interest", { principal = 5000, annual_rate = 5, years = 10, monthly_contribution = 100 })
+    assert.same(
+      { 23763.28, 17000, 5.1162 },
+      { result.final_amount, result.total_contributed, result.effective_annual_rate_pct }
+    )
+    assert.equal(
+      1210,
+      calc("compound_interest", { principal = 1000, annual_rate = 10, years = 2, compounds_per_year = 1 }).final_amount
+    )
+    assert.equal(
+      240,
+      calc("compound_interest", { principal = 0, annual_rate = 0, years = 2, monthly_contribution = 10 }).final_amount
+    )
   end)
 
   it("amortize a loan down to nothing", function()
     local loan = calc("loan_emi", { principal = 200000, annual_rate = 6, tenure_months = 360, show_schedule = true })
     assert.same({ 1199.10, 231676.38, 30 }, { loan.monthly_emi, loan.total_interest, #loan.yearly_schedule })
-    assert.same({ year = 1, principal_paid = 2456.02, interest_paid = 11933.19, remaining_balance = 197543.98 }, loan.yearly_schedule[1])
+    assert.same(
+      { year = 1, principal_paid = 2456.02, interest_paid = 11933.19, remaining_balance = 197543.98 },
+      loan.yearly_schedule[1]
+    )
     assert.equal(0, loan.yearly_schedule[30].remaining_balance)
     assert.equal(100, calc("loan_emi", { principal = 1200, annual_rate = 0, tenure_months = 12 }).monthly_emi)
-    assert.matches("tenure_months", refusal("loan_emi", { principal = 1, annual_rate = 1, tenure_months = 1 << 40 }))
+    assert.matches(
+      "tenure_months",
+      refusal("loan_emi", { principal = 1, annual_rate = 1, tenure_months = 1 << 40 })
+    )
   end)
 
   it("compare a budget", function()
@@ -105,7 +122,10 @@ describe("the calculators", function()
   end)
 
   it("plan savings", function()
-    assert.equal(810.66, calc("savings_goal", { target_amount = 10000, months = 12, annual_rate = 6 }).monthly_saving_required)
+    assert.equal(
+      810.66,
+      calc("savings_goal", { target_amount = 10000, months = 12, annual_rate = 6 }).monthly_saving_required
+    )
     assert.equal(5, calc("savings_goal", { target_amount = 10, months = 1, current_savings = 15 }).surplus)
     local args = { target_amount = 1100, months = 24, current_savings = 1000, annual_rate = 12 }
     assert.equal(10, calc("savings_goal", args).months_to_goal)

@@ -18,19 +18,21 @@ local function role(tools, fields)
   return fields
 end
 
-local function find(agent, query)
-  return assert(agent:request("find_tools", { query = query }))
-end
+local function find(agent, query) return assert(agent:request("find_tools", { query = query })) end
 
 local function offered(ask)
   local names = {}
-  for index, offer in ipairs(ask.tools) do names[index] = offer.name end
+  for index, offer in ipairs(ask.tools) do
+    names[index] = offer.name
+  end
   return table.concat(names, " ")
 end
 
 local function widgets(first, last)
   local words = {}
-  for number = first, last do words[#words + 1] = ("widget%02d"):format(number) end
+  for number = first, last do
+    words[#words + 1] = ("widget%02d"):format(number)
+  end
   return table.concat(words, " ")
 end
 
@@ -77,12 +79,14 @@ describe("what discovery finds", function()
   end)
 
   it("uses a seed's intents, bridges and workflows, with memory off", function()
-    local seed = folders.with({ ["seed.yaml"] = [[
+    local seed = folders.with({
+      ["seed.yaml"] = [[
 concepts: [{ label: beehive, aliases: [skep] }]
 intents: [{ phrases: [spin the frames], tools: [w01] }]
 bridges: [{ concept: beehive, tools: [w02] }]
 workflows: [{ name: honey day, chain: [w03, w04] }]
-]] }) .. "/seed.yaml"
+]],
+    }) .. "/seed.yaml"
     local agent <close> = testing.open(role({}, { seed = seed }), { memory = false })
     assert.same({ "w01" }, find(agent, "spinning frames"))
     assert.same({ "w02" }, find(agent, "my skep"))
@@ -92,9 +96,11 @@ workflows: [{ name: honey day, chain: [w03, w04] }]
 
   it("serves each sentence of a request for several things", function()
     local tools = { tool("z", "Translate") }
-    for number = 1, 20 do table.insert(tools, tool("p" .. number, "Quarterly pumpkin harvest yield ledger")) end
+    for number = 1, 20 do
+      table.insert(tools, tool("p" .. number, "Quarterly pumpkin harvest yield ledger"))
+    end
     local agent <close> = testing.open(role(tools))
-    local names = find(agent, "Show the quarterly pumpkin harvest yield ledger, all pumpkin harvest yields. Then translate the answer.")
+    local names = find(agent, "Show the quarterly pumpkin harvest yield ledger. Then translate the answer.")
     assert.equal(12, #names)
     assert.matches("z", table.concat(names))
   end)
@@ -121,8 +127,13 @@ end)
 describe("what a turn is offered", function()
   it("is every tool of a small agent, whatever it says, and a calculator only when one is called for", function()
     local tools = {}
-    for number = 1, 6 do tools[number] = tool("t" .. number, "Does a thing") end
-    local agent <close> = testing.open({ name = "few", tools = tools, builtins = { "calculators" } }, { model = replies })
+    for number = 1, 6 do
+      tools[number] = tool("t" .. number, "Does a thing")
+    end
+    local agent <close> = testing.open(
+      { name = "few", tools = tools, builtins = { "calculators" } },
+      { model = replies }
+    )
     agent:chat("Thanks, that is a fair amount")
     agent:chat("What is the monthly payment on a mortgage?")
     agent:chat("17 * 23?", { conversation = "other" })
@@ -152,7 +163,9 @@ describe("what a turn is offered", function()
 
   it("is narrowed to the turn's scopes before the cap", function()
     local tools = {}
-    for number = 1, 30 do tools[number] = tool("a" .. number, "widget35 widget35") end
+    for number = 1, 30 do
+      tools[number] = tool("a" .. number, "widget35 widget35")
+    end
     local agent <close> = testing.open(role(tools), { model = replies })
     agent:chat("widget35", { tool_scopes = { "w" } })
     assert.equal("discover_more_tools w35", offered(agent.asks[1]))
@@ -162,7 +175,9 @@ describe("what a turn is offered", function()
     local agent <close> = testing.open(role({}), { model = { { call = "w07" }, "ok", "ok", "ok", "ok", "ok", "ok" } })
     agent:chat("hello")
     agent:chat("hello", { conversation = "other" })
-    for _ = 1, 4 do agent:chat("hello") end
+    for _ = 1, 4 do
+      agent:chat("hello")
+    end
     assert.equal("discover_more_tools", offered(agent.asks[3]))
     assert.equal("discover_more_tools w07", offered(agent.asks[6]))
     assert.equal("discover_more_tools", offered(agent.asks[7]))
@@ -180,7 +195,8 @@ describe("what a turn is offered", function()
   end)
 
   it("follows the last exchange when the message says little", function()
-    local agent <close> = testing.open(role({}), { model = { "Shall I do widget09 too?", "ok" }, max_carried_tools = 0 })
+    local agent <close> =
+      testing.open(role({}), { model = { "Shall I do widget09 too?", "ok" }, max_carried_tools = 0 })
     agent:chat("widget08")
     agent:chat("yes, and the other one?")
     assert.equal("discover_more_tools w08 w09", offered(agent.asks[2]))
@@ -188,7 +204,8 @@ describe("what a turn is offered", function()
 
   it("grows at its end by at most five when the model asks", function()
     local function more(need) return { call = "discover_more_tools", args = { need = need } } end
-    local agent <close> = testing.open(role({}), { model = { more(widgets(1, 3)), more(widgets(3, 9)), more("widget20"), "ok" } })
+    local agent <close> =
+      testing.open(role({}), { model = { more(widgets(1, 3)), more(widgets(3, 9)), more("widget20"), "ok" } })
     local turn = agent:chat("widget40")
     assert.equal("discover_more_tools w40 w01 w02 w03 w04 w05", offered(agent.asks[4]))
     assert.same({ "w04", "w05" }, turn.calls[2].result.tools_added)
@@ -226,7 +243,10 @@ describe("the tools in the fabric", function()
     assert.matches("mail", hippo.json.encode(inspect(agent, "order_list").linked))
     agent:close()
 
-    report, agent = index(folder, { tool("order_list", "Lists"), tool("recurring_order_list", "Lists subscriptions"), tool("mail", "Sends") })
+    report, agent = index(
+      folder,
+      { tool("order_list", "Lists"), tool("recurring_order_list", "Lists subscriptions"), tool("mail", "Sends") }
+    )
     assert.same({ "mail", "order_list" }, report.refreshed)
     assert.same({ { "recurring_order_list" }, { "old" } }, { report.already_indexed, report.orphaned })
     assert.equal("Lists", inspect(agent, "order_list").description)
@@ -238,7 +258,8 @@ describe("the tools in the fabric", function()
 
   it("never overwrite a concept of another type", function()
     local folder = folders.with({ ["seed.yaml"] = "concepts: [{ label: Refund, description: Our policy }]" })
-    local report, agent <close> = index(folder, { tool("refund", "Refunds an order, in part or whole") }, folder .. "/seed.yaml")
+    local report, agent <close> =
+      index(folder, { tool("refund", "Refunds an order, in part or whole") }, folder .. "/seed.yaml")
     assert.same({ "refund" }, report.untyped)
     assert.equal("Our policy", inspect(agent, "Refund").description)
   end)

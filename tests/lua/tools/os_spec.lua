@@ -4,9 +4,7 @@ local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 local testing = require("hippodb_agent.testing")
 
-local function sh(folder, script)
-  assert(hippo.exec({ "sh", "-ec", script }, { cwd = folder }).ok)
-end
+local function sh(folder, script) assert(hippo.exec({ "sh", "-ec", script }, { cwd = folder }).ok) end
 
 describe("the OS tools", function()
   it("are off until the role grants them", function()
@@ -38,27 +36,44 @@ describe("the file tools", function()
     return err.message
   end
 
-  before_each(function()
-    top = folders.with({ ["root/a.txt"] = "one\ntwo", ["root/.env"] = "K=1", ["outside.txt"] = "plum", ["root-2/b"] = "plum" })
-  end)
+  before_each(
+    function()
+      top = folders.with({
+        ["root/a.txt"] = "one\ntwo",
+        ["root/.env"] = "K=1",
+        ["outside.txt"] = "plum",
+        ["root-2/b"] = "plum",
+      })
+    end
+  )
   after_each(function() agent:close() end)
 
   it("read, write, append and list under the root", function()
     open({})
-    assert.same({ path = "a.txt", content = "one\ntwo", size_bytes = 7, lines = 2 }, agent:call("os_file_read", { path = "~/a.txt" }))
+    assert.same(
+      { path = "a.txt", content = "one\ntwo", size_bytes = 7, lines = 2 },
+      agent:call("os_file_read", { path = "~/a.txt" })
+    )
     agent:call("os_file_write", { path = "new/deep/é.txt", content = "a longer text" })
     agent:call("os_file_write", { path = top .. "/root/new/deep/é.txt", content = "short" })
-    assert.is_true(agent:call("os_file_write", { path = "new/../new/deep/é.txt", content = "er", append = true }).appended)
+    assert.is_true(
+      agent:call("os_file_write", { path = "new/../new/deep/é.txt", content = "er", append = true }).appended
+    )
     assert.equal("shorter", files.read(top .. "/root/new/deep/é.txt"))
     assert.same({ "a.txt", "new/" }, agent:call("os_file_list").names)
   end)
 
   it("cannot leave the root by any path or link", function()
-    sh(top, [[cd root; ln -s ../outside.txt soft; ln -s .. up; ln -s "$PWD/../outside.txt" absolute
-      ln ../outside.txt hard; ln -s ../made.txt dangling; ln -s ../nowhere gone; ln -s .env plain; mkfifo pipe]])
+    sh(
+      top,
+      [[cd root; ln -s ../outside.txt soft; ln -s .. up; ln -s "$PWD/../outside.txt" absolute
+      ln ../outside.txt hard; ln -s ../made.txt dangling; ln -s ../nowhere gone; ln -s .env plain; mkfifo pipe]]
+    )
     open({})
-    for path in ([[../outside.txt ../root-2/b soft up/outside.txt absolute hard dangling gone/x missing/../../outside.txt
-      up/new/x ~/../outside.txt .env plain .git/config pipe . ]] .. top .. "/outside.txt"):gmatch("%S+") do
+    for path in
+      ([[../outside.txt ../root-2/b soft up/outside.txt absolute hard dangling gone/x missing/../../outside.txt
+      up/new/x ~/../outside.txt .env plain .git/config pipe . ]] .. top .. "/outside.txt"):gmatch("%S+")
+    do
       refusal("read", { path = path })
       refusal("write", { path = path, content = "changed" })
       refusal("write", { path = path, content = "changed", append = true })
@@ -67,7 +82,10 @@ describe("the file tools", function()
     refusal("list", { path = "up" })
     assert.equal("plum", files.read(top .. "/outside.txt"))
     assert.same({ "outside.txt", "root", "root-2" }, fs.list(top))
-    assert.equal(refusal("read", { path = "../outside.txt" }):sub(15), refusal("read", { path = "../missing.txt" }):sub(15))
+    assert.equal(
+      refusal("read", { path = "../outside.txt" }):sub(15),
+      refusal("read", { path = "../missing.txt" }):sub(15)
+    )
   end)
 
   it("follow a link that stays inside", function()
@@ -92,7 +110,10 @@ describe("the file tools", function()
   end)
 
   it("cannot change the agent's code or read its keys, even with a root above them", function()
-    fs.write_private(top .. "/root/agent.lua", 'return { name = "a", builtins = { files = { root = "..", hidden = true } } }')
+    fs.write_private(
+      top .. "/root/agent.lua",
+      'return { name = "a", builtins = { files = { root = "..", hidden = true } } }'
+    )
     agent = testing.open(top .. "/root")
     assert.matches("agent's own", refusal("write", { path = "root/tools/new.lua", content = "" }))
     assert.matches("agent's own", refusal("read", { path = "root/.env" }))
@@ -112,11 +133,14 @@ describe("the desktop tools", function()
   local function call(programs, name, args)
     local folder = folders.with(programs)
     sh(folder, 'chmod -R +x .; ln -s "$(command -v sh)" "$(command -v sleep)" "$(command -v cat)" .')
-    fs.write_private(folder .. "/call.lua", [[
+    fs.write_private(
+      folder .. "/call.lua",
+      [[
       local json = require("hippodb_agent").json
       local agent <close> = require("hippodb_agent.testing").open({ name = "desk", builtins = { "desktop" } })
       local result, err = agent:call(arg[1], json.decode(arg[2]))
-      print(json.encode(result or err.message))]])
+      print(json.encode(result or err.message))]]
+    )
     local argv = { os.getenv("HIPPO"), "lua", "call.lua", name, hippo.json.encode(args) }
     local ran = hippo.exec(argv, { cwd = folder, env = { PATH = folder } })
     return assert(hippo.json.decode(ran.stdout), ran.stderr), files.read(folder .. "/got")
@@ -134,7 +158,10 @@ describe("the desktop tools", function()
   end)
 
   it("report a program that fails or is missing, and open only web addresses", function()
-    assert.equal("xclip failed with status 1. no display", call({ xclip = "#!/bin/sh\necho no display >&2; exit 1" }, "os_clipboard_read", {}))
+    assert.equal(
+      "xclip failed with status 1. no display",
+      call({ xclip = "#!/bin/sh\necho no display >&2; exit 1" }, "os_clipboard_read", {})
+    )
     assert.equal("xdg-open is not installed", (call({}, "os_open_url", { url = "https://example.com" })))
     assert.matches("Invalid arguments", (call({}, "os_open_url", { url = "file:///tmp" })))
   end)

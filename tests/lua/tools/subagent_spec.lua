@@ -17,7 +17,9 @@ return hippo.agent({
 local function boss(fields, helper_settings, more)
   more = more or {}
   more["agent.lua"] = ([[return hippo.agent({ name = "boss", builtins = {}, tools = {
-    hippo.subagent({ name = "ask", description = "Asks the helper", path = "helper", %s }) } })]]):format(fields or "")
+    hippo.subagent({ name = "ask", description = "Asks the helper", path = "helper", %s }) } })]]):format(
+    fields or ""
+  )
   more["helper/agent.lua"] = HELPER:format(helper_settings or "")
   return folders.with(more)
 end
@@ -26,7 +28,8 @@ local ASK = { call = "ask", args = { message = "Who am I?" }, usage = { input = 
 
 describe("a sub-agent", function()
   it("works for the caller's user, and its usage and cost count in the caller's turn", function()
-    local steps = { ASK, { call = "who", usage = { input = 100 } }, { text = "u7", usage = { output = 5 }, cost = 2 }, "Done" }
+    local steps =
+      { ASK, { call = "who", usage = { input = 100 } }, { text = "u7", usage = { output = 5 }, cost = 2 }, "Done" }
     local agent <close> = testing.open(boss(), { model = steps })
     local turn = agent:chat("Go", { user = "u7", data = { token = "t" } })
     assert.same({ "completed", "u7" }, { turn.status, turn.calls[1].result })
@@ -36,9 +39,7 @@ describe("a sub-agent", function()
   end)
 
   it("keeps a conversation for each of the caller's, until that is reset", function()
-    local function model(ask)
-      return ask.messages[#ask.messages].text == "Go" and ASK or tostring(#ask.messages)
-    end
+    local function model(ask) return ask.messages[#ask.messages].text == "Go" and ASK or tostring(#ask.messages) end
     local agent <close> = testing.open(boss(), { model = model, memory = false })
     local function seen(options) return agent:chat("Go", options).calls[1].result end
     assert.same({ "1", "3", "1" }, { seen(), seen(), seen({ conversation = "other" }) })
@@ -57,9 +58,11 @@ describe("a sub-agent", function()
   it("is cancelled with its caller, which still learns what was spent", function()
     local agent <close> = testing.open(boss(), { model = { ASK, { call = "slow", usage = { input = 100 } } } })
     local running
-    running = agent:start("Go", { on_event = function(event)
-      if event.type == "tool_progress" then running:cancel() end
-    end })
+    running = agent:start("Go", {
+      on_event = function(event)
+        if event.type == "tool_progress" then running:cancel() end
+      end,
+    })
     local turn = running:wait()
     assert.same({ "cancelled", 110 }, { turn.status, turn.usage.input })
   end)
@@ -89,9 +92,12 @@ describe("a sub-agent", function()
   end)
 
   it("cannot call itself without end", function()
-    local folder = folders.with({ ["agent.lua"] = [[return { name = "loop", builtins = {},
-      tools = { hippo.subagent({ name = "ask", description = "Itself", path = "." }) } }]] })
-    local agent <close> = testing.open(folder, { model = function(ask) return ask.messages[3] and ask.messages[3].text or ASK end })
+    local folder = folders.with({
+      ["agent.lua"] = [[return { name = "loop", builtins = {},
+      tools = { hippo.subagent({ name = "ask", description = "Itself", path = "." }) } }]],
+    })
+    local agent <close> =
+      testing.open(folder, { model = function(ask) return ask.messages[3] and ask.messages[3].text or ASK end })
     assert.matches("nested 4 deep", agent:chat("Go").text)
   end)
 
@@ -102,9 +108,12 @@ describe("a sub-agent", function()
   end)
 
   it("runs in a state of its own with the caller's .env, and forgets a user when the caller does", function()
-    local server <close> = provider.start({ { call = "ask", args = { message = "plum-41" } }, { text = "Noted" }, { text = "Done" } })
+    local server <close> =
+      provider.start({ { call = "ask", args = { message = "plum-41" } }, { text = "Noted" }, { text = "Done" } })
     local lines = {}
-    for name, value in pairs(server:settings()) do table.insert(lines, ("%s=%s"):format(name:upper(), value)) end
+    for name, value in pairs(server:settings()) do
+      table.insert(lines, ("%s=%s"):format(name:upper(), value))
+    end
     local folder = boss(nil, nil, { [".env"] = table.concat(lines, "\n") })
     local function is_on_disk() return hippo.exec({ "grep", "-rq", "plum-41", folder .. "/helper" }).ok end
     local agent <close> = hippo.open(folder, { journal = true })

@@ -27,7 +27,13 @@ return {
     min = 1,
     help = "Tools in one request, past which none is carried over or added mid-turn.",
   },
-  { name = "MAX_CARRIED_TOOLS", type = "integer", default = 5, min = 0, help = "Tools kept from the last three turns." },
+  {
+    name = "MAX_CARRIED_TOOLS",
+    type = "integer",
+    default = 5,
+    min = 0,
+    help = "Tools kept from the last three turns.",
+  },
   {
     name = "MAX_MID_TURN_TOOLS",
     type = "integer",

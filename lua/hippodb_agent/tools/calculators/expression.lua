@@ -8,13 +8,9 @@ local MAX_DEPTH, MAX_DIGITS, MAX_EXPONENT = 100, 4000, 1000
 
 ---@alias hippo.CalcValue number|string
 
-local function refuse(message, ...)
-  error({ code = "invalid", message = message:format(...) }, 0)
-end
+local function refuse(message, ...) error({ code = "invalid", message = message:format(...) }, 0) end
 
-local function is_exact(value)
-  return type(value) == "string"
-end
+local function is_exact(value) return type(value) == "string" end
 
 local function finite(value)
   if value ~= value then refuse("the result is not a real number") end
@@ -22,13 +18,9 @@ local function finite(value)
   return value
 end
 
-local function float(value)
-  return is_exact(value) and finite(tonumber(value .. ".0")) or value
-end
+local function float(value) return is_exact(value) and finite(tonumber(value .. ".0")) or value end
 
-local function whole(value)
-  return value == 0 and "0" or ("%.0f"):format(value)
-end
+local function whole(value) return value == 0 and "0" or ("%.0f"):format(value) end
 
 local function is_negative(value)
   return is_exact(value) and value:find("^%-") ~= nil or not is_exact(value) and value < 0
@@ -60,9 +52,7 @@ local function apply(operator, a, b)
   return result
 end
 
-local function is_less(a, b)
-  return is_negative(apply("-", a, b))
-end
+local function is_less(a, b) return is_negative(apply("-", a, b)) end
 
 ---Rounds half to even, to a number of decimal places that may be negative.
 local function round(value, places)
@@ -87,7 +77,9 @@ end
 
 local function folding(combine)
   return function(result, ...)
-    for _, value in ipairs({ ... }) do result = combine(result, value) end
+    for _, value in ipairs({ ... }) do
+      result = combine(result, value)
+    end
     return result
   end
 end
@@ -106,9 +98,11 @@ local FUNCTIONS = {
   sqrt = { 1, 1, function(value) return finite(math.sqrt(float(value))) end },
   ceil = { 1, 1, to_whole(math.ceil) },
   floor = { 1, 1, to_whole(math.floor) },
-  log = { 1, 2, function(value, base)
-    return finite(math.log(positive("log", value), base and positive("log", base)))
-  end },
+  log = {
+    1,
+    2,
+    function(value, base) return finite(math.log(positive("log", value), base and positive("log", base))) end,
+  },
   log10 = { 1, 1, function(value) return math.log(positive("log10", value), 10) end },
   pow = { 2, 2, function(a, b) return apply("**", a, b) end },
 }
@@ -140,9 +134,7 @@ function Parser:unexpected()
   refuse("unexpected %q at character %d", found, self.at - #found)
 end
 
-function Parser:expect(pattern)
-  return self:take(pattern) or self:unexpected()
-end
+function Parser:expect(pattern) return self:take(pattern) or self:unexpected() end
 
 function Parser:call(name)
   local entry = FUNCTIONS[name]
@@ -180,7 +172,8 @@ end
 function Parser:signed()
   self.depth = self.depth + 1
   if self.depth > MAX_DEPTH then refuse("the expression is nested over %d deep", MAX_DEPTH) end
-  local sign, value = self:take("[+-]"), nil
+  local sign = self:take("[+-]")
+  local value
   if sign then
     value = apply(sign, "0", self:signed())
   else
@@ -200,19 +193,16 @@ function Parser:chain(operand, ...)
   return value
 end
 
-function Parser:product()
-  return self:chain(self.signed, "//", "[*/%%]")
-end
+function Parser:product() return self:chain(self.signed, "//", "[*/%%]") end
 
-function Parser:sum()
-  return self:chain(self.product, "[+-]")
-end
+function Parser:sum() return self:chain(self.product, "[+-]") end
 
 local function formatted(value)
   if is_exact(value) then return value end
   if value ~= 0 and math.abs(value) < 0.005 then return ("%.3g"):format(value) end
   local sign, digits, cents = ("%.2f"):format(value + 0.0):match("^(%-?)(%d+)%D+(%d%d)$")
-  return sign .. digits:reverse():gsub("%d%d%d", "%0,"):gsub(",$", ""):reverse() .. "." .. cents
+  local grouped = digits:reverse():gsub("%d%d%d", "%0,"):gsub(",$", ""):reverse()
+  return ("%s%s.%s"):format(sign, grouped, cents)
 end
 
 ---The body of `calc_expression`. An integer past 64 bits is given as a string of digits.

@@ -9,20 +9,18 @@ local function round(value, places)
   return tonumber(("%." .. (places or 2) .. "f"):format(value)) + 0.0
 end
 
-local function percent(part, whole)
-  return whole == 0 and json.null or round(part / math.abs(whole) * 100)
-end
+local function percent(part, whole) return whole == 0 and json.null or round(part / math.abs(whole) * 100) end
 
 local function total(list, field)
   local sum = 0.0
-  for _, item in ipairs(list) do sum = sum + (field and item[field] or item) end
+  for _, item in ipairs(list) do
+    sum = sum + (field and item[field] or item)
+  end
   return sum
 end
 
 ---What a payment of 1 at the end of each period grows to.
-local function annuity(rate, periods)
-  return 1 + rate == 1 and periods + 0.0 or ((1 + rate) ^ periods - 1) / rate
-end
+local function annuity(rate, periods) return 1 + rate == 1 and periods + 0.0 or ((1 + rate) ^ periods - 1) / rate end
 
 ---Least squares over x = 0, 1, 2...
 ---@return number slope, number intercept, number r_squared
@@ -37,9 +35,7 @@ local function fit(values)
   return xy / xx, mean_y - xy / xx * mean_x, is_flat and 1 or xy * xy / (xx * yy)
 end
 
-local function period_label(args, index)
-  return args.labels and args.labels[index] or "Period " .. index
-end
+local function period_label(args, index) return args.labels and args.labels[index] or "Period " .. index end
 
 function M.currency_convert(args)
   local from, to = args.from_currency:upper(), args.to_currency:upper()
@@ -105,9 +101,7 @@ function M.loan_emi(args)
   }
 end
 
-local function budget_status(variance)
-  return round(variance) >= 0 and "under_budget" or "over_budget"
-end
+local function budget_status(variance) return round(variance) >= 0 and "under_budget" or "over_budget" end
 
 function M.budget_variance(args)
   local categories = {}

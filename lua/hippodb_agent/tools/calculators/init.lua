@@ -3,13 +3,9 @@ local M = {}
 
 local MAX_PERIODS, MAX_ITEMS = 1200, 10000
 
-local function object(required, properties)
-  return { type = "object", required = required, properties = properties }
-end
+local function object(required, properties) return { type = "object", required = required, properties = properties } end
 
-local function list(items, least)
-  return { type = "array", items = items, minItems = least, maxItems = MAX_ITEMS }
-end
+local function list(items, least) return { type = "array", items = items, minItems = least, maxItems = MAX_ITEMS } end
 
 local NUMBER, TEXT = { type = "number" }, { type = "string" }
 local AMOUNT = { type = "number", minimum = 0 }
@@ -23,7 +19,18 @@ local CALCULATORS = {
     name = "expression",
     description = "Evaluate arithmetic exactly: + - * / // % ** and abs, round, min, max, sum, sqrt, ceil, floor, "
       .. "log, log10, pow",
-    keywords = { "calculate", "compute", "math", "multiply", "times", "divide", "plus", "minus", "percent", "square root" },
+    keywords = {
+      "calculate",
+      "compute",
+      "math",
+      "multiply",
+      "times",
+      "divide",
+      "plus",
+      "minus",
+      "percent",
+      "square root",
+    },
     parameters = object({ "expression" }, { expression = { type = "string", maxLength = 2000 } }),
   },
   {
@@ -65,7 +72,10 @@ local CALCULATORS = {
     description = "Compare budgeted with actual spending, by category",
     keywords = { "overspend" },
     parameters = object({ "categories" }, {
-      categories = list(object({ "name", "budgeted", "actual" }, { name = TEXT, budgeted = NUMBER, actual = NUMBER }), 1),
+      categories = list(
+        object({ "name", "budgeted", "actual" }, { name = TEXT, budgeted = NUMBER, actual = NUMBER }),
+        1
+      ),
     }),
   },
   {
@@ -113,7 +123,10 @@ local CALCULATORS = {
     description = "Progressive tax on an income. Brackets ascend, with rates in percent; the last takes the remainder",
     parameters = object({ "income", "brackets" }, {
       income = AMOUNT,
-      brackets = list(object({ "rate" }, { up_to = AMOUNT, rate = { type = "number", minimum = 0, maximum = 100 } }), 1),
+      brackets = list(
+        object({ "rate" }, { up_to = AMOUNT, rate = { type = "number", minimum = 0, maximum = 100 } }),
+        1
+      ),
       deductions = AMOUNT,
     }),
   },

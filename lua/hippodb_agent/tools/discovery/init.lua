@@ -56,7 +56,8 @@ function Discovery:view()
   end
   self.current = view
   if runtime.model.embed and not view:scope().own_fit then
-    view.vectors = require("hippodb_agent.tools.discovery.vectors").new(runtime, view.rest, previous and previous.vectors)
+    view.vectors =
+      require("hippodb_agent.tools.discovery.vectors").new(runtime, view.rest, previous and previous.vectors)
   end
   if runtime.memory and not runtime.options.offline then
     self.mirror = self.mirror or require("hippodb_agent.tools.discovery.mirror").new(runtime)
@@ -72,7 +73,10 @@ end
 ---@return hippo.Tool[] tools best first
 function Discovery:search(view, scope, query)
   query.mask, query.floor = scope.mask, query.floor or self.runtime.settings.discovery_min_activation
-  query.likeness = view.vectors and not scope.own_fit and view.vectors:likeness(query.text, scope.mask, query.is_patient) or nil
+  query.likeness = view.vectors
+      and not scope.own_fit
+      and view.vectors:likeness(query.text, scope.mask, query.is_patient)
+    or nil
   return view:ranking():rank(query)
 end
 
@@ -183,7 +187,9 @@ function Discovery:discover_more(turn, need)
   local message = #added > 0 and "You can now call these tools."
     or room <= 0 and "No more tools can be added in this turn."
     or "No other tool matches."
-  if held[1] then message = ("%s Of those that you already have, these match: %s."):format(message, table.concat(held, ", ")) end
+  if held[1] then
+    message = ("%s Of those that you already have, these match: %s."):format(message, table.concat(held, ", "))
+  end
   return { tools_added = added, message = message }
 end
 
@@ -206,7 +212,9 @@ function Discovery:find_tools(args)
   end
   for _, list in ipairs({ self:search(view, scope, { text = args.query, limit = #scope.rest }), scope.rest }) do
     for _, tool in ipairs(list) do
-      if is_offered[tool.name] then names[#names + 1], is_offered[tool.name] = tool.name, nil end
+      if is_offered[tool.name] then
+        names[#names + 1], is_offered[tool.name] = tool.name, nil
+      end
     end
   end
   return names
@@ -216,7 +224,9 @@ end
 ---@return hippo.IndexReport
 function Discovery:tool_index(args)
   local view = self:view()
-  if not self.mirror then return { skipped_reason = self.runtime.memory and "the agent is offline" or "MEMORY is off" } end
+  if not self.mirror then
+    return { skipped_reason = self.runtime.memory and "the agent is offline" or "MEMORY is off" }
+  end
   if args.force == true then self.mirror:update(view.rest, true) end
   return self.mirror:wait()
 end

@@ -28,13 +28,12 @@ Mirror.__index = Mirror
 
 ---@param runtime hippo.Runtime
 ---@return hippo.ToolMirror
-function Mirror.new(runtime)
-  return setmetatable({ runtime = runtime }, Mirror)
-end
+function Mirror.new(runtime) return setmetatable({ runtime = runtime }, Mirror) end
 
 local function description_of(tool)
   local keywords, examples = table.concat(tool.keywords or {}, ", "), table.concat(tool.examples or {}, "; ")
-  return tool.description .. (keywords ~= "" and " Keywords: " .. keywords or "")
+  return tool.description
+    .. (keywords ~= "" and " Keywords: " .. keywords or "")
     .. (examples ~= "" and " Examples: " .. examples or "")
 end
 
@@ -42,7 +41,9 @@ local function tags_of(tool)
   local terms = require("hippodb_agent.core.retrieval").terms
   local tags, seen = json.array(), {}
   local function add(tag)
-    if not seen[tag] then tags[#tags + 1], seen[tag] = tag, true end
+    if not seen[tag] then
+      tags[#tags + 1], seen[tag] = tag, true
+    end
   end
   for word in (tool.name .. " " .. tool.description):lower():gmatch("[%w\128-\255]+") do
     if #tags == MAX_WORD_TAGS then break end
@@ -215,8 +216,14 @@ function Mirror:run()
       self.runtime:warn("the tools could not be copied into memory: %s", report.skipped_reason)
     end
     self.report = report
-    self.runtime.log:info("TOOLS learned=%d refreshed=%d unchanged=%d orphaned=%d failed=%d", #report.learned,
-      #report.refreshed + #report.repaired, #report.already_indexed, #report.orphaned, #report.failed)
+    self.runtime.log:info(
+      "TOOLS learned=%d refreshed=%d unchanged=%d orphaned=%d failed=%d",
+      #report.learned,
+      #report.refreshed + #report.repaired,
+      #report.already_indexed,
+      #report.orphaned,
+      #report.failed
+    )
   end
 end
 

@@ -37,10 +37,12 @@ local CANDIDATES, MAX_QUERY_BYTES, MAX_PARAMETER_DEPTH, MAX_CACHED_TERMS = 50, 4
 
 -- Words that make a request polite or long, whatever it is about.
 local IS_FILLER = {}
-for _, term in ipairs(retrieval.terms([[
+for _, term in
+  ipairs(retrieval.terms([[
   please help need want like know tell give get provide show find look hi hello hey thanks kindly assist assistance able
   possible wonder interested specific specifically information detail use let make sure really something anything way
-  good great best well try additionally particular regarding related based]])) do
+  good great best well try additionally particular regarding related based]]))
+do
   IS_FILLER[term] = true
 end
 
@@ -67,9 +69,13 @@ local function seed_fields(seed)
     fields[name] = fields[name] or {}
     table.move({ table.concat({ ... }, " "), weight }, 1, 2, #fields[name] + 1, fields[name])
   end
-  for _, concept in ipairs(seed.concepts) do concepts[concept.label] = concept end
+  for _, concept in ipairs(seed.concepts) do
+    concepts[concept.label] = concept
+  end
   for _, intent in ipairs(seed.intents) do
-    for _, name in ipairs(intent.tools) do add(name, PHRASE, table.concat(intent.phrases, " ")) end
+    for _, name in ipairs(intent.tools) do
+      add(name, PHRASE, table.concat(intent.phrases, " "))
+    end
   end
   for _, bridge in ipairs(seed.bridges) do
     local concept = concepts[bridge.concept] or {}
@@ -80,14 +86,14 @@ local function seed_fields(seed)
     end
   end
   for _, workflow in ipairs(seed.workflows) do
-    for _, name in ipairs(workflow.chain) do add(name, 1, workflow.name, workflow.description or "") end
+    for _, name in ipairs(workflow.chain) do
+      add(name, 1, workflow.name, workflow.description or "")
+    end
   end
   return fields
 end
 
-local function has_parts(term)
-  return #term >= PART_BYTES and #term <= 24 and not term:find("%d")
-end
+local function has_parts(term) return #term >= PART_BYTES and #term <= 24 and not term:find("%d") end
 
 ---Files the indexed terms by how they start and how they end.
 local function file_by_ends(index)
@@ -115,12 +121,18 @@ function Ranking.new(tools, seed)
   local from_seed = seed_fields(seed)
   for number, tool in ipairs(tools) do
     index:add(
-      tool.name, NAME,
-      tool.description or "", 1,
-      tool.domain or "", 1,
-      table.concat(tool.keywords or {}, " "), KEYWORD,
-      table.concat(tool.examples or {}, " "), 1,
-      table.concat(add_schema_text({}, tool.parameters, 0), " "), PARAMETER,
+      tool.name,
+      NAME,
+      tool.description or "",
+      1,
+      tool.domain or "",
+      1,
+      table.concat(tool.keywords or {}, " "),
+      KEYWORD,
+      table.concat(tool.examples or {}, " "),
+      1,
+      table.concat(add_schema_text({}, tool.parameters, 0), " "),
+      PARAMETER,
       table.unpack(from_seed[tool.name] or {})
     )
     numbers[tool.name] = number
@@ -184,7 +196,9 @@ function Ranking:variants_of(term)
   offer(term, 1)
   topics.each_neighbour(term, offer)
   if has_parts(term) then self:each_lookalike(term, offer) end
-  if self.variant_count == MAX_CACHED_TERMS then self.variants, self.variant_count = {}, 0 end
+  if self.variant_count == MAX_CACHED_TERMS then
+    self.variants, self.variant_count = {}, 0
+  end
   self.variants[term], self.variant_count = variants, self.variant_count + 1
   return variants
 end
@@ -204,13 +218,17 @@ end
 ---@private
 function Ranking:add_groups(groups, text, weight)
   local terms, counts = retrieval.terms(text), {}
-  for _, term in ipairs(terms) do counts[term] = (counts[term] or 0) + 1 end
+  for _, term in ipairs(terms) do
+    counts[term] = (counts[term] or 0) + 1
+  end
   for _, term in ipairs(terms) do
     local variants = counts[term] and self:variants_of(term)
     if variants and next(variants) then
       local kind = IS_FILLER[term] and FILLER or term:find("^%d+$") and NUMBER or 1
       local scale, group = weight * kind * (1 + math.log(counts[term]) / 2), {}
-      for other, worth in pairs(variants) do group[other] = worth * scale end
+      for other, worth in pairs(variants) do
+        group[other] = worth * scale
+      end
       groups[#groups + 1] = group
     end
     counts[term] = nil
@@ -244,7 +262,9 @@ end
 
 local function by_score(scores)
   local order = {}
-  for number in pairs(scores) do order[#order + 1] = number end
+  for number in pairs(scores) do
+    order[#order + 1] = number
+  end
   table.sort(order, function(a, b)
     local first, second = scores[a], scores[b]
     return first > second or first == second and a < b
@@ -261,13 +281,17 @@ function Ranking:spread(order, scores, mask)
   end
   for place = 1, math.min(LEADERS, #order) do
     local leader = order[place]
-    for number, weight in pairs(self.links[leader] or {}) do lift(number, scores[leader] * weight) end
+    for number, weight in pairs(self.links[leader] or {}) do
+      lift(number, scores[leader] * weight)
+    end
     local domain = self.domains[domain_of(self.tools[leader])] or {}
     for _, number in ipairs(#domain <= MAX_DOMAIN_TOOLS and domain or {}) do
       lift(number, scores[leader] * SAME_DOMAIN - (scores[number] or 0))
     end
   end
-  for number, gain in pairs(gains) do scores[number] = (scores[number] or 0) + gain end
+  for number, gain in pairs(gains) do
+    scores[number] = (scores[number] or 0) + gain
+  end
 end
 
 ---@class hippo.ToolQuery
@@ -290,13 +314,17 @@ function Ranking:rank(query)
   if #groups == 0 and not query.likeness then return {} end
   local order, points = self.index:search(groups, math.max(CANDIDATES, query.limit), query.mask)
   if query.is_strict and (points[1] or 0) < CHANCE_POINTS then return {} end
-  for place, number in ipairs(order) do scores[number] = points[place] / points[1] end
+  for place, number in ipairs(order) do
+    scores[number] = points[place] / points[1]
+  end
   self:favour_sentences(text, scores, query.mask)
   for word in text:gmatch("%a[%w_.-]*%w") do
     local named = word:find(".[_.%u]") and self.numbers[word]
     if named and (not query.mask or query.mask:byte(named) ~= 0) then scores[named] = NAMED end
   end
-  for number, score in pairs(query.likeness or {}) do scores[number] = (scores[number] or 0) + score end
+  for number, score in pairs(query.likeness or {}) do
+    scores[number] = (scores[number] or 0) + score
+  end
   self:spread(by_score(scores), scores, query.mask)
 
   order = by_score(scores)

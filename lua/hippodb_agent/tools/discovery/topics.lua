@@ -30,8 +30,12 @@ end
 function M.each_neighbour(term, visit)
   topics_by_term = topics_by_term or load_topics()
   for _, topic in ipairs(topics_by_term[term] or {}) do
-    for _, name in ipairs(topic.names) do visit(name, NAME_WEIGHT) end
-    for _, word in ipairs(topic.words) do visit(word, NEIGHBOUR_WEIGHT) end
+    for _, name in ipairs(topic.names) do
+      visit(name, NAME_WEIGHT)
+    end
+    for _, word in ipairs(topic.words) do
+      visit(word, NEIGHBOUR_WEIGHT)
+    end
   end
 end
 

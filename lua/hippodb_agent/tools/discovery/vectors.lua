@@ -31,9 +31,7 @@ local function describe(tool)
   return text.trim(text.cut(("%s: %s %s"):format(name, tool.description, hints), MAX_TEXT_BYTES))
 end
 
-local function floats(count)
-  return "<" .. ("f"):rep(count)
-end
+local function floats(count) return "<" .. ("f"):rep(count) end
 
 ---A damaged file is only a cache miss.
 local function read_cache(path)
@@ -62,7 +60,9 @@ function Vectors:build()
   for number, tool in ipairs(self.tools) do
     local described = describe(tool)
     hashes[number] = crypto.sha256(("%s\0%s"):format(settings.embedding_model, described))
-    if not self.packed[hashes[number]] then missing[#missing + 1], texts[#texts + 1] = hashes[number], described end
+    if not self.packed[hashes[number]] then
+      missing[#missing + 1], texts[#texts + 1] = hashes[number], described
+    end
   end
   for first = 1, #missing, BATCH do
     local vectors, err = runtime.model.embed(table.move(texts, first, first + BATCH - 1, 1, {}), "document")

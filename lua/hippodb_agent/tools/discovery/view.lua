@@ -28,9 +28,7 @@ View.SEARCH_TOOL = "discover_more_tools"
 
 ---@param tool hippo.Tool
 ---@return string
-function View.domain_of(tool)
-  return tool.domain or tool.name:match("^([^_]+)_") or "general"
-end
+function View.domain_of(tool) return tool.domain or tool.name:match("^([^_]+)_") or "general" end
 
 ---@param runtime hippo.Runtime
 ---@return hippo.ToolView
@@ -89,7 +87,9 @@ end
 function View:scope(prefixes)
   local key = prefixes and #prefixes .. "\0" .. table.concat(prefixes, "\0") or ""
   if not self.scopes[key] then
-    if self.scope_count == MAX_CACHED_SCOPES then self.scopes, self.scope_count = {}, 0 end
+    if self.scope_count == MAX_CACHED_SCOPES then
+      self.scopes, self.scope_count = {}, 0
+    end
     self.scopes[key], self.scope_count = self:build_scope(prefixes), self.scope_count + 1
   end
   return self.scopes[key]

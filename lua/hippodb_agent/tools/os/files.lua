@@ -33,9 +33,7 @@ local function canonical(path)
   return (name == "" or name == ".") and parent or files.join(parent, name)
 end
 
-local function refuse(path, reason)
-  return nil, errors.new("forbidden", ("%s %s"):format(path, reason))
-end
+local function refuse(path, reason) return nil, errors.new("forbidden", ("%s %s"):format(path, reason)) end
 
 ---Gives a path relative to the root, with its links resolved. What is checked is then opened without following any.
 ---@param path string in which `~` is the root
