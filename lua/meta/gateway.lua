@@ -64,6 +64,7 @@ function Masker:mask(vault, text, from_user) end
 ---@field strategy? "allow"|"contact"|"pseudonymize"|"keep_last_4"|"hash"|"type_only"|"redact"
 ---@field source? string
 ---@field detail? string a placeholder's label, the text of `type_only`, or the key of `hash`
+---@field type_label? string what the host calls the value
 ---@field guessed? boolean leave flags and empty text alone
 ---@field or_contact? boolean a value that is one e-mail or IP address gets its placeholder instead
 

@@ -9,6 +9,9 @@ local M = {}
 
 local REPLY_MODES = { partial = "partial", full = "all", hidden = "label" }
 
+---@class (partial) hippo.Tool
+---@field sees_masked? boolean it works on masked text alone, so nothing is revealed to it or masked after it
+
 ---@class hippo.OpenGateway: hippo.TurnGateway
 ---@field vault hippo.Vault
 ---@field apply fun(masker: hippo.Masker, text: string, from_user?: boolean): string, hippo.Finding[]?, integer

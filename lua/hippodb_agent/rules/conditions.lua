@@ -49,8 +49,8 @@ end
 local function arithmetic(calculate)
   return function(a, b)
     local left, right = operators.number(a), operators.number(b)
-    local result = left and right and calculate(left + 0.0, right + 0.0) -- integers would wrap round
-    if not result or result ~= result or math.abs(result) == math.huge then
+    local result = left and right and calculate(left + 0.0, right + 0.0) or math.huge -- integers would wrap round
+    if result ~= result or math.abs(result) == math.huge then
       errors.raise("invalid", "arithmetic needs two numbers and a finite result")
     end
     return math.abs(result) <= 2 ^ 53 and math.tointeger(result) or result

@@ -165,9 +165,10 @@ end
 ---@return hippo.RuleRecord?, hippo.Error?
 function Rules:approve(label)
   local record, proposal = self:find(label)
-  if not record and not proposal then return self:not_found(label) end
-  if not proposal and records.state(record) == "active" then return record end
-  record = records.from_concept(proposal or record)
+  record = proposal or record
+  if not record then return self:not_found(label) end
+  if records.state(record) == "active" then return record end
+  record = records.from_concept(record)
   record.properties._disabled = nil
   if records.kind(record) == "hard" then record.properties.active = "true" end
   local stored, err = self:put(record)

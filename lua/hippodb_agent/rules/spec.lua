@@ -132,7 +132,8 @@ local function compile(spec)
   check_heading(spec)
   local action, phase = spec.action, spec.trigger.phase
   if json.kind(action) ~= "object" then fault("action", "expected an object with a type") end
-  local form = ACTIONS[action.type] or fault("action.type", "unknown action" .. check.suggest(action.type, ACTIONS))
+  local form = ACTIONS[action.type]
+  if not form then fault("action.type", "unknown action" .. check.suggest(action.type, ACTIONS)) end
   if not form[phase] then fault("action.type", ("%s cannot be used in the phase %s"):format(action.type, phase)) end
   if form.text and (type(action[form.text]) ~= "string" or action[form.text] == "") then
     fault("action." .. form.text, "expected some text")

@@ -45,12 +45,12 @@ local function compile(turn, record)
   end
   if not tools[1] then return refuse("a hard rule needs `tools`") end
   local function ask(system, prompt)
-    local reply, err = turn.runtime.model.complete({ system = system, messages = { { role = "user", text = prompt } } })
+    local messages = { { role = "user", text = turn:mask(prompt, true) } }
+    local reply, err = turn.runtime.model.complete({ system = system, messages = messages })
     if reply then turn:add_usage(reply.usage, reply.cost) end
     return reply and turn:reveal(reply.text), err
   end
-  local function masked(system, prompt) return ask(system, turn:mask(prompt, true)) end
-  return require("hippodb_agent.rules.compiler").compile(record.description, tools, masked)
+  return require("hippodb_agent.rules.compiler").compile(record.description, tools, ask)
 end
 
 ---@param rules hippo.Rules
@@ -114,11 +114,11 @@ function learn.run(rules, args, turn)
   elseif args.enforcement == "hard" then
     local compiled, err = compile(turn, record)
     if compiled then
-      result, err = submit(rules, record, compiled)
-      if result then result.stored, result.type = args.label, "RULE" end
-      return result, err
+      local outcome, failure = submit(rules, record, compiled)
+      if outcome then outcome.stored, outcome.type = args.label, "RULE" end
+      return outcome, failure
     end
-    if not err.stage or not rules:private_memory(turn.user) then return nil, err end
+    if not err or not err.stage or not rules:private_memory(turn.user) then return nil, err end
     result.degraded, result.reason = true, err.message
   end
   local stored, failure
@@ -189,6 +189,7 @@ end
 local LABEL = { type = "string", minLength = 1, maxLength = 120, description = "The rule's name" }
 local BY_LABEL = { type = "object", required = { "label" }, properties = { label = LABEL } }
 
+---@type table<string, [table, string, table]> the actions, the description and the parameters
 local TOOLS = {
   memory_learn_rule = {
     learn,
@@ -261,7 +262,7 @@ end
 ---@param rules hippo.Rules
 function M.add(rules)
   for name, tool in pairs(TOOLS) do
-    local action, description, parameters = table.unpack(tool)
+    local action, description, parameters = tool[1], tool[2], tool[3]
     local function run(args, _, call)
       -- The rules may have changed since the gate.
       if action.needs(rules, args, call.turn) and not call.approved_by then return refuse("this needs approval") end

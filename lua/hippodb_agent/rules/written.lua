@@ -121,7 +121,7 @@ function M.read(path, runtime)
     return M.records(entries, place, settings)
   end
   local entries, line_of = require("hippodb_agent.yaml").decode(text, { name = path, lines = true })
-  if entries == nil then errors.raise("config", "%s", line_of) end
+  if type(line_of) ~= "function" then error(errors.new("config", tostring(line_of))) end
   return M.records(entries, function(i) return ("%s:%d"):format(path, i and line_of(entries, i) or 1) end, settings)
 end
 
