@@ -52,7 +52,7 @@ local function open(gateway, turn)
   function self.mask(text, from_user)
     if gateway.options.detect then gateway:run_host_detector(vault, text, from_user) end
     local masked, findings = self.apply(gateway.values, text, from_user)
-    if findings and turn.request then announce(turn, findings) end
+    if findings and text == turn.text then announce(turn, findings) end
     return masked
   end
 
@@ -80,18 +80,16 @@ local function reveal(call, turn)
   end
 end
 
----Calculators and memory name their fields after what the user said, not after what they hold about others.
+---A calculator's `income` is the user's own figure, and its product is no card. Memory judges its own fields.
 ---@param gateway hippo.Gateway
 ---@param call hippo.Call
----@return hippo.Masker masker, boolean from_user
+---@return hippo.Masker
 local function masker_for(gateway, call)
   local tool, runtime = call.tool, call.turn.runtime
-  if tool and tool.builtin and tool.name:find("^calc_") then return gateway.contacts, false end
-  if tool and tool.builtin and tool.name:find("^memory_") then
-    return gateway.values, runtime.settings.memory_scope ~= "agent"
-  end
+  if tool and tool.builtin and tool.name:find("^calc_") then return gateway.contacts end
+  if tool and tool.builtin and tool.name:find("^memory_") then return gateway.values end
   local rules = tool and runtime.rules and runtime.rules:for_tool(tool.name)
-  return gateway:masker(tool, rules and rules.policies), false
+  return gateway:masker(tool, rules and rules.policies)
 end
 
 ---@param gateway hippo.Gateway
@@ -101,9 +99,8 @@ local function mask_result(gateway, call)
   local turn, tool, masking = call.turn, call.tool, { input_bytes = #call.text, rows = 0 }
   local opened = turn.gateway --[[@as hippo.OpenGateway]]
   if tool and tool.sees_masked and call.ran then return masking end
-  local masker, from_user = masker_for(gateway, call)
-  if gateway.options.detect then gateway:run_host_detector(opened.vault, call.text, from_user) end
-  call.text, masking.findings, masking.rows = opened.apply(masker, call.text, from_user)
+  if gateway.options.detect then gateway:run_host_detector(opened.vault, call.text) end
+  call.text, masking.findings, masking.rows = opened.apply(masker_for(gateway, call), call.text)
   if masking.findings then announce(turn, masking.findings, call) end
 
   if not tool or tool.builtin or call.source ~= "model" or #call.text <= gateways.SUMMARY_BYTES then return masking end

@@ -21,16 +21,17 @@ local MAX_FIELDS, MAX_DISTINCT, MAX_VALUE_BYTES = 60, 20, 80
 ---@param column hippo.Column
 ---@param value any
 local function observe(column, value)
-  local kind = json.kind(value) or "null"
-  if kind == "null" then return end
+  if value == json.null then return end
+  local kind = type(value) == "table" and json.kind(value) or type(value)
   column.count, column.kinds[kind] = column.count + 1, true
   if type(value) == "number" then
     column.numbers, column.sum = column.numbers + 1, column.sum + value
-    column.min, column.max = math.min(column.min or value, value), math.max(column.max or value, value)
+    if not column.min or value < column.min then column.min = value end
+    if not column.max or value > column.max then column.max = value end
   elseif kind ~= "array" and kind ~= "object" then
-    value = tostring(value)
-    column.unique = column.unique + (column.values[value] and 0 or 1)
-    column.values[value] = (column.values[value] or 0) + 1
+    if kind ~= "string" then value = tostring(value) end
+    local seen = column.values[value]
+    column.unique, column.values[value] = column.unique + (seen and 0 or 1), (seen or 0) + 1
   end
 end
 
@@ -69,27 +70,32 @@ end
 ---@param rows any[]
 ---@return table<string, table> fields by path
 local function describe_fields(rows)
-  local columns, order = {}, {}
-  local function visit(prefix, value, depth)
-    if json.kind(value) == "object" and depth < 2 then
-      for _, key in ipairs(json.keys(value)) do
-        visit(depth == 0 and key or prefix .. "." .. key, value[key], depth + 1)
+  local columns, count = {}, 0
+  local function add(name, value)
+    if not columns[name] and count < MAX_FIELDS then
+      count = count + 1
+      columns[name] = { count = 0, numbers = 0, sum = 0.0, unique = 0, values = {}, kinds = {} }
+    end
+    if columns[name] then observe(columns[name], value) end
+  end
+  local function add_members(object, prefix)
+    for key, value in pairs(object) do
+      if prefix then
+        add(prefix .. key, value)
+      elseif type(value) == "table" and json.kind(value) == "object" then
+        add_members(value, key .. ".")
+      else
+        add(key, value)
       end
-    elseif columns[prefix] or #order < MAX_FIELDS then
-      if not columns[prefix] then
-        order[#order + 1] = prefix
-        columns[prefix] = { count = 0, numbers = 0, sum = 0.0, unique = 0, values = {}, kinds = {} }
-      end
-      observe(columns[prefix], value)
     end
   end
   for _, row in ipairs(rows) do
-    visit("value", row, 0)
+    if json.kind(row) == "object" then add_members(row) else add("value", row) end
   end
   for name, column in pairs(columns) do
     columns[name] = describe(column, #rows)
   end
-  return json.order(columns, order)
+  return columns
 end
 
 ---Rows spread evenly from the first to the last. One that is itself long is shown as the start of its text.
