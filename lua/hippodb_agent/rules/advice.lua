@@ -68,7 +68,6 @@ end
 ---@param call hippo.Call
 function M.hold_back(rules, call)
   local turn, unseen = call.turn, json.array()
-  if call.source == "host" or turn.kind == "call" then return end
   local all = applicable(rules, turn)
   if not all[1] then return end
   turn.rules_shown = turn.rules_shown or turn.kind == "resume" and turn.conversation:get("rules_shown") or {}

@@ -30,7 +30,8 @@ local function gate(rules, call)
       gate_unknown(call)
     end
   end
-  if not call.settled and (rules.book.soft[1] or rules:own(call.turn)[1]) then advice().hold_back(rules, call) end
+  if call.settled or call.turn.kind == "call" then return end
+  if rules.book.soft[1] or rules:own(call.turn)[1] then advice().hold_back(rules, call) end
 end
 
 ---@param runtime hippo.Runtime
@@ -76,7 +77,10 @@ end
 ---@param runtime hippo.Runtime
 ---@param rules hippo.Rules
 local function add_phases(runtime, rules)
-  runtime:on("open", function() rules:refresh(math.max(runtime.settings.rules_refresh_s * 1000, 0.001)) end)
+  runtime:on("open", function(turn)
+    rules:refresh(math.max(runtime.settings.rules_refresh_s * 1000, 0.001))
+    if turn.kind ~= "call" then rules:prefetch_own(turn.user) end
+  end)
   runtime:on("admit", function(turn)
     if next(rules.book.keys) then lock().admit(turn, rules.book) end
   end)

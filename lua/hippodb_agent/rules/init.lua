@@ -17,11 +17,13 @@ local time = require("hippodb_agent.core.time")
 ---@field private built_from? string
 ---@field private syncing? hippo.Task
 ---@field private synced_ms? number
----@field private users table<hippo.Conversation, { at_ms: number, found: hippo.RuleRecord[] }>
+---@field private users table<string, { at_ms: number, found: hippo.RuleRecord[], job: hippo.Task? }>
+---@field private user_count integer
 local Rules = {}
 Rules.__index = Rules
 
 local WAIT_MS, FIRST_WAIT_MS, USER_RULES_MS = 1000, 10000, 60000
+local USERS_CACHED = 4096
 local NONE = {}
 
 ---The folder beats the seed, which beats what is stored, except that a seed's rule can be retired or made hard.
@@ -107,21 +109,34 @@ function Rules:read_own(user)
   return found and own, err
 end
 
----The same, remembered for a while. None while memory is down.
+---Starts to read a user's own rules, unless that was done lately, so that it overlaps the turn's other reads.
+---@param user string?
+function Rules:prefetch_own(user)
+  if not self.runtime.memory or self.failure then return end
+  local key, now = user or "", time.monotonic_ms()
+  local cached = self.users[key]
+  if cached and now - cached.at_ms < USER_RULES_MS then return end
+  if self.user_count >= USERS_CACHED then self:forget_own() end
+  local entry = { at_ms = now, found = cached and cached.found or NONE }
+  self.users[key], self.user_count = entry, self.user_count + 1
+  entry.job = self.runtime:background({}, function()
+    local found = self:read_own(user)
+    entry.found, entry.job, entry.at_ms = found or entry.found, nil, found and now or -math.huge
+  end)
+end
+
+---A user's own rules; while memory is down, those last seen.
 ---@param turn hippo.Turn
 ---@return hippo.RuleRecord[]
 function Rules:own(turn)
-  if not self.runtime.memory then return NONE end
-  local cached, now = self.users[turn.conversation], time.monotonic_ms()
-  if (not cached or now - cached.at_ms > USER_RULES_MS) and not self.failure then
-    local users = self.users
-    cached = { at_ms = now, found = self:read_own(turn.user) or NONE }
-    users[turn.conversation] = cached
-  end
-  return cached and cached.found or NONE
+  local key = turn.user or ""
+  if not self.users[key] then self:prefetch_own(turn.user) end
+  local entry = self.users[key]
+  if entry and entry.job then entry.job:join(self.runtime.memory.is_remote and WAIT_MS or FIRST_WAIT_MS) end
+  return entry and entry.found or NONE
 end
 
-function Rules:forget_own() self.users = setmetatable({}, { __mode = "k" }) end
+function Rules:forget_own() self.users, self.user_count = {}, 0 end
 
 ---@param label string
 ---@return hippo.RuleRecord? record in any state
