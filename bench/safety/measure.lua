@@ -83,12 +83,21 @@ local function rows(count, personal)
   return json.encode(list)
 end
 
+local function keyed(count)
+  local map = {}
+  for _, row in ipairs(json.decode(rows(count))) do
+    map[("%08x-%04x-%012x"):format(r(1 << 31), r(0xffff), r(1 << 47))] = row
+  end
+  return json.encode(map)
+end
+
 print("Masking, MB/s. The Python SDK does 2.7 and Presidio 0.13; the target is 100.")
 print(("%-46s %8s %11s %11s"):format("", "mask", "bare parse", "Lua decode"))
 for _, case in ipairs({
   { "JSON, 10 rows, nothing personal", rows(10) }, { "JSON, 10,000 rows, nothing personal", rows(10000) },
   { "JSON, 10 rows, 3 personal values in each", rows(10, true) },
   { "JSON, 10,000 rows, 3 personal values in each", rows(10000, true) },
+  { "JSON, 10,000 rows keyed by id", keyed(10000) },
   { "prose, 2 KB, nothing personal", prose(2e3) }, { "prose, 2 MB, nothing personal", prose(2e6) },
   { "prose, 2 MB, a value in every fifth sentence", prose(2e6, true) },
 }) do

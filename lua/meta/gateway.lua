@@ -41,7 +41,7 @@ function Vault:restore(text, mode) end
 ---@return hippo.TextFilter
 function Vault:filter(mode) end
 
----@class hippo.Finding
+---@class hippo.MaskFinding
 ---@field path string such as `rows[].pay`; empty for prose
 ---@field strategy string
 ---@field source string
@@ -56,7 +56,7 @@ local Masker = {}
 ---@param text string
 ---@param from_user? boolean
 ---@return string masked
----@return hippo.Finding[]? findings nil if nothing changed
+---@return hippo.MaskFinding[]? findings nil if nothing changed
 ---@return integer longest_list
 function Masker:mask(vault, text, from_user) end
 
@@ -78,8 +78,9 @@ function gateway.vault() end
 ---`classify` is called once for each path, with what it returned for the parent. It cannot wait.
 ---@param detectors string[]
 ---@param classify? fun(name: string, parent: any): hippo.FieldPolicy
+---@param exact_names? boolean give it names as they are, not with "*" in place of ids
 ---@return hippo.Masker
-function gateway.masker(detectors, classify) end
+function gateway.masker(detectors, classify, exact_names) end
 
 ---Offsets are in bytes, from 0, with the end excluded.
 ---@param text string

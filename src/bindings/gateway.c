@@ -5,7 +5,7 @@
 typedef struct {
     hippo_fields fields;
     unsigned types;
-    bool classifies, busy;
+    bool classifies, exact_names, busy;
 } masker;
 
 static const char *const RESTORE_MODES[] = {"all", "partial", "label", NULL};
@@ -221,6 +221,7 @@ static int l_masker_mask(lua_State *L) {
         .classify = self->classifies ? classify : NULL,
         .context = L,
         .types = self->types,
+        .exact_names = self->exact_names,
         .from_user = lua_toboolean(L, 4),
     };
     hippo_str text = hippo_lua_check_str(L, 3);
@@ -252,9 +253,10 @@ static int l_masker(lua_State *L) {
     static const luaL_Reg methods[] = {{"mask", l_masker_mask}, {NULL, NULL}};
     static const hippo_lua_class type = {"hippo.Masker", methods, close_masker};
     unsigned types = check_types(L, 1);
-    lua_settop(L, 2);
+    lua_settop(L, 3);
     masker *self = hippo_lua_new(L, sizeof *self, &type);
     self->types = types;
+    self->exact_names = lua_toboolean(L, 3);
     self->classifies = !lua_isnil(L, 2);
     lua_newtable(L);
     lua_pushvalue(L, 2);

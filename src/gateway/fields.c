@@ -1,5 +1,7 @@
 #include "gateway/fields.h"
 
+#include "gateway/scan.h"
+
 enum { REMEMBERED_MAX = 1024 };
 
 static hippo_str key_of(hippo_fields *fields, const hippo_field *parent, hippo_str name) {
@@ -13,6 +15,25 @@ static hippo_str key_of(hippo_fields *fields, const hippo_field *parent, hippo_s
 hippo_field *hippo_fields_find(hippo_fields *fields, hippo_field *parent, hippo_str name) {
     hippo_str key = key_of(fields, parent, name);
     return fields->key.failed ? NULL : (hippo_field *)hippo_map_get(&fields->members, key);
+}
+
+/* An id is three or more digits, or a whole word of three or more hex digits that is not only letters. */
+hippo_str hippo_fields_generalize(hippo_fields *fields, hippo_str name) {
+    hippo_scan scan = {.text = (const unsigned char *)name.data, .length = name.len};
+    hippo_buf_clear(&fields->general);
+    for (size_t at = 0; at < name.len;) {
+        size_t end = at;
+        unsigned classes = 0;
+        if (!scan_is(&scan, at - 1, HIPPO_CH_ALNUM))
+            for (; scan_is(&scan, end, HIPPO_CH_ALNUM) && scan_lower(scan.text[end]) <= 'f'; end++)
+                classes |= hippo_char_class[scan.text[end]];
+        if (!(classes & HIPPO_CH_DIGIT) || scan_is(&scan, end, HIPPO_CH_ALNUM))
+            end = scan_skip(&scan, at, HIPPO_CH_DIGIT);
+        bool is_id = end - at >= 3;
+        hippo_buf_add(&fields->general, is_id ? "*" : name.data + at, 1);
+        at = is_id ? end : at + 1;
+    }
+    return fields->general.failed ? name : hippo_buf_str(&fields->general);
 }
 
 static bool keep(hippo_fields *fields, hippo_str *text) {
@@ -63,5 +84,6 @@ void hippo_fields_free(hippo_fields *fields) {
     hippo_map_free(&fields->members);
     hippo_arena_free(&fields->arena);
     hippo_buf_free(&fields->key);
+    hippo_buf_free(&fields->general);
     *fields = (hippo_fields){0};
 }

@@ -51,11 +51,14 @@ typedef struct {
     hippo_map members;
     hippo_field root;
     hippo_field *masked; /* a list of the fields that have counts */
-    hippo_buf key;
+    hippo_buf key, general;
 } hippo_fields;
 
 /* A member of `parent` that is already known, or NULL. */
 hippo_field *hippo_fields_find(hippo_fields *fields, hippo_field *parent, hippo_str name);
+
+/* A name with "*" in place of its ids, so that a map keyed by them has few fields. Borrowed until the next call. */
+hippo_str hippo_fields_generalize(hippo_fields *fields, hippo_str name);
 
 /* These return NULL when memory is short or `classify`, which may be NULL, fails. */
 hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_str name, hippo_classify_fn *classify,

@@ -215,7 +215,9 @@ static hippo_field *enter_member(masker *m, revision *target, hippo_field *paren
         }
     }
     if (field) return field;
-    if (!has_letter(name) && (field = hippo_fields_find(options->fields, parent, name = HIPPO_STR("*")))) return field;
+    if (!options->exact_names)
+        name = has_letter(name) ? hippo_fields_generalize(options->fields, name) : HIPPO_STR("*");
+    if ((field = hippo_fields_find(options->fields, parent, name))) return field;
     return hippo_fields_add(options->fields, parent, name, options->classify, options->context);
 }
 

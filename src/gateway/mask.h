@@ -12,6 +12,7 @@ typedef struct {
     void *context;
     unsigned types; /* the detectors to run */
     bool from_user;
+    bool exact_names; /* `classify` may tell "q_2025" from "q_2026" */
 } hippo_mask_options;
 
 typedef struct {

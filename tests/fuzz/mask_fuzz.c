@@ -31,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     hippo_buf masked = {0};
     hippo_buf restored = {0};
     hippo_mask_result result;
-    if (!hippo_mask(&(hippo_mask_options){&vault, &fields, classify, NULL, types, false}, text, &masked, &result))
+    if (!hippo_mask(&(hippo_mask_options){&vault, &fields, classify, NULL, types, false, size % 2}, text, &masked,
+                    &result))
         abort();
     bool container = size && (data[0] == '{' || data[0] == '[');
     if (result.changed && container && hippo_json_valid(text) && !hippo_json_valid(hippo_buf_str(&masked))) abort();

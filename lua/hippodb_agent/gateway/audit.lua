@@ -10,11 +10,11 @@ local EMPTY = json.array()
 ---@class hippo.Masking
 ---@field input_bytes integer
 ---@field rows integer of its longest list
----@field findings? hippo.Finding[]
+---@field findings? hippo.MaskFinding[]
 ---@field summarized? table[]
 
----@param a hippo.Finding
----@param b hippo.Finding
+---@param a hippo.MaskFinding
+---@param b hippo.MaskFinding
 ---@return boolean
 local function by_path(a, b) return a.path < b.path or a.path == b.path and a.type < b.type end
 

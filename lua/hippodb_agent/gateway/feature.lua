@@ -14,10 +14,10 @@ local REPLY_MODES = { partial = "partial", full = "all", hidden = "label" }
 
 ---@class hippo.OpenGateway: hippo.TurnGateway
 ---@field vault hippo.Vault
----@field apply fun(masker: hippo.Masker, text: string, from_user?: boolean): string, hippo.Finding[]?, integer
+---@field apply fun(masker: hippo.Masker, text: string, from_user?: boolean): string, hippo.MaskFinding[]?, integer
 
 ---@param turn hippo.Turn
----@param findings hippo.Finding[]
+---@param findings hippo.MaskFinding[]
 ---@param call? hippo.Call
 local function announce(turn, findings, call)
   local counts = {}

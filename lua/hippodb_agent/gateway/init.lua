@@ -54,13 +54,14 @@ end
 function Gateway:new_masker(tool, required)
   local classify, name = self.options.classify, tool and tool.name
   self.names = self.names or policy().names(self.detectors, self.settings.gateway_builtin_pii, self.frameworks)
-  return core.masker(self.detectors, policy().classifier({
+  local classifier = policy().classifier({
     names = self.names,
     own = tool and tool.sensitive_fields and policy().paths(tool.sensitive_fields, "tool:" .. name),
     required = required,
     classify = classify and function(field, path) return classify(field, path, name) end,
     hash_key = function() return self:hash_key() end,
-  }))
+  })
+  return core.masker(self.detectors, classifier, tool ~= nil)
 end
 
 ---The masker for a tool's results.
