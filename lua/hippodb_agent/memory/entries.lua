@@ -82,7 +82,7 @@ end
 ---@param value string masked already, since half of a card number would no longer be found
 ---@param max_bytes integer
 function Maker:line(value, max_bytes)
-  if value:find("%c") then value = value:gsub("%c+", " ") end
+  if not value:find("^%C*$") then value = value:gsub("%c+", " ") end
   return #value > max_bytes and self:excerpt(value, max_bytes) or value
 end
 

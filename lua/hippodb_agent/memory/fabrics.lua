@@ -8,6 +8,7 @@ local M = {}
 
 ---After a server fails to answer, turns go on without it for this long, so that each does not wait in its turn.
 local PAUSE_MS = 5000
+local MAX_VIEWS = 256
 local OUTAGES = { unreachable = true, timeout = true }
 ---Trying a seed again would meet the same refusal.
 local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
@@ -23,6 +24,8 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 ---@field private runtime hippo.Runtime
 ---@field private store hippo.Memory
 ---@field log hippo.MemoryLog
+---@field private views table<string, hippo.Memory> of recent users' fabrics, since naming one takes a digest
+---@field private view_count integer
 ---@field private paused_until number
 ---@field private provisioned? boolean
 ---@field private provisioning? hippo.Task
@@ -68,6 +71,8 @@ function M.open(runtime)
     is_remote = store.is_remote,
     is_private = runtime.settings.memory_scope == "user",
     writing = {},
+    views = {},
+    view_count = 0,
     open_turns = setmetatable({}, { __mode = "k" }),
     paused_until = 0,
   }, Fabrics)
@@ -77,27 +82,35 @@ function Fabrics:close() self.store:close() end
 
 ---@private
 ---@param user? string
----@param observe? function
 ---@return hippo.Memory
-function Fabrics:view(user, observe)
-  local name = self.is_private and stores.user_fabric(self.store.name, user) or self.store.name
-  return self.store:fabric(name, { create = self.is_private or not self.is_remote, observe = observe })
+function Fabrics:view(user)
+  local view = self.is_private and self.views[user or ""] or not self.is_private and self.store
+  if not view then
+    if self.view_count == MAX_VIEWS then self.views, self.view_count = {}, 0 end
+    view = self.store:fabric(stores.user_fabric(self.store.name, user), { create = true })
+    self.views[user or ""], self.view_count = view, self.view_count + 1
+  end
+  return view
 end
 
 ---The fabric that a user's turns write to.
 ---@param user? string nil for the local user
 ---@param turn? hippo.Turn whose id memory.log gives to the calls
 ---@return hippo.Memory
-function Fabrics:of(user, turn) return self:view(user, self.log:observer(turn)) end
+function Fabrics:of(user, turn)
+  local view = self:view(user)
+  return view:fabric(view.name, { observe = self.log:observer(turn) }) -- a copy, which its holder may close
+end
 
 ---The fabrics that a turn reads, its user's first.
 ---@param turn hippo.Turn
 ---@param unlogged? boolean the caller logs its calls itself
 ---@return hippo.Memory[]
 function Fabrics:read_by(turn, unlogged)
-  local observe, store = not unlogged and self.log:observer(turn) or nil, self.store
-  local shared = observe and store:fabric(store.name, { observe = observe }) or store
-  return { self:view(turn.user, observe), self.is_private and shared or nil }
+  local clients = { self:view(turn.user), self.is_private and self.store or nil }
+  if unlogged then return clients end
+  for index, client in ipairs(clients) do clients[index] = client:fabric(client.name, { observe = self.log:observer(turn) }) end
+  return clients
 end
 
 ---Looks before it creates, since a key may be allowed only to read.

@@ -9,6 +9,7 @@ local M = {}
 local BYTES_PER_TOKEN = 4
 local MIN_ENTRY_BYTES = 120
 local ENTRY_OVERHEAD_BYTES = 16
+local EXCERPTED = 3
 local HEADING_BYTES = 32
 local TRUNCATED = "... (truncated)"
 local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
@@ -117,7 +118,8 @@ function M.write(turn, found, options)
   local share = found[2] and budget // 2 or budget -- no entry may crowd out all the others
   local entries, room, truncated = {}, budget - HEADING_BYTES, false
   for index, finding in ipairs(found) do
-    if index > 1 and room < MIN_ENTRY_BYTES then break end
+    -- Only the first few messages are worth an excerpt; a later one comes whole or not at all.
+    if index > 1 and room < (index > EXCERPTED and #(finding.item.text or "") or 0) + MIN_ENTRY_BYTES then break end
     local entry, bytes, left_out = maker:entry(finding, math.max(math.min(room, share), MIN_ENTRY_BYTES))
     if index > 1 and bytes + ENTRY_OVERHEAD_BYTES > room then break end
     entries[index], room, truncated = entry, room - bytes - ENTRY_OVERHEAD_BYTES, truncated or left_out

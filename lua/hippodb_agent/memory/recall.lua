@@ -103,7 +103,8 @@ function M.add_to(turn, reads)
   if not found[1] then return end
   local written = require("hippodb_agent.memory.presentation").write(turn, found, { query = query, max_tokens = max_tokens })
   -- Stored text must not be able to end the block that marks it as data.
-  turn:add_context(OPENING .. written:gsub("<(%s*/?%s*[Rr][Ee][Cc][Aa][Ll][Ll][Ee][Dd])", "‹%1") .. CLOSING)
+  if written:find("<", 1, true) then written = written:gsub("<(%s*/?%s*[Rr][Ee][Cc][Aa][Ll][Ll][Ee][Dd])", "‹%1") end
+  turn:add_context(OPENING .. written .. CLOSING)
 end
 
 return M
