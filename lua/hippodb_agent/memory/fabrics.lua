@@ -18,6 +18,7 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 ---@field is_remote boolean
 ---@field is_private boolean each user has a fabric of their own
 ---@field lacks_recall? boolean the server has no such route
+---@field meaning? hippo.Meaning with EMBEDDING_MODEL
 ---@field format hippo.MemoryFormatter
 ---@field writing table<string, table<hippo.Task, true>> conversation-log writes under way, by user
 ---@field open_turns table<hippo.Turn, true> weak
@@ -49,7 +50,7 @@ local function place_of(runtime)
   return {
     data = not options.ephemeral and settings.data_dir or nil,
     key = options.ephemeral and "agent:" .. runtime.host:id() or nil,
-    embed = runtime.model.embed,
+    embed = runtime.model.embed and require("hippodb_agent.memory.meaning").masked_embedder(runtime),
     embedding_model = settings.embedding_model,
   }
 end
@@ -68,6 +69,7 @@ function M.open(runtime)
     store = store,
     shared = store:fabric(store.name, { observe = log:observer() }),
     log = log,
+    meaning = store.embeddings and require("hippodb_agent.memory.meaning").new(runtime, store.embeddings) or nil,
     is_remote = store.is_remote,
     is_private = runtime.settings.memory_scope == "user",
     writing = {},
@@ -125,7 +127,7 @@ function Fabrics:create_and_seed()
   end
   if runtime.seed then
     local function warn(message) runtime:warn("%s", message) end
-    local _, err = require("hippodb_agent.memory.seed.apply").run(shared, runtime.seed, warn)
+    local _, err = require("hippodb_agent.memory.seed.apply").run(shared, runtime.role.name, runtime.seed, warn)
     if err and not REFUSALS[err.code] then return nil, err end
     if err then runtime:warn("%s was not written to memory: %s", runtime.seed.path or "the seed", err.message) end
   end
@@ -164,7 +166,7 @@ function Fabrics:within_deadline(fn)
 end
 
 ---Runs work that a turn can do without: `fn` gives a result or `nil, err`. A failure is only noted, except
----for a lost fabric, which raises. Only a server or an embedder is held to a deadline.
+---for a lost fabric, which raises. Only a server is held to a deadline.
 ---@generic T
 ---@param fn fun(): T?, hippo.Error?
 ---@param user? string whose last exchanges `fn` should see
@@ -178,7 +180,7 @@ function Fabrics:try(fn, user)
     return fn()
   end
   local result, err
-  if self.is_remote or self.store.embeddings then
+  if self.is_remote then
     result, err = self:within_deadline(attempt)
   else
     result, err = attempt()
@@ -193,10 +195,9 @@ end
 ---Raises only for an embedder that does not fit the stored vectors, which waiting would not mend.
 function Fabrics:start()
   if self.runtime.options.offline then return end
-  if self.store.embeddings then
-    assert(self.shared:check_embeddings())
-    assert(self:of(nil):check_embeddings())
-    self:provision() -- however long that takes: the deadline is for the embedder
+  for _, client in ipairs(self.meaning and { self.shared, self:of(nil) } or {}) do
+    local _, err = self:within_deadline(function() return client:check_embeddings() end)
+    if err and err.code == "embedding_mismatch" then error(err) end
   end
   self:try(function() return true end)
 end

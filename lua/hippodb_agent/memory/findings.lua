@@ -7,6 +7,8 @@ local NONE = {}
 
 ---The agent's own bookkeeping. The first three are shown when a caller asks for them by type.
 M.HIDDEN_TYPES = { "TOOL", "INTENT", "WORKFLOW", "SAFETY", "SEED" }
+---Rules reach the model by their own way, just before the tools that they are about.
+M.UNRECALLED = { "RULE", table.unpack(M.HIDDEN_TYPES) }
 local HIDDEN = { TOOL = "unless asked", INTENT = "unless asked", WORKFLOW = "unless asked", SAFETY = true, SEED = true }
 
 ---A concept's card or a message, as memory gave it.

@@ -24,9 +24,9 @@ end
 ---@param client hippo.Memory
 ---@return string[]? names, integer|hippo.Error total_or_err
 local function concept_names(client)
-  local page, err = client:call("list_concepts", { limit = MAX_NAMES })
+  local page, err = client:call("list_concepts", { limit = MAX_NAMES, excludeTypes = findings.UNRECALLED })
   if page and (page.total or 0) > MAX_NAMES then
-    page, err = client:call("list_concepts", { limit = MAX_NAMES, offset = page.total - MAX_NAMES })
+    page, err = client:call("list_concepts", { limit = MAX_NAMES, offset = page.total - MAX_NAMES, excludeTypes = findings.UNRECALLED })
   end
   if not page then return nil, err end
   local concepts, names = findings.table_of(page.concepts), {}

@@ -3,15 +3,13 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
--- The concept that records what was last written. It goes last, so a load that was cut short is run again.
-local MARKER = "_seed:applied"
-
 ---@param client hippo.Memory
+---@param label string
 ---@return table? properties empty if no seed was ever written
 ---@return hippo.Error? err
-local function read_marker(client)
-  local marker, err = client:call("inspect", { label = MARKER })
-  if marker then return marker.label == MARKER and marker.properties or {} end
+local function read_marker(client, label)
+  local marker, err = client:call("inspect", { label = label })
+  if marker then return marker.label == label and marker.properties or {} end
   if err.code == "not_found" then return {} end
   return nil, err
 end
@@ -41,20 +39,23 @@ local function run_one_by_one(client, calls, warn)
   return true
 end
 
+---A marker concept records what was written. It goes last, so a load that was cut short is run again.
 ---@param client hippo.Memory
+---@param agent string its name, since several agents may seed one fabric
 ---@param seed hippo.Seed
 ---@param warn fun(message: string)
 ---@return boolean? written false if the fabric was up to date
 ---@return hippo.Error? err
-function M.run(client, seed, warn)
-  local marker, err = read_marker(client)
+function M.run(client, agent, seed, warn)
+  local label = ("_seed:%s:applied"):format(agent)
+  local marker, err = read_marker(client, label)
   if not marker then return nil, err end
   if (marker.digest or "") == seed.digest then return false end
 
   local plans = require("hippodb_agent.memory.seed.plan")
   local plan = plans.of(seed)
   local calls = plans.changes(marker.plan and json.decode(marker.plan) or {}, plan)
-  local record = { label = MARKER, type = "SEED", properties = { digest = seed.digest, plan = json.encode(plan) } }
+  local record = { label = label, type = "SEED", properties = { digest = seed.digest, plan = json.encode(plan) } }
   calls[#calls + 1] = { op = "ingest", args = { concepts = { record }, skip_identity_check = true } }
 
   local done
