@@ -2,12 +2,15 @@
 #include "net/http_server_internal.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 enum {
     SMALL_BODY_BYTES = 64 * 1024, /* never refused for what others are uploading */
     MIN_BODY_BYTES_PER_MS = 32,
     STREAM_BLOCK_BYTES = 256, /* a buffer that the daemon only uses for HTTP/1.0 */
 };
+
+#define REFUSAL(code, message) "{\"error\":{\"code\":\"" code "\",\"message\":\"" message "\"}}"
 
 typedef enum { HEAD, BODY, ARRIVED, OWNED, RELEASED } exchange_stage;
 
@@ -97,17 +100,21 @@ static enum MHD_Result on_header(void *headers, enum MHD_ValueKind kind, const c
     (void)kind;
     for (; *name; name++) hippo_buf_add_char(headers, (char)(*name >= 'A' && *name <= 'Z' ? *name + 32 : *name));
     hippo_buf_add_char(headers, '\0');
-    hippo_buf_add_text(headers, value ? value : "");
+    hippo_str text = hippo_str_of(value); /* the daemon trims only its start */
+    while (text.len > 0 && (text.data[text.len - 1] == ' ' || text.data[text.len - 1] == '\t')) text.len--;
+    hippo_buf_add(headers, text.data, text.len);
     hippo_buf_add_char(headers, '\0');
     return MHD_YES;
 }
 
 static enum MHD_Result refuse(hippo_http_connection *connection, unsigned status) {
-    char body[160] = "{\"error\":{\"code\":\"busy\",\"message\":\"too many large requests are arriving\"}}";
-    if (status == MHD_HTTP_CONTENT_TOO_LARGE)
-        (void)snprintf(body, sizeof body,
-                       "{\"error\":{\"code\":\"too_large\",\"message\":\"the body is over the limit of %zu bytes\"}}",
+    char body[160] = REFUSAL("busy", "too many large requests are arriving");
+    if (status == MHD_HTTP_BAD_REQUEST) {
+        (void)snprintf(body, sizeof body, REFUSAL("invalid", "a body needs one Content-Length, or to be chunked"));
+    } else if (status == MHD_HTTP_CONTENT_TOO_LARGE) {
+        (void)snprintf(body, sizeof body, REFUSAL("too_large", "the body is over the limit of %zu bytes"),
                        connection->server->options.max_body_bytes);
+    }
     struct MHD_Response *response = MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY);
     if (!response) return MHD_NO;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
@@ -117,9 +124,22 @@ static enum MHD_Result refuse(hippo_http_connection *connection, unsigned status
     return result;
 }
 
+/* Counts the ways in which the end of the body is given. An encoding that we cannot read counts as too many. */
+static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const char *name, const char *value) {
+    (void)kind;
+    if (strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0) *(int *)count += 1;
+    if (strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0)
+        *(int *)count += value && strcasecmp(value, "chunked") == 0 ? 1 : 2;
+    return MHD_YES;
+}
+
 static enum MHD_Result receive_head(hippo_exchange *exchange, const char *method) {
     hippo_http_connection *connection = exchange->connection;
     exchange->stage = BODY;
+    /* The daemon would pick one, and a proxy in front of it might pick another. */
+    int framings = 0;
+    MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, count_framing, &framings);
+    if (framings > 1) return refuse(connection, MHD_HTTP_BAD_REQUEST);
     const char *length = MHD_lookup_connection_value(connection->mhd, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
     if (length && strtoull(length, NULL, 10) > connection->server->options.max_body_bytes)
         return refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE);

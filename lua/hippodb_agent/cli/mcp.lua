@@ -4,6 +4,7 @@ local json = require("hippodb_agent.core.json")
 local mcp = require("hippodb_agent.mcp.server")
 local protocol = require("hippodb_agent.mcp.protocol")
 local task = require("hippodb_agent.core.task")
+local terminal = require("hippodb_agent.core.terminal")
 
 local M = {}
 
@@ -13,16 +14,15 @@ function M.configure(parser)
   parser:option("--user", "Whose conversations and memory to use; by default the local user's.")
 end
 
----@param message table
-local function send(message)
-  io.stdout:write(json.encode(message), "\n")
-  io.stdout:flush()
-end
-
 ---Answers each line in a task of its own, and returns when the input has ended and all are answered.
 ---@param server hippo.McpServer
 ---@param user string?
-local function serve(server, user)
+---@param output file*
+local function serve(server, user, output)
+  local function send(message)
+    output:write(json.encode(message), "\n")
+    output:flush()
+  end
   local lines <close> = require("hippodb_agent.cli.lines").open()
   local peer, jobs = { session = mcp.session(), caller = { user = user }, send = send }, {}
   local function answer(line)
@@ -47,13 +47,14 @@ end
 
 ---@param args table
 function M.run(args)
+  local output <close> = terminal.take_stdout() -- before the agent can print anything
   local agent = require("hippodb_agent.serve.served").open(function(options)
     options.watch = true
     return require("hippodb_agent").open(args.agent, options)
   end, require("hippodb_agent.serve.settings")({ args.agent }), require("hippodb_agent.serve.metrics").new())
   local _ <close> = agent.handle
-  local signals <close> = require("hippodb_agent.core.terminal").signals("TERM", "INT")
-  local serving = task.spawn(serve, mcp.new({ agent }), args.user)
+  local signals <close> = terminal.signals("TERM", "INT")
+  local serving = task.spawn(serve, mcp.new({ agent }), args.user, output)
   local _ <close> = task.spawn(function()
     signals:wait()
     serving:cancel()

@@ -6,7 +6,7 @@ local M = {}
 
 local GRAPH_CONCEPTS = 150
 
----The arguments of a request to the agent. An unknown parameter is refused, since a misspelt one could widen an erasure.
+---The arguments for the agent. An unknown parameter is refused, since a misspelt one could widen an erasure.
 ---@param visit hippo.Visit
 ---@param names string those that this route takes, besides `user`
 ---@return table

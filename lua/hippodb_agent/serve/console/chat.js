@@ -36,7 +36,7 @@ async function attend(message, onEvent) {
   }
 }
 
-/** Follows the turn in progress, if there is one. Its stream starts from the beginning, so it replaces what is stored. */
+/** Follows the turn in progress, if there is one. Its stream starts afresh, so it replaces what is stored. */
 function join() {
   const turn = new Turn();
   let isResumed = false;

@@ -35,7 +35,14 @@ function layOut(nodes, links) {
   }
 }
 
-const hue = (type) => [...type].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 285);
+const types = [];
+
+/** Each new type turns the hue by the golden angle, which keeps them far apart. */
+function hue(type) {
+  if (!types.includes(type)) types.push(type);
+  return 285 + 137.5 * types.indexOf(type);
+}
+
 const shorten = (label) => ([...label].length > 26 ? `${[...label].slice(0, 25).join("")}…` : label);
 
 export class Graph {

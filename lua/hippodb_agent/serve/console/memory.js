@@ -46,8 +46,8 @@ export async function refresh() {
   if (request !== latest) return;
   graph.draw(concepts, edges);
   $("erase-user").hidden = Boolean(shared());
-  $("memory-count").textContent =
-    `${plural(concepts.length, "concept")}, ${plural(edges.length, "edge")}${truncated ? "; search to see others" : ""}`;
+  const more = truncated ? "; search to see others" : "";
+  $("memory-count").textContent = `${plural(concepts.length, "concept")}, ${plural(edges.length, "edge")}${more}`;
   const nothing = query || asOf() ? "Nothing matches." : "Nothing is remembered yet.";
   $("concept").replaceChildren(el("p", { class: "faint" },
     concepts.length ? "Choose a concept to see its facts and their history." : nothing));
