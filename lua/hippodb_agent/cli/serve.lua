@@ -12,9 +12,7 @@ function M.configure(parser)
 end
 
 ---@param line string
-local function log(line)
-  io.stderr:write("hippo: ", line, "\n")
-end
+local function log(line) io.stderr:write("hippo: ", line, "\n") end
 
 ---@param path string
 ---@param args table

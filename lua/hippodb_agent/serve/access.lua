@@ -39,8 +39,9 @@ local function add_keys(ring, setting, entries, grant)
     key = key or entry
     local caller = grant(name ~= "" and name or nil)
     local problem = not caller and "expected USER:KEY"
-      or (#key < MIN_KEY_LENGTH or key:find("%G"))
-        and ("a key needs at least %d ASCII characters, and no space"):format(MIN_KEY_LENGTH)
+      or (#key < MIN_KEY_LENGTH or key:find("%G")) and ("a key needs at least %d ASCII characters, and no space"):format(
+        MIN_KEY_LENGTH
+      )
       or ring:find(key) and "this key is given twice"
     if problem then errors.raise("config", "%s, entry %d: %s", setting, i, problem) end
     ring:add(key, caller)
@@ -49,9 +50,7 @@ end
 
 ---@param name string?
 ---@return hippo.Caller
-local function operator_named(name)
-  return { trusted = true, operator = true, name = name or "operator" }
-end
+local function operator_named(name) return { trusted = true, operator = true, name = name or "operator" } end
 
 ---@param path string
 ---@return function authenticate, function? data_of
@@ -59,7 +58,9 @@ local function load_authenticate(path)
   local source, err = files.read_text(path)
   if not source then errors.raise("config", "SERVE_AUTHENTICATE: %s", err) end
   local chunk, problem = load(source --[[@as string]], "@" .. path, "t")
-  if not chunk then error(errors.new("script", problem --[[@as string]])) end
+  if not chunk then
+    error(errors.new("script", problem --[[@as string]]))
+  end
   local authenticate, data_of = chunk()
   if type(authenticate) ~= "function" or data_of ~= nil and type(data_of) ~= "function" then
     errors.raise("config", "%s must return the function authenticate(request), and perhaps data_of(user)", path)

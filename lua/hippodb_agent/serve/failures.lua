@@ -42,9 +42,7 @@ end
 ---The body that tells of an error. It has `type` too, which OpenAI's clients read.
 ---@param err hippo.Error
 ---@return table
-function M.body_of(err)
-  return { error = { code = err.code, type = err.code, message = err.message } }
-end
+function M.body_of(err) return { error = { code = err.code, type = err.code, message = err.message } } end
 
 ---@param response hippo.Responder
 ---@param err hippo.Error

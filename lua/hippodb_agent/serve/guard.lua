@@ -20,7 +20,9 @@ end
 ---@param list string[]?
 local function set_of(list)
   local set = {}
-  for _, item in ipairs(list or {}) do set[item:lower():gsub("/$", "")] = true end
+  for _, item in ipairs(list or {}) do
+    set[item:lower():gsub("/$", "")] = true
+  end
   return set
 end
 

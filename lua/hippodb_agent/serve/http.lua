@@ -48,9 +48,7 @@ local Request = {}
 Request.__index = Request
 
 ---@return any value, hippo.Error? err
-function Request:json()
-  return json.decode(self.body)
-end
+function Request:json() return json.decode(self.body) end
 
 ---@param text string
 ---@return table<string, string>
@@ -99,23 +97,17 @@ end
 ---@param status integer
 ---@param body? string
 ---@param headers? table<string, string|number>
-function Response:send(status, body, headers)
-  respond(self, status, headers, body or "")
-end
+function Response:send(status, body, headers) respond(self, status, headers, body or "") end
 
 ---@param status integer
 ---@param value any
 ---@param headers? table<string, string|number>
-function Response:json(status, value, headers)
-  respond(self, status, headers, json.encode(value), "application/json")
-end
+function Response:json(status, value, headers) respond(self, status, headers, json.encode(value), "application/json") end
 
 ---Begins a streamed response.
 ---@param status integer
 ---@param headers? table<string, string|number>
-function Response:start(status, headers)
-  respond(self, status, headers)
-end
+function Response:start(status, headers) respond(self, status, headers) end
 
 ---@param bytes string
 ---@return boolean queued false if the client has left, or was dropped for being too far behind
@@ -136,9 +128,7 @@ function Response:flush()
 end
 
 ---Ends a stream. Returning from the handler does the same.
-function Response:finish()
-  self.exchange:finish()
-end
+function Response:finish() self.exchange:finish() end
 
 ---Breaks the connection, after what a stream has queued.
 function Response:abort()

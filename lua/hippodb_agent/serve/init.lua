@@ -110,7 +110,11 @@ local function answer(app, request, response)
       app.log(("%s %s: %s"):format(request.method, request.path:gsub("%G", "?"), err.message))
       err = errors.new(err.code, "the server failed to answer this request; its log says why")
     end
-    if response.status then response:abort() else failures.send(response, err) end
+    if response.status then
+      response:abort()
+    else
+      failures.send(response, err)
+    end
   end
   if response.status then app.metrics:add("http_responses_total", 1, tostring(response.status)) end
 end

@@ -15,9 +15,7 @@ function M.bearer(request)
 end
 
 ---@return string
-function M.generate()
-  return "hippo_" .. crypto.hex(crypto.random(24))
-end
+function M.generate() return "hippo_" .. crypto.hex(crypto.random(24)) end
 
 ---The key in a file, which is made, owner-only, if it is not there.
 ---@param path string
@@ -40,19 +38,13 @@ Keyring.__index = Keyring
 
 ---@param key string
 ---@param grant any
-function Keyring:add(key, grant)
-  self.grants[crypto.sha256(key)] = grant
-end
+function Keyring:add(key, grant) self.grants[crypto.sha256(key)] = grant end
 
 ---@param key? string
 ---@return any grant nil for no key or an unknown one
-function Keyring:find(key)
-  return key and self.grants[crypto.sha256(key)]
-end
+function Keyring:find(key) return key and self.grants[crypto.sha256(key)] end
 
 ---@return hippo.Keyring
-function M.ring()
-  return setmetatable({ grants = {} }, Keyring)
-end
+function M.ring() return setmetatable({ grants = {} }, Keyring) end
 
 return M

@@ -45,9 +45,7 @@ end
 ---@param name string
 ---@param value number
 ---@param label? string
-function Metrics:set(name, value, label)
-  self.series[name][label or ""] = value
-end
+function Metrics:set(name, value, label) self.series[name][label or ""] = value end
 
 ---@param name string
 ---@param seconds number

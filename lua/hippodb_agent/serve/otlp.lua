@@ -35,7 +35,9 @@ local function any_value(value)
     return { arrayValue = { values = values } }
   end
   if math.type(value) == "integer" then return { intValue = tostring(value) } end
-  return { [type(value) == "number" and "doubleValue" or type(value) == "boolean" and "boolValue" or "stringValue"] = value }
+  return {
+    [type(value) == "number" and "doubleValue" or type(value) == "boolean" and "boolValue" or "stringValue"] = value,
+  }
 end
 
 ---@param attributes table<string, any>
@@ -50,9 +52,7 @@ end
 
 ---@param seconds number
 ---@return string
-local function nanoseconds(seconds)
-  return ("%d000"):format(math.floor(seconds * 1e6 + 0.5))
-end
+local function nanoseconds(seconds) return ("%d000"):format(math.floor(seconds * 1e6 + 0.5)) end
 
 ---@param span hippo.Span
 ---@return string
@@ -77,7 +77,9 @@ local function read_pairs(setting, pairs_written)
   local map = {}
   for i, pair in ipairs(pairs_written or {}) do
     local name, value = pair:match("^([^=]+)=(.*)$")
-    if not name then require("hippodb_agent.errors").raise("config", "%s, entry %d: expected name=value", setting, i) end
+    if not name then
+      require("hippodb_agent.errors").raise("config", "%s, entry %d: expected name=value", setting, i)
+    end
     map[text.trim(name)] = router.unescape(text.trim(value))
   end
   return map

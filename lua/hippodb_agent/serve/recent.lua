@@ -11,9 +11,7 @@ Recent.__index = Recent
 
 ---@param size integer
 ---@return hippo.Recent
-function M.new(size)
-  return setmetatable({ size = size, count = 0, young = {}, old = {} }, Recent)
-end
+function M.new(size) return setmetatable({ size = size, count = 0, young = {}, old = {} }, Recent) end
 
 ---@param key any
 ---@param value any

@@ -34,7 +34,9 @@ end
 ---@return hippo.Router
 function M.new(routes)
   local compiled = {}
-  for i, route in ipairs(routes) do compiled[i] = compile(route) end
+  for i, route in ipairs(routes) do
+    compiled[i] = compile(route)
+  end
   return setmetatable({ routes = compiled }, Router)
 end
 
@@ -48,7 +50,9 @@ function Router:match(method, path)
   for _, route in ipairs(self.routes) do
     if route.method == method and path:find(route.pattern) then
       local params, values = {}, { path:match(route.pattern) }
-      for i, name in ipairs(route.names) do params[name] = M.unescape(values[i]) end
+      for i, name in ipairs(route.names) do
+        params[name] = M.unescape(values[i])
+      end
       return route.target, params
     end
   end

@@ -58,7 +58,7 @@ local function catch_up(run, response, listening)
       event = { type = like.type, delta = entry, round = like.round }
       event.conversation, event.turn_id = like.conversation, like.turn_id
     end
-    if position > listening.sent then frames[#frames + 1] = frame(run, position, event) end
+    frames[#frames + 1] = position > listening.sent and frame(run, position, views.event(event, listening.caller)) or nil
   end
   listening.sent = #run.log
   sse.write(response, table.concat(frames))
@@ -67,14 +67,14 @@ end
 ---@param run hippo.Run
 ---@param event hippo.Event
 local function publish(run, event)
-  local position, latest, text = #run.log + 1, run.latest, nil
+  local position, latest = #run.log + 1, run.latest
   local is_alike = event.delta and event.type == latest.type and event.round == latest.round
   run.log[position], run.latest = is_alike and event.delta or event, event
   if event.type == "turn_end" and position == 2 then return end -- a refusal, for which the result has a status
   for response, listening in pairs(run.listeners) do
     if listening.is_stream and listening.sent == position - 1 then
-      text, listening.sent = text or frame(run, position, event), position
-      sse.write(response, text)
+      listening.sent = position
+      sse.write(response, frame(run, position, views.event(event, listening.caller)))
     elseif listening.is_stream then
       catch_up(run, response, listening)
     end
@@ -145,9 +145,7 @@ end
 ---@param user string?
 ---@param conversation string
 ---@return string
-local function key_of(user, conversation)
-  return ("%d:%s%s"):format(#(user or ""), user or "", conversation)
-end
+local function key_of(user, conversation) return ("%d:%s%s"):format(#(user or ""), user or "", conversation) end
 
 ---@param runs hippo.Runs
 ---@param run hippo.Run

@@ -152,9 +152,7 @@ end
 ---The `data` of the turn that an approval belongs to, if this process ran that turn.
 ---@param approval hippo.Approval
 ---@return table?
-function Served:data_of(approval)
-  return self.waiting_data:get(approval.id)
-end
+function Served:data_of(approval) return self.waiting_data:get(approval.id) end
 
 ---Raises if the turn is not admitted. Nobody's leaving stops it: a decision is carried out.
 ---@param approval hippo.Approval

@@ -19,8 +19,18 @@ return function(paths)
     local own = settings_of(paths[i])
     for _, setting in ipairs(require("hippodb_agent.settings.declared.serve")) do
       local name = setting.name:lower()
-      if name:find("^serve_") and own[name] ~= setting.default and json.encode({ own[name] }) ~= json.encode({ first[name] }) then
-        errors.raise("config", "%s sets %s, but a server takes that from its first agent, %s", paths[i], setting.name, paths[1])
+      if
+        name:find("^serve_")
+        and own[name] ~= setting.default
+        and json.encode({ own[name] }) ~= json.encode({ first[name] })
+      then
+        errors.raise(
+          "config",
+          "%s sets %s, but a server takes that from its first agent, %s",
+          paths[i],
+          setting.name,
+          paths[1]
+        )
       end
     end
   end

@@ -6,9 +6,7 @@ local KEEP_ALIVE_MS = 15000
 
 ---@param request hippo.HttpRequest
 ---@return boolean
-function M.is_accepted(request)
-  return (request.headers.accept or ""):find("text/event-stream", 1, true) ~= nil
-end
+function M.is_accepted(request) return (request.headers.accept or ""):find("text/event-stream", 1, true) ~= nil end
 
 ---@param response hippo.Responder
 ---@param frames string
@@ -19,9 +17,7 @@ end
 
 ---@param response hippo.Responder
 ---@param data string one line
-function M.send(response, data)
-  M.write(response, "data: " .. data .. "\n\n")
-end
+function M.send(response, data) M.write(response, "data: " .. data .. "\n\n") end
 
 ---Waits until the response is over or its client has left. On a stream, comments keep proxies from giving up.
 ---@param response hippo.Responder

@@ -4,6 +4,16 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+---@param original table
+---@return table
+local function copy(original)
+  local same = {}
+  for name, value in pairs(original) do
+    same[name] = value
+  end
+  return same
+end
+
 ---@param list table[]?
 ---@param fields string[]
 ---@return table[]
@@ -26,14 +36,21 @@ function M.approvals(approvals, caller)
   return pick(approvals, { "id", "tool", "call_id", "conversation", "turn_id", "created_at", "expires_at" })
 end
 
+---@param event hippo.Event
+---@param caller hippo.Caller
+---@return hippo.Event view the event itself, unless something is left out
+function M.event(event, caller)
+  if caller.trusted or event.type ~= "tool_result" then return event end
+  local view = copy(event)
+  view.error = nil
+  return view
+end
+
 ---@param result hippo.TurnResult
 ---@param caller hippo.Caller
 ---@return table
 function M.result(result, caller)
-  local view = {}
-  for name, value in pairs(result) do
-    view[name] = value
-  end
+  local view = copy(result)
   view.approvals = M.approvals(result.approvals, caller)
   if not caller.trusted then view.calls = pick(result.calls, { "id", "name", "is_error" }) end
   return view

@@ -44,7 +44,11 @@ describe("who is calling", function()
       { "POST", MESSAGES, { text = "Hi", user = "ann" } },
       { "POST", MESSAGES .. "?user=ann", { text = "Hi" } },
       { "POST", MESSAGES, { text = "Hi", data = { admin = true } } },
-      { "POST", "/v1/chat/completions", { model = "shop", user = "ann", messages = { { role = "user", content = "Hi" } } } },
+      {
+        "POST",
+        "/v1/chat/completions",
+        { model = "shop", user = "ann", messages = { { role = "user", content = "Hi" } } },
+      },
       { "GET", "conversations?user=ann" },
       { "GET", "conversations/c?user=ann" },
       { "GET", "conversations/c/events?user=ann" },
@@ -89,8 +93,9 @@ describe("who is calling", function()
   end)
 
   it("does not show an end user what tools returned", function()
-    local model = { { call = "work" }, "Done" }
-    local rig <close> = with_keys({ role = { tools = { serving.held_tool({}) } }, model = model })
+    local failing = hippo.tool({ name = "fail", run = function() return nil, "internal-7 is down" end })
+    local model = { { call = "work" }, { call = "fail" }, "Done" }
+    local rig <close> = with_keys({ role = { tools = { serving.held_tool({}), failing } }, model = model })
     local events = rig:stream("POST", MESSAGES, { text = "Go" }, { key = ANN.key }):all()
     assert.equal("work", events[#events].calls[1].name)
     assert.no.matches("internal-7", hippo.json.encode(events), 1, true)
@@ -134,7 +139,8 @@ describe("who is calling", function()
   end)
 
   it("lets nobody in when authenticate declines, fails or names no user", function()
-    local rig <close> = serving.start({ serve_authenticate = folders.with({ ["auth.lua"] = AUTHENTICATE }) .. "/auth.lua" })
+    local rig <close> =
+      serving.start({ serve_authenticate = folders.with({ ["auth.lua"] = AUTHENTICATE }) .. "/auth.lua" })
     local refusal, status = rig:call("GET", "conversations")
     assert.same({ 401, "sign in first" }, { status, refusal.error.message })
     local response = rig:fetch("GET", "conversations", nil, as("crash"))

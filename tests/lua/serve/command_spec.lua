@@ -43,7 +43,8 @@ describe("hippo serve", function()
       return "All done"
     end)
     local process <close>, url = start(folders.with({ ["agent.lua"] = role("shop") }), model)
-    local sending = hippo.spawn(hippo.http, { url = url .. "/api/agents/shop/conversations/c/messages", json = { text = "Go" } })
+    local sending =
+      hippo.spawn(hippo.http, { url = url .. "/api/agents/shop/conversations/c/messages", json = { text = "Go" } })
     wait_until(function() return asked end)
     process:kill("TERM")
     wait_until(function() return hippo.http(url .. "/health").status == 503 end)

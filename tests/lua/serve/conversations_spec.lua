@@ -28,7 +28,10 @@ describe("chatting over HTTP", function()
     local reply = "one\n\nevent: result\ndata: two"
     local rig <close> = serving.start({ model = { reply } })
     local events = rig:stream("POST", MESSAGES, { text = "Hi" }):all()
-    assert.same({ "accepted", "turn_end", "result" }, { events[1].type, events[#events - 1].type, events[#events].type })
+    assert.same(
+      { "accepted", "turn_end", "result" },
+      { events[1].type, events[#events - 1].type, events[#events].type }
+    )
     assert.equal(reply, text_of(events))
     assert.equal(reply, events[#events].text)
   end)

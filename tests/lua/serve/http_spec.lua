@@ -23,9 +23,11 @@ describe("the HTTP server", function()
   after_each(function() server:close() end)
 
   it("gives the handler the request as it was sent", function()
-    local url = listen(function(request, response)
-      response:json(201, { request.method, request.path, request.query, request.headers["x-tag"], request:json() })
-    end)
+    local url = listen(
+      function(request, response)
+        response:json(201, { request.method, request.path, request.query, request.headers["x-tag"], request:json() })
+      end
+    )
     local response = assert(hippo.http({
       url = url .. "/a%20b%2Fc?q=x+y%26&flag",
       method = "PUT",

@@ -21,7 +21,7 @@ describe("the agent, memory and gateway logs", function()
       local path = ("%s/logs/%s.log"):format(folder, name)
       assert.is_true(fs.stat(path .. ".2").size <= 1000)
       assert.is_nil((fs.stat(path .. ".3")))
-      ids[i] = assert((files.read(path .. ".1") .. files.read(path)):match("turn=(%x+%.40)%s"), name)
+      ids[i] = assert((files.read(path .. ".1") .. files.read(path)):match("turn%p+(%x+%.40)%f[%D]"), name)
     end
     assert.same({ ids[1], ids[1], ids[1] }, ids)
   end)

@@ -37,7 +37,8 @@ end
 
 local function stateless(method, params, capabilities)
   params._meta = params._meta or {}
-  params._meta[protocol.META.version], params._meta[protocol.META.client_capabilities] = protocol.STATELESS, capabilities or {}
+  params._meta[protocol.META.version], params._meta[protocol.META.client_capabilities] =
+    protocol.STATELESS, capabilities or {}
   local headers = { ["mcp-protocol-version"] = protocol.STATELESS, ["mcp-method"] = method, ["mcp-name"] = params.name }
   return "POST", "/mcp", protocol.request(1, method, params), { headers = headers }
 end
@@ -62,7 +63,10 @@ describe("the MCP server", function()
 
   it("puts an agent's name before its tools when there are several", function()
     local rig <close> = serving.start({ roles = { { name = "desk" }, role({}) } })
-    assert.equal(3, rig:call(stateless("tools/call", { name = "shop__open_who", arguments = { n = 3 } })).result.structuredContent.n)
+    assert.equal(
+      3,
+      rig:call(stateless("tools/call", { name = "shop__open_who", arguments = { n = 3 } })).result.structuredContent.n
+    )
   end)
 
   it("runs a tool through the pipeline, as the caller", function()

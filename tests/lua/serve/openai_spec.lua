@@ -54,10 +54,14 @@ describe("the endpoint in OpenAI's form", function()
   it("streams, then carries the conversation on with its tool results, and branches on a repeat", function()
     local model = { { text = "Looking.", call = "work" }, "Found it.", "More", "Other" }
     local rig <close> = serving.start({ role = { tools = { serving.held_tool({}) } }, model = model })
-    local chunks = rig:stream("POST", PATH, ask({ "Go" }, { stream = true, stream_options = { include_usage = true } })):all()
+    local chunks =
+      rig:stream("POST", PATH, ask({ "Go" }, { stream = true, stream_options = { include_usage = true } })):all()
     local reply = content_of(chunks)
     assert.equal("Looking.\n\nFound it.", reply)
-    assert.same({ "assistant", "stop" }, { chunks[1].choices[1].delta.role, chunks[#chunks - 2].choices[1].finish_reason })
+    assert.same(
+      { "assistant", "stop" },
+      { chunks[1].choices[1].delta.role, chunks[#chunks - 2].choices[1].finish_reason }
+    )
     assert.same({ 0, "[DONE]" }, { chunks[#chunks - 1].usage.total_tokens, chunks[#chunks] })
     rig:call("POST", PATH, ask({ "Go", reply, "And?" }))
     assert.same({ "Go", "Looking.", "(tool)", "Found it.", "And?" }, heard(rig, 3))
@@ -67,9 +71,17 @@ describe("the endpoint in OpenAI's form", function()
 
   it("passes images, effort and a schema on, and fetches no image", function()
     local rig <close> = serving.start({ model = { '{"n": "x"}', '{"n": 1}' } })
-    local function picture(url) return { { type = "text", text = "See" }, { type = "image_url", image_url = { url = url } } } end
-    local format = { type = "json_schema", json_schema = { schema = { type = "object", properties = { n = { type = "integer" } } } } }
-    local body = ask({ picture("data:image/png;base64,AAAA") }, { reasoning_effort = "minimal", response_format = format, stream = true })
+    local function picture(url)
+      return { { type = "text", text = "See" }, { type = "image_url", image_url = { url = url } } }
+    end
+    local format = {
+      type = "json_schema",
+      json_schema = { schema = { type = "object", properties = { n = { type = "integer" } } } },
+    }
+    local body = ask(
+      { picture("data:image/png;base64,AAAA") },
+      { reasoning_effort = "minimal", response_format = format, stream = true }
+    )
     assert.equal('{"n":1}', content_of(rig:stream("POST", PATH, body):all()))
     assert.same({ { media_type = "image/png", data = "AAAA" } }, rig.agent.asks[1].messages[1].images)
     assert.equal("low", rig.agent.asks[1].reasoning_effort)
@@ -95,7 +107,8 @@ describe("the endpoint in OpenAI's form", function()
 
   it("says in words that a call waits for approval", function()
     local refund = hippo.tool({ name = "refund", approval = true, run = function() end })
-    local rig <close> = serving.start({ role = { tools = { refund } }, model = function() return { call = "refund" } end })
+    local rig <close> =
+      serving.start({ role = { tools = { refund } }, model = function() return { call = "refund" } end })
     assert.matches("refund waits", rig:call("POST", PATH, ask({ "Pay" })).choices[1].message.content)
     assert.matches("refund waits", content_of(rig:stream("POST", PATH, ask({ "Pay" }, { stream = true })):all()))
   end)

@@ -35,7 +35,8 @@ local function traced(model, settings, options, status)
   return got, turn
 end
 
-local CALLING = { { call = "lookup", args = { q = "argument-words" } }, { text = "reply-words", usage = { input = 7 } } }
+local CALLING =
+  { { call = "lookup", args = { q = "argument-words" } }, { text = "reply-words", usage = { input = 7 } } }
 
 describe("tracing", function()
   it("sends a turn, its rounds and its tools as one trace under the caller's, without content", function()
@@ -71,9 +72,10 @@ describe("tracing", function()
     end
   end)
 
-  it("records nothing for a caller that is not sampled", function()
-    assert.equal(0, #traced({ "Hi" }, {}, { traceparent = ("00-%s-%s-00"):format(TRACE, PARENT) }))
-  end)
+  it(
+    "records nothing for a caller that is not sampled",
+    function() assert.equal(0, #traced({ "Hi" }, {}, { traceparent = ("00-%s-%s-00"):format(TRACE, PARENT) })) end
+  )
 
   it("costs a turn nothing when the collector fails", function()
     local spans, turn = traced({ "Hi" }, { otel_bsp_schedule_delay = 0 }, nil, 500)

@@ -13,8 +13,13 @@ local USAGE = { input = 1840, output = 46, cached = 1024 }
 local SCRIPTS = {
   late = {
     { calls = { { name = "order_list", args = { status = "late" } }, { name = "customer_get", args = {} } } },
-    { text = { "Five orders are late. ", "The most recent is **1042**, the espresso machine, now due on Friday. ",
-      "I can send the details to <EMAIL_1>, or ask for a refund." } },
+    {
+      text = {
+        "Five orders are late. ",
+        "The most recent is **1042**, the espresso machine, now due on Friday. ",
+        "I can send the details to <EMAIL_1>, or ask for a refund.",
+      },
+    },
   },
   refund = { { call = "order_refund", args = { id = "1042", amount = 900 } }, { text = "That is settled." } },
   slowly = { { text = { "one ", "two ", "three ", "four ", "five ", "six ", "seven ", "eight " }, gap_ms = 300 } },
@@ -64,7 +69,10 @@ do
   local opened <close> = hippo.open(agent, { use_environment = false })
   local function write(op, args) assert(opened:request("memory", { op = op, args = args })) end
   local function fact(label, kind, attribute, value)
-    write("ingest", { concepts = { { label = label, type = kind, facts = { { attribute = attribute, value = value } } } } })
+    write(
+      "ingest",
+      { concepts = { { label = label, type = kind, facts = { { attribute = attribute, value = value } } } } }
+    )
   end
   fact("Home", "PLACE", "city", "Lyon")
   hippo.sleep(2100) -- the as_of control counts in seconds

@@ -25,9 +25,7 @@ local BLOCK_FIELDS = { text = "text", image = "data", audio = "data", resource =
 
 ---@param message string
 ---@return table result
-function M.failure(message)
-  return { content = { { type = "text", text = message } }, isError = true }
-end
+function M.failure(message) return { content = { { type = "text", text = message } }, isError = true } end
 
 ---@param value any
 ---@return boolean
@@ -145,10 +143,11 @@ local function ask_now(call, question, peer)
   })
   for key, wanted in pairs(question.requests) do
     local id = question.id .. ":" .. key
-    ids[#ids + 1], asked[id] = id, function(response)
-      question.answers[key], question.err = response.result, question.err or response.error
-      call.changed:notify()
-    end
+    ids[#ids + 1], asked[id] =
+      id, function(response)
+        question.answers[key], question.err = response.result, question.err or response.error
+        call.changed:notify()
+      end
     peer.send(protocol.request(id, wanted.method, wanted.params))
   end
   while unanswered(question) and not question.err and not call.outcome do
@@ -163,7 +162,8 @@ end
 ---@return table result
 function M.run(server, offer, args, request)
   local params, stateless = request.params, request.stateless
-  local call = stateless and params.requestState and unpark(server, offer, request) or begin(server, offer, args, request)
+  local call = stateless and params.requestState and unpark(server, offer, request)
+    or begin(server, offer, args, request)
   local given = json.kind(params.inputResponses) == "object" and params.inputResponses or nil
   call.request = request
   local _ <close> = setmetatable({}, {

@@ -8,7 +8,8 @@ local task = require("hippodb_agent.core.task")
 
 local M = {}
 
-local CAPABILITY_FOR = { ["elicitation/create"] = "elicitation", ["sampling/createMessage"] = "sampling", ["roots/list"] = "roots" }
+local CAPABILITY_FOR =
+  { ["elicitation/create"] = "elicitation", ["sampling/createMessage"] = "sampling", ["roots/list"] = "roots" }
 
 ---@class hippo.McpClient
 ---@field capabilities table
@@ -54,7 +55,9 @@ local function client_of(turn, capabilities, waiting)
 
   function client.log(level, message)
     check.type("message", message, "string")
-    if not require("hippodb_agent.mcp.server.call").LEVELS[level] then error("log: unknown level " .. tostring(level), 2) end
+    if not require("hippodb_agent.mcp.server.call").LEVELS[level] then
+      error("log: unknown level " .. tostring(level), 2)
+    end
     turn.request:emit({ type = "client_log", level = level, data = turn:mask(message) })
   end
 
@@ -75,7 +78,9 @@ local function client_of(turn, capabilities, waiting)
     while not reply do
       answered:wait()
     end
-    if reply.error then return nil, errors.new("refused", "the client refused: " .. errors.from(reply.error).message) end
+    if reply.error then
+      return nil, errors.new("refused", "the client refused: " .. errors.from(reply.error).message)
+    end
     return reply.answers
   end
 
@@ -87,7 +92,9 @@ function M.setup(runtime)
   local waiting, capabilities_of = {}, setmetatable({}, { __mode = "k" })
 
   runtime:method("mcp_call", function(args, request)
-    if not catalogue.matches(args.name, runtime.role.expose) then return nil, errors.new("not_found", "it is not exposed") end
+    if not catalogue.matches(args.name, runtime.role.expose) then
+      return nil, errors.new("not_found", "it is not exposed")
+    end
     capabilities_of[request], args.capabilities = args.capabilities, nil
     return require("hippodb_agent.turn.host_call").call(runtime, args, request)
   end)

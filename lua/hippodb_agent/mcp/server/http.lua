@@ -15,9 +15,7 @@ local ERROR = protocol.ERROR
 ---@param visit hippo.Visit
 ---@param id string
 ---@return string key a session is out of reach of other users
-local function session_key(visit, id)
-  return crypto.sha256(id) .. (visit.caller.user or "")
-end
+local function session_key(visit, id) return crypto.sha256(id) .. (visit.caller.user or "") end
 
 ---@param headers table<string, string>
 ---@param name string

@@ -52,22 +52,16 @@ function M.new(agents)
 end
 
 ---@return hippo.McpSession
-function M.session()
-  return { capabilities = {}, running = {}, asked = {} }
-end
+function M.session() return { capabilities = {}, running = {}, asked = {} } end
 
 ---@param value any
 ---@return table
-local function object(value)
-  return json.kind(value) == "object" and value or {}
-end
+local function object(value) return json.kind(value) == "object" and value or {} end
 
 ---The revision that a message names for itself, which only stateless ones do.
 ---@param message table
 ---@return any
-function M.revision_of(message)
-  return object(object(message.params)._meta)[META.version]
-end
+function M.revision_of(message) return object(object(message.params)._meta)[META.version] end
 
 ---@param result table
 ---@return table

@@ -58,19 +58,21 @@ end
 function M.events(visit)
   local place, last_id = where(visit), visit.request.headers["last-event-id"]
   local id, seen = (last_id or ""):match("^(%x+):(%d%d?%d?%d?%d?%d?%d?%d?)$")
-  local run = visit.runs:find(place.user, visit.params.conversation, function(run, ended)
-    return last_id and run.id == id or not last_id and not ended
-  end)
-  if run then return run:attend(visit.response, visit.caller, tonumber(seen or 0) --[[@as integer]]) end
+  local run = visit.runs:find(
+    place.user,
+    visit.params.conversation,
+    function(run, ended) return last_id and run.id == id or not last_id and not ended end
+  )
+  if run then
+    return run:attend(visit.response, visit.caller, tonumber(seen or 0) --[[@as integer]])
+  end
   if last_id then errors.raise("expired", "that stream is no longer kept; read the conversation's history") end
   visit.response:send(204)
 end
 
 ---@param visit hippo.Visit
 ---@return table
-function M.stop(visit)
-  return { stopped = visit.agent.handle:stop(where(visit)) == true }
-end
+function M.stop(visit) return { stopped = visit.agent.handle:stop(where(visit)) == true } end
 
 ---@param visit hippo.Visit
 ---@return table

@@ -47,9 +47,7 @@ end
 
 ---@param visit hippo.Visit
 ---@return table?, hippo.Error?
-function M.export(visit)
-  return visit.agent.handle:request("memory_export", arguments(visit, ""))
-end
+function M.export(visit) return visit.agent.handle:request("memory_export", arguments(visit, "")) end
 
 ---@param visit hippo.Visit
 ---@return table?, hippo.Error?

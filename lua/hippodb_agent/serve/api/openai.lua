@@ -33,9 +33,7 @@ end
 
 ---@param visit hippo.Visit
 ---@return table
-function M.model(visit)
-  return model_of(visit.app, visit.agent)
-end
+function M.model(visit) return model_of(visit.app, visit.agent) end
 
 ---@param format any
 ---@return table? schema
@@ -196,7 +194,11 @@ function M.complete(visit)
   if result.status == "failed" then return completion:fail(result) end
   local text = result.output ~= nil and json.encode(result.output) or views.text(result)
   if is_stream then
-    completion:end_stream(result, text, type(ask.stream_options) == "table" and ask.stream_options.include_usage == true)
+    completion:end_stream(
+      result,
+      text,
+      type(ask.stream_options) == "table" and ask.stream_options.include_usage == true
+    )
   else
     completion:send_whole(result, text)
   end

@@ -32,7 +32,9 @@ function M.decide(visit)
     errors.raise("forbidden", "nobody may approve a call of their own")
   end
   decision.by = caller.name
-  decision.data = decision.data or agent:data_of(approval) or access.data_of and access:run(access.data_of, approval.user)
+  decision.data = decision.data
+    or agent:data_of(approval)
+    or access.data_of and access:run(access.data_of, approval.user)
   local run = visit.runs:start({ user = approval.user, conversation = approval.conversation }, function(on_event)
     decision.on_event = on_event
     return agent:decide(approval, decision)

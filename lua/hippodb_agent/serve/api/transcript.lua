@@ -26,7 +26,9 @@ local function read_part(part, at, with_images)
   if not with_images then return nil end
   local url = kind == "image_url" and type(part.image_url) == "table" and part.image_url.url
   local media_type, start = (type(url) == "string" and url or ""):match("^data:([^;,]+);base64,()")
-  if not media_type then errors.raise("invalid", "messages[%d]: a part must be text, or an image in a data: URL", at) end
+  if not media_type then
+    errors.raise("invalid", "messages[%d]: a part must be text, or an image in a data: URL", at)
+  end
   return nil, { media_type = media_type, data = url:sub(start) }
 end
 
@@ -49,9 +51,7 @@ end
 ---@param role string
 ---@param content string
 ---@return string
-local function extend(digest, role, content)
-  return crypto.sha256(digest .. role .. "\0" .. text.trim(content))
-end
+local function extend(digest, role, content) return crypto.sha256(digest .. role .. "\0" .. text.trim(content)) end
 
 ---Only what the user and the assistant said counts: the agent has its own instructions and tools. Raises.
 ---@param messages any

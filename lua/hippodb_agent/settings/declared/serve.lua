@@ -37,7 +37,13 @@ return {
     max = 1000000,
     help = "Open connections.",
   },
-  { name = "SERVE_MAX_TURNS", type = "integer", default = 8000, min = 1, help = "Turns running or queued in an agent." },
+  {
+    name = "SERVE_MAX_TURNS",
+    type = "integer",
+    default = 8000,
+    min = 1,
+    help = "Turns running or queued in an agent.",
+  },
   { name = "SERVE_MAX_USER_TURNS", type = "integer", min = 1, help = "The same for one user; unset is no limit." },
   {
     name = "SERVE_REQUEST_TIMEOUT_S",
@@ -65,7 +71,12 @@ return {
   },
   { name = "OTEL_EXPORTER_OTLP_ENDPOINT", type = "url", help = "Turns tracing on. Spans go to `/v1/traces` under it." },
   { name = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", type = "url", help = "The same, as the whole URL." },
-  { name = "OTEL_EXPORTER_OTLP_HEADERS", type = "list", secret = true, help = "`name=value` headers for the collector." },
+  {
+    name = "OTEL_EXPORTER_OTLP_HEADERS",
+    type = "list",
+    secret = true,
+    help = "`name=value` headers for the collector.",
+  },
   { name = "OTEL_SERVICE_NAME", type = "string", help = "The traces' `service.name`; by default the agent's name." },
   { name = "OTEL_RESOURCE_ATTRIBUTES", type = "list", help = "More `name=value` attributes of the resource." },
   {
