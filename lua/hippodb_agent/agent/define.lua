@@ -156,6 +156,9 @@ local function complete_tool(tool)
   if tool.timeout_ms and tool.timeout_ms < 1 then return "timeout_ms: expected at least 1", "timeout_ms" end
   local parameters, problem = schema.normalize(tool.parameters or { type = "object", properties = {} })
   if not parameters then return "parameters: " .. problem, "parameters" end
+  if type(parameters) ~= "table" or type(parameters.type) == "string" and parameters.type ~= "object" then
+    return 'parameters: expected an object; write a lone field "type" as { "string", "What it is" }', "parameters"
+  end
   tool.parameters, tool.description, tool.effect = parameters, tool.description or "", tool.effect or "write"
   return choice_problem("effect", tool.effect, EFFECTS)
 end

@@ -50,6 +50,7 @@ local METHODS = {
 ---@field retired? boolean a reload or a close has taken the new requests away
 ---@field manifest? fun(turn: hippo.Turn): string gives `{manifest}`; may wait
 ---@field safety_rules? fun(): string? text that follows the safety header
+---@field on_exchange? fun(backend: string, method: string, target: string, status: integer, body: string)
 ---@field memory? any
 ---@field seed? any
 ---@field phases table<string, function[]>
@@ -326,6 +327,7 @@ function M.open(options, host)
   add_own_tools(runtime, loaded)
   require("hippodb_agent.turn.pipeline").setup(runtime)
   runtime:on("erase", function(_, what) require("hippodb_agent.turn.history").erase_from_journal(runtime, what) end)
+  if options.extend then options.extend(runtime) end
   for _, module in ipairs(require("hippodb_agent.agent.features")(runtime)) do
     local found, feature = pcall(require, "hippodb_agent." .. module) -- PENDING
     if not found and not tostring(feature):find("module 'hippodb_agent." .. module .. "' not found", 1, true) then error(feature, 0) end

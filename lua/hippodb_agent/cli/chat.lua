@@ -152,15 +152,13 @@ local function note_reload(event)
   display.note("%s", event.ok and "Reloaded." or "Not reloaded: " .. event.error)
 end
 
----@param args table
+---Talks with an agent that is open, until the user leaves.
+---@param agent hippo.Agent
+---@param args table as the command's
+---@param images table[]?
+---@param as_json hippo.Display?
 ---@return integer? exit_code, any err
-function M.run(args)
-  local images, as_json = read_images(args.image), args.json and json_display() or nil
-  local agent <close> = hippo.open(args.agent, {
-    settings = { model = args.model },
-    watch = not args.message and not args.no_watch,
-    on_event = as_json and as_json.on_event or note_reload,
-  })
+function M.session(agent, args, images, as_json)
   local about = assert(agent:request("describe", { brief = true }))
   if about.model_error then return nil, about.model_error end
   ---@type hippo.Session
@@ -189,6 +187,18 @@ function M.run(args)
     converse(session)
   end
   return session.all_completed and 0 or 1
+end
+
+---@param args table
+---@return integer? exit_code, any err
+function M.run(args)
+  local images, as_json = read_images(args.image), args.json and json_display() or nil
+  local agent <close> = hippo.open(args.agent, {
+    settings = { model = args.model },
+    watch = not args.message and not args.no_watch,
+    on_event = as_json and as_json.on_event or note_reload,
+  })
+  return M.session(agent, args, images, as_json)
 end
 
 return M

@@ -11,6 +11,7 @@ local M = {}
 ---@field variables? table<string, string> for `${VAR}`
 ---@field app_context? table<string, string|number>
 ---@field on_event? fun(event: hippo.Event)
+---@field extend? fun(runtime: hippo.Runtime) set up as a feature is, ahead of the others
 
 local FIELDS = {
   model = "table|function?",
@@ -19,6 +20,7 @@ local FIELDS = {
   variables = "table?",
   app_context = "table?",
   on_event = "function?",
+  extend = "function?",
 }
 
 ---@class hippo.TestAgent: hippo.Agent
@@ -53,6 +55,7 @@ function M.open(source, options)
     app_context = options.app_context,
     backends = options.backends,
     scripted_model = model,
+    extend = options.extend,
     isolated = true,
     ephemeral = in_memory,
   }, options.on_event) --[[@as hippo.TestAgent]]

@@ -13,7 +13,7 @@ local RETRY_WAITS_MS = { 100, 400 }
 local QUOTED_BYTES = 2000
 local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 
----Strings may hold `${VAR}`.
+---Strings may hold `${VAR}`. A token, header or query value that comes out empty is not sent.
 ---@class hippo.BackendOptions
 ---@field url? string
 ---@field handler? fun(request: hippo.BackendRequest): any, integer? answers in this process when `url` is absent or empty
@@ -41,7 +41,7 @@ local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 ---@field json? any
 ---@field form? table
 ---@field multipart? table
----@field body? string
+---@field body? string|hippo.File
 ---@field content_type? string
 ---@field styles? table
 ---@field timeout_ms? integer
@@ -55,7 +55,7 @@ local CALL_FIELDS = {
   json = "any?",
   form = "table?",
   multipart = "table?",
-  body = "string?",
+  body = "string|table?",
   content_type = "string?",
   styles = "table?",
   timeout_ms = "integer?",
@@ -95,7 +95,8 @@ local function fill(options, expand)
   end
   backend.url = url:gsub("/+$", "")
   for name, template in pairs(options.headers or {}) do
-    backend.headers[name:lower()] = value_of(template)
+    local value = value_of(template)
+    backend.headers[name:lower()] = value ~= "" and value or nil
   end
   local token = options.bearer and secret(options.bearer) or ""
   if token ~= "" then backend.headers.authorization = "Bearer " .. token end
@@ -105,8 +106,9 @@ local function fill(options, expand)
     backend.headers.authorization = "Basic " .. secret(require("hippodb_agent.core.crypto").base64(pair))
   end
   local query = {}
-  for i, name in ipairs(json.keys(options.query or {})) do
-    query[i] = encoding.escape(name) .. "=" .. encoding.escape(value_of(options.query[name]))
+  for _, name in ipairs(json.keys(options.query or {})) do
+    local value = value_of(options.query[name])
+    if value ~= "" then query[#query + 1] = encoding.escape(name) .. "=" .. encoding.escape(value) end
   end
   backend.query = table.concat(query, "&")
   return backend
@@ -242,6 +244,9 @@ function Backend:request(method, path, options)
       or repeatable and ""
       or " The write may have happened, so check before repeating it."
     return nil, errors.new(err.code, ("The backend %s failed: %s.%s"):format(self.name, err.message, outcome), err)
+  end
+  if self.runtime.on_exchange then
+    self.runtime.on_exchange(self.name, method, target, response.status, without_secrets(backend, response.body))
   end
   if options.raw then return response end
   return read(self.name, backend, response)
