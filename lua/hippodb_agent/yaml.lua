@@ -116,7 +116,9 @@ end
 -- Returns the value that starts with the given event, its line and a scalar's text; nil at the end of a collection.
 function read_node(reader, depth, event, line, anchor, text, plain, tag)
   if event == "end" then return nil end
-  if event == "error" then fail(line, "%s", anchor) end
+  if event == "error" then
+    fail(line, "%s", (anchor:gsub("that cannot start any token.*", "that cannot start a value, such as a tab, ` or @")))
+  end
   if event == "alias" then return read_alias(reader, depth, line, anchor) end
   if depth > MAX_DEPTH then fail(line, "nested more than %d deep", MAX_DEPTH) end
   local bytes_before, deepest_before = reader.bytes, reader.deepest
@@ -137,8 +139,9 @@ function read_node(reader, depth, event, line, anchor, text, plain, tag)
   return value, line, text
 end
 
+---@return any
 local function read_document(reader)
-  local document = json.null
+  local document = json.null ---@type any
   while true do
     local value, line = read_node(reader, 0, reader.parser:next())
     if value == nil then return document end

@@ -206,9 +206,11 @@ local function no_alternative(failures)
   if #likely == 1 then return likely[1] end
   local reasons = {}
   for i = 1, math.min(#likely, MAX_ALTERNATIVES_SHOWN) do
-    reasons[i] = faults.describe(likely[i]):match("^[^(]*[^( ]") -- without the reasons of nested alternatives
+    likely[i].message = likely[i].brief or likely[i].message
+    reasons[i] = faults.describe(likely[i])
   end
-  return { message = ("fits none of the allowed forms (%s)"):format(table.concat(reasons, "; or ")) }
+  local brief = "fits none of the allowed forms"
+  return { message = ("%s (%s)"):format(brief, table.concat(reasons, "; or ")), brief = brief }
 end
 
 local function alternatives(only_one)

@@ -106,7 +106,7 @@ function Compiler:build(schema)
     for _, keyword in ipairs(group) do
       local argument = schema[keyword]
       if argument ~= nil then
-        local make = assertions[keyword] or applicators[keyword]
+        local make = assertions[keyword] or applicators[keyword] ---@type function?
         kinds[#checks + 1] = group.kind or false
         if make then
           checks[#checks + 1] = make(argument, schema, self)

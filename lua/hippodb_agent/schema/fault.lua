@@ -6,6 +6,8 @@ local M = {}
 ---@class hippo.SchemaFault
 ---@field message string
 ---@field expected string? for a wrong type or constant: what would have been right
+---@field constant boolean? it is not the constant, or one of the values, that was asked for
+---@field brief string? the message to use within another
 ---@field [integer] string|integer the path, innermost key first
 
 local MAX_LISTED = 30
@@ -38,10 +40,10 @@ function M.describe(fault)
   local place = ""
   for i = #fault, 1, -1 do
     local key = fault[i]
-    if math.type(key) then
+    if type(key) == "number" then
       place = ("%s[%d]"):format(place, key - 1)
     elseif key:find("^[%w_$-]+$") then
-      place = place == "" and key or place .. "." .. key
+      place = (place == "" and "" or place .. ".") .. key
     else
       place = ("%s[%s]"):format(place, json.encode(key))
     end

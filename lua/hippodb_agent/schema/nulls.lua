@@ -38,21 +38,19 @@ local function member_schema(schema, key)
 end
 
 local function is_unwanted(context, schemas, name)
-  local refused, allowed = false, false
+  local refused, surely_refused, allowed = false, false, false
   for _, schema in ipairs(schemas) do
     for _, required in ipairs(schemas[schema] and schema.required or {}) do
       if required == name then return false end
     end
     local subschema = member_schema(schema, name)
     if subschema ~= nil then
-      if context.validate(null, subschema) then
-        allowed = true
-      else
-        refused = refused or (schemas[schema] and "surely" or "perhaps")
-      end
+      local fits = context.validate(null, subschema)
+      allowed, refused = allowed or fits, refused or not fits
+      surely_refused = surely_refused or schemas[schema] and not fits
     end
   end
-  return refused == "surely" or (refused and not allowed)
+  return surely_refused or (refused and not allowed)
 end
 
 local function drop(context, schemas, value)

@@ -1,4 +1,5 @@
 -- Turns a path template and Lua values into the parts of an HTTP request. No value can change the request's structure.
+local errors = require("hippodb_agent.errors")
 local json = require("hippodb_agent.core.json")
 
 local kind_of, null = json.kind, json.null
@@ -32,7 +33,7 @@ local NONE = {}
 local SEPARATORS = { comma = ",", space = " ", pipe = "|", tab = "\t" }
 
 local function fail(message, ...)
-  error({ message = message:format(...) })
+  return errors.raise("invalid", message, ...)
 end
 
 local function percent(character)
@@ -262,7 +263,7 @@ end
 function M.build(template, parts)
   local ok, target, headers, body = pcall(build, template, parts or NONE)
   if ok then return target, headers, body end
-  return nil, type(target) == "table" and target.message or tostring(target)
+  return nil, errors.from(target).message
 end
 
 return M
