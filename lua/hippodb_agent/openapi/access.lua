@@ -8,6 +8,9 @@ local list, object = documents.list, documents.object
 
 local M = {}
 
+local MAX_URL_BYTES = 2000
+local MAX_REQUIREMENTS = 50 -- of one operation
+
 ---@class hippo.OpenApiCredential
 ---@field scheme string its name in the document
 ---@field kind "bearer"|"basic"|"header"|"query"|"cookie"
@@ -17,7 +20,7 @@ local M = {}
 
 local function finish_url(document, url)
   if documents.is_url(document.source) then url = uri.resolve(documents.shown(document.source), url) end
-  url = prose.line(url, 500)
+  url = prose.line(url, MAX_URL_BYTES)
   return url and url:match("^(.*[^/])")
 end
 
@@ -27,7 +30,7 @@ end
 ---@return string?
 function M.server(document, servers)
   local server = object(list(servers)[1])
-  if type(server.url) ~= "string" then return nil end
+  if type(server.url) ~= "string" or #server.url > MAX_URL_BYTES then return nil end
   local url = server.url:gsub("{([^{}]*)}", function(name)
     local default = object(object(server.variables)[name]).default
     return math.type(default) and json.encode(default) or type(default) == "string" and default
@@ -77,15 +80,18 @@ end
 ---Chooses the security requirement that the most operations accept, and counts each credential's uses.
 ---@param credentials hippo.OpenApiCredential[]
 ---@param securities any[] each operation's `security` list
----@return hippo.OpenApiCredential[] all of which are sent together
+---@return hippo.OpenApiCredential[] usual all of which are sent together
+---@return boolean optional whether every operation also works with none
 function M.usual(credentials, securities)
   local by_scheme, counts, best, best_count = {}, {}, { credentials[1] }, 0
   for _, credential in ipairs(credentials) do
     by_scheme[credential.scheme] = credential
   end
+  local optional = true
   for _, security in ipairs(securities) do
-    for _, requirement in ipairs(list(security)) do
-      local schemes, together = json.keys(object(requirement)), {}
+    local is_open = list(security)[1] == nil
+    for i = 1, math.min(#list(security), MAX_REQUIREMENTS) do
+      local schemes, together = json.keys(object(security[i])), {}
       for _, scheme in ipairs(schemes) do
         together[#together + 1] = by_scheme[scheme]
         if by_scheme[scheme] then by_scheme[scheme].uses = by_scheme[scheme].uses + 1 end
@@ -93,9 +99,11 @@ function M.usual(credentials, securities)
       local key = table.concat(schemes, "\0")
       counts[key] = (counts[key] or 0) + 1
       if together[1] and counts[key] > best_count then best, best_count = together, counts[key] end
+      is_open = is_open or not schemes[1]
     end
+    optional = optional and is_open
   end
-  return best
+  return best, optional
 end
 
 return M

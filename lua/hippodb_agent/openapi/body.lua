@@ -39,12 +39,13 @@ local function classify(media_type, is_binary)
   return "bytes", 6
 end
 
+---@return { kind: string, type: string, media: table }
 local function choose_media(shapes, content)
-  local best, best_rank, offered = nil, math.huge, json.keys(content)
+  local best, best_rank, offered = nil, math.maxinteger, json.keys(content)
   for _, media_type in ipairs(offered) do
     local media = object(content[media_type])
     local kind, rank = classify(media_type, core_of(shapes:of(media.schema)).format == "binary")
-    if kind and rank < best_rank then best, best_rank = { kind = kind, type = media_type, media = media }, rank end
+    if rank and rank < best_rank then best, best_rank = { kind = kind, type = media_type, media = media }, rank end
   end
   return best or documents.fail("its body is %s, which cannot be sent", prose.line(table.concat(offered, " or "), 200))
 end

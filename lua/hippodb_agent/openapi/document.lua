@@ -1,4 +1,5 @@
 -- Loads a document and follows its references.
+local errors = require("hippodb_agent.errors")
 local json = require("hippodb_agent.core.json")
 local uri = require("hippodb_agent.schema.uri")
 
@@ -11,6 +12,7 @@ local FETCH_TIMEOUT_MS = 30000
 
 ---@class hippo.OpenApiDocument
 ---@field source string a path or a URL
+---@field settings hippo.Settings
 ---@field root table
 ---@field swagger boolean whether it is Swagger 2.0
 ---@field line_of hippo.YamlLines?
@@ -25,8 +27,9 @@ Document.__index = Document
 ---Raises the failure of one operation, or of the whole reading.
 ---@param message string
 ---@param ... any
+---@return any never
 function M.fail(message, ...)
-  error({ message = message:format(...) })
+  return errors.raise("invalid", message, ...)
 end
 local fail = M.fail
 
@@ -65,21 +68,29 @@ function M.shown(source)
   return M.is_url(source) and source:gsub("//[^/]*@", "//", 1):match("^[^?]*") or source
 end
 
-local function fetch(address, max_bytes)
+---@param url string
+---@return string? origin its scheme, host and port
+function M.origin(url)
+  return url:match("^%a+://[^/?#]*")
+end
+
+local function fetch(address, max_bytes, settings)
   if not M.is_url(address) then
     local file = require("hippodb_agent.core.fs").stat(address)
     if file and file.size > max_bytes then fail("%s: a document may have %d MB at most", address, MAX_BYTES >> 20) end
     if file and file.type == "other" then fail("%s: not a regular file", address) end
     local text, err = require("hippodb_agent.files").read_text(address)
-    return text or fail("%s", err.message)
+    return text or fail("%s", err)
   end
   local response, err = require("hippodb_agent.http")({
     url = address,
     headers = { accept = "application/json, application/yaml, */*;q=0.5" },
     timeout_ms = FETCH_TIMEOUT_MS,
     max_bytes = max_bytes,
+    proxy = settings.http_proxy_url,
+    ca_file = settings.tls_ca_file,
   })
-  if not response then fail("%s: %s", M.shown(address), err.message) end
+  if not response then return fail("%s: %s", M.shown(address), err) end
   if response.status == 200 then return (response.body:gsub("^\xEF\xBB\xBF", "")) end
   local moved = response.headers.location and " and points to " .. response.headers.location or ""
   fail("%s: the server answered %d%s", M.shown(address), response.status, moved)
@@ -91,11 +102,11 @@ local function parse(text, name)
   if text:find("^%s*{") then
     local value, err = json.decode(text)
     if value then return value end
-    json_problem = ("%s: %s"):format(name, err.message)
+    json_problem = ("%s: %s"):format(name, err)
   end
   local value, found = require("hippodb_agent.yaml").decode(text, { name = name, lines = true, repeated_keys = true })
   if value == nil then fail("%s", json_problem or found) end
-  return value, found
+  return value, found --[[@as hippo.YamlLines]]
 end
 
 ---@param address string
@@ -103,7 +114,7 @@ end
 function Document:read(address)
   self.file_count = self.file_count + 1
   if self.file_count > MAX_FILES then fail("the document refers to more than %d files", MAX_FILES) end
-  local text = fetch(address, MAX_BYTES - self.bytes)
+  local text = fetch(address, MAX_BYTES - self.bytes, self.settings)
   self.bytes = self.bytes + #text
   return parse(text, M.shown(address))
 end
@@ -117,7 +128,7 @@ end
 
 -- A document from a stranger must not pull this machine's files, or another server's, into a tool's description.
 local function is_within(source, address)
-  if M.is_url(source) then return address:match("^%a+://[^/]*/") == source:match("^%a+://[^/]*/") end
+  if M.is_url(source) then return M.origin(address) == M.origin(source) end
   local folder = uri.resolve(source, "x"):sub(1, -2)
   local rest = address:sub(1, #folder) == folder and address:sub(#folder + 1)
   return rest and not rest:find("^[/.]") and not rest:find("/%.") and not rest:find(":")
@@ -184,10 +195,11 @@ end
 ---Raises, as `fail` does, when the document cannot be read or is of another kind.
 ---@param source string
 ---@param given table? the document itself, for which `source` is only a name
+---@param settings hippo.Settings?
 ---@return hippo.OpenApiDocument
-function M.load(source, given)
-  local document = setmetatable({ source = source, files = {}, file_count = 0, address_of = {}, bytes = 0, steps = 0 },
-    Document)
+function M.load(source, given, settings)
+  local document = setmetatable({ source = source, settings = settings or {}, files = {}, address_of = {} }, Document)
+  document.file_count, document.bytes, document.steps = 0, 0, 0
   local value, line_of = given, nil
   if not given then value, line_of = document:read(source) end
   local root = M.object(value)

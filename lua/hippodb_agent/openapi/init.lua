@@ -23,6 +23,7 @@ local METHODS = {
 ---@field url string? relative if the document names no host
 ---@field credentials hippo.OpenApiCredential[] every scheme
 ---@field usual_credentials hippo.OpenApiCredential[] what most operations accept
+---@field is_open boolean whether every operation also works with no credentials
 ---@field groups table<string, string> the description of each group that has one
 ---@field operations hippo.OpenApiOperation[] in the document's order
 ---@field skipped string[] for each operation that cannot be a tool, its place and the cause
@@ -31,7 +32,9 @@ local METHODS = {
 ---@class hippo.OpenApiOptions
 ---@field prefix string? for every tool's name
 ---@field max_schema_bytes integer?
+---@field supplied { kind: "header"|"query", name: string }[]? parameters that the backend adds by itself
 ---@field document table? already decoded
+---@field settings hippo.Settings? for the proxy and the certificate authorities
 
 local function list_operations(document, api)
   local found, paths = {}, object(document.root.paths)
@@ -69,7 +72,7 @@ local function read_groups(root)
 end
 
 local function read(source, options)
-  local document = documents.load(source, options.document)
+  local document = documents.load(source, options.document, options.settings)
   local root, info = document.root, object(document.root.info)
   local api = {
     title = prose.line(info.title, 80),
@@ -83,7 +86,7 @@ local function read(source, options)
   }
   local found, securities = list_operations(document, api), {}
   names.assign(found, options.prefix or "")
-  local reader = { shapes = shapes.new(document), credentials = api.credentials }
+  local reader = { shapes = shapes.new(document), credentials = api.credentials, supplied = options.supplied or {} }
   reader.max_schema_bytes = options.max_schema_bytes or M.MAX_SCHEMA_BYTES
   for _, operation in ipairs(found) do
     local item, method = found[operation], operation.method:lower()
@@ -98,7 +101,7 @@ local function read(source, options)
       securities[#securities + 1] = object(item[method]).security or root.security
     end
   end
-  api.usual_credentials = access.usual(api.credentials, securities)
+  api.usual_credentials, api.is_open = access.usual(api.credentials, securities)
   if api.operations[1] then return api end
   local cause = api.skipped[1] and "no operation is usable; the first: " .. api.skipped[1]
   return documents.fail("%s", cause or documents.shown(source) .. ": the document has no operations")

@@ -42,7 +42,8 @@ local M = {}
 ---@field server string? where it differs from the API's
 
 local MAX_DESCRIPTION_BYTES = 700
-local MAX_ARGUMENT_BYTES = 56
+local MAX_NAME_BYTES = 256
+local MAX_ARGUMENT_BYTES = 64
 local EFFECTS = {
   GET = "read", HEAD = "read", OPTIONS = "read", TRACE = "read", PUT = "idempotent", DELETE = "idempotent",
 }
@@ -67,6 +68,7 @@ local function declared_parameters(document, item, source)
       local parameter = document:resolve(entry, ("parameter %d"):format(i))
       local name, place = parameter.name, parameter["in"]
       if type(name) ~= "string" or name == "" then fail("parameter %d has no name", i) end
+      if #name > MAX_NAME_BYTES then fail("the name of parameter %d has more than %d bytes", i, MAX_NAME_BYTES) end
       if not (PLACES[place] or place == "body" or place == "formData") then
         fail("parameter %s needs `in` to be path, query, header or cookie", json.encode(name))
       end
@@ -78,7 +80,7 @@ local function declared_parameters(document, item, source)
   return parameters
 end
 
-local function is_credential(parameter, credentials)
+local function is_among(parameter, credentials)
   local name = parameter.name:lower()
   for _, credential in ipairs(credentials) do
     if credential.kind == parameter["in"] and credential.name:lower() == name then return true end
@@ -124,8 +126,8 @@ local function name_arguments(inputs)
     if plain ~= input.name then plain = plain:match("^_?(.-)_?$") end
     plain = plain == "" and "value" or plain:sub(1, MAX_ARGUMENT_BYTES)
     local name = not taken[plain] and plain or (PREFIXES[input.place] or input.name and "body_" or "request_") .. plain
-    while taken[name] do
-      name = ("%s_%d"):format(plain, taken[plain])
+    while taken[name] or #name > MAX_ARGUMENT_BYTES do
+      name = ("%s_%d"):format(plain:sub(1, MAX_ARGUMENT_BYTES - 8), taken[plain])
       taken[plain] = taken[plain] + 1
     end
     input.argument, taken[name] = name, 2
@@ -137,7 +139,8 @@ end
 local function describe(operation, item, source)
   local summary = prose.line(source.summary, 200)
   local details = prose.line(source.description, MAX_DESCRIPTION_BYTES)
-  if summary and details and details:lower():find(summary:lower(), 1, true) == 1 then summary = nil end
+  local opening = summary and summary:lower():gsub("%.$", "")
+  if opening and details and details:lower():sub(1, #opening) == opening then summary = nil end
   local description = prose.join(summary, details) or prose.line(item.summary, 200)
     or prose.line(operation.method .. " " .. operation.path, 200)
   operation.summary = prose.line(source.summary, 100) or prose.line(description, 100)
@@ -147,7 +150,7 @@ end
 ---Completes `operation`, which has its method and path. Raises, as `document.fail` does, if it cannot be a tool.
 ---@param operation hippo.OpenApiOperation
 ---@param item table the path item
----@param reader { shapes: hippo.OpenApiShapes, credentials: hippo.OpenApiCredential[], max_schema_bytes: integer }
+---@param reader { shapes: hippo.OpenApiShapes, credentials: table[], supplied: table[], max_schema_bytes: integer }
 ---@return string? warning
 function M.read(operation, item, reader)
   local shapes, document = reader.shapes, reader.shapes.document
@@ -159,7 +162,8 @@ function M.read(operation, item, reader)
   end
   local template, inputs = path_inputs(shapes, operation.path, in_path)
   for _, parameter in ipairs(parameters) do
-    if PLACES[parameter["in"]] and parameter["in"] ~= "path" and not is_credential(parameter, reader.credentials) then
+    local is_supplied = is_among(parameter, reader.credentials) or is_among(parameter, reader.supplied)
+    if PLACES[parameter["in"]] and parameter["in"] ~= "path" and not is_supplied then
       inputs[#inputs + 1] = parameter_input(shapes, parameter)
     elseif parameter.name:lower() == "authorization" and not reader.credentials[1] then
       reader.credentials[1] = { scheme = "authorization", kind = "header", name = "Authorization", uses = 0 }

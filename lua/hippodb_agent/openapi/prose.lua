@@ -3,6 +3,8 @@ local cut = require("hippodb_agent.core.text").cut
 
 local M = {}
 
+local MAX_NAME_BYTES = 1000
+
 ---One line, cut at a sentence or a word if it is longer than `limit` bytes.
 ---@param text any
 ---@param limit integer
@@ -30,7 +32,7 @@ end
 ---@param text string
 ---@return string
 function M.snake(text)
-  text = text:gsub("([a-z0-9])([A-Z])", "%1_%2"):gsub("([A-Z])([A-Z][a-z][a-z])", "%1_%2")
+  text = text:sub(1, MAX_NAME_BYTES):gsub("([a-z0-9])([A-Z])", "%1_%2"):gsub("([A-Z])([A-Z][a-z][a-z])", "%1_%2")
   return (text:gsub("[^A-Za-z0-9]+", "_"):gsub("^_", ""):gsub("_$", ""):lower())
 end
 

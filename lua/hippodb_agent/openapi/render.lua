@@ -11,7 +11,7 @@ local core_of, type_of = shapes_module.core_of, shapes_module.type_of
 local M = {}
 
 local MAX_DEPTH = 20
-local MAX_SHAPES = 2000
+local MIN_PART_BYTES = 20 -- what a property or an alternative takes, at the very least
 local MAX_ARGUMENTS = 1000
 local SHORT_TEXT_BYTES = 100
 local SHORT_ENUM = 40
@@ -49,9 +49,10 @@ local function children_of(shapes, shape)
   return children
 end
 
--- Lists the shapes that the arguments reach, nearest first. Those with `children` can be written in full.
-local function survey(shapes, arguments)
-  local nodes = {}
+-- Lists the shapes that the arguments reach, nearest first. Those with `children` can be written in full; the
+-- walk stops at more parts than could ever fit.
+local function survey(shapes, arguments, max_bytes)
+  local nodes, is_whole, room = {}, true, max_bytes // MIN_PART_BYTES
   local function reach(shape, depth)
     shape = core_of(shape)
     if nodes[shape] then return end
@@ -62,14 +63,18 @@ local function survey(shapes, arguments)
     reach(argument.shape, 1)
   end
   for _, node in ipairs(nodes) do
-    if node.depth >= MAX_DEPTH or #nodes > MAX_SHAPES then break end
-    node.children = children_of(shapes, node.shape)
-    shapes.document:spend(1 + #node.children)
-    for _, child in ipairs(node.children) do
+    local parts = #(node.shape.names or {}) + #(node.shape.choices or {})
+    if node.depth < MAX_DEPTH and parts <= room then
+      node.children, room = children_of(shapes, node.shape), room - parts
+      shapes.document:spend(1 + parts)
+    else
+      is_whole = false
+    end
+    for _, child in ipairs(node.children or {}) do
       reach(child.shape, child.name and node.depth + 1 or node.depth + 0.5)
     end
   end
-  return nodes
+  return nodes, is_whole
 end
 
 local function with_null(schema)
@@ -190,7 +195,9 @@ local function write_all(document, nodes, arguments, detail, expanded)
   end
   local schema = { type = "object", properties = properties, additionalProperties = false }
   schema.required, schema["$defs"] = required[1] and required or nil, draft.pending[1] and definitions or nil
-  return schema, #json.encode(schema)
+  local bytes = #json.encode(schema)
+  document:spend(bytes // 256)
+  return schema, bytes
 end
 
 ---The arguments themselves are always kept, so a schema with very many can exceed `max_bytes`.
@@ -200,18 +207,17 @@ end
 ---@return table schema, boolean cut whether structure was left out
 function M.parameters(shapes, arguments, max_bytes)
   if #arguments > MAX_ARGUMENTS then documents.fail("it takes more than %d arguments", MAX_ARGUMENTS) end
-  local nodes = survey(shapes, arguments)
-  for _, detail in ipairs(DETAILS) do
-    local schema, bytes = write_all(shapes.document, nodes, arguments, detail, #nodes)
-    if bytes <= max_bytes then return schema, nodes[1] ~= nil and not nodes[#nodes].children end
+  local nodes, is_whole = survey(shapes, arguments, max_bytes)
+  local level, expanded = 1, #nodes
+  while true do
+    local schema, bytes = write_all(shapes.document, nodes, arguments, DETAILS[level], expanded)
+    if bytes <= max_bytes or expanded == 0 then return schema, expanded < #nodes or not is_whole end
+    if level < #DETAILS then
+      level = is_whole and level + 1 or #DETAILS
+    else
+      expanded = math.floor(expanded * math.min(0.9, max_bytes / bytes))
+    end
   end
-  local briefest, fits, too_many = DETAILS[#DETAILS], 0, #nodes
-  while too_many - fits > 1 do
-    local middle = (fits + too_many) // 2
-    local _, bytes = write_all(shapes.document, nodes, arguments, briefest, middle)
-    if bytes <= max_bytes then fits = middle else too_many = middle end
-  end
-  return write_all(shapes.document, nodes, arguments, briefest, fits), true
 end
 
 return M

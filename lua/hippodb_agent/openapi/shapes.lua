@@ -54,18 +54,22 @@ local function has_structure(shape)
   return shape.same_as ~= nil or next(shape.limits) ~= nil
 end
 
+local function number(value)
+  value = type(value) == "string" and json.decode(value) or value
+  return math.type(value) and value or nil
+end
+
 local function read_limits(source)
-  local limits = { uniqueItems = source.uniqueItems == true or nil }
+  local limits = { uniqueItems = source.uniqueItems == true or nil } ---@type table<string, any>
   for _, keyword in ipairs(SIZES) do
-    local size = math.type(source[keyword]) and math.tointeger(source[keyword])
+    local size = math.tointeger(number(source[keyword]) or 0)
     if size and size > 0 then limits[keyword] = size end
   end
   for inclusive, exclusive in pairs({ minimum = "exclusiveMinimum", maximum = "exclusiveMaximum" }) do
-    local limit = source[inclusive]
-    if math.type(limit) then limits[source[exclusive] == true and exclusive or inclusive] = limit end
-    if math.type(source[exclusive]) then limits[exclusive] = source[exclusive] end
+    limits[exclusive] = number(source[exclusive])
+    limits[source[exclusive] == true and exclusive or inclusive] = number(source[inclusive])
   end
-  if math.type(source.multipleOf) and source.multipleOf > 0 then limits.multipleOf = source.multipleOf end
+  if (number(source.multipleOf) or 0) > 0 then limits.multipleOf = number(source.multipleOf) end
   local pattern = source.pattern
   if type(pattern) == "string" and #pattern <= MAX_PATTERN_BYTES then
     pattern = pattern:match("^/(.+)/$") or pattern -- written as a JavaScript literal
@@ -252,8 +256,9 @@ function Shapes:of(source)
   local _ <close> = setmetatable({}, {
     __close = function() self.known[source], self.depth = self.known[source] or nil, self.depth - 1 end,
   })
-  self.known[source] = self:work_out(source)
-  return self.known[source]
+  local shape = self:work_out(source)
+  self.known[source] = shape
+  return shape
 end
 
 local M = { core_of = core_of }
