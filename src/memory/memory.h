@@ -92,6 +92,10 @@ typedef struct {
 
 extern const hippo_memory_operation hippo_memory_operations[HIPPO_MEMORY_OP_COUNT];
 
+static inline bool hippo_memory_writes(hippo_memory_op op) {
+    return hippo_memory_operations[op].scope != HIPPO_MEMORY_READ;
+}
+
 /* NULL if no operation has this name. */
 const hippo_memory_operation *hippo_memory_operation_find(const char *name);
 

@@ -8,6 +8,7 @@
 #include "memory/embedded/runner.h"
 #include "net/worker.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@ enum {
     LANES = 4,
     OPEN_FABRICS = 48, /* of three descriptors each */
     CALLS_PER_RUN = 256,
+    LOOK_AHEAD = 64,
 };
 
 typedef struct {
@@ -34,7 +36,7 @@ typedef struct {
     store *store;
     hippo_worker *worker;
     hippo_runner runner;
-    bool busy;
+    bool busy, writing;
     entry *entry;
     hippo_list calls;
     hippo_fabric *to_close;
@@ -66,6 +68,7 @@ static void drop_if_unused(store *s, entry *e) {
 
 static void evict_oldest(store *s) {
     entry *e = HIPPO_CONTAINER(s->recent.next, entry, recent);
+    assert(e->fabric);
     leave_recent(s, e);
     e->fabric->next = s->to_close;
     s->to_close = e->fabric;
@@ -124,19 +127,47 @@ static void on_lane_done(hippo_job *job) {
     hippo_defer(s->loop, &s->dispatch);
 }
 
-static void start_lane(store *s, lane *l) {
-    hippo_list *link = hippo_list_pop(&s->ready);
-    l->busy = true;
-    l->entry = link ? HIPPO_CONTAINER(link, entry, ready) : NULL;
+static bool writes(const hippo_list *link) {
+    return hippo_memory_writes(HIPPO_CONTAINER(link, hippo_queued_call, link)->call->op);
+}
+
+/* The last lane is kept for reads, so that they need not wait while other fabrics wait for the disk. */
+static bool may_write(const store *s) {
+    int writing = 0;
+    for (const lane *l = s->lanes; l < s->lanes + LANES; l++) writing += l->busy && l->writing;
+    return writing < LANES - 1;
+}
+
+static entry *next_ready(const store *s, bool with_writes) {
+    int passed = 0;
+    HIPPO_LIST_EACH(link, &s->ready) {
+        entry *e = HIPPO_CONTAINER(link, entry, ready);
+        if (with_writes || !writes(e->calls.next)) return e;
+        if (++passed == LOOK_AHEAD) break;
+    }
+    return NULL;
+}
+
+/* False if there is nothing that the lane may do. */
+static bool load_lane(store *s, lane *l) {
+    bool with_writes = may_write(s);
+    entry *e = l->entry = next_ready(s, with_writes);
     l->to_close = s->to_close;
     s->to_close = NULL;
-    if (l->entry) {
-        l->entry->running = true;
-        leave_recent(s, l->entry);
-        for (int n = 0; n < CALLS_PER_RUN && (link = hippo_list_pop(&l->entry->calls)); n++) {
-            hippo_list_push(&l->calls, link);
-        }
+    l->writing = l->to_close != NULL;
+    if (!e) return l->writing;
+    e->running = true;
+    hippo_list_remove(&e->ready);
+    leave_recent(s, e);
+    for (int n = 0; n < CALLS_PER_RUN && !hippo_list_empty(&e->calls) && (with_writes || !writes(e->calls.next)); n++) {
+        l->writing |= writes(e->calls.next);
+        hippo_list_push(&l->calls, hippo_list_pop(&e->calls));
     }
+    return true;
+}
+
+static void start_lane(store *s, lane *l) {
+    l->busy = true;
     if (l->worker || hippo_worker_open(s->loop, NULL, NULL, &l->worker, NULL) == HIPPO_OK) {
         hippo_worker_submit(l->worker, &l->job);
     } else { /* with no thread to be had, late is better than never */
@@ -161,7 +192,7 @@ static void on_dispatch(hippo_work *work) {
     while (s->closing && hippo_list_empty(&s->ready) && !hippo_list_empty(&s->recent)) evict_oldest(s);
     bool idle = true;
     for (lane *l = s->lanes; l < s->lanes + LANES; l++) {
-        bool wanted = !l->busy && (s->to_close || !hippo_list_empty(&s->ready));
+        bool wanted = !l->busy && load_lane(s, l);
         if (wanted) start_lane(s, l);
         if (wanted || l->busy) idle = false;
     }

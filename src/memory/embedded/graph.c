@@ -65,9 +65,9 @@ static void reply_part(hippo_txn *t, const hippo_json *args) {
     };
     (thought.about.len ? hippo_thought_run : choose_newest)(t, &thought);
     bool truncated = (int64_t)thought.results.count > limit;
-    size_t count = thought.results.count - truncated;
+    size_t count = truncated ? (size_t)limit : thought.results.count;
     hippo_reply_open(t, "concepts", '[');
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; thought.results.items && i < count; i++) {
         hippo_reply_open(t, NULL, '{');
         hippo_concept_reply_card(t, thought.results.items[i].doc, thought.as_of, NULL);
         hippo_reply_close(t, '}');

@@ -288,7 +288,7 @@ import job = {0 };
         t->part_number++;
         if (hippo_txn_advance(t)) read_record(t, &job, turn);
     }
-    for (size_t at = 0; at < text.len && hippo_txn_advance(t);) {
+    for (size_t at = 0; text.data && at < text.len && hippo_txn_advance(t);) {
         hippo_str line = {text.data + at, strcspn(text.data + at, "\r\n")};
         t->part_number++;
         at += line.len;

@@ -71,7 +71,7 @@ static void compare_labels(hippo_txn *t, int64_t other, int64_t concept, const c
     hippo_scores other_words = {0};
     hippo_terms_add(t, &other_words, HIPPO_CONCEPT_LABEL, hippo_str_of(other_label), 1, true);
     float shared = 0;
-    HIPPO_SCORES_EACH(word, &other_words) shared += hippo_scores_find(words, word->doc) != NULL;
+    HIPPO_SCORES_EACH(word, &other_words) shared += hippo_scores_find(words, word->doc) ? 1.0F : 0;
     float likeness = 2 * shared / (float)(words->count + other_words.count);
     hippo_txn_release_scores(t, &other_words);
     if (likeness >= alike) {
@@ -89,7 +89,7 @@ void hippo_likeness_file_conflicts(hippo_txn *t, int64_t concept) {
     hippo_scores words = {0}, others = {0};
     hippo_terms_add(t, &words, HIPPO_CONCEPT_LABEL, hippo_str_of(label), 1, true);
     float common = 0;
-    HIPPO_SCORES_EACH(word, &words) common += !count_holders(t, word->doc, concept, &others);
+    HIPPO_SCORES_EACH(word, &words) common += count_holders(t, word->doc, concept, &others) ? 0 : 1.0F;
     HIPPO_SCORES_EACH(other, &others) { /* the most that their likeness can be */
         other->score =
             other->doc < concept ? 2 * (other->score + common) / (float)((int64_t)words.count + other->note) : 0;

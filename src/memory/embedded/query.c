@@ -26,7 +26,7 @@ static void on_question_word(void *data, hippo_term term) {
 static float shared_words(hippo_txn *t, const question *q, hippo_str text) {
     hippo_terms_add(t, &t->terms, HIPPO_CONCEPT_WORD, text, 1, false);
     float shared = 0;
-    HIPPO_SCORES_EACH(word, &t->terms) shared += hippo_scores_find(&q->words, word->doc) != NULL;
+    HIPPO_SCORES_EACH(word, &t->terms) shared += hippo_scores_find(&q->words, word->doc) ? 1.0F : 0;
     hippo_scores_clear(&t->terms);
     return shared;
 }

@@ -79,10 +79,6 @@ static bool has(const hippo_memory_call *call, unsigned trait) {
     return handlers[call->op].traits & trait;
 }
 
-static bool writes(const hippo_memory_call *call) {
-    return hippo_memory_operations[call->op].scope != HIPPO_MEMORY_READ;
-}
-
 static void op_create_fabric(hippo_txn *t, const hippo_json *args) {
     hippo_reply_text(t, "name", hippo_arg_required(t, args, "name"));
 }
@@ -160,7 +156,7 @@ static void run_operation(hippo_txn *t) {
     hippo_buf_add_char(&t->out, '{');
     if (!hippo_txn_ok(t)) return;
     handlers[call->op].run(t, args);
-    if (writes(call)) hippo_concepts_settle(t);
+    if (hippo_memory_writes(call->op)) hippo_concepts_settle(t);
 }
 
 static void close_fabric(const group *g) {
@@ -199,7 +195,7 @@ static void begin(hippo_txn *t, const group *g) {
     hippo_fabric_access access = HIPPO_FABRIC_READ;
     EACH_CALL(link, g) {
         hippo_fabric_access needed = has(call_at(link), UNSYNCED) ? HIPPO_FABRIC_WRITE : HIPPO_FABRIC_WRITE_SYNCED;
-        if (writes(call_at(link)) && needed > access) access = needed;
+        if (hippo_memory_writes(call_at(link)->op) && needed > access) access = needed;
     }
     for (;;) {
         if (!*g->fabric) open_fabric(t, g);
@@ -218,7 +214,7 @@ static void answer_absent(hippo_txn *t, const group *g) {
         hippo_fabric_begin(t, HIPPO_FABRIC_READ);
         t->fabric->traversals = 0;
         run_operation(t);
-        if (writes(t->call) || !hippo_txn_ok(t)) {
+        if (hippo_memory_writes(t->call->op) || !hippo_txn_ok(t)) {
             hippo_fabric_rollback(t->fabric);
         } else {
             hippo_fabric_commit(t);
@@ -237,7 +233,7 @@ static bool run_calls(hippo_txn *t, const group *g) {
         hippo_runner_answer(&one);
         hippo_memory_call *call = call_at(link);
         bool harmless =
-            !writes(call) && (call->status == HIPPO_MEMORY_INVALID || call->status == HIPPO_MEMORY_NOT_FOUND);
+            !hippo_memory_writes(call->op) && (call->status == HIPPO_MEMORY_INVALID || call->status == HIPPO_MEMORY_NOT_FOUND);
         if (call->status != HIPPO_MEMORY_OK && !harmless) return false;
     }
     if (t->call->op == HIPPO_MEMORY_OP_DELETE_FABRIC) {

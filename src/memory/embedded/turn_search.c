@@ -24,7 +24,8 @@ typedef struct {
     const hippo_turn_query *query;
     hippo_corpus corpus;
     hippo_search search;
-    hippo_scores seeds, activation, sessions;
+    hippo_scores seeds, activation;
+    hippo_scores sessions; /* scored by words, with how close their closest turn is in meaning as the part */
     int64_t names[MOST_NAMES];
     size_t name_count;
     bool asks_when;
@@ -108,6 +109,8 @@ static void activate_by_words(hippo_txn *t, ranking *r) {
 static void activate_by_meaning(ranking *r) {
     HIPPO_SCORES_EACH(item, r->query->similar) {
         spread(r, item->doc, meaning_weight * item->score, false, -1, 0);
+        hippo_score *session = hippo_scores_at(&r->sessions, item->doc >> HIPPO_SESSION_SHIFT);
+        session->part = fmaxf(session->part, item->score * item->score);
     }
 }
 
@@ -128,6 +131,7 @@ static void activate_by_session(hippo_txn *t, ranking *r) {
     HIPPO_SCORES_EACH(item, &r->activation) {
         const hippo_score *session = hippo_scores_find(&r->sessions, item->doc >> HIPPO_SESSION_SHIFT);
         if (session && best > 0) item->score += session_weight * session->score / best;
+        if (session) item->score += session_weight / 2 * session->part;
         if (item->doc >> HIPPO_SESSION_SHIFT == excluded || (uint32_t)item->doc == 0) item->score = 0;
     }
 }

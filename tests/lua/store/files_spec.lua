@@ -108,6 +108,26 @@ describe("the store's files", function()
     assert.is_true(ok(blocked:wait()).created)
   end)
 
+  it("are read while every thread that may write is waiting", function()
+    local lock = {}
+    for index = 1, 5 do
+      ok(memory:fabric("w" .. index):learn("first"))
+      lock[index] = ("ATTACH '%s/memory/w%d.fabric' AS w%d;"):format(data, index, index)
+    end
+    local holder <close> = assert(hippo.exec({ "sqlite3" }, { stream = true }))
+    holder:write(table.concat(lock) .. "BEGIN IMMEDIATE; SELECT 'locked';\n")
+    assert.equal("locked", holder:read_line(20000))
+    local blocked = {}
+    for index = 1, 5 do
+      blocked[index] = hippo.spawn(memory.learn, memory:fabric("w" .. index), "second")
+    end
+    ok(hippo.spawn(memory.recall, memory, "x"):wait())
+    holder:end_input()
+    for _, task in ipairs(blocked) do
+      ok(task:wait())
+    end
+  end)
+
   it("are readable by their owner alone", function()
     ok(memory:learn("x"))
     for _, name in ipairs({ "", table.unpack((assert(fs.list(data .. "/memory")))) }) do
