@@ -7,9 +7,7 @@ local VOCABULARY = 60000
 
 math.randomseed(7)
 
-local function zipf(most)
-  return math.floor(most ^ math.random())
-end
+local function zipf(most) return math.floor(most ^ math.random()) end
 
 function M.word(rank)
   local word = ""
@@ -39,12 +37,15 @@ end
 -- The fabric as an export, with a fact and five edges for each concept.
 function M.export(concepts)
   local lines = { '{"record":"hippo_memory_export","version":1}' }
-  local function add(format, ...)
-    lines[#lines + 1] = format:format(...)
-  end
+  local function add(format, ...) lines[#lines + 1] = format:format(...) end
   for n, concept in ipairs(concepts) do
-    add('{"record":"concept","n":%d,"id":"c%09d","label":"%s","type":"THING","description":"%s"}', n, n, concept.label,
-      concept.description)
+    add(
+      '{"record":"concept","n":%d,"id":"c%09d","label":"%s","type":"THING","description":"%s"}',
+      n,
+      n,
+      concept.label,
+      concept.description
+    )
   end
   for n, concept in ipairs(concepts) do
     add('{"record":"fact","concept":%d,"attribute":"kind","value":"%s"}', n, concept.value)

@@ -24,7 +24,8 @@ end
 -- The CPU milliseconds of each line of SQL.
 local function sqlite(lines)
   local script = ".output /dev/null\n.timer on\n" .. table.concat(lines, "\n") .. "\n"
-  local result = assert(hippo.exec({ "sqlite3", "-bail", folder .. "/fts.db" }, { stdin = script, timeout_ms = 3600000 }))
+  local result =
+    assert(hippo.exec({ "sqlite3", "-bail", folder .. "/fts.db" }, { stdin = script, timeout_ms = 3600000 }))
   assert(result.code == 0, result.stderr)
   local times = {}
   for user, system in result.stdout:gmatch("user (%S+) sys (%S+)") do
@@ -36,7 +37,9 @@ end
 local function fts_insert(name, texts)
   assert(fs.write_private(folder .. "/rows", table.concat(texts, "\n") .. "\n"))
   local times = sqlite({
-    ("CREATE VIRTUAL TABLE %s USING fts5(text, tokenize = 'porter unicode61'); CREATE TEMP TABLE rows(text);"):format(name),
+    ("CREATE VIRTUAL TABLE %s USING fts5(text, tokenize = 'porter unicode61'); CREATE TEMP TABLE rows(text);"):format(
+      name
+    ),
     (".import %s/rows rows"):format(folder),
     ("INSERT INTO %s SELECT text FROM rows;"):format(name),
   })
@@ -52,40 +55,67 @@ local function report_latency(what, fts_table, queries, ask)
   for index, query in ipairs(queries) do
     cpu[index], wall[index] = timed(ask, query)
     if index <= FTS_QUERIES then
-      statements[index] = ("SELECT rowid FROM %s('%s') ORDER BY rank LIMIT 10;"):format(fts_table, query:gsub(" ", " OR "))
+      statements[index] = ("SELECT rowid FROM %s('%s') ORDER BY rank LIMIT 10;"):format(
+        fts_table,
+        query:gsub(" ", " OR ")
+      )
     end
   end
   print(("%-34s %9.2f %9.2f %9.2f"):format(what, p95(cpu), p95(wall), p95(sqlite(statements))))
 end
 
-local function heading(title, ...)
-  print(("\n%-34s %9s %9s %9s"):format(title, ...))
-end
+local function heading(title, ...) print(("\n%-34s %9s %9s %9s"):format(title, ...)) end
 
 local function measure_scale()
   local concepts, texts = {}, {}
   for number = 1, CONCEPTS do
     local concept = corpus.concept(number)
-    concepts[number], texts[number] = concept, ("%s %s kind %s"):format(concept.label, concept.description, concept.value)
+    concepts[number], texts[number] =
+      concept, ("%s %s kind %s"):format(concept.label, concept.description, concept.value)
   end
   heading("records a second", "CPU", "wall", "FTS5")
   local baseline = fts_insert("concepts", texts)
   local export, records = corpus.export(concepts)
-  report_rate(("import %d concepts, with edges"):format(CONCEPTS), records, baseline, timed(memory.import, memory, export))
+  report_rate(
+    ("import %d concepts, with edges"):format(CONCEPTS),
+    records,
+    baseline,
+    timed(memory.import, memory, export)
+  )
 
   local lines, said, talk = {}, {}, memory:fabric("talk")
   for id = 1, TURNS do
     said[id] = corpus.text(20)
-    lines[id] = hippo.json.encode({ id = id, text = said[id], speaker = "S" .. id % 2, session = id // 30, time = 1.7e9 + id * 60 })
+    lines[id] = hippo.json.encode({
+      id = id,
+      text = said[id],
+      speaker = "S" .. id % 2,
+      session = id // 30,
+      time = 1.7e9 + id * 60,
+    })
   end
-  report_rate(("import %d turns"):format(TURNS), TURNS, fts_insert("turns", said), timed(talk.import, talk, table.concat(lines, "\n")))
+  report_rate(
+    ("import %d turns"):format(TURNS),
+    TURNS,
+    fts_insert("turns", said),
+    timed(talk.import, talk, table.concat(lines, "\n"))
+  )
 
   local batch, ingested = {}, memory:fabric("ingested")
   for number = 1, math.min(CONCEPTS, 20000) do
     local concept = concepts[number]
-    batch[number] = { label = concept.label, description = concept.description, facts = { { attribute = "kind", value = concept.value } } }
+    batch[number] = {
+      label = concept.label,
+      description = concept.description,
+      facts = { { attribute = "kind", value = concept.value } },
+    }
   end
-  report_rate("ingest, with likeness and links", #batch, baseline, timed(ingested.ingest, ingested, { concepts = batch }))
+  report_rate(
+    "ingest, with likeness and links",
+    #batch,
+    baseline,
+    timed(ingested.ingest, ingested, { concepts = batch })
+  )
 
   local queries = corpus.queries(concepts, QUERIES)
   collectgarbage()

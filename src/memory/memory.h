@@ -103,10 +103,10 @@ const hippo_memory_operation *hippo_memory_operation_find(const char *name);
 typedef struct hippo_memory_call hippo_memory_call;
 struct hippo_memory_call {
     hippo_memory_op op;
+    bool create;        /* an absent fabric reads as empty and is made by the first write, instead of being an error */
     const char *fabric; /* unused by health, list_fabrics and create_fabric, whose input has "name" */
     const char *input;  /* a JSON object; empty means {} */
     size_t input_len;
-    bool create; /* an absent fabric reads as empty and is made by the first write, instead of being an error */
     void (*done)(hippo_memory_call *call); /* runs exactly once, never inside hippo_memory_start */
     void *userdata;
 

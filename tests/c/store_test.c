@@ -22,7 +22,7 @@ static void on_done(hippo_memory_call *call) {
 }
 
 static void start(hippo_memory *memory, hippo_memory_call *call, hippo_memory_op op, const char *input, int *done) {
-    *call = (hippo_memory_call){op, "f", input, strlen(input), .create = true, .done = on_done, .userdata = done};
+    *call = (hippo_memory_call){op, true, "f", input, strlen(input), .done = on_done, .userdata = done};
     assert_true(hippo_memory_start(memory, call));
 }
 

@@ -57,7 +57,9 @@ function M.configure(parser)
   erase:option("--value", "Only the concept's facts with this value.")
   erase:flag("--yes", "Do not ask first.")
   verb("reindex", "Embed everything again, after EMBEDDING_MODEL has changed.")
-  require("hippodb_agent.memory.server.command").configure(verb("serve", "Serve the fabrics over the HippoDb protocol."))
+  require("hippodb_agent.memory.server.command").configure(
+    verb("serve", "Serve the fabrics over the HippoDb protocol.")
+  )
 end
 
 ---@param args table
@@ -135,9 +137,7 @@ end
 
 ---Text from memory must not steer the terminal.
 ---@param line string
-local function say(line)
-  assert(io.stdout:write(line:gsub("%c", " "):gsub("\194[\128-\159]", " "), "\n"))
-end
+local function say(line) assert(io.stdout:write(line:gsub("%c", " "):gsub("\194[\128-\159]", " "), "\n")) end
 
 ---@type table<string, fun(target: hippo.MemoryTarget, args: table): integer?, any>
 local verbs = {}
@@ -152,6 +152,8 @@ function verbs.import(target, args)
   end
   local known = reply.skipped > 0 and ("; %d were there already"):format(reply.skipped) or ""
   say(("Stored %d records%s."):format(reply.stored, known))
+  local ignored = table.concat(reply.ignored, ", "):gsub("%c", " ")
+  if ignored ~= "" then io.stderr:write("hippo: these fields were not stored: ", ignored, "\n") end
   local embeddings, embedded = target.memory and target.memory.embeddings, 0
   if not embeddings then return 0 end
   local _ <close> = show_progress("embedding", function() return embedded end)
@@ -232,7 +234,9 @@ function verbs.erase(target, args)
   for _, kind in ipairs(type(reply.erased) == "table" and json.keys(reply.erased) or {}) do
     counts[#counts + 1] = ("%s %s"):format(kind, reply.erased[kind])
   end
-  say(counts[1] and ("Erased: %s."):format(table.concat(counts, ", ")) or ("Erased everything in %s."):format(target.name))
+  say(
+    counts[1] and ("Erased: %s."):format(table.concat(counts, ", ")) or ("Erased everything in %s."):format(target.name)
+  )
   return 0
 end
 
@@ -250,9 +254,7 @@ end
 
 ---@param path string
 ---@return boolean
-local function is_agent(path)
-  return path:find("%.lua$") ~= nil or (fs.stat(path) or {}).type == "directory"
-end
+local function is_agent(path) return path:find("%.lua$") ~= nil or (fs.stat(path) or {}).type == "directory" end
 
 ---@param args table
 ---@return integer? exit_code, any err

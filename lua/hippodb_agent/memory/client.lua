@@ -42,7 +42,7 @@ for _, operation in ipairs(operations) do
   by_name[name] = operation
   Client[name] = function(self, args)
     if type(args) == "string" and MAIN_FIELD[name] then args = { [MAIN_FIELD[name]] = args } end
-    return self:call(name, args)
+    return self:call(name, args --[[@as table]])
   end
 end
 

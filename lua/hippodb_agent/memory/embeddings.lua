@@ -16,9 +16,7 @@ local QUERY_FIELD = { think = "about", query = "question", search = "query", rec
 ---@param embed hippo.Embedder
 ---@param model? string
 ---@return hippo.MemoryEmbeddings
-function Embeddings.new(embed, model)
-  return setmetatable({ embed = embed, model = model }, Embeddings)
-end
+function Embeddings.new(embed, model) return setmetatable({ embed = embed, model = model }, Embeddings) end
 
 ---@private
 ---@param texts string[]
@@ -117,7 +115,8 @@ function Embeddings:check(memory)
   local state = memory:send("unembedded", { limit = 0 })
   local vectors = state and state.dimensions > 0 and self:vectors({ "test" }, "query")
   if not vectors then return true end
-  local reply, err = memory:send("search", { query = "", topK = 0, embedding = vectors[1], embeddingModel = self.model })
+  local reply, err =
+    memory:send("search", { query = "", topK = 0, embedding = vectors[1], embeddingModel = self.model })
   return reply and true, err
 end
 

@@ -9,9 +9,7 @@ local WEAK, STRONG = 0.1, 0.5
 
 ---@param number number
 ---@return number
-local function round(number)
-  return math.floor(number * 1000 + 0.5) / 1000
-end
+local function round(number) return math.floor(number * 1000 + 0.5) / 1000 end
 
 ---@param edges table[]
 ---@return table stats, table<string, true> linked
@@ -88,9 +86,7 @@ end
 ---@return string[] lines
 function M.lines(report)
   local lines = { ("Fabric %s at %s"):format(report.fabric, report.timestamp) }
-  local function section(title)
-    table.move({ "", title }, 1, 2, #lines + 1, lines)
-  end
+  local function section(title) table.move({ "", title }, 1, 2, #lines + 1, lines) end
   local function row(name, value)
     lines[#lines + 1] = ("  %s%s %s"):format(name, (" "):rep(28 - (utf8.len(name) or #name)), value)
   end

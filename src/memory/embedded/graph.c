@@ -41,10 +41,9 @@ static void choose_newest(hippo_txn *t, hippo_thought *thought) {
     }
 }
 
-static void reply_edges_among(hippo_txn *t, const hippo_scores *concepts, size_t count, int64_t as_of) {
+static void reply_edges_among(hippo_txn *t, const hippo_scores *concepts, int64_t as_of) {
     hippo_buf list = {0};
-    for (size_t i = 0; i < count; i++)
-        hippo_buf_printf(&list, "%s%lld", i ? "," : "", (long long)concepts->items[i].doc);
+    HIPPO_SCORES_EACH(item, concepts) hippo_buf_printf(&list, "%s%lld", list.len ? "," : "", (long long)item->doc);
     hippo_reply_rows(t, "edges",
                      HIPPO_QUERY(t,
                                  "WITH shown AS (SELECT value FROM json_each('[' || ?1 || ']')) SELECT " EDGE_COLUMNS
@@ -65,15 +64,15 @@ static void reply_part(hippo_txn *t, const hippo_json *args) {
     };
     (thought.about.len ? hippo_thought_run : choose_newest)(t, &thought);
     bool truncated = (int64_t)thought.results.count > limit;
-    size_t count = truncated ? (size_t)limit : thought.results.count;
+    hippo_scores_keep_best(&thought.results, (size_t)limit); /* the newest, where all score the same */
     hippo_reply_open(t, "concepts", '[');
-    for (size_t i = 0; thought.results.items && i < count; i++) {
+    HIPPO_SCORES_EACH(item, &thought.results) {
         hippo_reply_open(t, NULL, '{');
-        hippo_concept_reply_card(t, thought.results.items[i].doc, thought.as_of, NULL);
+        hippo_concept_reply_card(t, item->doc, thought.as_of, NULL);
         hippo_reply_close(t, '}');
     }
     hippo_reply_close(t, ']');
-    reply_edges_among(t, &thought.results, count, thought.as_of);
+    reply_edges_among(t, &thought.results, thought.as_of);
     hippo_reply_bool(t, "truncated", truncated);
     hippo_thought_reply_as_of(t, thought.as_of);
     hippo_thought_free(t, &thought);

@@ -6,6 +6,8 @@
 
 #define BOM "\xEF\xBB\xBF"
 
+enum { MOST_IGNORED = 20 };
+
 typedef struct {
     int64_t stored, skipped;
     bool in_export;
@@ -17,6 +19,7 @@ typedef struct {
     hippo_scores conflicts; /* the same; 0 if it was skipped */
     hippo_scores unnamed;   /* the turns without an id that were there before, by a hash of text and time */
     int64_t awaiting_reply;
+    hippo_scores ignored; /* hashes of the fields that the reply already names */
 } import;
 
 typedef bool record_reader(hippo_txn *t, import *job, const hippo_json *record);
@@ -37,6 +40,17 @@ static bool is_known_turn(hippo_txn *t, const import *job, const hippo_turn *tur
     return found != ABSENT;
 }
 
+/* Names each field that a turn does not have in the reply, once, so that a misspelt one is noticed. */
+static void note_ignored_fields(hippo_txn *t, import *job, const hippo_json *record) {
+    static const char *const fields[] = {"id", "text", "speaker", "time", "session", "caption"};
+    HIPPO_JSON_EACH(member, record) {
+        bool known = job->ignored.count >= MOST_IGNORED;
+        for (size_t i = 0; !known && i < HIPPO_COUNT(fields); i++) known = hippo_str_is(member->key, fields[i]);
+        if (known || hippo_scores_at(&job->ignored, (int64_t)hippo_hash(member->key, 0))->note++) continue;
+        hippo_reply_text(t, NULL, member->key.data);
+    }
+}
+
 static bool read_turn(hippo_txn *t, import *job, const hippo_json *record) {
     hippo_turn turn = {
         .uid = hippo_turn_name(t, record, "id"),
@@ -50,6 +64,7 @@ static bool read_turn(hippo_txn *t, import *job, const hippo_json *record) {
     };
     if (!turn.text.data) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "text is required");
     if (!turn.logged && turn.uid.type == SQLITE_NULL) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "id is required");
+    if (!job->in_export) note_ignored_fields(t, job, record);
     int64_t request = job->awaiting_reply;
     job->awaiting_reply = 0;
     if (!hippo_txn_ok(t) || is_known_turn(t, job, &turn)) return false;
@@ -269,8 +284,9 @@ static void read_line(hippo_txn *t, import *job, hippo_str line) {
     if (hippo_json_kind_of(record) == HIPPO_JSON_OBJECT) {
         read_record(t, job, record);
     } else {
-        hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "expected one JSON object on each line%s%s", record ? "" : ": ",
-                       record ? "" : error.message);
+        const char *column = record ? NULL : strstr(error.message, "column"); /* the parser's line is always 1 */
+        hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "expected one JSON object on each line%s%s", column ? "; at " : "",
+                       column ? column : "");
     }
     hippo_arena_free(&t->arena);
     t->arena = outer;
@@ -283,6 +299,7 @@ import job = {0 };
     if (!text.data == !hippo_arg_given(args, "turns")) {
         hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "import takes either text or turns");
     }
+    hippo_reply_open(t, "ignored", '[');
     t->part = turns ? "turn" : "line";
     HIPPO_JSON_EACH(turn, turns) {
         t->part_number++;
@@ -299,6 +316,8 @@ import job = {0 };
     }
     if (job.in_export) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "the export is cut short: it has no \"end\" record");
     t->part = NULL;
+    hippo_reply_close(t, ']');
+    hippo_txn_release_scores(t, &job.ignored);
     leave_export(t, &job);
     hippo_turns_settle(t, false);
     hippo_reply_int(t, "stored", job.stored);

@@ -232,8 +232,8 @@ static bool run_calls(hippo_txn *t, const group *g) {
         run_operation(&one);
         hippo_runner_answer(&one);
         hippo_memory_call *call = call_at(link);
-        bool harmless =
-            !hippo_memory_writes(call->op) && (call->status == HIPPO_MEMORY_INVALID || call->status == HIPPO_MEMORY_NOT_FOUND);
+        bool harmless = !hippo_memory_writes(call->op) &&
+                        (call->status == HIPPO_MEMORY_INVALID || call->status == HIPPO_MEMORY_NOT_FOUND);
         if (call->status != HIPPO_MEMORY_OK && !harmless) return false;
     }
     if (t->call->op == HIPPO_MEMORY_OP_DELETE_FABRIC) {

@@ -97,6 +97,15 @@ static bool take_dotted(hippo_str *text, date *out) {
            take_mark(text, ".") && take_number(text, 4, 4, &out->year);
 }
 
+/* 18/5/2023 and 5/18/2023, but not 5/8/2023. */
+static bool take_slashed(hippo_str *text, date *out) {
+    int first, second;
+    if (!take_number(text, 1, 2, &first) || !take_mark(text, "/-") || !take_number(text, 1, 2, &second)) return false;
+    out->day = first > second ? first : second;
+    out->month = first + second - out->day;
+    return (out->day > 12 || first == second) && take_mark(text, "/-") && take_number(text, 4, 4, &out->year);
+}
+
 /* 8th of May, 2023; May 8 2023; May 2023; 8 May; May. */
 static bool take_named(hippo_str *text, date *out) {
     if (take_day(text, &out->day)) skip_gap(text);
@@ -113,7 +122,7 @@ static bool take_named(hippo_str *text, date *out) {
 }
 
 static bool take_date(hippo_str *text, date *out) {
-    bool (*const forms[])(hippo_str *, date *) = {take_year_first, take_dotted, take_named};
+    bool (*const forms[])(hippo_str *, date *) = {take_year_first, take_dotted, take_slashed, take_named};
     for (size_t i = 0; i < HIPPO_COUNT(forms); i++) {
         hippo_str rest = *text;
         *out = (date){0};

@@ -91,10 +91,12 @@ void hippo_scores_keep_best(hippo_scores *scores, size_t limit) {
 }
 
 void hippo_scores_clear(hippo_scores *scores) {
-    if (scores->slot_count > KEPT_SLOTS || scores->failed) hippo_scores_free(scores);
-    if (scores->count == 0) return;
-    scores->count = 0;
-    fill_slots(scores);
+    if (scores->slot_count > KEPT_SLOTS || scores->failed) {
+        hippo_scores_free(scores);
+    } else if (scores->count) {
+        scores->count = 0;
+        fill_slots(scores);
+    }
 }
 
 void hippo_scores_free(hippo_scores *scores) {

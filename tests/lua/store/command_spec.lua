@@ -2,7 +2,8 @@ local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 local store = require("support.store")
 
-local TURNS = '{"id":"a","text":"I adopted a \\u001b[2J puppy","speaker":"Ann","session":1}\n{"id":"b","text":"Tea time","session":2}\n'
+local TURNS = '{"id":"a","text":"I adopted a \\u001b[2J puppy","speaker":"Ann","session":1}\n'
+  .. '{"id":"b","text":"Tea time","session":2}\n'
 
 describe("hippo memory", function()
   local data
@@ -17,7 +18,8 @@ describe("hippo memory", function()
 
   it("imports, and answers each line with a line", function()
     assert.equal("Stored 2 records.\n", run(TURNS, "import", "-").stdout)
-    local first, second, third = run("\239\187\191puppies\r\n\ntea\n", "think", "--json").stdout:match("^(.-)\n(.-)\n(.-)\n$")
+    local first, second, third =
+      run("\239\187\191puppies\r\n\ntea\n", "think", "--json").stdout:match("^(.-)\n(.-)\n(.-)\n$")
     assert.same({ { "a" }, {}, { "b" } }, { ids(first), ids(second), ids(third) })
     assert.matches("%[a%] Ann: I adopted a  %[2J puppy", run("adopted", "think").stdout)
   end)
@@ -26,7 +28,15 @@ describe("hippo memory", function()
     local path = data .. "/turns.jsonl"
     assert(fs.write_private(path, TURNS .. '{"id":"c"}\n'))
     local result = run("", "import", path)
-    assert.same({ 1, "hippo: " .. path .. ":3: text is required; nothing was stored\n" }, { result.code, result.stderr })
+    assert.same(
+      { 1, "hippo: " .. path .. ":3: text is required; nothing was stored\n" },
+      { result.code, result.stderr }
+    )
+  end)
+
+  it("names the fields that it does not keep", function()
+    local result = run('{"id":1,"text":"a","timestamp":"2023-05-08"}\n{"id":2,"text":"b","timestamp":1}', "import", "-")
+    assert.same({ 0, "hippo: these fields were not stored: timestamp\n" }, { result.code, result.stderr })
   end)
 
   it("says so when the fabric does not exist", function()
@@ -41,7 +51,10 @@ describe("hippo memory", function()
     assert.equal(0, run(export, "import", "-", "--fabric", "copy").code)
     assert.equal(export, run("", "export", "--fabric", "copy").stdout)
     local report = hippo.json.decode(run("", "report", "--json").stdout)
-    assert.same({ 1, "Blue kiln", 2 }, { report.concepts_by_type.DEVICE, report.top_activated[1].label, report.health.orphans })
+    assert.same(
+      { 1, "Blue kiln", 2 },
+      { report.concepts_by_type.DEVICE, report.top_activated[1].label, report.health.orphans }
+    )
     assert.matches("HEALTH\n  edges a concept", run("", "report").stdout)
   end)
 
@@ -56,13 +69,21 @@ describe("hippo memory", function()
   end)
 
   it("keeps times in UTC, whatever the host's zone", function()
-    run(table.concat({
-      '{"record":"hippo_memory_export","version":1}',
-      '{"record":"concept","n":1,"id":"x","label":"late","writtenAt":"2026-03-10T23:30:00Z"}',
-      '{"record":"end"}',
-    }, "\n"), "import", "-")
+    run(
+      table.concat({
+        '{"record":"hippo_memory_export","version":1}',
+        '{"record":"concept","n":1,"id":"x","label":"late","writtenAt":"2026-03-10T23:30:00Z"}',
+        '{"record":"end"}',
+      }, "\n"),
+      "import",
+      "-"
+    )
     for _, zone in ipairs({ "JST-9", "PST8" }) do
-      for as_of, found in pairs({ ["2026-03-11"] = "x", ["2026-03-11T00:00:00"] = "x", ["2026-03-11T08:00:00+09:00"] = false }) do
+      for as_of, found in pairs({
+        ["2026-03-11"] = "x",
+        ["2026-03-11T00:00:00"] = "x",
+        ["2026-03-11T08:00:00+09:00"] = false,
+      }) do
         local argv = { os.getenv("HIPPO"), "memory", "think", "--json", "--data", data, "--as-of", as_of }
         assert.equal(found, ids(hippo.exec(argv, { stdin = "late\n", env = { TZ = zone } }).stdout)[1] or false)
       end

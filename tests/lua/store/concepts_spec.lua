@@ -23,7 +23,8 @@ describe("writing concepts", function()
   end)
 
   it("stores a repeated statement once, and says that nothing changed", function()
-    local fields = { description = "QRT ships on Mondays", facts = { ships = "Mondays" }, tags = { "a" }, properties = { b = 1 } }
+    local fields =
+      { description = "QRT ships on Mondays", facts = { ships = "Mondays" }, tags = { "a" }, properties = { b = 1 } }
     local first = ok(memory:learn("QRT", fields))
     assert.same({ true, true, "PENDING" }, { first.created, first.changed, first.identity_status })
     for _ = 1, 2 do
@@ -35,7 +36,10 @@ describe("writing concepts", function()
   end)
 
   it("stores nothing of a write that has one bad part", function()
-    local concepts = { { label = "Good", facts = { { attribute = "a", value = "1" } } }, { label = "Bad", facts = { { attribute = "b" } } } }
+    local concepts = {
+      { label = "Good", facts = { { attribute = "a", value = "1" } } },
+      { label = "Bad", facts = { { attribute = "b" } } },
+    }
     assert.equal("concept 2: the fact 'b' has no value", failure(memory:ingest({ concepts = concepts })).message)
     assert.equal(0, ok(memory:stats()).concepts)
     assert.same({}, store.reached(memory, "Good"))
@@ -44,7 +48,8 @@ describe("writing concepts", function()
   it("keeps the good writes that were queued beside a bad one", function()
     local tasks = {}
     for index = 1, 6 do
-      tasks[index] = hippo.spawn(memory.ingest, memory, { concepts = { { label = "n" .. index, tags = index == 3 and 5 or nil } } })
+      tasks[index] =
+        hippo.spawn(memory.ingest, memory, { concepts = { { label = "n" .. index, tags = index == 3 and 5 or nil } } })
     end
     for index, task in ipairs(tasks) do
       assert.equal(index ~= 3, task:wait() ~= nil)
@@ -54,8 +59,18 @@ describe("writing concepts", function()
 
   it("merges fields as the protocol says", function()
     ok(memory:link({ from = "Kiln", to = "Glaze" }))
-    ok(memory:learn("Kiln", { type = "DEVICE", description = "A long text", tags = { "A" }, properties = { x = 1, y = 2 } }))
-    ok(memory:learn("Kiln", { type = "OTHER", description = "Short", tags = { "a", "b" }, aliases = { "oven" }, properties = { y = 3 } }))
+    ok(
+      memory:learn(
+        "Kiln",
+        { type = "DEVICE", description = "A long text", tags = { "A" }, properties = { x = 1, y = 2 } }
+      )
+    )
+    ok(
+      memory:learn(
+        "Kiln",
+        { type = "OTHER", description = "Short", tags = { "a", "b" }, aliases = { "oven" }, properties = { y = 3 } }
+      )
+    )
     local kiln = ok(memory:inspect("OVEN"))
     assert.same({ "DEVICE", "A long text", { "A", "b" } }, { kiln.type, kiln.description, kiln.tags })
     assert.same({ x = 1, y = 3, _identity_status = "DONE" }, kiln.properties)
@@ -75,7 +90,8 @@ describe("writing concepts", function()
     local event = { date = "2026-01-02", event = "Bought" }
     ok(memory:learn("Kiln", { aliases = { "oven" }, facts = { a = "1" }, timeline = { event } }))
     event.retire = true
-    local edit = { label = "Kiln", replace = true, facts = { { attribute = "a", retire = true } }, timeline = { event } }
+    local edit =
+      { label = "Kiln", replace = true, facts = { { attribute = "a", retire = true } }, timeline = { event } }
     ok(memory:ingest({ concepts = { edit } }))
     assert.equal("not_found", failure(memory:inspect("oven")).code)
     local kiln = ok(memory:inspect("Kiln"))

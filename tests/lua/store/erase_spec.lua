@@ -30,7 +30,7 @@ describe("erasing", function()
 
   local function assert_gone(pattern)
     local replies = { ok(memory:think({ about = "Front door", asOf = before })), ok(memory:recall("front door code")) }
-    for _, op in ipairs({ "graph", "facts", "timeline", "conversations", "list_concepts", "recent_ingests", "export" }) do
+    for op in ("graph facts timeline conversations list_concepts recent_ingests export"):gmatch("%S+") do
       replies[#replies + 1] = ok(memory:call(op))
     end
     replies[1].start = nil
@@ -47,7 +47,10 @@ describe("erasing", function()
     assert_gone("plum%-41%f[%D]")
     assert_gone("quince")
     local door = ok(memory:inspect("Front door"))
-    assert.same({ "Painted green.", { locks = "2" }, { "house" }, 1 }, { door.description, door.facts, door.tags, door.properties.floor })
+    assert.same(
+      { "Painted green.", { locks = "2" }, { "house" }, 1 },
+      { door.description, door.facts, door.tags, door.properties.floor }
+    )
     assert.equal(40, ok(memory:stats()).conversations)
   end)
 
@@ -84,7 +87,13 @@ describe("erasing", function()
   end)
 
   it("erases nothing on a request that is not clear", function()
-    for _, args in ipairs({ {}, { label = "Front door", atribute = "code" }, { text = " " }, { attribute = "code" }, { label = "Front door", attribute = "" } }) do
+    for _, args in ipairs({
+      {},
+      { label = "Front door", atribute = "code" },
+      { text = " " },
+      { attribute = "code" },
+      { label = "Front door", attribute = "" },
+    }) do
       assert.equal("invalid", failure(memory:erase(args)).code)
     end
     assert.equal("quince-7", ok(memory:inspect("Front door")).facts.code)

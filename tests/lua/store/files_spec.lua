@@ -10,7 +10,8 @@ local FIXTURES = "tests/fixtures/memory/"
 -- Prints the number of each concept once it is reported stored, or the code of the failure.
 local WRITER = [[
   for number = 1, %d do
-    local reply, err = memory:learn("%s" .. number, { description = ("x "):rep(500), facts = { a = "a" .. number, b = "b" .. number } })
+    local facts = { a = "a" .. number, b = "b" .. number }
+    local reply, err = memory:learn("%s" .. number, { description = ("x "):rep(500), facts = facts })
     print(reply and number or err.code)
     if not reply then break end
   end
@@ -144,7 +145,14 @@ describe("the store's files", function()
         local expected = memory:fabric(stem)
         ok(expected:import(assert(files.read(FIXTURES .. stem .. ".jsonl"))))
         assert.equal(ok(expected:export()).text, ok(old:export()).text)
-        for _, query in ipairs({ "old blue", "stoneware firing", "倉庫", "b7 glazes", "pyrometer", "Ines in April 2026" }) do
+        for _, query in ipairs({
+          "old blue",
+          "stoneware firing",
+          "倉庫",
+          "b7 glazes",
+          "pyrometer",
+          "Ines in April 2026",
+        }) do
           local results = ok(old:recall(query)).results
           assert.is_table(results[1])
           assert.same(ok(expected:recall(query)).results, results)

@@ -21,7 +21,10 @@ describe("identity", function()
     assert.equal(6, ok(memory:stats()).concepts)
     local conflicts = ok(memory:conflicts()).entries
     assert.same({ "Central Depot", "recurring_order_list" }, pluck(conflicts, "concept_b_label"))
-    assert.same({ { "city" }, { city = "Lille" }, { city = "Nice" } }, { conflicts[1].conflicting_keys, conflicts[1].values_a, conflicts[1].values_b })
+    assert.same(
+      { { "city" }, { city = "Lille" }, { city = "Nice" } },
+      { conflicts[1].conflicting_keys, conflicts[1].values_a, conflicts[1].values_b }
+    )
     assert.same({ "Pump P-210" }, reached(memory, "Pump P-210"))
     assert.equal("Nice", ok(memory:inspect("south")).facts.city)
     assert.matches("name one by its id", failure(memory:learn("Central Depot", { facts = { city = "Pau" } })).message)
@@ -29,7 +32,9 @@ describe("identity", function()
   end)
 
   it("files no conflict when told to skip the check", function()
-    local reply = ok(memory:ingest({ concepts = { { label = "blue kiln" }, { label = "big blue kiln" } }, skip_identity_check = true }))
+    local reply = ok(
+      memory:ingest({ concepts = { { label = "blue kiln" }, { label = "big blue kiln" } }, skip_identity_check = true })
+    )
     assert.equal("DONE", reply.identity_status)
     assert.same({}, ok(memory:conflicts()).entries)
   end)
@@ -51,7 +56,10 @@ describe("identity", function()
     assert.equal("PENDING", ok(memory:undo_merge(conflict.id)).status)
     assert.same(graph, ok(memory:graph()))
     assert.same({ litres = "60" }, ok(memory:inspect("Blue kiln")).facts)
-    assert.same({ "UNDO_MERGE", "MERGE", "NEEDS_USER_CONFIRMATION" }, pluck(ok(memory:identity_log()).entries, "action"))
+    assert.same(
+      { "UNDO_MERGE", "MERGE", "NEEDS_USER_CONFIRMATION" },
+      pluck(ok(memory:identity_log()).entries, "action")
+    )
   end)
 
   it("undoes merges that build on each other only in reverse order", function()
@@ -82,7 +90,7 @@ describe("identity", function()
 
   it("reports recent writes that share a cluster and an attribute", function()
     local function learn(label, cluster, state)
-      return ok(memory:learn(label, { facts = { state = state }, clusters = { { id = cluster, weight = 0.8 } } })).recent_similar
+      return ok(memory:learn(label, { facts = { state = state }, clusters = { { id = cluster } } })).recent_similar
     end
     learn("Red", "studio", "hot")
     assert.same({}, learn("Van", "garage", "hot"))

@@ -19,12 +19,21 @@ describe("recalling turns", function()
   local function ids(args) return pluck(ok(memory:recall(args)).results, "id") end
 
   it("finds the answer next to the question, but not across sessions", function()
-    import({ { "Ann", "Goodbye", 1 }, { "Bob", "What is your puppy called?", 2 }, { "Ann", "Biscuit", 2 }, { "Bob", "Hello", 3 } })
+    import({
+      { "Ann", "Goodbye", 1 },
+      { "Bob", "What is your puppy called?", 2 },
+      { "Ann", "Biscuit", 2 },
+      { "Bob", "Hello", 3 },
+    })
     assert.same({ 2, 3 }, ids("puppy"))
   end)
 
   it("prefers the speaker and the date that the question names", function()
-    import({ { "Ann", "Went hiking", nil, "2023-05-08" }, { "Bob", "Went hiking", nil, "2023-08-01" }, { "Cy", "Went hiking", nil, "2023-11-01" } })
+    import({
+      { "Ann", "Went hiking", nil, "2023-05-08" },
+      { "Bob", "Went hiking", nil, "2023-08-01" },
+      { "Cy", "Went hiking", nil, "2023-11-01" },
+    })
     assert.equal(1, ids("Where did Ann go hiking?")[1])
     assert.equal(2, ids("Who hiked in August 2023?")[1])
     assert.equal(1, ids("Who was hiking on 7th May, 2023?")[1])
@@ -48,7 +57,10 @@ describe("recalling turns", function()
   it("tells the model's words from the user's, and leaves out a session", function()
     ok(memory:log_conversation({ request = "I like plums", reply = "Plums are fine", sessionId = "old" }))
     ok(memory:log_conversation({ request = "plums again", sessionId = "now" }))
-    assert.same({ "I like plums" }, pluck(ok(memory:recall({ query = "plums", speaker = "user", excludeSession = "now" })).results, "text"))
+    assert.same(
+      { "I like plums" },
+      pluck(ok(memory:recall({ query = "plums", speaker = "user", excludeSession = "now" })).results, "text")
+    )
     assert.same({}, ids({ query = "plums", kinds = { "concept" } }))
     assert.same({}, ids({ query = "plums", asOf = "2020-01-01" }))
   end)

@@ -29,10 +29,15 @@ describe("thinking", function()
     for _, label in ipairs({ "C++ (v2) build", "café", "倉庫は月曜に閉まる", "C build" }) do
       ok(team:learn(label))
     end
-    for query, label in pairs({ ["C++ (v2)"] = "C++ (v2) build", ["CAFE\u{301}"] = "café", cafe = "café", ["倉庫"] = "倉庫は月曜に閉まる" }) do
+    for query, label in pairs({
+      ["C++ (v2)"] = "C++ (v2) build",
+      ["CAFE\u{301}"] = "café",
+      cafe = "café",
+      ["倉庫"] = "倉庫は月曜に閉まる",
+    }) do
       assert.same({ label }, pluck(ok(team:search(query)).results, "label"))
     end
-    for _, query in ipairs({ '"', "NOT", "*", "a OR", "'; DROP TABLE concept", "", "\0", "\255", ("long "):rep(50000) }) do
+    for _, query in ipairs({ '"', "NOT", "*", "a OR", "'; DROP TABLE x", "", "\0", "\255", ("long "):rep(50000) }) do
       assert.same({}, ok(team:recall(query)).results)
     end
   end)
@@ -79,7 +84,9 @@ describe("thinking", function()
     end
     link("red pot", "lid", 0.5)
     link("lid", "knob", 0.9)
-    local function planned(about, plan) return sorted(reached(memory, { about = about, plan = plan, minActivation = 0.01 })) end
+    local function planned(about, plan)
+      return sorted(reached(memory, { about = about, plan = plan, minActivation = 0.01 }))
+    end
     assert.same({ "red pot" }, planned("red pot", "exact"))
     assert.same({ "big red pot", "red pan", "red pot" }, planned("red pot", "lexical"))
     assert.same({ "lid", "red pot" }, planned("red pot", "exact > spread(1)"))
@@ -88,7 +95,10 @@ describe("thinking", function()
     assert.same({ "knob", "red pot" }, planned("red pot", "exact > spread(2) > deep(0.5) > limit(2)"))
     assert.same({ "lid", "red pot" }, planned("red pot", "exact > spread(2) > diversify(2)"))
     assert.same({}, planned("red pot", "semantic > temporal > tag"))
-    assert.equal("resolve_exact > spread(2) > collapse_equivalents", ok(memory:think({ about = "x", plan = "EXACT>spread( 2 )>collapse" })).plan)
+    assert.equal(
+      "resolve_exact > spread(2) > collapse_equivalents",
+      ok(memory:think({ about = "x", plan = "EXACT>spread( 2 )>collapse" })).plan
+    )
     for _, plan in ipairs({ "resolve_exact", "exact >", "spread", "spread(-1)", "reserve(2)", "limit(1.5)", "(" }) do
       assert.equal("invalid", failure(memory:think({ about = "x", plan = plan })).code)
     end
@@ -141,7 +151,11 @@ describe("thinking", function()
   end)
 
   it("answers questions with facts, events and the days between them", function()
-    local timeline = { { date = "2026-05-04", event = "Relined" }, { date = "2026-05-14", event = "Lit" }, { date = "2026-07-01", event = "Sold" } }
+    local timeline = {
+      { date = "2026-05-04", event = "Relined" },
+      { date = "2026-05-14", event = "Lit" },
+      { date = "2026-07-01", event = "Sold" },
+    }
     ok(memory:learn("kiln", { facts = { state = "cooling" }, timeline = timeline }))
     local answer = ok(memory:query("state of the kiln?"))
     assert.same({ "fact", "cooling" }, { answer.queryType, answer.facts[1].value })
@@ -149,7 +163,10 @@ describe("thinking", function()
     answer = ok(memory:query("days between when the kiln was relined and lit"))
     assert.same({ "timeline", 10 }, { answer.queryType, answer.daysBetween })
     assert.is_false(ok(memory:query("price of fish")).hasResults)
-    assert.same({ "Relined", "Lit" }, pluck(ok(memory:timeline({ from = "2026-05-01", to = "2026-05-31" })).events, "event"))
+    assert.same(
+      { "Relined", "Lit" },
+      pluck(ok(memory:timeline({ from = "2026-05-01", to = "2026-05-31" })).events, "event")
+    )
   end)
 
   it("keeps its index exact through many edits", function()
@@ -174,7 +191,9 @@ describe("thinking", function()
   end)
 
   it("counts a common word for an old concept that a rare word found", function()
-    local concepts, query = { { label = "old", description = "rare common" }, { label = "newer", description = "rare extra" } }, { "common rare" }
+    local concepts, query =
+      { { label = "old", description = "rare common" }, { label = "newer", description = "rare extra" } },
+      { "common rare" }
     for index = 1, 1500 do
       concepts[#concepts + 1] = { label = "n" .. index, description = index % 3 > 0 and "common" or "plain" }
     end

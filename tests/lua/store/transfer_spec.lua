@@ -25,7 +25,7 @@ describe("import and export", function()
   it("skips what is there already", function()
     store.furnish(memory)
     local export = ok(memory:export())
-    assert.same({ stored = 0, skipped = export.records }, ok(memory:import(export.text)))
+    assert.same({ stored = 0, skipped = export.records, ignored = {} }, ok(memory:import(export.text)))
     assert.equal(export.text, ok(memory:export()).text)
   end)
 
@@ -64,6 +64,12 @@ describe("import and export", function()
       ok(memory:import({ turns = { { id = id, text = "w" .. id, time = time } } }))
       assert.equal("2023-05-08T13:56:00Z", ok(memory:recall("w" .. id)).results[1].time)
     end
+  end)
+
+  it("reads a date with slashes only if it can mean one day", function()
+    ok(memory:import('{"id":1,"text":"day","time":"18/05/2023"}\n{"id":2,"text":"day","time":"5/18/2023"}'))
+    local times = store.pluck(ok(memory:recall("day")).results, "time")
+    assert.same({ "2023-05-18T00:00:00Z", "2023-05-18T00:00:00Z" }, times)
   end)
 
   it("names the line and the cause, and stores nothing", function()

@@ -14,7 +14,8 @@ local function by_conversation(path)
 end
 
 local function run(argv, lines, env)
-  local result = assert(hippo.exec(argv, { stdin = table.concat(lines, "\n") .. "\n", env = env, timeout_ms = 3600000 }))
+  local result =
+    assert(hippo.exec(argv, { stdin = table.concat(lines, "\n") .. "\n", env = env, timeout_ms = 3600000 }))
   assert(result.code == 0 and result.stderr:gsub("embedding: [^\n]*\n", "") == "", result.stderr)
   return result.stdout
 end
@@ -27,8 +28,13 @@ return function(program, folder, env)
     local lines, asked = {}, {}
     for index, turn in ipairs(turns[conversation]) do
       local text = turn.text .. (turn.caption and " " .. turn.caption or "")
-      lines[index] =
-        hippo.json.encode({ id = turn.id, text = text, speaker = turn.speaker, time = turn.time, session = turn.session })
+      lines[index] = hippo.json.encode({
+        id = turn.id,
+        text = text,
+        speaker = turn.speaker,
+        time = turn.time,
+        session = turn.session,
+      })
     end
     for index, question in ipairs(questions) do
       asked[index] = question.query:gsub("\n", " ")

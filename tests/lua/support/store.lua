@@ -59,9 +59,12 @@ end
 -- Starts `hippo lua` on a script that has `memory` open on `data`, after the shell commands in `prelude`.
 function M.start(data, script, prelude)
   local path = assert(fs.mkdtemp()) .. "/script.lua"
-  local head = ('local hippo = require("hippodb_agent") io.stdout:setvbuf("line") local memory = hippo.memory({ data = %q }) ')
+  local head = 'local hippo = require("hippodb_agent") io.stdout:setvbuf("line") '
+    .. "local memory = hippo.memory({ data = %q }) "
   assert(fs.write_private(path, head:format(data) .. script))
-  return assert(hippo.exec({ "sh", "-c", (prelude or "") .. '\nexec "$0" lua "$1"', os.getenv("HIPPO"), path }, { stream = true }))
+  return assert(
+    hippo.exec({ "sh", "-c", (prelude or "") .. '\nexec "$0" lua "$1"', os.getenv("HIPPO"), path }, { stream = true })
+  )
 end
 
 -- A copy of a file, as the fabric `default` of a new data folder. Returns the folder and the file.
@@ -86,18 +89,35 @@ function M.furnish(memory)
     clusters = { { id = "studio", weight = 0.8, context = "gear" } },
     links = { { to = "Oven", edge_type = "IS_A" }, { to = "Glaze", weight = 0.1 + 0.2 }, "Shed" },
   }))
-  ok(memory:learn("Blue kiln", { facts = { { attribute = "state", value = "cooling", time = "2026-05-05T10:00:00Z" } } }))
+  ok(
+    memory:learn("Blue kiln", { facts = { { attribute = "state", value = "cooling", time = "2026-05-05T10:00:00Z" } } })
+  )
   ok(memory:delete_edges({ from = "Blue kiln", to = "Shed" }))
   ok(memory:learn("Big blue kiln", { facts = { litres = "80", maker = "Acme" }, links = { "Chimney" } }))
   local conflict = ok(memory:conflicts()).entries[1]
-  ok(memory:resolve_conflict({ id = conflict.id, action = "merged", kept_id = conflict.concept_a_id, reason = "one kiln" }))
+  ok(
+    memory:resolve_conflict({
+      id = conflict.id,
+      action = "merged",
+      kept_id = conflict.concept_a_id,
+      reason = "one kiln",
+    })
+  )
   ok(memory:learn("倉庫", { description = "倉庫は月曜に閉まる" }))
   local turns = {}
   for id = 1, 70 do
     turns[id] = { id = id, text = "Glazing batch b" .. id, speaker = "Ines", session = id // 10, time = "2026-04-01" }
   end
   ok(memory:import({ turns = turns }))
-  ok(memory:log_conversation({ request = "Is the pyrometer in?", reply = "Yes", sessionId = "c1", toolsUsed = { "stock" }, metadata = { a = 1 } }))
+  ok(
+    memory:log_conversation({
+      request = "Is the pyrometer in?",
+      reply = "Yes",
+      sessionId = "c1",
+      toolsUsed = { "stock" },
+      metadata = { a = 1 },
+    })
+  )
   ok(memory:log_conversation({ request = "And the cones?", llmReplied = false, score = 0 }))
 end
 
