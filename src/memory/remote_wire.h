@@ -19,7 +19,8 @@ hippo_status hippo_wire_encode(hippo_wire_request *request, hippo_memory_op op, 
                                hippo_error *error);
 void hippo_wire_request_free(hippo_wire_request *request);
 
-/* Appends the call's output to `out`. Sets *unsure for a 404 that does not say whether the fabric is what is missing. */
+/* Appends the call's output to `out`. Sets *unsure for a 404 that does not say whether the fabric is what is missing.
+ */
 hippo_memory_status hippo_wire_decode(const hippo_wire_request *request, int http_status, hippo_str body,
                                       hippo_buf *out, bool *unsure);
 

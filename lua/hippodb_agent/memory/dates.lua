@@ -29,23 +29,34 @@ local function days_ahead(text)
   return DAYS_AHEAD[text] or DAYS_IN[unit] and -tonumber(count) * DAYS_IN[unit]
 end
 
--- The year, month and day; or nil, and true when day and month could be either way round.
+---@param year string
+---@param month string|integer
+---@param day string
+---@return string? date, string? problem
+local function date_of(year, month, day)
+  local y, m, d = tonumber(year), tonumber(month), tonumber(day)
+  if not exists(y, m, d) then return nil, "is not a day of the calendar" end
+  return ("%04d-%02d-%02d"):format(y, m, d)
+end
+
 ---@param text string in lower case
-local function split(text)
+---@return string? date, string? problem
+local function written_date(text)
   local year, month, day, rest = text:match("^(%d%d%d%d)[-/.](%d%d?)[-/.](%d%d?)(.*)$")
-  if year and (rest == "" or rest:find("^[t ]%d%d?:%d%d")) then return year, month, day end
+  if year and (rest == "" or rest:find("^[t ]%d%d?:%d%d")) then return date_of(year, month, day) end
 
   day, month, year = text:match("^(%d%d?)[-/.](%d%d?)[-/.](%d%d%d%d)$")
   if year then
-    local first, second = tonumber(day), tonumber(month)
-    if first ~= second and first <= 12 and second <= 12 then return nil, true end
-    return year, math.min(first, second), math.max(first, second)
+    if tonumber(month) > 12 then return date_of(year, day, month) end
+    if tonumber(day) > 12 or tonumber(day) == tonumber(month) then return date_of(year, month, day) end
+    return nil, "could be day first or month first: write it as YYYY-MM-DD"
   end
 
   day, month, year = text:match("^(%d%d?)%a?%a?%.?[ -](%a+)%.?,?[ -](%d%d%d%d)$")
   if not year then month, day, year = text:match("^(%a+)%.? (%d%d?)%a?%a?,? (%d%d%d%d)$") end
-  month = year and month_number(month)
-  if month then return year, month, day end
+  local number = year and month_number(month)
+  if number then return date_of(year, number, day) end
+  return nil, "is not a date: write it as YYYY-MM-DD"
 end
 
 ---@param text string
@@ -56,15 +67,7 @@ function M.read(text, local_seconds)
   local plain = text:lower():gsub("%s+", " "):match("^ ?(.-) ?$")
   local ahead = local_seconds and days_ahead(plain)
   if ahead then return tostring(os.date("!%Y-%m-%d", local_seconds + ahead * DAY_SECONDS)) end
-
-  local year, month, day = split(plain)
-  if not year then
-    return nil, month and "could be day first or month first: write it as YYYY-MM-DD"
-      or "is not a date: write it as YYYY-MM-DD"
-  end
-  year, month, day = tonumber(year), tonumber(month), tonumber(day)
-  if not exists(year, month, day) then return nil, "is not a day of the calendar" end
-  return ("%04d-%02d-%02d"):format(year, month, day)
+  return written_date(plain)
 end
 
 return M

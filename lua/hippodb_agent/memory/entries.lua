@@ -110,14 +110,12 @@ end
 ---@param concept table
 ---@return table
 local function attributes_of(concept)
-  local attributes = table_of(concept.facts)
-  if findings.type_of(concept) == "RULE" then return attributes end
-  for name, value in pairs(table_of(concept.properties)) do
-    if name:sub(1, 1) ~= "_" and attributes[name] == nil then
-      attributes = next(attributes) and attributes or {}
-      attributes[name] = value
-    end
+  local attributes = {}
+  for name, value in pairs(findings.type_of(concept) ~= "RULE" and table_of(concept.properties) or attributes) do
+    if name:sub(1, 1) ~= "_" then attributes[name] = value end
   end
+  if not next(attributes) then return table_of(concept.facts) end
+  for name, value in pairs(table_of(concept.facts)) do attributes[name] = value end
   return attributes
 end
 

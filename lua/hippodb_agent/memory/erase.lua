@@ -50,7 +50,7 @@ local function erase_all(runtime, client, args)
     return erase_own_exchanges(client, exchanges.session_prefix(runtime.memory, args.user))
   end
   local deleted, err = client:call("delete_fabric")
-  if not deleted and err.code ~= "fabric_not_found" then return nil, err end
+  if err and err.code ~= "fabric_not_found" then return nil, err end
   return { erased = { fabrics = deleted and 1 or 0 } }
 end
 

@@ -64,9 +64,9 @@ end
 ---@param client hippo.Memory
 ---@param entry table
 local function write(runtime, client, entry)
-  local done, err = true, nil
-  if not runtime.memory.is_private then done, err = runtime.memory:provision() end
-  if done then done, err = client:call("log_conversation", entry) end
+  local _, err
+  if not runtime.memory.is_private then _, err = runtime.memory:provision() end
+  if not err then _, err = client:call("log_conversation", entry) end
   if err then runtime.log:warn("an exchange was not logged to memory: %s", err.message) end
 end
 
@@ -76,7 +76,8 @@ local function write_later(turn, entry)
   local runtime, user = turn.runtime, turn.user or ""
   local memory = runtime.memory
   local jobs = memory.writing[user] or {}
-  local client, job = memory:of(turn.user, turn), nil
+  local client = memory:of(turn.user, turn)
+  local job ---@type hippo.Task
   job = runtime:background({ finish = true }, function()
     local _ <close> = setmetatable({}, {
       __close = function()

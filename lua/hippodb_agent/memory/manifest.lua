@@ -22,7 +22,7 @@ end
 
 ---The newest concepts first.
 ---@param client hippo.Memory
----@return string[]? names, integer|hippo.Error total_or_err
+---@return { names: string[], total: integer }?, hippo.Error?
 local function concept_names(client)
   local page, err = client:call("list_concepts", { limit = MAX_NAMES, excludeTypes = findings.UNRECALLED })
   if page and (page.total or 0) > MAX_NAMES then
@@ -35,12 +35,12 @@ local function concept_names(client)
     local is_hidden = findings.is_hidden(concept) or findings.type_of(concept) == "RULE" or concept.label:find("^_")
     if not is_hidden then names[#names + 1] = concept.label end
   end
-  return names, (page.total or #concepts) - (#concepts - #names)
+  return { names = names, total = (page.total or #concepts) - (#concepts - #names) }
 end
 
 ---The largest first.
 ---@param client hippo.Memory
----@return string[]? ids, integer|hippo.Error total_or_err
+---@return { names: string[], total: integer }?, hippo.Error?
 local function cluster_ids(client)
   local graph, err = client:call("clusters")
   if not graph then return nil, err end
@@ -50,7 +50,7 @@ local function cluster_ids(client)
   end
   table.sort(clusters, function(a, b) return a.memberCount > b.memberCount or a.memberCount == b.memberCount and a.label < b.label end)
   for index = 1, math.min(#clusters, MAX_CLUSTERS) do ids[index] = clusters[index].label end
-  return ids, #clusters
+  return { names = ids, total = #clusters }
 end
 
 ---Sets `reads.manifest` to the lines on the fabric that the turn writes to.
@@ -59,14 +59,15 @@ end
 ---@param reads hippo.TurnReads
 ---@return true?, hippo.Error?
 function M.read(turn, client, reads)
-  local names, total = concept_names(client)
-  if not names then return nil, total end
+  local concepts, err = concept_names(client)
+  if not concepts then return nil, err end
+  local names = concepts.names
   local whose = turn.runtime.memory.is_private and "Stored for this user" or "Stored for all users"
-  reads.manifest = { ("%s: %s."):format(whose, names[1] and listing(turn, names, total) or "no concepts yet") }
+  reads.manifest = { ("%s: %s."):format(whose, names[1] and listing(turn, names, concepts.total) or "no concepts yet") }
   if not names[1] then return true end
-  local ids, count = cluster_ids(client)
-  if not ids then return nil, count end
-  reads.manifest[2] = ids[1] and ("Clusters: %s."):format(listing(turn, ids, count))
+  local clusters, failure = cluster_ids(client)
+  if not clusters then return nil, failure end
+  reads.manifest[2] = clusters.names[1] and ("Clusters: %s."):format(listing(turn, clusters.names, clusters.total))
   return true
 end
 

@@ -48,16 +48,24 @@ describe("an agent on a memory server", function()
     assert.matches("HTTP 500", agent:request("describe").warnings[1])
   end)
 
-  it("does not wait again for a server that has just hung", function()
-    local start = open({ memory_recall_timeout_ms = 50, hippodb_timeout_ms = 200, memory_log_conversations = false })
-    local recalls = 0
-    answer = function(request, response)
-      recalls = recalls + (request.path:find("/recall$") and 1 or 0)
-      return response:wait_closed()
-    end
+  it("goes on without a server that hangs, and for a while does not wait for it again", function()
+    local clock = require("hippodb_agent.core.time")
+    local real, now = clock.monotonic_ms, 1000
+    finally(function() clock.monotonic_ms = real end)
+    clock.monotonic_ms = function() return now end
+    local settings = rig.on_disk({ memory_recall_timeout_ms = 30, hippodb_timeout_ms = 100, memory_log_conversations = false })
+    local start = open(settings)
+    answer = function(_, response) return response:wait_closed() end
     local agent = start()
-    for turn = 1, 3 do say(agent, "Hello " .. turn) end
-    assert.equal(0, recalls)
+    say(agent, "Just after the start timed out")
+    now = now + 6000
+    say(agent, "After the pause")
+    say(agent, "And again")
+    local outcomes = {}
+    for outcome in require("hippodb_agent.files").read(settings.data_dir .. "/logs/memory.log"):gmatch("PREPARE [^\n]* error=(%a+)") do
+      outcomes[#outcomes + 1] = outcome
+    end
+    assert.same({ "paused", "timeout", "paused" }, outcomes)
   end)
 
   it("makes its fabric and writes its seed once the server is back", function()
@@ -100,7 +108,7 @@ describe("an agent on a memory server", function()
   end)
 
   it("is not reached by a spec whose role names one", function()
-    open({})
+    requests = 0
     local server = rig.own(assert(http.listen({ handler = function() requests = requests + 1 end })))
     say(rig.agent({}, { settings = { hippodb_url = server.url } }), "Hello")
     assert.equal(0, requests)

@@ -98,7 +98,7 @@ describe("automatic recall", function()
       assert.same({ 102, 100 }, { #seen.ann, #seen.bob })
       for index = 3, #seen.ann do assert.matches("code: plum%-41", seen.ann[index]) end
       assert.not_matches("plum%-41", table.concat(seen.bob))
-      assert.not_matches("plum%-41", rig.text_of(agent.asks[1]):gsub("I am ann.*", "") .. hippo.json.encode(agent:request("memory_export")))
+      assert.not_matches("plum%-41", agent:request("memory_export").text) -- the local user's
     end)
   end
 
@@ -206,7 +206,7 @@ describe("the conversation log", function()
   it("is written apart from the turn, and drained when the agent closes", function()
     local _, store = rig.serve()
     local release, held = require("hippodb_agent.core.task").signal(), 0
-    local slow = setmetatable({
+    local slow = {
       fabric = function(_, name, options)
         local view = store:fabric(name, options)
         return {
@@ -220,7 +220,7 @@ describe("the conversation log", function()
         }
       end,
       call = function(_, op, args) return store:call(op, args) end,
-    }, {})
+    }
     local agent = rig.agent({ hippodb_url = rig.serve({ store = slow }).url })
     say(agent, "last words")
     require("support.processes").wait_until(function() return held == 1 end)

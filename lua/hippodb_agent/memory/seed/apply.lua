@@ -10,7 +10,7 @@ local M = {}
 local function read_marker(client, label)
   local marker, err = client:call("inspect", { label = label })
   if marker then return marker.label == label and marker.properties or {} end
-  if err.code == "not_found" then return {} end
+  if err and err.code == "not_found" then return {} end
   return nil, err
 end
 
@@ -60,7 +60,7 @@ function M.run(client, agent, seed, warn)
 
   local done
   done, err = client:call("batch", { calls = calls })
-  if not done and err.code == "unsupported" then done, err = run_one_by_one(client, calls, warn) end
+  if err and err.code == "unsupported" then done, err = run_one_by_one(client, calls, warn) end
   if not done then return nil, err end
   return true
 end

@@ -274,7 +274,7 @@ local function read(root, lines, name, source)
   local file = { lines = lines, problems = {}, item_lines = {} }
   local seed = document(file, { root == json.null and {} or root }, 1, "a seed")
   if not file.problems[1] then check_repeats(file, seed) end
-  if file.problems[1] then return nil, report(name, file.problems) end
+  if not seed or file.problems[1] then return nil, report(name, file.problems) end
 
   for _, entry in ipairs(seed.bridges) do
     for _, item in ipairs(entry.tools) do item.edge_type = item.edge_type or entry.edge_type end
@@ -294,6 +294,7 @@ function M.parse(source, name)
   end
   local root, lines = require("hippodb_agent.yaml").decode(source, { name = name, lines = true })
   if root == nil then return nil, errors.new("invalid", lines --[[@as string]]) end
+  ---@cast lines hippo.YamlLines
   return read(root, function(parent, key)
     local line, written = lines(parent, key)
     return line or 1, written

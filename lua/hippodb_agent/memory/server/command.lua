@@ -19,7 +19,7 @@ end
 function M.run(store, args, api_key)
   local address, err = daemon.parse_listen(args.listen)
   if not address then return nil, err end
-  local keys = {}
+  local keys = {} ---@type hippo.MemoryKey[]?
   if args.keys then keys, err = require("hippodb_agent.memory.server.key_file").read(args.keys) end
   if not keys then return nil, err end
   -- First, so that the file's narrower entry for the same key wins.

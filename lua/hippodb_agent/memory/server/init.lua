@@ -75,11 +75,11 @@ end
 local function new_handler(store, gate, admit)
   local routes = new_router()
   return function(request, response)
-    local admitted, foreign = admit(request)
-    if not admitted then return refuse(response, foreign) end
+    local _, foreign = admit(request)
+    if foreign then return refuse(response, foreign) end
     if request.path == OPEN_PROBE then return response:json(200, { status = "ok" }) end
     local grant, unknown = gate:identify(request)
-    if not grant then return refuse(response, unknown) end
+    if not grant then return refuse(response, assert(unknown)) end
 
     local operation, params = routes:match(request.method, request.path)
     if not operation then
@@ -89,7 +89,7 @@ local function new_handler(store, gate, admit)
     local args, err = arguments(request, params)
     local reply
     if args then reply, err = grant:call(store, operation, params.fabric, args) end
-    if not reply then return refuse(response, err, params.fabric) end
+    if err then return refuse(response, err, params.fabric) end
     response:json(operation.name == "create_fabric" and 201 or 200, reply)
   end
 end

@@ -51,6 +51,7 @@ function M.read(path)
   if json.kind(entries) ~= "array" or not entries[1] then
     return nil, errors.new("invalid", path .. ":1: expected a list of keys, each with `key` and `scopes`")
   end
+  ---@cast line_of hippo.YamlLines
   local seen = {}
   for index, entry in ipairs(entries) do
     local problem, field = problem_of(entry, seen)
@@ -58,7 +59,7 @@ function M.read(path)
       local line = field and line_of(entry, field) or line_of(entries, index)
       return nil, errors.new("invalid", ("%s:%d: %s"):format(path, line, problem))
     end
-    entry.expires = entry.expires and time.parse(entry.expires)
+    entry.expires = entry.expires and time.parse(entry.expires --[[@as string]])
   end
   return entries
 end

@@ -19,7 +19,7 @@ local function refusal(format, ...) return errors.new("forbidden", "Nothing was 
 ---@return hippo.Error? err
 function M.check_label(memory, client, label)
   local holder, err = client:call("inspect", { label = label })
-  if not holder and err.code ~= "not_found" then return nil, err end
+  if err and err.code ~= "not_found" then return nil, err end
   if not holder and memory.is_remote and not memory.is_private then
     -- An engine takes a new label for any stored one that contains it.
     local like
