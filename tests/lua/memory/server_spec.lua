@@ -121,6 +121,7 @@ describe("the memory server", function()
         ["- key: abcdefghijklmnop\n  scopes: [write]\n"] = ":2: a scope is one of",
         ["- scopes: []\n  key: abcdef\n"] = ":2: a key must have at least 16",
         ["- {key: abcdefghijklmnop, scopes: []}\n- {key: abcdefghijklmnop, scopes: []}\n"] = ":2: this key is listed twice",
+        ["- key: abcdefghijklmnop\n  scopes: []\n  fabrics:\n"] = ":3: fabrics is empty",
         ["# none yet\n"] = ":1: expected a list of keys",
       }
       for text, expected in pairs(faults) do

@@ -24,6 +24,10 @@ local FIELDS = {
 ---@return string? problem, string? field
 local function problem_of(entry, seen)
   if json.kind(entry) ~= "object" then return "expected a mapping with `key` and `scopes`" end
+  for name, value in pairs(entry) do
+    -- Reading an empty limit as no limit would grant more than was meant.
+    if value == json.null then return name .. " is empty; give it a value or remove the line", name end
+  end
   local problem, field = check.fields_problem(entry, FIELDS)
   if problem then return problem, field end
   if #entry.key < MIN_KEY_BYTES or entry.key:find("%G") then
