@@ -18,7 +18,6 @@ local QUERY_FIELD = { think = "about", query = "question", search = "query", rec
 ---@return hippo.MemoryEmbeddings
 function Embeddings.new(embed, model) return setmetatable({ embed = embed, model = model }, Embeddings) end
 
----@private
 ---@param texts string[]
 ---@param kind "document"|"query"
 ---@return number[][]? vectors, hippo.Error? err

@@ -39,24 +39,27 @@ static bool has_properties(hippo_txn *t, const char *stored, int64_t concept, co
     return matches;
 }
 
+#define LISTING(of_type)                                                                                               \
+    "SELECT id, properties, type FROM concept c WHERE " of_type " AND merged_into IS NULL"                             \
+    " AND (?2 = '' OR instr(fold(label), ?2)) AND (?3 IS NULL OR (SELECT count(*) FROM json_each(c.tags) WHERE"        \
+    " fold(value) IN (SELECT fold(value) FROM json_each(?3))) >= iif(?4, (SELECT count(DISTINCT fold(value)) FROM"     \
+    " json_each(?3)), 1)) ORDER BY id"
+
 void hippo_op_list_concepts(hippo_txn *t, const hippo_json *args) {
     static const char *const modes[] = {"any", "all", NULL};
     int64_t limit = hippo_arg_count(t, args, "limit", 100), offset = hippo_arg_count(t, args, "offset", 0);
     const hippo_json *properties = hippo_arg_object(t, args, "properties");
-    sqlite3_stmt *rows = HIPPO_QUERY(
-        t,
-        "SELECT id, properties FROM concept c WHERE merged_into IS NULL"
-        " AND (?1 IS NULL OR fold(type) IN (SELECT fold(value) FROM json_each(?1)))"
-        " AND (?2 = '' OR instr(fold(label), ?2))"
-        " AND (?3 IS NULL OR (SELECT count(*) FROM json_each(c.tags) WHERE fold(value) IN (SELECT fold(value) FROM"
-        " json_each(?3))) >= iif(?4, (SELECT count(DISTINCT fold(value)) FROM json_each(?3)), 1)) ORDER BY id",
-        hippo_arg_list(t, args, "types", HIPPO_JSON_STRING),
-        hippo_txn_fold(t, hippo_arg_text(t, args, "labelLike", "")), hippo_arg_list(t, args, "tags", HIPPO_JSON_STRING),
-        hippo_arg_choice(t, args, "tagMode", modes, 0));
+    const hippo_json *types = hippo_arg_list(t, args, "types", HIPPO_JSON_STRING);
+    const hippo_json *excluded = hippo_arg_list(t, args, "excludeTypes", HIPPO_JSON_STRING);
+    sqlite3_stmt *rows =
+        HIPPO_QUERY(t, types ? LISTING("type COLLATE NOCASE IN (SELECT value FROM json_each(?1))") : LISTING("1"),
+                    types, hippo_txn_fold(t, hippo_arg_text(t, args, "labelLike", "")),
+                    hippo_arg_list(t, args, "tags", HIPPO_JSON_STRING), hippo_arg_choice(t, args, "tagMode", modes, 0));
     int64_t total = 0, returned = 0;
     hippo_reply_open(t, "concepts", '[');
     while (hippo_sql_next(t, rows)) {
         int64_t concept = sqlite3_column_int64(rows, 0);
+        if (hippo_list_has(excluded, hippo_sql_text(rows, 2))) continue;
         if (!has_properties(t, hippo_sql_text(rows, 1), concept, properties) || total++ < offset || returned == limit)
             continue;
         hippo_reply_open(t, NULL, '{');

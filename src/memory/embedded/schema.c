@@ -14,6 +14,7 @@ static const char *const migrations[] = {
     " written INT NOT NULL, updated INT NOT NULL, mentions INT NOT NULL, merged_into INT, merged INT,"
     " tags TEXT NOT NULL, aliases TEXT NOT NULL, properties TEXT NOT NULL, description TEXT NOT NULL);"
     "CREATE INDEX concept_updated ON concept(updated);"
+    "CREATE INDEX concept_type ON concept(type COLLATE NOCASE);"
     "CREATE TABLE name(key TEXT, is_alias INT, concept INT, PRIMARY KEY(key, is_alias, concept)) WITHOUT ROWID;"
 
     "CREATE TABLE fact(id INTEGER PRIMARY KEY, concept INT NOT NULL, key TEXT NOT NULL, attribute TEXT NOT NULL,"

@@ -17,13 +17,7 @@ function M.failure(reply, err)
   return err
 end
 
-function M.pluck(list, field)
-  local values = {}
-  for index, item in ipairs(list) do
-    values[index] = item[field]
-  end
-  return values
-end
+M.pluck = require("support.agents").pluck
 
 function M.sorted(list)
   table.sort(list)
