@@ -33,12 +33,13 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 local Fabrics = {}
 Fabrics.__index = Fabrics
 
----A spec reaches a server only if it names one itself.
+---A test reaches a server only if it names one itself.
 ---@param runtime hippo.Runtime
 ---@return hippo.MemoryOptions
 local function place_of(runtime)
   local settings, options = runtime.settings, runtime.options
-  if settings.hippodb_url and (not options.isolated or options.settings.hippodb_url) then
+  local is_test = options.isolated or options.ephemeral
+  if settings.hippodb_url and (not is_test or (options.settings or {}).hippodb_url) then
     return {
       url = settings.hippodb_url,
       api_key = settings.hippodb_api_key,
