@@ -14,7 +14,7 @@ function M.configure(parser)
   serve:option("--hub", "A folder of Lua tools to offer."):argname("DIR")
   serve:option("--nats", "The NATS servers, in place of NETWORK_NATS_URL."):argname("URL")
   serve:option("--listen", "The registry's address.", "127.0.0.1:7800"):argname("HOST:PORT")
-  serve:option("--host", "A name by which agents reach the registry."):argname("NAME"):count("*")
+  serve:option("--allow-host", "Another name that the registry is reached by."):argname("NAME"):count("*")
 end
 
 ---@param args table
@@ -34,7 +34,7 @@ function M.run(args)
     address = assert(require("hippodb_agent.network.address").from_settings(settings, "network_nats")),
     host = listen.host,
     port = listen.port,
-    hosts = args.host,
+    hosts = args.allow_host,
     state_path = args.file and files.join(settings.data_dir, "registry.json"),
     hub = args.hub,
     warn = function(text) require("hippodb_agent.cli.display").note("%s", text) end,

@@ -81,7 +81,7 @@ function Registry:admits(hostname, secret)
   local grant, agent = self:grant(hostname), self.agents[hostname]
   if not grant or type(secret) ~= "string" then return false end
   if grant.secret then return crypto.equal(protocol.proof(hostname, grant.secret), protocol.proof(hostname, secret)) end
-  return not self:is_active(hostname) or crypto.equal(agent.proof, protocol.proof(hostname, secret))
+  return not agent or crypto.equal(agent.proof, protocol.proof(hostname, secret))
 end
 
 ---@param body any
