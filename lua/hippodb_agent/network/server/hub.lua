@@ -31,7 +31,8 @@ function M.load(path)
     end
     source = { name = "hub", builtins = {}, tools = tools }
   end
-  return hippo.open(source, { settings = SETTINGS })
+  -- The environment's settings are this server's: with NETWORK_NATS_URL, the Hub would try to join its own network.
+  return hippo.open(source, { settings = SETTINGS, use_environment = false, variables = fs.environment() })
 end
 
 ---@class hippo.Hub

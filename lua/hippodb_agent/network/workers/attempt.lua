@@ -99,9 +99,9 @@ function Attempt:perform()
   end
   if job.method == "decide" then return self:decide() end
   if job.method == "call" and job.conversation then
-    local _, err = queue:claim(job, self.id)
-    if err and err.code ~= "conflict" then return try_again(err) end
-    if err then return nil, errors.new("unknown_outcome", "a worker stopped while this call ran, and it may have taken effect") end
+    local claimed, err = queue:claim(job, self.id)
+    if err then return try_again(err) end
+    if not claimed then return nil, errors.new("unknown_outcome", "a worker stopped while this call ran, and it may have taken effect") end
   end
   return self:submit(job.method, job.args)
 end

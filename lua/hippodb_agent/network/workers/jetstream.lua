@@ -45,7 +45,7 @@ local function explain(refusal)
   return errors.new(code, "JetStream: " .. text)
 end
 
----An error's `repeated` says that an earlier attempt may have taken effect.
+---A request whose answer is lost is sent again, so it may take effect twice.
 ---@param subject string
 ---@param data string
 ---@param headers? table<string, string>
@@ -53,7 +53,7 @@ end
 ---@return table? answer, hippo.Error? err
 function JetStream:request(subject, data, headers, patience_ms)
   local deadline = time.monotonic_ms() + (patience_ms or PATIENCE_MS)
-  local timeout_ms, pause_ms, repeated = FIRST_TIMEOUT_MS, FIRST_PAUSE_MS, false
+  local timeout_ms, pause_ms = FIRST_TIMEOUT_MS, FIRST_PAUSE_MS
   while true do
     local text, err = self.client:request(subject, data, timeout_ms, headers)
     if text then
@@ -63,12 +63,10 @@ function JetStream:request(subject, data, headers, patience_ms)
       err = explain(answer.error)
     end
     ---@cast err -?
-    err.repeated = repeated
     if not PASSING[err.code] then return nil, err end
     if time.monotonic_ms() > deadline then
       return nil, errors.new("unavailable", "JetStream is unavailable: " .. err.message, { cause = err.code })
     end
-    repeated = repeated or not err.unsent
     if err.code == "timeout" then timeout_ms = math.min(timeout_ms * 2, LAST_TIMEOUT_MS) end
     task.sleep(pause_ms)
     pause_ms = math.min(pause_ms * 2, LAST_PAUSE_MS)
@@ -144,7 +142,7 @@ end
 ---@param subject string
 ---@param value table has no key "parts"
 ---@param headers? table<string, string>
----@return integer? seq, hippo.Error? err, boolean? duplicate
+---@return integer? seq, hippo.Error? err
 function JetStream:put(subject, value, headers)
   local data = json.encode(value)
   self.client:wait_until_up(PATIENCE_MS)
@@ -159,35 +157,36 @@ function JetStream:put(subject, value, headers)
     data = json.encode({ parts = parts })
   end
   local receipt, err = self:request(subject, data, headers)
-  return receipt and receipt.seq, err, receipt and receipt.duplicate
+  return receipt and receipt.seq, err
 end
 
----Stores an object only if its subject's last message is `expected`, or 0 for none; else the code is "conflict".
----A cluster of NATS 2.9 compares before it replicates, so two writes that are under way together both pass. They get the
----same message id as well, which it checks afterwards.
+---@param stream string
+---@return boolean changed false for a stream with one copy
+function JetStream:change_leader(stream)
+  local info = self:api("STREAM.INFO." .. stream, {})
+  if not info or info.config.num_replicas == 1 then return false end
+  return self:request("$JS.API.STREAM.LEADER.STEPDOWN." .. stream, "") ~= nil
+end
+
+---Visits a subject's objects in order, from a sequence on. A failure is raised.
 ---@param stream string
 ---@param subject string
----@param value { id: string } with an id that no other has
----@param expected integer
----@return integer? seq, hippo.Error? err
-function JetStream:put_after(stream, subject, value, expected)
-  local headers = {
-    ["Nats-Expected-Last-Subject-Sequence"] = tostring(expected),
-    ["Nats-Msg-Id"] = crypto.base64(crypto.sha256(subject .. " " .. expected):sub(1, 18)),
-  }
-  local seq, err, duplicate = self:put(subject, value, headers)
-  if not (duplicate or err and err.code == "conflict" and err.repeated) then return seq, err end
-  -- The write that came first may be an earlier attempt at this one.
-  local winner, failure = self:get(stream, { seq = expected + 1, next_by_subj = subject })
-  if winner and winner.value.id == value.id then return winner.seq end
-  if winner == false and duplicate and expected == 0 then -- it was erased, and its id is still remembered
-    headers["Nats-Msg-Id"] = nil
-    return self:put(subject, value, headers)
+---@param from integer
+---@return fun(): hippo.Stored?
+function JetStream:each(stream, subject, from)
+  return function()
+    while true do
+      local message, err = self:message(stream, { seq = math.max(from, 1), next_by_subj = subject })
+      if not message then return err and error(err) or nil end
+      from = message.seq + 1
+      local value, failure = self:unpack(stream, message.data)
+      if value or failure then return { seq = message.seq, value = value or error(failure) } end
+    end
   end
-  return nil, failure or errors.new("conflict", "JetStream: another write came first")
 end
 
----Deletes a message, and overwrites it in the stream's files.
+---Deletes a message, and overwrites it in the stream's files. It must be the first of its subject: NATS 2.9 loses track
+---of a subject whose last one goes before the others.
 ---@param stream string
 ---@param seq integer
 ---@return true?, hippo.Error?

@@ -1,31 +1,33 @@
 ---The journal in JetStream. A conversation is a subject, a batch is one record on it, and the revision is the sequence
----of the last, which the server compares when the next is written. A record names the one before it and those that hold
+---of the last (see succession.lua). A record names the one before it and those that hold
 ---its slots, so a load reads only what it needs.
 local core = require("hippodb_agent.core.journal")
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.errors")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.network.workers.layout")
+local succession = require("hippodb_agent.network.workers.succession")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
 
 local FORMAT = 1
+local MAX_LEADERS = 4
 local CACHE_BYTES = 8 << 20
 local DERIVED_SLOTS = { system = true, summary = true }
 
----@class hippo.JournalRecord
+---@alias hippo.JournalLink { seq: integer, id: string }
+
+---@class hippo.JournalRecord: hippo.Successor
 ---@field format integer
----@field id string
----@field origin string the id of the first record of its chain
----@field previous? integer
+---@field previous? hippo.JournalLink nil in the first of a chain, which a clearing starts
 ---@field queued? hippo.QueuePlace of the latest queued request that has written to the conversation
 ---@field user? string
 ---@field conversation string
 ---@field time number
 ---@field entries hippo.JournalEntry[]
 ---@field slots table<string, string> those that it sets
----@field older_slots table<string, integer> the record that holds each of the others
+---@field older_slots table<string, hippo.JournalLink> the record that holds each of the others
 
 ---@class hippo.JetStreamJournal: hippo.Journal
 ---@field package js hippo.JetStream
@@ -79,22 +81,38 @@ function Journal:remember(seq, record)
   return record
 end
 
+---A server of NATS 2.9 that was paused while it led a stream can come back with its messages in another order, or
+---without some. So a link holds an id too, and a record that is not to be had makes us ask for another leader.
 ---@package
----@param seq integer
----@param origin? string tells a cached record from one of a stream that was deleted and made again
+---@param from hippo.JournalRecord
+---@param link hippo.JournalLink
 ---@return hippo.JournalRecord
-function Journal:record(seq, origin)
-  local cached = self.young[seq] or self.old[seq]
-  if cached and (not origin or cached.origin == origin) then return cached end
-  local stored = must(self.js:get(self.stream, { seq = seq }))
-  return self:remember(seq, stored and stored.value or error(conflict(), 0))
+function Journal:follow(from, link)
+  local cached = self.young[link.seq] or self.old[link.seq]
+  if cached and cached.id == link.id then return cached end
+  local subject = self:subject("log", layout.lane(from.user, from.conversation))
+  for _ = 1, MAX_LEADERS do
+    local stored = must(self.js:get(self.stream, { seq = link.seq }))
+    if stored and stored.value.id == link.id then return self:remember(link.seq, stored.value) end
+    local is_current = false
+    for other in self.js:each(self.stream, subject, 1) do
+      if other.value.id == link.id then return self:remember(link.seq, other.value) end
+      is_current = other.value.id == from.id or is_current and other.value.previous ~= nil
+    end
+    if not is_current then error(conflict()) end -- it has been cleared meanwhile
+    if not self.js:change_leader(self.stream) then break end
+  end
+  error(errors.new("io", ("the stream %s has lost its message %d"):format(self.stream, link.seq)))
 end
 
 ---@package
 ---@param lane string
 ---@return hippo.JournalRecord? record, integer revision
 function Journal:last(lane)
-  local stored = must(self.js:get(self.stream, { last_by_subj = self:subject("log", lane) }))
+  local stored = succession.last(self.js, self.stream, self:subject("log", lane), function(last)
+    local cached = self.young[last.seq] or self.old[last.seq]
+    return cached and cached.id == last.value.id
+  end)
   if not stored then return nil, 0 end
   return self:remember(stored.seq, stored.value), stored.seq
 end
@@ -104,8 +122,8 @@ end
 ---@return table<string, string>
 function Journal:slots(last)
   local slots = {}
-  for name, seq in pairs(last.older_slots) do
-    slots[name] = self:record(seq, last.origin).slots[name]
+  for name, link in pairs(last.older_slots) do
+    slots[name] = self:follow(last, link).slots[name]
   end
   for name, body in pairs(last.slots) do
     slots[name] = body
@@ -128,7 +146,7 @@ function Journal:entries(last, turns)
       if turns < 0 then break end
       newest_first[#newest_first + 1] = entry
     end
-    record = turns >= 0 and record.previous and self:record(record.previous, last.origin)
+    record = turns >= 0 and record.previous and self:follow(last, record.previous)
   end
   local entries = {}
   for i = #newest_first, 1, -1 do
@@ -154,13 +172,18 @@ end
 ---@return integer revision
 function Journal:write(user, conversation, expected, batch)
   local lane, id = layout.lane(user, conversation), crypto.hex(crypto.random(12))
-  local last = expected > 0 and self:record(expected) or nil
+  local last = self.young[expected] or self.old[expected]
+  if expected > 0 and not last then
+    local revision
+    last, revision = self:last(lane)
+    if revision ~= expected then error(conflict()) end
+  end
   local ours, latest = self.serving[lane], last and last.queued
   if ours and latest and ours.epoch == latest.epoch and ours.seq < latest.seq then error(conflict(), 0) end
   local record = {
     format = FORMAT,
     id = id,
-    origin = id,
+    follows = expected,
     queued = ours or latest,
     user = user,
     conversation = conversation,
@@ -172,19 +195,19 @@ function Journal:write(user, conversation, expected, batch)
   for i, entry in ipairs(batch.entries or {}) do
     record.entries[i] = { turn = entry.turn, body = entry.body }
   end
-  local held, changes = {}, batch.slots or {}
+  local held, changes, link = {}, batch.slots or {}, last and { seq = expected, id = last.id }
   if last then
-    for name, seq in pairs(last.older_slots) do
-      held[name] = seq
+    for name, older in pairs(last.older_slots) do
+      held[name] = older
     end
     for name in pairs(last.slots) do
-      held[name] = expected
+      held[name] = link
     end
   end
-  if last and not batch.clear then
-    record.origin, record.previous = last.origin, expected
-    for name, seq in pairs(held) do
-      if changes[name] == nil then record.older_slots[name] = seq end
+  if last and not batch.clear and (last.previous or last.entries[1] or next(held)) then -- an empty one may be erased
+    record.previous = link
+    for name, holder in pairs(held) do
+      if changes[name] == nil then record.older_slots[name] = holder end
     end
   end
   for name, body in pairs(changes) do
@@ -193,9 +216,7 @@ function Journal:write(user, conversation, expected, batch)
     if mark then must(self.js:put(mark, {})) end
   end
 
-  local subject = self:subject("log", lane)
-  local revision, err = self.js:put_after(self.stream, subject, record, expected)
-  if not revision then error(err and err.code == "conflict" and conflict() or err, 0) end
+  local revision = succession.append(self.js, self.stream, self:subject("log", lane), record) or error(conflict())
   self:remember(revision, record)
 
   -- The batch is written whatever becomes of this tidying.
@@ -206,16 +227,19 @@ function Journal:write(user, conversation, expected, batch)
   return revision
 end
 
----Erases the records up to a revision at which the conversation was cleared, and their parts.
+---Erases what a clearing has made obsolete: earlier records and their parts.
 ---@package
 ---@param lane string
----@param revision integer the last before the clearing
----@return true?, hippo.Error?
-function Journal:scrub(lane, revision)
-  self.young, self.old, self.young_bytes = {}, {}, 0
-  local done, err = self.js:erase_subject(self.stream, self:subject("log", lane), revision + 1)
-  if not done then return nil, err end
-  return self.js:erase_subject(self.stream, self:subject("log", lane, "part"), revision + 1)
+---@param before integer the revision before the clearing
+---@param cleared integer the clearing's own
+---@param wholly? boolean takes the clearing's record too, and void ones after it
+function Journal:scrub(lane, before, cleared, wholly)
+  for stored in self.js:each(self.stream, self:subject("log", lane), 1) do
+    if stored.seq >= cleared and not (wholly and stored.value.follows < cleared) then break end
+    self.young[stored.seq], self.old[stored.seq] = nil, nil
+    must(self.js:erase(self.stream, stored.seq))
+  end
+  must(self.js:erase_subject(self.stream, self:subject("log", lane, "part"), before + 1))
 end
 
 ---What is left of a conversation without `text`.
@@ -243,7 +267,7 @@ function Journal:without(last, text)
   -- An earlier value of a slot may hold it too.
   local record = last
   while not changed and record.previous do
-    record = self:record(record.previous, last.origin)
+    record = self:follow(last, record.previous)
     for _, body in pairs(record.slots) do
       changed = changed or core.holds(body, text)
     end
@@ -265,7 +289,7 @@ function Journal:erase_from(lane, text)
   if not changed then return false end
   -- A write first, which stops a turn that is under way. Deleting alone would lay older revisions open.
   local cleared = self:write(last.user, last.conversation, revision, kept or { clear = true })
-  must(self:scrub(lane, kept and revision or cleared))
+  self:scrub(lane, revision, cleared, not kept)
   return true
 end
 
@@ -302,7 +326,7 @@ end)
 
 Journal.append = public(function(self, user, conversation, expected_revision, batch)
   local revision = self:write(user, conversation, expected_revision, batch)
-  if batch.clear then must(self:scrub(layout.lane(user, conversation), expected_revision)) end
+  if batch.clear then self:scrub(layout.lane(user, conversation), expected_revision, revision) end
   return revision
 end)
 

@@ -4,6 +4,7 @@ local Client = require("hippodb_agent.network.client")
 local jetstream = require("hippodb_agent.network.workers.jetstream")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.network.workers.layout")
+local succession = require("hippodb_agent.network.workers.succession")
 
 local M = {}
 
@@ -51,11 +52,12 @@ function Queue:result_subject(job, ...)
   return self:subject("results", layout.token(job.user), job.id, ...)
 end
 
+---A job may be added twice, if JetStream's answer is lost. Its stored outcome keeps it from running twice.
 ---@param job hippo.Job
 ---@return integer? seq, hippo.Error? err
 function Queue:add(job)
   local subject = self:subject("queue", layout.lane(job.user, job.conversation))
-  return self.js:put(subject, job, { ["Nats-Msg-Id"] = job.id })
+  return self.js:put(subject, job)
 end
 
 ---@param seq integer
@@ -81,7 +83,7 @@ function Queue:position(lane, seq, most)
   end
 end
 
----@param seq integer
+---@param seq integer of the first request of its lane
 ---@param parts? integer[] those that it was stored in
 ---@return true?, hippo.Error?
 function Queue:remove(seq, parts)
@@ -92,13 +94,16 @@ function Queue:remove(seq, parts)
   return removed, err
 end
 
----Removes a request that its sender takes back.
----@param seq integer
----@return true?, hippo.Error?
-function Queue:withdraw(seq)
-  local message, err = self.js:message(self.requests, { seq = seq })
-  if not message then return not err or nil, err end
-  return self:remove(seq, json.decode(message.data).parts)
+---Removes the first request of a lane if it is over and done with. A server that was down when a request was removed
+---may still hold it, and it would stand in the way for ever.
+---@param lane string
+function Queue:remove_stale(lane)
+  local first = self.js:message(self.requests, { seq = 1, next_by_subj = self:subject("queue", lane) })
+  if not first then return end
+  local job, _, parts = self:read(first.data)
+  local is_over = job and self:outcome(job)
+  local consumer = not is_over and self.js:api(("CONSUMER.INFO.%s.%s"):format(self.requests, CONSUMER), {})
+  if is_over or consumer and first.seq <= consumer.ack_floor.stream_seq then self:remove(first.seq, parts) end
 end
 
 ---Signals the worker that holds a job.
@@ -119,9 +124,13 @@ end
 ---Takes the one chance to run a job that cannot be repeated.
 ---@param job hippo.Job
 ---@param attempt string unique to this delivery
----@return integer? claimed, hippo.Error? err "conflict" if it was taken
+---@return boolean? claimed false if it was taken
+---@return hippo.Error? err
 function Queue:claim(job, attempt)
-  return self.js:put_after(self.results, self:result_subject(job, "claim"), { id = attempt }, 0)
+  local subject = self:result_subject(job, "claim")
+  local ran, seq = pcall(succession.append, self.js, self.results, subject, { id = attempt, follows = 0 })
+  if ran then return seq ~= nil end
+  return nil, seq --[[@as hippo.Error]]
 end
 
 ---@param job hippo.Job
@@ -131,6 +140,7 @@ function Queue:is_claimed(job)
   return claim and true, err
 end
 
+---A job that has an outcome is not run.
 ---@param job hippo.Job
 ---@param outcome hippo.Outcome
 ---@return integer? seq, hippo.Error? err

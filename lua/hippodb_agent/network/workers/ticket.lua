@@ -73,7 +73,7 @@ function Ticket:look()
   return { id = self.job.id, error = errors.new("cancelled", "the request has left the queue, as it does when its user is erased") }
 end
 
----Passes a stop or a cancel on. A job that no worker holds is taken out of the queue.
+---Passes a stop or a cancel on. A job that no worker holds is given its outcome here.
 ---@package
 ---@return hippo.Outcome? outcome if it was
 function Ticket:withdraw()
@@ -81,8 +81,9 @@ function Ticket:withdraw()
   local lane = self.seq and layout.lane(job.user, job.conversation) or job.id
   self.passed = how
   if queue:signal(lane, how, job.id) or not self.seq then return nil end
-  if not queue:withdraw(self.seq) or queue:signal(lane, how, job.id) then return nil end
-  return queue:outcome(job) or { id = job.id, error = errors.new("cancelled", "the request was withdrawn before it ran") }
+  queue:store(job, { id = job.id, error = errors.new("cancelled", "the request was withdrawn") })
+  queue:signal(lane, how, job.id) -- in case one has taken it meanwhile
+  return queue:outcome(job) or nil
 end
 
 ---@package

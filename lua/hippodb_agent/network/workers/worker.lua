@@ -11,9 +11,9 @@ local M = {}
 
 local PULL_MS, PULL_GRACE_MS = 2000, 500
 local RETRY_MS = 250
-local RECHECK_MS = 1000
+local RECHECK_MS, RECHECKS_UNTIL_SUSPICIOUS = 1000, 3
 local RENEW_MS = 1000
-local MAX_DELIVERIES = 30
+local MAX_DELIVERIES = 100
 local PULL_EXPIRED = 408
 
 ---A job that was delivered here.
@@ -62,31 +62,45 @@ function Worker:set_state(held, state)
   held.state = state
 end
 
----Waits until a job is the first of its conversation, and there is room to run it.
+---Stores a job's outcome and tells its sender.
+---@package
+---@param job hippo.Job
+---@param outcome hippo.Outcome
+function Worker:conclude(job, outcome)
+  assert(self.queue:store(job, outcome))
+  self:announce(job, outcome)
+end
+
+---Waits until a job is the first of its conversation, and there is room to run it. One that is refused or withdrawn
+---meanwhile gets its outcome at once, but leaves the queue in its turn.
 ---@package
 ---@param held hippo.Held
----@return boolean? ready nil if it is no longer ours
----@return hippo.Error? refusal
+---@return boolean ready false if it is no longer ours
 function Worker:await_turn(held)
-  local limit = self.settings.max_queued_turns
+  local job, limit, rechecks, refusal = held.attempt.job, self.settings.max_queued_turns, 0, nil
   while not self.draining do
     held.woken = false
-    local is_new = held.state == "checking"
+    local is_new = held.state == "checking" and held.deliveries == 1
     local ahead, err = self.queue:position(held.lane, held.seq, is_new and limit + 1 or 1)
-    if not ahead then return err and error(err) or nil end
-    if ahead > limit then
-      return false, errors.new("busy", ("this conversation already has %d messages waiting"):format(limit))
-    end
+    if not ahead then return err and error(err) or false end
     if ahead == 0 then
       while self.count.running >= self.settings.worker_concurrency or self.lanes[held.lane] do
         self.freed:wait()
       end
-      return not self.draining or nil
+      return not self.draining
     end
-    if held.attempt.signalled then return false, errors.new("cancelled", "the request was withdrawn before it ran") end
     self:set_state(held, "waiting")
-    if not held.woken then held.changed:wait(RECHECK_MS) end
+    if not refusal and (is_new and ahead > limit or held.attempt.signalled) then
+      refusal = held.attempt.signalled and errors.new("cancelled", "the request was withdrawn")
+        or errors.new("busy", ("this conversation already has %d messages waiting"):format(limit))
+      self:conclude(job, { id = job.id, error = refusal })
+    end
+    if not held.woken and not held.changed:wait(RECHECK_MS) then
+      rechecks = rechecks + 1
+      if rechecks % RECHECKS_UNTIL_SUSPICIOUS == 0 then self.queue:remove_stale(held.lane) end
+    end
   end
+  return false
 end
 
 ---@package
@@ -94,7 +108,9 @@ end
 ---@return hippo.Outcome
 function Worker:run(held)
   local job, place = held.attempt.job, { epoch = self.consumer.epoch, seq = held.seq }
-  self:set_state(held, "running")
+  if held.deliveries > MAX_DELIVERIES then
+    return { id = job.id, error = errors.new("abandoned", ("no worker finished it in %d attempts"):format(MAX_DELIVERIES)) }
+  end
   assert(self.agent:request("worker_serve", { user = job.user, conversation = job.conversation, place = place }))
   local outcome, obstacle = held.attempt:run()
   self.agent:request("worker_serve", { user = job.user, conversation = job.conversation })
@@ -140,23 +156,18 @@ function Worker:serve(held)
   if job then
     held.attempt = attempts.new(queue, self.agent, job, held.deliveries)
     local _ <close> = self.client:subscribe(signals, function(message) self:on_signal(held, message) end)
-    local outcome
-    if held.deliveries > 1 then
-      outcome, err = queue:outcome(job)
-      if err then error(err) end
-    end
-    if not outcome then
-      local ready, refusal = self:await_turn(held)
-      -- No "+ACK" for one that seems gone: a server that has just become the leader may lag.
-      if ready == nil then return self.draining and self.client:publish(held.receipt, "-NAK") end
-      if held.deliveries > MAX_DELIVERIES then
-        refusal = errors.new("abandoned", ("no worker finished it in %d attempts"):format(MAX_DELIVERIES))
-      end
-      outcome = refusal and { id = job.id, error = refusal } or self:run(held)
+    -- No "+ACK" for one that seems gone: a server that has just become the leader may lag.
+    if not self:await_turn(held) then return self.draining and self.client:publish(held.receipt, "-NAK") end
+    self:set_state(held, "running")
+    local outcome, failure = queue:outcome(job)
+    if failure then error(failure) end
+    if outcome then
+      self:announce(job, outcome)
+    else
+      outcome = self:run(held)
       if held.erased then return queue:tell(job, { missed = true }) end
-      assert(queue:store(job, outcome))
+      self:conclude(job, outcome)
     end
-    self:announce(job, outcome)
   end
   assert(queue:remove(held.seq, parts))
   self.client:publish(held.receipt, "+ACK")
