@@ -83,6 +83,19 @@ function Queue:position(lane, seq, most)
   end
 end
 
+---Whether more than `limit` of the requests before this one are still to be run. A failure is raised.
+---@param lane string
+---@param seq integer
+---@param limit integer
+---@return boolean
+function Queue:is_crowded(lane, seq, limit)
+  for stored in self.js:each(self.requests, self:subject("queue", lane), 1) do
+    if stored.seq >= seq or limit < 0 then break end
+    if not self:outcome(stored.value) then limit = limit - 1 end
+  end
+  return limit < 0
+end
+
 ---@param seq integer of the first request of its lane
 ---@param parts? integer[] those that it was stored in
 ---@return true?, hippo.Error?

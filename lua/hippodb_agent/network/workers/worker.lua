@@ -90,7 +90,8 @@ function Worker:await_turn(held)
       return not self.draining
     end
     self:set_state(held, "waiting")
-    if not refusal and (is_new and ahead > limit or held.attempt.signalled) then
+    local is_refused = is_new and ahead > limit and self.queue:is_crowded(held.lane, held.seq, limit)
+    if not refusal and (is_refused or held.attempt.signalled) then
       refusal = held.attempt.signalled and errors.new("cancelled", "the request was withdrawn")
         or errors.new("busy", ("this conversation already has %d messages waiting"):format(limit))
       self:conclude(job, { id = job.id, error = refusal })
