@@ -106,8 +106,9 @@ end
 ---@param plan hippo.Plan
 ---@return string
 function M.scenarios_file(plan)
+  local scenarios = plan.scenarios[1] and plan.scenarios or suggested_scenarios(plan)
   return "# For `hippo test --live`. Each has a message, and may expect `tools`, a `status` and a `reply`.\n"
-    .. yaml_text.encode(plan.scenarios[1] and plan.scenarios or suggested_scenarios(plan))
+    .. (scenarios[1] and yaml_text.encode(scenarios) or "# - message: What a user might say\n#   tools: [a_tool]\n")
 end
 
 local function spec_case(operation)

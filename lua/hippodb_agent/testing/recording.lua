@@ -174,8 +174,15 @@ end
 ---@param path string
 ---@return hippo.Agent
 function Player:open(path)
+  local scripted = script.new(function() return table.remove(self.take.model, 1) end)
+  local function complete(ask, turn)
+    local step = self.take.model[1]
+    local reply, err = scripted.complete(ask, turn)
+    if reply then reply.cost = step.cost end -- an unknown price stays unknown
+    return reply, err
+  end
   return require("hippodb_agent.testing").open(path, {
-    model = script.new(function() return table.remove(self.take.model, 1) end),
+    model = { complete = complete, describe = scripted.describe },
     extend = function(runtime) self:attach(runtime) end,
   })
 end
