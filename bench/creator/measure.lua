@@ -5,42 +5,56 @@ local schema = require("hippodb_agent.schema")
 local time = require("hippodb_agent.core.time")
 
 local TARGET_MS, RUNS = 2000, 3
+local ROW = "%-20s %6s %9s %15s %4s %12s %14s %15s"
 local program = arg[1]
 
-local function median_ms(fn)
+local function median(values)
+  table.sort(values)
+  return values[#values // 2 + 1]
+end
+
+local function cpu_ms(fn)
   local times = {}
   for i = 1, RUNS do
-    local start = time.monotonic_ms()
+    local start = os.clock()
     fn()
-    times[i] = time.monotonic_ms() - start
+    times[i] = (os.clock() - start) * 1000
   end
-  table.sort(times)
-  return times[RUNS // 2 + 1]
+  return median(times)
 end
 
-local function create(path)
-  local folder = assert(fs.mkdtemp())
-  local result = assert(hippo.exec({ program, "create", folder, "--openapi", path, "--yes" }, { timeout_ms = 600000 }))
-  hippo.exec({ "rm", "-r", folder })
-  assert(result.ok, result.stderr)
+-- The shell's `times` ends with the CPU time of its children, and of theirs.
+local function create_ms(path)
+  local cpu, wall = {}, {}
+  for i = 1, RUNS do
+    local folder, start = assert(fs.mkdtemp()), time.monotonic_ms()
+    local argv = { "sh", "-c", '"$@" && times', "sh", program, "create", folder, "--openapi", path, "--yes" }
+    local result = assert(hippo.exec(argv, { timeout_ms = 600000 }))
+    wall[i], cpu[i] = time.monotonic_ms() - start, 0
+    hippo.exec({ "rm", "-r", folder })
+    assert(result.ok, result.stderr)
+    for minutes, seconds in result.stdout:match("([^\n]*)\n$"):gmatch("(%d+)m([%d.]+)s") do
+      cpu[i] = cpu[i] + (minutes * 60 + seconds) * 1000
+    end
+  end
+  return math.floor(median(cpu)), math.floor(median(wall))
 end
 
-print(("%-22s %6s %8s %15s %5s %8s %10s"):format("document", "tools", "left out", "largest schema", "cut", "read ms",
-  "create ms"))
+print(ROW:format("document", "tools", "left out", "largest schema", "cut", "read CPU ms", "create CPU ms",
+  "create wall ms"))
 local slowest = 0
 for i = 2, #arg do
   local api
-  local read_ms = median_ms(function() api = assert(openapi.read(arg[i])) end)
-  local create_ms, largest, cut = median_ms(function() create(arg[i]) end), 0, 0
+  local read = math.floor(cpu_ms(function() api = assert(openapi.read(arg[i])) end))
+  local largest, cut = 0, 0
   for _, operation in ipairs(api.operations) do
     largest, cut = math.max(largest, #hippo.json.encode(operation.parameters)), cut + (operation.cut and 1 or 0)
   end
-  slowest = math.max(slowest, create_ms)
-  local name = arg[i]:match("[^/]*$")
-  print(("%-22s %6d %8d %15d %5d %8.0f %10.0f"):format(name, #api.operations, #api.skipped, largest, cut, read_ms,
-    create_ms))
+  local cpu, wall = create_ms(arg[i])
+  slowest = math.max(slowest, wall)
+  print(ROW:format(arg[i]:match("[^/]*$"), #api.operations, #api.skipped, largest, cut, read, cpu, wall))
 end
-print(("slowest create: %.0f ms (target: under %d ms)"):format(slowest, TARGET_MS))
+print(("slowest create: %d ms (target: under %d ms)"):format(slowest, TARGET_MS))
 
 local FIELDS = { id = "string", amount = { "number", minimum = 0 }, note = "string?", tags = "string[]?" }
 local ARGS, COUNT = { id = "1042", amount = 19.99, tags = { "a", "b" } }, 5000
@@ -49,7 +63,7 @@ for _, job in ipairs({
   { "load", function() schema.compile(assert(schema.normalize(FIELDS))) end },
   { "validate", function() assert(validate(ARGS)) end },
 }) do
-  local ms = median_ms(function()
+  local ms = cpu_ms(function()
     for _ = 1, COUNT do
       job[2]()
     end

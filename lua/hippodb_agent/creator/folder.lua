@@ -93,7 +93,7 @@ end
 ---Runs `hippo check` and `hippo test` on the folder, as the user would. It stops at the first that fails.
 ---@return { ok: boolean, check: string?, test: string? } with what each printed
 function Folder:verify()
-  local report = { ok = true } ---@type table
+  local report = {} ---@type table<string, any>
   for _, command in ipairs({ "check", "test" }) do
     local argv = { assert(fs.realpath("/proc/self/exe")), command, "--", self.path }
     local result, err = require("hippodb_agent.exec")(argv, { timeout_ms = VERIFY_TIMEOUT_MS })
