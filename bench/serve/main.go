@@ -163,7 +163,7 @@ func crowd(provider string) (met bool) {
 	var lost int
 	var peak float64
 	cpu := withServer(provider, func(server process, base string) {
-		_, lost = messages(base).load(*streams, 0, 50, 400)
+		_, lost = messages(base).load(*streams, 0, 50, 600)
 		peak = server.peakMB()
 	})
 	if response, err := client.Get(provider + "/stats"); err == nil {

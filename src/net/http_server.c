@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 enum {
-    CONNECTION_BYTES = 32 * 1024, /* the daemon's buffer, which a request's line and headers must fit */
+    CONNECTION_BYTES = 16 * 1024, /* the daemon's buffer, which a request's line and headers must fit */
     SPARE_CONNECTIONS = 16,       /* so that a newcomer is let in while the one that it displaced is closing */
+    ACCEPTS_PER_RUN = 10,
 };
 
 /* Connections */
@@ -83,6 +84,7 @@ static hippo_http_connection *connection_new(hippo_http_server *server, struct M
         shutdown(socket_of(mhd), SHUT_RDWR);
         return NULL;
     }
+    server->accepted++;
     connection->server = server;
     connection->mhd = mhd;
     connection->fd = socket_of(mhd);
@@ -127,14 +129,17 @@ static void on_completed(void *server, struct MHD_Connection *mhd, void **slot, 
 
 static void pump(hippo_work *work) {
     hippo_http_server *server = HIPPO_CONTAINER(work, hippo_http_server, pump);
+    server->accepted = 0;
     MHD_run(server->daemon);
     MHD_UNSIGNED_LONG_LONG timeout_ms;
-    if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_NO)
-        hippo_timer_stop(server->timer);
-    else if (timeout_ms == 0)
+    bool has_timeout = MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES;
+    /* The daemon accepts only a few in a run. On a busy loop, the rest would wait a long pass for each few. */
+    if (server->accepted >= ACCEPTS_PER_RUN || (has_timeout && timeout_ms == 0))
         hippo_defer(server->loop, work);
-    else
+    else if (has_timeout)
         hippo_timer_start(server->timer, timeout_ms);
+    else
+        hippo_timer_stop(server->timer);
 }
 
 static void on_timer(void *data) {

@@ -18,6 +18,7 @@ struct hippo_http_server {
     hippo_list active;  /* the others */
     hippo_list arrived; /* exchanges not yet taken */
     size_t upload_bytes;
+    size_t accepted; /* in this run of the daemon */
 };
 
 typedef struct {
