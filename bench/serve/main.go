@@ -30,6 +30,7 @@ var (
 	mock    = flag.String("mock", "", "the mock provider's binary")
 	agent   = flag.String("agent", "", "the folder of an agent named shop")
 	streams = flag.Int("streams", 5000, "streams at once; 0 skips that workload")
+	gap     = flag.Int("gap-ms", 600, "between their deltas; a slow machine needs more for all to be open at once")
 	seconds = flag.Int("seconds", 20, "the length of each latency workload; 0 skips them")
 	client  = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10000}, Timeout: 3 * time.Minute}
 )
@@ -163,7 +164,7 @@ func crowd(provider string) (met bool) {
 	var lost int
 	var peak float64
 	cpu := withServer(provider, func(server process, base string) {
-		_, lost = messages(base).load(*streams, 0, 50, 600)
+		_, lost = messages(base).load(*streams, 0, 50, *gap)
 		peak = server.peakMB()
 	})
 	if response, err := client.Get(provider + "/stats"); err == nil {
