@@ -24,24 +24,23 @@ local function serve(server, user, output)
     output:flush()
   end
   local lines <close> = require("hippodb_agent.cli.lines").open()
-  local peer, jobs = { session = mcp.session(), caller = { user = user }, send = send }, {}
+  local peer = { session = mcp.session(), caller = { user = user }, send = send }
+  local unanswered, answered = 0, task.signal()
   local function answer(line)
     local message, err = body.decode(line)
     local reply = err and protocol.error(json.null, protocol.ERROR.parse, err.message) or server:receive(message, peer)
     if reply then send(reply) end
+    unanswered = unanswered - 1
+    answered:notify()
   end
   for line in function() return lines:read() end do
-    local job
-    job = line:find("%S") and task.spawn(function()
-      answer(line)
-      jobs[job] = nil
-    end)
-    if job then jobs[job] = true end
+    if line:find("%S") then
+      unanswered = unanswered + 1
+      task.spawn(answer, line)
+    end
   end
-  while next(jobs) do
-    local job = next(jobs)
-    job:wait()
-    jobs[job] = nil
+  while unanswered > 0 do
+    answered:wait()
   end
 end
 

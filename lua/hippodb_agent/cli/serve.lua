@@ -1,5 +1,6 @@
 ---hippo serve AGENT... [--listen HOST:PORT]
 local daemon = require("hippodb_agent.serve.daemon")
+local terminal = require("hippodb_agent.core.terminal")
 
 local M = {}
 
@@ -32,15 +33,15 @@ end
 local function console_line(app, is_private)
   local access, console = app.access, "Console: " .. app.server.url .. "/"
   if not access.made_key then return console end
-  if is_private or require("hippodb_agent.core.terminal").is_tty("stdout") then
-    return console .. "#key=" .. access.made_key
-  end
+  if is_private then return console .. "#key=" .. access.made_key end
   return access.key_path and ("%s (the operator key is in %s)"):format(console, access.key_path) or console
 end
 
 ---@param args table
 function M.run(args)
   local address = assert(daemon.parse_listen(args.listen))
+  local at_terminal = terminal.is_tty("stdout")
+  local output = terminal.take_stdout() -- the URL comes first, whatever an agent prints as it loads
   local settings, agents = require("hippodb_agent.serve.settings")(args.agent), {}
   for i, path in ipairs(args.agent) do
     agents[i] = opener(path, args)
@@ -51,8 +52,8 @@ function M.run(args)
     local problem = agent:describe().model_error
     if problem then log(("%s cannot chat yet: %s"):format(agent.name, problem.message)) end
   end
-  local lines = { console_line(app, address.loopback and not settings.serve_hosts) }
-  daemon.run(app.server, { lines = lines, drain = function() app:drain() end })
+  local lines = { console_line(app, at_terminal or address.loopback and not settings.serve_hosts) }
+  daemon.run(app.server, { lines = lines, output = output, drain = function() app:drain() end })
 end
 
 return M

@@ -114,7 +114,8 @@ end
 function Access:identify(request)
   local caller, reason = self.ring:find(keys.bearer(request)), nil
   if caller then return caller end
-  if self.is_open then return {} end -- some clients insist on sending a key, so an unknown one is as good as none
+  -- Some clients insist on sending a key, so an unknown one is as good as none. What a proxy passes on is not local.
+  if self.is_open and not (request.headers["x-forwarded-for"] or request.headers.forwarded) then return {} end
   if self.authenticate then
     caller, reason = self:run(self.authenticate, request)
   end

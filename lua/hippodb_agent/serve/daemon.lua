@@ -46,6 +46,7 @@ end
 
 ---@class hippo.DaemonOptions
 ---@field lines? string[] to print after the URL
+---@field output? file* to print on; standard output by default
 ---@field drain? fun() finishes the work in hand; it may wait
 ---@field drain_ms? number for the responses still open after that; 5,000 by default
 
@@ -55,8 +56,9 @@ end
 function M.run(server, options)
   options = options or {}
   local signals <close> = require("hippodb_agent.core.terminal").signals("TERM", "INT")
-  io.stdout:write(table.concat({ "Listening on " .. server.url, table.unpack(options.lines or {}) }, "\n"), "\n")
-  io.stdout:flush()
+  local output = options.output or io.stdout
+  output:write(table.concat({ "Listening on " .. server.url, table.unpack(options.lines or {}) }, "\n"), "\n")
+  output:flush()
   signals:wait()
   local draining = task.spawn(function()
     if options.drain then options.drain() end

@@ -82,6 +82,7 @@ local RESPONSE = {
 ---@param body? string
 ---@param content_type? string
 local function respond(response, status, headers, body, content_type)
+  ---@type table<string, string|number|nil>
   local all = { ["content-type"] = content_type }
   for name, value in pairs(response.headers or NO_HEADERS) do
     all[name:lower()] = value
@@ -221,7 +222,7 @@ function M.listen(options)
     listener = listener,
     task = task.detach(accept_all, listener, options.handler),
   }
-  return setmetatable(server, Server)
+  return setmetatable(server, Server), nil
 end
 
 return M

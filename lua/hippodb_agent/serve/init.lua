@@ -67,11 +67,8 @@ local function share(request, response)
   headers["access-control-allow-origin"] = request.headers.origin
   headers["access-control-expose-headers"] = "mcp-session-id, retry-after, x-conversation-id"
   if request.method ~= "OPTIONS" then return false end
-  response:send(204, "", {
-    ["access-control-allow-methods"] = "GET, POST, DELETE",
-    ["access-control-allow-headers"] = asked ~= "" and asked or nil,
-    ["access-control-max-age"] = 600,
-  })
+  if asked and asked:find("^[ -~]+$") then headers["access-control-allow-headers"] = asked end
+  response:send(204, "", { ["access-control-allow-methods"] = "GET, POST, DELETE", ["access-control-max-age"] = 600 })
   return true
 end
 

@@ -6,6 +6,7 @@ local M = {}
 local BOUNDS_S = { 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300 }
 
 ---Name, type, the names of its labels, help.
+---@type [string, string, string[], string][]
 local FAMILIES = {
   { "http_responses_total", "counter", { "code" }, "Responses, by status." },
   { "http_connections", "gauge", {}, "Open connections." },
@@ -77,7 +78,7 @@ function Metrics:render()
   local lines = {}
   local function line(...) lines[#lines + 1] = string.format(...) end
   for _, family in ipairs(FAMILIES) do
-    local name, kind, names, help = table.unpack(family)
+    local name, kind, names, help = family[1], family[2], family[3], family[4]
     local series = self.series[name]
     line("# HELP hippo_%s %s\n# TYPE hippo_%s %s", name, help, name, kind)
     for _, key in ipairs(json.keys(series)) do

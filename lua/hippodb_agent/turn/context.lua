@@ -11,6 +11,7 @@ local M = {}
 ---@field apis table<string, hippo.Backend>
 ---@field memory any this user's memory; nil with MEMORY off
 ---@field log table<"debug"|"info"|"warn"|"error", fun(...)> writes to the agent log, masked; may itself be called
+---@field client? hippo.McpClient when an MCP client calls the tool directly
 ---@field progress fun(progress: number, total: number?, message: string?) sends a "tool_progress" event
 
 ---@param turn hippo.Turn

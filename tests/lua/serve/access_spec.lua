@@ -40,6 +40,7 @@ describe("who is calling", function()
     local rig <close> = serving.start({ model = { "Hello", "Again" } })
     assert.equal(200, rig:fetch("POST", MESSAGES, { text = "Hi" }).status)
     assert.equal(200, rig:fetch("POST", MESSAGES, { text = "Hi" }, { key = "a-placeholder" }).status)
+    assert.equal(401, rig:fetch("GET", "conversations", nil, { headers = { ["x-forwarded-for"] = "x" } }).status)
     for _, request in ipairs({
       { "POST", MESSAGES, { text = "Hi", user = "ann" } },
       { "POST", MESSAGES .. "?user=ann", { text = "Hi" } },

@@ -19,7 +19,7 @@ end
 
 describe("hippo serve", function()
   it("prints its URL and a link with the operator key, which is private and lasts", function()
-    local folder = folders.with({ ["agent.lua"] = role("shop") })
+    local folder = folders.with({ ["agent.lua"] = 'print("loading")\n' .. role("shop") })
     local keys = {}
     for i = 1, 2 do
       local process <close>, url, key = start(folder)

@@ -50,8 +50,7 @@ function M.send(visit)
       options.on_event = on_event
       return visit.agent:start(text, options)
     end)
-  options = nil -- its images are not needed for the length of the turn
-  run:attend(visit.response, caller, is_stream and 0 or nil)
+  return run:attend(visit.response, caller, is_stream and 0 or nil) -- a tail call, which lets go of the images
 end
 
 ---@param visit hippo.Visit

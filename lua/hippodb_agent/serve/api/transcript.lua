@@ -7,6 +7,8 @@ local text = require("hippodb_agent.core.text")
 
 local M = {}
 
+local MAX_HISTORY = 200
+
 ---@class hippo.Transcript
 ---@field text string the new message
 ---@field images? table[]
@@ -25,7 +27,8 @@ local function read_part(part, at, with_images)
   if kind == "text" and type(part.text) == "string" then return part.text end
   if not with_images then return nil end
   local url = kind == "image_url" and type(part.image_url) == "table" and part.image_url.url
-  local media_type, start = (type(url) == "string" and url or ""):match("^data:([^;,]+);base64,()")
+  url = type(url) == "string" and url or ""
+  local media_type, start = url:match("^data:([^;,]+);base64,()")
   if not media_type then
     errors.raise("invalid", "messages[%d]: a part must be text, or an image in a data: URL", at)
   end
@@ -72,20 +75,25 @@ function M.read(messages, agent, user)
       history[#history + 1], digest = { role = role, content = content }, extend(digest, role --[[@as string]], content)
     end
   end
+  history = table.move(history, math.max(#history - MAX_HISTORY, 0) + 1, #history, 1, {})
   local said = { history = history[1] and history, before = digest }
-  said.text, said.images = read_content(last.content, #messages - 1, true)
+  said.text, said.images = read_content(messages[#messages].content, #messages - 1, true)
   said.through = said.text:find("%S") and extend(digest, "user", said.text) or digest
   return setmetatable(said, Transcript)
 end
+
+---@param bytes string
+---@return string
+local function named(bytes) return "chat-" .. crypto.hex(bytes) end
 
 ---A conversation is handed out once, so an edited or regenerated message starts another.
 ---@param threads hippo.Recent
 ---@param request_id string? a repeat must reach the conversation that answered it
 ---@return string
 function Transcript:conversation(threads, request_id)
-  if not request_id then return threads:take(self.before) or "chat-" .. crypto.hex(crypto.random(8)) end
+  if not request_id then return threads:take(self.before) or named(crypto.random(8)) end
   local key = extend(self.through, "request", request_id)
-  local conversation = threads:get(key) or threads:take(self.before) or "chat-" .. crypto.hex(key:sub(1, 8))
+  local conversation = threads:get(key) or threads:take(self.before) or named(key:sub(1, 8))
   threads:set(key, conversation)
   return conversation
 end

@@ -27,6 +27,7 @@ function showAgent(agents) {
   remember({ agent: agent.name });
   document.title = `${agent.display_name} · hippo`;
   $("model").textContent = agent.model ?? "";
+  $("tab-memory").hidden = !agent.memory;
   $("reload-error").hidden = !agent.reload_error;
   $("reload-error").querySelector("pre").textContent = agent.reload_error ?? "";
 }
