@@ -109,7 +109,8 @@ void hippo_llm_say(hippo_llm_decoder *decoder, hippo_llm_kind kind, int64_t inde
 
 static bool is_object(hippo_str text) {
     hippo_json_reader reader = hippo_json_reader_of(text);
-    return hippo_json_peek(&reader) == HIPPO_JSON_OBJECT && hippo_json_valid(text);
+    bool closed = text.len > 0 && text.data[text.len - 1] == '}'; /* spares most fragments a scan of all before */
+    return closed && hippo_json_peek(&reader) == HIPPO_JSON_OBJECT && hippo_json_valid(text);
 }
 
 /* The call that a fragment continues. Some servers give every call index 0, or no index, or one id. So a new id

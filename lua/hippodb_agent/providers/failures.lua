@@ -106,6 +106,9 @@ local function from_reply(failure, err)
     and not mentions(lower, LASTING)
   local words = words_of(detail, body)
   if not status then return words end
+  if status == 404 and not detail.message and not detail.error then
+    words = "no such route; does the base URL end in its version, such as /v1? " .. words
+  end
   return ("HTTP %d%s%s"):format(status, words == "" and "" or ": ", words)
 end
 

@@ -39,6 +39,11 @@ describe("a provider's error", function()
     assert.matches("cannot connect to 127.0.0.1", err.message, 1, true)
   end)
 
+  it("points at the base URL when the route is unknown", function()
+    local rig <close> = models.rig({ { status = 404, body = "Not Found" } })
+    assert.matches("does the base URL end in its version", rig:chat().error.message)
+  end)
+
   it("is one short line of text that never holds the key", function()
     local rig <close> =
       models.rig({ { status = 401, body = "Bad key test-key-123\r\n\27[2J\xFF" .. ("x"):rep(200000) } })

@@ -119,7 +119,10 @@ describe("the bound on history", function()
 
   it("keeps 15 rounds of results within the model's window", function()
     local rig <close> = models.rig(
-      function(request) return #request.raw > 16000 * 3 and TOO_LONG or #request.messages < 31 and calling() or "Done" end,
+      function(request)
+        if #request.raw > 16000 * 3 then return TOO_LONG end
+        return #request.messages < 31 and calling() or "Done"
+      end,
       { tools = returning(20000), settings = { llm_context_tokens = 16000 } }
     )
     local turn = rig:chat()

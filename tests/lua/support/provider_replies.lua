@@ -73,7 +73,7 @@ function DIALECTS.anthropic(reply)
     cache_read_input_tokens = reply.usage.cached,
   }
   local blocks, events = json.array(), { { type = "message_start", message = { usage = usage } } }
-  local function delta(fields) events[#events + 1] = { type = "content_block_delta", index = #blocks, delta = fields } end
+  local function delta(piece) table.insert(events, { type = "content_block_delta", index = #blocks, delta = piece }) end
   local function open(block)
     events[#events + 1] = { type = "content_block_start", index = #blocks, content_block = block }
   end
