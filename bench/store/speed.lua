@@ -107,7 +107,7 @@ local function measure_scale()
     batch[number] = {
       label = concept.label,
       description = concept.description,
-      facts = { { attribute = "kind", value = concept.value } },
+      facts = { { attribute = "kind", value = concept.value }, { attribute = "shop", value = concepts[1].label } },
     }
   end
   report_rate(

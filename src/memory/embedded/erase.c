@@ -6,9 +6,14 @@
 /* A shorter value, such as "2" or "yes", identifies a turn only together with what it is the value of. */
 enum { TELLING_BYTES = 4 };
 
+/* A turn goes if it holds `text`, and also `context` if that is not empty. Both are folded. */
+typedef struct {
+    hippo_str text, context;
+} phrase_pair;
+
 typedef struct {
     int64_t concepts, facts, events, edges, turns;
-    hippo_buf texts;
+    hippo_buf texts, phrases;
 } erasure;
 
 /* Reads the ids first, since the caller changes the rows. */
@@ -19,8 +24,7 @@ static hippo_scores ids_of(hippo_txn *t, sqlite3_stmt *rows) {
 }
 
 /* A request and its reply go together. */
-static void erase_turn_rows(hippo_txn *t, erasure *job, sqlite3_stmt *rows) {
-    hippo_scores ids = ids_of(t, rows);
+static void erase_turns(hippo_txn *t, erasure *job, hippo_scores ids) {
     for (size_t i = 0, count = ids.count; i < count; i++) {
         int64_t partner = HIPPO_RUN(
             t, "SELECT request + reply - ?1 FROM exchange WHERE request IN (?1, ?1 - 1) AND ?1 IN (request, reply)",
@@ -32,18 +36,43 @@ static void erase_turn_rows(hippo_txn *t, erasure *job, sqlite3_stmt *rows) {
     hippo_txn_release_scores(t, &ids);
 }
 
-/* Erases the turns that hold `text`, and also `context` if that is not NULL. */
+/* Dooms the turns that hold `text`, and also `context` if that is not NULL. */
 static void erase_turns_holding(hippo_txn *t, erasure *job, const char *text, const char *context) {
-    erase_turn_rows(
-        t, job,
-        HIPPO_QUERY(t,
-                    "SELECT id FROM turn WHERE (holds(text, ?1) OR holds(caption, ?1) OR (NOT traits & 4 AND"
-                    " holds(speaker, ?1))) AND (?2 IS NULL OR holds(text, ?2)) UNION SELECT request FROM exchange,"
-                    " json_tree(metadata) WHERE ?2 IS NULL AND (holds(atom, ?1) OR holds(key, ?1))",
-                    hippo_txn_fold(t, text), context ? hippo_txn_fold(t, context) : NULL));
+    phrase_pair pair = {hippo_str_of(hippo_txn_fold(t, text)), hippo_str_of(hippo_txn_fold(t, context))};
+    hippo_buf_add(&job->phrases, &pair, sizeof pair);
     if (context) return;
     hippo_json_write_comma(&job->texts);
     hippo_json_write_string(&job->texts, hippo_str_of(text));
+}
+
+static bool is_doomed(const erasure *job, hippo_str folded) {
+    const phrase_pair *pairs = (const phrase_pair *)(void *)job->phrases.data;
+    for (size_t i = 0; i < job->phrases.len / sizeof *pairs; i++) {
+        if (!hippo_holds_phrase(folded, pairs[i].text)) continue;
+        if (pairs[i].context.len == 0 || hippo_holds_phrase(folded, pairs[i].context)) return true;
+    }
+    return false;
+}
+
+/* One pass serves all the phrases. */
+static void erase_doomed_turns(hippo_txn *t, erasure *job) {
+    if (job->phrases.len == 0) return;
+    sqlite3_stmt *rows =
+        HIPPO_QUERY(t,
+                    "SELECT id, text FROM turn UNION ALL SELECT id, caption FROM turn WHERE caption NOT NULL"
+                    " UNION ALL SELECT id, speaker FROM turn WHERE NOT traits & ? AND speaker NOT NULL"
+                    " UNION ALL SELECT request, iif(typeof(key) = 'text', key, '') || ' ' || coalesce(atom, '')"
+                    " FROM exchange, json_tree(metadata)",
+                    HIPPO_TURN_LOGGED);
+    hippo_scores doomed = {0};
+    hippo_buf folded = {0};
+    while (hippo_sql_next(t, rows)) {
+        folded.len = 0;
+        hippo_fold_name(&folded, hippo_sql_str(rows, 1));
+        if (is_doomed(job, hippo_buf_str(&folded))) hippo_scores_at(&doomed, sqlite3_column_int64(rows, 0));
+    }
+    hippo_txn_release_buf(t, &folded);
+    erase_turns(t, job, doomed);
 }
 
 /* The text without the sentences that hold `phrase`; nothing, if it spans them. */
@@ -260,9 +289,12 @@ void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
         erase_text(t, &job, hippo_arg_required(t, args, "text"));
     } else {
         const char *id = hippo_arg_required(t, args, "id");
-        erase_turn_rows(t, &job,
-                        HIPPO_QUERY(t, "SELECT id FROM turn u WHERE CAST(" HIPPO_SQL_TURN_ID " AS TEXT) = ?", id));
+        erase_turns(
+            t, &job,
+            ids_of(t, HIPPO_QUERY(t, "SELECT id FROM turn u WHERE CAST(" HIPPO_SQL_TURN_ID " AS TEXT) = ?", id)));
     }
+    erase_doomed_turns(t, &job);
+    hippo_txn_release_buf(t, &job.phrases);
     hippo_reply_open(t, "erased", '{');
     hippo_reply_int(t, "concepts", job.concepts);
     hippo_reply_int(t, "facts", job.facts);

@@ -107,7 +107,7 @@ static void link_by_rule(hippo_txn *t, int64_t a, int64_t b, hippo_edge_type typ
     if (a == b || hippo_concept_as_of(t, b, HIPPO_PRESENT) != b) return;
     if (HIPPO_RUN(t,
                   "SELECT 1 FROM edge INDEXED BY edge_target WHERE target IN (?1, ?2) AND " HIPPO_SQL_ANY_EDGE_TYPE
-                  " AND source = ?1 + ?2 - target AND retired_by IS NULL"
+                  " AND source IN (?1, ?2) AND source <> target AND retired_by IS NULL"
                   " AND NOT (made_by IS 0 AND retired IS NULL AND type < ?3) LIMIT 1",
                   a, b, type)) {
         return;
@@ -133,7 +133,8 @@ static void retire_unfounded_links(hippo_txn *t, int64_t concept) {
             continue;
         HIPPO_RUN(t,
                   "UPDATE edge INDEXED BY edge_target SET retired = max(written, ?3), retired_by = 0 WHERE target IN"
-                  " (?1, ?2) AND type IN (0, 1) AND source = ?1 + ?2 - target AND made_by = 0 AND retired IS NULL",
+                  " (?1, ?2) AND type IN (0, 1) AND source IN (?1, ?2) AND source <> target AND made_by = 0 AND "
+                  "retired IS NULL",
                   concept, other->doc, t->now);
     }
     hippo_txn_release_scores(t, &linked);
