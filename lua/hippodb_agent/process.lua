@@ -37,7 +37,9 @@ function Process.start(argv, options)
     env[#env + 1] = name .. "=" .. value
   end
   local child, pid = core.start(argv, env, options)
-  if not child then return nil, pid end
+  if not child then
+    return nil, pid --[[@as hippo.Error]]
+  end
   return setmetatable({ child = child, pid = pid, name = argv[1] }, Process)
 end
 
@@ -58,7 +60,7 @@ function Process:await(poll, timeout_ms)
     if self.child:is_full() then return self:failure("too_large", "wrote more output than max_bytes allows") end
     if self.child:exited() then return nil end
     if not self.child:changed(deadline and math.max(0, deadline - time.monotonic_ms())) then
-      return self:failure("timeout", ("took over %d ms"):format(math.ceil(timeout_ms)))
+      return self:failure("timeout", ("took over %d ms"):format(math.ceil(timeout_ms or 0)))
     end
   end
   return self:failure("cancelled", "was closed")

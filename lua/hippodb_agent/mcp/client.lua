@@ -32,9 +32,7 @@ Client.__index = Client
 
 ---@param server hippo.McpServer
 ---@return hippo.McpClient
-function Client.new(server)
-  return setmetatable({ server = server, changed = task.signal(), header_paths = {} }, Client)
-end
+function Client.new(server) return setmetatable({ server = server, changed = task.signal(), header_paths = {} }, Client) end
 
 ---Runs `fn` within the server's limit for connecting and listing.
 ---@private
@@ -187,8 +185,9 @@ function Client:call(name, args, options)
     elseif result.resultType == "input_required" then
       params = { name = name, arguments = args, requestState = result.requestState }
       if type(result.inputRequests) == "table" then
-        params.inputResponses, err = gather_input(result.inputRequests, options)
-        if err then return nil, err end
+        local responses, unanswerable = gather_input(result.inputRequests, options)
+        if not responses then return nil, unanswerable end
+        params.inputResponses = responses
       end
     elseif result.resultType == nil or result.resultType == "complete" then
       return result

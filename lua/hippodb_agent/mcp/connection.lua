@@ -102,7 +102,7 @@ end
 function Connection:request(method, params, options)
   self.last_id = self.last_id + 1
   local id, headers = self.last_id, {}
-  local meta = { progressToken = options and options.on_progress and id }
+  local meta = { progressToken = options and options.on_progress and id } ---@type table<string, any>
   if self:is_stateless() then
     meta[protocol.META.version] = protocol.STATELESS
     meta[protocol.META.client_info] = CLIENT_INFO
@@ -146,9 +146,9 @@ function Connection:discover(timeout_ms)
   self.transport.revision = protocol.STATELESS
   local probe <close> = task.spawn(function()
     local result, err = self:request("server/discover", {})
-    local is_refused = err and err.rpc_code == protocol.ERROR.unsupported_version and type(err.rpc_data) == "table"
-    if is_refused and lists_stateless(err.rpc_data.supported) then return self:request("server/discover", {}) end
-    return result, err
+    local refusal = err and err.rpc_code == protocol.ERROR.unsupported_version and err.rpc_data
+    if type(refusal) ~= "table" or not lists_stateless(refusal.supported) then return result, err end
+    return self:request("server/discover", {})
   end)
   if probe:join(timeout_ms) == nil then return nil, errors.new("timeout", "the server does not answer") end
   local result, err = probe:wait()

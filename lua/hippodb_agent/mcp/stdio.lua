@@ -6,7 +6,7 @@ local protocol = require("hippodb_agent.mcp.protocol")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 
-local STDERR_TAIL_BYTES, LINGER_MS = 2000, 500
+local STDERR_TAIL_BYTES, LINGER_MS, NOT_FOUND_STATUS = 2000, 500, 127
 
 ---@class hippo.McpStdio: hippo.McpTransport
 ---@field private process hippo.Process
@@ -15,18 +15,21 @@ local Stdio = {}
 Stdio.__index = Stdio
 
 ---@return hippo.Error
-local function exit_error(process)
+local function exit_error(process, server)
   local result, err = process:wait(0)
   if not result then
     return err --[[@as hippo.Error]]
   end
   local how = result.code and "exited with status " .. result.code or "was ended by signal " .. tostring(result.signal)
   local tail = text.trim(text.repair(result.stderr))
+  if result.code == NOT_FOUND_STATUS and not (server.env or {}).PATH then
+    how = how .. ', perhaps for lack of env = { PATH = "${PATH}" }'
+  end
   return errors.new("connection", "the server " .. how .. (tail == "" and "" or ": " .. tail))
 end
 
 ---@private
-function Stdio:read_all(on_message)
+function Stdio:read_all(server, on_message)
   for line in function() return self.process:read_line() end do
     local message = json.decode(line)
     local kind = protocol.kind(message) -- nil for what a careless server logs to stdout
@@ -38,7 +41,7 @@ function Stdio:read_all(on_message)
       on_message(message)
     end
   end
-  self:close(exit_error(self.process))
+  self:close(exit_error(self.process, server))
 end
 
 ---@param server hippo.McpServer
@@ -53,7 +56,7 @@ function Stdio.open(server, on_message)
   })
   if not process then return nil, err end
   local self = setmetatable({ process = process, pending = {} }, Stdio)
-  task.detach(self.read_all, self, on_message)
+  task.detach(self.read_all, self, server, on_message)
   return self
 end
 

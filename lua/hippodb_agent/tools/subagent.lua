@@ -12,6 +12,9 @@ local M = {}
 local MAX_DEPTH, DEFAULT_TIMEOUT_MS, WIND_DOWN_MS = 4, 600000, 10000
 local INHERITED = "settings use_environment variables watch offline isolated ephemeral scripted_model backends"
 
+---@class hippo.Tool
+---@field subagent? { path: string }
+
 ---@class hippo.SubagentSpec: hippo.Tool
 ---@field path string the agent's folder or file, relative to the caller's
 

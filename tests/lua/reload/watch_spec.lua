@@ -100,6 +100,29 @@ describe("hot reload", function()
     assert.equal(2, agent:call("version"))
   end)
 
+  it("is on in hippo chat", function()
+    local server <close> = provider.start(function(request) return request.system end)
+    local function role(prompt) return ("return { name = 'live', builtins = {}, system_prompt = %q }"):format(prompt) end
+    local folder, env = folders.with({ ["agent.lua"] = role("First") }), {}
+    for name, value in pairs(server:settings()) do
+      env[name:upper()] = tostring(value)
+    end
+    local chat <close> =
+      assert(hippo.exec({ os.getenv("HIPPO"), "chat", folder, "--json" }, { stream = true, env = env }))
+    local function next_event(kind)
+      repeat
+        local event = hippo.json.decode(assert(chat:read_line(20000), chat:stderr()))
+        if event.type == kind then return event end
+      until false
+    end
+    chat:write("Hello\n")
+    assert.equal("First", next_event("response").content)
+    fs.write_private(folder .. "/agent.lua", role("Second"))
+    assert.is_true(next_event("reload").ok)
+    chat:write("Hello\n")
+    assert.equal("Second", next_event("response").content)
+  end)
+
   it("ignores other files, and a save that changes nothing", function()
     local agent <close>, save, folder, events = watched({ ["tools/a.lua"] = tool("return 1") })
     for path, text in pairs({

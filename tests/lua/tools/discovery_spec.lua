@@ -256,6 +256,33 @@ describe("the tools in the fabric", function()
     agent:close()
   end)
 
+  it("reach a memory server; with that down, discovery works all the same", function()
+    local store <close> = assert(hippo.memory({}))
+    local server = assert(require("hippodb_agent.memory.server").listen({ store = store }))
+    local agent <close> = testing.open(role({}), { hippodb_url = server.url })
+    assert.equal(40, #agent:request("tool_index").learned)
+    assert.equal("Handles widget07", store:fabric("many"):inspect("w07").description)
+    server:close()
+    assert.equal(40, #agent:request("tool_index", { force = true }).failed)
+    assert.same({ "w07" }, find(agent, "widget07"))
+  end)
+
+  it("go one by one to an engine without batches, but for one that it would merge into another label", function()
+    local store <close> = assert(hippo.memory({}))
+    store:learn("pay_later", { type = "DOMAIN" })
+    store.is_remote = true
+    function store.batch() return nil, { code = "unsupported" } end
+    local mirror = require("hippodb_agent.tools.discovery.mirror").new({
+      memory = { shared = store },
+      log = { info = function() end },
+      background = function(_, _, ...) return hippo.spawn(...) end,
+    })
+    mirror:update({ tool("a_b", ""), tool("pay", ""), tool("x_a_b", "") })
+    local report = mirror:wait()
+    assert.same({ { "a_b", "x_a_b" }, { pay = "pay_later" } }, { report.learned, report.conflicts })
+    assert.equal("TOOL", store:inspect("x_a_b").type)
+  end)
+
   it("never overwrite a concept of another type", function()
     local folder = folders.with({ ["seed.yaml"] = "concepts: [{ label: Refund, description: Our policy }]" })
     local report, agent <close> =

@@ -1,6 +1,7 @@
 ---Arithmetic as Python writes it, evaluated while it is parsed. Nothing is ever handed to `load`.
 ---A value is a float, or an exact integer held as its decimal digits.
 local bignum = require("hippodb_agent.core.bignum")
+local errors = require("hippodb_agent.errors")
 
 local M = {}
 
@@ -8,7 +9,7 @@ local MAX_DEPTH, MAX_DIGITS, MAX_EXPONENT = 100, 4000, 1000
 
 ---@alias hippo.CalcValue number|string
 
-local function refuse(message, ...) error({ code = "invalid", message = message:format(...) }, 0) end
+local function refuse(message, ...) errors.raise("invalid", message, ...) end
 
 local function is_exact(value) return type(value) == "string" end
 
@@ -215,7 +216,7 @@ function M.run(args)
     parser:expect("$")
     return result
   end)
-  if not ok then return nil, value end
+  if not ok then return nil, errors.from(value) end
   local result = value
   if is_exact(value) and math.type(tonumber(value)) == "integer" then result = tonumber(value) end
   return { expression = args.expression, result = result, formatted = formatted(value) }

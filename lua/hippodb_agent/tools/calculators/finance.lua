@@ -1,4 +1,5 @@
 ---The bodies of the financial calculators. Their schemas have already checked types and ranges.
+local errors = require("hippodb_agent.errors")
 local json = require("hippodb_agent.core.json")
 
 local M = {}
@@ -229,7 +230,7 @@ function M.tax(args)
     local is_last = index == #args.brackets
     local ceiling = (is_last or (bracket.up_to or 0) == 0) and math.huge or bracket.up_to
     if ceiling <= floor then
-      return nil, { code = "invalid", message = "brackets must ascend, and only the last may be without up_to" }
+      return nil, errors.new("invalid", "brackets must ascend, and only the last may be without up_to")
     end
     local amount = math.min(taxable, ceiling) - floor
     if amount > 0 then

@@ -29,8 +29,9 @@ local MAX_DOMAIN_TOOLS = 12
 local NAMED, SERVED, SERVED_SHARE = 1.5, 1.001, 0.25
 -- What one word of a description can score by BM25 among two dozen tools.
 local CHANCE_POINTS = 3
--- A word that only stands for another, and that more tools than this have, says little and costs much to score.
-local MAX_VARIANT_HOLDERS = 150
+-- A word that more tools than this have says little and costs much to score, so it counts only in the main search,
+-- and only as it was said.
+local COMMON_HOLDERS = 150
 local PART_BYTES, NONE = 4, {}
 local MAX_SENTENCES, PER_SENTENCE = 16, 3
 local CANDIDATES, MAX_QUERY_BYTES, MAX_PARAMETER_DEPTH, MAX_CACHED_TERMS = 50, 4000, 4, 20000
@@ -138,7 +139,7 @@ function Ranking.new(tools, seed)
     numbers[tool.name] = number
     local domain = domain_of(tool)
     domains[domain] = domains[domain] or {}
-    table.insert(domains[domain], number)
+    if not tool.builtin then table.insert(domains[domain], number) end
   end
   domains.general = nil
 
@@ -191,7 +192,7 @@ function Ranking:variants_of(term)
   variants = {}
   local function offer(other, weight)
     local holders = weight > (variants[other] or 0) and self.index:frequency(other) or 0
-    if holders > 0 and (holders <= MAX_VARIANT_HOLDERS or other == term) then variants[other] = weight end
+    if holders > 0 and (holders <= COMMON_HOLDERS or other == term) then variants[other] = weight end
   end
   offer(term, 1)
   topics.each_neighbour(term, offer)
@@ -216,17 +217,20 @@ end
 
 ---Adds a group for each distinct term of `text`.
 ---@private
-function Ranking:add_groups(groups, text, weight)
+---@param most_holders? integer leaves out the terms that more tools have
+function Ranking:add_groups(groups, text, weight, most_holders)
   local terms, counts = retrieval.terms(text), {}
   for _, term in ipairs(terms) do
     counts[term] = (counts[term] or 0) + 1
   end
   for _, term in ipairs(terms) do
-    local variants = counts[term] and self:variants_of(term)
+    local is_wanted = counts[term] and (not most_holders or self.index:frequency(term) <= most_holders)
+    local variants = is_wanted and self:variants_of(term)
     if variants and next(variants) then
       local kind = IS_FILLER[term] and FILLER or term:find("^%d+$") and NUMBER or 1
-      local scale, group = weight * kind * (1 + math.log(counts[term]) / 2), {}
-      for other, worth in pairs(variants) do
+      local scale = weight * kind * (1 + math.log(counts[term]) / 2)
+      local group = scale == 1 and variants or {}
+      for other, worth in pairs(scale == 1 and NONE or variants) do
         group[other] = worth * scale
       end
       groups[#groups + 1] = group
@@ -244,7 +248,7 @@ function Ranking:favour_sentences(text, scores, mask)
   local answers, best = {}, 0
   for sentence in (text .. " "):gsub("[.?!;]%s", "\n"):gmatch("[^\n]+") do
     if #answers == MAX_SENTENCES then break end
-    local groups = self:add_groups({}, sentence, 1)
+    local groups = self:add_groups({}, sentence, 1, COMMON_HOLDERS)
     if #groups > 0 then answers[#answers + 1] = { groups = groups } end
   end
   if #answers < 2 then return end

@@ -17,7 +17,11 @@ local function run(argv, options, name)
   end
   if not result then return nil, err end
   if result.ok then return result.stdout end
-  local status = ("%s failed with status %s. %s"):format(name, result.code or "none", text.cut(result.stderr, 500))
+  local status = ("%s failed with status %s. %s"):format(
+    name,
+    result.code or "none",
+    text.cut(result.stderr --[[@as string]], 500)
+  )
   return nil, errors.new("io", text.trim(status))
 end
 

@@ -110,7 +110,7 @@ local function open_root(runtime, options)
     return runtime:warn("builtins.files: root: %s", tostring(unset))
   end
   if (written or "") == "" then errors.raise("config", "builtins.files: root: %s", tostring(unset or "it is empty")) end
-  local path = canonical(files.join(runtime.dir, written))
+  local path = canonical(files.join(runtime.dir, written --[[@as string]]))
   if (fs.stat(path) or {}).type ~= "directory" then
     errors.raise("config", "builtins.files: root: there is no folder %s", path)
   end

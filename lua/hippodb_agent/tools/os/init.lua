@@ -1,6 +1,9 @@
 ---The tools that reach the operating system. Each family is off until the role's `builtins` grants it.
 local M = {}
 
+---@class hippo.Tool
+---@field is_granted? boolean a built-in that the role asked for, which discovery treats as one of its own
+
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   for _, family in ipairs({ "system", "files", "desktop" }) do
