@@ -36,11 +36,9 @@ function Process.start(argv, options)
   for name, value in pairs(options.env or {}) do
     env[#env + 1] = name .. "=" .. value
   end
-  local child, pid = core.start(argv, env, options)
-  if not child then
-    return nil, pid --[[@as hippo.Error]]
-  end
-  return setmetatable({ child = child, pid = pid, name = argv[1] }, Process)
+  local child, err = core.start(argv, env, options)
+  if not child then return nil, err end
+  return setmetatable({ child = child, pid = child:pid(), name = argv[1] }, Process)
 end
 
 ---@private

@@ -30,6 +30,9 @@ function Child:exited() end
 ---@return true?, hippo.Error?
 function Child:write(bytes) end
 
+---@return integer
+function Child:pid() end
+
 function Child:end_input() end
 
 ---@param signal? hippo.SignalName
@@ -42,7 +45,7 @@ local process = {}
 ---@param argv string[]
 ---@param env? string[] NAME=value; nil for our own environment
 ---@param options hippo.ProcessOptions
----@return hippo.Child? child, any pid_or_error
+---@return hippo.Child?, hippo.Error?
 function process.start(argv, env, options) end
 
 return process

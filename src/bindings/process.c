@@ -57,6 +57,11 @@ static int l_is_full(lua_State *L) {
     return 1;
 }
 
+static int l_pid(lua_State *L) {
+    lua_pushinteger(L, hippo_process_id(check_open(L)));
+    return 1;
+}
+
 static int l_stderr(lua_State *L) {
     hippo_lua_push_str(L, hippo_process_stderr(check_open(L)));
     return 1;
@@ -90,8 +95,8 @@ static int l_kill(lua_State *L) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"changed", l_changed}, {"take", l_take}, {"is_full", l_is_full},     {"stderr", l_stderr}, {"exited", l_exited},
-    {"write", l_write},     {"kill", l_kill}, {"end_input", l_end_input}, {NULL, NULL},
+    {"pid", l_pid},       {"changed", l_changed}, {"take", l_take}, {"is_full", l_is_full},     {"stderr", l_stderr},
+    {"exited", l_exited}, {"write", l_write},     {"kill", l_kill}, {"end_input", l_end_input}, {NULL, NULL},
 };
 static const hippo_lua_class CHILD = {"hippo.Child", METHODS, close_box};
 
@@ -131,8 +136,7 @@ static int l_start(lua_State *L) {
     child->max_bytes = options.max_output_bytes;
     hippo_error error;
     if (hippo_process_start(hippo_loop_of(L), &options, &child->process, &error)) return hippo_lua_fail(L, &error);
-    lua_pushinteger(L, hippo_process_id(child->process));
-    return 2;
+    return 1;
 }
 
 HIPPO_BINDING(process) {

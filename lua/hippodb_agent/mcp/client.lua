@@ -32,7 +32,10 @@ Client.__index = Client
 
 ---@param server hippo.McpServer
 ---@return hippo.McpClient
-function Client.new(server) return setmetatable({ server = server, changed = task.signal(), header_paths = {} }, Client) end
+function Client.new(server)
+  local self = { server = server, changed = task.signal(), header_paths = {} }
+  return setmetatable(self, Client)
+end
 
 ---Runs `fn` within the server's limit for connecting and listing.
 ---@private

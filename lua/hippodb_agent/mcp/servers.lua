@@ -92,7 +92,7 @@ function M.resolve(runtime, entry)
     unset = unset or err
     return filled
   end
-  ---@type table
+  ---@type table<string, any>
   local server = { connect_timeout_ms = entry.connect_timeout_ms, elicit = entry.elicit ~= nil }
   for _, field in ipairs({ "command", "args", "env", "cwd", "url", "headers", "bearer" }) do
     server[field] = expand(entry[field])

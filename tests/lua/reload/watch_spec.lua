@@ -102,7 +102,7 @@ describe("hot reload", function()
 
   it("is on in hippo chat", function()
     local server <close> = provider.start(function(request) return request.system end)
-    local function role(prompt) return ("return { name = 'live', builtins = {}, system_prompt = %q }"):format(prompt) end
+    local function role(prompt) return ("return { name = 'live', system_prompt = %q }"):format(prompt) end
     local folder, env = folders.with({ ["agent.lua"] = role("First") }), {}
     for name, value in pairs(server:settings()) do
       env[name:upper()] = tostring(value)

@@ -110,7 +110,10 @@ local function send(memory, calls, has_batches)
   end
 end
 
-local function ingest(concept) return { op = "ingest", args = { concepts = { concept }, skip_identity_check = true } } end
+local function ingest(concept)
+  local args = { concepts = { concept }, skip_identity_check = true }
+  return { op = "ingest", args = args }
+end
 
 ---Adds the calls that bring a tool's links up to date.
 local function add_links(calls, entry, is_mirrored, report)
