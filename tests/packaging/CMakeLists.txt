@@ -1,0 +1,20 @@
+# A host's own project, which gets the library from a git URL if HIPPO_GIT is given, and else from an installation.
+cmake_minimum_required(VERSION 3.20)
+project(host C)
+
+if(HIPPO_GIT)
+  include(FetchContent)
+  FetchContent_Declare(hippodb_agent GIT_REPOSITORY ${HIPPO_GIT} GIT_TAG ${HIPPO_TAG})
+  FetchContent_MakeAvailable(hippodb_agent)
+else()
+  find_package(hippodb_agent 0.1 REQUIRED COMPONENTS static hidden_lua)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
+  add_executable(beside_luajit blocking.c beside_luajit.c)
+  target_link_libraries(beside_luajit PRIVATE hippodb_agent::hidden_lua PkgConfig::LUAJIT)
+endif()
+
+add_executable(shared blocking.c)
+target_link_libraries(shared PRIVATE hippodb_agent::hippodb_agent)
+add_executable(static blocking.c)
+target_link_libraries(static PRIVATE hippodb_agent::static)
