@@ -260,9 +260,9 @@ static void run_subscribe(command *c) {
     }
     *sub = (subscription){.completed.run = on_completed, .nats = nats, .id = c->number, .users = 2};
     const char *subject = c->strings[0], *queue = c->strings[1];
-    natsStatus s = queue ? lib->natsConnection_QueueSubscribe(&sub->handle, nats->connection, subject, queue,
-                                                              on_message, sub)
-                         : lib->natsConnection_Subscribe(&sub->handle, nats->connection, subject, on_message, sub);
+    natsStatus s =
+        queue ? lib->natsConnection_QueueSubscribe(&sub->handle, nats->connection, subject, queue, on_message, sub)
+              : lib->natsConnection_Subscribe(&sub->handle, nats->connection, subject, on_message, sub);
     if (s) {
         post_text(nats, HIPPO_NATS_CLOSED, HIPPO_CONNECTION, cause_of(nats, s));
         free(sub);

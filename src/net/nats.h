@@ -44,7 +44,8 @@ typedef struct {
     const char *headers[HIPPO_NATS_MAX_HEADERS][2]; /* name and value; unused ones are NULL */
 } hippo_nats_message;
 
-/* Starts to connect. `on_event` is called from the loop whenever one is waiting. The connection keeps the loop alive. */
+/* Starts to connect. `on_event` is called from the loop whenever one is waiting. The connection keeps the loop alive.
+ */
 hippo_status hippo_nats_open(hippo_loop *loop, const hippo_nats_options *options, void (*on_event)(void *data),
                              void *data, hippo_nats **out, hippo_error *error);
 

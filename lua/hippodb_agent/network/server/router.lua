@@ -10,8 +10,8 @@ local OUTBOX = "network.outbox"
 local RECEIPT_TIMEOUT_MS = 3000
 local REPLY_WINDOW_MS = 3600 * 1000
 
----Remembers who was asked, so that they may answer an agent that they could not otherwise write to. Entries last for one
----to two windows.
+---Remembers who was asked, so that they may answer an agent that they could not otherwise write to. Entries last for
+---one to two windows.
 local function open_requests()
   local young, old, turned_ms = {}, {}, time.monotonic_ms()
   local function key(asker, asked, id) return ("%s %s %s"):format(asker, asked, id) end

@@ -1,5 +1,5 @@
----The queue of requests, and their results. A request stays on its conversation's subject until its result is stored, so
----the first one there is the one whose turn it is.
+---The queue of requests, and their results. A request stays on its conversation's subject until its result is stored,
+---so the first one there is the one whose turn it is.
 local Client = require("hippodb_agent.network.client")
 local jetstream = require("hippodb_agent.network.workers.jetstream")
 local json = require("hippodb_agent.core.json")

@@ -1,5 +1,5 @@
----A worker: takes jobs from the queue and runs them on its agent. JetStream gives a job to another worker when its lease
----runs out, so a job may be attempted twice, even at once. The journal's revisions let only one attempt write.
+---A worker: takes jobs from the queue and runs them on its agent. JetStream gives a job to another worker when its
+---lease runs out, so a job may be attempted twice, even at once. The journal's revisions let only one attempt write.
 local attempts = require("hippodb_agent.network.workers.attempt")
 local errors = require("hippodb_agent.errors")
 local layout = require("hippodb_agent.network.workers.layout")
