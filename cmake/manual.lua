@@ -57,7 +57,7 @@ add(".SH", "ENVIRONMENT", "Each setting may also stand in the agent's .env, whic
 for _, area in ipairs(require("hippodb_agent.settings.table").areas) do
   add(".SS", area.title)
   for _, setting in ipairs(area.settings) do
-    local default = setting.default ~= nil and " Default: " .. hippo.json.encode(setting.default) .. "." or ""
+    local default = setting.default ~= nil and " Default: " .. hippo.json.encode(setting.default):gsub(",", ", ") .. "." or ""
     add_item(setting.name, setting.help .. default)
   end
 end

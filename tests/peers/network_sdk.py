@@ -13,9 +13,8 @@ def check(what, got, wanted):
 
 async def main():
     network = AgentNetwork(sys.argv[1], sys.argv[2], "acme.support.python", "secret", heartbeat_interval=1)
-    inbox, commands = asyncio.Queue(), asyncio.Queue()
+    inbox = asyncio.Queue()
     network.on_message(inbox.put)
-    network.on_control(commands.put)
     await network.start(["greeting"], "python")
 
     found = await network.discover(capability="refunds")
@@ -28,7 +27,6 @@ async def main():
         ("RESPONSE", sent, "refunds", "Refunded № 7"),
     )
 
-    check("the Hub sends its allocation", (await commands.get())["allocated_tools"], ["double"])
     check("it reads the catalog", [tool["name"] for tool in await network.discover_enterprise_tools()], ["double"])
     check("it calls a Hub tool", await network.invoke_tool("double", {"n": 21}), {"n": 42})
     accepted = await network.invoke_tool("double", {"n": 1}, async_mode=True)

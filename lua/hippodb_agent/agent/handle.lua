@@ -67,7 +67,7 @@ local OPEN_FIELDS = {
 
 ---@class hippo.Agent
 ---@field last_turn? hippo.TurnResult the one that ended last
----@field package handle hippo.Handle
+---@field handle hippo.Handle
 local Agent = {}
 Agent.__index = Agent
 

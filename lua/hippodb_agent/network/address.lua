@@ -47,7 +47,7 @@ function M.from_settings(settings, prefix)
       if err then return fail(name, "is wrong: " .. err.message) end
     end
   end
-  if not address.certificate_file ~= not address.key_file then
+  if (address.certificate_file == nil) ~= (address.key_file == nil) then
     return fail("certificate_file", ("and %s_KEY_FILE go together"):format(prefix:upper()))
   end
   address.tls = address.tls or address.ca_file ~= nil or address.key_file ~= nil

@@ -62,20 +62,22 @@ function COMMANDS.CONFIG_GET(network)
 end
 
 ---Only what a single turn may set can change: that takes effect at once, and names no server or file.
+---@param setting? hippo.Setting
+---@param written any
+---@return any value, string? problem
+local function convert(setting, written)
+  if not setting then return nil, "there is no such setting" end
+  if setting.secret then return nil, "it is a secret" end
+  if not setting.per_turn then return nil, "it cannot change while the agent runs" end
+  return require("hippodb_agent.settings.values").convert(setting, written)
+end
+
 function COMMANDS.CONFIG_UPDATE(network, args)
   if not protocol.is_object(args.settings) then return nil, "settings must be an object" end
   local changes, updated, rejected = assert(network:request("keep")).settings or {}, json.array(), json.array()
   for _, written in ipairs(json.keys(args.settings)) do
     local name = written:lower()
-    local setting = declared[name]
-    local value, problem =
-      nil,
-      not setting and "there is no such setting"
-        or setting.secret and "it is a secret"
-        or not setting.per_turn and "it cannot change while the agent runs"
-    if not problem then
-      value, problem = require("hippodb_agent.settings.values").convert(setting, args.settings[written])
-    end
+    local value, problem = convert(declared[name], args.settings[written])
     if problem then
       rejected[#rejected + 1] = ("%s: %s"):format(written, problem:gsub("^[%u_]+: ", ""))
     else

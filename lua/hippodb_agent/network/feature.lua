@@ -20,6 +20,7 @@ local ROLE_FIELDS = { accept = "strings?", capabilities = "strings?", on_message
 ---@field runtime hippo.Runtime
 ---@field role hippo.NetworkRole
 ---@field hostname string
+---@field hub_entries? table<string, string> what each Hub tool was made from
 ---@field service? hippo.Handle nil when the agent was opened offline
 local Network = {}
 Network.__index = Network

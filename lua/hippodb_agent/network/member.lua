@@ -45,7 +45,7 @@ local FIRST_RETRY_MS, LAST_RETRY_MS = 500, 30000
 local Member = {}
 Member.__index = Member
 
----@type table<string, fun(self: hippo.Member, args: table): any, any>
+---@type table<string, fun(member: hippo.Member, args: table): any, any>
 local METHODS = {}
 
 ---@param arrival table
@@ -64,7 +64,7 @@ end
 
 ---@param failure? hippo.Error
 function Member:report(failure)
-  if not failure ~= not self.failure then self:deliver({ kind = "status", error = failure }) end
+  if (failure == nil) ~= (self.failure == nil) then self:deliver({ kind = "status", error = failure }) end
   self.failure = failure
 end
 
@@ -179,8 +179,8 @@ function Member:subscribe()
     end)
   end
   client:subscribe("enterprise.completed." .. hostname, function(message)
-    local completion = protocol.decode_object(message.data)
-    local id = completion and completion.correlation_id
+    local completion = protocol.decode_object(message.data) or {}
+    local id = completion.correlation_id
     if id and not self:settle(id, completion) and self.invoking > 0 then self.completions[id] = completion end
   end)
 end
@@ -213,13 +213,13 @@ function Member:post(data)
 end
 
 ---Sends an envelope, and with `wait` gives the reply that comes within its ttl.
-function METHODS.send(self, args)
+function METHODS.send(member, args)
   local envelope = args.envelope
-  local reply <close> = args.wait and self:await(envelope.id, envelope.to) or nil
+  local reply <close> = args.wait and member:await(envelope.id, envelope.to) or nil
   local data = json.encode(envelope)
-  local sent, err = self:post(data)
-  if err and err.code == "unregistered" and self:register() then
-    sent, err = self:post(data)
+  local sent, err = member:post(data)
+  if err and err.code == "unregistered" and member:register() then
+    sent, err = member:post(data)
   end
   if reply and reply.value then return reply.value end
   if err then
@@ -233,49 +233,49 @@ function METHODS.send(self, args)
 end
 
 ---A request to one of the network's services.
-function METHODS.ask(self, args)
-  if not self.terms or not self.client.up then return nil, self:offline() end
-  args.body.hostname = self.config.hostname
-  return self.client:ask(args.own and self:own(args.subject) or args.subject, args.body, args.timeout_ms)
+function METHODS.ask(member, args)
+  if not member.terms or not member.client.up then return nil, member:offline() end
+  args.body.hostname = member.config.hostname
+  return member.client:ask(args.own and member:own(args.subject) or args.subject, args.body, args.timeout_ms)
 end
 
 ---Asks the Hub, and waits for the completion of a call that it has only accepted.
-function METHODS.invoke_async(self, args)
-  self.invoking = self.invoking + 1
+function METHODS.invoke_async(member, args)
+  member.invoking = member.invoking + 1
   local _ <close> = setmetatable({}, {
     __close = function()
-      self.invoking = self.invoking - 1
-      if self.invoking == 0 then self.completions = {} end
+      member.invoking = member.invoking - 1
+      if member.invoking == 0 then member.completions = {} end
     end,
   })
-  local answer, err = METHODS.ask(self, args)
+  local answer, err = METHODS.ask(member, args)
   local id = protocol.is_object(answer) and answer.status == "accepted" and answer.correlation_id
   if not id then return answer, err end
-  local completion <close> = self:await(id)
-  completion.value, self.completions[id] = self.completions[id], nil
+  local completion <close> = member:await(id)
+  completion.value, member.completions[id] = member.completions[id], nil
   if not completion.value then completion.settled:wait() end
   return completion.value
 end
 
-function METHODS.discover(self, args)
-  return registry.discover(self.config, args.capability, args.department)
+function METHODS.discover(member, args)
+  return registry.discover(member.config, args.capability, args.department)
 end
 
-function METHODS.respond(self, args)
-  self.client:respond(args.to, args.value)
+function METHODS.respond(member, args)
+  member.client:respond(args.to, args.value)
 end
 
 ---Publishes an event, and adds to the totals.
-function METHODS.record(self, args)
+function METHODS.record(member, args)
   for name, count in pairs(args.counts or {}) do
-    self.totals[name] = self.totals[name] + count
+    member.totals[name] = member.totals[name] + count
   end
-  if args.event then self:publish_event(args.event) end
+  if args.event then member:publish_event(args.event) end
 end
 
-function METHODS.totals(self)
-  local totals = { uptime_seconds = math.floor((time.monotonic_ms() - self.started_ms) / 1000) }
-  for name, count in pairs(self.totals) do
+function METHODS.totals(member)
+  local totals = { uptime_seconds = math.floor((time.monotonic_ms() - member.started_ms) / 1000) }
+  for name, count in pairs(member.totals) do
     totals[name] = count
   end
   totals.active_session = totals.active_session > 0
@@ -283,50 +283,50 @@ function METHODS.totals(self)
 end
 
 ---Adds to what is kept across reloads, and gives all of that.
-function METHODS.keep(self, args)
+function METHODS.keep(member, args)
   for name, value in pairs(args) do
-    self.kept[name] = value
+    member.kept[name] = value
   end
-  return self.kept
+  return member.kept
 end
 
 ---Registers, unless it already is with this profile. After a failure it goes on trying.
-function METHODS.join(self, profile)
-  local changed = json.encode(profile) ~= json.encode(self.profile)
-  self.profile = profile
+function METHODS.join(member, profile)
+  local changed = json.encode(profile) ~= json.encode(member.profile)
+  member.profile = profile
   local _, err
-  if changed or not self.terms then
-    _, err = self:register()
-    self.client:flush()
+  if changed or not member.terms then
+    _, err = member:register()
+    member.client:flush()
   end
-  self.keeper = self.keeper or task.detach(Member.keep, self)
-  return self.terms, err
+  member.keeper = member.keeper or task.detach(Member.keep, member)
+  return member.terms, err
 end
 
 ---Waits for what has arrived. Gives false once this reader has been dismissed.
-function METHODS.next(self, args)
-  while #self.arrivals == 0 and not self.dismissed[args.reader] do
-    self.arrived:wait()
+function METHODS.next(member, args)
+  while #member.arrivals == 0 and not member.dismissed[args.reader] do
+    member.arrived:wait()
   end
-  if self.dismissed[args.reader] then
-    self.dismissed[args.reader] = nil
+  if member.dismissed[args.reader] then
+    member.dismissed[args.reader] = nil
     return false
   end
-  local arrivals = self.arrivals
-  self.arrivals = {}
+  local arrivals = member.arrivals
+  member.arrivals = {}
   return arrivals
 end
 
 ---The reader's successor is told to look again at what is kept, which the reader may have changed meanwhile.
-function METHODS.dismiss(self, args)
-  self.dismissed[args.reader] = true
-  self:deliver({ kind = "refresh" })
+function METHODS.dismiss(member, args)
+  member.dismissed[args.reader] = true
+  member:deliver({ kind = "refresh" })
 end
 
-function METHODS.close(self)
-  if self.keeper then self.keeper:cancel() end
-  if self.terms and not self.config.shared then registry.deregister(self.config) end
-  self.client:close()
+function METHODS.close(member)
+  if member.keeper then member.keeper:cancel() end
+  if member.terms and not member.config.shared then registry.deregister(member.config) end
+  member.client:close()
 end
 
 function Member:handle(method, args)

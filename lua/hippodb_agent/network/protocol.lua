@@ -102,10 +102,9 @@ end
 ---@param fields table
 ---@return hippo.Envelope?, hippo.Error?
 function M.envelope(fields)
-  local written = fields.timestamp or time.now()
-  if type(written) == "string" then written = time.parse(written) end
+  local written = type(fields.timestamp) == "string" and (time.parse(fields.timestamp) or -1) or fields.timestamp or time.now()
   local envelope = {
-    id = fields.id or "msg-" .. M.uuid(),
+    id = fields.id or ("msg-" .. M.uuid()),
     from = fields.from,
     to = fields.to,
     type = fields.type,

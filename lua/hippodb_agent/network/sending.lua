@@ -94,6 +94,7 @@ end
 local INTENT = { type = "string", description = "What it is about, such as a capability's name" }
 local PAYLOAD = { type = "object", description = 'The details, such as {"text": "what you need"}' }
 
+---@type table[]
 local TOOLS = {
   {
     name = "network_discover",

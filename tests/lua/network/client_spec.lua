@@ -72,6 +72,14 @@ describe("the NATS client", function()
     assert.not_matches("hunter2", err.message)
   end)
 
+  it("logs in with a credentials file", function()
+    local operator = require("support.nats_operator").new()
+    local server <close> = nats.start({ config = operator.config })
+    assert.is_true(attempt(server.url, { credentials_file = operator.credentials_file }))
+    local stranger = require("support.nats_operator").new().credentials_file
+    assert.equal("auth", select(2, attempt(server.url, { credentials_file = stranger })).code)
+  end)
+
   it("checks the server's certificate and name, and shows its own", function()
     local folder = folders.with()
     local function certify(name)

@@ -248,6 +248,42 @@ describe("workers", function()
     assert.same({}, front:history())
   end)
 
+  it("run an unchanged agent folder, and share its memory through a server", function()
+    local argv = { os.getenv("HIPPO"), "memory", "serve", "--data", require("support.folders").with(), "--listen", "0" }
+    local memory <close> = assert(hippo.exec(argv, { stream = true }))
+    local fleet <close> = start({ memory = true, hippodb_url = memory:read_line(20000):match("http://%S+"), worker_queue = "clerk" })
+    assert(hippo.exec({ "cp", "-r", "agents/shop/.", fleet.folder }).ok)
+    local front, first = fleet:front(), fleet:add_worker()
+    local fact = { label = "Quokka", description = "The customer's favourite animal" }
+    assert(front:call("memory_remember", fact, { user = "ann" }))
+    fleet:kill(first)
+    fleet:add_worker()
+    local function recalls(user)
+      local turn = front:chat("Which is my favourite animal?", { user = user })
+      assert.equal("completed", turn.status, turn.error)
+      return fleet.provider.requests[#fleet.provider.requests].raw:find("Quokka") ~= nil
+    end
+    assert.same({ true, false }, { recalls("ann"), recalls("bob") })
+  end)
+
+  it("share a hostname on the agent network: one takes a request, and a reply finds the one that waits", function()
+    local rig <close> = require("support.network").start()
+    local fleet <close> = start(rig:settings("acme.desk.clerk"))
+    local role = [[return { name = "clerk", builtins = {}, network = { accept = { "*" } } }]]
+    assert(require("hippodb_agent.core.fs").write_private(fleet.folder .. "/agent.lua", role))
+    local front, leaver = fleet:front(), fleet:add_worker()
+    fleet:add_worker()
+    local other = rig:agent("acme.desk.other", { network = { on_message = function() return { pong = true } end } })
+    for _ = 1, 6 do
+      assert(other:call("network_send", { to = "acme.desk.clerk", intent = "x", wait = true }))
+      assert.is_true(front:call("network_send", { to = "acme.desk.other", intent = "x", wait = true }).reply.pong)
+    end
+    assert.equal(6, #fleet.provider.requests)
+    leaver:kill("TERM")
+    leaver:wait()
+    assert.equal(2, #rig:discover())
+  end)
+
   it("stand behind hippo serve", function()
     local fleet <close> = start()
     fleet:add_worker()

@@ -20,7 +20,7 @@ local SETTINGS = { memory = false, journal = false, logs = false, enable_data_ga
 function M.load(path)
   local names, err = fs.list(path)
   if not names then error(err) end
-  local source = path
+  local source = path ---@type string|hippo.Role
   if not fs.stat(files.join(path, "agent.lua")) then
     local run_file, tools = require("hippodb_agent.agent.loader").load({ role = { name = "hub" } }).run_file, {}
     for _, name in ipairs(names) do

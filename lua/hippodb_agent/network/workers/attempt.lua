@@ -106,7 +106,7 @@ function Attempt:perform()
   return self:submit(job.method, job.args)
 end
 
----@return hippo.Outcome outcome
+---@return hippo.JobOutcome outcome
 ---@return hippo.Error? obstacle with which the outcome does not count, and the job is to be tried again
 function Attempt:run()
   local result, err = self:perform()

@@ -45,10 +45,9 @@ local function conflict()
 end
 
 ---The private methods raise their failures, which the public ones return.
----@generic T
----@param value T
+---@param value any
 ---@param err? hippo.Error
----@return T
+---@return any
 local function must(value, err)
   if err then error(err, 0) end
   return value
@@ -136,7 +135,8 @@ end
 ---@param turns number
 ---@return hippo.JournalEntry[]
 function Journal:entries(last, turns)
-  local newest_first, record, turn = {}, last, nil
+  local newest_first, turn = {}, nil
+  local record = last ---@type hippo.JournalRecord|false|nil
   while record and turns >= 0 do
     for i = #record.entries, 1, -1 do
       local entry = record.entries[i]
@@ -172,7 +172,7 @@ end
 ---@return integer revision
 function Journal:write(user, conversation, expected, batch)
   local lane, id = layout.lane(user, conversation), crypto.hex(crypto.random(12))
-  local last = self.young[expected] or self.old[expected]
+  local last = self.young[expected] or self.old[expected] ---@type hippo.JournalRecord?
   if expected > 0 and not last then
     local revision
     last, revision = self:last(lane)
@@ -336,7 +336,7 @@ Journal.find = public(function(self, prefix)
     local lane, hex = subject:match("([^.]+%.[^.]+)%.(%x+)$")
     local last = hex:sub(1, #wanted) == wanted and self:last(lane)
     for name, body in pairs(last and self:slots(last) or {}) do
-      if crypto.hex(name) == hex then
+      if last and crypto.hex(name) == hex then
         found[#found + 1] = { user = last.user, conversation = last.conversation, name = name, body = body }
       end
     end

@@ -72,7 +72,7 @@ end
 function M.prepare(js, config)
   local ready, err = js.client:connected()
   if not ready then return nil, err end
-  ready, err = js:request("$JS.API.INFO", "", nil, 0)
+  err = select(2, js:request("$JS.API.INFO", "", nil, 0))
   if err and err.cause == "no_responders" then
     return nil, errors.new("config", config.address.shown .. " has no JetStream: start nats-server with -js")
   end

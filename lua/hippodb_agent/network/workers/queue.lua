@@ -21,7 +21,7 @@ local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
 ---@field has_data? boolean the sender will hand `data` over
 ---@field has_listener? boolean
 
----@class hippo.Outcome
+---@class hippo.JobOutcome
 ---@field id string the job's
 ---@field result? any
 ---@field error? hippo.Error
@@ -155,7 +155,7 @@ end
 
 ---A job that has an outcome is not run.
 ---@param job hippo.Job
----@param outcome hippo.Outcome
+---@param outcome hippo.JobOutcome
 ---@return integer? seq, hippo.Error? err
 function Queue:store(job, outcome)
   return self.js:put(self:result_subject(job), outcome)
@@ -163,7 +163,7 @@ end
 
 ---The first that was stored counts.
 ---@param job hippo.Job
----@return hippo.Outcome|false|nil outcome false if there is none yet
+---@return hippo.JobOutcome|false|nil outcome false if there is none yet
 ---@return hippo.Error? err
 function Queue:outcome(job)
   local stored, err = self.js:get(self.results, { seq = 1, next_by_subj = self:result_subject(job) })

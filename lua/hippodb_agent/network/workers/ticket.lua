@@ -63,7 +63,7 @@ end
 
 ---Looks in JetStream for what the news may have missed.
 ---@package
----@return hippo.Outcome?
+---@return hippo.JobOutcome?
 function Ticket:look()
   local held = not self.seq or self.queue:holds(self.seq)
   local outcome = self.queue:outcome(self.job)
@@ -75,9 +75,9 @@ end
 
 ---Passes a stop or a cancel on. A job that no worker holds is given its outcome here.
 ---@package
----@return hippo.Outcome? outcome if it was
+---@return hippo.JobOutcome? outcome if it was
 function Ticket:withdraw()
-  local job, queue, how = self.job, self.queue, self.wanted
+  local job, queue, how = self.job, self.queue, assert(self.wanted)
   local lane = self.seq and layout.lane(job.user, job.conversation) or job.id
   self.passed = how
   if queue:signal(lane, how, job.id) or not self.seq then return nil end
@@ -87,7 +87,7 @@ function Ticket:withdraw()
 end
 
 ---@package
----@return hippo.Outcome
+---@return hippo.JobOutcome
 function Ticket:await_outcome()
   local patience_ms = self.seq and FIRST_LOOK_MS or SILENCE_MS
   while true do

@@ -65,7 +65,7 @@ end
 ---Stores a job's outcome and tells its sender.
 ---@package
 ---@param job hippo.Job
----@param outcome hippo.Outcome
+---@param outcome hippo.JobOutcome
 function Worker:conclude(job, outcome)
   assert(self.queue:store(job, outcome))
   self:announce(job, outcome)
@@ -106,7 +106,7 @@ end
 
 ---@package
 ---@param held hippo.Held
----@return hippo.Outcome
+---@return hippo.JobOutcome
 function Worker:run(held)
   local job, place = held.attempt.job, { epoch = self.consumer.epoch, seq = held.seq }
   if held.deliveries > MAX_DELIVERIES then
@@ -142,7 +142,7 @@ end
 
 ---@package
 ---@param job hippo.Job
----@param outcome hippo.Outcome stored already
+---@param outcome hippo.JobOutcome stored already
 function Worker:announce(job, outcome)
   if not self.queue:tell(job, { outcome = outcome }) then self.queue:tell(job, { stored = true }) end
 end
@@ -195,8 +195,9 @@ end
 ---Asks for as many jobs as there is room for, for ever.
 ---@package
 function Worker:pull()
-  local inbox, owed, status, answered = self.client.inbox .. "pull.", 0, nil, task.signal()
-  local serial, silent = 0, 0
+  local inbox, answered = self.client.inbox .. "pull.", task.signal()
+  local owed, serial, silent = 0, 0, 0
+  local status
   local _ <close> = self.client:subscribe(inbox .. "*", function(message)
     if message.status == 0 then
       owed = owed - 1
