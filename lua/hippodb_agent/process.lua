@@ -38,7 +38,7 @@ function Process.start(argv, options)
   end
   local child, err = core.start(argv, env, options)
   if not child then return nil, err end
-  return setmetatable({ child = child, pid = child:pid(), name = argv[1] }, Process)
+  return setmetatable({ child = child, pid = child:pid(), name = argv[1] }, Process), nil
 end
 
 ---@private
