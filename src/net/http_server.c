@@ -102,6 +102,7 @@ static void on_handle_closed(uv_handle_t *handle) {
 
 static void connection_free(hippo_http_connection *connection) {
     hippo_exchange_detach(connection);
+    if (connection->refused) hippo_http_linger(connection->server, connection->fd);
     connection->server->info.connections--;
     hippo_list_remove(&connection->link);
     hippo_timer_free(connection->deadline);
@@ -219,6 +220,7 @@ hippo_status hippo_http_server_open(hippo_loop *loop, const hippo_http_server_op
     hippo_list_init(&server->waiting);
     hippo_list_init(&server->active);
     hippo_list_init(&server->arrived);
+    hippo_list_init(&server->lingering);
 
     int fd = listen_on(options->host, options->port, error);
     if (fd < 0) goto fail;
@@ -251,6 +253,7 @@ void hippo_http_server_close(hippo_http_server *server) {
     }
     uv_close((uv_handle_t *)&server->poll, on_handle_closed);
     MHD_stop_daemon(server->daemon);
+    hippo_http_linger_end_all(server);
     hippo_defer_cancel(&server->pump);
     hippo_timer_free(server->timer);
 }

@@ -108,6 +108,7 @@ static enum MHD_Result on_header(void *headers, enum MHD_ValueKind kind, const c
 }
 
 static enum MHD_Result refuse(hippo_http_connection *connection, unsigned status) {
+    connection->refused = true;
     char body[160] = REFUSAL("busy", "too many large requests are arriving");
     if (status == MHD_HTTP_BAD_REQUEST) {
         (void)snprintf(body, sizeof body, REFUSAL("invalid", "a body needs one Content-Length, or to be chunked"));

@@ -1,4 +1,4 @@
-/* What http_server.c (the daemon and its connections) and http_server_exchange.c (one request) share. */
+/* What the files of the HTTP server share. */
 #ifndef HIPPO_HTTP_SERVER_INTERNAL_H
 #define HIPPO_HTTP_SERVER_INTERNAL_H
 
@@ -17,6 +17,8 @@ struct hippo_http_server {
     hippo_list waiting; /* connections without a whole request, oldest first */
     hippo_list active;  /* the others */
     hippo_list arrived; /* exchanges not yet taken */
+    hippo_list lingering;
+    size_t lingering_count;
     size_t upload_bytes;
     size_t accepted; /* in this run of the daemon */
 };
@@ -29,7 +31,7 @@ typedef struct {
     hippo_timer *deadline;
     uv_poll_t hangup; /* the daemon does not watch a suspended connection */
     int fd;
-    bool suspended, has_hangup;
+    bool suspended, has_hangup, refused;
 } hippo_http_connection;
 
 hippo_http_connection *hippo_http_connection_of(struct MHD_Connection *mhd);
@@ -42,6 +44,10 @@ void hippo_http_connection_drop(hippo_http_connection *connection);
 /* A whole request has arrived, so the deadline is off and the client's leaving is noticed. */
 void hippo_http_connection_begin(hippo_http_connection *connection);
 void hippo_http_connection_end(hippo_http_connection *connection);
+
+/* Keeps a copy of a socket that the daemon is closing open for a moment, if there is room. */
+void hippo_http_linger(hippo_http_server *server, int fd);
+void hippo_http_linger_end_all(hippo_http_server *server);
 
 /* The daemon's callbacks for a request. */
 void *hippo_exchange_on_target(void *server, const char *target, struct MHD_Connection *mhd);

@@ -126,6 +126,19 @@ static void refuses_malformed_and_oversized_requests(void **state) {
     assert_serves_another();
 }
 
+static void tells_a_client_why_even_if_it_sends_all_before_reading(void **state) {
+    (void)state;
+    start(100, LONG_MS, LONG_MS);
+    static const char block[64 * 1024];
+    int fd = connect_and_say("POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 2000000\r\n\r\n");
+    int64_t since = hippo_time_monotonic_us();
+    for (int i = 0; i < 20; i++) {
+        assert_true(send(fd, block, sizeof block, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 || errno == EAGAIN);
+        tick(since);
+    }
+    assert_memory_equal(hear(fd, NULL), "HTTP/1.1 413", 12);
+}
+
 static void idle_connections_give_way_to_a_request_but_a_stream_does_not(void **state) {
     (void)state;
     start(8, LONG_MS, LONG_MS);
@@ -185,6 +198,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(drops_a_request_that_is_never_finished, finish),
         cmocka_unit_test_teardown(refuses_malformed_and_oversized_requests, finish),
+        cmocka_unit_test_teardown(tells_a_client_why_even_if_it_sends_all_before_reading, finish),
         cmocka_unit_test_teardown(idle_connections_give_way_to_a_request_but_a_stream_does_not, finish),
         cmocka_unit_test_teardown(drops_a_client_that_falls_too_far_behind, finish),
         cmocka_unit_test_teardown(drops_a_client_that_never_reads_a_whole_response, finish),

@@ -6,7 +6,7 @@ local json = require("hippodb_agent.core.json")
 local M = {}
 
 ---A value costs far more to build than to send, so bytes alone do not bound the time that a body takes from others.
-local MAX_MARKS = 200000
+local MAX_MARKS = 100000
 
 ---@param text string
 ---@return boolean
@@ -28,6 +28,7 @@ function M.decode(text)
   if is_too_intricate(text) then
     return nil, errors.new("too_large", ("the body has over %d commas and opening brackets"):format(MAX_MARKS))
   end
+  if text:sub(1, 3) == "\u{FEFF}" then text = text:sub(4) end -- a body may come from a file
   local value, err = json.decode(text)
   if err then return nil, errors.new("invalid", "the body is not JSON: " .. err.message) end
   return value

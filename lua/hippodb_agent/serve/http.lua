@@ -153,10 +153,11 @@ end
 ---A handler that raised or gave no answer is a 500. A stream that it left unfinished is cut.
 ---@param response hippo.Responder
 function RESPONSE.__close(response)
+  local _ <close> = response.exchange
   if not response.status and not response.aborted then
+    response.headers = nil -- which may be what failed
     response:json(500, { error = { code = "internal", message = "the server failed to answer this request" } })
   end
-  response.exchange:close()
 end
 
 ---@param handler fun(request: hippo.HttpRequest, response: hippo.Responder)

@@ -1,11 +1,15 @@
 ---An agent behind a server. Every turn, by whatever protocol, is admitted and counted here.
 local errors = require("hippodb_agent.errors")
+local json = require("hippodb_agent.core.json")
 local recent = require("hippodb_agent.serve.recent")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
 
 local REMEMBERED_APPROVALS = 10000
+
+---An agent trusts its host with these, and the work that they cause holds up every other turn.
+local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 1024 }
 
 ---@class hippo.Served
 ---@field name string
@@ -131,6 +135,11 @@ end
 ---@param options hippo.ChatOptions
 ---@return hippo.ServedTurn
 function Served:start(text, options)
+  for name, limit in pairs(MAX_OPTION_BYTES) do
+    if options[name] and #json.encode(options[name]) > limit then
+      errors.raise("too_large", "%s: is over the limit of %d bytes", name, limit)
+    end
+  end
   local slot, data = self:admit(options.user), options.data
   options.on_event = observer(self, options.on_event)
   local started, running = pcall(self.handle.start, self.handle, text, options)

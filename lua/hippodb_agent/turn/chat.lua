@@ -34,7 +34,8 @@ local function check_images(images)
   for i, image in pairs(images) do
     local problem = require("hippodb_agent.check").fields_problem(image, { media_type = "string", data = "string" })
       or not image.media_type:find("^image/[%w.+-]+$") and "media_type: expected one such as image/png"
-      or (image.data == "" or image.data:find("[^%w+/=]")) and "data: expected base64, without a prefix or line breaks"
+      or (require("hippodb_agent.core.crypto").unbase64(image.data) or "") == ""
+        and "data: expected base64, without a prefix or line breaks"
     if problem then errors.raise("invalid", "chat: images[%s]: %s", i, problem) end
   end
 end

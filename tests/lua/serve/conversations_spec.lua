@@ -96,12 +96,13 @@ describe("chatting over HTTP", function()
     local rig <close> = serving.start({ model = {} })
     for _, case in ipairs({
       { "{", 400, "not JSON" },
-      { "[]", 400, "object" },
+      { "\u{FEFF}[]", 400, "object" },
       { '{"txt":"Hi"}', 400, 'did you mean "text"' },
       { '{"text":"Hi","settings":{"model":"x/y"}}', 400, "unknown field" },
       { '{"text":" ","stream":true}', 400, "empty" },
       { '{"text":"Hi","reasoning_effort":"max"}', 400, "reasoning_effort" },
       { '{"text":"Hi","images":[' .. ("[],"):rep(150000) .. "[]]}", 413, "commas" },
+      { '{"text":"Hi","output":{"title":"' .. ("x"):rep(70000) .. '"}}', 413, "output: is over the limit" },
     }) do
       local refusal, status = rig:call("POST", MESSAGES, nil, { body = case[1] })
       assert.equal(case[2], status)

@@ -103,6 +103,7 @@ describe("the endpoint in OpenAI's form", function()
     }) do
       assert.equal(400, rig:fetch("POST", PATH, body).status, hippo.json.encode(body))
     end
+    assert.equal(400, rig:fetch("POST", PATH, ask({ "Hi" }), { headers = { ["x-conversation-id"] = "" } }).status)
   end)
 
   it("says in words that a call waits for approval", function()

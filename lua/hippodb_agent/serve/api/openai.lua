@@ -153,6 +153,7 @@ local function read(visit, ask, agent)
   local user = access.user_for(visit.caller, ask.user, "trusted")
   local said, request_id = transcript.read(ask.messages, agent.name, user), headers["idempotency-key"]
   local conversation = headers["x-conversation-id"] or said:conversation(visit.app.threads, request_id)
+  if not conversation:find("^%g+$") then errors.raise("invalid", "X-Conversation-Id: expected ASCII without spaces") end
   visit.response.headers["x-conversation-id"] = conversation
   local options = {
     user = user,
