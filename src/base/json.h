@@ -79,7 +79,7 @@ typedef struct hippo_json {
 } hippo_json;
 
 #define HIPPO_JSON_EACH(item, parent)                                                                                  \
-    for (const hippo_json *item = hippo_json_first(parent); (item); (item) = (item)->next)
+    for (const hippo_json *(item) = hippo_json_first(parent); (item); (item) = (item)->next)
 
 /* The tree lives in `arena` and borrows `text`. NULL on failure. */
 hippo_json *hippo_json_parse(hippo_arena *arena, hippo_str text, hippo_error *error);

@@ -66,13 +66,13 @@ function Catalogue:set(name, tool)
   self.by_name[name], self.version, self.sorted = tool, self.version + 1, nil
 end
 
----The tools in order of name. The list is shared, and is the same table until the tools change.
+---The tools that are not hidden, in order of name. The list is shared, and is the same table until the tools change.
 ---@return hippo.Tool[]
 function Catalogue:list()
   if not self.sorted then
     self.sorted = {}
-    for i, name in ipairs(json.keys(self.by_name)) do
-      self.sorted[i] = self.by_name[name]
+    for _, name in ipairs(json.keys(self.by_name)) do
+      if not self.by_name[name].hidden then table.insert(self.sorted, self.by_name[name]) end
     end
   end
   return self.sorted

@@ -28,6 +28,7 @@ local M = {
 ---@field keywords? string[]
 ---@field examples? string[]
 ---@field always_on? boolean offered whatever discovery picks
+---@field hidden? boolean can be called, but is in no list until its feature offers it
 ---@field builtin? boolean one of ours, and so in every scope
 ---@field source? string where it comes from, if not the author's Lua: "builtin", "c", "mcp", "openapi", "hub"
 

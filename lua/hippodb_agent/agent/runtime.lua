@@ -329,9 +329,7 @@ function M.open(options, host)
   runtime:on("erase", function(_, what) require("hippodb_agent.turn.history").erase_from_journal(runtime, what) end)
   if options.extend then options.extend(runtime) end
   for _, module in ipairs(require("hippodb_agent.agent.features")(runtime)) do
-    local found, feature = pcall(require, "hippodb_agent." .. module) -- PENDING
-    if not found and not tostring(feature):find("module 'hippodb_agent." .. module .. "' not found", 1, true) then error(feature, 0) end
-    if found then feature.setup(runtime) end
+    require("hippodb_agent." .. module).setup(runtime)
   end
   host:limit_queues(settings.max_queued_turns)
   return runtime

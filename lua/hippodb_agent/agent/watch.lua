@@ -55,7 +55,7 @@ end
 local function read_inputs(runtime, has_failed)
   local inputs = { fingerprints = {}, folders = {} }
   if has_failed then add_all_scripts(inputs, runtime.dir) end
-  for _, kind in ipairs(runtime.is_folder and { "tools", "hooks" } or {}) do
+  for _, kind in ipairs(runtime.is_folder and { "tools", "hooks", "rules" } or {}) do
     add_scripts(inputs, files.join(runtime.dir, kind))
   end
   for path in pairs(runtime.files) do

@@ -115,17 +115,7 @@ end
 ---`result_query` can always be called, but is listed and offered only where there is a list to query.
 ---@param runtime hippo.Runtime
 local function add_result_query(runtime)
-  local tool
-  setmetatable(runtime.tools, {
-    __index = function(_, name)
-      if name ~= "result_query" then return nil end
-      if not tool then
-        tool = assert(require("hippodb_agent.agent.define").adopt(require("hippodb_agent.gateway.results").tool, {}))
-        tool.sees_masked = true
-      end
-      return tool
-    end,
-  })
+  runtime:add_tool(require("hippodb_agent.gateway.results").tool)
   runtime:on("before_round", function(turn, ask)
     if not turn.conversation:get("results") then return end
     for _, offered in ipairs(turn.tools) do

@@ -32,6 +32,8 @@ local OPERATORS = {
 
 M.tool = {
   name = "result_query",
+  hidden = true,
+  sees_masked = true,
   description = "Filter, sort, page, count or total all the rows of a list that was shown only as a summary.",
   builtin = true,
   effect = "read",

@@ -27,8 +27,7 @@ for _, area in ipairs({
   { "serve", "Serving" },
   { "network", "Network" },
 }) do
-  local found, settings = pcall(require, "hippodb_agent.settings.declared." .. area[1]) -- PENDING
-  settings = found and settings or {}
+  local settings = require("hippodb_agent.settings.declared." .. area[1])
   M.areas[#M.areas + 1] = { title = area[2], settings = settings }
   for _, setting in ipairs(settings) do
     M.by_name[setting.name:lower()] = setting

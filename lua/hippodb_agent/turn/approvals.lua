@@ -135,7 +135,7 @@ function M.approvals(runtime, args)
   return listed
 end
 
-local DECISION_FIELDS = { id = "string", approve = "boolean", by = "string?", reason = "string?", data = "table?", queued = "integer?" }
+local DECISION_FIELDS = { id = "string", approve = "boolean", by = "string?", reason = "string?", data = "table?" }
 
 ---The request "decide".
 ---@param runtime hippo.Runtime
@@ -147,7 +147,7 @@ function M.decide(runtime, args, request)
   local gone = errors.new("not_found", ("no call waits under the id %q: it was decided, or its turn is over"):format(args.id))
   local listed = search(runtime, PREFIX .. args.id)[1]
   if not listed or listed.id ~= args.id then return nil, gone end
-  local turn = Turn.new(runtime, request, "resume", { user = listed.user, conversation = listed.conversation, data = args.data, queued = args.queued })
+  local turn = Turn.new(runtime, request, "resume", { user = listed.user, conversation = listed.conversation, data = args.data })
   if not turn:enter() then return nil, errors.new("cancelled", "the decision was withdrawn before it was made") end
 
   -- Others may have had the conversation since the search.

@@ -21,7 +21,6 @@ local FIELDS = {
   request_id = "string?",
   history = "table?",
   traceparent = "string?",
-  queued = "integer?", -- its place in a worker's queue
   settings = "table?",
 }
 local LASTING = { "tool_scopes", "reasoning_effort", "output", "timezone", "request_id", "settings" }
