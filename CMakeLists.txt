@@ -28,8 +28,9 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-set(HIPPO_PACKAGES libuv libcurl>=7.80 libcrypto libmicrohttpd sqlite3 yaml-0.1 libpcre2-8 libutf8proc)
-pkg_check_modules(HIPPO_DEPS REQUIRED IMPORTED_TARGET ${HIPPO_PACKAGES})
+pkg_check_modules(HIPPO_DEPS REQUIRED IMPORTED_TARGET libuv libcrypto sqlite3 yaml-0.1 libpcre2-8 libutf8proc)
+# Only their headers are used: the libraries are opened at run time (src/net/dynamic.h).
+pkg_check_modules(HIPPO_OPENED REQUIRED libcurl>=7.80 libmicrohttpd libedit)
 pkg_check_modules(HIPPO_LUA REQUIRED IMPORTED_TARGET lua5.4)
 find_library(HIPPO_STEMMER stemmer REQUIRED)
 find_library(HIPPO_CJSON NAMES lua5.4-cjson liblua5.4-cjson.so.0 REQUIRED)
@@ -51,6 +52,7 @@ add_custom_command(
 
 add_library(hippo_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/library.c)
 target_include_directories(hippo_objects PUBLIC include src ${HIPPO_LUA_INCLUDE_DIRS})
+target_include_directories(hippo_objects SYSTEM PUBLIC ${HIPPO_OPENED_INCLUDE_DIRS})
 target_compile_definitions(hippo_objects PUBLIC _GNU_SOURCE)
 target_link_libraries(hippo_objects PUBLIC ${HIPPO_LIBRARIES})
 

@@ -3,7 +3,7 @@
 #include "engine/request.h"
 #include "llm/exchange.h"
 
-#include <curl/curl.h>
+#include "net/curl_library.h"
 
 typedef struct {
     hippo_llm_exchange exchange;
@@ -278,7 +278,7 @@ static int l_header_lines(lua_State *L) {
 }
 
 static int l_http_date(lua_State *L) {
-    time_t seconds = curl_getdate(luaL_checkstring(L, 1), NULL);
+    time_t seconds = hippo_curl_open(NULL) == HIPPO_OK ? hippo_curl.curl_getdate(luaL_checkstring(L, 1), NULL) : -1;
     seconds < 0 ? lua_pushnil(L) : lua_pushinteger(L, seconds);
     return 1;
 }

@@ -1,6 +1,8 @@
 #include "net/http_client.h"
 
-#include <curl/curl.h>
+#include "net/curl_library.h"
+#include "net/worker.h"
+
 #include <stdlib.h>
 #include <strings.h>
 
@@ -129,12 +131,12 @@ static size_t on_header(char *line, size_t one, size_t len, void *data) {
         for (; *name != ':'; name++) *name = (char)(*name >= 'A' && *name <= 'Z' ? *name | 0x20 : *name);
     } else if (len <= 2) {
         long status = 0;
-        curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &status);
+        hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &status);
         if (status >= 200) http->status = (int)status;
         if (status >= 200 && http->on_data) mark_ready(http);
         /* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
         curl_off_t sent = 0;
-        curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+        hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
         if (status / 100 == 2 && (size_t)sent == http->request_body.len) hippo_buf_free(&http->request_body);
     }
     return len;
@@ -170,10 +172,10 @@ static int on_connected(void *data, char *remote, char *local, int remote_port, 
 
 static void release_transfer(hippo_http *http) {
     if (http->easy) {
-        curl_multi_remove_handle(http->owner->multi, http->easy);
-        curl_easy_cleanup(http->easy);
+        hippo_curl.curl_multi_remove_handle(http->owner->multi, http->easy);
+        hippo_curl.curl_easy_cleanup(http->easy);
     }
-    curl_slist_free_all(http->request_headers);
+    hippo_curl.curl_slist_free_all(http->request_headers);
     hippo_buf_free(&http->request_body);
     hippo_timer_free(http->timer);
     hippo_list_remove(&http->in_ready);
@@ -200,13 +202,14 @@ static void explain(const hippo_http *http, hippo_error *error) {
         hippo_fail_no_memory(error);
     } else if (!http->attempts) {
         long number = 0;
-        curl_easy_getinfo(http->easy, CURLINFO_OS_ERRNO, &number);
+        hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_OS_ERRNO, &number);
         bool from_os = number && http->result == CURLE_COULDNT_CONNECT;
         hippo_fail(error, HIPPO_CONNECTION, "cannot connect to %s: %s", http->host,
-                   from_os ? uv_strerror((int)-number) : curl_easy_strerror(http->result));
+                   from_os ? uv_strerror((int)-number) : hippo_curl.curl_easy_strerror(http->result));
     } else {
         CURLcode cause = http->result == CURLE_ABORTED_BY_CALLBACK ? CURLE_GOT_NOTHING : http->result;
-        hippo_fail(error, HIPPO_CONNECTION, "the connection to %s broke: %s", http->host, curl_easy_strerror(cause));
+        hippo_fail(error, HIPPO_CONNECTION, "the connection to %s broke: %s", http->host,
+                   hippo_curl.curl_easy_strerror(cause));
     }
 }
 
@@ -235,10 +238,10 @@ static void deliver(hippo_http *http) {
 
 static void drive(client *owner, curl_socket_t fd, int events) {
     int unused;
-    curl_multi_socket_action(owner->multi, fd, events, &unused);
-    for (CURLMsg *message; (message = curl_multi_info_read(owner->multi, &unused));) {
+    hippo_curl.curl_multi_socket_action(owner->multi, fd, events, &unused);
+    for (CURLMsg *message; (message = hippo_curl.curl_multi_info_read(owner->multi, &unused));) {
         hippo_http *http;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&http);
+        hippo_curl.curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&http);
         http->result = message->data.result;
         http->finished = true;
         mark_ready(http);
@@ -305,7 +308,7 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *data, void *a
         socket->owner = owner;
         socket->fd = fd;
         hippo_list_push(&owner->sockets, &socket->link);
-        curl_multi_assign(owner->multi, fd, socket);
+        hippo_curl.curl_multi_assign(owner->multi, fd, socket);
     }
     uv_poll_start(&socket->poll, (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
                   on_poll);
@@ -332,7 +335,7 @@ static int on_timer_change(CURLM *multi, long timeout_ms, void *data) {
 static client *client_of(hippo_loop *loop) {
     if (loop->http) return loop->http;
     client *owner = calloc(1, sizeof *owner);
-    if (owner && curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) owner->multi = curl_multi_init();
+    if (owner) owner->multi = hippo_curl.curl_multi_init();
     if (!owner || !owner->multi) {
         free(owner);
         return NULL;
@@ -343,19 +346,30 @@ static client *client_of(hippo_loop *loop) {
     hippo_list_init(&owner->sockets);
     uv_timer_init(&loop->uv, &owner->timer);
     owner->timer.data = owner;
-    curl_multi_setopt(owner->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
-    curl_multi_setopt(owner->multi, CURLMOPT_SOCKETDATA, owner);
-    curl_multi_setopt(owner->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
-    curl_multi_setopt(owner->multi, CURLMOPT_TIMERDATA, owner);
-    curl_multi_setopt(owner->multi, CURLMOPT_MAXCONNECTS, (long)IDLE_CONNECTIONS);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_SOCKETDATA, owner);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_TIMERDATA, owner);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_MAXCONNECTS, (long)IDLE_CONNECTIONS);
     return loop->http = owner;
 }
 
+static void *open_library(void *unused) {
+    hippo_curl_open(NULL);
+    return unused;
+}
+
+void hippo_http_client_prepare(hippo_loop *loop) {
+    if (loop->http || loop->preparing_http) return;
+    loop->preparing_http = hippo_thread_start(&loop->http_preparer, open_library, NULL) == 0;
+}
+
 void hippo_http_client_close(hippo_loop *loop) {
+    if (loop->preparing_http) pthread_join(loop->http_preparer, NULL);
     client *owner = loop->http;
     if (!owner) return;
     loop->http = NULL;
-    curl_multi_cleanup(owner->multi);
+    hippo_curl.curl_multi_cleanup(owner->multi);
     while (!hippo_list_empty(&owner->sockets)) close_watcher(HIPPO_CONTAINER(owner->sockets.next, watcher, link));
     hippo_defer_cancel(&owner->kick);
     hippo_buf_free(&owner->spare);
@@ -381,7 +395,7 @@ static hippo_status check_url(hippo_http *http, const char *url, hippo_error *er
 }
 
 static bool add_line(hippo_http *http, const char *line) {
-    struct curl_slist *longer = curl_slist_append(http->request_headers, line);
+    struct curl_slist *longer = hippo_curl.curl_slist_append(http->request_headers, line);
     if (longer) http->request_headers = longer;
     return longer != NULL;
 }
@@ -409,27 +423,27 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     bool is_head = strcmp(method, "HEAD") == 0;
     bool has_body = request->body_count || method[0] == 'P'; /* POST, PUT and PATCH need a length even when empty */
     uint64_t connect_ms = request->connect_timeout_ms ? request->connect_timeout_ms : CONNECT_TIMEOUT_MS;
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, http);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)connect_ms);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->request_headers);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, http);
-    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
-    curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
-    if (is_head) curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_PRIVATE, http);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)connect_ms);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->request_headers);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_HEADERDATA, http);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
+    if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)http->request_body.len);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, hippo_buf_text(&http->request_body));
+        hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)http->request_body.len);
+        hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDS, hippo_buf_text(&http->request_body));
     }
-    return curl_easy_setopt(easy, CURLOPT_URL, request->url) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
-           (!request->ca_file || curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file) == CURLE_OK);
+    return hippo_curl.curl_easy_setopt(easy, CURLOPT_URL, request->url) == CURLE_OK &&
+           hippo_curl.curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) == CURLE_OK &&
+           hippo_curl.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
+           hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
+           (!request->ca_file || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file) == CURLE_OK);
 }
 
 hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *request, hippo_http **out,
@@ -439,6 +453,7 @@ hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *reques
     if (method && (!*method || method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")])) {
         return hippo_fail(error, HIPPO_INVALID, "an HTTP method is a word in capitals");
     }
+    if (!loop->http && hippo_curl_open(error) != HIPPO_OK) return HIPPO_UNSUPPORTED;
     client *owner = client_of(loop);
     hippo_http *http = owner ? malloc(sizeof *http) : NULL;
     if (!http) return hippo_fail_no_memory(error);
@@ -458,9 +473,9 @@ hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *reques
     hippo_status status = check_url(http, request->url, error);
     if (status == HIPPO_OK) {
         http->timer = hippo_timer_new(loop, on_deadline, http);
-        http->easy = curl_easy_init();
+        http->easy = hippo_curl.curl_easy_init();
         bool started = http->timer && http->easy && copy_request(http, request) && configure(http, request) &&
-                       curl_multi_add_handle(owner->multi, http->easy) == CURLM_OK;
+                       hippo_curl.curl_multi_add_handle(owner->multi, http->easy) == CURLM_OK;
         if (!started) status = hippo_fail_no_memory(error);
     }
     if (status != HIPPO_OK) {

@@ -14,22 +14,22 @@ enum {
 /* Connections */
 
 hippo_http_connection *hippo_http_connection_of(struct MHD_Connection *mhd) {
-    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return hippo_mhd.MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 static int socket_of(struct MHD_Connection *mhd) {
-    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return hippo_mhd.MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 void hippo_http_connection_suspend(hippo_http_connection *connection) {
     connection->suspended = true;
-    MHD_suspend_connection(connection->mhd);
+    hippo_mhd.MHD_suspend_connection(connection->mhd);
 }
 
 void hippo_http_connection_wake(hippo_http_connection *connection) {
     if (!connection->suspended) return;
     connection->suspended = false;
-    MHD_resume_connection(connection->mhd);
+    hippo_mhd.MHD_resume_connection(connection->mhd);
     hippo_defer(connection->server->loop, &connection->server->pump);
 }
 
@@ -131,9 +131,9 @@ static void on_completed(void *server, struct MHD_Connection *mhd, void **slot, 
 static void pump(hippo_work *work) {
     hippo_http_server *server = HIPPO_CONTAINER(work, hippo_http_server, pump);
     server->accepted = 0;
-    MHD_run(server->daemon);
+    hippo_mhd.MHD_run(server->daemon);
     MHD_UNSIGNED_LONG_LONG timeout_ms;
-    bool has_timeout = MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES;
+    bool has_timeout = hippo_mhd.MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES;
     /* The daemon accepts only a few in a run. On a busy loop, the rest would wait a long pass for each few. */
     if (server->accepted >= ACCEPTS_PER_RUN || (has_timeout && timeout_ms == 0))
         hippo_defer(server->loop, work);
@@ -206,13 +206,23 @@ static struct MHD_Daemon *start_daemon(hippo_http_server *server, int fd) {
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)hippo_exchange_on_target, server},
         {MHD_OPTION_END, 0, NULL},
     };
-    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, hippo_exchange_on_access, server,
-                            MHD_OPTION_ARRAY, items, MHD_OPTION_END);
+    return hippo_mhd.MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, hippo_exchange_on_access,
+                                      server, MHD_OPTION_ARRAY, items, MHD_OPTION_END);
+}
+
+struct hippo_mhd_library hippo_mhd;
+static hippo_error load_failure;
+
+static void load_library(void) {
+    hippo_dynamic_open("libmicrohttpd.so.12", HIPPO_MHD_FUNCTIONS(HIPPO_DYNAMIC_NAME), &hippo_mhd, &load_failure);
 }
 
 hippo_status hippo_http_server_open(hippo_loop *loop, const hippo_http_server_options *options, hippo_http_server **out,
                                     hippo_error *error) {
     *out = NULL;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    if (load_failure.status != HIPPO_OK) return hippo_fail(error, load_failure.status, "%s", load_failure.message);
     hippo_http_server *server = calloc(1, sizeof *server);
     if (!server) return hippo_fail_no_memory(error);
     *server = (hippo_http_server){.loop = loop, .options = *options, .pump.run = pump};
@@ -229,7 +239,7 @@ hippo_status hippo_http_server_open(hippo_loop *loop, const hippo_http_server_op
     server->timer = hippo_timer_new(loop, on_timer, server);
     if (!server->daemon || !server->timer ||
         uv_poll_init(&loop->uv, &server->poll,
-                     MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd)) {
+                     hippo_mhd.MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd)) {
         hippo_fail(error, HIPPO_IO, "cannot start the HTTP server: out of descriptors or memory");
         goto fail;
     }
@@ -239,7 +249,7 @@ hippo_status hippo_http_server_open(hippo_loop *loop, const hippo_http_server_op
     *out = server;
     return HIPPO_OK;
 fail:
-    if (server->daemon) MHD_stop_daemon(server->daemon);
+    if (server->daemon) hippo_mhd.MHD_stop_daemon(server->daemon);
     hippo_timer_free(server->timer);
     free(server);
     return HIPPO_IO;
@@ -252,7 +262,7 @@ void hippo_http_server_close(hippo_http_server *server) {
         hippo_http_connection_wake(HIPPO_CONTAINER(link, hippo_http_connection, link));
     }
     uv_close((uv_handle_t *)&server->poll, on_handle_closed);
-    MHD_stop_daemon(server->daemon);
+    hippo_mhd.MHD_stop_daemon(server->daemon);
     hippo_http_linger_end_all(server);
     hippo_defer_cancel(&server->pump);
     hippo_timer_free(server->timer);

@@ -65,7 +65,7 @@ void hippo_exchange_detach(hippo_http_connection *connection) {
     connection->server->upload_bytes -= exchange->charged;
     connection->exchange = NULL;
     exchange->connection = NULL;
-    if (exchange->response) MHD_destroy_response(exchange->response);
+    if (exchange->response) hippo_mhd.MHD_destroy_response(exchange->response);
     hippo_buf_free(&exchange->queue);
     if (exchange->stage == OWNED)
         changed(exchange);
@@ -116,12 +116,13 @@ static enum MHD_Result refuse(hippo_http_connection *connection, unsigned status
         (void)snprintf(body, sizeof body, REFUSAL("too_large", "the body is over the limit of %zu bytes"),
                        connection->server->options.max_body_bytes);
     }
-    struct MHD_Response *response = MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response =
+        hippo_mhd.MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY);
     if (!response) return MHD_NO;
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    enum MHD_Result result = MHD_queue_response(connection->mhd, status, response);
-    MHD_destroy_response(response);
+    hippo_mhd.MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    hippo_mhd.MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    enum MHD_Result result = hippo_mhd.MHD_queue_response(connection->mhd, status, response);
+    hippo_mhd.MHD_destroy_response(response);
     return result;
 }
 
@@ -139,13 +140,14 @@ static enum MHD_Result receive_head(hippo_exchange *exchange, const char *method
     exchange->stage = BODY;
     /* The daemon would pick one, and a proxy in front of it might pick another. */
     int framings = 0;
-    MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, count_framing, &framings);
+    hippo_mhd.MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, count_framing, &framings);
     if (framings > 1) return refuse(connection, MHD_HTTP_BAD_REQUEST);
-    const char *length = MHD_lookup_connection_value(connection->mhd, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const char *length =
+        hippo_mhd.MHD_lookup_connection_value(connection->mhd, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
     if (length && strtoull(length, NULL, 10) > connection->server->options.max_body_bytes)
         return refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE);
     hippo_buf_add_text(&exchange->method, method);
-    MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, on_header, &exchange->headers);
+    hippo_mhd.MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, on_header, &exchange->headers);
     return MHD_YES;
 }
 
@@ -191,8 +193,8 @@ static enum MHD_Result hand_over_response(hippo_exchange *exchange) {
     struct MHD_Response *response = exchange->response;
     if (!response) return MHD_NO; /* woken to abort */
     exchange->response = NULL;
-    enum MHD_Result result = MHD_queue_response(exchange->connection->mhd, exchange->status, response);
-    MHD_destroy_response(response);
+    enum MHD_Result result = hippo_mhd.MHD_queue_response(exchange->connection->mhd, exchange->status, response);
+    hippo_mhd.MHD_destroy_response(response);
     return result;
 }
 
@@ -246,7 +248,7 @@ static ssize_t on_stream_read(void *data, uint64_t position, char *out, size_t r
 static bool add_headers(struct MHD_Response *response, hippo_str headers) {
     for (const char *name = headers.data; name < headers.data + headers.len;) {
         const char *value = name + strlen(name) + 1;
-        if (MHD_add_response_header(response, name, value) == MHD_NO) return false;
+        if (hippo_mhd.MHD_add_response_header(response, name, value) == MHD_NO) return false;
         name = value + strlen(value) + 1;
     }
     return true;
@@ -258,12 +260,12 @@ hippo_status hippo_exchange_respond(hippo_exchange *exchange, unsigned status, h
     hippo_http_connection *connection = exchange->connection;
     if (connection) {
         struct MHD_Response *response =
-            body ? MHD_create_response_from_buffer(body->len, (void *)body->data, MHD_RESPMEM_MUST_COPY)
-                 : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, on_stream_read, connection,
-                                                     NULL);
+            body ? hippo_mhd.MHD_create_response_from_buffer(body->len, (void *)body->data, MHD_RESPMEM_MUST_COPY)
+                 : hippo_mhd.MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, on_stream_read,
+                                                               connection, NULL);
         if (!response) return HIPPO_NO_MEMORY;
         if (!add_headers(response, headers)) {
-            MHD_destroy_response(response);
+            hippo_mhd.MHD_destroy_response(response);
             return HIPPO_INVALID;
         }
         exchange->response = response;

@@ -2,9 +2,22 @@
 #ifndef HIPPO_HTTP_SERVER_INTERNAL_H
 #define HIPPO_HTTP_SERVER_INTERNAL_H
 
+#include "net/dynamic.h"
 #include "net/http_server.h"
 
 #include <microhttpd.h>
+
+/* clang-format off */
+#define HIPPO_MHD_FUNCTIONS(X) \
+    X(MHD_add_response_header) X(MHD_create_response_from_buffer) X(MHD_create_response_from_callback) \
+    X(MHD_destroy_response) X(MHD_get_connection_info) X(MHD_get_connection_values) \
+    X(MHD_get_daemon_info) X(MHD_get_timeout) X(MHD_lookup_connection_value) \
+    X(MHD_queue_response) X(MHD_resume_connection) X(MHD_run) \
+    X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_suspend_connection)
+/* clang-format on */
+
+/* Filled in when the first server opens. */
+extern struct hippo_mhd_library { HIPPO_MHD_FUNCTIONS(HIPPO_DYNAMIC_MEMBER) } hippo_mhd;
 
 struct hippo_http_server {
     hippo_loop *loop;

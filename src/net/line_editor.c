@@ -1,15 +1,15 @@
 #include "net/line_editor.h"
 
-#include <dlfcn.h>
+#include "net/dynamic.h"
+
 #include <errno.h>
 #include <histedit.h>
 #include <locale.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <wchar.h>
-
-#define HIPPO_LIBEDIT "libedit.so.2"
 
 enum { HISTORY_LINES = 500 };
 
@@ -25,14 +25,16 @@ bool hippo_read_stdin(int interrupt, hippo_buf *out, size_t max_bytes) {
     return false;
 }
 
+#define FUNCTIONS(X) X(el_init) X(el_end) X(el_set) X(el_get) X(el_gets) X(history_init) X(history_end) X(history)
+
+static struct { FUNCTIONS(HIPPO_DYNAMIC_MEMBER) } libedit;
+static hippo_error load_failure;
+
+static void load_library(void) {
+    hippo_dynamic_open("libedit.so.2", FUNCTIONS(HIPPO_DYNAMIC_NAME), &libedit, &load_failure);
+}
+
 struct hippo_line_editor {
-    __typeof__(el_init) *init;
-    __typeof__(el_end) *end;
-    __typeof__(el_set) *set;
-    __typeof__(el_gets) *gets;
-    __typeof__(history_init) *history_init;
-    __typeof__(history_end) *history_end;
-    __typeof__(history) *history;
     EditLine *line;
     History *lines;
     locale_t locale; /* for the reading thread alone: the process's stays "C" */
@@ -42,9 +44,8 @@ struct hippo_line_editor {
 };
 
 static hippo_line_editor *editor_of(EditLine *line) {
-    __typeof__(el_get) *get = (__typeof__(el_get) *)dlsym(dlopen(HIPPO_LIBEDIT, RTLD_LAZY | RTLD_NOLOAD), "el_get");
     void *editor = NULL;
-    get(line, EL_CLIENTDATA, &editor);
+    libedit.el_get(line, EL_CLIENTDATA, &editor);
     return editor;
 }
 
@@ -65,28 +66,25 @@ static int on_character(EditLine *line, wchar_t *out) {
 }
 
 hippo_status hippo_line_editor_open(int interrupt, hippo_line_editor **out, hippo_error *error) {
-    void *library = dlopen(HIPPO_LIBEDIT, RTLD_NOW);
-    if (!library) return hippo_fail(error, HIPPO_UNSUPPORTED, "line editing needs libedit: %s", dlerror());
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    if (load_failure.status != HIPPO_OK) return hippo_fail(error, load_failure.status, "%s", load_failure.message);
     hippo_line_editor *e = *out = calloc(1, sizeof *e);
     if (!e) return hippo_fail_no_memory(error);
-#define LOAD(field, name) (e->field = (__typeof__(name) *)dlsym(library, #name))
-    bool loaded = LOAD(init, el_init) && LOAD(end, el_end) && LOAD(set, el_set) && LOAD(gets, el_gets) &&
-                  LOAD(history_init, history_init) && LOAD(history_end, history_end) && LOAD(history, history);
-#undef LOAD
     e->interrupt = interrupt;
-    e->locale = loaded ? newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0) : (locale_t)0;
-    if (!e->locale) return hippo_fail(error, HIPPO_UNSUPPORTED, "line editing needs libedit and the C.UTF-8 locale");
+    e->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!e->locale) return hippo_fail(error, HIPPO_UNSUPPORTED, "line editing needs the C.UTF-8 locale");
     locale_t previous = uselocale(e->locale);
-    e->lines = e->history_init();
-    e->line = e->lines ? e->init("hippo", stdin, stdout, stderr) : NULL;
+    e->lines = libedit.history_init();
+    e->line = e->lines ? libedit.el_init("hippo", stdin, stdout, stderr) : NULL;
     if (e->line) {
         HistEvent event;
-        e->history(e->lines, &event, H_SETSIZE, HISTORY_LINES);
-        e->set(e->line, EL_CLIENTDATA, e);
-        e->set(e->line, EL_EDITOR, "emacs");
-        e->set(e->line, EL_PROMPT, on_prompt);
-        e->set(e->line, EL_GETCFN, on_character);
-        e->set(e->line, EL_HIST, e->history, e->lines);
+        libedit.history(e->lines, &event, H_SETSIZE, HISTORY_LINES);
+        libedit.el_set(e->line, EL_CLIENTDATA, e);
+        libedit.el_set(e->line, EL_EDITOR, "emacs");
+        libedit.el_set(e->line, EL_PROMPT, on_prompt);
+        libedit.el_set(e->line, EL_GETCFN, on_character);
+        libedit.el_set(e->line, EL_HIST, libedit.history, e->lines);
     }
     uselocale(previous);
     return e->line ? HIPPO_OK : hippo_fail_no_memory(error);
@@ -96,12 +94,12 @@ bool hippo_line_editor_read(hippo_line_editor *editor, const char *prompt, hippo
     locale_t previous = uselocale(editor->locale);
     editor->prompt = prompt;
     int count = 0;
-    const char *line = editor->gets(editor->line, &count);
+    const char *line = libedit.el_gets(editor->line, &count);
     bool got_line = line && count > 0;
     if (got_line) {
         HistEvent event;
         hippo_buf_add_text(out, line);
-        if (line[0] != '\n') editor->history(editor->lines, &event, H_ENTER, line);
+        if (line[0] != '\n') libedit.history(editor->lines, &event, H_ENTER, line);
     }
     uselocale(previous);
     return got_line;
@@ -109,8 +107,8 @@ bool hippo_line_editor_read(hippo_line_editor *editor, const char *prompt, hippo
 
 void hippo_line_editor_close(hippo_line_editor *editor) {
     if (!editor) return;
-    if (editor->line) editor->end(editor->line);
-    if (editor->lines) editor->history_end(editor->lines);
+    if (editor->line) libedit.el_end(editor->line);
+    if (editor->lines) libedit.history_end(editor->lines);
     if (editor->locale) freelocale(editor->locale);
     hippo_buf_free(&editor->typed);
     free(editor);

@@ -22,6 +22,8 @@ typedef struct hippo_loop {
     size_t holds;
     bool running, polling;
     struct hippo_http_client *http; /* made on first use */
+    pthread_t http_preparer;
+    bool preparing_http;
 } hippo_loop;
 
 hippo_status hippo_loop_init(hippo_loop *loop, hippo_error *error);

@@ -2,7 +2,7 @@
 #ifndef HIPPO_NATS_LIBRARY_H
 #define HIPPO_NATS_LIBRARY_H
 
-#include "base/error.h"
+#include "net/dynamic.h"
 
 #ifdef HIPPO_NATS_SONAME
 #include <nats/nats.h>
@@ -25,8 +25,7 @@
 /* clang-format on */
 
 typedef struct {
-#define HIPPO_NATS_MEMBER(name) __typeof__(name) *(name);
-    HIPPO_NATS_FUNCTIONS(HIPPO_NATS_MEMBER)
+    HIPPO_NATS_FUNCTIONS(HIPPO_DYNAMIC_MEMBER)
 } hippo_nats_library;
 
 /* The library's functions, or NULL. It stays open for good. Call it on a thread that blocks all signals, which the

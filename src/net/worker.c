@@ -21,6 +21,15 @@ struct hippo_worker {
     bool closing, report_posted;
 };
 
+int hippo_thread_start(pthread_t *thread, void *(*run)(void *), void *data) {
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int rc = pthread_create(thread, NULL, run, data);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return rc;
+}
+
 static void run_batch(hippo_worker *worker, hippo_list *batch) {
     HIPPO_LIST_EACH(link, batch) {
         hippo_job *job = HIPPO_CONTAINER(link, hippo_job, link);
@@ -96,11 +105,7 @@ hippo_status hippo_worker_open(hippo_loop *loop, hippo_worker_flush flush, void 
     hippo_list_init(&worker->submitted);
     hippo_list_init(&worker->waiting);
     hippo_list_init(&worker->finished);
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int rc = pthread_create(&worker->thread, NULL, work, worker);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int rc = hippo_thread_start(&worker->thread, work, worker);
     if (rc == 0) return HIPPO_OK;
     free(worker);
     *out = NULL;

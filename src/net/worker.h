@@ -4,6 +4,9 @@
 
 #include "net/loop.h"
 
+/* pthread_create, with all signals blocked in the new thread: they are the host's. */
+int hippo_thread_start(pthread_t *thread, void *(*run)(void *), void *data);
+
 typedef struct hippo_worker hippo_worker;
 
 /* Embed it, zeroed, and set both functions. */
@@ -17,7 +20,7 @@ typedef struct hippo_job {
  * writes together, and to mark them failed if that fails. `batch` lists them by `link`. */
 typedef void (*hippo_worker_flush)(void *data, hippo_list *batch);
 
-/* `flush` may be NULL. The thread blocks all signals. */
+/* `flush` may be NULL. */
 hippo_status hippo_worker_open(hippo_loop *loop, hippo_worker_flush flush, void *data, hippo_worker **out,
                                hippo_error *error);
 

@@ -55,8 +55,11 @@ end
 local function read_inputs(runtime, has_failed)
   local inputs = { fingerprints = {}, folders = {} }
   if has_failed then add_all_scripts(inputs, runtime.dir) end
-  for _, kind in ipairs(runtime.is_folder and { "tools", "hooks", "rules" } or {}) do
+  for _, kind in ipairs(runtime.is_folder and { "tools", "hooks" } or {}) do
     add_scripts(inputs, files.join(runtime.dir, kind))
+  end
+  for _, path in ipairs(runtime.is_folder and add_scripts(inputs, files.join(runtime.dir, "rules")) or {}) do
+    if path:lower():find("%.ya?ml$") or path:lower():find("%.json$") then add_file(inputs, path) end
   end
   for path in pairs(runtime.files) do
     if inputs.fingerprints[path] == nil then add_file(inputs, path) end
