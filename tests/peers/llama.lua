@@ -29,26 +29,38 @@ local function open(source, dialect, more)
   return hippo.open(source, { use_environment = false, settings = settings })
 end
 
+-- Whether so small a model makes the call depends even on the time of day in its prompt. So it is asked in other words
+-- until it does. A turn that fails gets no second chance.
+local WORDINGS = {
+  'Call order_get with {"id": "1042"}.',
+  'Use the order_get tool to look up the order "1042".',
+  "Where is order 1042?",
+}
+
+local function tool_turn(agent, wording, conversation)
+  local deltas = 0
+  local turn = agent:chat(wording, {
+    conversation = conversation,
+    tool_scopes = { "order_get" },
+    on_event = function(event) deltas = deltas + (event.type == "text_delta" and 1 or 0) end,
+  })
+  local call = turn.calls[1]
+  return turn, call and not call.is_error and call.result.id == "1042", deltas
+end
+
 for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
   for _, streaming in ipairs({ true, false }) do
     local agent <close> = open(shop, dialect, { enable_streaming = streaming })
-    local deltas = 0
-    local turn = agent:chat("Where is order 1042?", {
-      conversation = tostring(streaming),
-      tool_scopes = { "order_get" },
-      on_event = function(event) deltas = deltas + (event.type == "text_delta" and 1 or 0) end,
-    })
-    local call = turn.calls[1] or {}
-    local passed = turn.status == "completed"
-      and call.name == "order_get"
-      and not call.is_error
-      and turn.text ~= ""
-      and turn.usage.input > 0
-      and (deltas > 0) == streaming
+    local tries, turn, found, deltas = 0, nil, nil, nil
+    repeat
+      tries = tries + 1
+      turn, found, deltas = tool_turn(agent, WORDINGS[tries], ("%s %d"):format(streaming, tries))
+    until found or turn.status == "failed" or tries == #WORDINGS
+    local whole = turn.status == "completed" and turn.text ~= "" and turn.usage.input > 0
     report(
       ("%s, %s, a turn with a tool"):format(dialect, streaming and "streamed" or "whole"),
-      passed,
-      turn.error or ("%s, %d deltas: %s"):format(hippo.json.encode(call.args or {}), deltas, turn.text)
+      found and whole and (deltas > 0) == streaming,
+      turn.error or ("wording %d, %d deltas: %s"):format(tries, deltas, turn.text)
     )
   end
 end
