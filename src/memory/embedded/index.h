@@ -25,7 +25,7 @@ typedef struct {
 } hippo_posting;
 
 #define HIPPO_POSTINGS_EACH(posting, buf)                                                                              \
-    for (hippo_posting *posting = (hippo_posting *)(void *)(buf)->data;                                                \
+    for (hippo_posting * (posting) = (hippo_posting *)(void *)(buf)->data;                                             \
          (posting) && (char *)(posting) < (buf)->data + (buf)->len; (posting)++)
 
 int64_t hippo_term_of(hippo_term_space space, hippo_str text);

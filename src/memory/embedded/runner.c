@@ -69,7 +69,7 @@ typedef struct {
     hippo_list *first, *end;
 } group;
 
-#define EACH_CALL(at, g) for (hippo_list *at = (g)->first; (at) != (g)->end; (at) = (at)->next)
+#define EACH_CALL(at, g) for (hippo_list * (at) = (g)->first; (at) != (g)->end; (at) = (at)->next)
 
 static hippo_memory_call *call_at(const hippo_list *link) {
     return HIPPO_CONTAINER(link, hippo_queued_call, link)->call;

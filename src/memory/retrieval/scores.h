@@ -26,7 +26,7 @@ typedef struct {
 
 /* The body must not add to `scores`. */
 #define HIPPO_SCORES_EACH(item, scores)                                                                                \
-    for (hippo_score *item = (scores)->items; (item) && (item) < (scores)->items + (scores)->count; (item)++)
+    for (hippo_score * (item) = (scores)->items; (item) && (item) < (scores)->items + (scores)->count; (item)++)
 
 /* The item of `doc`, made with zeros if it is new. Never NULL. Valid until the next one is made. */
 hippo_score *hippo_scores_at(hippo_scores *scores, int64_t doc);
