@@ -43,7 +43,9 @@ local function converse(agent, name, turns, at_once)
             conversation = conversation,
             on_event = function(event) text[#text + 1] = event.delta end,
           })
-          assert(turn.status == "completed" and #turn.calls == 1 and table.concat(text) == turn.text, turn.error)
+          assert(turn.status == "completed", turn.error)
+          assert(#turn.calls == 1 and not turn.calls[1].is_error, "the tool did not run")
+          assert(table.concat(text):match("%S.*") == turn.text, "the stream differs from the reply")
         end
       end
     end)

@@ -23,7 +23,7 @@ local FIRST_RETRY_MS, LAST_RETRY_MS = 500, 30000
 ---@field secret string
 ---@field heartbeat_s number
 ---@field telemetry boolean
----@field shared boolean several workers answer to this hostname
+---@field shared boolean other workers answer to this hostname, so closing does not deregister it
 
 ---@class hippo.Member: hippo.Server
 ---@field config hippo.MemberConfig
@@ -36,6 +36,7 @@ local FIRST_RETRY_MS, LAST_RETRY_MS = 500, 30000
 ---@field dismissed table<string, true> readers that are to get nothing more
 ---@field awaited table<string, { from: string?, value: any, settled: hippo.Signal }> by correlation id
 ---@field completions table<string, table> of Hub calls whose acceptance is yet to be read
+---@field last_answered? any each reply comes twice, once for each subscription
 ---@field invoking integer
 ---@field kept table what the agent wants back after a reload
 ---@field totals table<string, integer>
@@ -160,19 +161,20 @@ end
 ---@param envelope hippo.Envelope
 ---@return boolean taken
 function Member:take_reply(envelope)
-  return envelope.type == "RESPONSE" and self:settle(envelope.correlation_id, envelope, envelope.from)
+  local id = envelope.type == "RESPONSE" and envelope.correlation_id
+  if id and self:settle(id, envelope, envelope.from) then self.last_answered = id end
+  return id ~= false and id == self.last_answered
 end
 
 function Member:subscribe()
   local client, hostname = self.client, self.config.hostname
   local inbox = ("agents.%s.inbox"):format(hostname)
-  client:subscribe(inbox, function(message) self:on_envelope(message) end, self.config.shared and "workers" or nil)
-  if self.config.shared then -- a reply must reach the worker that awaits it
-    client:subscribe(inbox, function(message)
-      local envelope = next(self.awaited) and protocol.read_envelope(message.data)
-      if envelope then self:take_reply(envelope) end
-    end)
-  end
+  -- Several processes may have the agent open. A message goes to one of them, but a reply to the one that awaits it.
+  client:subscribe(inbox, function(message) self:on_envelope(message) end, "instances")
+  client:subscribe(inbox, function(message)
+    local envelope = next(self.awaited) and protocol.read_envelope(message.data)
+    if envelope then self:take_reply(envelope) end
+  end)
   for _, name in ipairs({ hostname, "broadcast" }) do
     client:subscribe("network.control." .. name, function(message)
       self:deliver({ kind = "control", data = message.data, reply = message.reply })

@@ -56,6 +56,14 @@ describe("agents on a network", function()
     assert.not_matches("secretly", hippo.json.encode(billing.asks[1].messages))
   end)
 
+  it("run a request once when the agent is open twice", function()
+    local rig <close> = network.start()
+    local options = { network = ANYONE, model = function() return "Yes" end }
+    local front, first, second = rig:agent(FRONT), rig:agent(BILLING, options), rig:agent(BILLING, options)
+    for _ = 1, 6 do assert(ask(front, BILLING)) end
+    assert.same({ 6, 0 }, { #first.asks + #second.asks, #front.heard })
+  end)
+
   it("start no turn for a sender that the role does not name", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)

@@ -263,9 +263,8 @@ function M.connect(config, options)
   local client = Client.open({ address = config.address, name = options.name, warn = options.warn, on_status = options.on_status })
   local js = jetstream.new(client)
   local ready, err = layout.prepare(js, config)
-  if ready then return M.new(js, config.queue) end
-  client:close()
-  return nil, err
+  if not ready then client:close() end
+  return ready and M.new(js, config.queue), err
 end
 
 ---@param js hippo.JetStream

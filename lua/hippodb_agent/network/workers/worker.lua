@@ -12,6 +12,7 @@ local M = {}
 local PULL_MS, PULL_GRACE_MS = 2000, 500
 local RETRY_MS = 250
 local RECHECK_MS, RECHECKS_UNTIL_SUSPICIOUS = 1000, 3
+local FIRST_LAG_MS, LAST_LAG_MS = 2, 512
 local RENEW_MS = 1000
 local MAX_DELIVERIES = 100
 local PULL_EXPIRED = 408
@@ -71,6 +72,22 @@ function Worker:conclude(job, outcome)
   self:announce(job, outcome)
 end
 
+---In a cluster, one server can deliver a job before the one that answers reads has stored it.
+---@package
+---@param held hippo.Held
+---@param most integer
+---@return integer|false ahead
+function Worker:position(held, most)
+  local pause_ms = FIRST_LAG_MS
+  while true do
+    local ahead, err = self.queue:position(held.lane, held.seq, most)
+    if err then error(err) end
+    if ahead or held.state ~= "checking" or pause_ms > LAST_LAG_MS then return ahead or false end
+    task.sleep(pause_ms)
+    pause_ms = pause_ms * 2
+  end
+end
+
 ---Waits until a job is the first of its conversation, and there is room to run it. One that is refused or withdrawn
 ---meanwhile gets its outcome at once, but leaves the queue in its turn.
 ---@package
@@ -81,8 +98,8 @@ function Worker:await_turn(held)
   while not self.draining do
     held.woken = false
     local is_new = held.state == "checking" and held.deliveries == 1
-    local ahead, err = self.queue:position(held.lane, held.seq, is_new and limit + 1 or 1)
-    if not ahead then return err and error(err) or false end
+    local ahead = self:position(held, is_new and limit + 1 or 1)
+    if not ahead then return false end
     if ahead == 0 then
       while self.count.running >= self.settings.worker_concurrency or self.lanes[held.lane] do
         self.freed:wait()
