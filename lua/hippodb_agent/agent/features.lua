@@ -19,7 +19,7 @@ return function(runtime)
   local uses_disk = settings.memory or settings.journal or settings.logs
   local modules = {}
   for _, feature in ipairs({
-    { "network.journal", options.jetstream },
+    { "network.journal", settings.worker_nats_url and not options.offline and not options.isolated },
     { "gateway.feature", settings.enable_data_gateway },
     { "providers.feature", true },
     { "memory.seed_feature", role.seed or runtime.is_folder },

@@ -17,7 +17,6 @@ local DEFAULT_CONVERSATION = "default"
 ---@field watch? boolean reload when the agent's files change
 ---@field on_event? fun(event: hippo.Event) hears events that belong to no turn, such as "reload"
 ---@field offline? boolean start nothing that needs a key or a server, as for `hippo check`
----@field jetstream? table
 
 local OPEN_FIELDS = {
   settings = "table?",
@@ -27,7 +26,6 @@ local OPEN_FIELDS = {
   watch = "boolean?",
   on_event = "function?",
   offline = "boolean?",
-  jetstream = "table?",
 }
 
 ---@class hippo.Where

@@ -134,7 +134,6 @@ local function member_config(runtime)
     secret = settings.network_secret or "",
     heartbeat_s = settings.network_heartbeat_interval,
     telemetry = settings.network_telemetry,
-    shared = runtime.options.jetstream ~= nil,
   }
 end
 

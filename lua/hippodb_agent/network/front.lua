@@ -87,7 +87,7 @@ end
 ---@return hippo.Agent
 local function open(source, options)
   local front = setmetatable({ token = protocol.uuid(), tickets = {}, last_added = {} }, Front)
-  front.queue = assert(queues.connect(layout.config(source, options), {
+  front.queue = assert(queues.connect(layout.read(source, options), {
     name = "hippo-front",
     warn = function(text) warn("hippodb_agent: ", text) end,
     on_status = function(err) front:on_status(err) end,

@@ -1,20 +1,24 @@
----The feature that puts a worker's journal in JetStream.
+---The feature that puts the journal in JetStream: a worker's, and that of any other process that opens the agent with
+---WORKER_NATS_URL, so that an erasure or a decision made there reaches the workers' conversations.
 local Client = require("hippodb_agent.network.client")
 local errors = require("hippodb_agent.errors")
 local jetstream = require("hippodb_agent.network.workers.jetstream")
+local layout = require("hippodb_agent.network.workers.layout")
 
 local M = {}
 
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
-  local config = runtime.options.jetstream --[[@as hippo.WorkerConfig]]
+  local config = layout.config(runtime.settings, runtime.role.name)
   local client = Client.open({
     address = config.address,
     name = "hippo-journal",
     warn = function(text) runtime.log:warn("journal: %s", text) end,
   })
-  local journal = require("hippodb_agent.network.workers.journal").new(jetstream.new(client), config.queue)
+  local js = jetstream.new(client)
+  local journal = require("hippodb_agent.network.workers.journal").new(js, config.queue)
   runtime.journal = runtime:own(journal)
+  runtime:on("start", function() assert(layout.prepare(js, config)) end)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
   -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
   runtime:method("worker_leave", function() journal:close() end)

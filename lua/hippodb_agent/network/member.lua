@@ -23,7 +23,6 @@ local FIRST_RETRY_MS, LAST_RETRY_MS = 500, 30000
 ---@field secret string
 ---@field heartbeat_s number
 ---@field telemetry boolean
----@field shared boolean other workers answer to this hostname, so closing does not deregister it
 
 ---@class hippo.Member: hippo.Server
 ---@field config hippo.MemberConfig
@@ -177,6 +176,10 @@ function Member:subscribe()
   end)
   for _, name in ipairs({ hostname, "broadcast" }) do
     client:subscribe("network.control." .. name, function(message)
+      if message.data == protocol.REGISTER_AGAIN then
+        self.terms = nil
+        return self.wake:notify()
+      end
       self:deliver({ kind = "control", data = message.data, reply = message.reply })
     end)
   end
@@ -327,8 +330,9 @@ end
 
 function METHODS.close(member)
   if member.keeper then member.keeper:cancel() end
-  if member.terms and not member.config.shared then registry.deregister(member.config) end
+  local was_registered = member.terms
   member.client:close()
+  if was_registered then registry.deregister(member.config) end
 end
 
 function Member:handle(method, args)

@@ -15,6 +15,9 @@ M.EXTENSIONS_HEADER = "hippo-heartbeat-interval"
 ---Holds the `proof` of an agent that deregisters.
 M.PROOF_HEADER = "hippo-proof"
 
+---Our registry sends this control message when an agent deregisters, in case another process still has it open.
+M.REGISTER_AGAIN = '{"command":"REGISTER"}'
+
 local DEFAULT_TTL_S = 30
 local MAX_HOSTNAME_BYTES = 200
 

@@ -20,7 +20,7 @@ describe("workers", function()
   lazy_setup(function() server = nats.start({ jetstream = true }) end)
   lazy_teardown(function() server:close() end)
 
-  -- Each test has the server to itself but for other tests' streams, which it deletes.
+  -- The tests share a server, so each deletes the streams of the one before.
   local function start(settings)
     local client <close> = nats.client(server.url)
     for _, kind in ipairs({ "queue", "results", "journal" }) do
@@ -111,7 +111,7 @@ describe("workers", function()
   end)
 
   it("carry on the turn of one that died, without repeating its write", function()
-    local fleet <close> = start()
+    local fleet <close> = start({ worker_lease_s = 1 })
     local front, first = fleet:front(), fleet:add_worker()
     local running, called = front:start("hang a"), hippo.spawn(front.call, front, "hang", { id = "b" }, { conversation = "c" })
     wait_until(function() return fleet.runs.a and fleet.runs.b end)
@@ -123,7 +123,7 @@ describe("workers", function()
   end)
 
   it("carry on a decided turn, and take back the text that the dead one had streamed", function()
-    local fleet <close> = start()
+    local fleet <close> = start({ worker_lease_s = 1 })
     local front, first, text = fleet:front(), fleet:add_worker(), ""
     local id = front:chat("approve a").approvals[1].id
     function fleet.before_answer() return { text = "lost", hang = true } end
@@ -138,7 +138,7 @@ describe("workers", function()
   end)
 
   it("fence off one that wakes from a pause before its write", function()
-    local fleet <close> = start()
+    local fleet <close> = start({ worker_lease_s = 1 })
     local front, sleeper = fleet:front(), fleet:add_worker()
     function fleet.before_answer()
       fleet.before_answer = nil
@@ -281,7 +281,18 @@ describe("workers", function()
     assert.equal(6, #fleet.provider.requests)
     leaver:kill("TERM")
     leaver:wait()
-    assert.equal(2, #rig:discover())
+    wait_until(function() return #rig:discover() == 2 end)
+  end)
+
+  it("share their conversations with a process that opens the agent itself", function()
+    local fleet <close> = start()
+    local front = fleet:front()
+    fleet:add_worker()
+    local id = front:chat("approve a", { user = "ann" }).approvals[1].id
+    assert.matches(id, hippo.exec({ os.getenv("HIPPO"), "approvals", fleet.folder }).stdout, 1, true)
+    local agent <close> = hippo.open(fleet.folder, { use_environment = false })
+    assert(agent:erase({ user = "ann", all = true }))
+    assert.same({ {}, {} }, { front:history({ user = "ann" }), front:approvals() })
   end)
 
   it("stand behind hippo serve", function()

@@ -92,7 +92,7 @@ function M.start(url, settings)
       response:json(200, { written = entry.id })
     end,
   }))
-  local all = { memory = false, logs = false, worker_nats_url = url, worker_lease_s = 1, ledger_url = fleet.ledger.url }
+  local all = { memory = false, logs = false, worker_nats_url = url, ledger_url = fleet.ledger.url }
   for name, value in pairs(settings or {}) do all[name] = value end
   local lines = {}
   for name, value in pairs(fleet.provider:settings(nil, all)) do

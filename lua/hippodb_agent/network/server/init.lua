@@ -54,7 +54,12 @@ local ROUTES = routes.new({
     "DELETE",
     "/agents/{hostname}",
     function(server, request, params)
-      return server.registry:deregister(params.hostname, request.headers[protocol.PROOF_HEADER])
+      local proof = request.headers[protocol.PROOF_HEADER]
+      local status = server.registry:deregister(params.hostname, proof)
+      if proof and status == 204 then
+        server.client:publish("network.control." .. params.hostname, protocol.REGISTER_AGAIN)
+      end
+      return status
     end,
   },
 })

@@ -9,16 +9,29 @@ local MAX_QUEUED = 1000000
 local RESULT_LIFE_S = 3600
 local NANOSECONDS = 1000000000
 
----@class hippo.WorkerConfig plain values, so that it can cross states
+---@class hippo.WorkerConfig
 ---@field address hippo.NatsAddress
 ---@field queue string
 ---@field replicas? integer
+
+---Raises an error that names the setting.
+---@param settings hippo.Settings
+---@param agent_name string
+---@return hippo.WorkerConfig
+function M.config(settings, agent_name)
+  local queue = settings.worker_queue or agent_name:gsub("%.", "_")
+  if not queue:find("^[%w_-]+$") or #queue > 64 then
+    errors.raise("config", "WORKER_QUEUE must be up to 64 letters, digits, _ and -, not %q", queue)
+  end
+  local servers = assert(address.from_settings(settings, "worker_nats"))
+  return { address = servers, queue = queue, replicas = settings.worker_replicas }
+end
 
 ---Reads an agent's name and settings without opening it. Raises.
 ---@param source string|hippo.Role
 ---@param options hippo.OpenOptions|table
 ---@return hippo.WorkerConfig, hippo.Settings
-function M.config(source, options)
+function M.read(source, options)
   local is_path, sources = type(source) == "string", require("hippodb_agent.settings")
   local loaded = require("hippodb_agent.agent.loader").load({ [is_path and "path" or "role"] = source })
   local settings = sources.load({
@@ -29,12 +42,7 @@ function M.config(source, options)
     dotenv = is_path and options.dotenv,
     variables = options.variables,
   })
-  local queue = settings.worker_queue or loaded.role.name:gsub("%.", "_")
-  if not queue:find("^[%w_-]+$") or #queue > 64 then
-    errors.raise("config", "WORKER_QUEUE must be up to 64 letters, digits, _ and -, not %q", queue)
-  end
-  local servers = assert(address.from_settings(settings, "worker_nats"))
-  return { address = servers, queue = queue, replicas = settings.worker_replicas }, settings
+  return M.config(settings, loaded.role.name), settings
 end
 
 ---@param queue string

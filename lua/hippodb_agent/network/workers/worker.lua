@@ -315,7 +315,7 @@ Worker.__close = Worker.close
 ---@param warn fun(text: string)
 ---@return hippo.Worker
 local function open(source, options, warn)
-  local config, settings = layout.config(source, options)
+  local config, settings = layout.read(source, options)
   if settings.memory and not settings.hippodb_url then
     errors.raise("config", "workers must share one memory: set HIPPODB_URL (see `hippo memory serve`), or MEMORY=false")
   end
@@ -333,11 +333,7 @@ local function open(source, options, warn)
     if not worker.agent then worker.client:close() end
   end)
   worker.consumer = assert(queue:consumer(settings.worker_lease_s * 1000))
-  local open_options = { jetstream = config }
-  for name, value in pairs(options) do
-    open_options[name] = value
-  end
-  worker.agent = require("hippodb_agent").open(source, open_options)
+  worker.agent = require("hippodb_agent").open(source, options)
   worker.held, worker.lanes, worker.asked, worker.freed = {}, {}, {}, task.signal()
   worker.name = config.queue
   worker.count = { checking = 0, waiting = 0, running = 0 }

@@ -62,7 +62,7 @@ local declared = {
   {
     name = "WORKER_NATS_URL",
     type = "string",
-    help = "The JetStream servers of `hippo worker` and `hippo serve --workers`, separated by commas.",
+    help = "JetStream servers, separated by commas, for the workers' queue. The journal is then kept there.",
   },
   {
     name = "WORKER_QUEUE",
