@@ -1,5 +1,6 @@
 ---A conversation: the journal's entries, folded into turns, and its slots.
----An entry is a message, `{ options }`, `{ started = call id }` or `{ ended = status }`.
+---An entry is a message, `{ options }`, `{ started = call id }` or `{ ended = status }`. The last may carry `said`: the
+---texts, the user's and the model's in turn, with which the conversation was seeded.
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.turn.messages")
 local task = require("hippodb_agent.core.task")
@@ -53,6 +54,10 @@ function Conversation:fold(id, entry)
   if entry.role then
     messages.append(turn.messages, entry)
     if entry.role == "assistant" then turn.started = nil end
+  elseif entry.said then
+    for i, text in ipairs(entry.said) do
+      turn.messages[i] = { role = i % 2 == 1 and "user" or "assistant", text = text, turn = i == 1 and id or nil }
+    end
   elseif entry.options then
     turn.options = entry.options
   elseif entry.started then
@@ -169,13 +174,14 @@ function Conversation:is_new() return self.revision == 0 and self:is_empty() end
 ---@param exchanges { request: string, reply: string }[] already masked
 function Conversation:seed(exchanges)
   if not self:is_empty() then return end
+  local said = {}
   for _, exchange in ipairs(exchanges) do
     if exchange.request:find("%S") and exchange.reply:find("%S") then
-      self:record(0, { role = "user", text = exchange.request, turn = self:is_empty() and 0 or nil })
-      self:record(0, { role = "assistant", text = exchange.reply })
+      said[#said + 1] = exchange.request
+      said[#said + 1] = exchange.reply
     end
   end
-  if not self:is_empty() then self:record(0, { ended = "completed" }) end
+  if said[1] then self:record(0, { ended = "completed", said = said }) end
 end
 
 ---Drops all but the latest `count` turns from memory. The journal keeps them.
