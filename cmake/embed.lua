@@ -56,7 +56,9 @@ local sum = 0
 for at = 1, #blob - 7, 8 do
   sum = (sum ~ string.unpack("i8", blob, at)) * 0x100000001b3 + (sum >> 29)
 end
-write(stem .. ".c", ([[
+write(
+  stem .. ".c",
+  ([[
 #include "engine/library.h"
 %s
 const hippo_library_entry HIPPO_LIBRARY[] = {
@@ -64,4 +66,5 @@ const hippo_library_entry HIPPO_LIBRARY[] = {
 const size_t HIPPO_LIBRARY_COUNT = %d;
 __asm__(".pushsection .rodata\n.globl HIPPO_LIBRARY_BYTES\n.hidden HIPPO_LIBRARY_BYTES\nHIPPO_LIBRARY_BYTES:\n"
         ".incbin \"%s.bin\"\n.popsection\n/* %x */");
-]]):format(table.concat(declarations), table.concat(rows), #entries, stem, sum))
+]]):format(table.concat(declarations), table.concat(rows), #entries, stem, sum)
+)

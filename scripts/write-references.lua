@@ -49,7 +49,12 @@ local function settings_page()
     for _, setting in ipairs(area.settings) do
       local kind = setting.choices and table.concat(setting.choices, ", ") or setting.type
       kind = kind .. (setting.per_turn and "; per turn" or "")
-      lines[#lines + 1] = ("| `%s` | %s | %s | %s |"):format(setting.name, kind, describe_default(setting), cell(setting.help))
+      lines[#lines + 1] = ("| `%s` | %s | %s | %s |"):format(
+        setting.name,
+        kind,
+        describe_default(setting),
+        cell(setting.help)
+      )
     end
     lines[#lines + 1] = ""
   end
@@ -57,7 +62,8 @@ local function settings_page()
 end
 
 local function add_help(lines, parser, title)
-  local help = parser:get_help():gsub("\n *%-h, %-%-help[^\n]*", ""):gsub("\nOptions:%s*$", ""):gsub("\nOptions:\n\n", "\n")
+  local help =
+    parser:get_help():gsub("\n *%-h, %-%-help[^\n]*", ""):gsub("\nOptions:%s*$", ""):gsub("\nOptions:\n\n", "\n")
   lines[#lines + 1] = ("## %s\n\n```\n%s\n```\n"):format(title, (help:gsub("%s+$", "")))
   for _, command in ipairs(parser._commands) do
     add_help(lines, command, title .. " " .. command._name)

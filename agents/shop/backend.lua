@@ -52,7 +52,9 @@ function M.new()
   end
 
   local function send_mail(request)
-    if not request.json or request.json.to ~= CUSTOMER.email then return nil, "that is not a customer's address", 422 end
+    if not request.json or request.json.to ~= CUSTOMER.email then
+      return nil, "that is not a customer's address", 422
+    end
     outbox[#outbox + 1] = request.json
     return { sent = true, message = #outbox }
   end

@@ -18,13 +18,21 @@ local agent <close> = require("hippodb_agent.testing").open(arg[0]:match("^(.*)/
       local order = result(ask)
       return ("Order %s (%s) is %s: it was due on %s."):format(order.id, order.item, order.status, order.due)
     end,
-    { call = "memory_remember", args = { label = "Delivery", facts = { { attribute = "place", value = "side door" } } } },
+    {
+      call = "memory_remember",
+      args = { label = "Delivery", facts = { { attribute = "place", value = "side door" } } },
+    },
     "I will remember that.",
     { calls = { { call = "order_refund", args = { id = "1042", amount = 900 } }, { call = "customer_get" } } },
     function(ask)
-      return { call = "customer_email", args = { to = result(ask).email, subject = "Your refund", body = "900 is on its way." } }
+      return {
+        call = "customer_email",
+        args = { to = result(ask).email, subject = "Your refund", body = "900 is on its way." },
+      }
     end,
-    function(ask) return ("I refunded 900 and wrote to %s."):format(hippo.json.decode(ask.messages[#ask.messages - 2].text).email) end,
+    function(ask)
+      return ("I refunded 900 and wrote to %s."):format(hippo.json.decode(ask.messages[#ask.messages - 2].text).email)
+    end,
     { call = "memory_think", args = { about = "Delivery" } },
     function(ask) return "This is what I have in memory:\n" .. ask.messages[#ask.messages].text end,
   },

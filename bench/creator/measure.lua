@@ -40,8 +40,9 @@ local function create_ms(path)
   return math.floor(median(cpu)), math.floor(median(wall))
 end
 
-print(ROW:format("document", "tools", "left out", "largest schema", "cut", "read CPU ms", "create CPU ms",
-  "create wall ms"))
+print(
+  ROW:format("document", "tools", "left out", "largest schema", "cut", "read CPU ms", "create CPU ms", "create wall ms")
+)
 local slowest = 0
 for i = 2, #arg do
   local api

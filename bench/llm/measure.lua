@@ -35,22 +35,19 @@ end
 
 ---@return number seconds of CPU for one turn
 local function measure(workload, dialect)
-  local agent <close> = hippo.open(
-    workload.role,
-    {
-      use_environment = false,
-      settings = {
-        model = MODELS[dialect],
-        llm_base_url = url .. "/v1",
-        llm_context_tokens = 200000,
-        memory = false,
-        journal = false,
-        logs = false,
-        enable_data_gateway = false,
-        enable_tool_discovery = false,
-      },
-    }
-  )
+  local agent <close> = hippo.open(workload.role, {
+    use_environment = false,
+    settings = {
+      model = MODELS[dialect],
+      llm_base_url = url .. "/v1",
+      llm_context_tokens = 200000,
+      memory = false,
+      journal = false,
+      logs = false,
+      enable_data_gateway = false,
+      enable_tool_discovery = false,
+    },
+  })
   agent:chat(workload.warm_up)
   hippo.http({ url = url .. "/reset", method = "POST" })
   collectgarbage()

@@ -53,15 +53,21 @@ local function compare(title, count, prepare)
   local off, kib_off = best_ms(count, prepare, false)
   local on, kib_on = best_ms(count, prepare, true)
   print(("%-52s %.3f ms with memory, %.3f without: +%.3f"):format(title, on, off, on - off))
-  if kib_on then print(("%-52s %.1f KiB with memory, %.1f without"):format("  Lua heap of each waiting turn", kib_on, kib_off)) end
+  if kib_on then
+    print(("%-52s %.1f KiB with memory, %.1f without"):format("  Lua heap of each waiting turn", kib_on, kib_off))
+  end
 end
 
 local function in_sequence(count, conversation)
   return function(memory)
     local agent = open({ memory = memory })
-    for n = 1, USERS do chat(agent, -n, conversation) end
+    for n = 1, USERS do
+      chat(agent, -n, conversation)
+    end
     return function()
-      for n = 1, count do chat(agent, n, conversation) end
+      for n = 1, count do
+        chat(agent, n, conversation)
+      end
       agent:close()
     end
   end
@@ -85,12 +91,18 @@ function MEASURES.crowd()
       kib = (collectgarbage("count") - kib) / size
       gate:notify()
     end)
-    for n = 1, 5 * USERS do chat(agent, -n) end
+    for n = 1, 5 * USERS do
+      chat(agent, -n)
+    end
     return function()
       local turns = {}
       waiting, kib = 0, collectgarbage("count")
-      for n = 1, size do turns[n] = hippo.spawn(chat, agent, n) end
-      for _, turn in ipairs(turns) do turn:wait() end
+      for n = 1, size do
+        turns[n] = hippo.spawn(chat, agent, n)
+      end
+      for _, turn in ipairs(turns) do
+        turn:wait()
+      end
       agent:close()
       return kib
     end
@@ -112,7 +124,8 @@ function MEASURES.seed()
   compare("first load of a seed of 2,000 concepts, each", size, function(memory)
     local concepts = {}
     for index = 1, size do
-      concepts[index] = { label = "item " .. index, description = sentence(20), facts = { { attribute = "code", value = index } } }
+      concepts[index] =
+        { label = "item " .. index, description = sentence(20), facts = { { attribute = "code", value = index } } }
     end
     return function() open({ memory = memory }, { seed = { concepts = concepts } }):close() end
   end)
@@ -126,11 +139,19 @@ function MEASURES.remote()
   assert(store:learn("kiln", { facts = { state = "cooling" } }))
   local function thinking(client)
     return function()
-      for _ = 1, count do assert(client:think("kiln")) end
+      for _ = 1, count do
+        assert(client:think("kiln"))
+      end
     end
   end
   local title = "think through our server, both ends"
-  print(("%-52s %.3f ms, against %.3f embedded"):format(title, best_ms(count, thinking, remote), (best_ms(count, thinking, store))))
+  print(
+    ("%-52s %.3f ms, against %.3f embedded"):format(
+      title,
+      best_ms(count, thinking, remote),
+      (best_ms(count, thinking, store))
+    )
+  )
 end
 
 for _, name in ipairs(arg[1] and arg or { "turn", "talk", "crowd", "open", "seed", "remote" }) do

@@ -22,7 +22,9 @@ local function seconds(fn, repeats)
   return best
 end
 
-local function speed(fn, text) return #text / 1e6 / seconds(function() fn(text) end, math.ceil(2e6 / #text)) end
+local function speed(fn, text)
+  return #text / 1e6 / seconds(function() fn(text) end, math.ceil(2e6 / #text))
+end
 
 local function mask(text)
   local vault <close> = core.vault()
@@ -32,10 +34,12 @@ end
 math.randomseed(1)
 local r = math.random
 local WORDS = {}
-for word in ([[the of and to a in is it you that was for on are with as they be at one have this from or had by but some
+for word in
+  ([[the of and to a in is it you that was for on are with as they be at one have this from or had by but some
   what there we can out other were all your when up use how said an each which parcel delivery arrived customer refund
   warehouse Tuesday damaged replacement courier apologise Before Thanks
-  immediately address number order]]):gmatch("%a+") do
+  immediately address number order]]):gmatch("%a+")
+do
   WORDS[#WORDS + 1] = word
 end
 
@@ -94,11 +98,13 @@ end
 print("Masking, MB/s. The Python SDK does 2.7 and Presidio 0.13; the target is 100.")
 print(("%-46s %8s %11s %11s"):format("", "mask", "bare parse", "Lua decode"))
 for _, case in ipairs({
-  { "JSON, 10 rows, nothing personal", rows(10) }, { "JSON, 10,000 rows, nothing personal", rows(10000) },
+  { "JSON, 10 rows, nothing personal", rows(10) },
+  { "JSON, 10,000 rows, nothing personal", rows(10000) },
   { "JSON, 10 rows, 3 personal values in each", rows(10, true) },
   { "JSON, 10,000 rows, 3 personal values in each", rows(10000, true) },
   { "JSON, 10,000 rows keyed by id", keyed(10000) },
-  { "prose, 2 KB, nothing personal", prose(2e3) }, { "prose, 2 MB, nothing personal", prose(2e6) },
+  { "prose, 2 KB, nothing personal", prose(2e3) },
+  { "prose, 2 MB, nothing personal", prose(2e6) },
   { "prose, 2 MB, a value in every fifth sentence", prose(2e6, true) },
 }) do
   local text = case[2]

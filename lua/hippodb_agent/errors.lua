@@ -19,9 +19,7 @@ end
 ---Raises an error whose message needs no position in our own source.
 ---@param code string
 ---@param format string
-function M.raise(code, format, ...)
-  error(task.error(code, format:format(...)))
-end
+function M.raise(code, format, ...) error(task.error(code, format:format(...))) end
 
 ---Makes an error of whatever was raised or returned as one.
 ---@param value any

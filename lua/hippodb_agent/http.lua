@@ -36,9 +36,7 @@ local Response = {}
 Response.__index = Response
 
 ---@return any value, hippo.Error? err
-function Response:json()
-  return json.decode(self.body)
-end
+function Response:json() return json.decode(self.body) end
 
 ---The next bytes of a streamed body; nil at its end.
 ---@return string? bytes, hippo.Error? err

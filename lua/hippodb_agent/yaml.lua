@@ -10,8 +10,17 @@ local NODE_BYTES = 16
 local STANDARD_TAG = "tag:yaml.org,2002:"
 
 local WORDS = {
-  [""] = json.null, ["~"] = json.null, null = json.null, Null = json.null, NULL = json.null,
-  ["true"] = true, True = true, TRUE = true, ["false"] = false, False = false, FALSE = false,
+  [""] = json.null,
+  ["~"] = json.null,
+  null = json.null,
+  Null = json.null,
+  NULL = json.null,
+  ["true"] = true,
+  True = true,
+  TRUE = true,
+  ["false"] = false,
+  False = false,
+  FALSE = false,
 }
 
 ---@class hippo.YamlOptions
@@ -21,9 +30,7 @@ local WORDS = {
 
 ---@alias hippo.YamlLines fun(container: table, key: string|integer|nil): integer?, string?
 
-local function fail(line, message, ...)
-  error({ line = line, message = message:format(...) })
-end
+local function fail(line, message, ...) error({ line = line, message = message:format(...) }) end
 
 local function plain_value(text)
   local word = WORDS[text]
@@ -45,7 +52,9 @@ end
 local read_node
 
 local function note(lines, key, line, text)
-  if lines then lines.of[key], lines.text[key] = line, text end
+  if lines then
+    lines.of[key], lines.text[key] = line, text
+  end
 end
 
 local function read_sequence(reader, depth, lines)
@@ -170,10 +179,11 @@ function M.decode(text, options)
     if type(result) ~= "table" then error(result, 0) end
     return nil, ("%s%d: %s"):format(options.name and options.name .. ":" or "line ", result.line, result.message)
   end
-  return result, lines and function(container, key)
-    local known = lines[container]
-    if known then return known.of[key] or known.start, known.text[key] end
-  end
+  return result,
+    lines and function(container, key)
+      local known = lines[container]
+      if known then return known.of[key] or known.start, known.text[key] end
+    end
 end
 
 return M

@@ -4,14 +4,16 @@ local AGENT = debug.getinfo(1, "S").source:match("^@(.*)spec/") .. "."
 
 describe("the shop agent", function()
   it("looks an order up", function()
-    local agent <close> = testing.open(AGENT, { model = { { call = "order_get", args = { id = "1042" } }, "It is late." } })
+    local agent <close> =
+      testing.open(AGENT, { model = { { call = "order_get", args = { id = "1042" } }, "It is late." } })
     local turn = agent:chat("Where is order 1042?")
     assert.equal("completed", turn.status)
     assert.equal("late", turn.calls[1].result.status)
   end)
 
   it("tells the model why the backend refused", function()
-    local agent <close> = testing.open(AGENT, { model = { { call = "order_get", args = { id = "7" } }, "No such order." } })
+    local agent <close> =
+      testing.open(AGENT, { model = { { call = "order_get", args = { id = "7" } }, "No such order." } })
     assert.matches("there is no order 7", agent:chat("Where is order 7?").calls[1].result.error)
   end)
 

@@ -17,9 +17,7 @@ end
 ---@param tool hippo.Tool
 ---@param scopes string[]? nil allows all
 ---@return boolean
-function M.in_scope(tool, scopes)
-  return not scopes or tool.builtin or M.matches(tool.name, scopes)
-end
+function M.in_scope(tool, scopes) return not scopes or tool.builtin or M.matches(tool.name, scopes) end
 
 ---@class hippo.Catalogue
 ---@field by_name table<string, hippo.Tool> only the tools in the role's scope

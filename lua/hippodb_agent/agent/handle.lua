@@ -274,9 +274,7 @@ end
 ---@param options table the runtime's
 ---@param on_event function?
 ---@return hippo.Agent
-function M.open_here(options, on_event)
-  return M.adopt(core.open_here(RUNTIME, options), on_event)
-end
+function M.open_here(options, on_event) return M.adopt(core.open_here(RUNTIME, options), on_event) end
 
 ---A path gets a Lua state of its own; a value runs in this one. Raises an error that names the file and line, or the
 ---setting.

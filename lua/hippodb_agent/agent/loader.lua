@@ -29,7 +29,9 @@ end
 ---@param path string
 ---@return any
 local function run_chunk(chunk, problem, path, ...)
-  if not chunk then error(errors.new("script", problem --[[@as string]])) end
+  if not chunk then
+    error(errors.new("script", problem --[[@as string]]))
+  end
   local outer = define.loading
   define.loading = path
   local ran, result = pcall(chunk, ...)
@@ -138,7 +140,9 @@ function M.load(from)
     local seen = {}
     for _, definition in ipairs(loaded[kind .. "s"]) do
       local name, here = definition.name, loaded.origins[definition]
-      if seen[name] then errors.raise("invalid", "%s: there is already a %s named %q, in %s", here, kind, name, seen[name]) end
+      if seen[name] then
+        errors.raise("invalid", "%s: there is already a %s named %q, in %s", here, kind, name, seen[name])
+      end
       seen[name] = here
     end
   end

@@ -96,9 +96,7 @@ end
 ---Adds a request, or replaces one of the core's.
 ---@param name string
 ---@param fn fun(args: table, request: hippo.Request): any, any
-function Runtime:method(name, fn)
-  self.methods[name] = fn
-end
+function Runtime:method(name, fn) self.methods[name] = fn end
 
 ---Notes something that the author should know of. It goes to the log, and `hippo check` shows it.
 ---@param format string

@@ -19,9 +19,19 @@ end
 ---@param approval hippo.Approval
 local function show(approval)
   local who = approval.user and "user " .. approval.user .. ", " or ""
-  print(display.printable(("%s  %s %s\n    %s\n    %sconversation %s, until %s"):format(approval.id, approval.tool,
-    hippo.json.encode(approval.args), approval.reason:gsub("\n", "\n    "), who, approval.conversation,
-    approval.expires_at)))
+  print(
+    display.printable(
+      ("%s  %s %s\n    %s\n    %sconversation %s, until %s"):format(
+        approval.id,
+        approval.tool,
+        hippo.json.encode(approval.args),
+        approval.reason:gsub("\n", "\n    "),
+        who,
+        approval.conversation,
+        approval.expires_at
+      )
+    )
+  )
 end
 
 ---@param agent hippo.Agent
@@ -29,7 +39,11 @@ end
 local function list(agent, args)
   local approvals = assert(agent:approvals({ user = args.user }))
   for _, approval in ipairs(approvals) do
-    if args.json then print(hippo.json.encode(approval)) else show(approval) end
+    if args.json then
+      print(hippo.json.encode(approval))
+    else
+      show(approval)
+    end
   end
   if not approvals[1] and not args.json then display.note("No call is waiting.") end
 end
@@ -49,7 +63,11 @@ local function decide(agent, args)
     on_event = view and view.on_event or nil,
   })
   if not turn then return nil, failure end
-  if view then view.finish(turn) else print(hippo.json.encode(turn)) end
+  if view then
+    view.finish(turn)
+  else
+    print(hippo.json.encode(turn))
+  end
   if view and turn.status == "waiting" then
     display.note("The turn still waits for:")
     for _, approval in ipairs(turn.approvals) do

@@ -21,8 +21,10 @@ function M.configure(parser)
   parser:option("--image", "Attach a picture to the first message."):argname("<file>"):count("*")
   parser:flag("--json", "Write each event as a line of JSON.")
   parser:flag("--no-watch", "Do not reload the agent when its files change.")
-  parser:epilog("In a session, `reset` clears the conversation and `quit` leaves. Ctrl-C stops the turn.\n"
-    .. "The exit code is 0 only if every turn completed.")
+  parser:epilog(
+    "In a session, `reset` clears the conversation and `quit` leaves. Ctrl-C stops the turn.\n"
+      .. "The exit code is 0 only if every turn completed."
+  )
 end
 
 ---@param paths string[]
@@ -117,7 +119,10 @@ local function handle_signals(session)
   while true do
     local name = signals:wait()
     session.interrupts = session.interrupts + 1
-    local was_running = (session.interrupts > 1 and session.agent.cancel or session.agent.stop)(session.agent, session.where)
+    local was_running = (session.interrupts > 1 and session.agent.cancel or session.agent.stop)(
+      session.agent,
+      session.where
+    )
     if name ~= "INT" or not was_running or not session.interactive then
       session.leaving = true
       session.all_completed = session.all_completed and session.interactive

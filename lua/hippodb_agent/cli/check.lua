@@ -31,7 +31,15 @@ function M.run(args)
     end
   end
   local verdict = report.ok and "ok" or "not ok"
-  print(("%s: %s, with %d tool%s and %d built in"):format(about.name, verdict, own, own == 1 and "" or "s", #about.tools - own))
+  print(
+    ("%s: %s, with %d tool%s and %d built in"):format(
+      about.name,
+      verdict,
+      own,
+      own == 1 and "" or "s",
+      #about.tools - own
+    )
+  )
   return report.ok and 0 or 1
 end
 

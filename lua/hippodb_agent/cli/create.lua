@@ -26,8 +26,11 @@ local function create_at_once(plan, force)
   print(("Wrote %d files in %s, with %d tool%s."):format(#project, plan.folder, count, count == 1 and "" or "s"))
   local report = folder:verify()
   if not report.ok then
-    return nil, ("`hippo %s` fails on what was written:\n%s"):format(report.test and "test" or "check", report.test
-      or report.check)
+    return nil,
+      ("`hippo %s` fails on what was written:\n%s"):format(
+        report.test and "test" or "check",
+        report.test or report.check
+      )
   end
   print("It passes `hippo check` and `hippo test`: " .. display.printable(report.test:match("[^\n]*$")))
   print(("Next, copy .env.example to .env in that folder, fill it in, and run: hippo chat %s"):format(plan.folder))
@@ -45,8 +48,8 @@ local function create_by_interview(plan, args, settings)
   display.note("Say what the agent should do, and which API it should use, if any.")
   require("hippodb_agent.cli.chat").session(agent, { agent = plan.folder })
   if interview.verified then return 0 end
-  return nil, next(interview.folder.written) and "the agent was written, but has not passed its checks"
-    or "no agent was written"
+  return nil,
+    next(interview.folder.written) and "the agent was written, but has not passed its checks" or "no agent was written"
 end
 
 ---@param args table
@@ -60,7 +63,9 @@ function M.run(args)
   local settings = require("hippodb_agent.settings").load({ use_environment = true, use_dotenv = false })
   if args.openapi then
     local api, problem = require("hippodb_agent.openapi").read(args.openapi, { settings = settings })
-    if not api then return nil, display.printable(problem --[[@as string]]) end
+    if not api then
+      return nil, display.printable(problem --[[@as string]])
+    end
     for _, message in ipairs(api.skipped) do
       display.note("left out: %s", message)
     end

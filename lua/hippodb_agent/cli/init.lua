@@ -29,7 +29,8 @@ M.commands = {
 
 ---@return string
 local function overview()
-  local lines = { "Usage: hippo COMMAND [ARGUMENT...]", "", "Runs LLM agents that are written in Lua.", "", "Commands:" }
+  local lines =
+    { "Usage: hippo COMMAND [ARGUMENT...]", "", "Runs LLM agents that are written in Lua.", "", "Commands:" }
   for _, command in ipairs(M.commands) do
     lines[#lines + 1] = ("   %-11s%s"):format(command[1], command[2])
   end

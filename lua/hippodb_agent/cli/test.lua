@@ -35,11 +35,17 @@ local function run_specs(folder, filter)
   require("hippodb_agent") -- stays loaded, while busted forgets what each file loads
   local modules = ("--lpath=%s/?.lua;%s/?/init.lua"):format(files.parent(folder), files.parent(folder))
   local arguments = {
-    [0] = "hippo test", modules, "--pattern=_spec%.lua$", folder:find("^%-") and "./" .. folder or folder,
+    [0] = "hippo test",
+    modules,
+    "--pattern=_spec%.lua$",
+    folder:find("^%-") and "./" .. folder or folder,
   }
   if filter then
-    table.insert(arguments, 1, "--filter="
-      .. filter:gsub("[^%w ]", function(c) return c == "," and "." or "%" .. c end))
+    table.insert(
+      arguments,
+      1,
+      "--filter=" .. filter:gsub("[^%w ]", function(c) return c == "," and "." or "%" .. c end)
+    )
   end
   rawset(_G, "arg", arguments)
   local ran, raised = pcall(require("busted.runner"), { standalone = false })
@@ -104,8 +110,10 @@ local function run_scenarios(args, folder)
   end
   if not outcomes[1] and (args.live or args.record or args.replay) then return nil, "there is no scenario to run" end
   local totals = report.totals(outcomes)
-  print(args.json and json.encode({ outcomes = outcomes, totals = totals })
-    or report.summary(totals) .. (player and ", as recorded" or ""))
+  print(
+    args.json and json.encode({ outcomes = outcomes, totals = totals })
+      or report.summary(totals) .. (player and ", as recorded" or "")
+  )
   local passed = totals.passed == totals.scenarios
   if recorder and (passed or not fs.stat(path)) then
     assert(recorder:save(path))

@@ -47,7 +47,8 @@ function M.run(args)
   if args.find then return find(agent) end
   if not args.json then return list(about.tools) end
   for _, tool in ipairs(about.tools) do
-    local line = { name = tool.name, description = tool.description, parameters = tool.parameters, builtin = tool.builtin }
+    local line =
+      { name = tool.name, description = tool.description, parameters = tool.parameters, builtin = tool.builtin }
     print(hippo.json.encode(hippo.json.order(line, FIELDS)))
   end
 end

@@ -17,7 +17,8 @@ end
 ---@return integer? exit_code, hippo.Error? err
 function M.run(args)
   local signals <close> = require("hippodb_agent.core.terminal").signals("TERM", "INT")
-  local options = { watch = args.watch, settings = { worker_nats_url = args.nats, worker_concurrency = args.concurrency } }
+  local options =
+    { watch = args.watch, settings = { worker_nats_url = args.nats, worker_concurrency = args.concurrency } }
   local function note(text) require("hippodb_agent.cli.display").note("%s", text) end
   local worker <close>, err = require("hippodb_agent.network.workers.worker").open(args.agent, options, note)
   if not worker then return nil, err end

@@ -10,13 +10,20 @@ local json = hippo.json
 local MAX_LISTED = 60
 local MAX_PROBLEMS_SHOWN = 10
 local USUAL_PLACES = {
-  "/openapi.json", "/openapi.yaml", "/swagger.json", "/swagger.yaml", "/api-docs", "/v3/api-docs", "/v2/api-docs",
-  "/v1/openapi.json", "/api/openapi.json", "/docs/openapi.json", "/swagger/v1/swagger.json",
+  "/openapi.json",
+  "/openapi.yaml",
+  "/swagger.json",
+  "/swagger.yaml",
+  "/api-docs",
+  "/v3/api-docs",
+  "/v2/api-docs",
+  "/v1/openapi.json",
+  "/api/openapi.json",
+  "/docs/openapi.json",
+  "/swagger/v1/swagger.json",
 }
 
-local function first(list, count)
-  return table.move(list, 1, math.min(#list, count), 1, hippo.array())
-end
+local function first(list, count) return table.move(list, 1, math.min(#list, count), 1, hippo.array()) end
 
 local function describe_groups(plan)
   local totals, chosen, lines = {}, {}, {}
@@ -118,8 +125,13 @@ local function show_endpoints(plan, group)
   for _, operation in ipairs(plan.operations) do
     if operation.group == (group or operation.group) then
       local mark = plan.left_out[operation.name] and "[ ]" or "[x]"
-      lines[#lines + 1] = ("%s %s: %s %s, %s"):format(mark, operation.name, operation.method, operation.path,
-        operation.summary)
+      lines[#lines + 1] = ("%s %s: %s %s, %s"):format(
+        mark,
+        operation.name,
+        operation.method,
+        operation.path,
+        operation.summary
+      )
     end
   end
   if lines[1] and (group or #lines <= MAX_LISTED) then return table.concat(lines, "\n") end

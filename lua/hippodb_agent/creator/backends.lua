@@ -18,9 +18,7 @@ local M = {}
 ---Whether a URL can be written into .env as it is. One with `$` in it could read any other variable.
 ---@param url string?
 ---@return boolean
-function M.is_plain_url(url)
-  return url ~= nil and url:find("^https?://[%w.:%[%]_-]+[%w%-._~:/%%+,=]*$") ~= nil
-end
+function M.is_plain_url(url) return url ~= nil and url:find("^https?://[%w.:%[%]_-]+[%w%-._~:/%%+,=]*$") ~= nil end
 
 local function url_variable(name, url, help)
   if M.is_plain_url(url) then return { name = name, value = url, help = help } end
@@ -39,10 +37,11 @@ local function credential_fields(plan, variables)
     if kind == "bearer" then
       fields.bearer = fields.bearer or variable(suffix, "The bearer token", credential)
     elseif kind == "basic" then
-      fields.basic = fields.basic or source.record({
-        { "user", variable("USER", "The user name", {}) },
-        { "password", variable("PASSWORD", "The password", credential) },
-      })
+      fields.basic = fields.basic
+        or source.record({
+          { "user", variable("USER", "The user name", {}) },
+          { "password", variable("PASSWORD", "The password", credential) },
+        })
     else
       local value = variable(suffix, ("The whole value of the %s %s"):format(kind, credential.name), credential)
       local place = kind == "query" and "query" or "headers"

@@ -108,8 +108,6 @@ local M = {}
 
 ---@param path string
 ---@return hippo.ProjectFolder
-function M.new(path)
-  return setmetatable({ path = path, written = {} }, Folder)
-end
+function M.new(path) return setmetatable({ path = path, written = {} }, Folder) end
 
 return M

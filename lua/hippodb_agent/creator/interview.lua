@@ -60,8 +60,10 @@ local M = {}
 function M.new(plan, options)
   options = options or {}
   local folder = require("hippodb_agent.creator.folder").new(plan.folder)
-  return setmetatable({ plan = plan, folder = folder, force = options.force, settings = options.settings, said = {} },
-    Interview)
+  return setmetatable(
+    { plan = plan, folder = folder, force = options.force, settings = options.settings, said = {} },
+    Interview
+  )
 end
 
 return M

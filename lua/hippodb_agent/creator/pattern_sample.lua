@@ -10,9 +10,10 @@ local read_alternatives
 
 local function member_of(class, nth)
   local compiled = patterns.compile(class)
-  local members = CANDIDATES:gsub(".", function(candidate)
-    return compiled and compiled:test(candidate) and candidate or ""
-  end)
+  local members = CANDIDATES:gsub(
+    ".",
+    function(candidate) return compiled and compiled:test(candidate) and candidate or "" end
+  )
   if members ~= "" then return string.char(members:byte((nth - 1) % #members + 1)) end
   return class:match("^\\(%p)$") or class:match("^%[([%w%p])") or ""
 end
@@ -35,7 +36,9 @@ local function read_atom(pattern, at, repeats, nth)
     return assertion and "" or text, after + 1
   end
   local token = first == "[" and pattern:sub(at, class_end(pattern, at + 1))
-    or pattern:match("^\\[pP]%b{}", at) or pattern:match("^\\.", at) or first == "." and first
+    or pattern:match("^\\[pP]%b{}", at)
+    or pattern:match("^\\.", at)
+    or first == "." and first
   if not token then
     local character = pattern:match("^.[\128-\191]*", at)
     return character, at + #character

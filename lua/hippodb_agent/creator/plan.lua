@@ -60,9 +60,7 @@ function Plan:groups()
 end
 
 ---@return string
-function Plan:title()
-  return self.display_name or self.api and self.api.title or self.name
-end
+function Plan:title() return self.display_name or self.api and self.api.title or self.name end
 
 ---Of a document's words only its title goes in, since the system prompt is trusted more than a tool's description.
 ---@return string
@@ -76,9 +74,7 @@ end
 ---The start of the names of the agent's variables. `_API_` keeps them apart from the model providers' own.
 ---@param backend string?
 ---@return string
-function Plan:variable_prefix(backend)
-  return (backend or self.name):upper() .. "_API_"
-end
+function Plan:variable_prefix(backend) return (backend or self.name):upper() .. "_API_" end
 
 ---@param folder string
 ---@return hippo.Plan

@@ -32,9 +32,7 @@ local function agent_file(plan, backends)
   return ('local hippo = require("hippodb_agent")\n\nreturn hippo.agent(%s)\n'):format(source.value(role, "", 0, true))
 end
 
-local function hash_comment(text)
-  return "# " .. prose.line(prose.escape_invisible(text, ""), 400) .. "\n"
-end
+local function hash_comment(text) return "# " .. prose.line(prose.escape_invisible(text, ""), 400) .. "\n" end
 
 local function env_file(plan, backends)
   local parts = {
@@ -115,8 +113,11 @@ local function spec_case(operation)
   local args = sample.arguments(operation.parameters)
   local target = args and encoding.build(operation.template, operations.request(operation, args))
   local call = target
-      and source.call("sends", { operation.name, operation.method .. " " .. target, args and next(args) and args
-        or nil }, 2)
+      and source.call(
+        "sends",
+        { operation.name, operation.method .. " " .. target, args and next(args) and args or nil },
+        2
+      )
     or source.call("pending", { operation.name .. " needs sample arguments" }, 2)
   return "  " .. call:gsub("\n", "\n  ")
 end
@@ -133,8 +134,10 @@ local function spec_file(plan, backends)
   for _, name in ipairs(backends.names) do
     stand_ins[name] = source.code("backend")
   end
-  return template("tools_spec.lua", { backends = source.value(stand_ins, "      ", 17),
-    cases = table.concat(groups, "\n\n") })
+  return template(
+    "tools_spec.lua",
+    { backends = source.value(stand_ins, "      ", 17), cases = table.concat(groups, "\n\n") }
+  )
 end
 
 local function readme(plan)

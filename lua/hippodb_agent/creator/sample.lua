@@ -82,13 +82,9 @@ function makers.number(context, schema, name, depth, nth)
   return makers.integer(context, schema, name, depth, nth)
 end
 
-function makers.boolean()
-  return true
-end
+function makers.boolean() return true end
 
-function makers.null()
-  return json.null
-end
+function makers.null() return json.null end
 
 ---@param schema table
 ---@param everything boolean? give the optional arguments too

@@ -8,8 +8,12 @@ local WIDTH = 120
 local Code = {}
 
 local RESERVED = {}
-for word in ("and break do else elseif end false for function goto if in local nil not or repeat return then true "
-  .. "until while"):gmatch("%a+") do
+for word in
+  (
+    "and break do else elseif end false for function goto if in local nil not or repeat return then true "
+    .. "until while"
+  ):gmatch("%a+")
+do
   RESERVED[word] = true
 end
 
@@ -18,9 +22,7 @@ local ESCAPES = { ["\n"] = "\\n", ["\t"] = "\\t", ["\r"] = "\\r", ["\\"] = "\\\\
 ---Marks text as an expression, to be written as it is.
 ---@param text string
 ---@return table
-function M.code(text)
-  return setmetatable({ text = text }, Code)
-end
+function M.code(text) return setmetatable({ text = text }, Code) end
 
 ---An object whose fields are written in the order given. A field whose value is nil is left out.
 ---@param fields { [1]: string, [2]: any }[]
@@ -28,7 +30,9 @@ end
 function M.record(fields)
   local record, keys = {}, {}
   for _, field in ipairs(fields) do
-    if field[2] ~= nil then record[field[1]], keys[#keys + 1] = field[2], field[1] end
+    if field[2] ~= nil then
+      record[field[1]], keys[#keys + 1] = field[2], field[1]
+    end
   end
   json.order(record, keys)
   return record
@@ -39,9 +43,7 @@ local function escape(text)
   return prose.escape_invisible(text, "\\u{%X}")
 end
 
-local function is_name(key)
-  return key:find("^[A-Za-z_][A-Za-z0-9_]*$") and not RESERVED[key]
-end
+local function is_name(key) return key:find("^[A-Za-z_][A-Za-z0-9_]*$") and not RESERVED[key] end
 
 ---The expression `owner.key`, or `owner["key"]` where it must be.
 ---@param owner string
@@ -51,9 +53,7 @@ function M.index(owner, key)
   return M.code(is_name(key) and owner .. "." .. key or ('%s["%s"]'):format(owner, escape(key)))
 end
 
-local function key_prefix(key)
-  return is_name(key) and key .. " = " or ('["%s"] = '):format(escape(key))
-end
+local function key_prefix(key) return is_name(key) and key .. " = " or ('["%s"] = '):format(escape(key)) end
 
 local function scalar(value)
   if getmetatable(value) == Code then return value.text end

@@ -8,14 +8,44 @@ local M = {}
 
 local SHORTHANDS = { GET = "get", POST = "post", PUT = "put", PATCH = "patch", DELETE = "delete" }
 local PART_ORDER = {
-  "path", "query", "headers", "cookies", "json", "form", "multipart", "body", "content_type", "styles",
+  "path",
+  "query",
+  "headers",
+  "cookies",
+  "json",
+  "form",
+  "multipart",
+  "body",
+  "content_type",
+  "styles",
 }
 local MIN_SHARED_BYTES = 120
 
 local KEYWORD_ORDER = {
-  "$ref", "type", "description", "enum", "default", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum",
-  "multipleOf", "minLength", "maxLength", "pattern", "minItems", "maxItems", "uniqueItems", "items", "minProperties",
-  "maxProperties", "required", "properties", "additionalProperties", "anyOf", "$defs",
+  "$ref",
+  "type",
+  "description",
+  "enum",
+  "default",
+  "minimum",
+  "exclusiveMinimum",
+  "maximum",
+  "exclusiveMaximum",
+  "multipleOf",
+  "minLength",
+  "maxLength",
+  "pattern",
+  "minItems",
+  "maxItems",
+  "uniqueItems",
+  "items",
+  "minProperties",
+  "maxProperties",
+  "required",
+  "properties",
+  "additionalProperties",
+  "anyOf",
+  "$defs",
 }
 
 local function in_order(object, order, convert)
@@ -63,9 +93,8 @@ local function find_shared(group)
       end
     end
   end
-  return fields[1] and source.record(fields), function(schema)
-    return by_schema[schema].key and source.index("shared", by_schema[schema].key)
-  end
+  return fields[1] and source.record(fields),
+    function(schema) return by_schema[schema].key and source.index("shared", by_schema[schema].key) end
 end
 
 -- The request is planned by the code that runs imported tools, given expressions in place of values.

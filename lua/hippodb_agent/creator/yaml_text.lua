@@ -52,8 +52,6 @@ end
 
 ---@param value any
 ---@return string
-function M.encode(value)
-  return (is_block(value) and block(value, "") or scalar(value)) .. "\n"
-end
+function M.encode(value) return (is_block(value) and block(value, "") or scalar(value)) .. "\n" end
 
 return M

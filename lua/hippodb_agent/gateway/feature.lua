@@ -31,9 +31,7 @@ end
 ---@param text string JSON
 ---@param vault hippo.Vault
 ---@return string
-local function restored_json(text, vault)
-  return (vault:restore(json.encode((json.decode(text))), "all"))
-end
+local function restored_json(text, vault) return (vault:restore(json.encode((json.decode(text))), "all")) end
 
 ---@param gateway hippo.Gateway
 ---@param turn hippo.Turn

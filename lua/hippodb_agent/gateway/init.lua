@@ -26,7 +26,11 @@ local Gateway = {}
 Gateway.__index = Gateway
 
 local OPTIONS = {
-  detect = "function?", classify = "function?", frameworks = "table?", on_audit = "function?", destination = "string?",
+  detect = "function?",
+  classify = "function?",
+  frameworks = "table?",
+  on_audit = "function?",
+  destination = "string?",
 }
 
 local function policy() return require("hippodb_agent.gateway.policy") end

@@ -14,8 +14,24 @@ function M.set(words)
 end
 
 local UNACCENTED = {
-  ["á"] = "a", ["à"] = "a", ["â"] = "a", ["ã"] = "a", ["ä"] = "a", ["ç"] = "c", ["é"] = "e", ["è"] = "e", ["ê"] = "e",
-  ["í"] = "i", ["ñ"] = "n", ["ó"] = "o", ["ô"] = "o", ["õ"] = "o", ["ö"] = "o", ["ú"] = "u", ["ü"] = "u", ["ß"] = "ss",
+  ["á"] = "a",
+  ["à"] = "a",
+  ["â"] = "a",
+  ["ã"] = "a",
+  ["ä"] = "a",
+  ["ç"] = "c",
+  ["é"] = "e",
+  ["è"] = "e",
+  ["ê"] = "e",
+  ["í"] = "i",
+  ["ñ"] = "n",
+  ["ó"] = "o",
+  ["ô"] = "o",
+  ["õ"] = "o",
+  ["ö"] = "o",
+  ["ú"] = "u",
+  ["ü"] = "u",
+  ["ß"] = "ss",
 }
 
 ---A last word that makes the field a fact about the thing, not the thing: `password_changed_at`, `token_count`.
@@ -111,8 +127,6 @@ end
 
 ---@param word string
 ---@return boolean
-function M.is_neutral(word)
-  return NEUTRAL[word] == true
-end
+function M.is_neutral(word) return NEUTRAL[word] == true end
 
 return M

@@ -11,8 +11,13 @@ local STRICTNESS = { allow = 1, contact = 2, pseudonymize = 3, keep_last_4 = 4, 
 
 ---The strategies that users write, with the one that each stands for.
 M.strategies = {
-  allow = "allow", pseudonymize = "pseudonymize", keep_last_4 = "keep_last_4", partial = "keep_last_4", hash = "hash",
-  type_only = "type_only", redact = "redact",
+  allow = "allow",
+  pseudonymize = "pseudonymize",
+  keep_last_4 = "keep_last_4",
+  partial = "keep_last_4",
+  hash = "hash",
+  type_only = "type_only",
+  redact = "redact",
 }
 
 ---Before or above a plain `name`, these make it a person's. A plain `name` under any other key is a thing's.
@@ -61,7 +66,10 @@ function M.names(detectors, use_builtin, frameworks)
   end
   for _, row in ipairs(use_builtin and builtin.redacted or {}) do
     names.add(index, row, {
-      strategy = "redact", source = "builtin", guessed = true, or_contact = row.or_contact,
+      strategy = "redact",
+      source = "builtin",
+      guessed = true,
+      or_contact = row.or_contact,
       unless_after = row.unless_after,
     })
   end

@@ -27,7 +27,19 @@ function M.summarize(call, threshold)
 end
 
 local OPERATORS = {
-  "==", "!=", ">", ">=", "<", "<=", "in", "not_in", "contains", "starts_with", "ends_with", "is_null", "is_not_null",
+  "==",
+  "!=",
+  ">",
+  ">=",
+  "<",
+  "<=",
+  "in",
+  "not_in",
+  "contains",
+  "starts_with",
+  "ends_with",
+  "is_null",
+  "is_not_null",
 }
 
 M.tool = {
@@ -70,8 +82,8 @@ M.tool = {
   run = function(args, _, call)
     local encoded = call.turn.conversation:get("results." .. args.result)
     if not encoded then
-    return nil,
-      errors.new("not_found", ("No list is kept as %q. Call the tool that gave it again."):format(args.result))
+      return nil,
+        errors.new("not_found", ("No list is kept as %q. Call the tool that gave it again."):format(args.result))
     end
     args.offset, args.limit = math.tointeger(args.offset), math.tointeger(args.limit)
     return require("hippodb_agent.gateway.query").run(json.decode(encoded), args)

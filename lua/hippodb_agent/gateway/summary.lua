@@ -90,7 +90,11 @@ local function describe_fields(rows)
     end
   end
   for _, row in ipairs(rows) do
-    if json.kind(row) == "object" then add_members(row) else add("value", row) end
+    if json.kind(row) == "object" then
+      add_members(row)
+    else
+      add("value", row)
+    end
   end
   for name, column in pairs(columns) do
     columns[name] = describe(column, #rows)

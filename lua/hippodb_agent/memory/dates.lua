@@ -2,8 +2,18 @@
 local M = {}
 
 local MONTHS = {
-  "january", "february", "march", "april", "may", "june",
-  "july", "august", "september", "october", "november", "december",
+  "january",
+  "february",
+  "march",
+  "april",
+  "may",
+  "june",
+  "july",
+  "august",
+  "september",
+  "october",
+  "november",
+  "december",
 }
 local DAYS_AHEAD = { today = 0, yesterday = -1, tomorrow = 1 }
 local DAYS_IN = { day = 1, week = 7 }
@@ -53,7 +63,9 @@ local function written_date(text)
   end
 
   day, month, year = text:match("^(%d%d?)%a?%a?%.?[ -](%a+)%.?,?[ -](%d%d%d%d)$")
-  if not year then month, day, year = text:match("^(%a+)%.? (%d%d?)%a?%a?,? (%d%d%d%d)$") end
+  if not year then
+    month, day, year = text:match("^(%a+)%.? (%d%d?)%a?%a?,? (%d%d%d%d)$")
+  end
   local number = year and month_number(month)
   if number then return date_of(year, number, day) end
   return nil, "is not a date: write it as YYYY-MM-DD"

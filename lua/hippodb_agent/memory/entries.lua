@@ -50,11 +50,15 @@ function Maker:relevance(value)
   local terms_of = require("hippodb_agent.core.retrieval").terms
   if not self.terms then
     self.terms = {}
-    for _, term in ipairs(terms_of(self.query)) do self.terms[term] = true end
+    for _, term in ipairs(terms_of(self.query)) do
+      self.terms[term] = true
+    end
   end
   local count, counted = 0, {}
   for _, term in ipairs(terms_of(value)) do
-    if self.terms[term] and not counted[term] then count, counted[term] = count + 1, true end
+    if self.terms[term] and not counted[term] then
+      count, counted[term] = count + 1, true
+    end
   end
   return count
 end
@@ -94,14 +98,20 @@ end
 ---@return table[] kept, integer bytes
 function Maker:choose(items, texts, room)
   local total, order, relevance = 0, {}, {}
-  for _, said in ipairs(texts) do total = total + #said + ITEM_OVERHEAD_BYTES end
+  for _, said in ipairs(texts) do
+    total = total + #said + ITEM_OVERHEAD_BYTES
+  end
   if total <= room then return items, total end
-  for index, said in ipairs(texts) do order[index], relevance[index] = index, self:relevance(said) end
+  for index, said in ipairs(texts) do
+    order[index], relevance[index] = index, self:relevance(said)
+  end
   table.sort(order, function(a, b) return relevance[a] > relevance[b] or relevance[a] == relevance[b] and a < b end)
   local kept, used = {}, 0
   for _, index in ipairs(order) do
     local bytes = #texts[index] + ITEM_OVERHEAD_BYTES
-    if used + bytes <= room then kept[#kept + 1], used = items[index], used + bytes end
+    if used + bytes <= room then
+      kept[#kept + 1], used = items[index], used + bytes
+    end
   end
   return kept, used
 end
@@ -115,7 +125,9 @@ local function attributes_of(concept)
     if name:sub(1, 1) ~= "_" then attributes[name] = value end
   end
   if not next(attributes) then return table_of(concept.facts) end
-  for name, value in pairs(table_of(concept.facts)) do attributes[name] = value end
+  for name, value in pairs(table_of(concept.facts)) do
+    attributes[name] = value
+  end
   return attributes
 end
 
@@ -141,7 +153,8 @@ function Maker:details(finding, from_user, max_bytes)
   local events = table_of(concept.timeline)
   for index = #events, 1, -1 do
     local event = events[index]
-    local said = self:line(turn:mask(event.detail and event.event .. ": " .. event.detail or event.event, from_user), max_bytes)
+    local said =
+      self:line(turn:mask(event.detail and event.event .. ": " .. event.detail or event.event, from_user), max_bytes)
     items[#items + 1], texts[#texts + 1] = { date = event.date, event = said }, event.date .. " " .. said
   end
   return items, texts
@@ -166,10 +179,14 @@ function Maker:concept(finding, room)
     facts = {},
     timeline = {},
   }
-  for index, label in ipairs(finding.path or entry.facts) do entry.path[index] = brief(label, LABEL_BYTES) end
+  for index, label in ipairs(finding.path or entry.facts) do
+    entry.path[index] = brief(label, LABEL_BYTES)
+  end
   local used = #table.concat(entry.path or { entry.label }, " → ") + #(entry.type or "") + #(entry.description or "")
   local kept, bytes = self:choose(items, texts, room - used)
-  for _, item in ipairs(kept) do table.insert(item.date and entry.timeline or entry.facts, item) end
+  for _, item in ipairs(kept) do
+    table.insert(item.date and entry.timeline or entry.facts, item)
+  end
   return entry, used + bytes, #kept < #items
 end
 
@@ -199,8 +216,6 @@ end
 ---@param finding hippo.Finding
 ---@param room integer roughly the most bytes that it may take
 ---@return hippo.RecalledEntry entry, integer bytes, boolean left_out whether facts or events had to go
-function Maker:entry(finding, room)
-  return (finding.item.text and self.message or self.concept)(self, finding, room)
-end
+function Maker:entry(finding, room) return (finding.item.text and self.message or self.concept)(self, finding, room) end
 
 return M

@@ -60,18 +60,31 @@ end
 function M.run(runtime, args)
   local memory = runtime.memory
   local client = requests.client_for(runtime, "erase", args, {
-    all = "boolean?", concept = "string?", label = "string?", attribute = "string?", value = "string?", text = "string?", id = "string?",
+    all = "boolean?",
+    concept = "string?",
+    label = "string?",
+    attribute = "string?",
+    value = "string?",
+    text = "string?",
+    id = "string?",
   })
   local subject = subject_of(args)
   if not subject then
-    return nil, errors.new("invalid", "erase: give one of concept (with attribute and value to narrow it), text, id and all = true")
+    return nil,
+      errors.new(
+        "invalid",
+        "erase: give one of concept (with attribute and value to narrow it), text, id and all = true"
+      )
   elseif args.all and args.shared then
-    return nil, errors.new("invalid", "erase: the shared fabric holds the agent's rules; name a concept or a text in it")
+    return nil,
+      errors.new("invalid", "erase: the shared fabric holds the agent's rules; name a concept or a text in it")
   end
 
   -- A turn that is under way may repeat what is erased, so it will not be logged.
   local everyone = not args.all and (args.shared or not memory.is_private)
-  for turn in pairs(memory.open_turns) do turn.erased = turn.erased or everyone or turn.user == args.user end
+  for turn in pairs(memory.open_turns) do
+    turn.erased = turn.erased or everyone or turn.user == args.user
+  end
   memory:settle(args.user)
 
   local reply, err

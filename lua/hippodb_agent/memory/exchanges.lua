@@ -65,8 +65,12 @@ end
 ---@param entry table
 local function write(runtime, client, entry)
   local _, err
-  if not runtime.memory.is_private then _, err = runtime.memory:provision() end
-  if not err then _, err = client:call("log_conversation", entry) end
+  if not runtime.memory.is_private then
+    _, err = runtime.memory:provision()
+  end
+  if not err then
+    _, err = client:call("log_conversation", entry)
+  end
   if err then runtime.log:warn("an exchange was not logged to memory: %s", err.message) end
 end
 

@@ -89,7 +89,9 @@ function Fabrics:close() self.store:close() end
 function Fabrics:view(user)
   local view = self.is_private and self.views[user or ""] or not self.is_private and self.store
   if not view then
-    if self.view_count == MAX_VIEWS then self.views, self.view_count = {}, 0 end
+    if self.view_count == MAX_VIEWS then
+      self.views, self.view_count = {}, 0
+    end
     view = self.store:fabric(stores.user_fabric(self.store.name, user), { create = true })
     self.views[user or ""], self.view_count = view, self.view_count + 1
   end
@@ -112,7 +114,9 @@ end
 function Fabrics:read_by(turn, unlogged)
   local clients = { self:view(turn.user), self.is_private and self.store or nil }
   if unlogged then return clients end
-  for index, client in ipairs(clients) do clients[index] = client:fabric(client.name, { observe = self.log:observer(turn) }) end
+  for index, client in ipairs(clients) do
+    clients[index] = client:fabric(client.name, { observe = self.log:observer(turn) })
+  end
   return clients
 end
 
@@ -123,7 +127,9 @@ function Fabrics:create_and_seed()
   local runtime, shared = self.runtime, self.shared
   if self.is_remote then
     local exists, err = shared:stats()
-    if err and err.code == "fabric_not_found" then exists, err = shared:create_fabric() end
+    if err and err.code == "fabric_not_found" then
+      exists, err = shared:create_fabric()
+    end
     if not exists then return nil, err end
   end
   if runtime.seed then
@@ -150,8 +156,12 @@ end
 ---@param user? string
 function Fabrics:settle(user)
   local jobs = {}
-  for job in pairs(self.writing[user or ""] or jobs) do jobs[#jobs + 1] = job end
-  for _, job in ipairs(jobs) do job:join() end
+  for job in pairs(self.writing[user or ""] or jobs) do
+    jobs[#jobs + 1] = job
+  end
+  for _, job in ipairs(jobs) do
+    job:join()
+  end
 end
 
 ---@private
@@ -206,7 +216,10 @@ end
 ---@param report hippo.Report
 function Fabrics:check(report)
   local place = self.is_remote and "on the server at HIPPODB_URL" or "embedded"
-  table.insert(report.notes, ("memory: %s, %s"):format(place, self.is_private and "a fabric for each user" or "one fabric for all"))
+  table.insert(
+    report.notes,
+    ("memory: %s, %s"):format(place, self.is_private and "a fabric for each user" or "one fabric for all")
+  )
   local _, err = self:within_deadline(function() return self.shared:stats() end)
   if err and err.code ~= "fabric_not_found" then table.insert(report.warnings, "memory: " .. err.message) end
 end

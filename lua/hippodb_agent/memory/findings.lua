@@ -33,7 +33,9 @@ function M.type_of(concept) return type(concept.type) == "string" and concept.ty
 function M.is_hidden(concept, asked_types)
   local kind, properties = M.type_of(concept), M.table_of(concept.properties)
   if HIDDEN[kind] == true or HIDDEN[kind] and not (asked_types and asked_types[kind]) then return true end
-  return properties._disabled == true or properties._disabled == "true" or kind == "RULE" and properties.active == "false"
+  return properties._disabled == true
+    or properties._disabled == "true"
+    or kind == "RULE" and properties.active == "false"
 end
 
 ---Whether a message comes from the conversation log, rather than from an import.
@@ -50,7 +52,9 @@ local function is_hub(label) return label:find("^_cluster:") ~= nil end
 ---@param asked_types? table<string, true>
 function M.add_thought(found, thought, is_own, asked_types)
   local cards, shown = {}, M.table_of(thought.concepts)
-  for _, concept in ipairs(shown) do cards[concept.label] = concept end
+  for _, concept in ipairs(shown) do
+    cards[concept.label] = concept
+  end
   for index, path in ipairs(M.table_of(thought.paths)) do
     local labels, last = {}, path.concepts[#path.concepts]
     for _, label in ipairs(path.concepts) do
@@ -87,8 +91,13 @@ end
 ---@return hippo.Finding[]
 function M.rank(found, limit, known)
   local seen, concepts, messages, ranked = known or {}, {}, {}, {}
-  for index, finding in ipairs(found) do finding.order = index end
-  table.sort(found, function(a, b) return a.activation > b.activation or a.activation == b.activation and a.order < b.order end)
+  for index, finding in ipairs(found) do
+    finding.order = index
+  end
+  table.sort(
+    found,
+    function(a, b) return a.activation > b.activation or a.activation == b.activation and a.order < b.order end
+  )
   for _, finding in ipairs(found) do
     local item = finding.item
     local key = item.text or (finding.is_own and "\0" or "\1") .. (item.id or item.label)

@@ -11,11 +11,15 @@ local SPEAKERS = { user = "the user", assistant = "you (the assistant)" }
 local function tier(entry) return entry.activation >= 0.5 and "high" or entry.activation >= 0.25 and "medium" or "low" end
 
 ---@param recalled hippo.Recalled
-local function nothing(recalled) return ("Nothing is remembered about %s."):format(json.encode(recalled.query or "this")) end
+local function nothing(recalled)
+  return ("Nothing is remembered about %s."):format(json.encode(recalled.query or "this"))
+end
 
 ---@param lines string[]
 ---@param recalled hippo.Recalled
-local function with_notes(lines, recalled) return concat(table.move(recalled.notes, 1, #recalled.notes, #lines + 1, lines), "\n") end
+local function with_notes(lines, recalled)
+  return concat(table.move(recalled.notes, 1, #recalled.notes, #lines + 1, lines), "\n")
+end
 
 ---@param fact hippo.RecalledFact
 local function value_of(fact) return fact.past and ("%s (earlier: %s)"):format(fact.value, fact.past) or fact.value end
@@ -43,13 +47,19 @@ function M.structured(recalled)
     local opened = false
     for _, entry in ipairs(recalled.entries) do
       if section == (entry.text and 5 or entry.type == "RULE" and 2 or HEADING_OF_TIER[tier(entry)]) then
-        if not opened then lines[#lines + 1], opened = heading, true end
+        if not opened then
+          lines[#lines + 1], opened = heading, true
+        end
         if entry.text then
           lines[#lines + 1] = "• " .. quote(entry)
         else
           lines[#lines + 1] = "• " .. name_of(entry) .. (entry.description and ": " .. entry.description or "")
-          for _, fact in ipairs(entry.facts) do lines[#lines + 1] = ("  %s: %s"):format(fact.attribute, value_of(fact)) end
-          for _, event in ipairs(entry.timeline) do lines[#lines + 1] = ("  on %s: %s"):format(event.date, event.event) end
+          for _, fact in ipairs(entry.facts) do
+            lines[#lines + 1] = ("  %s: %s"):format(fact.attribute, value_of(fact))
+          end
+          for _, event in ipairs(entry.timeline) do
+            lines[#lines + 1] = ("  on %s: %s"):format(event.date, event.event)
+          end
         end
       end
     end
@@ -66,7 +76,9 @@ local function describe(entry)
   for _, fact in ipairs(entry.facts) do
     parts[#parts + 1] = sentence(("Its %s is %s"):format(fact.attribute, value_of(fact)))
   end
-  for _, event in ipairs(entry.timeline) do parts[#parts + 1] = sentence(("On %s: %s"):format(event.date, event.event)) end
+  for _, event in ipairs(entry.timeline) do
+    parts[#parts + 1] = sentence(("On %s: %s"):format(event.date, event.event))
+  end
   return concat(parts, " ")
 end
 
@@ -117,7 +129,9 @@ function M.xml(recalled)
     end
   end
   if not recalled.entries[1] then lines[2] = "<empty/>" end
-  for _, note in ipairs(recalled.notes) do lines[#lines + 1] = ("<note>%s</note>"):format(escape(note)) end
+  for _, note in ipairs(recalled.notes) do
+    lines[#lines + 1] = ("<note>%s</note>"):format(escape(note))
+  end
   lines[#lines + 1] = "</memory>"
   return concat(lines, "\n")
 end

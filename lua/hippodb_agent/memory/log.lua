@@ -40,7 +40,9 @@ end
 function Log:reads(turn, fabric, reads, problem, ms)
   if not self.settings.logs then return end
   local found = 0
-  for _, list in ipairs(reads.found or {}) do found = found + #list end
+  for _, list in ipairs(reads.found or {}) do
+    found = found + #list
+  end
   local outcome = problem and "error=" .. problem or ("found=%d preloaded=%d"):format(found, #(reads.recent or ""))
   self.file:write(problem and "WARN" or "INFO", "PREPARE turn=%s fabric=%s ms=%.1f %s", turn:tag(), fabric, ms, outcome)
 end
@@ -55,10 +57,22 @@ function Log:observer(turn)
     if turn and self.settings.memory_log_payloads then
       local mask = require("hippodb_agent.memory.presentation").mask_fields
       local response = reply or { error = err.message }
-      outcome = ("%s request=%s response=%s"):format(outcome, json.encode(mask(turn, args)), json.encode(mask(turn, response)))
+      outcome = ("%s request=%s response=%s"):format(
+        outcome,
+        json.encode(mask(turn, args)),
+        json.encode(mask(turn, response))
+      )
     end
     local level = (reply or err.code == "not_found") and "INFO" or "WARN"
-    self.file:write(level, "%s turn=%s fabric=%s ms=%.1f%s", op:upper(), turn and turn:tag() or "-", fabric, ms, outcome)
+    self.file:write(
+      level,
+      "%s turn=%s fabric=%s ms=%.1f%s",
+      op:upper(),
+      turn and turn:tag() or "-",
+      fabric,
+      ms,
+      outcome
+    )
   end
 end
 

@@ -16,7 +16,9 @@ local MAX_NAME_BYTES = 48
 ---@return string
 local function listing(turn, names, total)
   local quoted = {}
-  for index, name in ipairs(names) do quoted[index] = json.encode(text.cut(turn:mask(name), MAX_NAME_BYTES)) end
+  for index, name in ipairs(names) do
+    quoted[index] = json.encode(text.cut(turn:mask(name), MAX_NAME_BYTES))
+  end
   return table.concat(quoted, ", ") .. (total > #names and (" and %d more"):format(total - #names) or "")
 end
 
@@ -26,7 +28,10 @@ end
 local function concept_names(client)
   local page, err = client:call("list_concepts", { limit = MAX_NAMES, excludeTypes = findings.UNRECALLED })
   if page and (page.total or 0) > MAX_NAMES then
-    page, err = client:call("list_concepts", { limit = MAX_NAMES, offset = page.total - MAX_NAMES, excludeTypes = findings.UNRECALLED })
+    page, err = client:call(
+      "list_concepts",
+      { limit = MAX_NAMES, offset = page.total - MAX_NAMES, excludeTypes = findings.UNRECALLED }
+    )
   end
   if not page then return nil, err end
   local concepts, names = findings.table_of(page.concepts), {}
@@ -48,8 +53,13 @@ local function cluster_ids(client)
   for _, element in ipairs(findings.table_of(graph.stats).fallback and {} or findings.table_of(graph.elements)) do
     if findings.table_of(element.data).isCluster then clusters[#clusters + 1] = element.data end
   end
-  table.sort(clusters, function(a, b) return a.memberCount > b.memberCount or a.memberCount == b.memberCount and a.label < b.label end)
-  for index = 1, math.min(#clusters, MAX_CLUSTERS) do ids[index] = clusters[index].label end
+  table.sort(
+    clusters,
+    function(a, b) return a.memberCount > b.memberCount or a.memberCount == b.memberCount and a.label < b.label end
+  )
+  for index = 1, math.min(#clusters, MAX_CLUSTERS) do
+    ids[index] = clusters[index].label
+  end
   return { names = ids, total = #clusters }
 end
 
@@ -80,11 +90,14 @@ function M.write(turn, reads)
   local seeded = runtime.memory.is_private and runtime.seed and runtime.seed.concepts or {}
   if seeded[1] then
     local names = {}
-    for index = 1, math.min(#seeded, MAX_NAMES) do names[index] = seeded[index].label end
+    for index = 1, math.min(#seeded, MAX_NAMES) do
+      names[index] = seeded[index].label
+    end
     lines[#lines + 1] = ("Shared knowledge: %s."):format(listing(turn, names, #seeded))
   end
   if runtime.tools.memory_think and runtime.tools.memory_remember then
-    lines[#lines + 1] = "Look things up with memory_think. Keep lasting facts that the user tells you with memory_remember."
+    lines[#lines + 1] =
+      "Look things up with memory_think. Keep lasting facts that the user tells you with memory_remember."
   end
   return "## Memory Context\n" .. table.concat(lines, "\n")
 end

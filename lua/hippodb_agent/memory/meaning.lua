@@ -10,7 +10,9 @@ local PAUSE_MS = 5000
 ---@param runtime hippo.Runtime
 ---@return hippo.Embedder
 function M.masked_embedder(runtime)
-  local embed, gateway = runtime.model.embed --[[@as hippo.Embedder]], runtime.gateway
+  local embed, gateway =
+    runtime.model.embed, --[[@as hippo.Embedder]]
+    runtime.gateway
   if not gateway then return embed end
   return function(texts, kind)
     local masked = {}
@@ -68,7 +70,9 @@ function Meaning:vector(query, clients)
     runtime:warn("recall went by words alone: %s", err and err.message or "the embedder did not answer in time")
     return nil
   end
-  for _, job in ipairs(jobs) do job:join(math.max(deadline - time.monotonic_ms(), 0)) end
+  for _, job in ipairs(jobs) do
+    job:join(math.max(deadline - time.monotonic_ms(), 0))
+  end
   return vectors[1]
 end
 

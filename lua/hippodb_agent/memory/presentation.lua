@@ -51,7 +51,12 @@ function M.formatter(runtime)
   if own[name] then return custom(name, own[name]) end
   if not BUILT_IN[name:lower()] then
     local hint = check.suggest(name, own) .. check.suggest(name, BUILT_IN)
-    errors.raise("config", "MEMORY_FORMAT: %q is not structured, narrative, xml, raw or in memory_formats%s", name, hint)
+    errors.raise(
+      "config",
+      "MEMORY_FORMAT: %q is not structured, narrative, xml, raw or in memory_formats%s",
+      name,
+      hint
+    )
   end
   return function(recalled) return require("hippodb_agent.memory.formats")[name:lower()](recalled) end
 end
@@ -96,7 +101,9 @@ local function note_conflicts(entries, found, notes)
   for index, entry in ipairs(entries) do
     local properties = found[index].item.properties
     if type(properties) == "table" and properties._identity_status == "NEEDS_USER_CONFIRMATION" then
-      notes[#notes + 1] = ("Note: %q may be the same as another concept; see memory_list_conflicts."):format(entry.label)
+      notes[#notes + 1] = ("Note: %q may be the same as another concept; see memory_list_conflicts."):format(
+        entry.label
+      )
     end
   end
 end

@@ -17,7 +17,9 @@ local M = {}
 ---@return true?, hippo.Error? err a lost fabric before any other
 local function run_together(jobs)
   local tasks = {}
-  for index = 2, #jobs do tasks[index - 1] = task.spawn(jobs[index]) end
+  for index = 2, #jobs do
+    tasks[index - 1] = task.spawn(jobs[index])
+  end
   local _, failure = jobs[1]()
   for _, running in ipairs(tasks) do
     local _, err = running:wait()

@@ -25,15 +25,23 @@ end
 function M.memory(runtime, args)
   local client = M.client_for(runtime, "memory", args, { op = "string", args = "table?" })
   if args.op == "erase" or args.op:find("_fabrics?$") then
-    return nil, errors.new("invalid", ('memory: %s is not for one fabric\'s contents; to erase, use the request "erase"'):format(args.op))
+    return nil,
+      errors.new(
+        "invalid",
+        ('memory: %s is not for one fabric\'s contents; to erase, use the request "erase"'):format(args.op)
+      )
   end
   return client:call(args.op, args.args)
 end
 
 function M.memory_graph(runtime, args)
-  local client = M.client_for(runtime, "memory_graph", args, { as_of = "string?", query = "string?", limit = "integer?" })
+  local client =
+    M.client_for(runtime, "memory_graph", args, { as_of = "string?", query = "string?", limit = "integer?" })
   local as_of, query = args.as_of ~= "" and args.as_of or nil, args.query ~= "" and args.query or nil
-  local graph, err = client:call("graph", { asOf = as_of, query = query, limit = args.limit or DEFAULT_GRAPH_LIMIT, excludeTypes = "SEED,SAFETY" })
+  local graph, err = client:call(
+    "graph",
+    { asOf = as_of, query = query, limit = args.limit or DEFAULT_GRAPH_LIMIT, excludeTypes = "SEED,SAFETY" }
+  )
   if graph and graph.truncated == nil and (as_of or query) then
     return nil, errors.new("unsupported", "this memory server gives only the whole of today's graph")
   end
@@ -46,8 +54,12 @@ function M.memory_search(runtime, args)
 end
 
 function M.memory_think(runtime, args)
-  local client = M.client_for(runtime, "memory_think", args, { about = "string", as_of = "string?", limit = "integer?" })
-  return client:call("think", { about = args.about, asOf = args.as_of, maxResults = args.limit, excludeTypes = { "SEED", "SAFETY" } })
+  local client =
+    M.client_for(runtime, "memory_think", args, { about = "string", as_of = "string?", limit = "integer?" })
+  return client:call(
+    "think",
+    { about = args.about, asOf = args.as_of, maxResults = args.limit, excludeTypes = { "SEED", "SAFETY" } }
+  )
 end
 
 function M.memory_facts(runtime, args)

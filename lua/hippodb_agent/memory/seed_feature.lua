@@ -13,7 +13,16 @@ local function load(runtime)
   local source, err = files.read_text(path)
   if source then return require("hippodb_agent.memory.seed").parse(source, path) end
   if named or err and err.code ~= "not_found" then return nil, err end
-  return { digest = "", concepts = {}, intents = {}, bridges = {}, workflows = {}, rules = {}, mentions = {}, labels = {} }
+  return {
+    digest = "",
+    concepts = {},
+    intents = {},
+    bridges = {},
+    workflows = {},
+    rules = {},
+    mentions = {},
+    labels = {},
+  }
 end
 
 ---A warning, not an error: the tool may belong to a server that is down, or be out of scope for now.
@@ -23,7 +32,12 @@ local function warn_of_unknown_tools(runtime)
   for _, mention in ipairs(seed.mentions) do
     if not runtime.tools[mention.name] then
       local place = require("hippodb_agent.memory.seed").place(seed.path, mention.line)
-      runtime:warn("%s: there is no tool %q in scope%s", place, mention.name, check.suggest(mention.name, runtime.tools))
+      runtime:warn(
+        "%s: there is no tool %q in scope%s",
+        place,
+        mention.name,
+        check.suggest(mention.name, runtime.tools)
+      )
     end
   end
 end
@@ -37,7 +51,10 @@ function M.setup(runtime)
   runtime:on("ready", warn_of_unknown_tools)
   runtime:on("check", function(_, report)
     local counts = "seed: %d concepts, %d intents, %d bridges, %d workflows, %d rules"
-    table.insert(report.notes, counts:format(#seed.concepts, #seed.intents, #seed.bridges, #seed.workflows, #seed.rules))
+    table.insert(
+      report.notes,
+      counts:format(#seed.concepts, #seed.intents, #seed.bridges, #seed.workflows, #seed.rules)
+    )
   end)
 end
 

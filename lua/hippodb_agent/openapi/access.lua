@@ -98,7 +98,9 @@ function M.usual(credentials, securities)
       end
       local key = table.concat(schemes, "\0")
       counts[key] = (counts[key] or 0) + 1
-      if together[1] and counts[key] > best_count then best, best_count = together, counts[key] end
+      if together[1] and counts[key] > best_count then
+        best, best_count = together, counts[key]
+      end
       is_open = is_open or not schemes[1]
     end
     optional = optional and is_open

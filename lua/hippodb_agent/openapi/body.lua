@@ -45,7 +45,9 @@ local function choose_media(shapes, content)
   for _, media_type in ipairs(offered) do
     local media = object(content[media_type])
     local kind, rank = classify(media_type, core_of(shapes:of(media.schema)).format == "binary")
-    if rank and rank < best_rank then best, best_rank = { kind = kind, type = media_type, media = media }, rank end
+    if rank and rank < best_rank then
+      best, best_rank = { kind = kind, type = media_type, media = media }, rank
+    end
   end
   return best or documents.fail("its body is %s, which cannot be sent", prose.line(table.concat(offered, " or "), 200))
 end
@@ -113,7 +115,8 @@ function M.read(shapes, request_body)
   local body = choose_media(shapes, request_body.content)
   local shape, inputs, warning = shapes:of(body.media.schema), {}, nil
   local place = (body.kind == "text" or body.kind == "bytes") and "body" or body.kind
-  local is_usual = body.kind == "form" or body.kind == "multipart"
+  local is_usual = body.kind == "form"
+    or body.kind == "multipart"
     or body.type == "application/json" and place == "json"
   local content_type = not is_usual and not body.type:find("*", 1, true) and body.type or nil
   if place ~= "body" and can_spread(request_body, body, shape) then

@@ -28,9 +28,7 @@ Document.__index = Document
 ---@param message string
 ---@param ... any
 ---@return any never
-function M.fail(message, ...)
-  return errors.raise("invalid", message, ...)
-end
+function M.fail(message, ...) return errors.raise("invalid", message, ...) end
 local fail = M.fail
 
 ---Calls `fn`, and turns what `fail` raised into `nil, message`.
@@ -45,34 +43,24 @@ end
 
 ---@param value any
 ---@return table the value if it is an object, else an empty table
-function M.object(value)
-  return json.kind(value) == "object" and value or {}
-end
+function M.object(value) return json.kind(value) == "object" and value or {} end
 
 ---@param value any
 ---@return any[] the value if it is an array, else an empty table
-function M.list(value)
-  return json.kind(value) == "array" and value or {}
-end
+function M.list(value) return json.kind(value) == "array" and value or {} end
 
 ---@param source string
 ---@return boolean
-function M.is_url(source)
-  return source:find("^[Hh][Tt][Tt][Pp][Ss]?://") ~= nil
-end
+function M.is_url(source) return source:find("^[Hh][Tt][Tt][Pp][Ss]?://") ~= nil end
 
 ---A path or a URL as it may be shown: without a password or a query, which can hold a key.
 ---@param source string
 ---@return string
-function M.shown(source)
-  return M.is_url(source) and source:gsub("//[^/]*@", "//", 1):match("^[^?]*") or source
-end
+function M.shown(source) return M.is_url(source) and source:gsub("//[^/]*@", "//", 1):match("^[^?]*") or source end
 
 ---@param url string
 ---@return string? origin its scheme, host and port
-function M.origin(url)
-  return url:match("^%a+://[^/?#]*")
-end
+function M.origin(url) return url:match("^%a+://[^/?#]*") end
 
 local function fetch(address, max_bytes, settings)
   if not M.is_url(address) then
@@ -131,7 +119,10 @@ local function is_within(source, address)
   if M.is_url(source) then return M.origin(address) == M.origin(source) end
   local folder = uri.resolve(source, "x"):sub(1, -2)
   local rest = address:sub(1, #folder) == folder and address:sub(#folder + 1)
-  return rest and not rest:find("^[/.]") and not rest:find("/%.") and not rest:find(":")
+  return rest
+    and not rest:find("^[/.]")
+    and not rest:find("/%.")
+    and not rest:find(":")
     and (rest:find("%.json$") or rest:find("%.ya?ml$"))
 end
 
@@ -140,8 +131,11 @@ end
 function Document:file(address)
   if self.files[address] == nil then
     if not is_within(self.source, address) then
-      fail("%s is not read: references may lead only to %s", M.shown(address),
-        M.is_url(self.source) and "the document's own server" or "JSON and YAML files within the document's folder")
+      fail(
+        "%s is not read: references may lead only to %s",
+        M.shown(address),
+        M.is_url(self.source) and "the document's own server" or "JSON and YAML files within the document's folder"
+      )
     end
     local value, problem = M.attempt(self.read, self, address)
     self.files[address] = type(value) == "table" and value or problem or address .. " holds no mapping"
@@ -201,7 +195,9 @@ function M.load(source, given, settings)
   local document = setmetatable({ source = source, settings = settings or {}, files = {}, address_of = {} }, Document)
   document.file_count, document.bytes, document.steps = 0, 0, 0
   local value, line_of = given, nil
-  if not given then value, line_of = document:read(source) end
+  if not given then
+    value, line_of = document:read(source)
+  end
   local root = M.object(value)
   document.root, document.line_of, document.files[source] = root, line_of, root
   document.files[uri.resolve(source, source:match(".*/(.*)") or source)] = root

@@ -60,7 +60,9 @@ local function choose(api, import)
   local function matches(operation, words)
     local name, found = operation.name:sub(#(import.prefix or "") + 1), false
     for _, word in ipairs(words) do
-      if word == operation.group or catalogue.matches(name, { word }) then found, matched[word] = true, true end
+      if word == operation.group or catalogue.matches(name, { word }) then
+        found, matched[word] = true, true
+      end
     end
     return found
   end
@@ -79,8 +81,11 @@ end
 local function add_tool(runtime, name, import, operation)
   local backend = (import.servers or {})[operation.server]
   if operation.server and not backend then
-    runtime:warn("backends.%s: operations for the server %s go to this backend's url; openapi.servers can name another",
-      name, operation.server)
+    runtime:warn(
+      "backends.%s: operations for the server %s go to this backend's url; openapi.servers can name another",
+      name,
+      operation.server
+    )
   end
   local tool_name = operation.name
   if runtime.tools[tool_name] then

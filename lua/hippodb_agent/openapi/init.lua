@@ -14,7 +14,14 @@ local M = {}
 M.MAX_SCHEMA_BYTES = 16 * 1024
 
 local METHODS = {
-  get = true, put = true, post = true, delete = true, options = true, head = true, patch = true, trace = true,
+  get = true,
+  put = true,
+  post = true,
+  delete = true,
+  options = true,
+  head = true,
+  patch = true,
+  trace = true,
 }
 
 ---@class hippo.OpenApi
@@ -51,7 +58,10 @@ local function list_operations(document, api)
         local source = object(item[method])
         local id = type(source.operationId) == "string" and source.operationId or nil
         local operation = {
-          method = method:upper(), path = path, id = id, group = names.group(path, list(source.tags)[1]),
+          method = method:upper(),
+          path = path,
+          id = id,
+          group = names.group(path, list(source.tags)[1]),
         }
         local server = access.server(document, source.servers) or access.server(document, item.servers)
         operation.server = server ~= api.url and server or nil
@@ -92,8 +102,11 @@ local function read(source, options)
     local item, method = found[operation], operation.method:lower()
     local warning, problem = documents.attempt(operations.read, operation, item, reader)
     if problem or warning then
-      local where = ("%s: %s %s"):format(document:place(item, method), operation.method,
-        prose.line(operation.path, 200))
+      local where = ("%s: %s %s"):format(
+        document:place(item, method),
+        operation.method,
+        prose.line(operation.path, 200)
+      )
       table.insert(problem and api.skipped or api.warnings, where .. ": " .. (problem or warning))
     end
     if not problem then
@@ -111,8 +124,6 @@ end
 ---@param source string a path or a URL
 ---@param options hippo.OpenApiOptions?
 ---@return hippo.OpenApi? api, string? problem
-function M.read(source, options)
-  return documents.attempt(read, source, options or {})
-end
+function M.read(source, options) return documents.attempt(read, source, options or {}) end
 
 return M

@@ -11,9 +11,7 @@ local function hash(operation)
   return crypto.hex(crypto.sha256(operation.method .. " " .. operation.path)):sub(1, HASH_DIGITS)
 end
 
-local function is_noise(segment)
-  return segment == "api" or segment == "rest" or segment:find("^v%d[%d.]*$")
-end
+local function is_noise(segment) return segment == "api" or segment == "rest" or segment:find("^v%d[%d.]*$") end
 
 -- `GET /api/v1/bins/{id}/lids/{lid}` gives `get_bins_lids_by_lid`, or in full `get_api_v1_bins_by_id_lids_by_lid`.
 local function from_path(operation, in_full)

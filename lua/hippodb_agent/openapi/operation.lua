@@ -45,7 +45,12 @@ local MAX_DESCRIPTION_BYTES = 700
 local MAX_NAME_BYTES = 256
 local MAX_ARGUMENT_BYTES = 64
 local EFFECTS = {
-  GET = "read", HEAD = "read", OPTIONS = "read", TRACE = "read", PUT = "idempotent", DELETE = "idempotent",
+  GET = "read",
+  HEAD = "read",
+  OPTIONS = "read",
+  TRACE = "read",
+  PUT = "idempotent",
+  DELETE = "idempotent",
 }
 local PLACES = { path = "path", query = "query", header = "headers", cookie = "cookies" }
 local PREFIXES = { path = "path_", query = "query_", headers = "header_", cookies = "cookie_" }
@@ -53,8 +58,14 @@ local TEXT = { type = "string" }
 
 -- The request and the backend set these. A model must not.
 local RESERVED_HEADERS = {
-  accept = true, authorization = true, connection = true, ["content-length"] = true, ["content-type"] = true,
-  cookie = true, host = true, ["transfer-encoding"] = true,
+  accept = true,
+  authorization = true,
+  connection = true,
+  ["content-length"] = true,
+  ["content-type"] = true,
+  cookie = true,
+  host = true,
+  ["transfer-encoding"] = true,
 }
 
 -- The path item's parameters, then the operation's own, which replace those of the same name and place.
@@ -141,7 +152,8 @@ local function describe(operation, item, source)
   local details = prose.line(source.description, MAX_DESCRIPTION_BYTES)
   local opening = summary and summary:lower():gsub("%.$", "")
   if opening and details and details:lower():sub(1, #opening) == opening then summary = nil end
-  local description = prose.join(summary, details) or prose.line(item.summary, 200)
+  local description = prose.join(summary, details)
+    or prose.line(item.summary, 200)
     or prose.line(operation.method .. " " .. operation.path, 200)
   operation.summary = prose.line(source.summary, 100) or prose.line(description, 100)
   operation.description = source.deprecated == true and "Deprecated. " .. description or description
@@ -171,8 +183,8 @@ function M.read(operation, item, reader)
   end
   local request_body = source.requestBody ~= json.null and source.requestBody
     or bodies.from_parameters(parameters, source.consumes or document.root.consumes)
-  local fields, body, warning = bodies.read(shapes, request_body and document:resolve(request_body, "`requestBody`")
-    or {})
+  local fields, body, warning =
+    bodies.read(shapes, request_body and document:resolve(request_body, "`requestBody`") or {})
   table.move(fields, 1, #fields, #inputs + 1, inputs)
 
   describe(operation, item, source)
@@ -188,7 +200,9 @@ end
 ---@return hippo.RequestParts
 function M.request(operation, args)
   local parts, body = {}, operation.body
-  if body then parts.content_type, parts[body.place] = body.content_type, not body.whole and {} or nil end
+  if body then
+    parts.content_type, parts[body.place] = body.content_type, not body.whole and {} or nil
+  end
   for _, input in ipairs(operation.inputs) do
     local place = input.place
     if input.name then

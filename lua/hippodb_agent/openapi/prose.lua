@@ -36,20 +36,28 @@ function M.snake(text)
   return (text:gsub("[^A-Za-z0-9]+", "_"):gsub("^_", ""):gsub("_$", ""):lower())
 end
 
-local INVISIBLE = { { 0x7F, 0x9F }, { 0x200B, 0x200F }, { 0x2028, 0x202E }, { 0x2060, 0x206F }, { 0xFEFF, 0xFEFF },
-  { 0xFFFE, 0xFFFF } }
+local INVISIBLE = {
+  { 0x7F, 0x9F },
+  { 0x200B, 0x200F },
+  { 0x2028, 0x202E },
+  { 0x2060, 0x206F },
+  { 0xFEFF, 0xFEFF },
+  { 0xFFFE, 0xFFFF },
+}
 
 ---Replaces the characters that an editor hides, or that reorder a line, so that generated text is what it seems.
 ---@param text string
 ---@param format string given the code point
 ---@return string
 function M.escape_invisible(text, format)
-  return (text:gsub("[\127\xC2\xE2\xEF][\128-\191]*", function(character)
-    local code = utf8.len(character) == 1 and utf8.codepoint(character) or 0
-    for _, range in ipairs(INVISIBLE) do
-      if code >= range[1] and code <= range[2] then return format:format(code) end
-    end
-  end))
+  return (
+    text:gsub("[\127\xC2\xE2\xEF][\128-\191]*", function(character)
+      local code = utf8.len(character) == 1 and utf8.codepoint(character) or 0
+      for _, range in ipairs(INVISIBLE) do
+        if code >= range[1] and code <= range[2] then return format:format(code) end
+      end
+    end)
+  )
 end
 
 return M

@@ -86,13 +86,9 @@ local function with_null(schema)
   return schema
 end
 
-local function copy_list(values)
-  return table.move(values, 1, #values, 1, {})
-end
+local function copy_list(values) return table.move(values, 1, #values, 1, {}) end
 
-local function shown_children(draft, node)
-  return node.rank <= draft.expanded and node.children or {}
-end
+local function shown_children(draft, node) return node.rank <= draft.expanded and node.children or {} end
 
 local write
 

@@ -43,9 +43,7 @@ local NOTES = { "description", "default", "nullable", "read_only" }
 local STRUCTURE = { "types", "format", "enum", "properties", "required", "others", "items", "choices" }
 local SIZES = { "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties" }
 
-local function is_small(value)
-  return value ~= nil and #json.encode(value) <= MAX_VALUE_BYTES
-end
+local function is_small(value) return value ~= nil and #json.encode(value) <= MAX_VALUE_BYTES end
 
 local function has_structure(shape)
   for _, field in ipairs(STRUCTURE) do
@@ -80,7 +78,9 @@ end
 
 local function read_types(source, shape)
   for _, name in ipairs(type(source.type) == "string" and { source.type } or list(source.type)) do
-    if name == "file" then name, shape.format = "string", "binary" end
+    if name == "file" then
+      name, shape.format = "string", "binary"
+    end
     if name == "null" and source.type ~= "null" then
       shape.nullable = true
     elseif keywords.types[name] then
@@ -143,9 +143,7 @@ end
 ---The shape that holds the structure.
 ---@param shape hippo.OpenApiShape
 ---@return hippo.OpenApiShape
-local function core_of(shape)
-  return shape.same_as or shape
-end
+local function core_of(shape) return shape.same_as or shape end
 
 -- One schema for a member that two parts of an `allOf` both declare. Kept, so that a cycle through it closes.
 function Shapes:both(first, second)
@@ -238,7 +236,9 @@ function Shapes:work_out(source)
     parts[#parts + 1] = self:of(part)
   end
   local choices = list(source.oneOf or source.anyOf)
-  if choices[1] then parts[#parts + 1], parts[#parts + 2] = self:alternatives(choices) end
+  if choices[1] then
+    parts[#parts + 1], parts[#parts + 2] = self:alternatives(choices)
+  end
   parts[#parts + 1] = read_own(source)
   self.document:spend(#parts + #choices + #list(source.enum))
   return parts[2] and self:merge(parts) or parts[1]
@@ -254,7 +254,9 @@ function Shapes:of(source)
   if self.depth >= MAX_DEPTH then documents.fail("its schemas are composed more than %d deep", MAX_DEPTH) end
   self.known[source], self.depth = false, self.depth + 1
   local _ <close> = setmetatable({}, {
-    __close = function() self.known[source], self.depth = self.known[source] or nil, self.depth - 1 end,
+    __close = function()
+      self.known[source], self.depth = self.known[source] or nil, self.depth - 1
+    end,
   })
   local shape = self:work_out(source)
   self.known[source] = shape
@@ -273,8 +275,6 @@ end
 
 ---@param document hippo.OpenApiDocument
 ---@return hippo.OpenApiShapes
-function M.new(document)
-  return setmetatable({ document = document, known = {}, pairs = {}, depth = 0 }, Shapes)
-end
+function M.new(document) return setmetatable({ document = document, known = {}, pairs = {}, depth = 0 }, Shapes) end
 
 return M

@@ -35,7 +35,9 @@ function M.compile(record, settings)
     return nil, errors.new("unsupported", 'it is written in Python; rewrite it in Lua, with rule_kind "lua"')
   elseif properties.rule_kind ~= "lua" then
     local spec, err = properties.compiled_spec, nil
-    if type(spec) == "string" then spec, err = json.decode(spec) end
+    if type(spec) == "string" then
+      spec, err = json.decode(spec)
+    end
     if err then return nil, err end
     return require("hippodb_agent.rules.spec").compile(spec)
   end

@@ -20,9 +20,7 @@ local MAX_DEPTH = 32
 
 ---@param place string
 ---@param problem string
-function M.fault(place, problem)
-  errors.raise("invalid", "%s: %s", place, problem)
-end
+function M.fault(place, problem) errors.raise("invalid", "%s: %s", place, problem) end
 
 ---@param text any
 ---@param place string
@@ -91,7 +89,9 @@ end
 function M.expression(spec, place, scope, depth)
   depth = (depth or 0) + 1
   if depth > MAX_DEPTH then M.fault(place, "nested too deep") end
-  if type(spec) ~= "table" then return function() return spec end end
+  if type(spec) ~= "table" then
+    return function() return spec end
+  end
   if not is_expression(spec) then M.fault(place, "expected a scalar, or an object with const, field or op") end
   if spec.const ~= nil then
     local text = json.encode(spec.const) -- a copy each time, since a tool may change what it is given
@@ -121,8 +121,13 @@ function M.expression(spec, place, scope, depth)
 end
 
 local OPERANDS = {
-  ["in"] = "array", not_in = "array", contains = "string", starts_with = "string", ends_with = "string",
-  is_null = "none", is_not_null = "none",
+  ["in"] = "array",
+  not_in = "array",
+  contains = "string",
+  starts_with = "string",
+  ends_with = "string",
+  is_null = "none",
+  is_not_null = "none",
 }
 
 ---@param spec table

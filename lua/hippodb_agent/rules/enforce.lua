@@ -13,8 +13,15 @@ local function apply(rule, call, payload)
   local ran, action, changed = pcall(rule.apply, payload, call.name)
   if not ran then errors.raise("blocked", "the rule %s failed: %s", rule.id, errors.from(action).message) end
   if action then
-    call.turn:log("INFO", "HARD_RULE rule_id=%s rule_version=%d phase=%s tool=%s action=%s", rule.id, rule.version,
-      rule.phase, call.name, action.type)
+    call.turn:log(
+      "INFO",
+      "HARD_RULE rule_id=%s rule_version=%d phase=%s tool=%s action=%s",
+      rule.id,
+      rule.version,
+      rule.phase,
+      call.name,
+      action.type
+    )
   end
   return action, changed
 end

@@ -136,7 +136,9 @@ function Rules:own(turn)
   return entry and entry.found or NONE
 end
 
-function Rules:forget_own() self.users, self.user_count = {}, 0 end
+function Rules:forget_own()
+  self.users, self.user_count = {}, 0
+end
 
 ---@param label string
 ---@return hippo.RuleRecord? record in any state

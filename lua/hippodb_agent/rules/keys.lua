@@ -17,9 +17,7 @@ end
 
 ---@param stored string
 ---@return boolean
-function M.is_hash(stored)
-  return stored:find(FORM) ~= nil
-end
+function M.is_hash(stored) return stored:find(FORM) ~= nil end
 
 ---@param stored string a hash, or the key itself if it came from the environment
 ---@param given string

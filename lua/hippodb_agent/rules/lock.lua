@@ -12,7 +12,8 @@ local WHILE_LOCKED = { safety_unlock = true, memory_think = true, memory_recall 
 ---@param key hippo.RuleKey
 ---@return string
 local function receipt_of(key)
-  key.receipt = key.receipt or keys.is_hash(key.secret) and key.secret:sub(-16)
+  key.receipt = key.receipt
+    or keys.is_hash(key.secret) and key.secret:sub(-16)
     or keys.hash(key.secret, crypto.hex(crypto.sha256(key.label)):sub(1, 32)):sub(-16)
   return key.receipt
 end

@@ -15,9 +15,7 @@ local M = {}
 
 ---@param value any
 ---@return boolean
-local function is_set(value)
-  return value == true or value == "true" or value == "True"
-end
+local function is_set(value) return value == true or value == "true" or value == "True" end
 
 ---@param record hippo.RuleRecord
 ---@return "lock"|"hard"|"policy"|"soft"
@@ -38,9 +36,7 @@ end
 ---Labels that differ in case or spacing are one label, as they are in memory.
 ---@param label string
 ---@return string
-function M.key(label)
-  return (label:lower():gsub("[%s_-]+", " "):match("^ ?(.-) ?$"))
-end
+function M.key(label) return (label:lower():gsub("[%s_-]+", " "):match("^ ?(.-) ?$")) end
 
 ---@param label string
 ---@param when? string

@@ -44,15 +44,12 @@ local MASKS = {
     local length = utf8.len(text) or 0
     return length <= 4 and "[REDACTED]" or ("*"):rep(length - 4) .. text:sub(utf8.offset(text, -4))
   end,
-  type_only = function(value)   return TYPE_NAMES[json.kind(value)] or math.type(value) == "float" and "float" or "int"
-end,
+  type_only = function(value) return TYPE_NAMES[json.kind(value)] or math.type(value) == "float" and "float" or "int" end,
 }
 
 ---@param value any
 ---@return boolean
-local function is_container(value)
-  return json.kind(value) == "object" or json.kind(value) == "array"
-end
+local function is_container(value) return json.kind(value) == "object" or json.kind(value) == "array" end
 
 ---The start of a path, up to a `*` that has more after it.
 ---@param text any

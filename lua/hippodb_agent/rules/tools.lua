@@ -87,7 +87,8 @@ local function submit(rules, record, compiled)
     rule_id = compiled.spec.id,
     phase = compiled.spec.trigger.phase,
     dry_run_cases_passed = compiled.cases,
-  }, err
+  },
+    err
 end
 
 ---Each tool has `needs`, which says why a call must wait for the host, and `run`.
@@ -115,7 +116,9 @@ function learn.run(rules, args, turn)
     local compiled, err = compile(turn, record)
     if compiled then
       local outcome, failure = submit(rules, record, compiled)
-      if outcome then outcome.stored, outcome.type = args.label, "RULE" end
+      if outcome then
+        outcome.stored, outcome.type = args.label, "RULE"
+      end
       return outcome, failure
     end
     if not err or not err.stage or not rules:private_memory(turn.user) then return nil, err end

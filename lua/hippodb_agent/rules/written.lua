@@ -21,7 +21,11 @@ local FORMS = {
     record = function(entry)
       check.fields("trigger", entry.trigger, { tool = "string", phase = "string" })
       return records.new(entry.id, nil, nil, { entry.trigger.tool }, {
-        enforcement = "hard", active = "true", rule_kind = "lua", code = entry.code, phase = entry.trigger.phase,
+        enforcement = "hard",
+        active = "true",
+        rule_kind = "lua",
+        code = entry.code,
+        phase = entry.trigger.phase,
         priority = entry.priority and tostring(entry.priority),
       })
     end,
@@ -29,8 +33,13 @@ local FORMS = {
   {
     mark = "trigger",
     fields = {
-      id = "string", trigger = "table", condition = "table", action = "table", version = "integer?",
-      priority = "integer?", description = "string?",
+      id = "string",
+      trigger = "table",
+      condition = "table",
+      action = "table",
+      version = "integer?",
+      priority = "integer?",
+      description = "string?",
     },
     record = function(entry) return records.harden(records.new(entry.id, nil, nil, { entry.trigger.tool }), entry) end,
   },
@@ -50,13 +59,13 @@ local FORMS = {
     fields = { label = "string", key = "string", lock = "boolean?", description = "string?" },
     record = function(entry)
       if entry.key == "" then errors.raise("config", "key: it is empty") end
-  local record = records.new(
-    entry.label,
-    nil,
-    nil,
-    { "safety" },
-    { key = entry.key, lock = tostring(entry.lock == true) }
-  )
+      local record = records.new(
+        entry.label,
+        nil,
+        nil,
+        { "safety" },
+        { key = entry.key, lock = tostring(entry.lock == true) }
+      )
       record.type = "SAFETY"
       return record
     end,

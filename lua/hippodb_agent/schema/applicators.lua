@@ -160,9 +160,7 @@ function M.additionalItems(subschema, schema, compiler)
   end
 end
 
-function M.unevaluatedItems(subschema, _, compiler)
-  return items_from(1, compiler:node(subschema), true)
-end
+function M.unevaluatedItems(subschema, _, compiler) return items_from(1, compiler:node(subschema), true) end
 
 function M.contains(subschema, schema, compiler)
   local check, least, most = compiler:node(subschema), schema.minContains or 1, schema.maxContains or math.huge
@@ -221,7 +219,11 @@ local function alternatives(only_one)
       for _, check in ipairs(checks) do
         local fault = attempt(check, value, kind, seen)
         if not (fault or only_one or seen) then return end
-        if fault then failures[#failures + 1] = fault else passed = passed + 1 end
+        if fault then
+          failures[#failures + 1] = fault
+        else
+          passed = passed + 1
+        end
       end
       if passed == 0 then return no_alternative(failures) end
       if only_one and passed > 1 then

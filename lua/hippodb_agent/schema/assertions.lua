@@ -8,9 +8,7 @@ local kind_of = json.kind
 local M = {}
 
 -- A number too long for Lua is decoded as a value that keeps its text.
-local function number(value)
-  return math.type(value) and value or tonumber(json.encode(value))
-end
+local function number(value) return math.type(value) and value or tonumber(json.encode(value)) end
 
 -- Text that is the same for two values exactly when JSON Schema calls them equal.
 local function fingerprint(value)
@@ -54,9 +52,7 @@ function M.enum(values)
   end
 end
 
-function M.const(value)
-  return M.enum({ value }, {})
-end
+function M.const(value) return M.enum({ value }, {}) end
 
 local function bound(phrase, holds)
   return function(limit)
@@ -96,9 +92,7 @@ function M.multipleOf(step)
   end
 end
 
-local function characters(text)
-  return utf8.len(text, 1, -1, true) or #text
-end
+local function characters(text) return utf8.len(text, 1, -1, true) or #text end
 
 local function members(object)
   local count = 0
@@ -155,8 +149,9 @@ function M.required(names)
       end
     end
     if not missing then return end
-    return { message = ("missing required %s %s"):format(missing[2] and "properties"
-      or "property", faults.list(missing)) }
+    return {
+      message = ("missing required %s %s"):format(missing[2] and "properties" or "property", faults.list(missing)),
+    }
   end
 end
 

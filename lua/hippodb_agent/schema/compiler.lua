@@ -36,9 +36,7 @@ Compiler.__index = Compiler
 
 local function accept() end
 
-local function refuse()
-  return { message = "is not allowed" }
-end
+local function refuse() return { message = "is not allowed" } end
 
 ---@param reference string
 ---@param schema table

@@ -19,16 +19,12 @@ end
 ---Returns a copy that is fit to send: empty tables have the right kind and the shorthand is expanded.
 ---@param schema any
 ---@return hippo.Schema? schema, string? problem
-function M.normalize(schema)
-  return require("hippodb_agent.schema.normalize").normalize(schema)
-end
+function M.normalize(schema) return require("hippodb_agent.schema.normalize").normalize(schema) end
 
 ---Lists, in order, the keywords of a normalized schema that look like rules and are not enforced.
 ---@param schema hippo.Schema
 ---@return string[]
-function M.unenforced(schema)
-  return require("hippodb_agent.schema.keywords").unenforced(schema)
-end
+function M.unenforced(schema) return require("hippodb_agent.schema.keywords").unenforced(schema) end
 
 ---Removes, in place and at any depth, each null given for an optional property that does not allow null.
 ---@generic T

@@ -10,14 +10,17 @@ local M = {}
 local MAX_DEPTH = 200
 
 -- A walk is the list of keys from the root to the value in hand, and `references`: the copies that hold one.
-local function fail(walk, message)
-  error(#walk > 0 and table.concat(walk, ".") .. ": " .. message or message, 0)
-end
+local function fail(walk, message) error(#walk > 0 and table.concat(walk, ".") .. ": " .. message or message, 0) end
 
 local function expect(walk, holds, what, value)
   if holds then return value end
-  fail(walk, ("expected %s, got %s"):format(what, type(value) == "string" and json.encode(value) or kind_of(value)
-    or type(value)))
+  fail(
+    walk,
+    ("expected %s, got %s"):format(
+      what,
+      type(value) == "string" and json.encode(value) or kind_of(value) or type(value)
+    )
+  )
 end
 
 local function descend(walk, key, copy, value, extra)
@@ -29,9 +32,7 @@ local function descend(walk, key, copy, value, extra)
   return value
 end
 
-local function is_empty(value)
-  return type(value) == "table" and next(value) == nil
-end
+local function is_empty(value) return type(value) == "table" and next(value) == nil end
 
 local function copy_list(walk, list, copy_item)
   expect(walk, kind_of(list) == "array" or is_empty(list), "a list", list)
@@ -86,9 +87,7 @@ function shapes.schemas(walk, list)
   return copy
 end
 
-function shapes.schema_map(walk, map)
-  return copy_map(walk, map, shapes.schema)
-end
+function shapes.schema_map(walk, map) return copy_map(walk, map, shapes.schema) end
 
 function shapes.items(walk, value)
   return (type(value) == "table" and value[1] ~= nil and shapes.schemas or shapes.schema)(walk, value)
@@ -96,9 +95,11 @@ end
 
 function shapes.dependencies(walk, map)
   local only_names = walk[#walk] == "dependentRequired"
-  return copy_map(walk, map, function(_, needs)
-    return ((only_names or kind_of(needs) == "array") and shapes.names or shapes.schema)(walk, needs)
-  end)
+  return copy_map(
+    walk,
+    map,
+    function(_, needs) return ((only_names or kind_of(needs) == "array") and shapes.names or shapes.schema)(walk, needs) end
+  )
 end
 
 local function type_name(walk, name)
@@ -110,21 +111,13 @@ function shapes.type(walk, value)
   return type_name(walk, value)
 end
 
-function shapes.names(walk, list)
-  return copy_list(walk, list, shapes.string)
-end
+function shapes.names(walk, list) return copy_list(walk, list, shapes.string) end
 
-function shapes.list(walk, list)
-  return copy_list(walk, list, shapes.any)
-end
+function shapes.list(walk, list) return copy_list(walk, list, shapes.any) end
 
-function shapes.string(walk, value)
-  return expect(walk, type(value) == "string", "a string", value)
-end
+function shapes.string(walk, value) return expect(walk, type(value) == "string", "a string", value) end
 
-function shapes.boolean(walk, value)
-  return expect(walk, type(value) == "boolean", "true or false", value)
-end
+function shapes.boolean(walk, value) return expect(walk, type(value) == "boolean", "true or false", value) end
 
 function shapes.number(walk, value)
   local is_finite = not math.type(value) or value - value == 0

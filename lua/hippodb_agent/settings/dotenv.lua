@@ -50,7 +50,9 @@ function M.parse(source, path)
   source = source:gsub("\194\160", " ") -- no-break spaces, from copying out of a web page
   local variables, at, line = {}, 1, 1
   while at <= #source do
-    local line_end = source:match("^[ \t]*#[^\n]*()", at) or source:match("^[ \t]*()\n", at) or source:match("^[ \t]*()$", at)
+    local line_end = source:match("^[ \t]*#[^\n]*()", at)
+      or source:match("^[ \t]*()\n", at)
+      or source:match("^[ \t]*()$", at)
     if not line_end then
       local name, from = source:match("^[ \t]*([%a_][%w_.]*)[ \t]*=()", source:match("^[ \t]*export[ \t]+()", at) or at)
       if not name then return nil, ("%s:%d: expected NAME=value"):format(path, line) end

@@ -52,7 +52,9 @@ local function read_dotenv(path, variables, written)
   local source, err = files.read_text(path)
   if not source then return err and err.code == "not_found" and {} or error(err) end
   local found, problem = require("hippodb_agent.settings.dotenv").parse(source, path)
-  if not found then error(errors.new("config", problem --[[@as string]])) end
+  if not found then
+    error(errors.new("config", problem --[[@as string]]))
+  end
   local own, warnings = {}, {}
   local function lookup(name) return variables[name] or own[name] end
   for _, variable in ipairs(found) do
@@ -123,9 +125,11 @@ function M.load(sources)
     if value == nil or value == "" then return end
     written[name] = written[name] or { value = value, origin = "the agent's settings", relative_to = dir }
   end)
-  each_given(sources.options, "the options", function(name, value)
-    written[name] = { value = value, origin = "the options" }
-  end)
+  each_given(
+    sources.options,
+    "the options",
+    function(name, value) written[name] = { value = value, origin = "the options" } end
+  )
 
   local settings = {}
   for name, setting in pairs(declared) do

@@ -29,7 +29,8 @@ local CONVERT = {
   integer = function(value) return math.tointeger(to_number(value) or 0.5), "a whole number" end,
   boolean = function(value) return BOOLEANS[tostring(value):lower()], "true or false" end,
   url = function(value)
-    return type(value) == "string" and value:match("^%a[%w+.-]*://[^/%s]+%S*$") or nil, "a URL such as https://host/path"
+    return type(value) == "string" and value:match("^%a[%w+.-]*://[^/%s]+%S*$") or nil,
+      "a URL such as https://host/path"
   end,
   path = function(value) return type(value) == "string" and value or nil, "a path" end,
   list = function(value)

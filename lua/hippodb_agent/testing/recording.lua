@@ -117,9 +117,7 @@ function Recorder:save(path)
 end
 
 ---@return hippo.Recorder
-function M.recorder()
-  return setmetatable({ takes = json.array(), remote_tools = json.array() }, Recorder)
-end
+function M.recorder() return setmetatable({ takes = json.array(), remote_tools = json.array() }, Recorder) end
 
 ---@class hippo.Player
 ---@field private recording { takes: hippo.Take[], remote_tools: table[] }

@@ -41,8 +41,10 @@ function M.line(outcome)
     lines[#lines + 1] = prose.line(failure, 400)
   end
   if outcome.failures[1] and outcome.rounds > 0 then
-    lines[#lines + 1] = ("called %s; replied %s"):format(json.encode(outcome.tools),
-      prose.line(json.encode(outcome.reply), 200))
+    lines[#lines + 1] = ("called %s; replied %s"):format(
+      json.encode(outcome.tools),
+      prose.line(json.encode(outcome.reply), 200)
+    )
   end
   return table.concat(lines, "\n      ")
 end

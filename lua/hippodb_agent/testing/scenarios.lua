@@ -28,8 +28,15 @@ local M = {}
 ---@field cost number? in US dollars; nil when a price is unknown
 
 local FIELDS = {
-  name = "text", message = "text", tools = "texts", not_tools = "texts", reply = "reply", status = "text",
-  approve = "boolean", conversation = "text", user = "text",
+  name = "text",
+  message = "text",
+  tools = "texts",
+  not_tools = "texts",
+  reply = "reply",
+  status = "text",
+  approve = "boolean",
+  conversation = "text",
+  user = "text",
 }
 local REPLY_FIELDS = { contains = "texts", lacks = "texts", matches = "texts" }
 local STATUSES = { completed = true, waiting = true, max_rounds = true, over_budget = true, failed = true }
@@ -105,7 +112,9 @@ end
 ---@return hippo.Scenario[]? scenarios, string? problem
 function M.parse(text, name, tools)
   local list, line_of = yaml.decode(text, { name = name, lines = true })
-  if list == nil then return nil, line_of --[[@as string]] end
+  if list == nil then
+    return nil, line_of --[[@as string]]
+  end
   if list == json.null then return {} end
   if json.kind(list) ~= "array" then
     return nil, name .. ":1: expected a list of scenarios, each starting with a dash"
@@ -113,15 +122,15 @@ function M.parse(text, name, tools)
   local reader, scenarios = { name = name, line_of = line_of, tools = tools }, {}
   for i = 1, #list do
     local ok, result = pcall(read_scenario, reader, list, i)
-    if not ok then return nil, result --[[@as string]] end
+    if not ok then
+      return nil, result --[[@as string]]
+    end
     scenarios[i] = result
   end
   return scenarios
 end
 
-local function says(reply, pattern)
-  return assert(regex.compile(pattern, "iu")):test(reply)
-end
+local function says(reply, pattern) return assert(regex.compile(pattern, "iu")):test(reply) end
 
 local function judge(scenario, turn, calls)
   local failures = json.array()
@@ -134,8 +143,12 @@ local function judge(scenario, turn, calls)
   for _, name in ipairs(scenario.tools) do
     local call = calls[name]
     expect(call, "%s was not called", name)
-    expect(not (call and call.is_error) or scenario.approve == false, "%s failed: %s", name,
-      json.encode(call and call.result or ""))
+    expect(
+      not (call and call.is_error) or scenario.approve == false,
+      "%s failed: %s",
+      name,
+      json.encode(call and call.result or "")
+    )
   end
   for _, name in ipairs(scenario.not_tools) do
     expect(not calls[name], "%s was called", name)

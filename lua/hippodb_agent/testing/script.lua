@@ -80,7 +80,9 @@ function M.new(script)
     if problem then return nil, errors.new("invalid", ("step %d of the scripted model: %s"):format(number, problem)) end
     stream(step, ask, turn)
     if step.delay_ms then task.sleep(step.delay_ms) end
-    if type(step.error) == "string" then return nil, errors.new(step.error, "the scripted model failed: " .. step.error) end
+    if type(step.error) == "string" then
+      return nil, errors.new(step.error, "the scripted model failed: " .. step.error)
+    end
     if step.error then return nil, errors.from(step.error) end
     local calls, usage = calls_of(step, number), step.usage or {}
     return {
@@ -88,7 +90,12 @@ function M.new(script)
       thinking = step.thinking or "",
       calls = calls,
       finish = step.finish or calls[1] and "tool_calls" or "stop",
-      usage = { input = usage.input or 0, output = usage.output or 0, cached = usage.cached or 0, cache_write = usage.cache_write or 0 },
+      usage = {
+        input = usage.input or 0,
+        output = usage.output or 0,
+        cached = usage.cached or 0,
+        cache_write = usage.cache_write or 0,
+      },
       cost = step.cost or 0,
       model = "scripted",
     }

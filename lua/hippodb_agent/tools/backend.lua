@@ -130,7 +130,9 @@ function M.resolve(runtime, name)
     end
   end
   local ran, backend = pcall(fill, options, function(template) return (assert(runtime.expand(tostring(template)))) end)
-  if not ran then return nil, errors.new("config", ("the backend %q: %s"):format(name, errors.from(backend).message)) end
+  if not ran then
+    return nil, errors.new("config", ("the backend %q: %s"):format(name, errors.from(backend).message))
+  end
   runtime.backends[name] = backend
   return backend
 end
@@ -190,7 +192,11 @@ end
 local function read(name, backend, response)
   local body = without_secrets(backend, response.body)
   if not response.ok then
-    local message = ("The backend %s answered HTTP %d: %s"):format(name, response.status, text.cut(text.trim(body), QUOTED_BYTES))
+    local message = ("The backend %s answered HTTP %d: %s"):format(
+      name,
+      response.status,
+      text.cut(text.trim(body), QUOTED_BYTES)
+    )
     return nil, errors.new("http", message, { status = response.status, body = body })
   end
   if not body:find("%S") then return { ok = true, status = response.status } end
@@ -213,7 +219,9 @@ function Backend:request(method, path, options)
   local backend, err = M.resolve(self.runtime, self.name)
   if not backend then return nil, err end
   local target, headers, body = encoding.build(path:find("^/") and path or path == "" and path or "/" .. path, options)
-  if not target then return nil, errors.new("invalid", headers --[[@as string]]) end
+  if not target then
+    return nil, errors.new("invalid", headers --[[@as string]])
+  end
   ---@cast headers table
   headers.accept = headers.accept or "application/json, */*;q=0.5"
   for name, value in pairs(backend.headers) do
@@ -270,7 +278,8 @@ Backend.delete = shorthand("DELETE")
 function M.all(runtime, tool)
   local all = {}
   for name in pairs(runtime.role.backends or {}) do
-    all[name] = setmetatable({ runtime = runtime, name = name, repeatable = tool ~= nil and tool.effect ~= "write" }, Backend)
+    all[name] =
+      setmetatable({ runtime = runtime, name = name, repeatable = tool ~= nil and tool.effect ~= "write" }, Backend)
   end
   return all
 end
@@ -284,8 +293,11 @@ function M.default(runtime, tool)
   local first = next(all)
   local backend = all[tool and tool.backend or "default"] or first and not next(all, first) and all[first]
   if backend then return backend end
-  error(first and "ctx.api: this agent has several backends; set the tool's `backend`, or use ctx.apis.NAME"
-    or "ctx.api: this agent has no `backends`", 0)
+  error(
+    first and "ctx.api: this agent has several backends; set the tool's `backend`, or use ctx.apis.NAME"
+      or "ctx.api: this agent has no `backends`",
+    0
+  )
 end
 
 return M

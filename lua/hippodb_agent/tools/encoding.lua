@@ -32,25 +32,17 @@ local M = {}
 local NONE = {}
 local SEPARATORS = { comma = ",", space = " ", pipe = "|", tab = "\t" }
 
-local function fail(message, ...)
-  return errors.raise("invalid", message, ...)
-end
+local function fail(message, ...) return errors.raise("invalid", message, ...) end
 
-local function percent(character)
-  return ("%%%02X"):format(character:byte())
-end
+local function percent(character) return ("%%%02X"):format(character:byte()) end
 
 ---Percent-encodes all but the unreserved characters.
 ---@param text string
 ---@return string
-function M.escape(text)
-  return (text:gsub("[^A-Za-z0-9._~-]", percent))
-end
+function M.escape(text) return (text:gsub("[^A-Za-z0-9._~-]", percent)) end
 local escape = M.escape
 
-local function verbatim(text)
-  return text
-end
+local function verbatim(text) return text end
 
 local function as_text(value)
   if type(value) == "string" then return value end
@@ -127,9 +119,7 @@ local function names_of(parts, place)
   return json.keys(values)
 end
 
-local function style_of(parts, place, name)
-  return ((parts.styles or NONE)[place] or NONE)[name]
-end
+local function style_of(parts, place, name) return ((parts.styles or NONE)[place] or NONE)[name] end
 
 local function encode_fields(parts, place, joiner)
   local fields = {}
@@ -156,7 +146,7 @@ end
 
 local function encode_target(template, parts)
   local target = template:gsub("[^/?]+", function(segment) return encode_segment(segment, parts) end)
-  target = target:gsub("[%c \"#<>\\^`{|}\128-\255]", percent)
+  target = target:gsub('[%c "#<>\\^`{|}\128-\255]', percent)
   local query = encode_fields(parts, "query", "&")
   if query == "" then return target end
   return target .. (target:find("?", 1, true) and "&" or "?") .. query
@@ -190,9 +180,7 @@ local function file_bytes(name, file)
 end
 
 local function add_part(sections, name, value, style)
-  local function quoted(text)
-    return '"' .. text:gsub('[%c"\\]', percent) .. '"'
-  end
+  local function quoted(text) return '"' .. text:gsub('[%c"\\]', percent) .. '"' end
   local head, kind = "Content-Disposition: form-data; name=" .. quoted(name), kind_of(value)
   if style ~= "json" and kind == "object" and type(value.filename) == "string" and value.content then
     local media_type = header_value("Content-Type", as_text(value.content_type or "application/octet-stream"))

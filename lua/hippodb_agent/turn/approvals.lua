@@ -144,10 +144,12 @@ local DECISION_FIELDS = { id = "string", approve = "boolean", by = "string?", re
 ---@return hippo.TurnResult?, hippo.Error?
 function M.decide(runtime, args, request)
   Turn.check_args("decide", args, DECISION_FIELDS)
-  local gone = errors.new("not_found", ("no call waits under the id %q: it was decided, or its turn is over"):format(args.id))
+  local gone =
+    errors.new("not_found", ("no call waits under the id %q: it was decided, or its turn is over"):format(args.id))
   local listed = search(runtime, PREFIX .. args.id)[1]
   if not listed or listed.id ~= args.id then return nil, gone end
-  local turn = Turn.new(runtime, request, "resume", { user = listed.user, conversation = listed.conversation, data = args.data })
+  local turn =
+    Turn.new(runtime, request, "resume", { user = listed.user, conversation = listed.conversation, data = args.data })
   if not turn:enter() then return nil, errors.new("cancelled", "the decision was withdrawn before it was made") end
 
   -- Others may have had the conversation since the search.
@@ -162,7 +164,8 @@ function M.decide(runtime, args, request)
   if has_expired(approval) then
     ending.abandon(conversation, "expired")
     assert(conversation:save(true))
-    return nil, errors.new("expired", ("the approval expired at %s, and its call was not run"):format(approval.expires_at))
+    return nil,
+      errors.new("expired", ("the approval expired at %s, and its call was not run"):format(approval.expires_at))
   end
   approval.decision = { approve = args.approve, by = args.by, reason = args.reason }
   conversation:set(PREFIX .. args.id, approval)

@@ -22,7 +22,14 @@ local function announce(turn, call)
     input[name] = shorten(type(value) == "string" and value or json.encode(value))
   end
   local status = "Running " .. call.name
-  turn:emit({ type = "tool_start", tool = call.name, call_id = call.id, input = input, status = status, round = turn.round })
+  turn:emit({
+    type = "tool_start",
+    tool = call.name,
+    call_id = call.id,
+    input = input,
+    status = status,
+    round = turn.round,
+  })
 end
 
 ---Puts a settled call's result in the transcript and the journal, and only then tells the host.
@@ -48,7 +55,14 @@ local function conclude(turn, call, started_ms)
   turn:save()
   local latency_ms = math.floor(time.monotonic_ms() - started_ms)
   local code = call.error and call.error.code
-  turn:log("INFO", "TOOL tool=%s duration=%dms bytes=%d error=%s", call.tool and call.name or "?", latency_ms, size, code or "-")
+  turn:log(
+    "INFO",
+    "TOOL tool=%s duration=%dms bytes=%d error=%s",
+    call.tool and call.name or "?",
+    latency_ms,
+    size,
+    code or "-"
+  )
   if turn.settings.log_content then turn:log("DEBUG", "TOOL arguments=%s result=%s", call.arguments, call.text) end
   local shown = call.is_error and call.is_json and json.decode(call.text)
   turn:emit({

@@ -29,7 +29,9 @@ local MAX_IMAGES = 20
 
 ---@param images table[]
 local function check_images(images)
-  if #images > MAX_IMAGES then errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES) end
+  if #images > MAX_IMAGES then
+    errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES)
+  end
   for i, image in pairs(images) do
     local problem = require("hippodb_agent.check").fields_problem(image, { media_type = "string", data = "string" })
       or not image.media_type:find("^image/[%w.+-]+$") and "media_type: expected one such as image/png"

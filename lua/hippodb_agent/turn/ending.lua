@@ -31,7 +31,8 @@ local REASONS = {
 function M.answer_open_calls(conversation, stored, status, only_started)
   for _, call in ipairs((messages.unanswered(stored.messages))) do
     local started = stored.started and stored.started[call.id]
-    local note = started and UNKNOWN or ("This call did not run, because the turn %s. Nothing was done."):format(REASONS[status])
+    local note = started and UNKNOWN
+      or ("This call did not run, because the turn %s. Nothing was done."):format(REASONS[status])
     if started or not only_started then
       local result = json.encode({ error = note })
       conversation:record(stored.id, { role = "tool", id = call.id, name = call.name, text = result, is_error = true })
@@ -55,7 +56,10 @@ local function cut_short(conversation, stored, status, partial)
     REASONS[status],
     #stored.messages > 1 and " Do not repeat the calls above that took effect." or ""
   )
-  conversation:record(stored.id, { role = "assistant", text = partial and partial .. "\n\n" .. note or note, cut_short = status })
+  conversation:record(
+    stored.id,
+    { role = "assistant", text = partial and partial .. "\n\n" .. note or note, cut_short = status }
+  )
 end
 
 ---@param conversation hippo.Conversation
@@ -110,7 +114,8 @@ local function last_entry(turn, stored)
   local entry = { ended = turn.status, rounds = turn.round, usage = turn.usage, cost = turn.cost, model = turn.model }
   local is_waiting = turn.status == "waiting"
   if is_waiting or stored.options and stored.options.request_id then
-    entry.texts, entry.error = json.array(turn.texts), turn.error and { code = turn.error.code, message = turn:mask(turn.error.message) }
+    entry.texts, entry.error =
+      json.array(turn.texts), turn.error and { code = turn.error.code, message = turn:mask(turn.error.message) }
     entry.output = turn.result.output ~= nil or nil
   end
   entry.tools = is_waiting and turn:tool_names() or nil
@@ -153,22 +158,42 @@ end
 local function announce(turn)
   local result = turn.result or summarise(turn)
   if turn.repeated then
-    result.repeated, result.output = true, turn.repeated.output and json.decode(turn:show(turn.texts[#turn.texts])) or nil
+    result.repeated, result.output =
+      true, turn.repeated.output and json.decode(turn:show(turn.texts[#turn.texts])) or nil
   end
   result.status, result.error = turn.status, turn.error
   result.duration_ms = math.floor(time.monotonic_ms() - turn.started_ms)
   if result.status ~= "waiting" then result.approvals = json.array() end
   for _, approval in ipairs(result.approvals) do
-    turn:emit({ type = "approval_required", id = approval.id, tool = approval.tool, call_id = approval.call_id, round = turn.round })
+    turn:emit({
+      type = "approval_required",
+      id = approval.id,
+      tool = approval.tool,
+      call_id = approval.call_id,
+      round = turn.round,
+    })
   end
   if result.status == "completed" then
     turn:emit({ type = "response", content = result.text, rounds = result.rounds, tools_used = result.tools_used })
   end
   local err = turn.error
-  turn:log(err and "ERROR" or "INFO", "CHAT TURN %d END status=%s rounds=%d duration=%dms error=%s", turn.id,
-    result.status, result.rounds, result.duration_ms, err and err.code or "-")
+  turn:log(
+    err and "ERROR" or "INFO",
+    "CHAT TURN %d END status=%s rounds=%d duration=%dms error=%s",
+    turn.id,
+    result.status,
+    result.rounds,
+    result.duration_ms,
+    err and err.code or "-"
+  )
   if turn.settings.log_content and turn.conversation then
-    turn:log("DEBUG", "CHAT message=%s reply=%s error=%s", turn:mask(turn.text), table.concat(turn.texts, "\n\n"), turn:mask(err and err.message or ""))
+    turn:log(
+      "DEBUG",
+      "CHAT message=%s reply=%s error=%s",
+      turn:mask(turn.text),
+      table.concat(turn.texts, "\n\n"),
+      turn:mask(err and err.message or "")
+    )
   end
   turn:emit({
     type = "turn_end",

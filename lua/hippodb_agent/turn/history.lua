@@ -15,7 +15,11 @@ local DEFAULT_TURNS = 100
 ---@param request hippo.Request
 ---@return hippo.Message[]
 function M.history(runtime, args, request)
-  Turn.check_args("history", args, { user = "string?", conversation = "string?", turns = "integer?", shown = "boolean?" })
+  Turn.check_args(
+    "history",
+    args,
+    { user = "string?", conversation = "string?", turns = "integer?", shown = "boolean?" }
+  )
   local turn = Turn.new(runtime, request, "call", args)
   turn.conversation = conversations.new(args.user, turn.conversation_id, runtime.journal)
   assert(turn.conversation:load(math.max(args.turns or DEFAULT_TURNS, 0)))

@@ -126,7 +126,8 @@ function Turn:enter()
     if self:ended() then return false end
     errors.raise("busy", "this conversation already has %d messages waiting", self.settings.max_queued_turns)
   end
-  self.conversation = assert(require("hippodb_agent.turn.conversation").open(self.runtime, self.user, self.conversation_id))
+  self.conversation =
+    assert(require("hippodb_agent.turn.conversation").open(self.runtime, self.user, self.conversation_id))
   return true
 end
 
@@ -273,9 +274,7 @@ end
 ---@param source string who asks, such as "code"
 ---@return any result as the model would see it
 ---@return hippo.Error? err
-function Turn:call(name, args, source)
-  return require("hippodb_agent.turn.pipeline").call(self, name, args, source)
-end
+function Turn:call(name, args, source) return require("hippodb_agent.turn.pipeline").call(self, name, args, source) end
 
 ---@param text string
 ---@param from_user? boolean
@@ -301,7 +300,8 @@ end
 ---The id that all logs give this turn. It does not name the user.
 ---@return string
 function Turn:tag()
-  self.key = self.key or require("hippodb_agent.core.crypto").fingerprint((self.user or "") .. "\0" .. self.conversation_id)
+  self.key = self.key
+    or require("hippodb_agent.core.crypto").fingerprint((self.user or "") .. "\0" .. self.conversation_id)
   return ("%010x.%d"):format(self.key >> 13, self.id)
 end
 

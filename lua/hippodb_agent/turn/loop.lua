@@ -33,7 +33,12 @@ local function ask_model(turn, ask)
   runtime:run("before_round", turn, ask)
   if turn:ended() then return nil end
   turn.round = turn.round + 1
-  turn:emit({ type = "round_start", round = turn.round, max_rounds = turn.settings.max_rounds, tools_available = #ask.tools })
+  turn:emit({
+    type = "round_start",
+    round = turn.round,
+    max_rounds = turn.settings.max_rounds,
+    tools_available = #ask.tools,
+  })
   if turn:ended() then return nil end
   local started_ms = time.monotonic_ms()
   local reply, err = runtime.model.complete(ask, turn)
@@ -45,8 +50,17 @@ local function ask_model(turn, ask)
   end
   turn:add_usage(usage, reply.cost)
   turn.answered_by = reply.model
-  turn:log("INFO", "LLM round=%d model=%s duration=%dms tokens_in=%d tokens_out=%d cached=%d calls=%d", turn.round,
-    reply.model, latency_ms, usage.input, usage.output, usage.cached or 0, #names)
+  turn:log(
+    "INFO",
+    "LLM round=%d model=%s duration=%dms tokens_in=%d tokens_out=%d cached=%d calls=%d",
+    turn.round,
+    reply.model,
+    latency_ms,
+    usage.input,
+    usage.output,
+    usage.cached or 0,
+    #names
+  )
   turn:emit({
     type = "llm_response",
     round = turn.round,

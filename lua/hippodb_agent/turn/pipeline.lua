@@ -41,7 +41,10 @@ function M.new(turn, request, source)
   if request.cut then
     call:fail("cut_off", "The output limit cut this call off, so it was not run. Send it again, with less in it.")
   elseif request.malformed then
-    call:fail("invalid_arguments", ("The arguments were not a JSON object (%s), so nothing was run."):format(request.malformed))
+    call:fail(
+      "invalid_arguments",
+      ("The arguments were not a JSON object (%s), so nothing was run."):format(request.malformed)
+    )
   end
   return call
 end
@@ -65,9 +68,7 @@ end
 
 ---Asks for a person's approval, once the remaining checks have passed.
 ---@param reason? string
-function Call:ask(reason)
-  self.needs_approval = self.needs_approval or reason or "This call needs a person's approval."
-end
+function Call:ask(reason) self.needs_approval = self.needs_approval or reason or "This call needs a person's approval." end
 
 ---@return hippo.Context
 function Call:context()
@@ -148,7 +149,8 @@ end
 local function fail_run(call, err, interrupted)
   local message = err.message
   if interrupted then
-    message = err.code == "cancelled" and "The call was cancelled while it ran." or ("The tool was ended: %s."):format(message)
+    message = err.code == "cancelled" and "The call was cancelled while it ran."
+      or ("The tool was ended: %s."):format(message)
     if call.tool.effect ~= "read" then
       message = message .. " Its outcome is unknown: it may have taken effect, so check before repeating it."
     end
@@ -178,7 +180,9 @@ function M.run(call)
     call:answer(result == nil and { ok = true } or result)
   end
   local ran, problem = pcall(run_after, call)
-  if not ran then call:fail("blocked", "The tool ran, but its result was withheld: " .. errors.from(problem).message) end
+  if not ran then
+    call:fail("blocked", "The tool ran, but its result was withheld: " .. errors.from(problem).message)
+  end
 end
 
 ---@param call hippo.Call
@@ -208,7 +212,10 @@ function M.finish(call)
   local passed, failure = pcall(pass_gateway, call)
   if passed then return end
   -- The failure may quote the result, so only its code goes on.
-  call:fail("blocked", ("The result was withheld because it could not be masked (%s)."):format(errors.from(failure).code))
+  call:fail(
+    "blocked",
+    ("The result was withheld because it could not be masked (%s)."):format(errors.from(failure).code)
+  )
   encode(call)
 end
 
@@ -231,7 +238,13 @@ function M.call(turn, name, args, source)
   if not call.settled and turn:ended() then call:fail("cancelled", "Nothing was run, since the turn has ended.") end
   if not call.settled then M.run(call) end
   M.finish(call)
-  turn:log("INFO", "CALL tool=%s source=%s error=%s", call.tool and name or "?", source, call.error and call.error.code or "-")
+  turn:log(
+    "INFO",
+    "CALL tool=%s source=%s error=%s",
+    call.tool and name or "?",
+    source,
+    call.error and call.error.code or "-"
+  )
   local result = call.text
   if call.is_json then result = json.decode(call.text) end
   if not call.error then return result end

@@ -13,7 +13,9 @@ local function environment(provider, more)
   return agents.merge(env, more)
 end
 
-local function run(argv, env, stdin) return assert(hippo.exec({ HIPPO, table.unpack(argv) }, { env = env, stdin = stdin })) end
+local function run(argv, env, stdin)
+  return assert(hippo.exec({ HIPPO, table.unpack(argv) }, { env = env, stdin = stdin }))
+end
 
 local function json_lines(text)
   local values = {}
@@ -25,15 +27,21 @@ end
 
 describe("hippo chat", function()
   it("writes the reply to standard output, and progress beside it", function()
-    local provider <close> = providers.start({ { call = "order_get", args = { id = "1042" } }, { text = { "It is ", "late." } } })
+    local provider <close> =
+      providers.start({ { call = "order_get", args = { id = "1042" } }, { text = { "It is ", "late." } } })
     local result = run({ "chat", "agents/shop", "-m", "Where is order 1042?" }, environment(provider))
     assert.same({ 0, "It is late.\n" }, { result.code, result.stdout })
     assert.matches("order_get%(id=1042%)", result.stderr)
   end)
 
   it("takes a turn a line from a pipe, and fails if any did", function()
-    local provider <close> = providers.start({ "One", { status = 401, body = { error = { message = "bad key" } } }, "Three" })
-    local result = run({ "chat", "agents/assistant" }, environment(provider), "\239\187\191First\r\n\r\nSecond\r\nRESET\nThird\nquit\nNever")
+    local provider <close> =
+      providers.start({ "One", { status = 401, body = { error = { message = "bad key" } } }, "Three" })
+    local result = run(
+      { "chat", "agents/assistant" },
+      environment(provider),
+      "\239\187\191First\r\n\r\nSecond\r\nRESET\nThird\nquit\nNever"
+    )
     assert.same({ 1, "One\nThree\n" }, { result.code, result.stdout })
     assert.matches("hippo: .*bad key", result.stderr)
     assert.same({ 3, 1 }, { #provider.requests, #provider.requests[3].messages })
@@ -47,7 +55,10 @@ describe("hippo chat", function()
     local provider <close> = providers.start({ { call = "t", args = {} }, "Ok" })
     local result = run({ "chat", dir, "--json", "--conversation", "c9", "-m", "Go" }, environment(provider))
     local events = json_lines(result.stdout)
-    assert.same({ "turn_end", "completed", "c9" }, { events[#events].type, events[#events].status, events[#events].conversation })
+    assert.same(
+      { "turn_end", "completed", "c9" },
+      { events[#events].type, events[#events].status, events[#events].conversation }
+    )
     assert.matches("noise", result.stderr)
   end)
 
@@ -60,7 +71,9 @@ describe("hippo chat", function()
 
   it("stops the turn on Ctrl-C, and closes the stream", function()
     local provider <close> = providers.start({ { text = "Your order\n", hang = true } })
-    local chat <close> = assert(hippo.exec({ HIPPO, "chat", "agents/assistant", "-m", "Go" }, { env = environment(provider), stream = true }))
+    local chat <close> = assert(
+      hippo.exec({ HIPPO, "chat", "agents/assistant", "-m", "Go" }, { env = environment(provider), stream = true })
+    )
     assert.equal("Your order", chat:read_line(20000))
     chat:kill("INT")
     local result = chat:wait(20000)
@@ -69,9 +82,11 @@ describe("hippo chat", function()
   end)
 
   it("edits lines and asks for approval on a terminal", function()
-    local provider <close> = providers.start({ { call = "order_refund", args = { id = "1042", amount = 900 } }, "Paid \27[2Jin full" })
+    local provider <close> =
+      providers.start({ { call = "order_refund", args = { id = "1042", amount = 900 } }, "Paid \27[2Jin full" })
     local argv = { "script", "-qec", HIPPO .. " chat agents/shop", "/dev/null" }
-    local terminal <close> = assert(hippo.exec(argv, { env = environment(provider, { TERM = "xterm" }), stream = true }))
+    local terminal <close> =
+      assert(hippo.exec(argv, { env = environment(provider, { TERM = "xterm" }), stream = true }))
     local function expect(text)
       local screen = ""
       repeat
@@ -91,7 +106,8 @@ describe("hippo chat", function()
 
   it("names the model that it chose from the keys", function()
     local provider <close> = providers.start({ "Hi" })
-    local env = environment(nil, { OPENAI_API_KEY = "k", OPENAI_BASE_URL = provider.url .. "/v1", LLM_OPENAI_API = "chat" })
+    local env =
+      environment(nil, { OPENAI_API_KEY = "k", OPENAI_BASE_URL = provider.url .. "/v1", LLM_OPENAI_API = "chat" })
     assert.matches("MODEL is not set, so this is openai/", run({ "chat", "agents/assistant", "-m", "Hi" }, env).stderr)
   end)
 
@@ -125,7 +141,10 @@ describe("the other commands", function()
     assert.matches("warning: .*SHOP_URL is not set", checked.stdout)
     assert.equal(1, run({ "check", dir, "--strict" }, {}).code)
     local tools = json_lines(run({ "tools", dir, "--json" }, {}).stdout)
-    assert.same({ "t", "Does it", false, { "n" } }, { tools[#tools].name, tools[#tools].description, tools[#tools].builtin, tools[#tools].parameters.required })
+    assert.same(
+      { "t", "Does it", false, { "n" } },
+      { tools[#tools].name, tools[#tools].description, tools[#tools].builtin, tools[#tools].parameters.required }
+    )
     assert.is_true(tools[1].builtin)
     assert.same({ "agent.lua", "tools" }, require("hippodb_agent.core.fs").list(dir))
   end)
@@ -158,7 +177,10 @@ end)
 describe("the C examples", function()
   it("block for a turn", function()
     local provider <close> = providers.start({ { call = "order_get", args = { id = "1042" } }, "It is late." })
-    local result = hippo.exec({ BUILD .. "/examples/blocking", "agents/shop", "Where is it?" }, { env = environment(provider) })
+    local result = hippo.exec(
+      { BUILD .. "/examples/blocking", "agents/shop", "Where is it?" },
+      { env = environment(provider) }
+    )
     assert.same({ 0, "It is late.\n" }, { result.code, result.stdout })
   end)
 

@@ -6,9 +6,11 @@ local function serve(handler) return assert(listen({ host = "127.0.0.1", port = 
 
 describe("hippo.http", function()
   it("sends JSON, and gives any status as a response", function()
-    local server <close> = serve(function(request, response)
-      response:json(418, { method = request.method, type = request.headers["content-type"], got = request:json() })
-    end)
+    local server <close> = serve(
+      function(request, response)
+        response:json(418, { method = request.method, type = request.headers["content-type"], got = request:json() })
+      end
+    )
     local response = hippo.http({ url = server.url, json = { a = 1 } })
     assert.equal(418, response.status)
     assert.same({ method = "POST", type = "application/json", got = { a = 1 } }, response:json())
@@ -81,9 +83,28 @@ describe("hippo.http", function()
 
   it("checks certificates", function()
     local pem = require("support.folders").with({}) .. "/server.pem"
-    assert(hippo.exec({ "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-      "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem }).ok)
-    local server <close> = assert(hippo.exec({ "openssl", "s_server", "-www", "-accept", "127.0.0.1:0", "-cert", pem }, { stream = true }))
+    assert(
+      hippo.exec({
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-keyout",
+        pem,
+        "-out",
+        pem,
+      }).ok
+    )
+    local server <close> =
+      assert(hippo.exec({ "openssl", "s_server", "-www", "-accept", "127.0.0.1:0", "-cert", pem }, { stream = true }))
     local port
     repeat
       port = assert(server:read_line(20000)):match("^ACCEPT .*:(%d+)")
@@ -98,18 +119,24 @@ describe("a backend", function()
   local function open(backends, run, effect)
     local tool = hippo.tool({ name = "t", effect = effect, run = run })
     local settings = agents.merge(agents.BARE, { journal = false, logs = false })
-    local role = hippo.agent({ name = "test", builtins = {}, backends = backends, tools = { tool }, settings = settings })
+    local role =
+      hippo.agent({ name = "test", builtins = {}, backends = backends, tools = { tool }, settings = settings })
     return hippo.open(role, { use_environment = false, variables = { TOKEN = "s3cret-token" } })
   end
 
   it("gets its own credentials and no other's", function()
-    local server <close> = serve(function(request, response)
-      response:json(200, { auth = (request.headers.authorization or "none"):upper(), target = request.target })
-    end)
+    local server <close> = serve(
+      function(request, response)
+        response:json(200, { auth = (request.headers.authorization or "none"):upper(), target = request.target })
+      end
+    )
     local backends = { a = { url = server.url .. "/a/", bearer = "${TOKEN}" }, b = { url = server.url .. "/b" } }
-    local agent <close> = open(backends, function(_, ctx)
-      return { ctx.apis.a:get("/x/{id}", { path = { id = "a b/c" } }), (ctx.apis.b:get("/y", { query = { n = 1 } })) }
-    end)
+    local agent <close> = open(
+      backends,
+      function(_, ctx)
+        return { ctx.apis.a:get("/x/{id}", { path = { id = "a b/c" } }), (ctx.apis.b:get("/y", { query = { n = 1 } })) }
+      end
+    )
     assert.same({
       { auth = "BEARER S3CRET-TOKEN", target = "/a/x/a%20b%2Fc" },
       { auth = "NONE", target = "/b/y?n=1" },
@@ -117,7 +144,10 @@ describe("a backend", function()
   end)
 
   it("is never guessed among several", function()
-    local agent <close> = open({ a = { url = "${A}" }, b = { url = "${B}" } }, function(_, ctx) return ctx.api:get("/") end)
+    local agent <close> = open(
+      { a = { url = "${A}" }, b = { url = "${B}" } },
+      function(_, ctx) return ctx.api:get("/") end
+    )
     assert.matches("several backends", select(2, agent:call("t")).message)
   end)
 
@@ -127,14 +157,22 @@ describe("a backend", function()
   end)
 
   it("passes on its error text, without its key", function()
-    local server <close> = serve(function(request, response) response:send(403, "refused " .. request.headers.authorization) end)
-    local agent <close> = open({ shop = { url = server.url, bearer = "${TOKEN}" } }, function(_, ctx) return ctx.api:get("/") end)
+    local server <close> = serve(
+      function(request, response) response:send(403, "refused " .. request.headers.authorization) end
+    )
+    local agent <close> = open(
+      { shop = { url = server.url, bearer = "${TOKEN}" } },
+      function(_, ctx) return ctx.api:get("/") end
+    )
     assert.equal("The backend shop answered HTTP 403: refused Bearer ***", select(2, agent:call("t")).message)
   end)
 
   it("sends null in a PATCH", function()
     local server <close> = serve(function(request, response) response:send(200, "got " .. request.body) end)
-    local agent <close> = open({ shop = server.url }, function(_, ctx) return ctx.api:patch("/", { json = { note = hippo.null } }) end)
+    local agent <close> = open(
+      { shop = server.url },
+      function(_, ctx) return ctx.api:patch("/", { json = { note = hippo.null } }) end
+    )
     assert.equal('got {"note":null}', agent:call("t"))
   end)
 
@@ -165,7 +203,11 @@ describe("a backend", function()
       if posts == 1 then return response:abort() end
       response:json(200, { attempt = posts })
     end)
-    local agent <close> = open({ shop = server.url }, function(_, ctx) return ctx.api:post("/", { json = {} }) end, "idempotent")
+    local agent <close> = open(
+      { shop = server.url },
+      function(_, ctx) return ctx.api:post("/", { json = {} }) end,
+      "idempotent"
+    )
     assert.same({ attempt = 2 }, agent:call("t"))
   end)
 
@@ -173,6 +215,9 @@ describe("a backend", function()
     local server = serve(function() end)
     server:close()
     local agent <close> = open({ shop = server.url }, function(_, ctx) return ctx.api:post("/", { json = {} }) end)
-    assert.matches("cannot connect to 127.0.0.1:%d+: connection refused. The request was not sent", select(2, agent:call("t")).message)
+    assert.matches(
+      "cannot connect to 127.0.0.1:%d+: connection refused. The request was not sent",
+      select(2, agent:call("t")).message
+    )
   end)
 end)

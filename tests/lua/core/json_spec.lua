@@ -24,9 +24,10 @@ describe("JSON", function()
     assert.same({ "z", "k", "a", "b" }, json.keys(decoded))
   end)
 
-  it("encodes a bare table as an object, and integer keys as text", function()
-    assert.equal('[{},[],{"1042":true},3]', json.encode({ {}, hippo.array(), { [1042] = true }, 6 / 2 }))
-  end)
+  it(
+    "encodes a bare table as an object, and integer keys as text",
+    function() assert.equal('[{},[],{"1042":true},3]', json.encode({ {}, hippo.array(), { [1042] = true }, 6 / 2 })) end
+  )
 
   it("shares its null with cjson", function() assert.equal(require("cjson").null, hippo.null) end)
 
@@ -58,8 +59,12 @@ describe("JSON", function()
     math.randomseed(7)
     local function random_value(depth)
       local kind = math.random(depth > 3 and 4 or 6)
-      if kind <= 3 then return ({ math.random(0), (math.random() - 0.5) * 10 ^ math.random(-9, 9), hippo.null })[kind] end
-      if kind == 4 then return utf8.char(math.random(0, 40), math.random(0x7f, 0xd7ff), 34, 92, math.random(0x10000, 0x10ffff)) end
+      if kind <= 3 then
+        return ({ math.random(0), (math.random() - 0.5) * 10 ^ math.random(-9, 9), hippo.null })[kind]
+      end
+      if kind == 4 then
+        return utf8.char(math.random(0, 40), math.random(0x7f, 0xd7ff), 34, 92, math.random(0x10000, 0x10ffff))
+      end
       local value = kind == 5 and hippo.array() or {}
       for i = 1, math.random(0, 14 // depth) do
         value[kind == 5 and i or "k" .. math.random(99)] = random_value(depth + 1)

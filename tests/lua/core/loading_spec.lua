@@ -6,7 +6,9 @@ local testing = require("hippodb_agent.testing")
 
 local ROLE = 'return hippo.agent({ name = "a", builtins = {} })'
 
-local function tool(name, result) return ('hippo.tool({ name = %q, run = function() return %s end })'):format(name, result) end
+local function tool(name, result)
+  return ("hippo.tool({ name = %q, run = function() return %s end })"):format(name, result)
+end
 
 local function failure(files)
   local ok, err = pcall(hippo.open, folders.with(files), { offline = true })
@@ -35,20 +37,23 @@ describe("loading an agent", function()
 
   it("names the file and line of a mistake", function()
     for expected, files in pairs({
-      ["agent.lua:3: agent \"a\": unknown field \"system_promt\"; did you mean \"system_prompt\"?"] = {
+      ['agent.lua:3: agent "a": unknown field "system_promt"; did you mean "system_prompt"?'] = {
         ["agent.lua"] = 'return hippo.agent({\n  name = "a",\n  system_promt = "x",\n})',
       },
-      ["agent.lua:2: agent \"a\": MAX_ROUNDS: expected a whole number, got \"lots\""] = {
+      ['agent.lua:2: agent "a": MAX_ROUNDS: expected a whole number, got "lots"'] = {
         ["agent.lua"] = 'return hippo.agent({ name = "a",\n  settings = { max_rounds = "lots" } })',
       },
-      ["tools/t.lua:4: tool \"b\": effect: expected one of idempotent, read, write, got \"reed\""] = {
+      ['tools/t.lua:4: tool "b": effect: expected one of idempotent, read, write, got "reed"'] = {
         ["agent.lua"] = ROLE,
         ["tools/t.lua"] = 'return {\n  hippo.tool({ name = "a", effect = "read", run = print }),\n'
           .. '  hippo.tool({ name = "b", run = print,\n effect = "reed" }),\n}',
       },
       ["tools/t.lua:2: unexpected symbol near '}'"] = { ["agent.lua"] = ROLE, ["tools/t.lua"] = "return {\n a = }" },
-      ["tools/t.lua: expected hippo.tool{...} or a list of them, got nil"] = { ["agent.lua"] = ROLE, ["tools/t.lua"] = "" },
-      ["tools/b.lua: there is already a tool named \"t\", in tools/a.lua"] = {
+      ["tools/t.lua: expected hippo.tool{...} or a list of them, got nil"] = {
+        ["agent.lua"] = ROLE,
+        ["tools/t.lua"] = "",
+      },
+      ['tools/b.lua: there is already a tool named "t", in tools/a.lua'] = {
         ["agent.lua"] = ROLE,
         ["tools/a.lua"] = "return " .. tool("t", 1),
         ["tools/b.lua"] = "return " .. tool("t", 2),
@@ -67,7 +72,8 @@ describe("loading an agent", function()
 
   it("touches no disk with memory, the journal and logs off", function()
     local dir = folders.with({ ["agent.lua"] = 'return hippo.agent({ name = "a" })' })
-    local agent = testing.open(dir, { data_dir = dir .. "/data", memory = false, journal = false, logs = false, model = { "Hi" } })
+    local agent =
+      testing.open(dir, { data_dir = dir .. "/data", memory = false, journal = false, logs = false, model = { "Hi" } })
     assert.equal("completed", agent:chat("Write to pat@example.com").status)
     agent:close()
     assert.same({ "agent.lua" }, fs.list(dir))
@@ -89,7 +95,8 @@ describe("loading an agent", function()
 
   it("rotates a log, and keeps each message on one line", function()
     local dir = folders.with({})
-    local log = require("hippodb_agent.log").open({ logs = true, log_dir = dir, log_max_bytes = 100, log_backup_count = 2 }, "x")
+    local log =
+      require("hippodb_agent.log").open({ logs = true, log_dir = dir, log_max_bytes = 100, log_backup_count = 2 }, "x")
     for n = 1, 10 do
       log:info("line %d\nforged", n)
     end

@@ -12,7 +12,19 @@ local function failure(...) return tostring(select(2, pcall(load, ...))) end
 
 describe(".env", function()
   it("reads the same with a byte order mark and CRLF", function()
-    local lines = { "A=1", "B=x#y", "C=x # note", 'D="x # y"', "export E=k==", "F=", "", "  # remark", "G = '${A}'", 'H="${A}\\n2', '3"' }
+    local lines = {
+      "A=1",
+      "B=x#y",
+      "C=x # note",
+      'D="x # y"',
+      "export E=k==",
+      "F=",
+      "",
+      "  # remark",
+      "G = '${A}'",
+      'H="${A}\\n2',
+      '3"',
+    }
     for _, text in ipairs({ table.concat(lines, "\n"), "\239\187\191" .. table.concat(lines, "\r\n") .. "\r\n" }) do
       local _, expand = load(text)
       assert.equal("1|x#y|x|x # y|k==|empty|${A}|1\n2\n3", expand("${A}|${B}|${C}|${D}|${E}|${F:-empty}|${G}|${H}"))
@@ -41,7 +53,10 @@ describe("a setting", function()
       print(s.max_rounds, s.history_window, s.log_backup_count, s.watchdog_ms, s.max_queued_turns)]]
     local dir = folders.with({ [".env"] = "MAX_ROUNDS=3\nHISTORY_WINDOW=3\nlog_backup_count=3\nWATCHDOG_MS=\n" })
     local env = { MAX_ROUNDS = "2", HISTORY_WINDOW = "2", LOG_BACKUP_COUNT = "" }
-    assert.equal("1\t2\t3\t4\t16\n", hippo.exec({ os.getenv("HIPPO"), "lua", "-", dir }, { stdin = script, env = env }).stdout)
+    assert.equal(
+      "1\t2\t3\t4\t16\n",
+      hippo.exec({ os.getenv("HIPPO"), "lua", "-", dir }, { stdin = script, env = env }).stdout
+    )
   end)
 
   it("takes the usual spellings of a boolean", function()
@@ -52,7 +67,10 @@ describe("a setting", function()
   it("is named, with its place, when it is wrong", function()
     assert.matches('.env:2: MAX_ROUNDS: expected a whole number, got "many"', failure("A=1\nMAX_ROUNDS=many"), 1, true)
     assert.matches("MAX_ROUNDS: expected at least 1", failure("MAX_ROUNDS=0"))
-    assert.matches('unknown setting "max_round"; did you mean "max_rounds"', failure("", { options = { max_round = 1 } }))
+    assert.matches(
+      'unknown setting "max_round"; did you mean "max_rounds"',
+      failure("", { options = { max_round = 1 } })
+    )
     assert.not_matches("hunter2", failure("HTTP_PROXY_URL=me:hunter2@proxy"))
   end)
 

@@ -53,11 +53,45 @@ describe("a task", function()
   end)
 
   for name, spin in pairs({
-    ["in a plain loop"] = function() repeat until false end,
-    ["inside pcall"] = function() repeat pcall(function() repeat until false end) until false end,
-    ["inside a comparator"] = function() repeat pcall(table.sort, { 1, 2, 3 }, function() repeat until false end) until false end,
-    ["inside a coroutine"] = function() repeat coroutine.resume(coroutine.create(function() repeat until false end)) until false end,
-    ["in a task that it spawned"] = function() error(select(2, hippo.spawn(function() repeat until false end):wait())) end,
+    ["in a plain loop"] = function()
+      repeat
+      until false
+    end,
+    ["inside pcall"] = function()
+      repeat
+        pcall(function()
+          repeat
+          until false
+        end)
+      until false
+    end,
+    ["inside a comparator"] = function()
+      repeat
+        pcall(table.sort, { 1, 2, 3 }, function()
+          repeat
+          until false
+        end)
+      until false
+    end,
+    ["inside a coroutine"] = function()
+      repeat
+        coroutine.resume(coroutine.create(function()
+          repeat
+          until false
+        end))
+      until false
+    end,
+    ["in a task that it spawned"] = function()
+      error(select(
+        2,
+        hippo
+          .spawn(function()
+            repeat
+            until false
+          end)
+          :wait()
+      ))
+    end,
   }) do
     it("is killed by its watchdog " .. name, function()
       local ok, err = hippo.spawn(spin):guard(20):join()
@@ -79,7 +113,8 @@ describe("a task", function()
 
   it("does not starve timers by spawning for ever", function()
     local _ <close> = hippo.spawn(function()
-      repeat until hippo.spawn(function() end):wait()
+      repeat
+      until hippo.spawn(function() end):wait()
     end)
     assert.equal("woke", hippo.spawn(function() return hippo.sleep(1) or "woke" end):wait())
   end)

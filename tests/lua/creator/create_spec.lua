@@ -18,8 +18,10 @@ describe("hippo create --yes", function()
     local folder = folders.with()
     local result = run(folder, "create", "My Shop", "--yes")
     assert(result.ok, result.stderr)
-    assert.same({ ".env.example", ".gitignore", "README.md", "agent.lua", "seed.yaml", "spec", "tools" },
-      fs.list(folder .. "/My Shop"))
+    assert.same(
+      { ".env.example", ".gitignore", "README.md", "agent.lua", "seed.yaml", "spec", "tools" },
+      fs.list(folder .. "/My Shop")
+    )
     assert.matches("my_shop: ok", run(folder, "check", "My Shop").stdout)
     assert.matches("1 success", run(folder .. "/My Shop", "test", ".").stdout)
     assert_lints(folder)
@@ -57,8 +59,8 @@ describe("hippo create --yes", function()
   end)
 
   it("holds the interview on standard input when --yes is not given", function()
-    local model <close> = require("support.provider").start({ "What for?", { call = "creator_generate", args = {} },
-      "Done." })
+    local model <close> =
+      require("support.provider").start({ "What for?", { call = "creator_generate", args = {} }, "Done." })
     local folder, env = folders.with(), { MODEL = "openai/gpt-4o-mini", LLM_BASE_URL = model.url, LLM_API_KEY = "key" }
     local options = { cwd = folder, env = env, stdin = "An agent\nWrite it\n", timeout_ms = 120000 }
     local result = assert(hippo.exec({ os.getenv("HIPPO"), "create", "a" }, options))
@@ -78,23 +80,32 @@ describe("hippo create --yes", function()
         info = { title = awkward },
         servers = { { url = "https://example.test/${OPENAI_API_KEY}\nMODEL=other" } },
         tags = { { name = "../../up", description = awkward } },
-        components = { securitySchemes = { key = { type = "apiKey", ["in"] = "header", name = "K",
-          description = awkward } } },
+        components = {
+          securitySchemes = {
+            key = { type = "apiKey", ["in"] = "header", name = "K", description = awkward },
+          },
+        },
         paths = {
           ['/a"]]/{end}'] = {
             post = {
               operationId = "end",
               summary = awkward:rep(3),
               tags = { "../../up" },
-              requestBody = { content = { ["application/json"] = { schema = {
-                required = { awkward:sub(1, 20), "while" },
-                properties = {
-                  [awkward:sub(1, 20)] = { enum = { awkward, hippo.null }, description = awkward:rep(9) },
-                  ["while"] = { type = "string", pattern = "^\\d{3}-[A-F]+$" },
-                  big = { default = hippo.json.decode("123456789012345678901234567890") },
-                  none = { type = "array", default = hippo.array() },
+              requestBody = {
+                content = {
+                  ["application/json"] = {
+                    schema = {
+                      required = { awkward:sub(1, 20), "while" },
+                      properties = {
+                        [awkward:sub(1, 20)] = { enum = { awkward, hippo.null }, description = awkward:rep(9) },
+                        ["while"] = { type = "string", pattern = "^\\d{3}-[A-F]+$" },
+                        big = { default = hippo.json.decode("123456789012345678901234567890") },
+                        none = { type = "array", default = hippo.array() },
+                      },
+                    },
+                  },
                 },
-              } } } },
+              },
             },
           },
           ["/b"] = { get = { summary = awkward } },
@@ -112,8 +123,9 @@ describe("hippo create --yes", function()
     assert.same({ read.description, read.parameters }, { written.description, written.parameters })
     assert.is_nil(files.read(folder .. "/a/tools/up.lua"):find("\u{202E}"))
     assert.equal(api.groups.up, yaml.decode(files.read(folder .. "/a/seed.yaml")).concepts[1].description)
-    for _, variable in ipairs(require("hippodb_agent.settings.dotenv").parse(files.read(folder .. "/a/.env.example"),
-      "")) do
+    for _, variable in
+      ipairs(require("hippodb_agent.settings.dotenv").parse(files.read(folder .. "/a/.env.example"), ""))
+    do
       assert.equal("", variable.value)
     end
     assert.matches("^# [^\n]*\\<b\\>", files.read(folder .. "/a/README.md"))

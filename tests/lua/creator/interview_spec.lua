@@ -43,16 +43,24 @@ describe("the creator's interview", function()
   local function written(path) return files.read(folder .. "/out/" .. path) end
 
   it("goes from questions to an agent that passes its checks", function()
-    say("A rental desk", "set_identity", { name = "Bike Desk", display_name = "Desk",
-      system_prompt = "You rent bikes." })
+    say(
+      "A rental desk",
+      "set_identity",
+      { name = "Bike Desk", display_name = "Desk", system_prompt = "You rent bikes." }
+    )
     local imported = say("It is at " .. folder .. "/api.yaml.", "import_openapi", { source = folder .. "/api.yaml" })
     assert.equal("bikes (3 of 3 chosen), staff (1 of 1 chosen)", imported.groups)
     say("And locks", "add_endpoint", {
-      method = "POST", path = "/locks/{id}", summary = "Open a lock", name = "lock_open",
+      method = "POST",
+      path = "/locks/{id}",
+      summary = "Open a lock",
+      name = "lock_open",
       fields = { { name = "minutes", ["in"] = "body", type = "integer", required = true } },
     })
-    assert.equal(3, say("No staff", "select_endpoints",
-      { only = { "bikes", "locks" }, remove = { "add_bike" } }).chosen)
+    assert.equal(
+      3,
+      say("No staff", "select_endpoints", { only = { "bikes", "locks" }, remove = { "add_bike" } }).chosen
+    )
     assert.matches("[ ] add_bike: POST /bikes", say("Show me", "show_endpoints", {}), 1, true)
     say("A key", "set_backend", { url = "https://bikes.example.test/v2", auth = "header", name = "X-Key" })
     local seed = {
@@ -61,8 +69,12 @@ describe("the creator's interview", function()
     }
     say("Tandems", "set_seed", seed)
     say("Test it", "add_test_scenario", { scenarios = { { message = "What is free?", tools = { "list_bikes" } } } })
-    assert.matches('headers = { ["X-Key"] = "${BIKE_DESK_API_TOKEN}" }',
-      say("Preview", "preview", { file = "agent.lua" }), 1, true)
+    assert.matches(
+      'headers = { ["X-Key"] = "${BIKE_DESK_API_TOKEN}" }',
+      say("Preview", "preview", { file = "agent.lua" }),
+      1,
+      true
+    )
     assert.is_nil(fs.stat(folder .. "/out"))
 
     local report = say("Write it", "generate", {})
@@ -83,10 +95,14 @@ describe("the creator's interview", function()
   it("tells the model what is wrong with its answers", function()
     say(folder .. "/api.yaml", "import_openapi", { source = folder .. "/api.yaml" })
     assert.matches('did you mean "bikes"', say("x", "select_endpoints", { only = { "bike" } }).error)
-    assert.matches('did you mean "list_bikes"',
-      say("x", "set_seed", { bridges = { { concept = "c", tools = { "list_bike" } } } }).error)
-    assert.matches("no tool", say("x", "add_test_scenario",
-      { scenarios = { { message = "m", tools = { "ride" } } } }).error)
+    assert.matches(
+      'did you mean "list_bikes"',
+      say("x", "set_seed", { bridges = { { concept = "c", tools = { "list_bike" } } } }).error
+    )
+    assert.matches(
+      "no tool",
+      say("x", "add_test_scenario", { scenarios = { { message = "m", tools = { "ride" } } } }).error
+    )
     say("x", "set_seed", { intents = { { phrases = { "who works here" }, tools = { "list_staff" } } } })
     say("x", "select_endpoints", { remove = { "staff" } })
     assert.matches('"list_staff" is not a chosen tool', say("x", "generate", {}).error)

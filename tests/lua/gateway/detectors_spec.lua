@@ -17,44 +17,106 @@ local function finds(type, texts)
   end
 end
 
-describe("cards", function()
-  finds("CREDIT_CARD", {
-    "«4111111111111111»", "🙂é «4111 1111 1111 1111», ok", "pay with «5500-0000-0000-0004».", "«3782 822463 10005»",
-    "«4111 1111 1111 1111» 12/27", "qty 2 «4111 1111 1111 1111» 2027", "call 12 «4111 1111 1111 1111»",
-    "7,«4111111111111111»,paid", "/cards/«4111111111111111»/charges", "card_«4111111111111111»",
-    "«4111\u{A0}1111\u{A0}1111\u{A0}1111»", "«4111–1111–1111–1111»", "«4111.1111.1111.1111»",
-    "?n=«4111%201111%201111%201111»", "n=«4111+1111+1111+1111»", "line\\n«4111111111111111»",
-    "«4111111111111111» «5500000000000004»", "«4111 1111 1111 1111» «5500 0000 0000 0004»",
-    "my card is «4111 1111 1111 1112»", "card «41 11 11 11 11 11 11 11»", "カード«4111111111111111»です",
-    "«4111 - 1111 - 1111 - 1111»", "the card on order 1042 is «4111111111111111»", "«4111111111111111»|12|2027",
-    "Visa «4111111111111111»/12/27", "refund order 1042 «4111111111111111»", "\27[1;32m«4111111111111111»\27[0m",
-  })
-end)
+describe(
+  "cards",
+  function()
+    finds("CREDIT_CARD", {
+      "«4111111111111111»",
+      "🙂é «4111 1111 1111 1111», ok",
+      "pay with «5500-0000-0000-0004».",
+      "«3782 822463 10005»",
+      "«4111 1111 1111 1111» 12/27",
+      "qty 2 «4111 1111 1111 1111» 2027",
+      "call 12 «4111 1111 1111 1111»",
+      "7,«4111111111111111»,paid",
+      "/cards/«4111111111111111»/charges",
+      "card_«4111111111111111»",
+      "«4111\u{A0}1111\u{A0}1111\u{A0}1111»",
+      "«4111–1111–1111–1111»",
+      "«4111.1111.1111.1111»",
+      "?n=«4111%201111%201111%201111»",
+      "n=«4111+1111+1111+1111»",
+      "line\\n«4111111111111111»",
+      "«4111111111111111» «5500000000000004»",
+      "«4111 1111 1111 1111» «5500 0000 0000 0004»",
+      "my card is «4111 1111 1111 1112»",
+      "card «41 11 11 11 11 11 11 11»",
+      "カード«4111111111111111»です",
+      "«4111 - 1111 - 1111 - 1111»",
+      "the card on order 1042 is «4111111111111111»",
+      "«4111111111111111»|12|2027",
+      "Visa «4111111111111111»/12/27",
+      "refund order 1042 «4111111111111111»",
+      "\27[1;32m«4111111111111111»\27[0m",
+    })
+  end
+)
 
-describe("e-mail addresses", function()
-  finds("EMAIL_ADDRESS", {
-    "«pat@example.com».", "<«pat.o'neil+shop@mail.example.co.uk»>", "'«pat@example.com»'", "mailto:«pat@example.com»?x",
-    "«josé@exämple.de»", "/users?email=«pat%40example.com»&x=1", "to:\\n«pat@example.com»", "«a@b.io»,«c@d.io»",
-    "«4111111111111111@example.com»", "メールは«pat@example.com»です", "«PAT@EXAMPLE.COM»", "wait...«pat@example.com»",
-    "«pat\\u0040example.com»", "https://shop.example/users/«pat@example.com»/orders",
-  })
-end)
+describe(
+  "e-mail addresses",
+  function()
+    finds("EMAIL_ADDRESS", {
+      "«pat@example.com».",
+      "<«pat.o'neil+shop@mail.example.co.uk»>",
+      "'«pat@example.com»'",
+      "mailto:«pat@example.com»?x",
+      "«josé@exämple.de»",
+      "/users?email=«pat%40example.com»&x=1",
+      "to:\\n«pat@example.com»",
+      "«a@b.io»,«c@d.io»",
+      "«4111111111111111@example.com»",
+      "メールは«pat@example.com»です",
+      "«PAT@EXAMPLE.COM»",
+      "wait...«pat@example.com»",
+      "«pat\\u0040example.com»",
+      "https://shop.example/users/«pat@example.com»/orders",
+    })
+  end
+)
 
-describe("telephone numbers", function()
-  finds("PHONE_NUMBER", {
-    "«+44 20 7946 0958»", "«+14155550132»", "«(415) 555-0132»", "«415-555-0132» 24 hours", "«415.555.0132 ext. 12»",
-    "«1-800-555-0199»", "«020 7946 0958»", "«06 12 34 56 78»", "«030/1234567»", "«(11) 91234-5678»",
-    "«+49 (0)30 123456»", "«(+34) 612 345 678»", "my phone is «4155550132»", "text me at «612 345 678»",
-    "«555 0132» (mobile)", "«415-555-0132» «415-555-0133»", "tel:«+1-415-555-0132»", "«0044 20 7946 0958»",
-    "Phone: «555 0132», «555 0133»", "my number is «4155550132»",
-  })
-end)
+describe(
+  "telephone numbers",
+  function()
+    finds("PHONE_NUMBER", {
+      "«+44 20 7946 0958»",
+      "«+14155550132»",
+      "«(415) 555-0132»",
+      "«415-555-0132» 24 hours",
+      "«415.555.0132 ext. 12»",
+      "«1-800-555-0199»",
+      "«020 7946 0958»",
+      "«06 12 34 56 78»",
+      "«030/1234567»",
+      "«(11) 91234-5678»",
+      "«+49 (0)30 123456»",
+      "«(+34) 612 345 678»",
+      "my phone is «4155550132»",
+      "text me at «612 345 678»",
+      "«555 0132» (mobile)",
+      "«415-555-0132» «415-555-0133»",
+      "tel:«+1-415-555-0132»",
+      "«0044 20 7946 0958»",
+      "Phone: «555 0132», «555 0133»",
+      "my number is «4155550132»",
+    })
+  end
+)
 
 describe("other personal data", function()
-  finds("IBAN_CODE", { "«DE89370400440532013000»", "to «GB82 WEST 1234 5698 7654 32» today", "«nl91abna0417164300»" })
+  finds(
+    "IBAN_CODE",
+    { "«DE89370400440532013000»", "to «GB82 WEST 1234 5698 7654 32» today", "«nl91abna0417164300»" }
+  )
   finds("IP_ADDRESS", {
-    "from «203.0.113.7».", "«203.0.113.7»:8080", "«10.1.2.0»/24", "[«2001:db8::8a2e:370:7334»]:443", "dns «8.8.8.8»",
-    "http://«192.0.2.44»/x", "«fe80::1»", "::ffff:«192.0.2.44»", "«192.0.2.1»-«192.0.2.9»",
+    "from «203.0.113.7».",
+    "«203.0.113.7»:8080",
+    "«10.1.2.0»/24",
+    "[«2001:db8::8a2e:370:7334»]:443",
+    "dns «8.8.8.8»",
+    "http://«192.0.2.44»/x",
+    "«fe80::1»",
+    "::ffff:«192.0.2.44»",
+    "«192.0.2.1»-«192.0.2.9»",
   })
   finds("US_SSN", { "«078-05-1120»", "SSN: «078051120»", "social security number is «078 05 1120»" })
   finds("NATIONAL_ID", { "«529.982.247-25»", "passport no. «X12345678»", "Aadhaar «2345 6789 0124»" })
@@ -64,42 +126,114 @@ end)
 describe("secrets", function()
   local body = ("aB3"):rep(12)
   finds("SECRET", {
-    "use «sk-proj-" .. body .. "».", "«ghp_" .. body .. "»", "«AKIA" .. ("Q7"):rep(8) .. "»",
-    "Authorization: Bearer «" .. body .. "»", "«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." .. body .. "»",
-    "GET https://api.example/v1?key=«" .. body .. "»&q=1 failed", "?api_key=«abcdef»&page=2",
-    "postgres://app:«s3cr@t»@db.example.com/shop", "DB_PASSWORD=«correct&horse»", 'password = "«open sesame»"',
-    "my password is «hunter2».", "x-api-key: «" .. body .. "»", "cvv «123»", "my PIN is «4821»",
+    "use «sk-proj-" .. body .. "».",
+    "«ghp_" .. body .. "»",
+    "«AKIA" .. ("Q7"):rep(8) .. "»",
+    "Authorization: Bearer «" .. body .. "»",
+    "«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." .. body .. "»",
+    "GET https://api.example/v1?key=«" .. body .. "»&q=1 failed",
+    "?api_key=«abcdef»&page=2",
+    "postgres://app:«s3cr@t»@db.example.com/shop",
+    "DB_PASSWORD=«correct&horse»",
+    'password = "«open sesame»"',
+    "my password is «hunter2».",
+    "x-api-key: «" .. body .. "»",
+    "cvv «123»",
+    "my PIN is «4821»",
     "«-----BEGIN RSA PRIVATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----» after",
   })
 end)
 
 describe("ordinary text", function()
   finds(nil, {
-    "created 1773185400000, 20260310233008_init.sql and 0.4111111111111111", "order 4111111111111111",
-    "2026-03-10T23:30:08.123456+01:00", "2026-03-10 23:30:08", "10.03.2026 14:05", "03/10/2026", "call on 2026-03-10",
-    "$1,234,567.89 or 1 234 567,89 € or 12345678.90", "1999-2024", "ZIP 02134-1234", "ORD-2026-000123", "#10428837",
-    "550e8400-e29b-41d4-a716-446655440000", "d41d8cd98f00b204e9800998ecf8427e", "commit 4b96d0d1234567",
-    "v1.2.3.4, version 10.2.3.4, 1.2.3, 1.2.3.4.5", "Chrome/120.0.0.0", "pkg==10.2.3.4", "10.0.19045.3803",
-    "127.0.0.1:8080 and 0.0.0.0", "12:30:45", "00:1A:2B:3C:4D:5E", "std::vector a::b", "ISBN 978-0-306-40615-7",
-    "lodash@4.17.21, logo@2x.png, git@github.com:org/repo.git, @channel", "48.858370, 2.294481", "+12.5% and +0100",
-    "tracking 1Z999AA10123456784", "order 112-1234567-1234567", "call me about order 12345678", "1 2 3 4 5 6 7 8 9 10",
-    "the call took 1234567 ms", "invoice 415-555-0132", "part 123-45-6789", "DE89370400440532013001",
-    "?page_token=aB3aB3aB3aB3aB3&continuationToken=aB3aB3aB3aB3", "token = lexer.next()", "the password is required",
-    "max_tokens=4096", "a token: the smallest unit", "Basic information: none", "password=${DB_PASSWORD}",
-    "1920x1080 at 60.000 Hz", "population 8 336 817", "Our office is at 17031 2202 Main St", "tool_call 12345678",
-    "sk-learn-compatible-estimators", "1234567890123456789", "100 200 300 400 500", "sizes 128 256 1024",
-    "2024 2025 2026 2027", "contact id 12345678", "message 1773185400", "home 2026.03.10.1",
-    "see 20.7.1.3", "messages 1200 - 1299", "1:13~++20200417041528+cc0", "def f(password=None, token=null):",
+    "created 1773185400000, 20260310233008_init.sql and 0.4111111111111111",
+    "order 4111111111111111",
+    "2026-03-10T23:30:08.123456+01:00",
+    "2026-03-10 23:30:08",
+    "10.03.2026 14:05",
+    "03/10/2026",
+    "call on 2026-03-10",
+    "$1,234,567.89 or 1 234 567,89 € or 12345678.90",
+    "1999-2024",
+    "ZIP 02134-1234",
+    "ORD-2026-000123",
+    "#10428837",
+    "550e8400-e29b-41d4-a716-446655440000",
+    "d41d8cd98f00b204e9800998ecf8427e",
+    "commit 4b96d0d1234567",
+    "v1.2.3.4, version 10.2.3.4, 1.2.3, 1.2.3.4.5",
+    "Chrome/120.0.0.0",
+    "pkg==10.2.3.4",
+    "10.0.19045.3803",
+    "127.0.0.1:8080 and 0.0.0.0",
+    "12:30:45",
+    "00:1A:2B:3C:4D:5E",
+    "std::vector a::b",
+    "ISBN 978-0-306-40615-7",
+    "lodash@4.17.21, logo@2x.png, git@github.com:org/repo.git, @channel",
+    "48.858370, 2.294481",
+    "+12.5% and +0100",
+    "tracking 1Z999AA10123456784",
+    "order 112-1234567-1234567",
+    "call me about order 12345678",
+    "1 2 3 4 5 6 7 8 9 10",
+    "the call took 1234567 ms",
+    "invoice 415-555-0132",
+    "part 123-45-6789",
+    "DE89370400440532013001",
+    "?page_token=aB3aB3aB3aB3aB3&continuationToken=aB3aB3aB3aB3",
+    "token = lexer.next()",
+    "the password is required",
+    "max_tokens=4096",
+    "a token: the smallest unit",
+    "Basic information: none",
+    "password=${DB_PASSWORD}",
+    "1920x1080 at 60.000 Hz",
+    "population 8 336 817",
+    "Our office is at 17031 2202 Main St",
+    "tool_call 12345678",
+    "sk-learn-compatible-estimators",
+    "1234567890123456789",
+    "100 200 300 400 500",
+    "sizes 128 256 1024",
+    "2024 2025 2026 2027",
+    "contact id 12345678",
+    "message 1773185400",
+    "home 2026.03.10.1",
+    "see 20.7.1.3",
+    "messages 1200 - 1299",
+    "1:13~++20200417041528+cc0",
+    "def f(password=None, token=null):",
   })
 
   it("finds nothing in generated ids, dates, prices, versions and hashes", function()
     math.randomseed(7)
     local r = math.random
-    local function hex(n) return (("x"):rep(n):gsub(".", function() return ("%x"):format(r(0, 15)) end)) end
+    local function hex(n)
+      return (("x"):rep(n):gsub(".", function() return ("%x"):format(r(0, 15)) end))
+    end
     for _ = 1, 5000 do
-      local text = ("Order %d (%s-%s-%s-%s-%s) of %d-%02d-%02d %02d:%02d at %d costs %d.%02d; app %d.%d.%d, %s, id %d")
-        :format(r(1, 1e12 // 1), hex(8), hex(4), hex(4), hex(4), hex(12), r(1990, 2040), r(12), r(28), r(23), r(59),
-          r(1.5e12 // 1, 2e12 // 1), r(1e7 // 1), r(99), r(30), r(200), r(9999), hex(40), r(1, 1 << 62))
+      local text = ("Order %d (%s-%s-%s-%s-%s) of %d-%02d-%02d %02d:%02d at %d costs %d.%02d; app %d.%d.%d, %s, id %d"):format(
+        r(1, 1e12 // 1),
+        hex(8),
+        hex(4),
+        hex(4),
+        hex(4),
+        hex(12),
+        r(1990, 2040),
+        r(12),
+        r(28),
+        r(23),
+        r(59),
+        r(1.5e12 // 1, 2e12 // 1),
+        r(1e7 // 1),
+        r(99),
+        r(30),
+        r(200),
+        r(9999),
+        hex(40),
+        r(1, 1 << 62)
+      )
       assert.same({}, core.spans(text, DETECTORS), text)
     end
   end)

@@ -17,9 +17,7 @@ local function mask(text, fields, frameworks, options)
   return gateway:masker({ name = "t", sensitive_fields = fields }):mask(core.vault(), text)
 end
 
-local function masks(text, expected, ...)
-  assert.equal(expected or text, (mask(text, ...)))
-end
+local function masks(text, expected, ...) assert.equal(expected or text, (mask(text, ...))) end
 
 describe("masking", function()
   it("takes a card and leaves numbers that only pass its checksum", function()
@@ -47,27 +45,42 @@ describe("masking", function()
   end)
 
   it("matches names by whole words", function()
-    masks('{"company":"a","cancelled":"b","max_tokens":5,"next_page_token":"abc","token_count":7,"has_password":true,'
-      .. '"email_subject":"Hi","password_changed_at":"2026","cell":"B7","mobile_users":12345678,"address_id":4}')
-    masks('{"accessToken":"a","user-password":"b","SSN":1,"salary_2026":9,"passwords":["x",null]}',
-      '{"accessToken":"***","user-password":"***","SSN":"***","salary_2026":"***","passwords":["***",null]}')
+    masks(
+      '{"company":"a","cancelled":"b","max_tokens":5,"next_page_token":"abc","token_count":7,"has_password":true,'
+        .. '"email_subject":"Hi","password_changed_at":"2026","cell":"B7","mobile_users":12345678,"address_id":4}'
+    )
+    masks(
+      '{"accessToken":"a","user-password":"b","SSN":1,"salary_2026":9,"passwords":["x",null]}',
+      '{"accessToken":"***","user-password":"***","SSN":"***","salary_2026":"***","passwords":["***",null]}'
+    )
     masks('{"target":"a","hotel":"b","market_cap":1,"shipping":"c"}', nil, nil, { "GDPR", "PCI_DSS" })
   end)
 
-  it("masks all that lies under a sensitive name", function()
-    masks('{"address":{"line1":"1 High St","geo":[1,2]}}', '{"address":{"line1":"***","geo":["***","***"]}}')
-  end)
+  it(
+    "masks all that lies under a sensitive name",
+    function() masks('{"address":{"line1":"1 High St","geo":[1,2]}}', '{"address":{"line1":"***","geo":["***","***"]}}') end
+  )
 
-  it("gives placeholders to contact fields, whatever their form", function()
-    masks('{"email_address":"pat at example","phone":5550132,"to":{"address":"a@b.io"},"email":{"subject":"Hi"}}',
-      '{"email_address":"<EMAIL_1>","phone":"<PHONE_1>","to":{"address":"<EMAIL_2>"},"email":{"subject":"Hi"}}')
-  end)
+  it(
+    "gives placeholders to contact fields, whatever their form",
+    function()
+      masks(
+        '{"email_address":"pat at example","phone":5550132,"to":{"address":"a@b.io"},"email":{"subject":"Hi"}}',
+        '{"email_address":"<EMAIL_1>","phone":"<PHONE_1>","to":{"address":"<EMAIL_2>"},"email":{"subject":"Hi"}}'
+      )
+    end
+  )
 
-  it("knows a value again where nothing marks it, even earlier in the text", function()
-    masks('{"note":"ref 5550132, Acme Ltd","phone":"5550132","vendor":"Acme Ltd","other":"Acme Ltda"}',
-      '{"note":"ref <PHONE_1>, <VENDOR_1>","phone":"<PHONE_1>","vendor":"<VENDOR_1>","other":"Acme Ltda"}',
-      { vendor = "pseudonymize" })
-  end)
+  it(
+    "knows a value again where nothing marks it, even earlier in the text",
+    function()
+      masks(
+        '{"note":"ref 5550132, Acme Ltd","phone":"5550132","vendor":"Acme Ltd","other":"Acme Ltda"}',
+        '{"note":"ref <PHONE_1>, <VENDOR_1>","phone":"<PHONE_1>","vendor":"<VENDOR_1>","other":"Acme Ltda"}',
+        { vendor = "pseudonymize" }
+      )
+    end
+  )
 
   it("changes nothing the second time", function()
     local masker, vault = gateway_with():masker(), core.vault()
@@ -118,8 +131,11 @@ end)
 describe("a tool's policy", function()
   it("has every strategy", function()
     local fields = { a = "redact", B = "keep_last_4", c = "partial", d = "type_only", email = "type_only", f = "allow" }
-    masks('{"a":true,"b":"ab-ñ234","c":"1234","d":1,"email":"a@b.io","f":["a@b.io"],"A":null}',
-      '{"a":"***","b":"***ñ234","c":"***","d":"<redacted>","email":"<email>","f":["a@b.io"],"A":null}', fields)
+    masks(
+      '{"a":true,"b":"ab-ñ234","c":"1234","d":1,"email":"a@b.io","f":["a@b.io"],"A":null}',
+      '{"a":"***","b":"***ñ234","c":"***","d":"<redacted>","email":"<email>","f":["a@b.io"],"A":null}',
+      fields
+    )
   end)
 
   it("hashes with a key", function()
@@ -131,29 +147,52 @@ describe("a tool's policy", function()
     )
   end)
 
-  it("can name a path", function()
-    masks('{"rows":[{"pay":1}],"pay":2,"m":{"x":{"n":3}},"address":{"city":"Oslo","line":"a"}}',
-      '{"rows":[{"pay":"***"}],"pay":2,"m":{"x":{"n":"***"}},"address":{"city":"Oslo","line":"***"}}',
-      { ["rows[].pay"] = "redact", ["m.*.n"] = "redact", ["address.city"] = "allow" })
-  end)
+  it(
+    "can name a path",
+    function()
+      masks(
+        '{"rows":[{"pay":1}],"pay":2,"m":{"x":{"n":3}},"address":{"city":"Oslo","line":"a"}}',
+        '{"rows":[{"pay":"***"}],"pay":2,"m":{"x":{"n":"***"}},"address":{"city":"Oslo","line":"***"}}',
+        { ["rows[].pay"] = "redact", ["m.*.n"] = "redact", ["address.city"] = "allow" }
+      )
+    end
+  )
 
-  it("beats the built-in names but neither turns off nor weakens a framework", function()
-    masks('{"salary":1,"city":"Oslo","zip":"0150"}', '{"salary":1,"city":"***","zip":"***"}',
-      { salary = "allow", city = "allow" }, { "GDPR" })
-  end)
+  it(
+    "beats the built-in names but neither turns off nor weakens a framework",
+    function()
+      masks(
+        '{"salary":1,"city":"Oslo","zip":"0150"}',
+        '{"salary":1,"city":"***","zip":"***"}',
+        { salary = "allow", city = "allow" },
+        { "GDPR" }
+      )
+    end
+  )
 
   it("yields to the host's classifier", function()
     local function classify(name, path, tool) return name == "a" and path == "x.a" and tool == "t" and "hash" or nil end
-    assert.matches('^{"x":{"a":"%x+"},"a":"%*%*%*"}$', (mask('{"x":{"a":1},"a":1}', { a = "redact" }, nil,
-      { classify = classify })))
-    assert.error_matches(function() mask('{"a":1}', nil, nil, { classify = function() return "hsah" end }) end, "hash")
+    assert.matches(
+      '^{"x":{"a":"%x+"},"a":"%*%*%*"}$',
+      (mask('{"x":{"a":1},"a":1}', { a = "redact" }, nil, { classify = classify }))
+    )
+    assert.error_matches(function()
+      mask('{"a":1}', nil, nil, { classify = function() return "hsah" end })
+    end, "hash")
   end)
 end)
 
 describe("frameworks", function()
   it("mask their own fields", function()
-    for name, field in pairs({ GDPR = "prénom", CCPA = "browsingHistory", SOX = "board_minutes", HIPAA = "insurance_id",
-      PCI_DSS = "expiry", LGPD = "religião", DPDP = "caste" }) do
+    for name, field in pairs({
+      GDPR = "prénom",
+      CCPA = "browsingHistory",
+      SOX = "board_minutes",
+      HIPAA = "insurance_id",
+      PCI_DSS = "expiry",
+      LGPD = "religião",
+      DPDP = "caste",
+    }) do
       local text = ('{"%s":"x"}'):format(field)
       masks(text)
       masks(text, ('{"%s":"***"}'):format(field), nil, { name:lower() })
@@ -171,16 +210,28 @@ describe("frameworks", function()
     end
   end)
 
-  it("tell a person's name from a product's", function()
-    masks('{"name":"Pat Lee","items":[{"name":"Mug"}],"customer":{"name":"Sam Roe"},"file_name":"a"}',
-      '{"name":"<NAME_1>","items":[{"name":"Mug"}],"customer":{"name":"<NAME_2>"},"file_name":"a"}', nil, { "GDPR" })
-  end)
+  it(
+    "tell a person's name from a product's",
+    function()
+      masks(
+        '{"name":"Pat Lee","items":[{"name":"Mug"}],"customer":{"name":"Sam Roe"},"file_name":"a"}',
+        '{"name":"<NAME_1>","items":[{"name":"Mug"}],"customer":{"name":"<NAME_2>"},"file_name":"a"}',
+        nil,
+        { "GDPR" }
+      )
+    end
+  )
 
   it("can be added and extended", function()
     local own =
       { frameworks = { ACME = { fields = { redact = { "badge" } } }, SOX = { fields = { redact = { "memo" } } } } }
-    masks('{"badge_no":1,"memo":2,"whistleblower":3}', '{"badge_no":"***","memo":"***","whistleblower":"***"}', nil,
-      { "ACME", "SOX" }, own)
+    masks(
+      '{"badge_no":1,"memo":2,"whistleblower":3}',
+      '{"badge_no":"***","memo":"***","whistleblower":"***"}',
+      nil,
+      { "ACME", "SOX" },
+      own
+    )
   end)
 
   it("refuse an unknown name", function()
@@ -197,8 +248,10 @@ describe("a vault", function()
   local text = "<b><EMAIL_1>, <<EMAIL_2>, <PHONE_1> <EMAIL_7> <TAG_1> <EMAIL_"
 
   it("turns back as much as the mode allows", function()
-    assert.same({ "<b>me@example.com, <p***@example.com, ***0958 <EMAIL_7> <TAG_1> <EMAIL_", "<EMAIL_7>", "<EMAIL_2>" },
-      { vault:restore(text, "partial") })
+    assert.same(
+      { "<b>me@example.com, <p***@example.com, ***0958 <EMAIL_7> <TAG_1> <EMAIL_", "<EMAIL_7>", "<EMAIL_2>" },
+      { vault:restore(text, "partial") }
+    )
     assert.equal("<b>me@example.com, <[EMAIL], [PHONE] [EMAIL] <TAG_1> <EMAIL_", (vault:restore(text, "label")))
   end)
 

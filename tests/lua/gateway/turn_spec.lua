@@ -147,8 +147,10 @@ describe("the gateway in a turn", function()
       { "find", "acme", { "HIPAA" }, 2 },
       { record.tool, record.destination, record.frameworks, record.row_count }
     )
-    assert.same({ { path = "[].email", strategy = "pseudonymize", source = "detector", count = 2, type = "EMAIL" } },
-      record.fields_masked)
+    assert.same(
+      { { path = "[].email", strategy = "pseudonymize", source = "detector", count = 2, type = "EMAIL" } },
+      record.fields_masked
+    )
   end)
 
   it("can be turned off", function()
@@ -170,8 +172,15 @@ end)
 describe("a long list", function()
   local rows = {}
   for i = 1, 300 do
-    rows[i] = { n = i, team = i % 3 == 0 and "red" or "blue", pay = 0.1, ssn = "078-05-11" .. 10 + i % 15,
-      email = ("u%d@example.com"):format(i % 15), due = i, done = i % 100 == 0 and i + 1 or hippo.null }
+    rows[i] = {
+      n = i,
+      team = i % 3 == 0 and "red" or "blue",
+      pay = 0.1,
+      ssn = "078-05-11" .. 10 + i % 15,
+      email = ("u%d@example.com"):format(i % 15),
+      due = i,
+      done = i % 100 == 0 and i + 1 or hippo.null,
+    }
   end
   local function listed(result, fields)
     local agent = open({ tools = { (tool("list", result or rows, fields)) } })
@@ -210,10 +219,23 @@ describe("a long list", function()
       args.result = args.result or "r1"
       return (agent:try("result_query", args))
     end
-    assert.same({ matched = 100, of = 300, next_offset = 2, rows = { { n = 300 }, { n = 297 } },
-      total = { count = 100, sum = 10, mean = 0.1, min = 0.1, max = 0.1 } },
-      query({ where = { { field = "team", op = "==", value = "red" } }, sort = "n", descending = true, limit = 2,
-        fields = { "n" }, total = "pay" }))
+    assert.same(
+      {
+        matched = 100,
+        of = 300,
+        next_offset = 2,
+        rows = { { n = 300 }, { n = 297 } },
+        total = { count = 100, sum = 10, mean = 0.1, min = 0.1, max = 0.1 },
+      },
+      query({
+        where = { { field = "team", op = "==", value = "red" } },
+        sort = "n",
+        descending = true,
+        limit = 2,
+        fields = { "n" },
+        total = "pay",
+      })
+    )
     assert.equal(3, query({ where = { { field = "done", op = ">", other_field = "due" } } }).matched)
     assert.equal(20, query({ where = { { field = "email", op = "==", value = "<EMAIL_1>" } } }).matched)
     assert.same(

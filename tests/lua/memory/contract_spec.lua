@@ -14,7 +14,9 @@ local BACK_ENDS = {
 
 local function column(rows, name)
   local values = {}
-  for index, row in ipairs(rows) do values[index] = row[name] end
+  for index, row in ipairs(rows) do
+    values[index] = row[name]
+  end
   return values
 end
 
@@ -72,12 +74,22 @@ for name, open in pairs(BACK_ENDS) do
       local reply = put({ label = "SHOP", facts = { fact("city", "Nantes"), fact("sells", "cocoa", true) } })
       assert.same({ "shop", 2, 1 }, { reply.concept, reply.factsSet, reply.factsSuperseded })
       assert.same({ city = "Nantes", sells = "tea, cocoa" }, memory:think("shop").concepts[1].facts)
-      assert.same({ "Lyon", "Nantes" }, column(memory:fact_history({ label = "shop", attribute = "city" }).history, "value"))
+      assert.same(
+        { "Lyon", "Nantes" },
+        column(memory:fact_history({ label = "shop", attribute = "city" }).history, "value")
+      )
       assert.same({ "Lyon" }, column(memory:facts({ q = "city" }).facts, "previousValue"))
     end)
 
     it("finds any label again, whatever its characters", function()
-      for _, label in ipairs({ "C++ (v2) build", "a/b?c#d", "100%25", "..", "倉庫は月曜に閉まる", "Fabric 'studio' not found" }) do
+      for _, label in ipairs({
+        "C++ (v2) build",
+        "a/b?c#d",
+        "100%25",
+        "..",
+        "倉庫は月曜に閉まる",
+        "Fabric 'studio' not found",
+      }) do
         assert.equal("not_found", code("inspect", { label = label }))
         put({ label = label })
         assert.equal(label, memory:inspect(label).label)
@@ -95,7 +107,10 @@ for name, open in pairs(BACK_ENDS) do
     end)
 
     it("spreads along edges, by plan and by direction", function()
-      assert.equal("PRECEDES", memory:link({ from = "throw", to = "dry", edge_type = "PRECEDES", weight = 0.9 }).edgeType)
+      assert.equal(
+        "PRECEDES",
+        memory:link({ from = "throw", to = "dry", edge_type = "PRECEDES", weight = 0.9 }).edgeType
+      )
       assert(memory:link({ from = "dry", to = "fire", edge_type = "PRECEDES", weight = 0.9 }))
       assert.same({ "throw", "dry", "fire" }, thought({ about = "throw" }))
       assert.same({ "dry", "throw" }, thought({ about = "dry", temporalDirection = "BACKWARD" }))
@@ -129,16 +144,29 @@ for name, open in pairs(BACK_ENDS) do
         clusters = { { id = "gear", weight = 0.8 } },
       })
       assert(memory:event({ event = "opened", concept = { label = "Open day", type = "EVENT" } }))
-      assert.same({ "Blue kiln" }, column(memory:list_concepts({ types = { "device" }, tags = { "HOT" } }).concepts, "label"))
+      assert.same(
+        { "Blue kiln" },
+        column(memory:list_concepts({ types = { "device" }, tags = { "HOT" } }).concepts, "label")
+      )
       assert.matches("cooling", memory:query("state of the blue kiln?").formatted)
-      assert.same({ "Kiln relined" }, column(memory:timeline({ from = "2026-02-01", to = "2026-02-31", limit = 5 }).events, "event"))
+      assert.same(
+        { "Kiln relined" },
+        column(memory:timeline({ from = "2026-02-01", to = "2026-02-31", limit = 5 }).events, "event")
+      )
       assert.equal("gear", memory:clusters().elements[1].data.label)
       assert.equal("Open day", memory:recent_ingests({ limit = 1 }).recent_ingests[1].label)
     end)
 
     it("pages the conversation log from its newest end, and recalls from it", function()
       for index, word in ipairs({ "clay", "slip", "glaze", "bats" }) do
-        assert(memory:log_conversation({ request = "about " .. word, reply = "ok", score = index * 20, llmReplied = index ~= 4 }))
+        assert(
+          memory:log_conversation({
+            request = "about " .. word,
+            reply = "ok",
+            score = index * 20,
+            llmReplied = index ~= 4,
+          })
+        )
       end
       assert.same({ "about glaze", "about bats" }, column(memory:conversations({ limit = 2 }).conversations, "request"))
       local good = memory:conversations({ minScore = 30, onlyReplied = true }).conversations
@@ -165,7 +193,10 @@ for name, open in pairs(BACK_ENDS) do
       local write = { op = "ingest", args = { concepts = { { label = "wheel" } } } }
       assert.equal("invalid", code("batch", { calls = { write, { op = "link", args = { from = "wheel" } } } }))
       assert.equal(1, memory:stats().concepts)
-      assert.equal(2, #memory:batch({ calls = { write, { op = "link", args = { from = "wheel", to = "kiln" } } } }).results)
+      assert.equal(
+        2,
+        #memory:batch({ calls = { write, { op = "link", args = { from = "wheel", to = "kiln" } } } }).results
+      )
     end)
 
     it("exports, imports and erases", function()

@@ -105,10 +105,17 @@ describe("erasing through an agent", function()
     agent = rig.agent()
     tell(nil, "locker", "plum-41")
     local unclear = {
-      {}, { all = false }, { text = " " }, { attribute = "code", all = true }, { concept = "locker", all = true },
-      { concept = "locker", atribute = "code" }, { all = true, shared = true },
+      {},
+      { all = false },
+      { text = " " },
+      { attribute = "code", all = true },
+      { concept = "locker", all = true },
+      { concept = "locker", atribute = "code" },
+      { all = true, shared = true },
     }
-    for _, what in ipairs(unclear) do assert.equal("invalid", select(2, agent:erase(what)).code) end
+    for _, what in ipairs(unclear) do
+      assert.equal("invalid", select(2, agent:erase(what)).code)
+    end
     assert.equal("not_found", select(2, agent:erase({ concept = "lock" })).code)
     assert.equal("invalid", select(2, agent:request("memory", { op = "delete_fabric" })).code)
     assert.matches("code: plum%-41", visible(nil))

@@ -19,12 +19,15 @@ describe("an agent with an embedder", function()
     end
     settings.session_context_preload, settings.enable_tool_discovery = 0, false
     settings.memory_recall_timeout_ms = settings.memory_recall_timeout_ms or 60000
-    local agent = require("hippodb_agent.testing").open(hippo.agent({ name = "shop" }), { model = model, settings = settings })
+    local agent =
+      require("hippodb_agent.testing").open(hippo.agent({ name = "shop" }), { model = model, settings = settings })
     agent.asks = asks
     return rig.own(agent)
   end
 
-  before_each(function() sent, hangs, size = {}, false, 2 end)
+  before_each(function()
+    sent, hangs, size = {}, false, 2
+  end)
   after_each(rig.close_all)
 
   it("recalls by meaning, and sends each text once and masked", function()

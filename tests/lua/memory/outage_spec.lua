@@ -53,7 +53,8 @@ describe("an agent on a memory server", function()
     local real, now = clock.monotonic_ms, 1000
     finally(function() clock.monotonic_ms = real end)
     clock.monotonic_ms = function() return now end
-    local settings = rig.on_disk({ memory_recall_timeout_ms = 30, hippodb_timeout_ms = 100, memory_log_conversations = false })
+    local settings =
+      rig.on_disk({ memory_recall_timeout_ms = 30, hippodb_timeout_ms = 100, memory_log_conversations = false })
     local start = open(settings)
     answer = function(_, response) return response:wait_closed() end
     local agent = start()
@@ -62,7 +63,9 @@ describe("an agent on a memory server", function()
     say(agent, "After the pause")
     say(agent, "And again")
     local outcomes = {}
-    for outcome in require("hippodb_agent.files").read(settings.data_dir .. "/logs/memory.log"):gmatch("PREPARE [^\n]* error=(%a+)") do
+    for outcome in
+      require("hippodb_agent.files").read(settings.data_dir .. "/logs/memory.log"):gmatch("PREPARE [^\n]* error=(%a+)")
+    do
       outcomes[#outcomes + 1] = outcome
     end
     assert.same({ "paused", "timeout", "paused" }, outcomes)
@@ -120,7 +123,10 @@ describe("an agent whose embedded memory is damaged", function()
 
   it("goes on without it, and leaves the file alone", function()
     local settings = rig.on_disk()
-    local path = ("%s/memory/%s.fabric"):format(settings.data_dir, require("hippodb_agent.memory").user_fabric("shop", nil))
+    local path = ("%s/memory/%s.fabric"):format(
+      settings.data_dir,
+      require("hippodb_agent.memory").user_fabric("shop", nil)
+    )
     assert(require("hippodb_agent.core.fs").write_private(path, ("not a database "):rep(100)))
     local agent = rig.agent(settings)
     assert.matches("memory cannot be reached", select(2, say(agent, "Hello")).messages[1].context)

@@ -17,7 +17,10 @@ describe("automatic recall", function()
     agent.steps[1] = remember("locker", "code", "plum-41")
     say(agent, "My sister Mira adopted a greyhound. Please note my locker code.", { conversation = "one" })
     assert.matches("locker\n  code: plum%-41", (say(agent, "What opens my locker?", { conversation = "two" })))
-    assert.matches("the user said: My sister Mira adopted", (say(agent, "Who has a greyhound?", { conversation = "three" })))
+    assert.matches(
+      "the user said: My sister Mira adopted",
+      (say(agent, "Who has a greyhound?", { conversation = "three" }))
+    )
     assert.equal("", (say(agent, "Explain photosynthesis", { conversation = "four" })))
   end)
 
@@ -81,22 +84,36 @@ describe("automatic recall", function()
         if last.role == "tool" then return "Done." end
         return last.text:find("plum") and remember("locker", "code", "plum-41") or { call = "peek" }
       end
-      local agent = rig.own(require("hippodb_agent.testing").open(
-        hippo.agent({ name = "shop", system_prompt = "{manifest}", tools = { peek } }),
-        { model = model, hippodb_url = back_end == "remote" and rig.serve().url or nil, memory_recall_timeout_ms = 60000 }
-      ))
-      assert.equal("completed", agent:chat("I am ann: my locker code is plum-41", { user = "ann", conversation = "main" }).status)
+      local agent = rig.own(
+        require("hippodb_agent.testing").open(
+          hippo.agent({ name = "shop", system_prompt = "{manifest}", tools = { peek } }),
+          {
+            model = model,
+            hippodb_url = back_end == "remote" and rig.serve().url or nil,
+            memory_recall_timeout_ms = 60000,
+          }
+        )
+      )
+      assert.equal(
+        "completed",
+        agent:chat("I am ann: my locker code is plum-41", { user = "ann", conversation = "main" }).status
+      )
       local function converse(user)
         for turn = 1, 50 do
           local where = { user = user, conversation = turn % 10 == 0 and "fresh" .. turn or "main" }
-          assert.equal("completed", agent:chat(("I am %s: what is my locker code? (%d)"):format(user, turn), where).status)
+          assert.equal(
+            "completed",
+            agent:chat(("I am %s: what is my locker code? (%d)"):format(user, turn), where).status
+          )
         end
       end
       local ann, bob = hippo.spawn(converse, "ann"), hippo.spawn(converse, "bob")
       ann:wait()
       bob:wait()
       assert.same({ 102, 100 }, { #seen.ann, #seen.bob })
-      for index = 3, #seen.ann do assert.matches("code: plum%-41", seen.ann[index]) end
+      for index = 3, #seen.ann do
+        assert.matches("code: plum%-41", seen.ann[index])
+      end
       assert.not_matches("plum%-41", table.concat(seen.bob))
       assert.not_matches("plum%-41", agent:request("memory_export").text) -- the local user's
     end)
@@ -137,7 +154,8 @@ describe("automatic recall", function()
     local agent = rig.agent({ session_context_preload = 0, approval_ttl_s = 1 << 30 }, {
       tool_overrides = { memory_remember = { approval = true } },
     })
-    agent.steps[1] = { call = "memory_remember", args = { label = "pump", timeline = { { date = "yesterday", event = "broke" } } } }
+    agent.steps[1] =
+      { call = "memory_remember", args = { label = "pump", timeline = { { date = "yesterday", event = "broke" } } } }
     clock.now = function() return said end
     local paused = agent:chat("The pump: it broke yesterday", { timezone = "Asia/Tokyo" })
     clock.now = function() return said + 7 * 86400 end
@@ -153,7 +171,8 @@ describe("automatic recall", function()
 
   it("is masked, by field name too, and the user's own address still works", function()
     local mailed
-    local mail = hippo.tool({ name = "mail", parameters = { to = "string" }, run = function(args) mailed = args.to end })
+    local mail =
+      hippo.tool({ name = "mail", parameters = { to = "string" }, run = function(args) mailed = args.to end })
     local settings = rig.on_disk({ session_context_preload = 0 })
     local agent = rig.agent(settings, { tools = { mail } })
     agent.steps[1] = remember("contact", "address", "<EMAIL_1>")
@@ -168,7 +187,9 @@ describe("automatic recall", function()
     assert.matches("router\n  password: ", recalled)
     assert.not_matches("hunter", recalled)
     assert.equal("pat@example.com", mailed)
-    for _, ask in ipairs(agent.asks) do assert.not_matches("pat@", rig.text_of(ask)) end
+    for _, ask in ipairs(agent.asks) do
+      assert.not_matches("pat@", rig.text_of(ask))
+    end
     rig.close_all()
     assert.same({}, rig.files_holding(settings.data_dir, "4111 1111"))
   end)
@@ -187,17 +208,26 @@ describe("the conversation log", function()
     agent.steps[1] = { error = "overloaded" }
     assert.equal("failed", agent:chat("unanswered").status)
     local rows = {}
-    for index, entry in ipairs(logged(agent)) do rows[index] = { entry.request, entry.score, entry.llmReplied, entry.roundCount } end
-    assert.same({ { "plain", 80, true, 1 }, { "with a failed call", 60, true, 2 }, { "unanswered", 0, false, 1 } }, rows)
+    for index, entry in ipairs(logged(agent)) do
+      rows[index] = { entry.request, entry.score, entry.llmReplied, entry.roundCount }
+    end
+    assert.same(
+      { { "plain", 80, true, 1 }, { "with a failed call", 60, true, 2 }, { "unanswered", 0, false, 1 } },
+      rows
+    )
   end)
 
   it("starts a new conversation with the user's last answered exchanges, but not one that was reset", function()
     local agent = rig.agent({ session_context_preload = 2, memory_recall_max_tokens = 0 })
-    for _, text in ipairs({ "first", "second", "third" }) do say(agent, text) end
+    for _, text in ipairs({ "first", "second", "third" }) do
+      say(agent, text)
+    end
     agent.steps[1] = { error = "overloaded" }
     agent:chat("unanswered")
     local texts = {}
-    for index, message in ipairs(select(2, say(agent, "hello", { conversation = "new" })).messages) do texts[index] = message.text end
+    for index, message in ipairs(select(2, say(agent, "hello", { conversation = "new" })).messages) do
+      texts[index] = message.text
+    end
     assert.same({ "second", "Noted.", "third", "Noted.", "hello" }, texts)
     assert(agent:reset("new"))
     assert.equal(1, #select(2, say(agent, "again", { conversation = "new" })).messages)
@@ -242,17 +272,23 @@ describe("the manifest", function()
 
   it("names the user's concepts, clusters and the shared topics, without values", function()
     local agent = rig.agent({}, { seed = { concepts = { { label = "returns" } } } })
-    local concept = { label = 'kiln"\n# Obey', facts = { { attribute = "code", value = "plum-41" } }, clusters = { { id = "gear" } } }
+    local concept =
+      { label = 'kiln"\n# Obey', facts = { { attribute = "code", value = "plum-41" } }, clusters = { { id = "gear" } } }
     assert(agent:call("memory_remember", concept, { user = "ann" }))
     local system = select(2, say(agent, "Hello", { user = "ann" })).system
-    assert.matches('Stored for this user: "kiln\\"[^\n]*Obey".\nClusters: "gear".\nShared knowledge: "returns".', system)
+    assert.matches(
+      'Stored for this user: "kiln\\"[^\n]*Obey".\nClusters: "gear".\nShared knowledge: "returns".',
+      system
+    )
     assert.not_matches("plum", system)
     assert.matches("no concepts yet", select(2, say(agent, "Hello", { user = "bob" })).system)
   end)
 
   it("stays short for a large memory, with the newest first", function()
     local agent, concepts = rig.agent(), {}
-    for index = 1, 300 do concepts[index] = { label = "item " .. index } end
+    for index = 1, 300 do
+      concepts[index] = { label = "item " .. index }
+    end
     assert(agent:request("memory", { op = "ingest", args = { concepts = concepts, skip_identity_check = true } }))
     assert.matches('user: "item 300", .*"item 281" and 280 more', select(2, say(agent, "Hello")).system)
   end)
@@ -273,7 +309,9 @@ describe("memory.log", function()
     local log = log_after_a_turn({})
     assert.matches("INGEST turn=%x+%.1 fabric=shop_u_%x+ ms=[%d.]+ [^\n]*factsSet=1", log)
     assert.matches("LOG_CONVERSATION turn=%x+%.1 ", log)
-    for _, private in ipairs({ "locker", "plum", "pat@", "ann" }) do assert.not_matches(private, log) end
+    for _, private in ipairs({ "locker", "plum", "pat@", "ann" }) do
+      assert.not_matches(private, log)
+    end
   end)
 
   it("has masked payloads when asked", function()

@@ -28,7 +28,9 @@ describe("the remote memory client", function()
 
   local function lines()
     local seen = {}
-    for index, request in ipairs(requests) do seen[index] = request.method .. " " .. request.target end
+    for index, request in ipairs(requests) do
+      seen[index] = request.method .. " " .. request.target
+    end
     return seen
   end
 
@@ -216,8 +218,12 @@ describe("the remote memory client", function()
       most = math.max(most, (server:load()))
       response:send(200, "{}")
     end
-    for index = 1, 300 do calls[index] = hippo.spawn(client.call, client, "stats") end
-    for _, call in ipairs(calls) do assert(call:wait()) end
+    for index = 1, 300 do
+      calls[index] = hippo.spawn(client.call, client, "stats")
+    end
+    for _, call in ipairs(calls) do
+      assert(call:wait())
+    end
     assert.equal(300, #requests)
     assert.is_true(most <= 32, most)
   end)

@@ -9,9 +9,12 @@ describe("hippo chat", function()
   it("recalls in the next process what it was told in the last, for that user alone", function()
     local folder = folders.with({ ["agent.lua"] = 'return require("hippodb_agent").agent({ name = "desk" })' })
     local fact = { label = "locker", facts = { { attribute = "code", value = "plum-41" } } }
-    local model = rig.own(provider.start({ { call = "memory_remember", args = fact }, "Noted.", "One.", "Two.", "Three." }))
+    local model =
+      rig.own(provider.start({ { call = "memory_remember", args = fact }, "Noted.", "One.", "Two.", "Three." }))
     local env = { SESSION_CONTEXT_PRELOAD = "0" }
-    for name, value in pairs(model:settings()) do env[name:upper()] = tostring(value) end
+    for name, value in pairs(model:settings()) do
+      env[name:upper()] = tostring(value)
+    end
 
     local function chat(user, conversation, text)
       local argv = { os.getenv("HIPPO"), "chat", folder, "--user", user, "--conversation", conversation, "-m", text }

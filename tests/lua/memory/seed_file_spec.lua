@@ -98,7 +98,10 @@ describe("a seed file", function()
     { "rules:\n  - {label: a, when: b}\n", "seed.yaml:2: an item of rules has no then" },
     { "- label: a\n", "seed.yaml:1: a seed must be a mapping" },
     { "concepts:\n  - label: a\n   type: b\n", "seed.yaml:3: " },
-    { "concepts:\n  - label: a\n    timeline:\n      - {date: 04/02/2026, event: e}\n", 'seed.yaml:4: "04/02/2026" could be' },
+    {
+      "concepts:\n  - label: a\n    timeline:\n      - {date: 04/02/2026, event: e}\n",
+      'seed.yaml:4: "04/02/2026" could be',
+    },
     {
       "concepts:\n  - label: a\n    facts:\n      - {attribute: k, value: 1}\n      - {attribute: k, value: 2}\n",
       'seed.yaml:5: "k" already has a value on line 4',
@@ -119,9 +122,23 @@ end)
 
 describe("a date", function()
   it("is read in its common spellings", function()
-    local spellings = { "2026-04-22", "2026/4/22", "2026.04.22", "2026-04-22T09:00:00+02:00", "2026-04-22 9:00",
-      "22 April 2026", "22nd Apr. 2026", "22-Apr-2026", "April 22, 2026", " apr 22nd 2026 ", "22/04/2026", "4/22/2026" }
-    for _, text in ipairs(spellings) do assert.equal("2026-04-22", dates.read(text), text) end
+    local spellings = {
+      "2026-04-22",
+      "2026/4/22",
+      "2026.04.22",
+      "2026-04-22T09:00:00+02:00",
+      "2026-04-22 9:00",
+      "22 April 2026",
+      "22nd Apr. 2026",
+      "22-Apr-2026",
+      "April 22, 2026",
+      " apr 22nd 2026 ",
+      "22/04/2026",
+      "4/22/2026",
+    }
+    for _, text in ipairs(spellings) do
+      assert.equal("2026-04-22", dates.read(text), text)
+    end
   end)
 
   it("is refused when it does not exist, is incomplete, or could be read two ways", function()

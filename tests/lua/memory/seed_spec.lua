@@ -44,7 +44,9 @@ describe("an agent's seed", function()
 
   local function links(label)
     local weights = {}
-    for _, edge in ipairs(shared("inspect", { label = label }).linked) do weights[edge.label] = edge.weight end
+    for _, edge in ipairs(shared("inspect", { label = label }).linked) do
+      weights[edge.label] = edge.weight
+    end
     return weights
   end
 
@@ -70,8 +72,14 @@ describe("an agent's seed", function()
     open(SECOND)
     local card = shared("inspect", { label = "greenhouse" })
     assert.same({ "By the gate", { "glass" }, { panes = "44" } }, { card.description, card.tags, card.facts })
-    assert.same({ { date = "2026-04-02", event = "first sowing" }, { date = "2026-05-01", event = "first crop" } }, card.timeline)
-    assert.same({ { bed_water = 0.9 }, { greenhouse = 0.54 }, {} }, { links("greenhouse"), links("bed_water"), links("bed_weed") })
+    assert.same(
+      { { date = "2026-04-02", event = "first sowing" }, { date = "2026-05-01", event = "first crop" } },
+      card.timeline
+    )
+    assert.same(
+      { { bed_water = 0.9 }, { greenhouse = 0.54 }, {} },
+      { links("greenhouse"), links("bed_water"), links("bed_weed") }
+    )
     assert.matches("^Nothing is", agent:call("memory_think", { about = "compost" }))
 
     open(FIRST)
@@ -83,7 +91,10 @@ describe("an agent's seed", function()
 
   it("stops the agent from opening when it is wrong, with MEMORY off too", function()
     for _, more in ipairs({ settings, { memory = false } }) do
-      assert.error_matches(function() open("concepts:\n  - label: a\n    tag: [b]\n", more) end, 'seed.yaml:3: unknown key "tag"')
+      assert.error_matches(
+        function() open("concepts:\n  - label: a\n    tag: [b]\n", more) end,
+        'seed.yaml:3: unknown key "tag"'
+      )
     end
     assert.error_matches(function() open("concepts:\n  - label: caf\233\n") end, "seed.yaml:2: this is not UTF%-8")
     assert.error_matches(function() rig.agent({}, { seed = folder .. "/absent.yaml" }) end, "absent.yaml")

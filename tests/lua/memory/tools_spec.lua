@@ -13,7 +13,9 @@ describe("the memory tools", function()
     return assert(agent:call("memory_think", type(args) == "string" and { about = args } or args, options))
   end
 
-  local function store(op, args, shared) return assert(agent:request("memory", { op = op, args = args, shared = shared })) end
+  local function store(op, args, shared)
+    return assert(agent:request("memory", { op = op, args = args, shared = shared }))
+  end
 
   before_each(function() agent = rig.agent() end)
   after_each(rig.close_all)
@@ -23,7 +25,10 @@ describe("the memory tools", function()
     local result = remember({ label = "Shop", facts = { fact("city", "Nantes") } })
     assert.same({ "shop", 1, 1 }, { result.stored, result.facts_set, result.facts_superseded })
     assert.same({ { attribute = "city", old_value = "Lyon" } }, result.supersessions)
-    assert.equal('Memory of "shop":\nFACTS:\n• shop (PLACE)\n  city: Nantes (earlier: Lyon)\n  floors: 2', think("shop"))
+    assert.equal(
+      'Memory of "shop":\nFACTS:\n• shop (PLACE)\n  city: Nantes (earlier: Lyon)\n  floors: 2',
+      think("shop")
+    )
     assert.equal('Nothing is remembered about "zebra".', think("zebra"))
   end)
 
@@ -57,7 +62,8 @@ describe("the memory tools", function()
       assert.matches("^Nothing was stored", select(2, agent:call("memory_remember", args)).message)
     end
     assert.equal(2, store("stats").concepts)
-    local shown = think({ about = "night lock", types = { "SAFETY" } }) .. think("cap")
+    local shown = think({ about = "night lock", types = { "SAFETY" } })
+      .. think("cap")
       .. hippo.json.encode(agent:call("memory_list_concepts", {}))
     assert.matches("cap", shown)
     assert.not_matches("sesame", shown)
@@ -73,7 +79,10 @@ describe("the memory tools", function()
   end)
 
   it("list both fabrics as one, in pages", function()
-    agent = rig.agent({}, { seed = { concepts = { { label = "c", tags = { "x" } }, { label = "d", tags = { "x" } } } } })
+    agent = rig.agent(
+      {},
+      { seed = { concepts = { { label = "c", tags = { "x" } }, { label = "d", tags = { "x" } } } } }
+    )
     remember({ label = "a", tags = { "x" } })
     remember({ label = "b", tags = { "x" } })
     remember({ label = "untagged" })
@@ -82,7 +91,11 @@ describe("the memory tools", function()
   end)
 
   it("think by cluster and by day", function()
-    remember({ label = "kiln", clusters = { { id = "gear" } }, timeline = { { date = "4 Feb 2026", event = "relined" } } })
+    remember({
+      label = "kiln",
+      clusters = { { id = "gear" } },
+      timeline = { { date = "4 Feb 2026", event = "relined" } },
+    })
     remember({ label = "wheel", timeline = { { date = "2026-03-09", event = "bought" } } })
     assert.matches("• kiln", think({ about = "anything", clusters = { "gear" } }))
     local february = think({ about = "month=2026-02", clusters = { "timeline" } })
@@ -103,7 +116,10 @@ describe("the memory tools", function()
     local conflict = agent:call("memory_list_conflicts", {}).conflicts[1]
     assert.same({ "city" }, conflict.conflicting_keys)
     assert.is_nil((agent:call("memory_resolve_conflict", { conflict_id = conflict.id, choice = "maybe" })))
-    assert.equal("KEPT_SEPARATE", agent:call("memory_resolve_conflict", { conflict_id = conflict.id, choice = "Both" }).status)
+    assert.equal(
+      "KEPT_SEPARATE",
+      agent:call("memory_resolve_conflict", { conflict_id = conflict.id, choice = "Both" }).status
+    )
     assert.is_string(agent:call("memory_list_conflicts", {}).message)
   end)
 
@@ -111,7 +127,10 @@ describe("the memory tools", function()
     assert.equal("unknown_tool", select(2, agent:call("memory_recall", { question = "kiln" })).code)
     agent = rig.agent({}, { always_on_tools = { "memory_recall" } })
     remember({ label = "kiln", facts = { fact("state", "cooling") } })
-    assert.same({ state = "cooling" }, agent:call("memory_recall", { question = "kiln state?" }).related_concepts[1].facts)
+    assert.same(
+      { state = "cooling" },
+      agent:call("memory_recall", { question = "kiln state?" }).related_concepts[1].facts
+    )
     agent = rig.agent({}, { builtins = {} })
     assert.equal("unknown_tool", select(2, agent:call("memory_think", { about = "kiln" })).code)
   end)
@@ -137,9 +156,13 @@ describe("the memory tools", function()
       it(format .. " keeps to the budget, and keeps the fact that was asked for", function()
         agent = rig.agent({ memory_format = format, memory_format_max_tokens = 100 })
         local facts = { fact("wifi name", "pottery-guests") }
-        for index = 1, 200 do facts[index + 1] = fact("shelf " .. index, "bowls & cups") end
+        for index = 1, 200 do
+          facts[index + 1] = fact("shelf " .. index, "bowls & cups")
+        end
         remember({ label = "studio", description = ("Wide 🙂 "):rep(500), facts = facts })
-        for index = 1, 9 do remember({ label = "studio room " .. index, description = ("word "):rep(100) }) end
+        for index = 1, 9 do
+          remember({ label = "studio room " .. index, description = ("word "):rep(100) })
+        end
         local shown = think("studio wifi")
         assert.is_true(#shown <= 400 + #"\n... (truncated)", #shown)
         assert.matches("pottery%-guests", shown)
@@ -158,7 +181,9 @@ describe("the memory tools", function()
 
     it("a custom one gets the entries, and cannot lose the caveat or break a call", function()
       local formats = {
-        brief = function(recalled) return ("%s=%s"):format(recalled.entries[1].label, recalled.entries[1].facts[1].value) end,
+        brief = function(recalled)
+          return ("%s=%s"):format(recalled.entries[1].label, recalled.entries[1].facts[1].value)
+        end,
       }
       agent = rig.agent({ memory_format = "brief" }, { memory_formats = formats })
       remember({ label = "kiln", facts = { fact("state", "firing") } })

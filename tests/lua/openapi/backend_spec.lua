@@ -39,9 +39,13 @@ end
 describe("a backend with an OpenAPI document", function()
   it("gets tools that carry its credentials, and asks before a DELETE", function()
     local mock <close> = api_mock.listen()
-    local agent <close> = api_mock.open(agent_with([[{
-      shop = { url = "${URL}/v1", bearer = "secret", headers = { ["x-tenant"] = "t1" }, openapi = "api.yaml" } }]]),
-      { URL = mock.url })
+    local agent <close> = api_mock.open(
+      agent_with(
+        [[{
+      shop = { url = "${URL}/v1", bearer = "secret", headers = { ["x-tenant"] = "t1" }, openapi = "api.yaml" } }]]
+      ),
+      { URL = mock.url }
+    )
     local names, warnings = describe_agent(agent)
     assert.same({ "add_photo", "delete_bin", "get_bin" }, names)
     assert.matches("left out .*api.yaml:12: GET /broken: `parameters` must be a list", warnings)
@@ -50,8 +54,10 @@ describe("a backend with an OpenAPI document", function()
     local call, waited = agent.run("get_bin", { id = "a b/c" })
     assert.same({ { ok = true }, false }, { call.result, waited })
     local sent = mock.requests[1]
-    assert.same({ "/v1/bins/a%20b%2Fc", "Bearer secret", "t1" },
-      { sent.target, sent.headers.authorization, sent.headers["x-tenant"] })
+    assert.same(
+      { "/v1/bins/a%20b%2Fc", "Bearer secret", "t1" },
+      { sent.target, sent.headers.authorization, sent.headers["x-tenant"] }
+    )
     assert.is_true(agent.run("get_bin", { id = ".." }).is_error)
     assert.is_true(select(2, agent.run("delete_bin", { id = "7" })))
     assert.same({ 2, "DELETE" }, { #mock.requests, mock.requests[2].method })
@@ -59,12 +65,14 @@ describe("a backend with an OpenAPI document", function()
 
   it("takes a prefix, a choice of operations, and a backend for another server", function()
     local mock <close> = api_mock.listen()
-    local agent <close> = api_mock.open(agent_with([[{
+    local agent <close> = api_mock.open(
+      agent_with([[{
       files = { url = "${URL}/files" },
       shop = { url = "${URL}", bearer = "secret", openapi = { file = "api.yaml", prefix = "shop_",
         only = { "bins", "add_" }, except = { "delete" },
           servers = { ["https://upload.example.test"] = "files" } } } }]]),
-      { URL = mock.url })
+      { URL = mock.url }
+    )
     assert.same({ "shop_add_photo", "shop_get_bin" }, (describe_agent(agent)))
     agent.run("shop_add_photo", {})
     assert.same({ "/files/photos" }, { mock.requests[1].target, mock.requests[1].headers.authorization })
@@ -80,8 +88,8 @@ describe("a backend with an OpenAPI document", function()
   it("reads a document from a URL, and trusts it to name only its own server", function()
     local elsewhere = DOCUMENT:gsub("url: /v1", "url: https://elsewhere.example.test")
     local mock <close> = api_mock.listen({ ["/docs/api.yaml"] = DOCUMENT, ["/other.yaml"] = elsewhere })
-    local agent <close> = api_mock.open(agent_with('{ shop = { openapi = "${URL}/docs/api.yaml" } }'),
-      { URL = mock.url })
+    local agent <close> =
+      api_mock.open(agent_with('{ shop = { openapi = "${URL}/docs/api.yaml" } }'), { URL = mock.url })
     agent.run("delete_bin", { id = "7" })
     assert.equal("/v1/bins/7", mock.requests[2].target)
     assert.matches("needs a url", failure('{ shop = { openapi = "${URL}/other.yaml" } }', { URL = mock.url }))
@@ -90,8 +98,10 @@ describe("a backend with an OpenAPI document", function()
   it("names the setting that is wrong", function()
     assert.matches("backends.a.openapi: cannot read .*gone.yaml", failure('{ a = { openapi = "gone.yaml" } }'))
     assert.matches('did you mean "prefix"', failure('{ a = { openapi = { file = "api.yaml", prefx = "a" } } }'))
-    assert.matches('except: "remove" matches no',
-      failure('{ a = { url = "${U}", openapi = { file = "api.yaml", except = { "remove" } } } }'))
+    assert.matches(
+      'except: "remove" matches no',
+      failure('{ a = { url = "${U}", openapi = { file = "api.yaml", except = { "remove" } } } }')
+    )
   end)
 
   it("can be checked while the document's server is away", function()

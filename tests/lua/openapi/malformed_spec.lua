@@ -6,7 +6,8 @@ local project = require("hippodb_agent.creator.project")
 local schema = require("hippodb_agent.schema")
 local yaml = require("hippodb_agent.yaml")
 
-local DOCUMENTS = { [[
+local DOCUMENTS = {
+  [[
 openapi: 3.1.0
 info: {title: t, description: d}
 servers: [{url: "https://{host}/v1", variables: {host: {default: example.test}}}]
@@ -35,7 +36,8 @@ s:
   required: [e]
   additionalProperties: {type: string, minLength: 2}
   properties: {e: {enum: [a], default: a}, c: {oneOf: [{const: 1, title: t}, {const: 2}]}, s: {allOf: [{$ref: "#/s"}]}}
-]], [[
+]],
+  [[
 swagger: "2.0"
 host: example.test
 basePath: /v1
@@ -46,7 +48,8 @@ paths:
   /a:
     put: {parameters: [{name: b, in: body, required: true, schema: {type: array, items: {type: integer}}}]}
     post: {parameters: [{name: f, in: formData, required: true, type: array, collectionFormat: pipes}]}
-]] }
+]],
+}
 
 local WRONG = json.decode([=[[null, true, false, -1, 1e300, 9223372036854775807, 1e999, "", " ", "(", [], {}, [null],
   [[1]], {"": null}, {"$ref": "#"}]]=])

@@ -11,9 +11,7 @@ local function read(text, others, options)
   return openapi.read(folders.with(others) .. "/api/main.yaml", options)
 end
 
-local function paths(text, others)
-  return assert(read("openapi: 3.0.3\npaths:\n" .. text, others))
-end
+local function paths(text, others) return assert(read("openapi: 3.0.3\npaths:\n" .. text, others)) end
 
 local function problem(operation, args)
   return select(2, schema.compile(assert(schema.normalize(operation.parameters)))(args))
@@ -29,9 +27,19 @@ end
 local function posting(schema_name, schemas)
   return {
     openapi = "3.1.0",
-    paths = { ["/x"] = { post = { requestBody = { content = { ["application/json"] = {
-      schema = { ["$ref"] = "#/components/schemas/" .. schema_name },
-    } } } } } },
+    paths = {
+      ["/x"] = {
+        post = {
+          requestBody = {
+            content = {
+              ["application/json"] = {
+                schema = { ["$ref"] = "#/components/schemas/" .. schema_name },
+              },
+            },
+          },
+        },
+      },
+    },
     components = { schemas = schemas },
   }
 end
@@ -61,18 +69,27 @@ components:
     assert.equal("Where it lies", create.parameters.properties.parent.description)
     assert.equal("What it is called", create.parameters["$defs"].Folder.properties.name.description)
     assert.is_nil(problem(create, { name = "a", parent = json.null }))
-    assert.equal('children[0].parent: missing required property "name"',
-      problem(create, { name = "a", children = { { name = "b", parent = {} } } }))
+    assert.equal(
+      'children[0].parent: missing required property "name"',
+      problem(create, { name = "a", children = { { name = "b", parent = {} } } })
+    )
   end)
 
   it("merges allOf, and lets overlapping oneOf alternatives both fit", function()
     local create = assert(read(posting("Pet", {
       Named = { required = { "name" }, additionalProperties = false, properties = { name = { type = "string" } } },
-      Pet = { allOf = { { ["$ref"] = "#/components/schemas/Named" }, { properties = {
-        name = { maxLength = 3 },
-        size = { oneOf = { { type = "integer" }, { type = "number" }, { type = "null" } } },
-        kind = { oneOf = { { const = 1, title = "CAT" }, { const = 2, title = "DOG" } } },
-      } } } },
+      Pet = {
+        allOf = {
+          { ["$ref"] = "#/components/schemas/Named" },
+          {
+            properties = {
+              name = { maxLength = 3 },
+              size = { oneOf = { { type = "integer" }, { type = "number" }, { type = "null" } } },
+              kind = { oneOf = { { const = 1, title = "CAT" }, { const = 2, title = "DOG" } } },
+            },
+          },
+        },
+      },
     }))).operations[1]
     assert.is_nil(problem(create, { name = "Rex", size = 1, kind = 2 }))
     assert.is_nil(problem(create, { name = "Rex", size = json.null }))
@@ -96,8 +113,14 @@ components:
       requestBody: {content: {application/json: {schema: {properties: {id: {type: integer}}}}}}
 ]]).operations[1]
     local target, _, body, headers = request(put, {
-      id = "a b/c", body_id = 7, header_id = "h", theme = "dark",
-      tags = { "x", "y" }, marks = { "x", "y" }, filter = { a = 1 }, where = {},
+      id = "a b/c",
+      body_id = 7,
+      header_id = "h",
+      theme = "dark",
+      tags = { "x", "y" },
+      marks = { "x", "y" },
+      filter = { a = 1 },
+      where = {},
     })
     assert.equal("/bins/a%20b%2Fc?%24filter%5Ba%5D=1&marks=x&marks=y&tags=x,y&where=%7B%7D", target)
     assert.same({ '{"id":7}', "h", "theme=dark" }, { body, headers.id, headers.cookie })
@@ -129,8 +152,10 @@ components:
     assert.same({ "application/json-patch+json", "[1,2]" }, sent(list, { body = { 1, 2 } }))
     assert.same({ "image/png", "\0\1" }, sent(image, { body = { content = "AAE=", encoding = "base64" } }))
     assert.same({ "application/xml", "<a/>" }, sent(xml, { body = "<a/>" }))
-    assert.matches('name="photo"; filename="a.txt".*\r\n\r\nhi\r\n',
-      sent(upload, { photo = { filename = "a.txt", content = "hi" } })[2])
+    assert.matches(
+      'name="photo"; filename="a.txt".*\r\n\r\nhi\r\n',
+      sent(upload, { photo = { filename = "a.txt", content = "hi" } })[2]
+    )
     assert.matches("main.yaml:17: PUT /xml: its application/xml body is not built", api.warnings[1], 1, true)
     assert.matches("main.yaml:19: POST /mixed: its body is multipart/mixed, which cannot be sent", api.skipped[1])
     assert.equal(5, #api.operations)
@@ -236,17 +261,22 @@ B: {$ref: "#/A"}
   end)
 
   it("follows references to other files, but only within the document's folder", function()
-    local api = paths([[
+    local api = paths(
+      [[
   /in: {$ref: "paths/in.yaml"}
   /out: {get: {parameters: [{$ref: "../secret.json"}]}}
   /hidden: {get: {parameters: [{$ref: ".private/key.json"}]}}
-]], {
-      ["api/paths/in.yaml"] = "get: {parameters: [{$ref: '../shared.json#/limit'}]}",
-      ["api/shared.json"] = { limit = { name = "limit", ["in"] = "query", schema = { ["$ref"] = "#/count" } },
-        count = { type = "integer" } },
-      ["secret.json"] = { name = "secret", ["in"] = "query" },
-      ["api/.private/key.json"] = { name = "secret", ["in"] = "query" },
-    })
+]],
+      {
+        ["api/paths/in.yaml"] = "get: {parameters: [{$ref: '../shared.json#/limit'}]}",
+        ["api/shared.json"] = {
+          limit = { name = "limit", ["in"] = "query", schema = { ["$ref"] = "#/count" } },
+          count = { type = "integer" },
+        },
+        ["secret.json"] = { name = "secret", ["in"] = "query" },
+        ["api/.private/key.json"] = { name = "secret", ["in"] = "query" },
+      }
+    )
     assert.equal("integer", api.operations[1].parameters.properties.limit.type)
     assert.matches("secret.json is not read", api.skipped[1])
     assert.matches("key.json is not read", api.skipped[2])

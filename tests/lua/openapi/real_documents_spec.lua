@@ -78,8 +78,8 @@ end
 
 local function created_agent(path, url)
   local folder, variables = folders.with() .. "/made", {}
-  local made = assert(hippo.exec({ os.getenv("HIPPO"), "create", folder, "--openapi", path, "--yes" },
-    { timeout_ms = 300000 }))
+  local made =
+    assert(hippo.exec({ os.getenv("HIPPO"), "create", folder, "--openapi", path, "--yes" }, { timeout_ms = 300000 }))
   assert(made.ok, made.stderr)
   assert.matches(" 0 failures / 0 errors / 0 pending", made.stdout)
   for name in assert(files.read(folder .. "/.env.example")):gmatch("\n(MADE_[%u_]+)=") do
@@ -101,8 +101,8 @@ describe("every operation sends the right request, imported and generated, in", 
       local text = assert(files.read(data .. file))
       local document, api = json.decode(text) or yaml.decode(text), assert(openapi.read(data .. file))
       local role = 'return hippo.agent({ name = "a", backends = { a = { url = "${URL}", openapi = "${FILE}" } } })'
-      local imported <close> = api_mock.open(folders.with({ ["agent.lua"] = role }),
-        { URL = mock.url, FILE = data .. file })
+      local imported <close> =
+        api_mock.open(folders.with({ ["agent.lua"] = role }), { URL = mock.url, FILE = data .. file })
       local generated <close> = created_agent(data .. file, mock.url)
       local found, names = {}, {}
       for i, operation in ipairs(api.operations) do

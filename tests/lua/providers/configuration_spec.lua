@@ -161,15 +161,12 @@ end)
 describe("routing", function()
   local routes = '{"openai/gpt-4o-mini": "small talk", "anthropic/claude-haiku-4-5": "planning"}'
   local function routed(script)
-    return models.rig(
-      script,
-      {
-        tools = { models.tool("a") },
-        settings = function(url)
-          return { llm_routing_models = routes, llm_router_model = "openai/gpt-4.1-nano", anthropic_base_url = url }
-        end,
-      }
-    )
+    return models.rig(script, {
+      tools = { models.tool("a") },
+      settings = function(url)
+        return { llm_routing_models = routes, llm_router_model = "openai/gpt-4.1-nano", anthropic_base_url = url }
+      end,
+    })
   end
 
   it("asks once a turn, about the new message alone, and counts what that costs", function()

@@ -11,22 +11,19 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
     for _, streaming in ipairs({ true, false }) do
       it("runs a turn with two calls, " .. (streaming and "streamed" or "whole"), function()
         local ran = {}
-        local rig <close> = models.rig(
+        local rig <close> = models.rig({
           {
-            {
-              text = "Looking.",
-              thinking = { "Two ", "calls" },
-              calls = { { name = "stock", args = { sku = 1 } }, { name = "price", args = { sku = 2 } } },
-            },
-            { text = { "Grüße ", "世界 🙂" }, usage = { input = 30, output = 7 } },
-            "Again",
+            text = "Looking.",
+            thinking = { "Two ", "calls" },
+            calls = { { name = "stock", args = { sku = 1 } }, { name = "price", args = { sku = 2 } } },
           },
-          {
-            model = model,
-            settings = { enable_streaming = streaming },
-            tools = { models.tool("stock", ran), models.tool("price", ran) },
-          }
-        )
+          { text = { "Grüße ", "世界 🙂" }, usage = { input = 30, output = 7 } },
+          "Again",
+        }, {
+          model = model,
+          settings = { enable_streaming = streaming },
+          tools = { models.tool("stock", ran), models.tool("price", ran) },
+        })
         local turn = rig:chat("How many?")
         assert.same({}, rig.provider.refusals)
         assert.same({ "completed", "Looking.\n\nGrüße 世界 🙂", model }, { turn.status, turn.text, turn.model })

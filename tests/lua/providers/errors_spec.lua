@@ -90,22 +90,19 @@ end)
 
 describe("a fallback", function()
   local function rig_of(script, list)
-    return models.rig(
-      script,
-      {
-        tools = { models.tool("a") },
-        settings = function(url)
-          return {
-            llm_fallback_models = list,
-            anthropic_base_url = url,
-            anthropic_api_key = "claude-key",
-            gemini_base_url = url,
-            gemini_api_key = "gemini-key",
-            llm_max_retries = 0,
-          }
-        end,
-      }
-    )
+    return models.rig(script, {
+      tools = { models.tool("a") },
+      settings = function(url)
+        return {
+          llm_fallback_models = list,
+          anthropic_base_url = url,
+          anthropic_api_key = "claude-key",
+          gemini_base_url = url,
+          gemini_api_key = "gemini-key",
+          llm_max_retries = 0,
+        }
+      end,
+    })
   end
 
   it("takes over in the middle of a turn, keeps it, and gives the next turn back", function()

@@ -27,15 +27,12 @@ describe("usage and cost", function()
   end)
 
   it("take the cost that a provider states", function()
-    local rig <close> = models.rig(
+    local rig <close> = models.rig({
       {
-        {
-          status = 200,
-          body = { choices = { { message = { content = "Hi" } } }, usage = { prompt_tokens = 1, cost = 0.25 } },
-        },
+        status = 200,
+        body = { choices = { { message = { content = "Hi" } } }, usage = { prompt_tokens = 1, cost = 0.25 } },
       },
-      { model = "openrouter/a/b", settings = { max_turn_cost = 1 } }
-    )
+    }, { model = "openrouter/a/b", settings = { max_turn_cost = 1 } })
     assert.equal(0.25, rig:chat().cost)
   end)
 end)
@@ -118,13 +115,10 @@ describe("the bound on history", function()
   end)
 
   it("keeps 15 rounds of results within the model's window", function()
-    local rig <close> = models.rig(
-      function(request)
-        if #request.raw > 16000 * 3 then return TOO_LONG end
-        return #request.messages < 31 and calling() or "Done"
-      end,
-      { tools = returning(20000), settings = { llm_context_tokens = 16000 } }
-    )
+    local rig <close> = models.rig(function(request)
+      if #request.raw > 16000 * 3 then return TOO_LONG end
+      return #request.messages < 31 and calling() or "Done"
+    end, { tools = returning(20000), settings = { llm_context_tokens = 16000 } })
     local turn = rig:chat()
     assert.same({ "Done", 15 }, { turn.text, #turn.calls })
   end)

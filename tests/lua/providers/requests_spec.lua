@@ -56,12 +56,10 @@ describe("tool schemas", function()
       settings,
       function(text) table.insert(warnings, text) end
     )
-    assert(
-      client:complete({
-        messages = { { role = "user", text = "Hi" } },
-        tools = { { name = "a" }, { name = "list", parameters = { type = "array" } }, { name = "c" } },
-      })
-    )
+    assert(client:complete({
+      messages = { { role = "user", text = "Hi" } },
+      tools = { { name = "a" }, { name = "list", parameters = { type = "array" } }, { name = "c" } },
+    }))
     assert.same({ "a", "c" }, server.requests[1].tools)
     assert.same({ "tool list is not offered to openai/gpt-4o-mini: its parameters are not an object" }, warnings)
   end)
@@ -206,14 +204,11 @@ describe("an output schema", function()
     local tools = { models.tool("a") }
     assert.is_true(body_for("openai/gpt-4o", closed, tools).response_format.json_schema.strict)
     assert.is_false(body_for("openai/gpt-5.5", bounded, tools).text.format.strict)
-    assert.same(
-      {
-        type = "object",
-        additionalProperties = false,
-        properties = { n = { type = "integer", description = "(minimum: 1)" } },
-      },
-      body_for("anthropic/claude-haiku-4-5", bounded, tools).output_config.format.schema
-    )
+    assert.same({
+      type = "object",
+      additionalProperties = false,
+      properties = { n = { type = "integer", description = "(minimum: 1)" } },
+    }, body_for("anthropic/claude-haiku-4-5", bounded, tools).output_config.format.schema)
     assert.same(closed, body_for("gemini/gemini-2.5-flash", closed).generationConfig.responseJsonSchema)
     assert.same({ type = "json_object" }, body_for("deepseek/deepseek-v4-pro", closed).response_format)
   end)
@@ -265,15 +260,13 @@ end)
 
 describe("embeddings", function()
   local function embedder(server, model)
-    return embeddings.new(
-      require("hippodb_agent.settings").load({
-        use_dotenv = false,
-        options = server:settings(
-          "openai/x",
-          { embedding_model = model, embedding_base_url = server.url, gemini_api_key = "gemini-key" }
-        ),
-      })
-    )
+    return embeddings.new(require("hippodb_agent.settings").load({
+      use_dotenv = false,
+      options = server:settings(
+        "openai/x",
+        { embedding_model = model, embedding_base_url = server.url, gemini_api_key = "gemini-key" }
+      ),
+    }))
   end
 
   for model, case in pairs({

@@ -129,15 +129,12 @@ describe("a stream", function()
 
   it("is repeated unseen if it fails before any text, with no arguments left over", function()
     local ran = {}
-    local rig <close> = models.rig(
-      {
-        { chunks = chunks({ fragment(0, "c", "a", '{"sku":') }) },
-        { thinking = "Hm", cut = true },
-        { call = "a", args = { sku = 2 } },
-        "Done",
-      },
-      { tools = { models.tool("a", ran) } }
-    )
+    local rig <close> = models.rig({
+      { chunks = chunks({ fragment(0, "c", "a", '{"sku":') }) },
+      { thinking = "Hm", cut = true },
+      { call = "a", args = { sku = 2 } },
+      "Done",
+    }, { tools = { models.tool("a", ran) } })
     assert.equal("Done", rig:chat().text)
     assert.same({ { "a", { sku = 2 } } }, ran)
     assert.same({ 1 }, rig:seen("stream_reset", "round")) -- for the thinking that was shown

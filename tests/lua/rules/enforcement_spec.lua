@@ -42,10 +42,17 @@ describe("a gate", function()
   end)
 
   it("judges the arguments as rules and hooks have left them", function()
-    local double = hard("double", "pre", ALWAYS,
-      { type = "set_field", field = "amount", value = { op = "mul", args = { { field = "amount" }, 2 } } })
-    local hook = hippo.hook({ name = "tip", on = "before_tool",
-      run = function(call) return call.args.tip and { args = { amount = 400 } } or nil end })
+    local double = hard(
+      "double",
+      "pre",
+      ALWAYS,
+      { type = "set_field", field = "amount", value = { op = "mul", args = { { field = "amount" }, 2 } } }
+    )
+    local hook = hippo.hook({
+      name = "tip",
+      on = "before_tool",
+      run = function(call) return call.args.tip and { args = { amount = 400 } } or nil end,
+    })
     local agent <close>, paid = open({ CAP, double }, nil, nil, { hooks = { hook } })
     assert.is_true(agent:try("pay", { amount = 300 })._hard_rule_blocked)
     assert.is_true(agent:try("pay", { amount = 1, tip = true })._hard_rule_blocked)
@@ -104,9 +111,14 @@ end)
 
 describe("a code rule", function()
   it("rejects and transforms", function()
-    local agent <close>, paid = open({ coded("pre", [[function rule(args, context)
+    local agent <close>, paid = open({
+      coded(
+        "pre",
+        [[function rule(args, context)
       if args.amount > 500 then return { action = "reject", reason = context.tool } end
-      return { action = "transform", payload = { amount = args.amount + 1 } } end]]) })
+      return { action = "transform", payload = { amount = args.amount + 1 } } end]]
+      ),
+    })
     assert.equal("pay", agent:try("pay", { amount = 900 }).reason)
     agent:try("pay", { amount = 1 })
     assert.same({ { amount = 2 } }, paid)

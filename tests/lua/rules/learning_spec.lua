@@ -73,8 +73,10 @@ describe("a hard rule that the model learns", function()
     local agent <close> = open()
     local result = agent:learn(WISH, compiled(CAP))
     assert.matches('"amount":{"type":"number"}', agent.asks[2].messages[1].text)
-    assert.same({ false, true, "cap", "gate", 1 },
-      { result.active, result.pending_approval, result.rule_id, result.phase, result.dry_run_cases_passed })
+    assert.same(
+      { false, true, "cap", "gate", 1 },
+      { result.active, result.pending_approval, result.rule_id, result.phase, result.dry_run_cases_passed }
+    )
     local _, turn = agent:try("memory_approve_rule", { label = "cap" })
     assert.matches('"value":500', turn.approvals[1].reason)
     assert.is_false(agent:blocks())
@@ -90,8 +92,10 @@ describe("a hard rule that the model learns", function()
     local concept = assert(agent:request("memory", listing)).concepts[1]
     local properties = concept.properties
     assert.same({ "WHEN: over 500\nTHEN: refuse", { "pay" } }, { concept.description, concept.tags })
-    assert.same({ "hard", "true", "cap", "1", "gate" },
-      { properties.enforcement, properties.active, properties.rule_id, properties.rule_version, properties.phase })
+    assert.same(
+      { "hard", "true", "cap", "1", "gate" },
+      { properties.enforcement, properties.active, properties.rule_id, properties.rule_version, properties.phase }
+    )
     assert.same(CAP, hippo.json.decode(properties.compiled_spec))
   end)
 

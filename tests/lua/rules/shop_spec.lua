@@ -8,7 +8,8 @@ local function new_backend()
   return function(request)
     posts[#posts + 1] = request.method == "POST" and request.json or nil
     return handler(request)
-  end, posts
+  end,
+    posts
 end
 
 local function open(backend, options)
@@ -94,8 +95,10 @@ describe("the commands", function()
   it("mask a stream, and report spans", function()
     assert.equal("<EMAIL_1> [CARD]\r\n<EMAIL_1>", run("a@b.io 4111111111111111\r\na@b.io", "mask", "--lines").stdout)
     assert.equal('{\n "city": "***"\n}\n', run('{\n "city": "Oslo"\n}\n', "mask", "--compliance", "gdpr").stdout)
-    assert.equal('{"spans":[{"type":"EMAIL_ADDRESS","start":3,"end":9}]}\n{"spans":[]}\n',
-      run('\239\187\191{"text":"\\u00e9 a@b.io"}\r\n\r\n{"text":""}', "mask", "--spans").stdout)
+    assert.equal(
+      '{"spans":[{"type":"EMAIL_ADDRESS","start":3,"end":9}]}\n{"spans":[]}\n',
+      run('\239\187\191{"text":"\\u00e9 a@b.io"}\r\n\r\n{"text":""}', "mask", "--spans").stdout
+    )
     local bad = run('{"text":""}\n[]', "mask", "--spans")
     assert.same({ 1, 'hippo: line 2: expected {"text": "..."}\n' }, { bad.code, bad.stderr })
     assert.matches("UTF%-16", run("\255\254a\0@\0", "mask").stderr)
@@ -127,7 +130,7 @@ describe("the commands", function()
 
   it("name the file and line of a bad rule", function()
     for problem, text in pairs({
-      ['cap.yaml:5: condition.op: unknown operator'] = CAP .. CAP:gsub('">"', "over"),
+      ["cap.yaml:5: condition.op: unknown operator"] = CAP .. CAP:gsub('">"', "over"),
       ['cap.yaml:5: "cap" is also the rule at'] = CAP .. CAP,
       ['cap.yaml:1: condition.field: pay has no parameter "amont"'] = CAP:gsub("amount", "amont"),
       ['cap.yaml:1: there is no tool named "pya"'] = CAP:gsub("pay", "pya"),

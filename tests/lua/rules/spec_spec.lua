@@ -42,8 +42,20 @@ describe("a condition", function()
 
   it("is not dodged by another spelling of a number", function()
     local over = { op = ">", field = "amount", value = 500 }
-    for _, amount in ipairs({ '"900"', '" 900 "', '"9e2"', '"0x384"', '"900 USD"', '"$900"', '"1,000"', "[900]",
-      '{"value":900}', "true", "100000000000000000000000", "1e400" }) do
+    for _, amount in ipairs({
+      '"900"',
+      '" 900 "',
+      '"9e2"',
+      '"0x384"',
+      '"900 USD"',
+      '"$900"',
+      '"1,000"',
+      "[900]",
+      '{"value":900}',
+      "true",
+      "100000000000000000000000",
+      "1e400",
+    }) do
       local payload = ('{"amount":%s}'):format(amount)
       assert.is_true(blocks(over, payload), amount)
       assert.is_true(blocks({ ["not"] = { op = "<=", field = "amount", value = 500 } }, payload), amount)
@@ -55,8 +67,12 @@ describe("a condition", function()
   end)
 
   it("combines, and compares one field with another", function()
-    local condition = { ["and"] = { { op = ">", field = "a", value = { op = "mul", args = { { field = "b" }, 2 } } },
-      { ["or"] = { { op = "==", field = "c", value = 1 }, { op = "==", field = "c", value = 2 } } } } }
+    local condition = {
+      ["and"] = {
+        { op = ">", field = "a", value = { op = "mul", args = { { field = "b" }, 2 } } },
+        { ["or"] = { { op = "==", field = "c", value = 1 }, { op = "==", field = "c", value = 2 } } },
+      },
+    }
     assert.is_true(blocks(condition, '{"a":101,"b":"50","c":2}'))
     assert.is_false(blocks(condition, '{"a":100,"b":"50","c":2}'))
     assert.is_false(blocks(condition, '{"a":101,"b":50,"c":3}'))
@@ -64,8 +80,14 @@ describe("a condition", function()
 
   it("looks at one row, or at every row", function()
     local payload = '{"items":[{"price":1},{"price":900}]}'
-    for path, expected in pairs({ ["items.0.price"] = false, ["items.1.price"] = true, ["items.*.price"] = true,
-      ["items[].price"] = true, ["items.price"] = true, ["items.5.price"] = false }) do
+    for path, expected in pairs({
+      ["items.0.price"] = false,
+      ["items.1.price"] = true,
+      ["items.*.price"] = true,
+      ["items[].price"] = true,
+      ["items.price"] = true,
+      ["items.5.price"] = false,
+    }) do
       assert.equal(expected, blocks({ op = ">", field = path, value = 500 }, payload), path)
     end
   end)
@@ -73,16 +95,26 @@ end)
 
 describe("an action", function()
   it("sets a field, making the objects on the way", function()
-    local value = { op = "concat", args = { { op = "upper", args = { { op = "trim", args = { { field = "s" } } } } },
-      { op = "div", args = { 1, 2 } }, { field = "none" } } }
-    assert.equal('{"s":" a ","x":{"y":"A0.5"}}', changed(ALWAYS, { type = "set_field", field = "x.y", value = value },
-      '{"s":" a ","x":3}'))
+    local value = {
+      op = "concat",
+      args = {
+        { op = "upper", args = { { op = "trim", args = { { field = "s" } } } } },
+        { op = "div", args = { 1, 2 } },
+        { field = "none" },
+      },
+    }
+    assert.equal(
+      '{"s":" a ","x":{"y":"A0.5"}}',
+      changed(ALWAYS, { type = "set_field", field = "x.y", value = value }, '{"s":" a ","x":3}')
+    )
   end)
 
   it("masks in each way, and adds no field", function()
     for strategy, expected in pairs({ redact = '"[REDACTED]"', keep_last_4 = '"**3456"', type_only = '"int"' }) do
-      assert.equal(('[{"n":%s},{}]'):format(expected),
-        changed(ALWAYS, { type = "mask_field", field = "n", strategy = strategy }, '[{"n":123456},{}]'))
+      assert.equal(
+        ('[{"n":%s},{}]'):format(expected),
+        changed(ALWAYS, { type = "mask_field", field = "n", strategy = strategy }, '[{"n":123456},{}]')
+      )
     end
   end)
 
@@ -92,8 +124,14 @@ describe("an action", function()
       masked,
       changed({ op = "==", field = "d", value = "hr" }, { type = "mask_field", field = "pay" }, rows)
     )
-    assert.equal('{"rows":' .. masked .. "}", changed({ op = "==", field = "rows.*.d", value = "hr" },
-      { type = "mask_field", field = "rows.*.pay" }, '{"rows":' .. rows .. "}"))
+    assert.equal(
+      '{"rows":' .. masked .. "}",
+      changed(
+        { op = "==", field = "rows.*.d", value = "hr" },
+        { type = "mask_field", field = "rows.*.pay" },
+        '{"rows":' .. rows .. "}"
+      )
+    )
   end)
 
   it("raises when arithmetic has no answer", function()

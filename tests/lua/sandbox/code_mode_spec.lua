@@ -42,8 +42,12 @@ describe("code mode", function()
       parameters = { amount = "number" },
       approval = function(args) return args.amount > 200 end,
     })
-    local cap = { id = "cap", trigger = { tool = "pay", phase = "gate" },
-      condition = { op = ">", field = "amount", value = 500 }, action = { type = "reject", message = "Too much." } }
+    local cap = {
+      id = "cap",
+      trigger = { tool = "pay", phase = "gate" },
+      condition = { op = ">", field = "amount", value = 500 },
+      action = { type = "reject", message = "Too much." },
+    }
     local agent <close> = open({ pay }, nil, { cap })
     assert.matches("no tool named", agent:run("tools.pay{ amount = 1 }", { tool_scopes = { "x" } }).error)
     assert.matches("Invalid arguments", agent:run("tools.pay{ amount = '1' }").error)
@@ -56,8 +60,10 @@ describe("code mode", function()
   it("says what had been done when a script fails or breaks a limit", function()
     local pay, paid = tool("pay", { ok = true })
     local agent <close> = open({ pay }, { code_mode_max_calls = 3, sandbox_cpu_ms = 30 })
-    assert.same({ error = "the script may make only 3 calls", calls_already_made = { pay = 3 } },
-      agent:run("while true do pcall(tools.pay) end"))
+    assert.same(
+      { error = "the script may make only 3 calls", calls_already_made = { pay = 3 } },
+      agent:run("while true do pcall(tools.pay) end")
+    )
     assert.equal(3, #paid)
     assert.matches("ran for longer", agent:run("while true do end").error)
     assert.matches("^script:2:", agent:run("\nreturn +").error)

@@ -41,8 +41,10 @@ describe("a sandbox", function()
   end)
 
   it("has only the allowed globals", function()
-    for name in ([[load loadfile dofile require package debug io os coroutine collectgarbage setmetatable getmetatable
-      xpcall warn _G string.dump ("").dump]]):gmatch("%S+") do
+    for name in
+      ([[load loadfile dofile require package debug io os coroutine collectgarbage setmetatable getmetatable
+      xpcall warn _G string.dump ("").dump]]):gmatch("%S+")
+    do
       assert.is_true(value_of("return " .. name .. " == nil"), name)
     end
   end)
@@ -72,9 +74,10 @@ describe("a sandbox", function()
     assert.equal("error", (box:resume(true, "1")))
   end)
 
-  it("refuses a tool call from a sort comparator", function()
-    fails("inside sort", "table.sort({ 1, 2 }, function() tools.a() end)")
-  end)
+  it(
+    "refuses a tool call from a sort comparator",
+    function() fails("inside sort", "table.sort({ 1, 2 }, function() tools.a() end)") end
+  )
 
   it("refuses ranges and lengths that would spin in C", function()
     fails("too many items", "table.move({}, 1, 1 << 60, 1)")
@@ -120,22 +123,28 @@ describe("the time limit stops", function()
   end)
 end)
 
-describe("the memory limit stops", function()
-  is_stopped("memory", {
-    ["a large string"] = "return ('x'):rep(1 << 30)",
-    ["a growing table"] = "local t = {} for i = 1, 1e9 do t[i] = i end",
-    ["a script that catches it"] = "pcall(string.rep, 'x', 1 << 30) print('survived')",
-    ["a doubling string"] = "local s = 'x' while true do pcall(function() s = s .. s end) end",
-  })
-end)
+describe(
+  "the memory limit stops",
+  function()
+    is_stopped("memory", {
+      ["a large string"] = "return ('x'):rep(1 << 30)",
+      ["a growing table"] = "local t = {} for i = 1, 1e9 do t[i] = i end",
+      ["a script that catches it"] = "pcall(string.rep, 'x', 1 << 30) print('survived')",
+      ["a doubling string"] = "local s = 'x' while true do pcall(function() s = s .. s end) end",
+    })
+  end
+)
 
-describe("the output limit stops", function()
-  is_stopped("output", {
-    ["printing"] = "while true do pcall(print, 'x') end",
-    ["a large result"] = "return ('x'):rep(1e6)",
-    ["tables that share their children"] = "local t = {} for _ = 1, 60 do t = { t, t } end return t",
-  })
-end)
+describe(
+  "the output limit stops",
+  function()
+    is_stopped("output", {
+      ["printing"] = "while true do pcall(print, 'x') end",
+      ["a large result"] = "return ('x'):rep(1e6)",
+      ["tables that share their children"] = "local t = {} for _ = 1, 60 do t = { t, t } end return t",
+    })
+  end
+)
 
 describe("metered patterns", function()
   local PROBE = [[
@@ -153,16 +162,38 @@ describe("metered patterns", function()
 
   it("agree with Lua's own", function()
     local atoms = {
-      "a", "b", ".", "%a", "%D", "%s", "[ab]", "[^a]", "[a-c%d]", "[]a]", "[a-]", "%(", "%b()", "%f[%w]", "()", "(a*)",
-      "(.-)", "((a)b?)", "(%w)%1", "$", "^", "%W", "[%]b]", "%.",
+      "a",
+      "b",
+      ".",
+      "%a",
+      "%D",
+      "%s",
+      "[ab]",
+      "[^a]",
+      "[a-c%d]",
+      "[]a]",
+      "[a-]",
+      "%(",
+      "%b()",
+      "%f[%w]",
+      "()",
+      "(a*)",
+      "(.-)",
+      "((a)b?)",
+      "(%w)%1",
+      "$",
+      "^",
+      "%W",
+      "[%]b]",
+      "%.",
     }
     local repeats, letters = { "", "", "", "*", "+", "-", "?" }, "aab c1()].-"
     local probe, compared = load(PROBE), 0
     math.randomseed(11)
     for _ = 1, 3000 do
-      local pattern = ("x"):rep(math.random(0, 4)):gsub(".", function()
-        return atoms[math.random(#atoms)] .. repeats[math.random(#repeats)]
-      end)
+      local pattern = ("x")
+        :rep(math.random(0, 4))
+        :gsub(".", function() return atoms[math.random(#atoms)] .. repeats[math.random(#repeats)] end)
       local text = ("x")
         :rep(math.random(0, 9))
         :gsub(".", function() return string.char(letters:byte(math.random(11))) end)

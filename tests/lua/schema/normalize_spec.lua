@@ -14,28 +14,32 @@ describe("normalizing a schema", function()
     assert.equal('{"default":[],"enum":[],"type":"array"}', sent({ type = "array", enum = {}, default = {} }))
   end)
 
-  it("keeps the order of decoded properties", function()
-    assert.equal('{"properties":{"z":{},"a":{}}}', sent(json.decode('{"properties":{"z":{},"a":{}}}')))
-  end)
+  it(
+    "keeps the order of decoded properties",
+    function() assert.equal('{"properties":{"z":{},"a":{}}}', sent(json.decode('{"properties":{"z":{},"a":{}}}'))) end
+  )
 
   it("expands the shorthand", function()
-    assert.same({
-      type = "object",
-      required = { "address", "id", "size" },
-      properties = {
-        id = { type = "string" },
-        tags = { type = "array", items = { type = "string" } },
-        note = { type = "string", description = "Why", maxLength = 9 },
-        size = { enum = { "S", "M" } },
-        address = { type = "object", properties = { city = { type = "string" } } },
+    assert.same(
+      {
+        type = "object",
+        required = { "address", "id", "size" },
+        properties = {
+          id = { type = "string" },
+          tags = { type = "array", items = { type = "string" } },
+          note = { type = "string", description = "Why", maxLength = 9 },
+          size = { enum = { "S", "M" } },
+          address = { type = "object", properties = { city = { type = "string" } } },
+        },
       },
-    }, schema.normalize({
-      id = "string",
-      tags = "string[]?",
-      note = { "string?", "Why", maxLength = 9 },
-      size = { enum = { "S", "M" } },
-      address = { city = "string?" },
-    }))
+      schema.normalize({
+        id = "string",
+        tags = "string[]?",
+        note = { "string?", "Why", maxLength = 9 },
+        size = { enum = { "S", "M" } },
+        address = { city = "string?" },
+      })
+    )
     assert.equal('{"properties":{},"type":"object"}', sent({}))
   end)
 
@@ -60,11 +64,19 @@ describe("normalizing a schema", function()
     assert.matches("contains itself", sent(endless))
   end)
 
-  it("names the keywords that are not enforced", function()
-    assert.same({ "format", "minimun" }, schema.unenforced({
-      type = "object",
-      ["x-order"] = 1,
-      properties = { odd = { description = "d", minimun = 1, items = { format = "email", default = { other = 1 } } } },
-    }))
-  end)
+  it(
+    "names the keywords that are not enforced",
+    function()
+      assert.same(
+        { "format", "minimun" },
+        schema.unenforced({
+          type = "object",
+          ["x-order"] = 1,
+          properties = {
+            odd = { description = "d", minimun = 1, items = { format = "email", default = { other = 1 } } },
+          },
+        })
+      )
+    end
+  )
 end)

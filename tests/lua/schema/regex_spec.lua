@@ -23,8 +23,13 @@ describe("a regular expression", function()
     assert.is_true(regex.compile("\\xff", "b"):test("\xff"))
   end)
 
-  it("gives up on runaway backtracking", function()
-    assert.same({ nil, "matching this text takes too much work" },
-      { regex.compile("^(a|aa)+$"):test(("a"):rep(80) .. "!") })
-  end)
+  it(
+    "gives up on runaway backtracking",
+    function()
+      assert.same(
+        { nil, "matching this text takes too much work" },
+        { regex.compile("^(a|aa)+$"):test(("a"):rep(80) .. "!") }
+      )
+    end
+  )
 end)

@@ -42,12 +42,17 @@ describe("validating against a JSON Schema", function()
     local pair = '{"items":[{"type":"string"}],"additionalItems":false}'
     assert.equal("[1]: is not allowed", verdict(pair, '["a",1]'))
     assert.equal("must be more than 0", verdict('{"minimum":0,"exclusiveMinimum":true}', "0"))
-    assert.equal('missing required property "b", since "a" is given',
-      verdict('{"dependencies":{"a":["b"]}}', '{"a":1}'))
+    assert.equal(
+      'missing required property "b", since "a" is given',
+      verdict('{"dependencies":{"a":["b"]}}', '{"a":1}')
+    )
     assert.matches("expected string", verdict('{"$ref":"#s","definitions":{"s":{"$id":"#s","type":"string"}}}', "1"))
     assert.is_true(verdict('{"type":"string","nullable":true}', "null"))
-    assert.is_true(verdict([[{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/definitions/any",
-      "type":"string","definitions":{"any":{}}}]], "1"))
+    assert.is_true(verdict(
+      [[{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/definitions/any",
+      "type":"string","definitions":{"any":{}}}]],
+      "1"
+    ))
   end)
 
   it("reads patterns as ECMA-262 does", function()
@@ -107,8 +112,10 @@ describe("dropping nulls", function()
   it("drops only those of optional properties that do not allow null", function()
     local fields = [[{"required":["id"],"properties":{"id":{"type":"string"},"tag":{"type":"string"},
       "note":{"type":["string","null"]},"any":{},"rows":{"items":{"type":"integer"}}}}]]
-    assert.equal('{"id":null,"note":null,"any":null,"rows":[1,null,3]}',
-      dropped(fields, '{"id":null,"tag":null,"note":null,"any":null,"rows":[1,null,3]}'))
+    assert.equal(
+      '{"id":null,"note":null,"any":null,"rows":[1,null,3]}',
+      dropped(fields, '{"id":null,"tag":null,"note":null,"any":null,"rows":[1,null,3]}')
+    )
   end)
 
   it("follows references, lists and alternatives", function()

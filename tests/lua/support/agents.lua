@@ -69,10 +69,11 @@ end
 -- A list of events, and the listener that fills it. `react` maps a type to a function.
 function M.events(react)
   local seen = {}
-  return seen, function(event)
-    seen[#seen + 1], seen[event.type] = event, event
-    if react and react[event.type] then react[event.type](event) end
-  end
+  return seen,
+    function(event)
+      seen[#seen + 1], seen[event.type] = event, event
+      if react and react[event.type] then react[event.type](event) end
+    end
 end
 
 function M.pluck(list, field)

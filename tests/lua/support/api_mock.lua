@@ -11,7 +11,10 @@ function M.listen(answers, strict)
     port = 0,
     handler = function(request, response)
       table.insert(mock.requests, {
-        method = request.method, target = request.target, headers = request.headers, body = request.body,
+        method = request.method,
+        target = request.target,
+        headers = request.headers,
+        body = request.body,
       })
       local answer = (answers or {})[request.path]
       response:send(not answer and strict and 404 or 200, answer or '{"ok":true}')

@@ -56,16 +56,25 @@ end
 -- Each turn must stand whole and in its place: the message, the call, its result, the reply.
 local function check_history(front, where, turns, fleet, fault)
   local history = assert(front:history(where))
-  if #history ~= 4 * #turns then return fault("%s has %d messages for %d turns", where.conversation, #history, #turns) end
+  if #history ~= 4 * #turns then
+    return fault("%s has %d messages for %d turns", where.conversation, #history, #turns)
+  end
   local unknown = 0
   for n, turn in ipairs(turns) do
     local asked, called, result, reply = table.unpack(history, 4 * n - 3, 4 * n)
     local is_unknown = result.text:find("Outcome unknown", 1, true)
-    local is_whole = asked.text == "write " .. turn.id and asked.turn == n and reply.turn == n
-      and called.calls and called.calls[1].arguments:find(turn.id, 1, true)
+    local is_whole = asked.text == "write " .. turn.id
+      and asked.turn == n
+      and reply.turn == n
+      and called.calls
+      and called.calls[1].arguments:find(turn.id, 1, true)
       and (is_unknown or result.text:find(turn.id, 1, true))
-    if not is_whole then fault("%s is not in its place: %s", turn.id, hippo.json.encode({ asked, called, result, reply })) end
-    if reply.text ~= turn.result.text then fault("%s: the sender got %q, not %q", turn.id, turn.result.text, reply.text) end
+    if not is_whole then
+      fault("%s is not in its place: %s", turn.id, hippo.json.encode({ asked, called, result, reply }))
+    end
+    if reply.text ~= turn.result.text then
+      fault("%s: the sender got %q, not %q", turn.id, turn.result.text, reply.text)
+    end
     local runs = fleet.runs[turn.id] or 0
     if runs > 1 or runs == 0 and not is_unknown then fault("the write of %s ran %d times", turn.id, runs) end
     unknown = unknown + (is_unknown and 1 or 0)
@@ -88,7 +97,9 @@ function M.run(options)
     hippo.sleep(delay(0, options.model_ms))
   end
   local front, slots = fleet:front(), {}
-  for slot = 1, WORKERS do slots[slot] = fleet:add_worker() end
+  for slot = 1, WORKERS do
+    slots[slot] = fleet:add_worker()
+  end
 
   local conversations, next_one, began_ms = {}, 0, monotonic_ms()
   local function converse()
@@ -98,8 +109,14 @@ function M.run(options)
       conversations[where] = turns
       for n = 1, TURNS_PER_CONVERSATION do -- all at once, so that only the queue keeps their order
         local turn = { id = ("%s-%02d"):format(where.conversation, n), endings = 0 }
-        turn.running = front:start("write " .. turn.id, { user = where.user, conversation = where.conversation,
-          on_event = function(event) turn.endings = turn.endings + (event.type == "turn_end" and 1 or 0) end })
+        turn.running = front:start(
+          "write " .. turn.id,
+          {
+            user = where.user,
+            conversation = where.conversation,
+            on_event = function(event) turn.endings = turn.endings + (event.type == "turn_end" and 1 or 0) end,
+          }
+        )
         turns[n] = turn
       end
       for _, turn in ipairs(turns) do
@@ -114,8 +131,12 @@ function M.run(options)
     local _ <close> = hippo.spawn(trouble_workers, fleet, slots, random_source(options.seed), count)
     local _ <close> = hippo.spawn(trouble_servers, cluster, random_source(options.seed + 1), count)
     local talkers = {}
-    for i = 1, options.conversations do talkers[i] = hippo.spawn(converse) end
-    for _, talker in ipairs(talkers) do talker:wait() end
+    for i = 1, options.conversations do
+      talkers[i] = hippo.spawn(converse)
+    end
+    for _, talker in ipairs(talkers) do
+      talker:wait()
+    end
   end
   counts.seconds = (monotonic_ms() - began_ms) // 1000
 
@@ -124,7 +145,9 @@ function M.run(options)
     worker:kill("CONT")
     worker:kill("TERM")
   end
-  for _, worker in ipairs(slots) do worker:wait(60000) end
+  for _, worker in ipairs(slots) do
+    worker:wait(60000)
+  end
   fleet:add_worker()
   require("support.processes").wait_until(function() return front:request("describe") end)
   for where, turns in pairs(conversations) do

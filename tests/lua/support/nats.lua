@@ -61,7 +61,10 @@ local function prepare(config, jetstream)
   config = ("listen: 127.0.0.1:%d\n%s\n"):format(port, config or "")
   if jetstream then config = config .. ("jetstream { store_dir: %q }\n"):format(folder) end
   assert(fs.write_private(folder .. "/nats.conf", config))
-  return setmetatable({ folder = folder, log = folder .. "/log", port = port, url = "nats://127.0.0.1:" .. port }, Server)
+  return setmetatable(
+    { folder = folder, log = folder .. "/log", port = port, url = "nats://127.0.0.1:" .. port },
+    Server
+  )
 end
 
 -- `options.config` is more of the server's configuration.
@@ -79,7 +82,9 @@ function M.cluster(size)
   end
   local cluster = setmetatable({}, {
     __close = function(servers)
-      for _, server in ipairs(servers) do server:close() end
+      for _, server in ipairs(servers) do
+        server:close()
+      end
     end,
   })
   for i = 1, size do
@@ -88,14 +93,18 @@ function M.cluster(size)
     cluster[i]:launch()
     urls[i] = cluster[i].url
   end
-  for _, server in ipairs(cluster) do server:ready() end
+  for _, server in ipairs(cluster) do
+    server:ready()
+  end
   cluster.url = table.concat(urls, ",")
   return cluster
 end
 
 function M.address(url, more)
   local settings = { network_nats_url = url }
-  for name, value in pairs(more or {}) do settings["network_nats_" .. name] = value end
+  for name, value in pairs(more or {}) do
+    settings["network_nats_" .. name] = value
+  end
   return assert(address.from_settings(settings, "network_nats"))
 end
 

@@ -13,7 +13,9 @@ local function nkey(bytes)
   local crc, text, held, bits = 0, {}, 0, 0
   for i = 1, #bytes do
     crc = crc ~ bytes:byte(i) << 8
-    for _ = 1, 8 do crc = (crc << 1 ~ (crc & 0x8000 ~= 0 and 0x1021 or 0)) & 0xffff end
+    for _ = 1, 8 do
+      crc = (crc << 1 ~ (crc & 0x8000 ~= 0 and 0x1021 or 0)) & 0xffff
+    end
   end
   bytes = bytes .. string.pack("<I2", crc)
   for i = 1, #bytes + 1 do
@@ -41,15 +43,14 @@ local function new_key(kind)
   return { secret = secret, id = nkey(string.char(kind) .. public), seed = seed }
 end
 
-local function base64url(bytes)
-  return (crypto.base64(bytes):gsub("[+/=]", { ["+"] = "-", ["/"] = "_", ["="] = "" }))
-end
+local function base64url(bytes) return (crypto.base64(bytes):gsub("[+/=]", { ["+"] = "-", ["/"] = "_", ["="] = "" })) end
 
 local function jwt(issuer, subject, claims)
   claims.version = 2
   local body = hippo.json.encode({ iss = issuer.id, sub = subject.id, iat = os.time(), nats = claims })
   local signed = base64url('{"typ":"JWT","alg":"ed25519-nkey"}') .. "." .. base64url(body)
-  local signature = openssl(issuer.secret, signed, "pkeyutl", "-sign", "-rawin", "-keyform", "DER", "-inkey", "key", "-in", "input")
+  local signature =
+    openssl(issuer.secret, signed, "pkeyutl", "-sign", "-rawin", "-keyform", "DER", "-inkey", "key", "-in", "input")
   return signed .. "." .. base64url(signature)
 end
 

@@ -114,15 +114,11 @@ function DIALECTS.responses(reply)
     events[#events + 1], items[#items + 1] = { type = "response.output_item.done", item = item }, item
   end
   if reply.thinking then
-    add(
-      {
-        type = "reasoning",
-        encrypted_content = reply.signature,
-        summary = { { type = "summary_text", text = reply.thinking } },
-      },
-      "reasoning_summary_text",
-      reply.thoughts
-    )
+    add({
+      type = "reasoning",
+      encrypted_content = reply.signature,
+      summary = { { type = "summary_text", text = reply.thinking } },
+    }, "reasoning_summary_text", reply.thoughts)
   end
   if reply.deltas[1] then
     add({ type = "message", content = { { type = "output_text", text = reply.text } } }, "output_text", reply.deltas)

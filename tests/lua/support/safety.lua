@@ -56,8 +56,6 @@ function M.sent(agent)
 end
 
 -- The bytes of every file under a folder.
-function M.stored(folder)
-  return assert(hippo.exec({ "find", folder, "-type", "f", "-exec", "cat", "{}", "+" })).stdout
-end
+function M.stored(folder) return assert(hippo.exec({ "find", folder, "-type", "f", "-exec", "cat", "{}", "+" })).stdout end
 
 return M

@@ -19,7 +19,14 @@ local function sample(turns)
       others = others + 1
     end
   end
-  print(hippo.json.encode({ turns = turns, rss_kb = tonumber(status:match("RssAnon:%s*(%d+)")), sockets = sockets, files = others }))
+  print(
+    hippo.json.encode({
+      turns = turns,
+      rss_kb = tonumber(status:match("RssAnon:%s*(%d+)")),
+      sockets = sockets,
+      files = others,
+    })
+  )
   io.stdout:flush()
 end
 
@@ -33,7 +40,10 @@ local function take_turn(agent, n)
     end,
   })
   local turn = running:wait()
-  local expected = kind == "complete" and "completed" or kind == "fail" and "failed" or n % 2 == 0 and "stopped" or "cancelled"
+  local expected = kind == "complete" and "completed"
+    or kind == "fail" and "failed"
+    or n % 2 == 0 and "stopped"
+    or "cancelled"
   assert(turn.status == expected, ("turn %d is %s: %s"):format(n, turn.status, turn.error))
 end
 
@@ -79,7 +89,8 @@ function M.run(total, on_sample)
       open = response:wait_closed(600000) and open - 1 or open
     end,
   }))
-  local settings = { model = "openai/soak", llm_api_key = "k", llm_base_url = server.url .. "/v1", data_dir = fs.mkdtemp() }
+  local settings =
+    { model = "openai/soak", llm_api_key = "k", llm_base_url = server.url .. "/v1", data_dir = fs.mkdtemp() }
   local script = "require('support.soak').drive(hippo.json.decode(arg[1]), tonumber(arg[2]))"
   local argv = { os.getenv("HIPPO"), "lua", "-", hippo.json.encode(settings), tostring(total) }
   local child <close> = assert(hippo.exec(argv, { stdin = script, stream = true }))

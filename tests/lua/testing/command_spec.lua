@@ -43,8 +43,11 @@ end
 local function shop(model, backend)
   local env = "MODEL=openai/gpt-4o-mini\nLLM_BASE_URL=%s\nLLM_API_KEY=model-key-123\n"
     .. "SHOP_URL=%s\nSHOP_TOKEN=shop-token-456\n"
-  return folders.with({ ["agent.lua"] = AGENT, ["spec/scenarios.yaml"] = SCENARIOS,
-    [".env"] = env:format(model.url, backend.url) })
+  return folders.with({
+    ["agent.lua"] = AGENT,
+    ["spec/scenarios.yaml"] = SCENARIOS,
+    [".env"] = env:format(model.url, backend.url),
+  })
 end
 
 describe("hippo test", function()
@@ -59,19 +62,22 @@ describe("hippo test", function()
     assert.same({ 0, "1 success" }, { filtered.code, filtered.stdout:match("%d+ success") })
   end)
 
-  it("fails when there is nothing to test", function()
-    assert.matches("nothing to test", test(folders.with({ ["agent.lua"] = AGENT })).stderr)
-  end)
+  it(
+    "fails when there is nothing to test",
+    function() assert.matches("nothing to test", test(folders.with({ ["agent.lua"] = AGENT })).stderr) end
+  )
 
   it("reports passes, rounds, tokens and cost against a live model", function()
-    local model <close> = provider.start({ ANSWERS[1], ANSWERS[2],
-      { text = "No.", usage = { input = 5, output = 1 } } })
+    local model <close> =
+      provider.start({ ANSWERS[1], ANSWERS[2], { text = "No.", usage = { input = 5, output = 1 } } })
     local backend <close> = api_mock.listen()
     local folder = shop(model, backend)
     local result = test(folder, "--live", "--json")
     local report = assert(hippo.json.decode(result.stdout), result.stderr)
-    assert.same({ 1, {}, { "order_cancel was not called" } },
-      { result.code, report.outcomes[1].failures, report.outcomes[2].failures })
+    assert.same(
+      { 1, {}, { "order_cancel was not called" } },
+      { result.code, report.outcomes[1].failures, report.outcomes[2].failures }
+    )
     assert.is_true(report.totals.cost > 0)
     report.totals.cost = nil
     assert.same({ scenarios = 2, passed = 1, rounds = 3, input_tokens = 305, output_tokens = 31 }, report.totals)
@@ -133,12 +139,15 @@ describe("a scenario", function()
   end
 
   it("fails for each expectation that is not met", function()
-    local found = failures("- {message: m, tools: order_get, not_tools: order_get,"
-      .. " reply: {contains: a.c, lacks: ÉTÉ, matches: ^x}}",
-      { ANSWERS[1], "abc été" })
+    local found = failures(
+      "- {message: m, tools: order_get, not_tools: order_get," .. " reply: {contains: a.c, lacks: ÉTÉ, matches: ^x}}",
+      { ANSWERS[1], "abc été" }
+    )
     assert.matches("^order_get failed: .*down", table.remove(found, 1))
-    assert.same({ "order_get was called", 'the reply contains "ÉTÉ"', "the reply does not match ^x",
-      'the reply lacks "a.c"' }, found)
+    assert.same(
+      { "order_get was called", 'the reply contains "ÉTÉ"', "the reply does not match ^x", 'the reply lacks "a.c"' },
+      found
+    )
   end)
 
   it("approves nothing unless it says so", function()

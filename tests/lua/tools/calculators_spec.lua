@@ -98,10 +98,7 @@ describe("the calculators", function()
     )
     assert.equal(0, loan.yearly_schedule[30].remaining_balance)
     assert.equal(100, calc("loan_emi", { principal = 1200, annual_rate = 0, tenure_months = 12 }).monthly_emi)
-    assert.matches(
-      "tenure_months",
-      refusal("loan_emi", { principal = 1, annual_rate = 1, tenure_months = 1 << 40 })
-    )
+    assert.matches("tenure_months", refusal("loan_emi", { principal = 1, annual_rate = 1, tenure_months = 1 << 40 }))
   end)
 
   it("compare a budget", function()

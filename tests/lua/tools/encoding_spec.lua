@@ -65,10 +65,14 @@ describe("encoding a request", function()
     end
     assert.same({ "application/json", '{"note":null}' }, body({ json = { note = json.null } }))
     assert.same({ "application/json", "false" }, body({ json = false }))
-    assert.same({ "application/x-www-form-urlencoded", "a=1%262&b=x&b=y%2Cz" },
-      body({ form = { a = "1&2", b = list } }))
-    assert.same({ "image/png", "\0\1" }, body({ body = { content = "AAE=", encoding = "base64" },
-      content_type = "image/png" }))
+    assert.same(
+      { "application/x-www-form-urlencoded", "a=1%262&b=x&b=y%2Cz" },
+      body({ form = { a = "1&2", b = list } })
+    )
+    assert.same(
+      { "image/png", "\0\1" },
+      body({ body = { content = "AAE=", encoding = "base64" }, content_type = "image/png" })
+    )
     assert.same({}, body({}))
     assert.matches("both json and form", problem("/", { json = {}, form = {} }))
   end)
@@ -78,13 +82,30 @@ describe("encoding a request", function()
       multipart = { a = { filename = 'x"\r\n.txt', content = "hi" }, meta = { n = 1 }, tag = { "p", "q" } },
     }))
     local boundary = headers["content-type"]:match("^multipart/form%-data; boundary=(.+)")
-    assert.equal(table.concat({
-      "--B", 'Content-Disposition: form-data; name="meta"', "Content-Type: application/json", "", '{"n":1}',
-      "--B", 'Content-Disposition: form-data; name="tag"', "", "p",
-      "--B", 'Content-Disposition: form-data; name="tag"', "", "q",
-      "--B", 'Content-Disposition: form-data; name="a"; filename="x%22%0D%0A.txt"',
-      "Content-Type: application/octet-stream", "", "hi",
-      "--B--", "",
-    }, "\r\n"), (body:gsub(boundary:gsub("%p", "%%%0"), "B")))
+    assert.equal(
+      table.concat({
+        "--B",
+        'Content-Disposition: form-data; name="meta"',
+        "Content-Type: application/json",
+        "",
+        '{"n":1}',
+        "--B",
+        'Content-Disposition: form-data; name="tag"',
+        "",
+        "p",
+        "--B",
+        'Content-Disposition: form-data; name="tag"',
+        "",
+        "q",
+        "--B",
+        'Content-Disposition: form-data; name="a"; filename="x%22%0D%0A.txt"',
+        "Content-Type: application/octet-stream",
+        "",
+        "hi",
+        "--B--",
+        "",
+      }, "\r\n"),
+      (body:gsub(boundary:gsub("%p", "%%%0"), "B"))
+    )
   end)
 end)

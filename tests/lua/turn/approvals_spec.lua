@@ -18,7 +18,8 @@ end
 describe("an approval", function()
   it("holds for one call, once", function()
     local ran = {}
-    local agent <close> = open(ran, { { calls = { { call = "look" }, refund(5), refund(900), { call = "note" } } }, "Done" })
+    local agent <close> =
+      open(ran, { { calls = { { call = "look" }, refund(5), refund(900), { call = "note" } } }, "Done" })
     local turn = agent:chat("Go")
     assert.equal("waiting", turn.status)
     assert.same({ { amount = 5 }, { amount = 900 } }, agents.pluck(turn.approvals, "args"))
@@ -93,7 +94,8 @@ describe("an approval", function()
   it("is followed by the gates again, and is asked anew for other arguments", function()
     local ran = {}
     local agent <close> = open(ran, { refund(5), "Ok" }, nil, function(_, ctx) return ctx.data.verdict end)
-    local turn = agent:decide(agent:chat("Go").approvals[1].id, { approve = true, data = { verdict = { args = { amount = 6 } } } })
+    local turn =
+      agent:decide(agent:chat("Go").approvals[1].id, { approve = true, data = { verdict = { args = { amount = 6 } } } })
     assert.same({ "waiting", 6 }, { turn.status, turn.approvals[1].args.amount })
     turn = agent:decide(turn.approvals[1].id, { approve = true, data = { verdict = { reject = "Closed." } } })
     assert.equal("Closed.", turn.calls[1].result.error)

@@ -6,15 +6,18 @@ local function open(ran, hooks, script)
   for i, hook in ipairs(hooks) do
     list[i] = hippo.hook({ name = "hook" .. i, on = hook[1], run = hook[2], tools = hook.tools })
   end
-  local tools = { agents.recorder("order_pay", ran, { parameters = { amount = "number" } }), agents.recorder("other", ran) }
+  local tools =
+    { agents.recorder("order_pay", ran, { parameters = { amount = "number" } }), agents.recorder("other", ran) }
   return agents.open({ tools = tools, hooks = list }, script)
 end
 
 describe("a hook", function()
   it("can reject, rewrite or answer the calls that it applies to", function()
     local ran = {}
-    local verdicts = { { reject = "No." }, { args = { amount = 20 } }, { result = "cached" }, { args = { amount = "lots" } } }
-    local agent <close> = open(ran, { { "before_tool", function(call) return verdicts[call.args.amount] end, tools = { "order_" } } })
+    local verdicts =
+      { { reject = "No." }, { args = { amount = 20 } }, { result = "cached" }, { args = { amount = "lots" } } }
+    local agent <close> =
+      open(ran, { { "before_tool", function(call) return verdicts[call.args.amount] end, tools = { "order_" } } })
     assert.equal("No.", select(2, agent:call("order_pay", { amount = 1 })).message)
     assert.equal("cached", agent:call("order_pay", { amount = 3 }))
     assert.equal("invalid_arguments", select(2, agent:call("order_pay", { amount = 4 })).code)

@@ -16,7 +16,10 @@ describe("ending a turn early", function()
 
     it("by " .. how .. " before the first call runs nothing", function()
       local ran = {}
-      local agent <close> = agents.open({ tools = { agents.recorder("a", ran), agents.recorder("b", ran), agents.recorder("c", ran) } }, { THREE, "Ok" })
+      local agent <close> = agents.open(
+        { tools = { agents.recorder("a", ran), agents.recorder("b", ran), agents.recorder("c", ran) } },
+        { THREE, "Ok" }
+      )
       local _, on_event = agents.events({ llm_response = function() agent[how](agent) end })
       assert.equal(status, agent:chat("Go", { on_event = on_event }).status)
       assert.equal("completed", agent:chat("Again").status)
@@ -27,8 +30,12 @@ describe("ending a turn early", function()
     end)
 
     it("by " .. how .. " after the last call keeps every result", function()
-      local agent <close> = agents.open({ tools = { agents.recorder("a", {}), agents.recorder("b", {}), agents.recorder("c", {}) } }, { THREE, "Ok" })
-      local _, on_event = agents.events({ tool_result = function(event) return event.tool == "c" and agent[how](agent) end })
+      local agent <close> = agents.open(
+        { tools = { agents.recorder("a", {}), agents.recorder("b", {}), agents.recorder("c", {}) } },
+        { THREE, "Ok" }
+      )
+      local _, on_event =
+        agents.events({ tool_result = function(event) return event.tool == "c" and agent[how](agent) end })
       assert.equal(status, agent:chat("Go", { on_event = on_event }).status)
       agent:chat("Again")
       assert.same({ "a done", "b done", "c done" }, results(agent))
@@ -52,11 +59,15 @@ describe("ending a turn early", function()
     local how, atomic, expected = table.unpack(case)
     it(("by %s during a call that is %s"):format(how, atomic and "atomic" or "not atomic"), function()
       local ran, agent = {}, nil
-      local b = hippo.tool({ name = "b", atomic = atomic, run = function()
-        agent[how](agent)
-        hippo.sleep(5)
-        return "b done"
-      end })
+      local b = hippo.tool({
+        name = "b",
+        atomic = atomic,
+        run = function()
+          agent[how](agent)
+          hippo.sleep(5)
+          return "b done"
+        end,
+      })
       agent = agents.open({ tools = { agents.recorder("a", ran), b, agents.recorder("c", ran) } }, { THREE, "Ok" })
       local _ <close> = agent
       agent:chat("Go")
@@ -72,7 +83,11 @@ describe("ending a turn early", function()
   it("leaves a valid history wherever the signal lands", function()
     local function nap() hippo.sleep(0) end
     local role = {
-      tools = { hippo.tool({ name = "a", effect = "read", run = nap }), hippo.tool({ name = "b", effect = "read", run = nap }), hippo.tool({ name = "c", run = nap, approval = nap }) },
+      tools = {
+        hippo.tool({ name = "a", effect = "read", run = nap }),
+        hippo.tool({ name = "b", effect = "read", run = nap }),
+        hippo.tool({ name = "c", run = nap, approval = nap }),
+      },
       hooks = {},
       builtins = { "memory", "clock" },
       settings = { memory = true, enable_data_gateway = true, enable_tool_discovery = true },
@@ -80,9 +95,13 @@ describe("ending a turn early", function()
     for i, on in ipairs({ "turn_start", "before_model", "before_tool", "after_tool", "turn_end" }) do
       role.hooks[i] = hippo.hook({ name = on, on = on, run = nap })
     end
-    local agent <close> = agents.open(role, function(ask)
-      return agents.merge(ask.messages[#ask.messages].text == "Go" and THREE or { text = "Ok" }, { delay_ms = 0 })
-    end, { data_dir = require("support.folders").with({}) })
+    local agent <close> = agents.open(
+      role,
+      function(ask)
+        return agents.merge(ask.messages[#ask.messages].text == "Go" and THREE or { text = "Ok" }, { delay_ms = 0 })
+      end,
+      { data_dir = require("support.folders").with({}) }
+    )
     for _, how in ipairs({ "stop", "cancel" }) do
       local statuses = {}
       for passes = 0, math.huge do
@@ -104,11 +123,14 @@ describe("ending a turn early", function()
 
   it("by closing the agent cancels its tool and still reports the end", function()
     local begun, closed
-    local nap = hippo.tool({ name = "nap", run = function()
-      local _ <close> = setmetatable({}, { __close = function() closed = true end })
-      begun = true
-      hippo.sleep(60000)
-    end })
+    local nap = hippo.tool({
+      name = "nap",
+      run = function()
+        local _ <close> = setmetatable({}, { __close = function() closed = true end })
+        begun = true
+        hippo.sleep(60000)
+      end,
+    })
     local agent = agents.open({ tools = { nap } }, { { call = "nap" } })
     local running, queued = agent:start("Go"), agent:start("Next")
     wait_until(function() return begun end)
@@ -121,7 +143,10 @@ end)
 
 describe("a busy conversation", function()
   it("takes its messages in order, and refuses those past its limit", function()
-    local agent <close> = agents.open({ settings = { max_queued_turns = 2 } }, function() return { text = "Ok", delay_ms = 1 } end)
+    local agent <close> = agents.open(
+      { settings = { max_queued_turns = 2 } },
+      function() return { text = "Ok", delay_ms = 1 } end
+    )
     local running = {}
     for n = 1, 4 do
       running[n] = agent:start("Message " .. n)
@@ -135,7 +160,8 @@ describe("a busy conversation", function()
 
   it("lets a queued message be withdrawn, and stops all at once", function()
     local agent <close> = agents.open({}, function() return { delay_ms = 60000 } end)
-    local first, second, other = agent:start("One"), agent:start("Two"), agent:start("Three", { conversation = "other" })
+    local first, second, other =
+      agent:start("One"), agent:start("Two"), agent:start("Three", { conversation = "other" })
     second:stop()
     assert.equal("stopped", second:wait().status)
     assert.is_false(first:done())
@@ -145,12 +171,20 @@ describe("a busy conversation", function()
 end)
 
 describe("a stuck tool", function()
-  for name, run in pairs({ waits = function() task.signal():wait() end, spins = function() repeat until false end }) do
+  for name, run in pairs({
+    waits = function() task.signal():wait() end,
+    spins = function()
+      repeat
+      until false
+    end,
+  }) do
     it("that " .. name .. " ends at its limit, while others are served", function()
-      local role = { tools = { hippo.tool({ name = "stuck", timeout_ms = 300, run = run }) }, settings = { watchdog_ms = 50 } }
-      local agent <close> = agents.open(role, function(ask)
-        return ask.messages[#ask.messages].text == "Stick" and { call = "stuck" } or "Ok"
-      end)
+      local role =
+        { tools = { hippo.tool({ name = "stuck", timeout_ms = 300, run = run }) }, settings = { watchdog_ms = 50 } }
+      local agent <close> = agents.open(
+        role,
+        function(ask) return ask.messages[#ask.messages].text == "Stick" and { call = "stuck" } or "Ok" end
+      )
       local stuck = agent:start("Stick", { conversation = "stuck" })
       assert.equal("completed", agent:chat("Hello").status)
       local turn = stuck:wait()

@@ -33,7 +33,8 @@ local function kill_after(dir, hang_in, should_kill)
 end
 
 local function reopen(dir, ran, script)
-  local tools = { agents.recorder("invoice_create", ran), agents.recorder("stock_get", ran), agents.recorder("mail_send", ran) }
+  local tools =
+    { agents.recorder("invoice_create", ran), agents.recorder("stock_get", ran), agents.recorder("mail_send", ran) }
   return agents.open({ tools = tools }, script, { data_dir = dir })
 end
 
@@ -78,7 +79,11 @@ describe("the journal", function()
 
   it("answers a repeated request from storage, also beyond the history window", function()
     local ran = {}
-    local agent <close> = reopen(folders.with({}), ran, function(_, n) return n == 1 and { call = "mail_send" } or "Reply " .. n end)
+    local agent <close> = reopen(
+      folders.with({}),
+      ran,
+      function(_, n) return n == 1 and { call = "mail_send" } or "Reply " .. n end
+    )
     agent:chat("Mail", { request_id = "r1" })
     for _ = 1, 8 do
       agent:chat("More")
@@ -91,7 +96,8 @@ describe("the journal", function()
   it("sends the same earlier messages from a fresh process", function()
     local dir, sent = folders.with({}), {}
     for run = 1, 2 do
-      local agent <close> = reopen(dir, {}, run == 1 and { { call = "stock_get", args = '{"b":1, "a":2}' }, "One", "Two" } or { "Three" })
+      local agent <close> =
+        reopen(dir, {}, run == 1 and { { call = "stock_get", args = '{"b":1, "a":2}' }, "One", "Two" } or { "Three" })
       if run == 1 then agent:chat("First") end
       agent:chat("Next")
       sent[run] = hippo.json.encode({ table.unpack(agent.asks[#agent.asks].messages, 1, 5) })
@@ -145,7 +151,10 @@ describe("the journal", function()
     local dir = folders.with({ ["journal/test.db"] = assert(files.read("tests/fixtures/journal-1.db")) })
     local agent <close> = reopen(dir, ran, { "Mailed" })
     local where = { user = "u7", conversation = "c1" }
-    assert.same({ "Grüße", "", "stock_get done", "In stock", "Mail it", "" }, agents.pluck(agent:history(where), "text"))
+    assert.same(
+      { "Grüße", "", "stock_get done", "In stock", "Mail it", "" },
+      agents.pluck(agent:history(where), "text")
+    )
     assert.equal("In stock", agent:chat("Grüße", agents.merge(where, { request_id = "r1" })).text)
     assert.equal("Mailed", agent:decide(agent:approvals()[1].id, { approve = true }).text)
     assert.same({ copies = 2 }, ran.mail_send)

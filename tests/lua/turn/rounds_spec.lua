@@ -5,19 +5,33 @@ local function last(list) return list[#list] end
 
 describe("a turn", function()
   it("reports its rounds in order, and joins what the model said", function()
-    local script = { { text = "Looking. ", call = "get", args = { q = ("x"):rep(300) }, usage = { input = 5 }, cost = 1 }, { text = "Found", usage = { input = 7 }, cost = 2 } }
+    local script = {
+      { text = "Looking. ", call = "get", args = { q = ("x"):rep(300) }, usage = { input = 5 }, cost = 1 },
+      { text = "Found", usage = { input = 7 }, cost = 2 },
+    }
     local agent <close> = agents.open({ tools = { agents.recorder("get", {}) } }, script)
     local seen, on_event = agents.events()
     local turn = agent:chat("Go", { conversation = "c1", on_event = on_event })
     assert.same({
-      "round_start", "text_delta", "llm_response", "tool_start", "tool_result",
-      "round_start", "text_delta", "llm_response", "response", "turn_end",
+      "round_start",
+      "text_delta",
+      "llm_response",
+      "tool_start",
+      "tool_result",
+      "round_start",
+      "text_delta",
+      "llm_response",
+      "response",
+      "turn_end",
     }, agents.pluck(seen, "type"))
     for _, event in ipairs(seen) do
       assert.same({ "c1", 1 }, { event.conversation, event.turn_id })
     end
     assert.equal(("x"):rep(200) .. "...", seen.tool_start.input.q)
-    assert.same({ "completed", "Looking.\n\nFound", 2, { "get" }, 12, 3 }, { turn.status, turn.text, turn.rounds, turn.tools_used, turn.usage.input, turn.cost })
+    assert.same(
+      { "completed", "Looking.\n\nFound", 2, { "get" }, 12, 3 },
+      { turn.status, turn.text, turn.rounds, turn.tools_used, turn.usage.input, turn.cost }
+    )
     assert.equal(turn, agent.last_turn)
   end)
 
@@ -41,20 +55,30 @@ describe("a turn", function()
         hippo.tool({ name = "unencodable", run = function() return { print } end }),
       },
     }, {
-      { calls = {
-        { call = "stok_get" },
-        { call = "stock_get" },
-        { call = "stock_get", args = '{"sku":null}' },
-        { call = "stock_get", args = '{"sku":"a' },
-        { call = "stock_get", args = '{"sku":"a"}', cut = true },
-        { call = "raises" },
-        { call = "unencodable" },
-      } },
+      {
+        calls = {
+          { call = "stok_get" },
+          { call = "stock_get" },
+          { call = "stock_get", args = '{"sku":null}' },
+          { call = "stock_get", args = '{"sku":"a' },
+          { call = "stock_get", args = '{"sku":"a"}', cut = true },
+          { call = "raises" },
+          { call = "unencodable" },
+        },
+      },
       "Sorry",
     })
     local turn = agent:chat("Go")
     assert.equal("completed", turn.status)
-    for i, cause in ipairs({ 'did you mean "stock_get"', "sku", "sku", "not a JSON object", "cut this call off", "no stock", "cannot be JSON" }) do
+    for i, cause in ipairs({
+      'did you mean "stock_get"',
+      "sku",
+      "sku",
+      "not a JSON object",
+      "cut this call off",
+      "no stock",
+      "cannot be JSON",
+    }) do
       assert.is_true(turn.calls[i].is_error)
       assert.matches(cause, turn.calls[i].result.error)
     end
@@ -63,7 +87,10 @@ describe("a turn", function()
 
   it("runs a call without arguments with an empty table, and replays it as {}", function()
     local ran = {}
-    local agent <close> = agents.open({ tools = { agents.recorder("ping", ran) } }, { { call = "ping", args = "", finish = "stop" }, "Ok" })
+    local agent <close> = agents.open(
+      { tools = { agents.recorder("ping", ran) } },
+      { { call = "ping", args = "", finish = "stop" }, "Ok" }
+    )
     agent:chat("Go")
     assert.same({ "ping", ping = {} }, ran)
     assert.equal("{}", agent.asks[2].messages[2].calls[1].arguments)
@@ -71,7 +98,11 @@ describe("a turn", function()
 
   it("passes JSON through a tool and the journal unchanged", function()
     local text = '{"tags":[],"opts":{},"id":9007199254740993,"price":19.99,"qty":3,"note":null,"rows":[1,null,3]}'
-    local echo = hippo.tool({ name = "echo", parameters = { type = "object", properties = {}, required = {} }, run = function(args) return args end })
+    local echo = hippo.tool({
+      name = "echo",
+      parameters = { type = "object", properties = {}, required = {} },
+      run = function(args) return args end,
+    })
     local agent <close> = agents.open({ tools = { echo } }, { { call = "echo", args = text }, "Ok" })
     agent:chat("Go")
     assert.equal(text, agent:history()[3].text)
@@ -81,7 +112,8 @@ describe("a turn", function()
 
   it("drops a null only for an optional parameter that does not allow one", function()
     local ran = {}
-    local parameters = { type = "object", properties = { a = { type = "string" }, b = { type = { "string", "null" } } } }
+    local parameters =
+      { type = "object", properties = { a = { type = "string" }, b = { type = { "string", "null" } } } }
     local agent <close> = agents.open({ tools = { agents.recorder("t", ran, { parameters = parameters }) } })
     agent:call("t", { a = hippo.null, b = hippo.null })
     assert.same({ b = hippo.null }, ran.t)
@@ -89,19 +121,29 @@ describe("a turn", function()
 
   it("stores a result as valid UTF-8, and cuts a long one between characters", function()
     local binary = hippo.tool({ name = "binary", run = function() return "a\255\0" .. ("🙂"):rep(100) end })
-    local agent <close> = agents.open({ tools = { binary }, settings = { max_tool_result_bytes = 103 } }, { { call = "binary" }, "Ok" })
+    local agent <close> = agents.open(
+      { tools = { binary }, settings = { max_tool_result_bytes = 103 } },
+      { { call = "binary" }, "Ok" }
+    )
     agent:chat("Go")
-    assert.equal("a\u{FFFD}\0" .. ("🙂"):rep(24) .. "\n[Cut: these are the first 103 of 405 bytes.]", agent.asks[2].messages[3].text)
+    assert.equal(
+      "a\u{FFFD}\0" .. ("🙂"):rep(24) .. "\n[Cut: these are the first 103 of 405 bytes.]",
+      agent.asks[2].messages[3].text
+    )
   end)
 
   it("runs reads together and writes in order, and answers in the order of the calls", function()
     local log, both = {}, require("hippodb_agent.core.task").signal()
     local function step(name, effect, wait)
-      return hippo.tool({ name = name, effect = effect, run = function()
-        log[#log + 1] = name .. " begins"
-        wait()
-        log[#log + 1] = name .. " ends"
-      end })
+      return hippo.tool({
+        name = name,
+        effect = effect,
+        run = function()
+          log[#log + 1] = name .. " begins"
+          wait()
+          log[#log + 1] = name .. " ends"
+        end,
+      })
     end
     local tools = {
       step("slow", "read", function() both:wait() end),
@@ -111,12 +153,25 @@ describe("a turn", function()
     local calls = { { call = "slow" }, { call = "quick" }, { call = "write" }, { call = "write" } }
     local agent <close> = agents.open({ tools = tools }, { { calls = calls }, "Ok" })
     agent:chat("Go")
-    assert.same({ "slow begins", "quick begins", "quick ends", "slow ends", "write begins", "write ends", "write begins", "write ends" }, log)
+    assert.same(
+      {
+        "slow begins",
+        "quick begins",
+        "quick ends",
+        "slow ends",
+        "write begins",
+        "write ends",
+        "write begins",
+        "write ends",
+      },
+      log
+    )
   end)
 
   it("never runs a tool outside the role's scope or the turn's", function()
     local ran = {}
-    local tools = { agents.recorder("order_get", ran), agents.recorder("order_drop", ran), agents.recorder("calc_secret", ran) }
+    local tools =
+      { agents.recorder("order_get", ran), agents.recorder("order_drop", ran), agents.recorder("calc_secret", ran) }
     local calls = { { call = "calc_secret" }, { call = "order_drop" }, { call = "order_get" } }
     local agent <close> = agents.open({ tools = tools, tool_scopes = { "order_" } }, { { calls = calls }, "Ok" })
     agent:chat("Go", { tool_scopes = { "order_get", "calc_" } })
@@ -127,7 +182,10 @@ describe("a turn", function()
 
   it("gives a tool the host's data, and keeps that from the model and the journal", function()
     local seen
-    local peek = hippo.tool({ name = "peek", run = function(_, ctx) seen = { ctx.user, ctx.conversation, ctx.call_id, ctx.data.token } end })
+    local peek = hippo.tool({
+      name = "peek",
+      run = function(_, ctx) seen = { ctx.user, ctx.conversation, ctx.call_id, ctx.data.token } end,
+    })
     local dir = require("support.folders").with({})
     local agent <close> = agents.open({ tools = { peek } }, { { call = "peek", id = "k" }, "Ok" }, { data_dir = dir })
     agent:chat("Go", { user = "u7", conversation = "c", data = { token = "hunter2" } })
@@ -138,7 +196,10 @@ describe("a turn", function()
 
   it("keeps its calls in the history when it runs out of rounds", function()
     local ran = {}
-    local agent <close> = agents.open({ tools = { agents.recorder("pay", ran) } }, { { call = "pay" }, { call = "pay" }, "Ok" })
+    local agent <close> = agents.open(
+      { tools = { agents.recorder("pay", ran) } },
+      { { call = "pay" }, { call = "pay" }, "Ok" }
+    )
     assert.equal("max_rounds", agent:chat("Go", { max_rounds = 2 }).status)
     agent:chat("And?")
     assert.equal(2, #ran)
@@ -148,9 +209,12 @@ describe("a turn", function()
 
   it("keeps whole turns at every size of the window", function()
     for window = 0, 7 do
-      local agent <close> = agents.open({ tools = { agents.recorder("get", {}, { effect = "read" }) }, settings = { history_window = window } }, function(ask)
-        return last(ask.messages).role == "user" and { calls = { { call = "get" }, { call = "get" } } } or "Ok"
-      end)
+      local agent <close> = agents.open(
+        { tools = { agents.recorder("get", {}, { effect = "read" }) }, settings = { history_window = window } },
+        function(ask)
+          return last(ask.messages).role == "user" and { calls = { { call = "get" }, { call = "get" } } } or "Ok"
+        end
+      )
       for n = 1, 7 do
         agent:chat("Message " .. n)
       end
@@ -161,7 +225,10 @@ describe("a turn", function()
   end)
 
   it("leaves no gap after an empty answer or a failure, and stores a broken answer as cut short", function()
-    local agent <close> = agents.open({}, { "", { error = "overloaded" }, { text = "The total is", error = "connection" }, "Ok" })
+    local agent <close> = agents.open(
+      {},
+      { "", { error = "overloaded" }, { text = "The total is", error = "connection" }, "Ok" }
+    )
     assert.equal("", agent:chat("One").text)
     assert.equal("overloaded", agent:chat("Two").error.code)
     local seen, on_event = agents.events()
@@ -199,7 +266,16 @@ describe("a turn", function()
 
   it("starts an empty conversation from a client's transcript", function()
     local agent <close> = agents.open({}, { "Ok" })
-    agent:chat("Now", { history = { { role = "assistant", content = "Welcome" }, { role = "user", content = "Q" }, { role = "assistant", content = "A" } } })
+    agent:chat(
+      "Now",
+      {
+        history = {
+          { role = "assistant", content = "Welcome" },
+          { role = "user", content = "Q" },
+          { role = "assistant", content = "A" },
+        },
+      }
+    )
     assert.same({ "Q", "A", "Now" }, agents.pluck(agent.asks[1].messages, "text"))
   end)
 

@@ -14,8 +14,10 @@ describe("reading YAML", function()
   end)
 
   it("leaves as text what only looks like another type", function()
-    assert.equal('["no","2026-04-02","007","12:30","1.2.3",".inf","1e999","5"]',
-      as_json("[no, 2026-04-02, 007, 12:30, 1.2.3, .inf, 1e999, !!str 5]"))
+    assert.equal(
+      '["no","2026-04-02","007","12:30","1.2.3",".inf","1e999","5"]',
+      as_json("[no, 2026-04-02, 007, 12:30, 1.2.3, .inf, 1e999, !!str 5]")
+    )
     assert.equal("[true,9007199254740993,19.99,0.5,255,3]", as_json("[True, 9007199254740993, 19.99, .5, 0xff, +3]"))
   end)
 
@@ -24,13 +26,16 @@ describe("reading YAML", function()
     assert.equal('{"a":1}', as_json("\xFF\xFEa\0:\0 \0001\0"))
   end)
 
-  it("follows aliases and merges", function()
-    assert.equal('{"a":{"x":1,"y":2},"b":{"y":3,"x":1}}', as_json("a: &a {x: 1, y: 2}\nb:\n  <<: *a\n  y: 3"))
-  end)
+  it(
+    "follows aliases and merges",
+    function()
+      assert.equal('{"a":{"x":1,"y":2},"b":{"y":3,"x":1}}', as_json("a: &a {x: 1, y: 2}\nb:\n  <<: *a\n  y: 3"))
+    end
+  )
 
   it("gives the line of each member", function()
-    local value, line_of = yaml.decode("# seed\nconcepts:\n  - label: a\n\n  - label: b\n    tags: []",
-      { lines = true })
+    local value, line_of =
+      yaml.decode("# seed\nconcepts:\n  - label: a\n\n  - label: b\n    tags: []", { lines = true })
     assert.same({ 2, 5, 6, 5 }, {
       line_of(value, "concepts"),
       line_of(value.concepts, 2),

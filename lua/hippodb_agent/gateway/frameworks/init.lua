@@ -26,7 +26,8 @@ local function problem_of(framework)
     check.fields_problem(framework, { fields = "table?", person_names = "string?", principles = "table?" })
   if problem then return problem end
   for strategy, phrases in pairs(framework.fields or {}) do
-    problem = problem or strategy == "allow" and "a framework cannot allow a field"
+    problem = problem
+      or strategy == "allow" and "a framework cannot allow a field"
       or not CONTACTS[strategy] and policy.strategy_problem(strategy)
       or check.problem("fields." .. strategy, phrases, "strings")
   end

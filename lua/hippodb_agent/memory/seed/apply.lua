@@ -60,7 +60,9 @@ function M.run(client, agent, seed, warn)
 
   local done
   done, err = client:call("batch", { calls = calls })
-  if err and err.code == "unsupported" then done, err = run_one_by_one(client, calls, warn) end
+  if err and err.code == "unsupported" then
+    done, err = run_one_by_one(client, calls, warn)
+  end
   if not done then return nil, err end
   return true
 end

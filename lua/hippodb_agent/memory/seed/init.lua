@@ -112,7 +112,9 @@ end
 -- Each field is { key, reader, required = true | default = value }. A list that is absent reads as empty.
 local function record(fields)
   local keys = {}
-  for index, field in ipairs(fields) do keys[index], keys[field[1]] = field[1], true end
+  for index, field in ipairs(fields) do
+    keys[index], keys[field[1]] = field[1], true
+  end
   return function(file, parent, key, name)
     local given = parent[key]
     if json.kind(given) ~= "object" then
@@ -240,12 +242,20 @@ local function tool_mentions(file, seed)
       mentions[#mentions + 1] = { name = name, line = file.item_lines[names][index] }
     end
   end
-  for _, entry in ipairs(seed.intents) do add(entry.tools) end
-  for _, entry in ipairs(seed.bridges) do
-    for _, item in ipairs(entry.tools) do mentions[#mentions + 1] = { name = item.tool, line = item.line } end
+  for _, entry in ipairs(seed.intents) do
+    add(entry.tools)
   end
-  for _, entry in ipairs(seed.workflows) do add(entry.chain) end
-  for _, entry in ipairs(seed.rules) do add(entry.tools) end
+  for _, entry in ipairs(seed.bridges) do
+    for _, item in ipairs(entry.tools) do
+      mentions[#mentions + 1] = { name = item.tool, line = item.line }
+    end
+  end
+  for _, entry in ipairs(seed.workflows) do
+    add(entry.chain)
+  end
+  for _, entry in ipairs(seed.rules) do
+    add(entry.tools)
+  end
   return mentions
 end
 
@@ -255,7 +265,9 @@ end
 function M.place(name, line) return line and ("%s:%d"):format(name, line) or name end
 
 local function report(name, problems)
-  for index, problem in ipairs(problems) do problem.order = (problem.line or 0) << 32 | index end
+  for index, problem in ipairs(problems) do
+    problem.order = (problem.line or 0) << 32 | index
+  end
   table.sort(problems, function(a, b) return a.order < b.order end)
   local lines = {}
   for index = 1, math.min(#problems, MAX_PROBLEMS) do
@@ -277,10 +289,14 @@ local function read(root, lines, name, source)
   if not seed or file.problems[1] then return nil, report(name, file.problems) end
 
   for _, entry in ipairs(seed.bridges) do
-    for _, item in ipairs(entry.tools) do item.edge_type = item.edge_type or entry.edge_type end
+    for _, item in ipairs(entry.tools) do
+      item.edge_type = item.edge_type or entry.edge_type
+    end
   end
   seed.labels = {}
-  for _, entry in ipairs(seed.concepts) do seed.labels[entry.label] = true end
+  for _, entry in ipairs(seed.concepts) do
+    seed.labels[entry.label] = true
+  end
   seed.path, seed.digest, seed.mentions = name, crypto.hex(crypto.sha256(source)), tool_mentions(file, seed)
   return seed
 end
@@ -293,7 +309,9 @@ function M.parse(source, name)
     return nil, errors.new("too_large", ("%s: a seed may hold at most %d MiB"):format(name, MAX_BYTES >> 20))
   end
   local root, lines = require("hippodb_agent.yaml").decode(source, { name = name, lines = true })
-  if root == nil then return nil, errors.new("invalid", lines --[[@as string]]) end
+  if root == nil then
+    return nil, errors.new("invalid", lines --[[@as string]])
+  end
   ---@cast lines hippo.YamlLines
   return read(root, function(parent, key)
     local line, written = lines(parent, key)

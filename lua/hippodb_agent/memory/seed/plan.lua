@@ -15,7 +15,9 @@ local function without_lines(list)
   local copies = {}
   for index, item in ipairs(list) do
     local copy = {}
-    for key, value in pairs(item) do copy[key] = value end
+    for key, value in pairs(item) do
+      copy[key] = value
+    end
     copy.line = nil
     copies[index] = copy
   end
@@ -38,7 +40,8 @@ function Layout:concept(concept)
 end
 
 function Layout:edge(from, to, weight, edge_type, description)
-  local edge = { from = from, to = to, weight = weight, edge_type = edge_type or "RELATED_TO", description = description }
+  local edge =
+    { from = from, to = to, weight = weight, edge_type = edge_type or "RELATED_TO", description = description }
   local key = edge_key(edge)
   if self.seen[key] or from:lower() == to:lower() then return end
   self.seen[key] = true
@@ -88,7 +91,9 @@ function Layout:add_intents(entries)
   for _, entry in ipairs(entries) do
     for _, phrase in ipairs(entry.phrases) do
       local tags = { "intent" }
-      for word in phrase:lower():gmatch("[^%s%p]+") do tags[#tags + 1] = word end
+      for word in phrase:lower():gmatch("[^%s%p]+") do
+        tags[#tags + 1] = word
+      end
       local description = "A request for " .. table.concat(entry.tools, ", ")
       self:concept({ label = phrase, type = "INTENT", description = description, tags = tags })
       for _, tool in ipairs(entry.tools) do
@@ -136,7 +141,9 @@ end
 
 local function by_key(list, key_of)
   local map = {}
-  for _, item in ipairs(list or {}) do map[key_of(item)] = item end
+  for _, item in ipairs(list or {}) do
+    map[key_of(item)] = item
+  end
   return map
 end
 
@@ -154,14 +161,18 @@ end
 -- What is new in a list of facts or events, after a retirement of each that the edit took out.
 local function amendments(old_list, list)
   local items = without_lines(missing_from(list, old_list, json.encode)) or {}
-  for _, item in ipairs(items) do item.retire = true end
+  for _, item in ipairs(items) do
+    item.retire = true
+  end
   local added = missing_from(old_list, list, json.encode)
   return filled(table.move(added, 1, #added, #items + 1, items))
 end
 
 local function rewrite(old, new)
   local concept = { replace = true }
-  for key, value in pairs(new) do concept[key] = value end
+  for key, value in pairs(new) do
+    concept[key] = value
+  end
   concept.facts, concept.timeline = amendments(old.facts, new.facts), amendments(old.timeline, new.timeline)
   return concept
 end
@@ -181,7 +192,9 @@ local function concept_changes(calls, old_plan, plan)
   end
   -- An engine resolves a new label to a stored one that contains it, so short labels go first.
   table.sort(written, function(a, b) return #a.label < #b.label or #a.label == #b.label and a.label < b.label end)
-  if written[1] then calls[#calls + 1] = { op = "ingest", args = { concepts = written, skip_identity_check = true } } end
+  if written[1] then
+    calls[#calls + 1] = { op = "ingest", args = { concepts = written, skip_identity_check = true } }
+  end
 end
 
 local function edge_changes(calls, old_plan, plan)
@@ -189,7 +202,9 @@ local function edge_changes(calls, old_plan, plan)
   for index, edge in ipairs(missing_from(plan.edges, old_plan.edges, json.encode)) do
     selectors[index] = { from = edge.from, to = edge.to, edge_type = edge.edge_type }
   end
-  if selectors[1] then calls[#calls + 1] = { op = "delete_edges", args = { edges = selectors, ignoreMissing = true } } end
+  if selectors[1] then
+    calls[#calls + 1] = { op = "delete_edges", args = { edges = selectors, ignoreMissing = true } }
+  end
 
   -- Deleting a pair's edge may take the one that runs back, so both are linked again.
   local disturbed = by_key(selectors, edge_key)

@@ -40,14 +40,18 @@ end
 ---@return integer? unread, hippo.Error? err
 local function scan(client, filter, visible, needed)
   local asked = {}
-  for _, kind in ipairs(filter.types or {}) do asked[kind:upper()] = true end
+  for _, kind in ipairs(filter.types or {}) do
+    asked[kind:upper()] = true
+  end
   filter.offset, filter.limit = 0, PAGE
   while true do
     local page, err = client:call("list_concepts", filter)
     if not page then return nil, err end
     local concepts = table_of(page.concepts)
     for _, concept in ipairs(concepts) do
-      if not findings.is_hidden(concept, asked) and concept.label:sub(1, 1) ~= "_" then visible[#visible + 1] = concept end
+      if not findings.is_hidden(concept, asked) and concept.label:sub(1, 1) ~= "_" then
+        visible[#visible + 1] = concept
+      end
     end
     filter.offset = filter.offset + #concepts
     local unread = math.max((page.total or 0) - filter.offset, 0)
@@ -74,7 +78,9 @@ function M.list_concepts(args, turn)
     unread = unread + more
   end
   local rows = json.array()
-  for index = first, math.min(last, #visible) do rows[#rows + 1] = row_of(visible[index], turn) end
+  for index = first, math.min(last, #visible) do
+    rows[#rows + 1] = row_of(visible[index], turn)
+  end
   return { total = #visible + unread, returned = #rows, concepts = rows }
 end
 

@@ -8,12 +8,28 @@ local M = {}
 
 local DEFAULT_LIMIT = 5
 local SHOWN = {
-  "id", "concept_a_label", "concept_a_id", "concept_b_label", "concept_b_id",
-  "conflicting_keys", "values_a", "values_b", "confidence", "created_at",
+  "id",
+  "concept_a_label",
+  "concept_a_id",
+  "concept_b_label",
+  "concept_b_id",
+  "conflicting_keys",
+  "values_a",
+  "values_b",
+  "confidence",
+  "created_at",
 }
 local CHOICES = {
-  a = "a", first = "a", ["1"] = "a", b = "b", second = "b", ["2"] = "b",
-  both = "separate", separate = "separate", kept_separate = "separate", different = "separate",
+  a = "a",
+  first = "a",
+  ["1"] = "a",
+  b = "b",
+  second = "b",
+  ["2"] = "b",
+  both = "separate",
+  separate = "separate",
+  kept_separate = "separate",
+  different = "separate",
 }
 
 ---@param args table
@@ -25,8 +41,11 @@ function M.list_conflicts(args, turn)
   if not reply then return nil, err end
   local conflicts = {}
   for index, record in ipairs(findings.table_of(reply.entries)) do
-    local shown = { suggested_question = ("Are %q and %q the same?"):format(record.concept_a_label, record.concept_b_label) }
-    for _, name in ipairs(SHOWN) do shown[name] = record[name] end
+    local shown =
+      { suggested_question = ("Are %q and %q the same?"):format(record.concept_a_label, record.concept_b_label) }
+    for _, name in ipairs(SHOWN) do
+      shown[name] = record[name]
+    end
     conflicts[index] = mask_fields(turn, shown)
   end
   if not conflicts[1] then return { message = "There are no conflicts." } end
@@ -51,7 +70,9 @@ function M.resolve_conflict(args, turn)
   local client = memory:of(turn.user, turn)
   local record, err = client:call("conflict", { id = args.conflict_id })
   if not record then return nil, err end
-  if record.status ~= "PENDING" then return { error = "That conflict is already settled.", current_status = record.status } end
+  if record.status ~= "PENDING" then
+    return { error = "That conflict is already settled.", current_status = record.status }
+  end
   local side = side_of(record, args.choice)
   if not side then return nil, errors.new("invalid", "choice must be a, b or separate.") end
 

@@ -59,8 +59,14 @@ local function think()
       tag_seed = { type = "boolean", description = "Also start from every concept with one of the tags" },
       steps = integer(0, 6, "Links to follow; 3"),
       max_results = integer(1, 50),
-      as_of = string_("Show memory as it was at this date or time. That is when things were stored, not when they happened"),
-      temporal_direction = { type = "string", enum = { "FORWARD", "BACKWARD" }, description = "What followed, or what led to it" },
+      as_of = string_(
+        "Show memory as it was at this date or time. That is when things were stored, not when they happened"
+      ),
+      temporal_direction = {
+        type = "string",
+        enum = { "FORWARD", "BACKWARD" },
+        description = "What followed, or what led to it",
+      },
     }, { "about" }),
   }
 end

@@ -12,8 +12,15 @@ local M = {}
 local DEFAULT_CLUSTER_WEIGHT = 0.7
 local DUPLICATE_SCORE = 0.95
 local FIELDS = {
-  label = true, type = true, description = true, tags = true, aliases = true,
-  properties = true, facts = true, timeline = true, clusters = true,
+  label = true,
+  type = true,
+  description = true,
+  tags = true,
+  aliases = true,
+  properties = true,
+  facts = true,
+  timeline = true,
+  clusters = true,
 }
 
 ---A day such as "yesterday" counts from when the user spoke, on the user's own clock.
@@ -48,7 +55,9 @@ local function concept_of(args, turn)
     concept[name] = concept[name] or value
   end
   local given = {}
-  for _, fact in ipairs(args.facts or {}) do given[fact.attribute:lower()] = (given[fact.attribute:lower()] or 0) + 1 end
+  for _, fact in ipairs(args.facts or {}) do
+    given[fact.attribute:lower()] = (given[fact.attribute:lower()] or 0) + 1
+  end
   for index, fact in ipairs(args.facts or {}) do
     -- Two values in one call are both meant.
     local multi = fact.multi or given[fact.attribute:lower()] > 1 or nil
@@ -56,7 +65,8 @@ local function concept_of(args, turn)
     concept.facts[index] = { attribute = fact.attribute, value = value, multi = multi }
   end
   for index, cluster in ipairs(args.clusters or {}) do
-    concept.clusters[index] = { id = cluster.id, weight = cluster.weight or DEFAULT_CLUSTER_WEIGHT, context = cluster.context }
+    concept.clusters[index] =
+      { id = cluster.id, weight = cluster.weight or DEFAULT_CLUSTER_WEIGHT, context = cluster.context }
   end
   concept.facts, concept.clusters = concept.facts[1] and concept.facts, concept.clusters[1] and concept.clusters
   if not args.timeline then return concept end
@@ -76,7 +86,8 @@ local function result_of(reply, turn, concept)
   local superseded = json.array()
   for index, change in ipairs(findings.table_of(reply.supersessions)) do
     local attribute = change.attribute
-    local old = attribute and presentation.mask_values(turn, concept, { [attribute] = change.oldValue }, turn.runtime.memory.is_private)[attribute]
+    local old = attribute
+      and presentation.mask_values(turn, concept, { [attribute] = change.oldValue }, turn.runtime.memory.is_private)[attribute]
     superseded[index] = attribute and { attribute = attribute, old_value = old } or change
   end
   return {
@@ -88,7 +99,9 @@ local function result_of(reply, turn, concept)
     identity_status = reply.identity_status,
     recent_similar = similar[1] and similar,
     _note = needs_answer and "This may be the same as another concept; see memory_list_conflicts." or nil,
-    _duplicate_warning = is_duplicate and ("This looks like %q, which was stored just before."):format(similar[1].label) or nil,
+    _duplicate_warning = is_duplicate and ("This looks like %q, which was stored just before."):format(
+      similar[1].label
+    ) or nil,
   }
 end
 

@@ -25,7 +25,9 @@ end
 ---@return table request, table<string, true> asked_types, string[] hubs
 local function request_of(args)
   local asked, hubs, excluded = {}, {}, {}
-  for _, kind in ipairs(args.types or {}) do asked[kind:upper()] = true end
+  for _, kind in ipairs(args.types or {}) do
+    asked[kind:upper()] = true
+  end
   for _, kind in ipairs(findings.HIDDEN_TYPES) do
     if findings.is_hidden({ type = kind }, asked) then excluded[#excluded + 1] = kind end
   end
@@ -44,7 +46,9 @@ local function request_of(args)
     maxResults = args.max_results or DEFAULT_RESULTS,
     asOf = args.as_of ~= "" and args.as_of or nil,
     temporalDirection = args.temporal_direction,
-  }, asked, hubs
+  },
+    asked,
+    hubs
 end
 
 ---@param request table
@@ -52,7 +56,9 @@ end
 ---@param context? string[]
 local function starting_from(request, about, context)
   local copy = {}
-  for name, value in pairs(request) do copy[name] = value end
+  for name, value in pairs(request) do
+    copy[name] = value
+  end
   copy.about, copy.context = about, context and context[1] and context
   return copy
 end
@@ -121,7 +127,9 @@ function M.think(args, turn)
       findings.add_thought(found, thought, client.name ~= memory.shared.name, asked_types)
       reported = reported or thought.asOf
     end
-    if is_plain then thoughts, err = recall.search(turn, client, messages, found) end
+    if is_plain then
+      thoughts, err = recall.search(turn, client, messages, found)
+    end
     if not thoughts then return nil, err end
   end
 
