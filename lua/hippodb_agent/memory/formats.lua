@@ -8,7 +8,10 @@ local concat = table.concat
 local SPEAKERS = { user = "the user", assistant = "you (the assistant)" }
 
 ---@param entry hippo.RecalledEntry
-local function tier(entry) return entry.activation >= 0.5 and "high" or entry.activation >= 0.25 and "medium" or "low" end
+local function tier(entry)
+  if entry.activation >= 0.5 then return "high" end
+  return entry.activation >= 0.25 and "medium" or "low"
+end
 
 ---@param recalled hippo.Recalled
 local function nothing(recalled)

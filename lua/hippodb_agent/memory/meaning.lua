@@ -10,9 +10,8 @@ local PAUSE_MS = 5000
 ---@param runtime hippo.Runtime
 ---@return hippo.Embedder
 function M.masked_embedder(runtime)
-  local embed, gateway =
-    runtime.model.embed, --[[@as hippo.Embedder]]
-    runtime.gateway
+  local embed = runtime.model.embed --[[@as hippo.Embedder]]
+  local gateway = runtime.gateway
   if not gateway then return embed end
   return function(texts, kind)
     local masked = {}

@@ -1,4 +1,4 @@
----What a host can ask of an agent's memory. The replies are not masked: they are for the user's own eyes, or the operator's.
+---What a host can ask of an agent's memory. The replies are not masked: they are for the user or the operator.
 local Turn = require("hippodb_agent.turn")
 local errors = require("hippodb_agent.errors")
 

@@ -159,14 +159,12 @@ for name, open in pairs(BACK_ENDS) do
 
     it("pages the conversation log from its newest end, and recalls from it", function()
       for index, word in ipairs({ "clay", "slip", "glaze", "bats" }) do
-        assert(
-          memory:log_conversation({
-            request = "about " .. word,
-            reply = "ok",
-            score = index * 20,
-            llmReplied = index ~= 4,
-          })
-        )
+        assert(memory:log_conversation({
+          request = "about " .. word,
+          reply = "ok",
+          score = index * 20,
+          llmReplied = index ~= 4,
+        }))
       end
       assert.same({ "about glaze", "about bats" }, column(memory:conversations({ limit = 2 }).conversations, "request"))
       local good = memory:conversations({ minScore = 30, onlyReplied = true }).conversations

@@ -142,7 +142,8 @@ describe("a date", function()
   end)
 
   it("is refused when it does not exist, is incomplete, or could be read two ways", function()
-    for _, text in ipairs({ "2026-02-29", "2026-13-01", "13/14/2026", "2026-04", "3/4/2026", "soon", "yesterday", "" }) do
+    local texts = { "2026-02-29", "2026-13-01", "13/14/2026", "2026-04", "3/4/2026", "soon", "yesterday", "" }
+    for _, text in ipairs(texts) do
       assert.is_nil((dates.read(text)), text)
     end
   end)

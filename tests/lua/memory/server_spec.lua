@@ -28,7 +28,10 @@ describe("the memory server", function()
       assert.matches("Fabric 'other' not found", raw, 1, true)
       assert.equal(1, #select(2, send("GET", "/fabrics")).fabrics)
       assert.is_string(select(2, send("GET", "/fabrics/studio/inspect/nothing")).error)
-      assert.equal("Endpoint POST /fabrics/studio/consolidate not found", (select(2, send("POST", "/fabrics/studio/consolidate"))))
+      assert.equal(
+        "Endpoint POST /fabrics/studio/consolidate not found",
+        (select(2, send("POST", "/fabrics/studio/consolidate")))
+      )
     end)
 
     it("takes the rest of the path as a label, with + and a stray % as they are", function()
@@ -73,7 +76,11 @@ describe("the memory server", function()
     end)
 
     it("needs a valid key everywhere but on the probe", function()
-      for key, problem in pairs({ [false] = "missing_credential", wrong = "invalid_credential", expired = "invalid_credential" }) do
+      for key, problem in pairs({
+        [false] = "missing_credential",
+        wrong = "invalid_credential",
+        expired = "invalid_credential",
+      }) do
         for _, path in ipairs({ "/health", "/fabrics", "/nowhere" }) do
           local status, body = send("GET", path, { key = key or nil })
           assert.same({ 401, problem }, { status, body.error })
@@ -100,7 +107,9 @@ describe("the memory server", function()
       for index = 1, 6 do
         attempts[index] = hippo.spawn(send, "POST", "/fabrics", { key = "tenant", json = { name = "shop_" .. index } })
       end
-      for _, attempt in ipairs(attempts) do made = made + (attempt:wait() == 201 and 1 or 0) end
+      for _, attempt in ipairs(attempts) do
+        made = made + (attempt:wait() == 201 and 1 or 0)
+      end
       local listed = select(2, send("GET", "/fabrics", { key = "tenant" })).fabrics
       assert.same({ 2, 2 }, { made, #listed })
       assert.equal(201, (send("POST", "/fabrics", { key = "tenant", json = { name = listed[1].name } })))
@@ -111,7 +120,8 @@ describe("the memory server", function()
     local function read(text) return key_file.read(folders.with({ ["keys.yaml"] = text }) .. "/keys.yaml") end
 
     it("takes it as an editor saved it", function()
-      local keys = assert(read("\239\187\191- key: abcdefghijklmnop\r\n  scopes: [fabric:read]\r\n\r\n  expires: 2030-01-01\r\n"))
+      local keys =
+        assert(read("\239\187\191- key: abcdefghijklmnop\r\n  scopes: [fabric:read]\r\n\r\n  expires: 2030-01-01\r\n"))
       assert.same({ { key = "abcdefghijklmnop", scopes = { "fabric:read" }, expires = 1893456000 } }, keys)
     end)
 
@@ -120,7 +130,7 @@ describe("the memory server", function()
         ["- key: abcdefghijklmnop\n  scope: [fabric:read]\n"] = ':2: unknown field "scope"; did you mean "scopes"',
         ["- key: abcdefghijklmnop\n  scopes: [write]\n"] = ":2: a scope is one of",
         ["- scopes: []\n  key: abcdef\n"] = ":2: a key must have at least 16",
-        ["- {key: abcdefghijklmnop, scopes: []}\n- {key: abcdefghijklmnop, scopes: []}\n"] = ":2: this key is listed twice",
+        [("- {key: abcdefghijklmnop, scopes: []}\n"):rep(2)] = ":2: this key is listed twice",
         ["- key: abcdefghijklmnop\n  scopes: []\n  fabrics:\n"] = ":3: fabrics is empty",
         ["# none yet\n"] = ":1: expected a list of keys",
       }
@@ -136,7 +146,8 @@ describe("the memory server", function()
     local data = rig.on_disk().data_dir
     local argv = { os.getenv("HIPPO"), "memory", "serve", "--data", data, "--listen", "127.0.0.1:0" }
     local function start()
-      local process = rig.own(assert(hippo.exec(argv, { stream = true, env = { HIPPODB_API_KEY = "from-the-environment" } })))
+      local process =
+        rig.own(assert(hippo.exec(argv, { stream = true, env = { HIPPODB_API_KEY = "from-the-environment" } })))
       url = assert(process:read_line(20000)):match("http://%S+")
       return process, rig.own(assert(hippo.memory({ url = url, api_key = "from-the-environment" })))
     end

@@ -89,29 +89,25 @@ function M.furnish(memory)
   ok(memory:delete_edges({ from = "Blue kiln", to = "Shed" }))
   ok(memory:learn("Big blue kiln", { facts = { litres = "80", maker = "Acme" }, links = { "Chimney" } }))
   local conflict = ok(memory:conflicts()).entries[1]
-  ok(
-    memory:resolve_conflict({
-      id = conflict.id,
-      action = "merged",
-      kept_id = conflict.concept_a_id,
-      reason = "one kiln",
-    })
-  )
+  ok(memory:resolve_conflict({
+    id = conflict.id,
+    action = "merged",
+    kept_id = conflict.concept_a_id,
+    reason = "one kiln",
+  }))
   ok(memory:learn("倉庫", { description = "倉庫は月曜に閉まる" }))
   local turns = {}
   for id = 1, 70 do
     turns[id] = { id = id, text = "Glazing batch b" .. id, speaker = "Ines", session = id // 10, time = "2026-04-01" }
   end
   ok(memory:import({ turns = turns }))
-  ok(
-    memory:log_conversation({
-      request = "Is the pyrometer in?",
-      reply = "Yes",
-      sessionId = "c1",
-      toolsUsed = { "stock" },
-      metadata = { a = 1 },
-    })
-  )
+  ok(memory:log_conversation({
+    request = "Is the pyrometer in?",
+    reply = "Yes",
+    sessionId = "c1",
+    toolsUsed = { "stock" },
+    metadata = { a = 1 },
+  }))
   ok(memory:log_conversation({ request = "And the cones?", llmReplied = false, score = 0 }))
 end
 

@@ -12,15 +12,41 @@ local MAX_PROBLEMS = 20
 local MAX_LABEL_BYTES = 512
 local EDGE_TYPES = { "RELATED_TO", "SIMILAR_TO", "IS_A", "CATEGORY_INCLUDES", "PRECEDES" }
 
+---@class hippo.SeedConcept
+---@field label string
+---@field type string
+---@field description? string
+---@field tags string[]
+---@field aliases string[]
+---@field facts table[]
+---@field timeline table[]
+---@field properties? table
+---@field line integer
+
+---@class hippo.SeedBridgeTool
+---@field tool string
+---@field weight number
+---@field edge_type string
+---@field description? string
+---@field line integer
+
+---@class hippo.SeedWorkflow
+---@field name string
+---@field description? string
+---@field chain string[]
+---@field weight number
+---@field edge_type string
+---@field line integer
+
 ---@class hippo.Seed
 ---@field path? string
 ---@field digest string of its text; empty when there is none
 ---@field labels table<string, true> of its concepts
 ---@field mentions { name: string, line: integer }[] each place that names a tool
----@field concepts { label: string, type: string, description?: string, tags: string[], aliases: string[], facts: table[], timeline: table[], properties?: table, line: integer }[]
+---@field concepts hippo.SeedConcept[]
 ---@field intents { phrases: string[], tools: string[], line: integer }[]
----@field bridges { concept: string, tools: { tool: string, weight: number, edge_type: string, description?: string, line: integer }[], line: integer }[]
----@field workflows { name: string, description?: string, chain: string[], weight: number, edge_type: string, line: integer }[]
+---@field bridges { concept: string, tools: hippo.SeedBridgeTool[], line: integer }[]
+---@field workflows hippo.SeedWorkflow[]
 ---@field rules { label: string, when: string, then: string, tools: string[], properties?: table, line: integer }[]
 
 -- A reader takes the value at parent[key], which is not null, and returns it cleaned, or nil after a complaint.

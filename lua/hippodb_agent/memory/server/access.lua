@@ -32,7 +32,9 @@ Grant.__index = Grant
 ---@return hippo.MemoryGrant
 local function new_grant(key)
   local scopes = {}
-  for _, scope in ipairs(key.scopes or M.SCOPES) do scopes[scope] = true end
+  for _, scope in ipairs(key.scopes or M.SCOPES) do
+    scopes[scope] = true
+  end
   return setmetatable({ key = key, scopes = scopes }, Grant)
 end
 
@@ -77,7 +79,9 @@ function Grant:create_within_limit(store, args, previous)
   local listing, err = self:list(store)
   if not listing then return nil, err end
   local has_room = #listing.fabrics < self.key.max_fabrics
-  for _, entry in ipairs(listing.fabrics) do has_room = has_room or entry.name == args.name end
+  for _, entry in ipairs(listing.fabrics) do
+    has_room = has_room or entry.name == args.name
+  end
   if has_room then return store:call("create_fabric", args) end
   return nil, errors.new("forbidden", ("this key may have at most %d fabrics"):format(self.key.max_fabrics))
 end
@@ -131,7 +135,9 @@ end
 ---@return hippo.MemoryAccess
 function M.new(list)
   local ring = keys.ring()
-  for _, key in ipairs(list) do ring:add(key.key, new_grant(key)) end
+  for _, key in ipairs(list) do
+    ring:add(key.key, new_grant(key))
+  end
   return setmetatable({ ring = ring, anyone = not list[1] and new_grant({}) or nil }, Access)
 end
 

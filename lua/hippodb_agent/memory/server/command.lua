@@ -20,7 +20,9 @@ function M.run(store, args, api_key)
   local address, err = daemon.parse_listen(args.listen)
   if not address then return nil, err end
   local keys = {} ---@type hippo.MemoryKey[]?
-  if args.keys then keys, err = require("hippodb_agent.memory.server.key_file").read(args.keys) end
+  if args.keys then
+    keys, err = require("hippodb_agent.memory.server.key_file").read(args.keys)
+  end
   if not keys then return nil, err end
   -- First, so that the file's narrower entry for the same key wins.
   if api_key then table.insert(keys, 1, { key = api_key }) end
@@ -35,7 +37,10 @@ function M.run(store, args, api_key)
     origins = args.allow_origin,
   })
   if not server then return nil, err end
-  daemon.run(server, { lines = { keys[1] and "Requests need a key." or "No key is set: any program on this machine may connect." } })
+  daemon.run(
+    server,
+    { lines = { keys[1] and "Requests need a key." or "No key is set: any program on this machine may connect." } }
+  )
   return 0
 end
 

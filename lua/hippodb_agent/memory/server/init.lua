@@ -46,12 +46,18 @@ end
 ---@param fabric? string
 local function refuse(response, err, fabric)
   local body = {}
-  for name, value in pairs(err.details or {}) do body[name] = value end
+  for name, value in pairs(err.details or {}) do
+    body[name] = value
+  end
   body.code, body.error = err.code, err.message
   if err.code == "fabric_not_found" then
     body.error, body.title = "fabric_not_found", ("Fabric '%s' not found"):format(fabric)
   end
-  response:json(HTTP_STATUS[err.code] or 500, body, err.code == "unauthorized" and { ["www-authenticate"] = "Bearer" } or nil)
+  response:json(
+    HTTP_STATUS[err.code] or 500,
+    body,
+    err.code == "unauthorized" and { ["www-authenticate"] = "Bearer" } or nil
+  )
 end
 
 ---@param request hippo.HttpRequest
@@ -88,7 +94,9 @@ local function new_handler(store, gate, admit)
     end
     local args, err = arguments(request, params)
     local reply
-    if args then reply, err = grant:call(store, operation, params.fabric, args) end
+    if args then
+      reply, err = grant:call(store, operation, params.fabric, args)
+    end
     if err then return refuse(response, err, params.fabric) end
     response:json(operation.name == "create_fabric" and 201 or 200, reply)
   end
@@ -111,7 +119,8 @@ function M.listen(options)
   check.fields("memory server", options, FIELDS)
   local host, keys = options.host or "127.0.0.1", options.keys or {}
   if not keys[1] and not guard.is_loopback(host) then
-    return nil, errors.new("config", ("serving memory on %s needs a key: set HIPPODB_API_KEY or pass --keys"):format(host))
+    return nil,
+      errors.new("config", ("serving memory on %s needs a key: set HIPPODB_API_KEY or pass --keys"):format(host))
   end
   local admit = guard.new({ host = host, hosts = options.hosts, origins = options.origins })
   local handler = new_handler(options.store, access.new(keys), admit)

@@ -36,7 +36,9 @@ local function problem_of(entry, seen)
   if seen[entry.key] then return "this key is listed twice", "key" end
   seen[entry.key] = true
   local known = {}
-  for _, scope in ipairs(access.SCOPES) do known[scope] = true end
+  for _, scope in ipairs(access.SCOPES) do
+    known[scope] = true
+  end
   for _, scope in ipairs(entry.scopes) do
     if not known[scope] then return "a scope is one of " .. table.concat(access.SCOPES, ", "), "scopes" end
   end
@@ -51,7 +53,9 @@ function M.read(path)
   local text, err = files.read_text(path)
   if not text then return nil, err end
   local entries, line_of = yaml.decode(text, { name = path, lines = true })
-  if entries == nil then return nil, errors.new("invalid", line_of --[[@as string]]) end
+  if entries == nil then
+    return nil, errors.new("invalid", line_of --[[@as string]])
+  end
   if json.kind(entries) ~= "array" or not entries[1] then
     return nil, errors.new("invalid", path .. ":1: expected a list of keys, each with `key` and `scopes`")
   end

@@ -3,7 +3,7 @@ local M = {}
 
 local function string_(description) return { type = "string", description = description } end
 
-local function strings(description) return { type = "array", items = { type = "string" }, description = description } end
+local function strings(about) return { type = "array", items = { type = "string" }, description = about } end
 
 local function integer(minimum, maximum, description)
   return { type = "integer", minimum = minimum, maximum = maximum, description = description }

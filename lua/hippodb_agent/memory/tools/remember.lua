@@ -85,9 +85,9 @@ local function result_of(reply, turn, concept)
   local needs_answer = reply.identity_status == "NEEDS_USER_CONFIRMATION"
   local superseded = json.array()
   for index, change in ipairs(findings.table_of(reply.supersessions)) do
-    local attribute = change.attribute
+    local attribute, is_private = change.attribute, turn.runtime.memory.is_private
     local old = attribute
-      and presentation.mask_values(turn, concept, { [attribute] = change.oldValue }, turn.runtime.memory.is_private)[attribute]
+      and presentation.mask_values(turn, concept, { [attribute] = change.oldValue }, is_private)[attribute]
     superseded[index] = attribute and { attribute = attribute, old_value = old } or change
   end
   return {
