@@ -357,7 +357,12 @@ end)
 
 Journal.erase = public(function(self, what)
   local count, user = 0, what.everyone and "*" or layout.token(what.user)
-  must(require("hippodb_agent.network.workers.queue").new(self.js, self.queue):forget(user, what.containing))
+  local queue = require("hippodb_agent.network.workers.queue").new(self.js, self.queue)
+  if what.containing then
+    queue:forget_text(user, what.containing)
+  else
+    queue:forget_user(user)
+  end
   for _, lane in ipairs(self:lanes(user)) do
     local ran, outcome
     repeat

@@ -1,6 +1,7 @@
 ---The queue of requests, and their results. A request stays on its conversation's subject until its result is stored,
 ---so the first one there is the one whose turn it is.
 local Client = require("hippodb_agent.network.client")
+local errors = require("hippodb_agent.errors")
 local jetstream = require("hippodb_agent.network.workers.jetstream")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.network.workers.layout")
@@ -179,30 +180,38 @@ function Queue:tell(job, news)
   return self.js.client:publish(self:subject("front", job.front), json.encode(news))
 end
 
----Erases a user's requests and results, or only the results that hold a text.
+---Erases a user's requests and results. Each request is left with an outcome that says so. A failure is raised.
+---@param token string of the user
+function Queue:forget_user(token)
+  local js, jobs, lanes = self.js, {}, {}
+  for stored in js:each(self.requests, self:subject("queue", token, "*"), 1) do
+    local job = stored.value
+    jobs[#jobs + 1], lanes[layout.lane(job.user, job.conversation)] = job, true
+  end
+  assert(js:erase_subject(self.requests, self:subject("queue", token, ">")))
+  for lane in pairs(lanes) do
+    js.client:ask(self:subject("signal", lane), { how = "erase" }, ERASE_TIMEOUT_MS)
+  end
+  assert(js:erase_subject(self.results, self:subject("results", token, ">")))
+  for _, job in ipairs(jobs) do
+    assert(self:store(job, { id = job.id, error = errors.new("cancelled", "the request was erased with its user") }))
+    self:tell(job, { stored = true })
+  end
+end
+
+---Erases the results that hold a text. A failure is raised.
 ---@param token string of a user, or "*"
----@param text? string
----@return true?, hippo.Error?
-function Queue:forget(token, text)
+---@param text string
+function Queue:forget_text(token, text)
   local js = self.js
-  if not text then
-    local subjects, err = js:subjects(self.requests, self:subject("queue", token, "*"))
-    err = err or select(2, js:erase_subject(self.requests, self:subject("queue", token, ">")))
-    if err then return nil, err end
-    for _, subject in ipairs(subjects or {}) do
-      js.client:ask(self:subject("signal", subject:match("[^.]+%.[^.]+$")), { how = "erase" }, ERASE_TIMEOUT_MS)
+  for _, subject in ipairs(assert(js:subjects(self.results, self:subject("results", token, "*")))) do
+    for stored in js:each(self.results, subject, 1) do
+      if require("hippodb_agent.core.journal").holds(json.encode(stored.value), text) then
+        assert(js:erase_subject(self.results, subject))
+        assert(js:erase_subject(self.results, subject .. ".part"))
+      end
     end
-    return js:erase_subject(self.results, self:subject("results", token, ">"))
   end
-  local subjects, err = js:subjects(self.results, self:subject("results", token, "*"))
-  for _, subject in ipairs(subjects or {}) do
-    local stored, failure = js:get(self.results, { last_by_subj = subject })
-    if stored and require("hippodb_agent.core.journal").holds(json.encode(stored.value), text) then
-      failure = select(2, js:erase_subject(self.results, subject)) or select(2, js:erase_subject(self.results, subject .. ".part"))
-    end
-    err = err or failure
-  end
-  return not err or nil, err
 end
 
 ---Makes the consumer that all workers share, unless it is there.

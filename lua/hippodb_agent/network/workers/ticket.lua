@@ -5,11 +5,12 @@ local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.network.workers.layout")
 local protocol = require("hippodb_agent.network.protocol")
 local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
 
 local M = {}
 
 local FIRST_LOOK_MS, LAST_LOOK_MS = 2000, 8000
-local SILENCE_MS = 10000
+local SILENCE_MS, ABSENCE_MS = 10000, 300000
 local ACCEPT_TIMEOUT_MS = 3000
 
 ---@class hippo.Ticket: hippo.Pending
@@ -25,7 +26,7 @@ local ACCEPT_TIMEOUT_MS = 3000
 ---@field package seq? integer in the queue; nil for a direct request
 ---@field package attempt integer whose events are passed on
 ---@field package streamed? hippo.Event the last text of a round that has not ended
----@field package absences? integer
+---@field package absent_since_ms? number
 ---@field package passed? "stop"|"cancel" what was last passed on of `wanted`
 ---@field package wanted? "stop"|"cancel"
 ---@field package failure? hippo.Error
@@ -65,12 +66,13 @@ end
 ---@package
 ---@return hippo.JobOutcome?
 function Ticket:look()
-  local held = not self.seq or self.queue:holds(self.seq)
   local outcome = self.queue:outcome(self.job)
-  -- Twice, since a server that has just become the leader may lag.
-  self.absences = held == false and outcome == false and (self.absences or 0) + 1 or 0
-  if self.absences < 2 then return outcome or nil end
-  return { id = self.job.id, error = errors.new("cancelled", "the request has left the queue, as it does when its user is erased") }
+  if outcome then return outcome end
+  -- A server that has been cut off can deny a request for many seconds.
+  local is_absent = self.seq and outcome == false and self.queue:holds(self.seq) == false
+  self.absent_since_ms = is_absent and (self.absent_since_ms or time.monotonic_ms()) or nil
+  if not is_absent or time.monotonic_ms() - self.absent_since_ms < ABSENCE_MS then return nil end
+  return { id = self.job.id, error = errors.new("unavailable", "JetStream no longer holds the request, or its result") }
 end
 
 ---Passes a stop or a cancel on. A job that no worker holds is given its outcome here.

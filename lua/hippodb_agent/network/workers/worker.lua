@@ -183,7 +183,7 @@ function Worker:serve(held)
       self:announce(job, outcome)
     else
       outcome = self:run(held)
-      if held.erased then return queue:tell(job, { missed = true }) end
+      if held.erased then return end
       self:conclude(job, outcome)
     end
   end
