@@ -8,7 +8,8 @@ local server <close> = assert(require("hippodb_agent.serve.http").listen({
   port = 0,
   handler = function(request, response)
     local json = request.body ~= "" and request:json() or nil
-    local body, problem, status = handle({ method = request.method, path = request.path, query = request.query, json = json })
+    local call = { method = request.method, path = request.path, query = request.query, json = json }
+    local body, problem, status = handle(call)
     response:json(status or 200, body or { error = problem })
   end,
 }))

@@ -78,8 +78,9 @@ typedef struct hippo_json {
     struct hippo_json *first, *next;
 } hippo_json;
 
-#define HIPPO_JSON_EACH(item, parent)                                                                                  \
-    for (const hippo_json *(item) = hippo_json_first(parent); (item); (item) = (item)->next)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
+#define HIPPO_JSON_EACH(item, parent) for (const hippo_json *item = hippo_json_first(parent); item; item = item->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The tree lives in `arena` and borrows `text`. NULL on failure. */
 hippo_json *hippo_json_parse(hippo_arena *arena, hippo_str text, hippo_error *error);

@@ -12,7 +12,8 @@ typedef struct hippo_list {
 } hippo_list;
 
 /* Visits each link. The body must not remove it. */
-#define HIPPO_LIST_EACH(link, head) for (hippo_list *(link) = (head)->next; (link) != (head); (link) = (link)->next)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare
+#define HIPPO_LIST_EACH(link, head) for (hippo_list *link = (head)->next; (link) != (head); (link) = (link)->next)
 
 static inline void hippo_list_init(hippo_list *head) {
     head->next = head->prev = head;

@@ -51,7 +51,8 @@ end
 for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
   for _, streaming in ipairs({ true, false }) do
     local agent <close> = open(shop, dialect, { enable_streaming = streaming })
-    local tries, turn, found, deltas = 0, nil, nil, nil
+    local tries = 0
+    local turn, found, deltas
     repeat
       tries = tries + 1
       turn, found, deltas = tool_turn(agent, WORDINGS[tries], ("%s %d"):format(streaming, tries))

@@ -8,7 +8,7 @@ local M = {}
 ---the object gets "start" (before a reload lets it serve), "retire" (no more new requests will come) and, after the
 ---last request, "close". These three may wait.
 ---@class hippo.Server
----@field handle fun(self: any, method: string, args: table, request: hippo.Request): any, any gives a result or `nil, err`
+---@field handle fun(self: any, method: string, args: table, request: hippo.Request): any, any a result or `nil, err`
 
 ---@param module string
 ---@param config string|table

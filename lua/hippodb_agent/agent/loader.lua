@@ -16,7 +16,7 @@ local M = {}
 ---@field origins table<table, string> the file of each tool and hook
 ---@field run_file fun(path: string): any runs another of the agent's Lua files
 
----Notes the fingerprint of a file that is about to be read, or false if it is absent, so that hot reload misses no edit.
+---Notes the fingerprint of a file before it is read, or false if it is absent, so that hot reload misses no edit.
 ---@param noted table<string, integer|false>
 ---@param path string
 function M.note(noted, path)

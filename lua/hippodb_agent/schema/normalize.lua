@@ -95,11 +95,10 @@ end
 
 function shapes.dependencies(walk, map)
   local only_names = walk[#walk] == "dependentRequired"
-  return copy_map(
-    walk,
-    map,
-    function(_, needs) return ((only_names or kind_of(needs) == "array") and shapes.names or shapes.schema)(walk, needs) end
-  )
+  return copy_map(walk, map, function(_, needs)
+    local shape = (only_names or kind_of(needs) == "array") and shapes.names or shapes.schema
+    return shape(walk, needs)
+  end)
 end
 
 local function type_name(walk, name)

@@ -16,7 +16,7 @@ local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 ---Strings may hold `${VAR}`. A token, header or query value that comes out empty is not sent.
 ---@class hippo.BackendOptions
 ---@field url? string
----@field handler? fun(request: hippo.BackendRequest): any, integer? answers in this process when `url` is absent or empty
+---@field handler? fun(request: hippo.BackendRequest): any, integer? answers in process when `url` is absent or empty
 ---@field bearer? string
 ---@field basic? { user: string, password: string }
 ---@field headers? table<string, string>
@@ -228,7 +228,8 @@ function Backend:request(method, path, options)
     headers[name] = value
   end
   method = method:upper()
-  local response, repeatable = nil, self.repeatable or SAFE_METHODS[method] == true
+  local repeatable = self.repeatable or SAFE_METHODS[method] == true
+  local response
   if backend.handler then
     local request = { method = method, path = target:match("^[^?]*"), target = target, headers = headers, body = body }
     request.query, request.json = options.query or {}, options.json ~= nil and json.decode(body --[[@as string]]) or nil

@@ -1,5 +1,5 @@
----Calls that wait for a person. Each is a slot of its conversation, so it survives a restart. A decision comes only from
----the host, and holds for one call with one set of arguments.
+---Calls that wait for a person. Each is a slot of its conversation, so it survives a restart. A decision comes only
+---from the host, and holds for one call with one set of arguments.
 local Turn = require("hippodb_agent.turn")
 local crypto = require("hippodb_agent.core.crypto")
 local ending = require("hippodb_agent.turn.ending")

@@ -1,4 +1,4 @@
----How a turn ends. Whatever happened, the history stays valid: each call gets a result, and the model has the last word.
+---How a turn ends. The history always stays valid: each call gets a result, and the model has the last word.
 local errors = require("hippodb_agent.errors")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.turn.messages")

@@ -9,6 +9,7 @@ local text = require("hippodb_agent.core.text")
 local M = {}
 
 local BEFORE = { "scope", "reveal", "validate", "rewrite", "revalidate", "gate", "approval" }
+local NEEDS_APPROVAL = "This call needs a person's approval."
 
 ---@class hippo.Call
 ---@field turn hippo.Turn
@@ -68,7 +69,7 @@ end
 
 ---Asks for a person's approval, once the remaining checks have passed.
 ---@param reason? string
-function Call:ask(reason) self.needs_approval = self.needs_approval or reason or "This call needs a person's approval." end
+function Call:ask(reason) self.needs_approval = self.needs_approval or reason or NEEDS_APPROVAL end
 
 ---@return hippo.Context
 function Call:context()

@@ -50,7 +50,8 @@ describe("hippo chat", function()
 
   it("writes only events with --json, whatever a tool prints", function()
     local dir = folders.with({
-      ["agent.lua"] = 'return hippo.agent({ name = "a", tools = { hippo.tool({ name = "t", run = function() print("noise") end }) } })',
+      ["agent.lua"] = [[return hippo.agent({ name = "a",
+        tools = { hippo.tool({ name = "t", run = function() print("noise") end }) } })]],
     })
     local provider <close> = providers.start({ { call = "t", args = {} }, "Ok" })
     local result = run({ "chat", dir, "--json", "--conversation", "c9", "-m", "Go" }, environment(provider))
@@ -134,7 +135,8 @@ describe("the other commands", function()
   it("check and list an agent with no key, and write nothing", function()
     local dir = folders.with({
       ["agent.lua"] = 'return hippo.agent({ name = "a", backends = { shop = { url = "${SHOP_URL}" } } })',
-      ["tools/t.lua"] = 'return hippo.tool({ name = "t", description = "Does it", parameters = { n = "integer" }, run = print })',
+      ["tools/t.lua"] = [[return hippo.tool({ name = "t", description = "Does it",
+        parameters = { n = "integer" }, run = print })]],
     })
     local checked = run({ "check", dir }, {})
     assert.equal(0, checked.code)

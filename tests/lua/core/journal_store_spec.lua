@@ -11,9 +11,16 @@ for kind, open in pairs({
     it("loads the latest turns and each slot's last value", function()
       local journal <close> = open()
       assert.same({ revision = 0, entries = {}, slots = {} }, journal:load("u", "c", 2))
-      local first = journal:append("u", "c", 0, { entries = { entry(1, "a"), entry(2, "b") }, slots = { x = "1", y = "2" } })
-      local second = journal:append("u", "c", first, { entries = { entry(2, "c"), entry(5, "d") }, slots = { x = "3", y = false } })
-      assert.same({ revision = second, entries = { entry(2, "b"), entry(2, "c"), entry(5, "d") }, slots = { x = "3" } }, journal:load("u", "c", 2, first))
+      local first = journal:append("u", "c", 0, {
+        entries = { entry(1, "a"), entry(2, "b") },
+        slots = { x = "1", y = "2" },
+      })
+      local second = journal:append("u", "c", first, {
+        entries = { entry(2, "c"), entry(5, "d") },
+        slots = { x = "3", y = false },
+      })
+      local latest = { entry(2, "b"), entry(2, "c"), entry(5, "d") }
+      assert.same({ revision = second, entries = latest, slots = { x = "3" } }, journal:load("u", "c", 2, first))
       assert.same({ revision = second }, journal:load("u", "c", 2, second))
       assert.same({}, journal:load(nil, "c", 2).entries)
     end)
@@ -38,7 +45,12 @@ for kind, open in pairs({
 
     it("erases the turns that hold a text, with what was derived from them", function()
       local journal <close> = open()
-      local entries = { entry(1, "Café Plum"), entry(1, "noted"), entry(2, "plumber"), entry(3, [[{\"note\":\"a\\ncafé plum\"}]]) }
+      local entries = {
+        entry(1, "Café Plum"),
+        entry(1, "noted"),
+        entry(2, "plumber"),
+        entry(3, [[{\"note\":\"a\\ncafé plum\"}]]),
+      }
       journal:append("a", "turns", 0, { entries = entries, slots = { summary = '"a shop"', kept = "1" } })
       journal:append("a", "slot", 0, { entries = { entry(1, "<NAME_1>") }, slots = { vault = '["café plum"]' } })
       journal:append("b", "other", 0, { entries = { entry(1, "café plum") } })

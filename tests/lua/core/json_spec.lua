@@ -39,7 +39,8 @@ describe("JSON", function()
   it("says where bad text goes wrong", function()
     local _, err = json.decode('{\n  "a": 1,\n}')
     assert.equal("bad JSON at line 3, column 1: expected a key in double quotes", err.message)
-    for _, text in ipairs({ "", "[1,]", "[,1]", "01", "1.", "tru", '"\t"', '"\\x"', "[1]]", '{"a" 1}', "[1 2]", "1\0" }) do
+    local malformed = { "", "[1,]", "[,1]", "01", "1.", "tru", '"\t"', '"\\x"', "[1]]", '{"a" 1}', "[1 2]", "1\0" }
+    for _, text in ipairs(malformed) do
       assert.is_nil(json.decode(text), text)
     end
     assert.matches("nested more than 200", select(2, json.decode(("["):rep(100000))).message)

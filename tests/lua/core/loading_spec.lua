@@ -112,7 +112,8 @@ describe("the module", function()
     local script = [[
       local hippo = require("hippodb_agent")
       local nap = hippo.tool({ name = "nap", run = function() hippo.sleep(60000) end })
-      local agent = require("hippodb_agent.testing").open({ name = "a", tools = { nap } }, { model = { "Hello", { call = "nap" } } })
+      local model = { "Hello", { call = "nap" } }
+      local agent = require("hippodb_agent.testing").open({ name = "a", tools = { nap } }, { model = model })
       print(agent:chat("Hi").text)
       agent:start("Sleep"):wait(20)]]
     local env = { LUA_CPATH = os.getenv("HIPPO_BUILD") .. "/lua/?.so", PATH = os.getenv("PATH") }

@@ -48,7 +48,8 @@ end)
 describe("a setting", function()
   it("comes from the options, the environment, .env, the role or its default, in that order", function()
     local script = [[
-      local s = require("hippodb_agent.settings").load({ dir = arg[1], use_environment = true, options = { max_rounds = 1 },
+      local s = require("hippodb_agent.settings").load({ dir = arg[1], use_environment = true,
+        options = { max_rounds = 1 },
         role = { max_rounds = 4, history_window = 4, log_backup_count = 4, watchdog_ms = 4 } })
       print(s.max_rounds, s.history_window, s.log_backup_count, s.watchdog_ms, s.max_queued_turns)]]
     local dir = folders.with({ [".env"] = "MAX_ROUNDS=3\nHISTORY_WINDOW=3\nlog_backup_count=3\nWATCHDOG_MS=\n" })

@@ -1,5 +1,5 @@
--- Many mixed turns on one agent under default settings, each in a new conversation: a third complete, a third fail and a
--- third are abandoned mid-stream, with reloads among them. The agent is in a process of its own, which is what is
+-- Many mixed turns on one agent under default settings, each in a new conversation: a third complete, a third fail and
+-- a third are abandoned mid-stream, with reloads among them. The agent is in a process of its own, which is what is
 -- measured; this file is also that process's script.
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
@@ -19,14 +19,12 @@ local function sample(turns)
       others = others + 1
     end
   end
-  print(
-    hippo.json.encode({
-      turns = turns,
-      rss_kb = tonumber(status:match("RssAnon:%s*(%d+)")),
-      sockets = sockets,
-      files = others,
-    })
-  )
+  print(hippo.json.encode({
+    turns = turns,
+    rss_kb = tonumber(status:match("RssAnon:%s*(%d+)")),
+    sockets = sockets,
+    files = others,
+  }))
   io.stdout:flush()
 end
 

@@ -153,19 +153,16 @@ describe("a turn", function()
     local calls = { { call = "slow" }, { call = "quick" }, { call = "write" }, { call = "write" } }
     local agent <close> = agents.open({ tools = tools }, { { calls = calls }, "Ok" })
     agent:chat("Go")
-    assert.same(
-      {
-        "slow begins",
-        "quick begins",
-        "quick ends",
-        "slow ends",
-        "write begins",
-        "write ends",
-        "write begins",
-        "write ends",
-      },
-      log
-    )
+    assert.same({
+      "slow begins",
+      "quick begins",
+      "quick ends",
+      "slow ends",
+      "write begins",
+      "write ends",
+      "write begins",
+      "write ends",
+    }, log)
   end)
 
   it("never runs a tool outside the role's scope or the turn's", function()
@@ -266,16 +263,13 @@ describe("a turn", function()
 
   it("starts an empty conversation from a client's transcript", function()
     local agent <close> = agents.open({}, { "Ok" })
-    agent:chat(
-      "Now",
-      {
-        history = {
-          { role = "assistant", content = "Welcome" },
-          { role = "user", content = "Q" },
-          { role = "assistant", content = "A" },
-        },
-      }
-    )
+    agent:chat("Now", {
+      history = {
+        { role = "assistant", content = "Welcome" },
+        { role = "user", content = "Q" },
+        { role = "assistant", content = "A" },
+      },
+    })
     assert.same({ "Q", "A", "Now" }, agents.pluck(agent.asks[1].messages, "text"))
   end)
 
@@ -287,7 +281,10 @@ describe("a turn", function()
       ["user: expected 1 to 512 bytes"] = { "Hi", { user = "" } },
       ["conversation: expected 1 to 512 bytes"] = { "Hi", { conversation = "a\0b" } },
       ["cannot be set for one turn"] = { "Hi", { journal = false } },
-      ["expected base64"] = { "Hi", { images = { { media_type = "image/png", data = "data:image/png;base64,aGk=" } } } },
+      ["expected base64"] = {
+        "Hi",
+        { images = { { media_type = "image/png", data = "data:image/png;base64,aGk=" } } },
+      },
       ["the message is empty"] = { " ", {} },
       ["MAX_MESSAGE_BYTES is 10"] = { "Far too long a message", {} },
     }) do

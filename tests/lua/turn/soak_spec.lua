@@ -12,7 +12,8 @@ describe("under a long mixed load", function()
     )
     local middle, last = samples[5], samples[10]
     assert.equal(middle.files, last.files)
-    assert.is_true(last.sockets <= 45, last.sockets .. " sockets") -- one idle connection for each turn at once, and the loop's own
+    -- One idle connection for each turn at once, and the loop's own.
+    assert.is_true(last.sockets <= 45, last.sockets .. " sockets")
     assert.is_true(last.rss_kb < middle.rss_kb * 1.15, ("%d KiB, from %d"):format(last.rss_kb, middle.rss_kb))
   end)
 end)

@@ -1,5 +1,9 @@
 local declared = {
-  { name = "NETWORK_NATS_URL", type = "string", help = "NATS servers, separated by commas. Setting it joins the network." },
+  {
+    name = "NETWORK_NATS_URL",
+    type = "string",
+    help = "NATS servers, separated by commas. Setting it joins the network.",
+  },
   { name = "NETWORK_REGISTRY_URL", type = "url", help = "The registry, such as http://127.0.0.1:7800." },
   { name = "NETWORK_HOSTNAME", type = "string", help = "The agent's address, by convention network.department.name." },
   { name = "NETWORK_SECRET", type = "string", secret = true, help = "Proves the address to the registry." },
