@@ -38,10 +38,9 @@ local function add_keys(ring, setting, entries, grant)
     local name, key = entry:match("^(.-)%s*:%s*([^:]*)$")
     key = key or entry
     local caller = grant(name ~= "" and name or nil)
+    local is_weak = #key < MIN_KEY_LENGTH or key:find("%G")
     local problem = not caller and "expected USER:KEY"
-      or (#key < MIN_KEY_LENGTH or key:find("%G")) and ("a key needs at least %d ASCII characters, and no space"):format(
-        MIN_KEY_LENGTH
-      )
+      or is_weak and ("a key needs at least %d ASCII characters, and no space"):format(MIN_KEY_LENGTH)
       or ring:find(key) and "this key is given twice"
     if problem then errors.raise("config", "%s, entry %d: %s", setting, i, problem) end
     ring:add(key, caller)

@@ -35,6 +35,7 @@ for name, default in pairs(DEFAULTS) do
   FIELDS[name] = type(default) == "string" and "string?" or "integer?"
 end
 
+local JSON_TYPE = "application/json"
 local NO_HEADERS = {}
 
 ---@class hippo.HttpRequest
@@ -82,8 +83,9 @@ local RESPONSE = {
 ---@param body? string
 ---@param content_type? string
 local function respond(response, status, headers, body, content_type)
-  ---@type table<string, string|number|nil>
-  local all = { ["content-type"] = content_type }
+  ---@type table<string, string|number>
+  local all = {}
+  if content_type then all["content-type"] = content_type end
   for name, value in pairs(response.headers or NO_HEADERS) do
     all[name:lower()] = value
   end
@@ -103,7 +105,7 @@ function Response:send(status, body, headers) respond(self, status, headers, bod
 ---@param status integer
 ---@param value any
 ---@param headers? table<string, string|number>
-function Response:json(status, value, headers) respond(self, status, headers, json.encode(value), "application/json") end
+function Response:json(status, value, headers) respond(self, status, headers, json.encode(value), JSON_TYPE) end
 
 ---Begins a streamed response.
 ---@param status integer

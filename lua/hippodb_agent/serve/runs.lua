@@ -58,7 +58,8 @@ local function catch_up(run, response, listening)
       event = { type = like.type, delta = entry, round = like.round }
       event.conversation, event.turn_id = like.conversation, like.turn_id
     end
-    frames[#frames + 1] = position > listening.sent and frame(run, position, views.event(event, listening.caller)) or nil
+    frames[#frames + 1] = position > listening.sent and frame(run, position, views.event(event, listening.caller))
+      or nil
   end
   listening.sent = #run.log
   sse.write(response, table.concat(frames))

@@ -73,7 +73,10 @@ describe("the MCP server", function()
     local state, key = {}, "ann-key-0123456789"
     local rig <close> = serving.start({ role = role(state), serve_user_keys = { "ann:" .. key } })
     local session = initialize(rig, key)
-    local function call(params) return rig:stream("POST", "/mcp", protocol.request(1, "tools/call", params), session()) end
+    local function call(params)
+      local request = protocol.request(1, "tools/call", params)
+      return rig:stream("POST", "/mcp", request, session())
+    end
     local messages = call({ name = "open_who", _meta = { progressToken = "t" } }):all()
     assert.same({ progressToken = "t", progress = 1, total = 2 }, messages[1].params)
     assert.same({ user = "ann", mail = "<EMAIL_1>" }, messages[2].result.structuredContent)
@@ -152,7 +155,8 @@ describe("the MCP server", function()
       ["agent.lua"] = [[
         local hippo = require("hippodb_agent")
         print("loading")
-        local who = hippo.tool({ name = "who", run = function(_, ctx) print("noise") hippo.sleep(5) return ctx.user end })
+        local function run(_, ctx) print("noise") hippo.sleep(5) return ctx.user end
+        local who = hippo.tool({ name = "who", run = run })
         return hippo.agent({ name = "shop", system_prompt = "Help.", tools = { who }, expose = { "who" } })
       ]],
     })

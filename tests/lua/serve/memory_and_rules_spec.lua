@@ -47,7 +47,8 @@ describe("memory over HTTP", function()
   it("erases nothing for a request that could mean less than it would do", function()
     local rig <close> = start({})
     remember(rig, "ann", "Lyon")
-    for _, query in ipairs({ "", "all=false", "concept=Home&atribute=zip", "concept=Home&attribute=", "all=true&user=" }) do
+    local queries = { "", "all=false", "concept=Home&atribute=zip", "concept=Home&attribute=", "all=true&user=" }
+    for _, query in ipairs(queries) do
       assert.equal(400, rig:fetch("DELETE", "memory?" .. query, nil, ANN).status, query)
     end
     assert.matches("Lyon", rig:fetch("GET", "memory", nil, ANN).body)

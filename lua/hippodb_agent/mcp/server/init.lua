@@ -74,7 +74,10 @@ end
 
 ---@type table<string, hippo.McpMethod>
 local STATELESS_METHODS = {
-  ["server/discover"] = function() return uncacheable({ supportedVersions = VERSIONS, capabilities = CAPABILITIES }) end,
+  ["server/discover"] = function()
+    local result = { supportedVersions = VERSIONS, capabilities = CAPABILITIES }
+    return uncacheable(result)
+  end,
   ["tools/list"] = function(server) return uncacheable(tools.list(server)) end,
   ["tools/call"] = tools.call,
 }

@@ -30,7 +30,10 @@ function M.console(visit)
 end
 
 ---@param visit hippo.Visit
-function M.openapi(visit) visit.response:send(200, assets.get("serve/openapi.yaml"), { ["content-type"] = TYPES.yaml }) end
+function M.openapi(visit)
+  local document = assets.get("serve/openapi.yaml")
+  visit.response:send(200, document, { ["content-type"] = TYPES.yaml })
+end
 
 ---@param visit hippo.Visit
 function M.health(visit)

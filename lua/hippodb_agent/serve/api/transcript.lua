@@ -26,8 +26,8 @@ local function read_part(part, at, with_images)
   local kind = type(part) == "table" and part.type
   if kind == "text" and type(part.text) == "string" then return part.text end
   if not with_images then return nil end
-  local url = kind == "image_url" and type(part.image_url) == "table" and part.image_url.url
-  url = type(url) == "string" and url or ""
+  local image = kind == "image_url" and type(part.image_url) == "table" and part.image_url or {}
+  local url = tostring(image.url)
   local media_type, start = url:match("^data:([^;,]+);base64,()")
   if not media_type then
     errors.raise("invalid", "messages[%d]: a part must be text, or an image in a data: URL", at)
