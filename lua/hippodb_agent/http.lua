@@ -86,5 +86,5 @@ return function(options)
   if options.stream then
     response.transfer, owner.transfer = transfer, nil
   end
-  return setmetatable(response, Response)
+  return (setmetatable(response, Response))
 end

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A sanitizer must see each block, and so must a test that fails allocations. */
+/* A sanitizer must see each block. */
 #ifdef HIPPO_SANITIZED
 enum { LARGEST_SMALL = 0 };
 #else

@@ -60,6 +60,10 @@ static int on_character(EditLine *line, wchar_t *out) {
         editor->typed.len = 0;
         if (!hippo_read_stdin(editor->interrupt, &editor->typed, 1)) return 0;
         size_t used = mbrtowc(out, editor->typed.data, 1, &state);
+        if (used == (size_t)-1) { /* the byte that broke one sequence may begin the next */
+            state = (mbstate_t){0};
+            used = mbrtowc(out, editor->typed.data, 1, &state);
+        }
         if (used <= 1) return 1;
         if (used == (size_t)-1) state = (mbstate_t){0};
     }

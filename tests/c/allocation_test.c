@@ -1,6 +1,7 @@
 /* Fails the Nth allocation of a whole session, once or for good. Nothing may crash, hang or leak, and every accepted
  * request must end exactly once. The linker routes our own allocations, and Lua's, through the wrappers below.
- * There are tens of thousands, so by default N moves in steps; `allocation_test 1` tries them all. */
+ * By default N moves in steps, longer under a sanitizer, which sees each of Lua's too.
+ * `allocation_test 1` tries them all. */
 #include "support/host.h"
 
 #include <stdatomic.h>
@@ -9,7 +10,11 @@ static const char AGENT[] = "return hippo.agent{ name = 'test', system_prompt = 
 
 static atomic_long countdown = -1, failures;
 static atomic_bool for_good;
+#ifdef HIPPO_SANITIZED
 static long step = 211, first = 1;
+#else
+static long step = 5, first = 1;
+#endif
 
 static bool should_fail(void) {
     long left = countdown;
@@ -86,7 +91,7 @@ static void sweep(bool persistent) {
         bool completed = run_session(n);
         countdown = -1;
         if (failures == 0) {
-            assert_true(completed && n > 1000);
+            assert_true(completed && n > 300);
             return;
         }
     }

@@ -292,7 +292,7 @@ function M.adopt(tool, overrides)
   end
   local problem = check.problem("name", tool.name, "string") or complete_tool(tool)
   if problem then return nil, problem end
-  return setmetatable(tool, MARKS.tool)
+  return (setmetatable(tool, MARKS.tool))
 end
 
 return M

@@ -62,6 +62,7 @@ local OPEN_FIELDS = {
 ---@field model? string
 ---@field reasoning_effort? string
 ---@field output? any
+---@field repeated? boolean it is the result of an earlier turn with the same `request_id`
 
 ---@class hippo.Agent
 ---@field last_turn? hippo.TurnResult the one that ended last

@@ -14,7 +14,7 @@ local M = {}
 ---@field is_folder boolean
 ---@field files table<string, integer|false> see `note`
 ---@field origins table<table, string> the file of each tool and hook
----@field run_file fun(path: string): any runs another of the agent's Lua files
+---@field run_file fun(path: string, ...): any runs another of the agent's Lua files
 
 ---Notes the fingerprint of a file before it is read, or false if it is absent, so that hot reload misses no edit.
 ---@param noted table<string, integer|false>
@@ -138,7 +138,7 @@ function M.load(from)
     collect(loaded, kind, loaded.role[kind .. "s"] or {}, origin)
     if loaded.is_folder then collect_folder(loaded, kind) end
     local seen = {}
-    for _, definition in ipairs(loaded[kind .. "s"]) do
+    for _, definition in ipairs(kind == "tool" and loaded.tools or loaded.hooks) do
       local name, here = definition.name, loaded.origins[definition]
       if seen[name] then
         errors.raise("invalid", "%s: there is already a %s named %q, in %s", here, kind, name, seen[name])

@@ -47,6 +47,7 @@ local METHODS = {
 ---@field journal hippo.Journal
 ---@field model hippo.Model
 ---@field warnings string[]
+---@field started? boolean
 ---@field retired? boolean a reload or a close has taken the new requests away
 ---@field manifest? fun(turn: hippo.Turn): string gives `{manifest}`; may wait
 ---@field safety_rules? fun(): string? text that follows the safety header
@@ -59,7 +60,7 @@ local METHODS = {
 ---@field private owned { close: function }[]
 ---@field private tasks table<hippo.Task, boolean> true for those that closing waits for
 ---@field private starting? hippo.Task
----@field private started? boolean
+---@field private warned table<string, true>
 ---@field [string] any features keep their own state here
 local Runtime = {}
 Runtime.__index = Runtime
@@ -102,8 +103,8 @@ function Runtime:method(name, fn) self.methods[name] = fn end
 ---@param format string
 function Runtime:warn(format, ...)
   local message = format:format(...)
-  if self.warnings[message] or #self.warnings >= 1000 then return end
-  self.warnings[#self.warnings + 1], self.warnings[message] = message, true
+  if self.warned[message] or #self.warnings >= 1000 then return end
+  self.warnings[#self.warnings + 1], self.warned[message] = message, true
   self.log:warn(message)
 end
 
@@ -312,6 +313,7 @@ function M.open(options, host)
     tools = tools.by_name,
     model = options.scripted_model,
     warnings = {},
+    warned = {},
     phases = lists_for(PHASES),
     steps = lists_for(STAGES),
     methods = {},

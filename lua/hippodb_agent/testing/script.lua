@@ -12,7 +12,7 @@ local M = {}
 ---@field call? string a tool to call
 ---@field args? table|string its arguments; a string is taken as written
 ---@field id? string
----@field calls? { call: string?, name: string?, args: (table|string)?, id: string? }[] several at once
+---@field calls? { call: string?, name: string?, args: (table|string)?, id: string?, cut: boolean? }[] several at once
 ---@field thinking? string
 ---@field finish? string
 ---@field usage? table
@@ -39,7 +39,8 @@ local STEP_FIELDS = {
 ---@return hippo.ToolCall[]
 local function calls_of(step, number)
   local calls = {}
-  for i, call in ipairs(step.calls or step.call and { step } or {}) do
+  local written = step.calls or step.call and { step } or {} ---@type table[]
+  for i, call in ipairs(written) do
     calls[i] = {
       id = call.id or ("call_%d_%d"):format(number, i),
       name = call.call or call.name,
@@ -63,7 +64,7 @@ local function stream(step, ask, turn)
   end
 end
 
----@param script (hippo.Step|string|function)[]|fun(ask: hippo.Ask): hippo.Step|string
+---@param script (hippo.Step|string|function)[]|fun(ask: hippo.Ask, number: integer): hippo.Step|string
 ---@return hippo.Model model, hippo.Ask[] asks all that it was asked
 function M.new(script)
   local asks = {}
@@ -80,10 +81,9 @@ function M.new(script)
     if problem then return nil, errors.new("invalid", ("step %d of the scripted model: %s"):format(number, problem)) end
     stream(step, ask, turn)
     if step.delay_ms then task.sleep(step.delay_ms) end
-    if type(step.error) == "string" then
-      return nil, errors.new(step.error, "the scripted model failed: " .. step.error)
-    end
-    if step.error then return nil, errors.from(step.error) end
+    local failure = step.error
+    if type(failure) == "string" then return nil, errors.new(failure, "the scripted model failed: " .. failure) end
+    if failure then return nil, errors.from(failure) end
     local calls, usage = calls_of(step, number), step.usage or {}
     return {
       text = step.text or "",

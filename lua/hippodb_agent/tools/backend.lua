@@ -33,17 +33,7 @@ local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 ---@field body? string
 ---@field json? any
 
----@class hippo.BackendCall
----@field path? table<string, any> values for the `{name}` parts of the path
----@field query? table
----@field headers? table<string, any>
----@field cookies? table
----@field json? any
----@field form? table
----@field multipart? table
----@field body? string|hippo.File
----@field content_type? string
----@field styles? table
+---@class hippo.BackendCall: hippo.RequestParts
 ---@field timeout_ms? integer
 ---@field raw? boolean give `{ status, ok, headers, body }` whatever the status
 

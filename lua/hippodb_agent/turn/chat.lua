@@ -80,7 +80,7 @@ end
 local function seed(turn, history)
   local exchanges = {}
   for i, message in ipairs(history) do
-    local content = type(message) == "table" and (message.content or message.text)
+    local content = type(message) == "table" and (message.content or message.text) ---@type any
     if type(content) ~= "string" or message.role ~= "user" and message.role ~= "assistant" then
       errors.raise("invalid", 'chat: history[%d]: expected a role of "user" or "assistant", and text content', i)
     end
