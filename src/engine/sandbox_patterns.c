@@ -62,17 +62,22 @@ static const char *compile_escape(matcher *m, step *next, const char *at, const 
     return at + 2;
 }
 
+static _Noreturn void refuse(const matcher *m, const char *problem) {
+    luaL_error(m->L, "%s", problem);
+    __builtin_unreachable();
+}
+
 static void compile(matcher *m, hippo_str pattern) {
     const char *end = pattern.data + pattern.len;
     int open[CAPTURES_MAX];
     int depth = 0;
     uint32_t closed = 0;
     for (const char *at = pattern.data + m->anchored; at < end;) {
-        if (m->step_count == STEPS_MAX) luaL_error(m->L, "pattern too complex");
+        if (m->step_count == STEPS_MAX) refuse(m, "pattern too complex");
         step *next = &m->steps[m->step_count++];
-        char following = at + 1 < end ? at[1] : '\0';
+        int following = at + 1 < end ? (unsigned char)at[1] : 0;
         if (*at == '(') {
-            if (m->capture_count == CAPTURES_MAX) luaL_error(m->L, "too many captures");
+            if (m->capture_count >= CAPTURES_MAX) refuse(m, "too many captures");
             *next = (step){.kind = following == ')' ? STEP_HERE : STEP_OPEN, .capture = m->capture_count++};
             if (following == ')')
                 closed |= 1U << next->capture, at++;
@@ -80,14 +85,14 @@ static void compile(matcher *m, hippo_str pattern) {
                 open[depth++] = next->capture;
             at++;
         } else if (*at == ')') {
-            if (!depth) luaL_error(m->L, "invalid pattern capture");
-            *next = (step){.kind = STEP_CLOSE, .capture = depth ? open[--depth] : 0};
+            if (!depth) refuse(m, "invalid pattern capture");
+            *next = (step){.kind = STEP_CLOSE, .capture = open[--depth]};
             closed |= 1U << next->capture;
             at++;
         } else if (*at == '$' && at + 1 == end) {
             *next = (step){.kind = STEP_END};
             at++;
-        } else if (*at == '%' && (following == 'b' || following == 'f' || isdigit((unsigned char)following))) {
+        } else if (*at == '%' && (following == 'b' || following == 'f' || isdigit(following))) {
             at = compile_escape(m, next, at, end, closed);
         } else {
             *next = (step){.kind = STEP_BYTE, .from = at, .to = class_end(m, at, end)};
@@ -95,7 +100,7 @@ static void compile(matcher *m, hippo_str pattern) {
             if (at < end && *at && strchr("*+-?", *at)) next->repeat = *at++;
         }
     }
-    if (depth) luaL_error(m->L, "unfinished capture");
+    if (depth) refuse(m, "unfinished capture");
 }
 
 static void charge(matcher *m, size_t work) {
@@ -185,7 +190,7 @@ static const char *match_from(matcher *m, int index, const char *at) {
         case STEP_AGAIN: at = after_repeat_of(m, next->capture, at); break;
         case STEP_BALANCED: at = after_balanced(m, next, at); break;
         case STEP_FRONTIER: /* a Lua string ends in a NUL */
-            if (in_class(m, next, at > m->text ? at[-1] : '\0') || !in_class(m, next, *at)) at = NULL;
+            if (in_class(m, next, (char)(at > m->text ? at[-1] : 0)) || !in_class(m, next, *at)) at = NULL;
             break;
         case STEP_END: at = at == m->end ? at : NULL; break;
         }

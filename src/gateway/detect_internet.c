@@ -24,9 +24,7 @@ static size_t local_start(const hippo_scan *scan, size_t at_sign) {
     while (at > scan->escape_end && at_sign - at < LOCAL_MAX) {
         unsigned char c = scan->text[at - 1];
         bool inner = (c == '\'' || c == '.') && scan_byte(scan, at - 2) != c && scan_byte(scan, at - 2) > ' ';
-        if ((hippo_char_class[c] & HIPPO_CH_WORD) || c == '-' || c == '+' || inner)
-            at--;
-        else if (scan_has(scan, at - 1, "%2b"))
+        if ((hippo_char_class[c] & HIPPO_CH_WORD) || c == '-' || c == '+' || inner || scan_has(scan, at - 1, "%2b"))
             at--;
         else if (letter_at(scan, at - 2) == 2)
             at -= 2;

@@ -44,7 +44,10 @@ local MASKS = {
     local length = utf8.len(text) or 0
     return length <= 4 and "[REDACTED]" or ("*"):rep(length - 4) .. text:sub(utf8.offset(text, -4))
   end,
-  type_only = function(value) return TYPE_NAMES[json.kind(value)] or math.type(value) == "float" and "float" or "int" end,
+  type_only = function(value)
+    local number = math.type(value) == "float" and "float" or "int"
+    return TYPE_NAMES[json.kind(value)] or number
+  end,
 }
 
 ---@param value any

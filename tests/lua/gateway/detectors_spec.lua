@@ -212,8 +212,9 @@ describe("ordinary text", function()
     local function hex(n)
       return (("x"):rep(n):gsub(".", function() return ("%x"):format(r(0, 15)) end))
     end
+    local form = "Order %d (%s-%s-%s-%s-%s) of %d-%02d-%02d %02d:%02d at %d costs %d.%02d; app %d.%d.%d, %s, id %d"
     for _ = 1, 5000 do
-      local text = ("Order %d (%s-%s-%s-%s-%s) of %d-%02d-%02d %02d:%02d at %d costs %d.%02d; app %d.%d.%d, %s, id %d"):format(
+      local text = form:format(
         r(1, 1e12 // 1),
         hex(8),
         hex(4),

@@ -56,10 +56,10 @@ describe("masking", function()
     masks('{"target":"a","hotel":"b","market_cap":1,"shipping":"c"}', nil, nil, { "GDPR", "PCI_DSS" })
   end)
 
-  it(
-    "masks all that lies under a sensitive name",
-    function() masks('{"address":{"line1":"1 High St","geo":[1,2]}}', '{"address":{"line1":"***","geo":["***","***"]}}') end
-  )
+  it("masks all that lies under a sensitive name", function()
+    local result = '{"address":{"line1":"1 High St","geo":[1,2]}}'
+    masks(result, '{"address":{"line1":"***","geo":["***","***"]}}')
+  end)
 
   it(
     "gives placeholders to contact fields, whatever their form",

@@ -56,6 +56,9 @@ function M.sent(agent)
 end
 
 -- The bytes of every file under a folder.
-function M.stored(folder) return assert(hippo.exec({ "find", folder, "-type", "f", "-exec", "cat", "{}", "+" })).stdout end
+function M.stored(folder)
+  local command = { "find", folder, "-type", "f", "-exec", "cat", "{}", "+" }
+  return assert(hippo.exec(command)).stdout
+end
 
 return M
