@@ -15,9 +15,7 @@ end
 
 local page = {}
 
-local function escape(text)
-  return (text:gsub("\\", "\\e"):gsub("%-", "\\-"):gsub("%s+", " "):gsub("^[.']", "\\&%0"))
-end
+local function escape(text) return (text:gsub("\\", "\\e"):gsub("%-", "\\-"):gsub("%s+", " "):gsub("^[.']", "\\&%0")) end
 
 local function add(request, heading, text)
   page[#page + 1] = request .. (heading and " " .. escape(heading) or "")
@@ -57,7 +55,8 @@ add(".SH", "ENVIRONMENT", "Each setting may also stand in the agent's .env, whic
 for _, area in ipairs(require("hippodb_agent.settings.table").areas) do
   add(".SS", area.title)
   for _, setting in ipairs(area.settings) do
-    local default = setting.default ~= nil and " Default: " .. hippo.json.encode(setting.default):gsub(",", ", ") .. "." or ""
+    local default = setting.default ~= nil and " Default: " .. hippo.json.encode(setting.default):gsub(",", ", ") .. "."
+      or ""
     add_item(setting.name, setting.help .. default)
   end
 end

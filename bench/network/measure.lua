@@ -96,7 +96,12 @@ local function measure(label, worker_count, server_count, tool_ms)
 end
 
 for _, tool_ms in ipairs({ 0, 10 }) do
-  print(("\nA tool that computes for %d ms; %d turns at once. The last four columns are CPU ms a turn.\n"):format(tool_ms, AT_ONCE))
+  print(
+    ("\nA tool that computes for %d ms; %d turns at once. The last four columns are CPU ms a turn.\n"):format(
+      tool_ms,
+      AT_ONCE
+    )
+  )
   print("|                              | turns/s | ms, singly |  host | workers |  NATS |  mock |")
   print("|---|--:|--:|--:|--:|--:|--:|")
   measure("one engine, SQLite journal", 0, 0, tool_ms)

@@ -25,9 +25,7 @@ variables.NETWORK_NATS_URL = ("nats://services:%s@%s"):format(variables.SERVICES
 local _ <close>, registry =
   serve("http://%S+", arg[-2], "network", "serve", here .. "/network.lua", "--hub", here .. "/hub", "--listen", "0")
 
-local function last_result(ask)
-  return hippo.json.decode(ask.messages[#ask.messages].text)
-end
+local function last_result(ask) return hippo.json.decode(ask.messages[#ask.messages].text) end
 
 -- What a model would say, for when there is none. It acts only on what the tools really return.
 local SCRIPTS = {

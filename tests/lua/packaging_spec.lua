@@ -5,7 +5,9 @@ local BUILD = os.getenv("HIPPO_BUILD")
 
 local function names(text, pattern)
   local found = {}
-  for name in text:gmatch(pattern) do table.insert(found, name) end
+  for name in text:gmatch(pattern) do
+    table.insert(found, name)
+  end
   table.sort(found)
   return found
 end
@@ -17,9 +19,12 @@ local function defined(kind, library)
 end
 
 describe("the libraries", function()
-  it("export just the symbols of include/symbols.txt", function()
-    assert.same(names(files.read("include/symbols.txt"), "\n([%w_]+) %d"), defined("-D", "libhippodb_agent.so"))
-  end)
+  it(
+    "export just the symbols of include/symbols.txt",
+    function()
+      assert.same(names(files.read("include/symbols.txt"), "\n([%w_]+) %d"), defined("-D", "libhippodb_agent.so"))
+    end
+  )
 
   it("keep to our prefix when linked statically", function()
     local all = defined("-g", "libhippodb_agent.a")

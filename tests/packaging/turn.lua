@@ -20,5 +20,8 @@ table.insert(argv, agent)
 if argv[2] == "chat" then table.insert(argv, "-m") end
 table.insert(argv, "Hello")
 local result = assert(hippo.exec(argv))
-assert(result.ok and result.stdout:find('The tool says ["Lua 5.4"]', 1, true), arg[1] .. ": " .. result.stdout .. result.stderr)
+assert(
+  result.ok and result.stdout:find('The tool says ["Lua 5.4"]', 1, true),
+  arg[1] .. ": " .. result.stdout .. result.stderr
+)
 print("ok: " .. arg[1])

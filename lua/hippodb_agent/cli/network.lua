@@ -22,7 +22,8 @@ end
 function M.run(args)
   local listen = assert(daemon.parse_listen(args.listen))
   if not listen.loopback and not args.file then
-    return nil, errors.new("config", ("to listen on %s, give a file that lists the agents and their secrets"):format(listen.host))
+    return nil,
+      errors.new("config", ("to listen on %s, give a file that lists the agents and their secrets"):format(listen.host))
   end
   local settings, expand = require("hippodb_agent.settings").load({
     dir = args.file and files.parent(args.file),

@@ -10,9 +10,7 @@ local FILES = { "credentials_file", "ca_file", "certificate_file", "key_file" }
 ---Hides the user, password or token of each URL in a text.
 ---@param text string
 ---@return string
-function M.without_credentials(text)
-  return (text:gsub("://[^/%s]*@", "://***@"))
-end
+function M.without_credentials(text) return (text:gsub("://[^/%s]*@", "://***@")) end
 
 ---@class hippo.NatsAddress: hippo.NatsConnectionOptions
 ---@field shown string names the setting and its servers in a message

@@ -18,7 +18,9 @@ local function substitute(verdict)
   if not lines[1] then return nil end
   if json.kind(resources) ~= "array" then resources = { resources } end
   for _, resource in ipairs(resources) do
-    if resource ~= json.null then lines[#lines + 1] = type(resource) == "string" and resource or json.encode(resource) end
+    if resource ~= json.null then
+      lines[#lines + 1] = type(resource) == "string" and resource or json.encode(resource)
+    end
   end
   return table.concat(lines, "\n\n")
 end
@@ -33,7 +35,8 @@ function M.setup(network)
   ---@return table verdict
   local function classify(turn, text, context)
     local body = { text = text, context = context }
-    local verdict, err = network:request("ask", { subject = "network.safety.classify", body = body, timeout_ms = TIMEOUT_MS })
+    local verdict, err =
+      network:request("ask", { subject = "network.safety.classify", body = body, timeout_ms = TIMEOUT_MS })
     if not protocol.is_object(verdict) then
       turn:log("WARN", "network: the classifier gave no verdict (%s)", err and err.code or "invalid")
       return {}

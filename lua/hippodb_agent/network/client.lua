@@ -69,9 +69,7 @@ Subscription.__close = Subscription.close
 local Reply = {}
 Reply.__index = Reply
 
-function Reply:__close()
-  self.client.pending[self.id] = nil
-end
+function Reply:__close() self.client.pending[self.id] = nil end
 
 ---An error's `unsent` is true if the request is known to have reached nobody.
 ---@param timeout_ms number
@@ -123,7 +121,9 @@ end
 function Client:on_problem(text)
   local subject = text:match('^Permissions Violation for Publish to "(.*)"')
   for _, reply in pairs(self.pending) do
-    if reply.subject == subject then settle(reply, nil, errors.new("forbidden", "NATS: " .. text, { unsent = true })) end
+    if reply.subject == subject then
+      settle(reply, nil, errors.new("forbidden", "NATS: " .. text, { unsent = true }))
+    end
   end
   self.options.warn("NATS: " .. text)
 end

@@ -49,7 +49,9 @@ local function show(setting, value)
   if type(value) == "boolean" then return value and "True" or "False" end
   if type(value) == "table" then value = setting.type == "list" and table.concat(value, ",") or json.encode(value) end
   value = tostring(value)
-  if setting.name:find("_URL$") or setting.type == "url" then value = value:gsub("%?.*", "?***"):gsub("[^/,]*@", "***@") end
+  if setting.name:find("_URL$") or setting.type == "url" then
+    value = value:gsub("%?.*", "?***"):gsub("[^/,]*@", "***@")
+  end
   return value
 end
 
@@ -94,9 +96,7 @@ function COMMANDS.LOG_TAIL(network, args)
   if not runtime.settings.logs then return nil, "LOGS is off" end
   local file <close> = io.open(files.join(runtime.settings.log_dir, runtime.role.name .. ".log"))
   if file then
-    if file:seek("set", math.max(0, file:seek("end") - MAX_LOG_BYTES)) > 0 then
-      local _ = file:read("l")
-    end
+    if file:seek("set", math.max(0, file:seek("end") - MAX_LOG_BYTES)) > 0 then local _ = file:read("l") end
     for line in file:lines() do
       lines[#lines + 1] = line
     end
@@ -150,7 +150,9 @@ end
 ---@return table answer
 function M.answer(network, data)
   local args = protocol.decode_object(data)
-  if not args or type(args.command) ~= "string" then return { error = 'expected JSON such as {"command": "STATUS"}' } end
+  if not args or type(args.command) ~= "string" then
+    return { error = 'expected JSON such as {"command": "STATUS"}' }
+  end
   local name = args.command:upper()
   if not COMMANDS[name] then return { error = "unknown command: " .. name } end
   local allowed = ALWAYS_ANSWERED[name]

@@ -14,7 +14,8 @@ local M = {}
 ---@field on_message? fun(envelope: hippo.Envelope): table? hears all other messages; a table answers a request
 ---@field async_tools? string[] prefixes of the Hub tools that the Hub is to run in the background
 
-local ROLE_FIELDS = { accept = "strings?", capabilities = "strings?", on_message = "function?", async_tools = "strings?" }
+local ROLE_FIELDS =
+  { accept = "strings?", capabilities = "strings?", on_message = "function?", async_tools = "strings?" }
 
 ---@class hippo.Network
 ---@field runtime hippo.Runtime
@@ -142,13 +143,17 @@ function M.setup(runtime)
   local role = runtime.role.network or {}
   local problem = check.fields_problem(role, ROLE_FIELDS) or protocol.patterns_problem(role.accept)
   if problem then errors.raise("invalid", "agent %q: network: %s", runtime.role.name, problem) end
-  local network = setmetatable({ runtime = runtime, role = role, hostname = runtime.settings.network_hostname }, Network)
+  local network =
+    setmetatable({ runtime = runtime, role = role, hostname = runtime.settings.network_hostname }, Network)
   require("hippodb_agent.network.sending").setup(network)
 
   local config, err = member_config(runtime)
-  runtime:on("check", function(_, report)
-    table.insert(err and report.errors or report.notes, err and err.message or "network: " .. network.hostname)
-  end)
+  runtime:on(
+    "check",
+    function(_, report)
+      table.insert(err and report.errors or report.notes, err and err.message or "network: " .. network.hostname)
+    end
+  )
   if runtime.options.offline or runtime.options.isolated then return end
   network.service = runtime:service("network", "hippodb_agent.network.member", config or error(err))
   require("hippodb_agent.network.receiving").setup(network)

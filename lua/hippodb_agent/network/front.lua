@@ -18,9 +18,7 @@ local M = {}
 local Front = {}
 Front.__index = Front
 
-function Front:submit(method, args, on_event)
-  return tickets.new(self, method, args or {}, on_event)
-end
+function Front:submit(method, args, on_event) return tickets.new(self, method, args or {}, on_event) end
 
 ---A conversation's running turn is reached wherever it came from, which takes a wait. Without a conversation, the
 ---requests of this front are meant.
@@ -35,9 +33,7 @@ function Front:signal(how, user, conversation)
   return self.queue:signal(layout.lane(user, conversation), how) and 1 or 0
 end
 
-function Front:listen(on_event)
-  self.on_event = on_event
-end
+function Front:listen(on_event) self.on_event = on_event end
 
 function Front:close()
   for _, ticket in pairs(self.tickets) do
@@ -92,7 +88,10 @@ local function open(source, options)
     warn = function(text) warn("hippodb_agent: ", text) end,
     on_status = function(err) front:on_status(err) end,
   }))
-  front.queue.js.client:subscribe(front.queue:subject("front", front.token), function(message) front:on_news(message) end)
+  front.queue.js.client:subscribe(
+    front.queue:subject("front", front.token),
+    function(message) front:on_news(message) end
+  )
   return require("hippodb_agent.agent.handle").adopt(front, options.on_event)
 end
 

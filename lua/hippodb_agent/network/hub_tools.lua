@@ -24,7 +24,9 @@ local function invoker(network, name, timeout_ms)
       body = { input = input, async = async },
       timeout_ms = timeout_ms,
     })
-    if err then return nil, errors.new(err.code, "the Hub: " .. err.message .. (err.unsent and "" or "; the call may have run")) end
+    if err then
+      return nil, errors.new(err.code, "the Hub: " .. err.message .. (err.unsent and "" or "; the call may have run"))
+    end
     if not protocol.is_object(answer) then return nil, errors.new("invalid", "the Hub's answer is not an object") end
     local code = answer.error
     if type(code) == "string" then return nil, errors.new(code, tostring(answer.message or code)) end
@@ -67,7 +69,9 @@ function M.install(network, entries)
     local name, holder, version = entry.name, runtime.tools[entry.name], json.encode({ entry, always_on })
     if holder and holder.source ~= "hub" or catalogue.matches(name, RESERVED) then
       table.insert(report.skipped_local_name, name)
-    elseif previous[name] == version or name:find("^[%w_-]+$") and runtime:add_tool(to_tool(network, entry, always_on)) then
+    elseif
+      previous[name] == version or name:find("^[%w_-]+$") and runtime:add_tool(to_tool(network, entry, always_on))
+    then
       installed[name] = version
       if not previous[name] then table.insert(report.added, name) end
     else
@@ -94,10 +98,12 @@ function M.sync(network, allocated)
   end
   local listed, err = json.array(), nil
   if #allocated > 0 then
-    listed, err = network:request("ask", { subject = "enterprise.catalog", own = true, body = {}, timeout_ms = CATALOG_TIMEOUT_MS })
+    listed, err =
+      network:request("ask", { subject = "enterprise.catalog", own = true, body = {}, timeout_ms = CATALOG_TIMEOUT_MS })
   end
   if json.kind(listed) ~= "array" then
-    return nil, errors.new(err and err.code or "invalid", "the Hub's catalog: " .. (err and err.message or "it is not a list"))
+    return nil,
+      errors.new(err and err.code or "invalid", "the Hub's catalog: " .. (err and err.message or "it is not a list"))
   end
   local by_name, entries, missing, wanted = {}, json.array(), {}, {}
   for _, entry in ipairs(listed) do

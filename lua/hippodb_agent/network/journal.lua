@@ -32,7 +32,10 @@ function M.setup(runtime)
     local conversation = require("hippodb_agent.turn.conversation").new(job.user, job.conversation, journal)
     assert(conversation:load(1))
     local approval, last = conversation:get("approval:" .. job.args.id), conversation.turns[1]
-    return { undecided = approval and not approval.decision, request_id = last and last.options and last.options.request_id }
+    return {
+      undecided = approval and not approval.decision,
+      request_id = last and last.options and last.options.request_id,
+    }
   end)
 end
 

@@ -58,9 +58,7 @@ function Member:deliver(arrival)
 end
 
 ---@param text string
-function Member:warn(text)
-  self:deliver({ kind = "warning", text = text })
-end
+function Member:warn(text) self:deliver({ kind = "warning", text = text }) end
 
 ---@param failure? hippo.Error
 function Member:report(failure)
@@ -151,7 +149,11 @@ function Member:on_envelope(message)
   if envelope and envelope.to ~= self.config.hostname then err = errors.new("invalid", "it is for another agent") end
   if err then
     self:warn("a message was dropped: " .. err.message)
-  elseif envelope and not self:take_reply(envelope) and not self:deliver({ kind = "envelope", envelope = envelope }) then
+  elseif
+    envelope
+    and not self:take_reply(envelope)
+    and not self:deliver({ kind = "envelope", envelope = envelope })
+  then
     err = errors.new("busy", self.config.hostname .. " has too many unread messages")
   end
   self.client:respond(message, err and { error = err.code, message = err.message } or { status = "delivered" })
@@ -262,13 +264,9 @@ function METHODS.invoke_async(member, args)
   return completion.value
 end
 
-function METHODS.discover(member, args)
-  return registry.discover(member.config, args.capability, args.department)
-end
+function METHODS.discover(member, args) return registry.discover(member.config, args.capability, args.department) end
 
-function METHODS.respond(member, args)
-  member.client:respond(args.to, args.value)
-end
+function METHODS.respond(member, args) member.client:respond(args.to, args.value) end
 
 ---Publishes an event, and adds to the totals.
 function METHODS.record(member, args)

@@ -70,29 +70,30 @@ end
 ---@param hostname string
 ---@param secret string
 ---@return string
-function M.proof(hostname, secret)
-  return crypto.hex(crypto.hmac(secret, hostname))
-end
+function M.proof(hostname, secret) return crypto.hex(crypto.hmac(secret, hostname)) end
 
 ---A random UUID.
 ---@return string
 function M.uuid()
   local hex = crypto.hex(crypto.random(16))
   local variant = 8 + tonumber(hex:sub(17, 17), 16) % 4
-  return ("%s-%s-4%s-%x%s-%s"):format(hex:sub(1, 8), hex:sub(9, 12), hex:sub(14, 16), variant, hex:sub(18, 20), hex:sub(21))
+  return ("%s-%s-4%s-%x%s-%s"):format(
+    hex:sub(1, 8),
+    hex:sub(9, 12),
+    hex:sub(14, 16),
+    variant,
+    hex:sub(18, 20),
+    hex:sub(21)
+  )
 end
 
 ---The time as heartbeats and telemetry write it.
 ---@return string
-function M.timestamp()
-  return time.format(nil, 6):sub(1, -2) .. "+00:00"
-end
+function M.timestamp() return time.format(nil, 6):sub(1, -2) .. "+00:00" end
 
 ---@param value any
 ---@return boolean
-function M.is_object(value)
-  return json.kind(value) == "object"
-end
+function M.is_object(value) return json.kind(value) == "object" end
 
 ---@param data string
 ---@return table? object nil for any other text
@@ -105,7 +106,9 @@ end
 ---@param fields table
 ---@return hippo.Envelope?, hippo.Error?
 function M.envelope(fields)
-  local written = type(fields.timestamp) == "string" and (time.parse(fields.timestamp) or -1) or fields.timestamp or time.now()
+  local written = type(fields.timestamp) == "string" and (time.parse(fields.timestamp) or -1)
+    or fields.timestamp
+    or time.now()
   local envelope = {
     id = fields.id or ("msg-" .. M.uuid()),
     from = fields.from,
@@ -135,9 +138,7 @@ end
 ---A clock that runs ahead gains nothing.
 ---@param envelope hippo.Envelope
 ---@return number
-function M.seconds_left(envelope)
-  return envelope.ttl - math.max(0, time.now() - time.parse(envelope.timestamp))
-end
+function M.seconds_left(envelope) return envelope.ttl - math.max(0, time.now() - time.parse(envelope.timestamp)) end
 
 ---Reads an envelope that is still worth acting on.
 ---@param data string
@@ -154,8 +155,6 @@ end
 
 ---@param envelope hippo.Envelope
 ---@return boolean
-function M.wants_reply(envelope)
-  return envelope.type == "REQUEST" or envelope.type == "DELEGATE"
-end
+function M.wants_reply(envelope) return envelope.type == "REQUEST" or envelope.type == "DELEGATE" end
 
 return M

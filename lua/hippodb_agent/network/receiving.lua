@@ -10,9 +10,7 @@ local M = {}
 ---@param code string
 ---@param message string
 ---@return table payload
-local function refusal(code, message)
-  return { error = code, message = message }
-end
+local function refusal(code, message) return { error = code, message = message } end
 
 ---Each sender is a user of its own, so it reaches nobody else's memory or conversations.
 ---@param runtime hippo.Runtime
@@ -29,14 +27,17 @@ local function run_turn(runtime, envelope)
     json.encode(envelope.intent),
     json.encode(envelope.payload)
   )
-  local args = { text = text, user = user, conversation = conversation, request_id = envelope.id, data = { network = cause } }
+  local args =
+    { text = text, user = user, conversation = conversation, request_id = envelope.id, data = { network = cause } }
   local pending <close> = runtime.host:submit("chat", args, nil, user, conversation --[[@as string]])
   local turn, err = pending:wait(seconds * 1000)
   if not turn and not err then
     pending:stop()
     turn, err = pending:wait()
   end
-  if turn and (turn.status == "completed" or turn.status == "waiting") then return { status = turn.status, text = turn.text } end
+  if turn and (turn.status == "completed" or turn.status == "waiting") then
+    return { status = turn.status, text = turn.text }
+  end
   -- An error's message may name this agent's files, servers and settings.
   local code = (turn and turn.error or err or { code = turn.status }).code
   return refusal(code, ("its turn did not complete (%s)"):format(code))

@@ -22,12 +22,15 @@ local function call(config, path, expected, request)
   local response, err = http(request)
   if response and response.status == expected then return response.body end
   local shown = ("NETWORK_REGISTRY_URL (%s)"):format(address.without_credentials(config.registry_url))
-  if not response then return nil, errors.new(err and err.code or "connection", ("cannot reach %s: %s"):format(shown, err)) end
+  if not response then
+    return nil, errors.new(err and err.code or "connection", ("cannot reach %s: %s"):format(shown, err))
+  end
   local said = (protocol.decode_object(response.body) or {}).error
   said = text.cut(type(said) == "string" and said or response.body, 300)
   local refused = response.status == 401 or response.status == 403
   local hint = refused and "; check NETWORK_HOSTNAME and NETWORK_SECRET" or ""
-  return nil, errors.new(refused and "auth" or "bad_request", ("%s answered %d: %s%s"):format(shown, response.status, said, hint))
+  return nil,
+    errors.new(refused and "auth" or "bad_request", ("%s answered %d: %s%s"):format(shown, response.status, said, hint))
 end
 
 ---@param config hippo.MemberConfig
@@ -47,7 +50,12 @@ end
 ---@param config hippo.MemberConfig
 function M.deregister(config)
   local headers = { [protocol.PROOF_HEADER] = protocol.proof(config.hostname, config.secret) }
-  call(config, "/agents/" .. config.hostname, 204, { method = "DELETE", headers = headers, timeout_ms = LEAVING_TIMEOUT_MS })
+  call(
+    config,
+    "/agents/" .. config.hostname,
+    204,
+    { method = "DELETE", headers = headers, timeout_ms = LEAVING_TIMEOUT_MS }
+  )
 end
 
 ---@param config hippo.MemberConfig
@@ -55,7 +63,8 @@ end
 ---@param department? string
 ---@return table[]? agents, hippo.Error? err
 function M.discover(config, capability, department)
-  local query = { capability = capability ~= "" and capability or nil, department = department ~= "" and department or nil }
+  local query =
+    { capability = capability ~= "" and capability or nil, department = department ~= "" and department or nil }
   local body, err = call(config, assert(encoding.build("/agents/discover", { query = query })), 200, {})
   if not body then return nil, err end
   local listed, agents = json.decode(body), json.array()

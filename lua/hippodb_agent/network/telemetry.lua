@@ -6,9 +6,7 @@ local M = {}
 
 ---@param text string
 ---@return integer
-local function length(text)
-  return utf8.len(text) or #text
-end
+local function length(text) return utf8.len(text) or #text end
 
 ---Each gives the telemetry for an event of that type, and what to add to the totals.
 ---@type table<string, fun(event: hippo.Event, turn: hippo.Turn): table?, table?>
@@ -49,7 +47,8 @@ local TRANSLATE = {
   turn_end = function(event, turn)
     local code = event.error and event.error.code
     local counts = { total_errors = code and 1 or 0, active_session = turn.counted_as_active and -1 or 0 }
-    return code and { event_type = "agent_error", error_type = code, message = "a turn failed", severity = "warning" }, counts
+    return code and { event_type = "agent_error", error_type = code, message = "a turn failed", severity = "warning" },
+      counts
   end,
 }
 

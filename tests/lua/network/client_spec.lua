@@ -24,9 +24,13 @@ describe("the NATS client", function()
     local bytes = "\0\r\nPUB x 1\r\n\255" .. ("x"):rep(900000)
     assert.is_true(bytes == client:request("echo", bytes, 10000))
     local heard = nats.listen(client, "count.*")
-    for n = 1, 500 do client:publish("count." .. n % 3, tostring(n)) end
+    for n = 1, 500 do
+      client:publish("count." .. n % 3, tostring(n))
+    end
     wait_until(function() return #heard == 500 end)
-    for n = 1, 500 do assert.equal(n, heard[n]) end
+    for n = 1, 500 do
+      assert.equal(n, heard[n])
+    end
   end)
 
   it("says at once when nobody listens, or a message is too large", function()
@@ -43,8 +47,12 @@ describe("the NATS client", function()
     local server <close> = nats.start()
     local statuses, where = {}, nats.address(server.url)
     where.ping_ms = 100
-    local client <close> = Client.open({ address = where, name = "test", warn = error,
-      on_status = function(err) table.insert(statuses, err and err.message or "up") end })
+    local client <close> = Client.open({
+      address = where,
+      name = "test",
+      warn = error,
+      on_status = function(err) table.insert(statuses, err and err.message or "up") end,
+    })
     assert(client:connected())
     echo(client)
     server.process:kill("STOP")
@@ -83,9 +91,29 @@ describe("the NATS client", function()
   it("checks the server's certificate and name, and shows its own", function()
     local folder = folders.with()
     local function certify(name)
-      assert(hippo.exec({ "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-        "-subj", "/CN=" .. name, "-addext", "subjectAltName=DNS:" .. name, "-keyout", name .. ".key", "-out",
-        name .. ".pem" }, { cwd = folder }).ok)
+      assert(
+        hippo.exec(
+          {
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            "/CN=" .. name,
+            "-addext",
+            "subjectAltName=DNS:" .. name,
+            "-keyout",
+            name .. ".key",
+            "-out",
+            name .. ".pem",
+          },
+          { cwd = folder }
+        ).ok
+      )
       return folder .. "/" .. name .. ".pem", folder .. "/" .. name .. ".key"
     end
     local certificate, key = certify("localhost")
@@ -96,7 +124,10 @@ describe("the NATS client", function()
     local good = { ca_file = certificate, certificate_file = own_certificate, key_file = own_key }
     assert.is_true(attempt(url, good))
     assert.matches("mismatch", select(2, attempt("tls://127.0.0.1:" .. server.port, good)).message)
-    assert.matches("self.signed", select(2, attempt(url, { certificate_file = own_certificate, key_file = own_key })).message)
+    assert.matches(
+      "self.signed",
+      select(2, attempt(url, { certificate_file = own_certificate, key_file = own_key })).message
+    )
     assert.is_nil(attempt(url, { ca_file = certificate }))
 
     local plain <close> = nats.start()
@@ -114,14 +145,16 @@ describe("the NATS client", function()
   end)
 
   it("is not loaded by an agent without a network", function()
-    local script = folders.with({ ["probe.lua"] = [[
+    local script = folders.with({
+      ["probe.lua"] = [[
       local function read(name) return io.open("/proc/self/" .. name):read("a") end
       local agent = require("hippodb_agent.testing").open({ name = "alone" }, { model = { "Hi" } })
       assert(agent:chat("Hello").status == "completed")
       print(read("maps"):find("libnats") ~= nil)
       assert(require("hippodb_agent.core.nats").open({ servers = ... }):next() == "connected")
       print(read("maps"):find("libnats") ~= nil)
-    ]] })
+    ]],
+    })
     local server <close> = nats.start()
     local result = hippo.exec({ os.getenv("HIPPO"), "lua", files.join(script, "probe.lua"), server.url })
     assert.same({ "false\ntrue\n", "" }, { result.stdout, result.stderr })

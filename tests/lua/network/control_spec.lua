@@ -13,8 +13,17 @@ describe("control commands", function()
     rig:agent(AGENT, { fabric = "desk", model = { { text = "Hi", usage = { input = 7, output = 2 } } } }):chat("Hello")
     local status = rig:control("broadcast", { command = "status" })
     assert.matches("^0h 0m %d+s$", status.uptime_human)
-    assert.same({ "STATUS", AGENT, 1, 7, 2, "desk" },
-      { status.command, status.hostname, status.total_turns, status.total_tokens_in, status.total_tokens_out, status.fabric })
+    assert.same(
+      { "STATUS", AGENT, 1, 7, 2, "desk" },
+      {
+        status.command,
+        status.hostname,
+        status.total_turns,
+        status.total_tokens_in,
+        status.total_tokens_out,
+        status.fabric,
+      }
+    )
     assert.same({ error = "unknown command: REBOOT" }, rig:control(AGENT, { command = "reboot" }))
     assert.is_string(rig:control(AGENT, "nonsense").error)
   end)
@@ -23,25 +32,40 @@ describe("control commands", function()
     local rig <close> = network.start()
     rig:agent(AGENT)
     for _, command in ipairs(GUARDED) do
-      assert.same({ command = command, hostname = AGENT, error = command .. " is off; NETWORK_CONTROL must list it" },
-        rig:control(AGENT, { command = command, settings = { max_rounds = 1 } }))
+      assert.same(
+        { command = command, hostname = AGENT, error = command .. " is off; NETWORK_CONTROL must list it" },
+        rig:control(AGENT, { command = command, settings = { max_rounds = 1 } })
+      )
     end
   end)
 
   it("show settings without any secret", function()
     local rig <close> = network.start()
-    rig:agent(AGENT, { settings = { network_control = "config_get", openai_api_key = "hunter2",
-      http_proxy_url = "http://ann:hunter2@proxy:1/?key=hunter2", network_nats_url = "hunter2@127.0.0.1:" .. rig.nats.port } })
+    rig:agent(
+      AGENT,
+      {
+        settings = {
+          network_control = "config_get",
+          openai_api_key = "hunter2",
+          http_proxy_url = "http://ann:hunter2@proxy:1/?key=hunter2",
+          network_nats_url = "hunter2@127.0.0.1:" .. rig.nats.port,
+        },
+      }
+    )
     local config = rig:control(AGENT, { command = "CONFIG_GET" }).config
-    assert.same({ "***", "***", "", "20", "False" },
-      { config.openai_api_key, config.network_secret, config.anthropic_api_key, config.max_rounds, config.logs })
+    assert.same(
+      { "***", "***", "", "20", "False" },
+      { config.openai_api_key, config.network_secret, config.anthropic_api_key, config.max_rounds, config.logs }
+    )
     assert.not_matches("hunter2", hippo.json.encode(config))
   end)
 
   it("change only well-typed settings that name no secret or server", function()
     local rig <close> = network.start()
-    local agent = rig:agent(AGENT, { settings = { network_control = "CONFIG_UPDATE" },
-      model = function() return { call = "network_discover" } end })
+    local agent = rig:agent(
+      AGENT,
+      { settings = { network_control = "CONFIG_UPDATE" }, model = function() return { call = "network_discover" } end }
+    )
     local function update(settings) return rig:control(AGENT, { command = "CONFIG_UPDATE", settings = settings }) end
     assert.same({ 'max_rounds: expected a whole number, got "many"' }, update({ max_rounds = "many" }).rejected)
     local answer = update({ MAX_ROUNDS = 2, openai_api_key = "k", llm_base_url = "http://elsewhere", colour = "red" })
@@ -62,8 +86,14 @@ describe("control commands", function()
 
   it("read the shared memory, never a user's", function()
     local rig <close> = network.start()
-    local agent = rig:agent(AGENT, { builtins = { "memory" }, settings = { memory = true, network_control = "BRAIN_CONCEPTS" },
-      seed = { concepts = { { label = "Returns" }, { label = "Shipping" } } } })
+    local agent = rig:agent(
+      AGENT,
+      {
+        builtins = { "memory" },
+        settings = { memory = true, network_control = "BRAIN_CONCEPTS" },
+        seed = { concepts = { { label = "Returns" }, { label = "Shipping" } } },
+      }
+    )
     assert(agent:call("memory_remember", { label = "Marzipan", description = "What Ann likes" }, { user = "ann" }))
     assert.is_table(rig:control(AGENT, { command = "BRAIN_SCAN" }).stats)
     local answer = rig:control(AGENT, { command = "BRAIN_CONCEPTS", limit = 1 })
@@ -76,16 +106,25 @@ describe("telemetry", function()
   it("follows a turn with counts and names, and none of its content", function()
     local rig <close> = network.start()
     local events = nats.listen(rig:client(), "network.telemetry.>")
-    local agent = rig:agent(AGENT, { tools = { { name = "look", run = function() return nil, "walrus" end } },
-      model = { { call = "look" }, "walrus", { error = "overloaded" } } })
+    local agent = rig:agent(
+      AGENT,
+      {
+        tools = { { name = "look", run = function() return nil, "walrus" end } },
+        model = { { call = "look" }, "walrus", { error = "overloaded" } },
+      }
+    )
     agent:chat("walrus")
     agent:chat("walrus")
     assert(agent:request("network_telemetry", { event_type = "feedback", feedback_type = "praise" }))
     wait_until(function() return events[8] end)
     local types = {}
-    for i, event in ipairs(events) do types[i] = event.event_type end
-    assert.equal("user_message llm_call tool_exec llm_call agent_response user_message agent_error feedback",
-      table.concat(types, " "))
+    for i, event in ipairs(events) do
+      types[i] = event.event_type
+    end
+    assert.equal(
+      "user_message llm_call tool_exec llm_call agent_response user_message agent_error feedback",
+      table.concat(types, " ")
+    )
     assert.same({ "look", false, AGENT }, { events[3].tool_name, events[3].success, events[3].hostname })
     assert.not_matches("walrus", hippo.json.encode(events))
   end)
@@ -94,7 +133,9 @@ describe("telemetry", function()
     local rig <close> = network.start()
     rig:agent(AGENT, { model = { "Hi" }, settings = { network_heartbeat_interval = 0.05 } }):chat("Hello")
     local events = nats.listen(rig:client(), "network.telemetry." .. AGENT)
-    local event = wait_until(function() return events[#events] and events[#events].uptime_seconds and events[#events] end)
+    local event = wait_until(
+      function() return events[#events] and events[#events].uptime_seconds and events[#events] end
+    )
     assert.same({ "agent_heartbeat", 1, false }, { event.event_type, event.total_turns, event.active_session })
   end)
 end)
@@ -104,7 +145,10 @@ describe("the safety classifier", function()
     local client = rig:client()
     client:subscribe("network.safety.classify", function(message)
       local text = hippo.json.decode(message.data).text
-      client:respond(message, { action = text:match("%u%u%u+") or "PASS", category = "test", crisis_resources = { "Call 116" } })
+      client:respond(
+        message,
+        { action = text:match("%u%u%u+") or "PASS", category = "test", crisis_resources = { "Call 116" } }
+      )
     end)
     assert(client:flush())
     return rig:agent(AGENT, { model = model, settings = { network_safety_classifier = true } })
@@ -130,6 +174,9 @@ describe("the safety classifier", function()
 
   it("lets everything pass when nobody classifies", function()
     local rig <close> = network.start()
-    assert.equal("Hi", rig:agent(AGENT, { model = { "Hi" }, settings = { network_safety_classifier = true } }):chat("BLOCK").text)
+    assert.equal(
+      "Hi",
+      rig:agent(AGENT, { model = { "Hi" }, settings = { network_safety_classifier = true } }):chat("BLOCK").text
+    )
   end)
 end)

@@ -17,10 +17,13 @@ local TOOLS = [[return {
 }]]
 
 local function start()
-  return network.start({ hub = folders.with({ ["tools.lua"] = TOOLS }), grants = {
-    [AGENT] = { secret = "secret of " .. AGENT, tools = { "crm_" } },
-    [OTHER] = { secret = "s", tools = { "hr_" } },
-  } })
+  return network.start({
+    hub = folders.with({ ["tools.lua"] = TOOLS }),
+    grants = {
+      [AGENT] = { secret = "secret of " .. AGENT, tools = { "crm_" } },
+      [OTHER] = { secret = "s", tools = { "hr_" } },
+    },
+  })
 end
 
 local function hub_tools(agent)
@@ -42,8 +45,19 @@ end
 describe("Hub tools", function()
   it("are there for the first turn, and pass through validation, hooks and the gateway", function()
     local rig <close> = start()
-    local agent = rig:agent(AGENT, { hooks = { { name = "no_7", on = "before_tool", tools = { "crm_" },
-      run = function(call) return call.args.id == 7 and { reject = "Not that one" } or nil end } } })
+    local agent = rig:agent(
+      AGENT,
+      {
+        hooks = {
+          {
+            name = "no_7",
+            on = "before_tool",
+            tools = { "crm_" },
+            run = function(call) return call.args.id == 7 and { reject = "Not that one" } or nil end,
+          },
+        },
+      }
+    )
     assert.same({ crm_get = "" }, hub_tools(agent))
     local result = assert(agent:call("crm_get", { id = 1 }))
     assert.same({ 1, AGENT }, { result.id, result.asker })
@@ -59,7 +73,10 @@ describe("Hub tools", function()
     local scoped = rig:agent(AGENT, { tool_scopes = { "order_" } })
     assert.same({}, hub_tools(scoped))
     scoped:close()
-    local agent = rig:agent(AGENT, { tool_overrides = { crm_ = { approval = true } }, model = { { call = "crm_get", args = { id = 1 } } } })
+    local agent = rig:agent(
+      AGENT,
+      { tool_overrides = { crm_ = { approval = true } }, model = { { call = "crm_get", args = { id = 1 } } } }
+    )
     assert.equal("waiting", agent:chat("Look").status)
   end)
 
@@ -70,7 +87,10 @@ describe("Hub tools", function()
     assert.equal(5, agent:call("crm_get", { id = 5 }).id)
     assert.matches("no such customer", select(2, agent:call("crm_get", { id = 0 })).message)
     wait_until(function() return completions[2] end)
-    assert.same({ "completed", "failed", "crm_get" }, { completions[1].status, completions[2].status, completions[1].tool })
+    assert.same(
+      { "completed", "failed", "crm_get" },
+      { completions[1].status, completions[2].status, completions[1].tool }
+    )
   end)
 
   it("go to an SDK agent at its first heartbeat, and to nobody without the grant", function()
@@ -80,7 +100,10 @@ describe("Hub tools", function()
     rig:agent(AGENT)
     assert.equal(201, rig:register(OTHER).status)
     client:publish("network.heartbeat." .. OTHER, "{}")
-    assert.same({ command = "TOOLS_SYNC", allocated_tools = { "hr_salary" } }, wait_until(function() return commands[1] end))
+    assert.same(
+      { command = "TOOLS_SYNC", allocated_tools = { "hr_salary" } },
+      wait_until(function() return commands[1] end)
+    )
     assert.equal(1, #client:ask("enterprise.catalog", { hostname = OTHER }, 10000))
     local function invoke(tool, hostname)
       return client:ask("enterprise.invoke." .. tool, { hostname = hostname, input = { id = 1 }, async = false }, 10000)
@@ -94,13 +117,28 @@ describe("Hub tools", function()
   it("follow each sync, which refreshes changed ones and never touches local or built-in names", function()
     local rig <close> = network.start()
     local agent = rig:agent(AGENT, { tools = { { name = "local_tool", run = function() return "mine" end } } })
-    local catalog = { entries = { { name = "a" }, { name = "b" }, { name = "local_tool" }, { name = "memory_dump" }, { name = "x y" } } }
+    local catalog = {
+      entries = { { name = "a" }, { name = "b" }, { name = "local_tool" }, { name = "memory_dump" }, { name = "x y" } },
+    }
     local sync = foreign_hub(rig, catalog)
-    assert.same({ command = "TOOLS_SYNC", hostname = AGENT, added = { "a", "b" }, removed = {}, total_allocated = 6,
-      skipped_local_name = { "local_tool", "memory_dump" }, not_in_catalog = { "c" }, invalid = { "x y" } },
-      sync({ "a", "b", "c", "local_tool", "memory_dump", "x y" }))
+    assert.same(
+      {
+        command = "TOOLS_SYNC",
+        hostname = AGENT,
+        added = { "a", "b" },
+        removed = {},
+        total_allocated = 6,
+        skipped_local_name = { "local_tool", "memory_dump" },
+        not_in_catalog = { "c" },
+        invalid = { "x y" },
+      },
+      sync({ "a", "b", "c", "local_tool", "memory_dump", "x y" })
+    )
     catalog.entries[1].description = "Changed"
-    assert.same({ command = "TOOLS_SYNC", hostname = AGENT, added = {}, removed = { "b" }, total_allocated = 1 }, sync({ "a" }))
+    assert.same(
+      { command = "TOOLS_SYNC", hostname = AGENT, added = {}, removed = { "b" }, total_allocated = 1 },
+      sync({ "a" })
+    )
 
     catalog.entries = { error = "down" }
     for _, allocation in ipairs({ { "b" }, "a", { 1 }, {}, hippo.null }) do
@@ -114,8 +152,10 @@ describe("Hub tools", function()
 
   it("are all offered up to the threshold, and discovered beyond it", function()
     local rig <close> = network.start()
-    local agent = rig:agent(AGENT, { model = { "One", "Two" },
-      settings = { enterprise_always_on_threshold = 20, discovery_max_tools = 2 } })
+    local agent = rig:agent(
+      AGENT,
+      { model = { "One", "Two" }, settings = { enterprise_always_on_threshold = 20, discovery_max_tools = 2 } }
+    )
     local catalog, names = { entries = {} }, {}
     local sync = foreign_hub(rig, catalog)
     for count = 20, 21 do

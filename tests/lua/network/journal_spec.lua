@@ -10,9 +10,7 @@ local function open(url)
   return setmetatable({}, { __index = journal, __newindex = journal, __close = function() journal:close() end })
 end
 
-local function entry(turn, text)
-  return { turn = turn, body = hippo.json.encode({ text = text }) }
-end
+local function entry(turn, text) return { turn = turn, body = hippo.json.encode({ text = text }) } end
 
 describe("the journal in JetStream", function()
   it("answers as the local one does, through random writes, clearings and erasures", function()
@@ -33,13 +31,15 @@ describe("the journal in JetStream", function()
       local ours, theirs = both("load", user, conversation, math.random(0, 4))
       assert.same({ theirs.entries or {}, theirs.slots or {} }, { ours.entries or {}, ours.slots or {} }, step)
       if step % 10 == 0 then
-        local what = { user = user, everyone = step % 50 == 0, containing = step % 30 ~= 0 and pick(words):sub(1, 5) or nil }
+        local what =
+          { user = user, everyone = step % 50 == 0, containing = step % 30 ~= 0 and pick(words):sub(1, 5) or nil }
         what.everyone = what.everyone and what.containing ~= nil
         both("erase", what)
       else
         turns[key] = (turns[key] or 1) + math.random(0, 1)
         local batch = { clear = math.random(25) == 1, entries = { entry(turns[key], pick(words)) } }
-        batch.slots = { [pick(slots)] = math.random(3) > 1 and hippo.json.encode(math.random(8) == 1 and "fig" or step) }
+        batch.slots =
+          { [pick(slots)] = math.random(3) > 1 and hippo.json.encode(math.random(8) == 1 and "fig" or step) }
         assert(pick({ first, second }):append(user, conversation, ours.revision, batch))
         assert(local_one:append(user, conversation, theirs.revision, batch))
       end
@@ -60,7 +60,8 @@ describe("the journal in JetStream", function()
       if round == 10 then assert(journal:erase({})) end
       local revision, writers, written = journal:load(nil, "c", 1).revision, {}, 0
       for i = 1, 4 do
-        writers[i] = hippo.spawn(journal.append, journal, nil, "c", revision, { entries = { entry(round, tostring(i)) } })
+        writers[i] =
+          hippo.spawn(journal.append, journal, nil, "c", revision, { entries = { entry(round, tostring(i)) } })
       end
       for _, writer in ipairs(writers) do
         local next_revision, err = writer:wait()
@@ -83,7 +84,10 @@ describe("the journal in JetStream", function()
       assert(journal.js:put(message.subject, void))
     end
     local reader <close> = open(server.url)
-    assert.same({ revision = second, entries = { entry(1, "one"), entry(2, "two") }, slots = {} }, reader:load(nil, "c", 5))
+    assert.same(
+      { revision = second, entries = { entry(1, "one"), entry(2, "two") }, slots = {} },
+      reader:load(nil, "c", 5)
+    )
     assert(journal:append(nil, "c", second, { entries = { entry(3, "three") } }))
     assert.same({ entry(2, "two"), entry(3, "three") }, reader:load(nil, "c", 2).entries)
     assert(journal:erase({}))

@@ -10,23 +10,38 @@ local ANYONE = { accept = { "*" } }
 
 local function ask(agent, to, more)
   local args = { to = to, intent = "refund", payload = { text = "Order 7" }, wait = true }
-  for name, value in pairs(more or {}) do args[name] = value end
+  for name, value in pairs(more or {}) do
+    args[name] = value
+  end
   return agent:call("network_send", args)
 end
 
-local function last_result(asked)
-  return asked.messages[#asked.messages].text
-end
+local function last_result(asked) return asked.messages[#asked.messages].text end
 
 describe("agents on a network", function()
   it("find each other by capability and department", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)
-    rig:agent(BILLING, { display_name = "Refunds", tools = { { name = "refund", run = print } },
-      network = { capabilities = { "a&b =c" } } })
+    rig:agent(
+      BILLING,
+      {
+        display_name = "Refunds",
+        tools = { { name = "refund", run = print } },
+        network = { capabilities = { "a&b =c" } },
+      }
+    )
     assert.same(
-      { count = 1, agents = { { hostname = BILLING, capabilities = { "a&b =c", "refund" }, status = "ACTIVE",
-        display_name = "Refunds" } } },
+      {
+        count = 1,
+        agents = {
+          {
+            hostname = BILLING,
+            capabilities = { "a&b =c", "refund" },
+            status = "ACTIVE",
+            display_name = "Refunds",
+          },
+        },
+      },
       front:call("network_discover", { capability = "a&b =c" })
     )
     assert.equal(FRONT, front:call("network_discover", { department = "support" }).agents[1].hostname)
@@ -39,16 +54,29 @@ describe("agents on a network", function()
     local seen
     local billing = rig:agent(BILLING, {
       network = { accept = { "acme.support.*" } },
-      tools = { { name = "refund", run = function(_, ctx)
-        seen = { ctx.user, ctx.data.network.from, ctx.data.network.hops }
-        return "ok"
-      end } },
+      tools = {
+        {
+          name = "refund",
+          run = function(_, ctx)
+            seen = { ctx.user, ctx.data.network.from, ctx.data.network.hops }
+            return "ok"
+          end,
+        },
+      },
       model = { { call = "refund" }, "Refunded" },
     })
-    local front = rig:agent(FRONT, { model = {
-      { call = "network_send", args = { to = BILLING, type = "DELEGATE", intent = "refund", payload = { id = 7 }, wait = true } },
-      "Done",
-    } })
+    local front = rig:agent(
+      FRONT,
+      {
+        model = {
+          {
+            call = "network_send",
+            args = { to = BILLING, type = "DELEGATE", intent = "refund", payload = { id = 7 }, wait = true },
+          },
+          "Done",
+        },
+      }
+    )
     assert.equal("completed", front:chat("Refund my order, secretly").status)
     assert.same({ status = "completed", text = "Refunded" }, hippo.json.decode(last_result(front.asks[2])).reply)
     assert.same({ "agent:" .. FRONT, FRONT, 1 }, seen)
@@ -60,7 +88,9 @@ describe("agents on a network", function()
     local rig <close> = network.start()
     local options = { network = ANYONE, model = function() return "Yes" end }
     local front, first, second = rig:agent(FRONT), rig:agent(BILLING, options), rig:agent(BILLING, options)
-    for _ = 1, 6 do assert(ask(front, BILLING)) end
+    for _ = 1, 6 do
+      assert(ask(front, BILLING))
+    end
     assert.same({ 6, 0 }, { #first.asks + #second.asks, #front.heard })
   end)
 
@@ -86,9 +116,16 @@ describe("agents on a network", function()
   it("give other messages to on_message, which can answer", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)
-    rig:agent(BILLING, { network = { on_message = function(envelope)
-      return envelope.intent == "refund" and { echo = envelope.payload.text } or error("private detail")
-    end } })
+    rig:agent(
+      BILLING,
+      {
+        network = {
+          on_message = function(envelope)
+            return envelope.intent == "refund" and { echo = envelope.payload.text } or error("private detail")
+          end,
+        },
+      }
+    )
     assert.same({ echo = "Order 7" }, ask(front, BILLING).reply)
     assert.equal(BILLING .. " answered: its handler failed", select(2, ask(front, BILLING, { intent = "x" })).message)
   end)
@@ -96,8 +133,14 @@ describe("agents on a network", function()
   it("stop waiting at the deadline, and the other's turn stops too", function()
     local rig <close> = network.start()
     local ended
-    rig:agent(BILLING, { network = ANYONE, model = { { delay_ms = 60000 } },
-      hooks = { { name = "watch", on = "turn_end", run = function(turn) ended = turn.status end } } })
+    rig:agent(
+      BILLING,
+      {
+        network = ANYONE,
+        model = { { delay_ms = 60000 } },
+        hooks = { { name = "watch", on = "turn_end", run = function(turn) ended = turn.status end } },
+      }
+    )
     local _, err = ask(rig:agent(FRONT), BILLING, { timeout_s = 1 })
     assert.is_true(err.code == "timeout" or err.code == "stopped", err.message)
     assert.equal("stopped", wait_until(function() return ended end))
@@ -106,10 +149,13 @@ describe("agents on a network", function()
   it("end a circle of delegations at the hop limit", function()
     local rig <close> = network.start()
     local function passer(to)
-      return { network = ANYONE, model = function(asked)
-        if #asked.messages > 1 then return last_result(asked) end
-        return { call = "network_send", args = { to = to, intent = "pass", wait = true } }
-      end }
+      return {
+        network = ANYONE,
+        model = function(asked)
+          if #asked.messages > 1 then return last_result(asked) end
+          return { call = "network_send", args = { to = to, intent = "pass", wait = true } }
+        end,
+      }
     end
     local front, billing = rig:agent(FRONT, passer(BILLING)), rig:agent(BILLING, passer(FRONT))
     assert.matches("already passed through 3 agents", front:chat("Go").text)
@@ -118,7 +164,8 @@ describe("agents on a network", function()
 
   it("refuse more requests than NETWORK_MAX_TURNS", function()
     local rig <close> = network.start()
-    local billing = rig:agent(BILLING, { network = ANYONE, model = { { delay_ms = 60000 } }, settings = { network_max_turns = 1 } })
+    local billing =
+      rig:agent(BILLING, { network = ANYONE, model = { { delay_ms = 60000 } }, settings = { network_max_turns = 1 } })
     local front = rig:agent(FRONT)
     assert.equal("sent", ask(front, BILLING, { wait = false }).status)
     wait_until(function() return billing.asks[1] end)
@@ -128,7 +175,10 @@ describe("agents on a network", function()
   it("notify a department, but not themselves", function()
     local rig <close> = network.start()
     local front, billing, audit = rig:agent(FRONT), rig:agent(BILLING, { network = ANYONE }), rig:agent(AUDIT)
-    assert.same({ result = "broadcast:1" }, audit:call("network_broadcast", { department = "billing", intent = "closing" }))
+    assert.same(
+      { result = "broadcast:1" },
+      audit:call("network_broadcast", { department = "billing", intent = "closing" })
+    )
     assert.equal("NOTIFY", wait_until(function() return billing.heard[1] end).type)
     assert.same({ 0, 0, 0 }, { #front.heard, #audit.heard, #billing.asks })
   end)
@@ -169,8 +219,19 @@ describe("agents on a network", function()
     assert.matches("^msg%-%x+%-%x+%-4%x+%-[89ab]%x+%-%x+$", reply.id)
     assert.matches("^%d+%-%d%d%-%d%dT[%d:]+%.%d%d%d%d%d%dZ$", reply.timestamp)
     reply.id, reply.timestamp = nil, nil
-    assert.same({ from = BILLING, to = FRONT, type = "RESPONSE", intent = "greet", correlation_id = "msg-1", ttl = 30,
-      hops = 1, payload = { status = "completed", text = "Hello" } }, reply)
+    assert.same(
+      {
+        from = BILLING,
+        to = FRONT,
+        type = "RESPONSE",
+        intent = "greet",
+        correlation_id = "msg-1",
+        ttl = 30,
+        hops = 1,
+        payload = { status = "completed", text = "Hello" },
+      },
+      reply
+    )
     assert.equal(1, #billing.heard)
   end)
 
@@ -189,13 +250,19 @@ describe("agents on a network", function()
     local rig <close> = network.start()
     rig.server:close()
     local registered
-    local _ <close> = assert(require("hippodb_agent.serve.http").listen({ host = "127.0.0.1", port = rig.port,
+    local _ <close> = assert(require("hippodb_agent.serve.http").listen({
+      host = "127.0.0.1",
+      port = rig.port,
       handler = function(request, response)
         registered = registered or request:json()
         response:send(201, "welcome")
-      end }))
+      end,
+    }))
     local front = rig:agent(FRONT, { fabric = "front" })
-    assert.same({ FRONT, "secret of " .. FRONT, "front" }, { registered.hostname, registered.secret, registered.fabric })
+    assert.same(
+      { FRONT, "secret of " .. FRONT, "front" },
+      { registered.hostname, registered.secret, registered.fabric }
+    )
     assert.equal("no_router", select(2, ask(front, BILLING)).code)
     local outbox = nats.listen(rig:client(), "network.outbox")
     local sent = assert(ask(front, BILLING, { wait = false }))

@@ -12,7 +12,9 @@ end
 
 local function statuses(agent)
   local seen = {}
-  for i, event in ipairs(agent.events) do seen[i] = event.status end
+  for i, event in ipairs(agent.events) do
+    seen[i] = event.status
+  end
   return table.concat(seen, " ")
 end
 
@@ -20,8 +22,13 @@ describe("an agent whose network fails", function()
   it("reports the outage, fails the request in flight by its deadline, and registers and answers again", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)
-    local billing = rig:agent(BILLING, { network = { accept = { FRONT } },
-      model = function(_, number) return { text = "Here", delay_ms = number == 1 and 60000 or nil } end })
+    local billing = rig:agent(
+      BILLING,
+      {
+        network = { accept = { FRONT } },
+        model = function(_, number) return { text = "Here", delay_ms = number == 1 and 60000 or nil } end,
+      }
+    )
     local in_flight = hippo.spawn(ask, front, 1)
     wait_until(function() return billing.asks[1] end)
     rig.nats:kill()
@@ -41,7 +48,9 @@ describe("an agent whose network fails", function()
 
   it("comes back after the server has dropped it as a slow consumer", function()
     local rig <close> = network.start({ config = 'max_pending: 1MB\nwrite_deadline: "50ms"' })
-    local folder = folders.with({ ["agent.lua"] = 'return { name = "slow", builtins = {} }', ["run.lua"] = [[
+    local folder = folders.with({
+      ["agent.lua"] = 'return { name = "slow", builtins = {} }',
+      ["run.lua"] = [[
       local hippo = require("hippodb_agent")
       local folder, settings = ...
       local _ = hippo.open(folder, { settings = hippo.json.decode(settings), on_event = function(event)
@@ -49,7 +58,8 @@ describe("an agent whose network fails", function()
       end })
       io.stdout:write("ready\n"):flush()
       hippo.sleep(600000)
-    ]] })
+    ]],
+    })
     local argv = { os.getenv("HIPPO"), "lua", folder .. "/run.lua", folder, hippo.json.encode(rig:settings(BILLING)) }
     local slow <close> = assert(hippo.exec(argv, { stream = true }))
     assert.equal("ready", slow:read_line(20000))
@@ -75,8 +85,10 @@ describe("an agent whose network fails", function()
     local rig <close> = network.start()
     rig.server:close()
     rig.nats:kill()
-    local billing = rig:agent(BILLING, { model = { "Alone", "Joined" }, network = { accept = { "*" } },
-      settings = { network_mode = "optional" } })
+    local billing = rig:agent(
+      BILLING,
+      { model = { "Alone", "Joined" }, network = { accept = { "*" } }, settings = { network_mode = "optional" } }
+    )
     assert.equal("Alone", billing:chat("Hello").text)
     rig.nats:start()
     rig:serve()
@@ -97,17 +109,27 @@ describe("an agent whose network fails", function()
   end)
 
   it("keeps its connection, Hub tools and running requests through a reload", function()
-    local hub = folders.with({ ["crm.lua"] = 'return hippo.tool({ name = "crm_get", run = function() return "x" end })' })
+    local hub =
+      folders.with({ ["crm.lua"] = 'return hippo.tool({ name = "crm_get", run = function() return "x" end })' })
     local rig <close> = network.start({ hub = hub })
     local role = [[return { name = "billing", builtins = {}, network = { capabilities = { %q },
       on_message = function(envelope) hippo.sleep(envelope.payload.ms or 0) return { version = %q } end } }]]
     local folder, heard = folders.with({ ["agent.lua"] = role:format("old", "old") }), false
-    local billing = rig:own(hippo.open(folder, { settings = rig:settings(BILLING), on_event = function() heard = true end }))
+    local billing =
+      rig:own(hippo.open(folder, { settings = rig:settings(BILLING), on_event = function() heard = true end }))
     local front, client = rig:agent(FRONT), rig:client()
     local inboxes = {}
-    client:subscribe("network.outbox." .. BILLING, function(message) table.insert(inboxes, message.reply:match(".*%.")) end)
+    client:subscribe(
+      "network.outbox." .. BILLING,
+      function(message) table.insert(inboxes, message.reply:match(".*%.")) end
+    )
     assert(client:flush())
-    local running = hippo.spawn(front.call, front, "network_send", { to = BILLING, intent = "x", wait = true, payload = { ms = 300 } })
+    local running = hippo.spawn(
+      front.call,
+      front,
+      "network_send",
+      { to = BILLING, intent = "x", wait = true, payload = { ms = 300 } }
+    )
     wait_until(function() return heard end)
     assert(require("hippodb_agent.core.fs").write_private(folder .. "/agent.lua", role:format("new", "new")))
     assert(billing:reload())

@@ -15,17 +15,26 @@ local function grants(more)
   return all
 end
 
-local function serve(...)
-  return hippo.exec({ os.getenv("HIPPO"), "network", "serve", ... })
-end
+local function serve(...) return hippo.exec({ os.getenv("HIPPO"), "network", "serve", ... }) end
 
 describe("the registry", function()
   it("admits only a listed hostname with its secret", function()
     local rig <close> = network.start({ grants = grants() })
-    assert.same({ 403, 403, 400, 201, 201 }, { rig:register("acme.other", "s").status, rig:register(GUEST, "t").status,
-      rig:register("a.*", "s").status, rig:register(GUEST, "s").status, rig:register(GUEST, "s").status })
+    assert.same(
+      { 403, 403, 400, 201, 201 },
+      {
+        rig:register("acme.other", "s").status,
+        rig:register(GUEST, "t").status,
+        rig:register("a.*", "s").status,
+        rig:register(GUEST, "s").status,
+        rig:register(GUEST, "s").status,
+      }
+    )
     assert.equal(400, hippo.http({ url = rig.server.url .. "/agents/register", body = "{" }).status)
-    assert.equal(403, hippo.http({ url = rig.server.url .. "/agents/discover", headers = { origin = "http://x.test" } }).status)
+    assert.equal(
+      403,
+      hippo.http({ url = rig.server.url .. "/agents/discover", headers = { origin = "http://x.test" } }).status
+    )
     assert.not_matches("null", hippo.http(rig.server.url .. "/agents/discover").body)
   end)
 
@@ -50,8 +59,11 @@ describe("the registry", function()
 
   it("stops listing an agent whose heartbeats have stopped", function()
     local rig <close> = network.start()
-    hippo.http({ url = rig.server.url .. "/agents/register", json = { hostname = GUEST, secret = "s" },
-      headers = { ["hippo-heartbeat-interval"] = "0.05" } })
+    hippo.http({
+      url = rig.server.url .. "/agents/register",
+      json = { hostname = GUEST, secret = "s" },
+      headers = { ["hippo-heartbeat-interval"] = "0.05" },
+    })
     assert.same({ GUEST }, rig:discover())
     wait_until(function() return #rig:discover() == 0 end)
   end)
@@ -88,8 +100,13 @@ describe("the router", function()
     local client = rig:client(DESK)
     local forged = { from = BILLING, to = BILLING, type = "NOTIFY", intent = "forged" }
     assert.equal("forbidden", client:ask("network.outbox." .. DESK, forged, 10000).error)
-    for _, subject in ipairs({ "network.outbox", "network.outbox." .. BILLING, "agents." .. BILLING .. ".inbox",
-      "network.control." .. BILLING, "enterprise.invoke.ledger_refund." .. BILLING }) do
+    for _, subject in ipairs({
+      "network.outbox",
+      "network.outbox." .. BILLING,
+      "agents." .. BILLING .. ".inbox",
+      "network.control." .. BILLING,
+      "enterprise.invoke.ledger_refund." .. BILLING,
+    }) do
       assert.equal("forbidden", select(2, client:ask(subject, forged, 10000)).code)
     end
     client:subscribe("agents." .. BILLING .. ".inbox", error)

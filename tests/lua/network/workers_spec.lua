@@ -11,9 +11,7 @@ local function texts(history, role)
   return found
 end
 
-local function on_disk(server, text)
-  return hippo.exec({ "grep", "-rlaF", "--", text, server.folder }).ok
-end
+local function on_disk(server, text) return hippo.exec({ "grep", "-rlaF", "--", text, server.folder }).ok end
 
 describe("workers", function()
   local server
@@ -37,8 +35,10 @@ describe("workers", function()
     fleet:add_worker()
     local turn = running:wait()
     assert.same({ "completed", 'done: {"written":"a"}', { "write" } }, { turn.status, turn.text, turn.tools_used })
-    assert.equal("round_start llm_response tool_start tool_result round_start text_delta llm_response response turn_end",
-      table.concat(events, " "))
+    assert.equal(
+      "round_start llm_response tool_start tool_result round_start text_delta llm_response response turn_end",
+      table.concat(events, " ")
+    )
     assert.is_nil(require("hippodb_agent.core.fs").stat(fleet.folder .. "/.hippo"))
   end)
 
@@ -52,7 +52,9 @@ describe("workers", function()
         table.insert(running, front:start(wanted[n], { user = user, conversation = "same" }))
       end
     end
-    for _, turn in ipairs(running) do assert.equal("completed", turn:wait().status) end
+    for _, turn in ipairs(running) do
+      assert.equal("completed", turn:wait().status)
+    end
     assert.same(wanted, texts(front:history({ user = "ann@example.com", conversation = "same" }), "user"))
     assert.same(wanted, texts(front:history({ user = "b.b *>", conversation = "same" }), "user"))
     assert.same({}, front:history({ conversation = "same" }))
@@ -87,7 +89,8 @@ describe("workers", function()
     local front, other, text = fleet:front(), fleet:front(), ""
     fleet:add_worker()
     assert.is_false(other:stop({ user = "ann" }))
-    local running = front:start("stall", { user = "ann", on_event = function(event) text = text .. (event.delta or "") end })
+    local running =
+      front:start("stall", { user = "ann", on_event = function(event) text = text .. (event.delta or "") end })
     wait_until(function() return text == "half of it" end)
     assert.is_false(other:stop({ user = "bob" }))
     assert.is_true(other:stop({ user = "ann" }))
@@ -113,7 +116,8 @@ describe("workers", function()
   it("carry on the turn of one that died, without repeating its write", function()
     local fleet <close> = start({ worker_lease_s = 1 })
     local front, first = fleet:front(), fleet:add_worker()
-    local running, called = front:start("hang a"), hippo.spawn(front.call, front, "hang", { id = "b" }, { conversation = "c" })
+    local running, called =
+      front:start("hang a"), hippo.spawn(front.call, front, "hang", { id = "b" }, { conversation = "c" })
     wait_until(function() return fleet.runs.a and fleet.runs.b end)
     fleet:kill(first)
     fleet:add_worker()
@@ -127,9 +131,15 @@ describe("workers", function()
     local front, first, text = fleet:front(), fleet:add_worker(), ""
     local id = front:chat("approve a").approvals[1].id
     function fleet.before_answer() return { text = "lost", hang = true } end
-    local deciding = hippo.spawn(front.decide, front, id, { approve = true, on_event = function(event)
-      text = event.type == "stream_reset" and "" or text .. (event.delta or "")
-    end })
+    local deciding = hippo.spawn(
+      front.decide,
+      front,
+      id,
+      {
+        approve = true,
+        on_event = function(event) text = event.type == "stream_reset" and "" or text .. (event.delta or "") end,
+      }
+    )
     wait_until(function() return text == "lost" end)
     fleet:kill(first)
     fleet.before_answer = nil
@@ -251,7 +261,8 @@ describe("workers", function()
   it("run an unchanged agent folder, and share its memory through a server", function()
     local argv = { os.getenv("HIPPO"), "memory", "serve", "--data", require("support.folders").with(), "--listen", "0" }
     local memory <close> = assert(hippo.exec(argv, { stream = true }))
-    local fleet <close> = start({ memory = true, hippodb_url = memory:read_line(20000):match("http://%S+"), worker_queue = "clerk" })
+    local fleet <close> =
+      start({ memory = true, hippodb_url = memory:read_line(20000):match("http://%S+"), worker_queue = "clerk" })
     assert(hippo.exec({ "cp", "-r", "agents/shop/.", fleet.folder }).ok)
     local front, first = fleet:front(), fleet:add_worker()
     local fact = { label = "Quokka", description = "The customer's favourite animal" }
@@ -301,8 +312,12 @@ describe("workers", function()
     local argv = { os.getenv("HIPPO"), "serve", fleet.folder, "--workers", "--listen", "127.0.0.1:0" }
     local serve <close> = assert(hippo.exec(argv, { stream = true }))
     local url = assert(serve:read_line(20000), serve:stderr()):match("http://%S+")
-    local response = assert(hippo.http({ url = url .. "/v1/chat/completions",
-      json = { model = "clerk", messages = { { role = "user", content = "write a" } } } }))
+    local response = assert(
+      hippo.http({
+        url = url .. "/v1/chat/completions",
+        json = { model = "clerk", messages = { { role = "user", content = "write a" } } },
+      })
+    )
     assert.equal('done: {"written":"a"}', response:json().choices[1].message.content)
   end)
 

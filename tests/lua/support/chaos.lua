@@ -109,14 +109,11 @@ function M.run(options)
       conversations[where] = turns
       for n = 1, TURNS_PER_CONVERSATION do -- all at once, so that only the queue keeps their order
         local turn = { id = ("%s-%02d"):format(where.conversation, n), endings = 0 }
-        turn.running = front:start(
-          "write " .. turn.id,
-          {
-            user = where.user,
-            conversation = where.conversation,
-            on_event = function(event) turn.endings = turn.endings + (event.type == "turn_end" and 1 or 0) end,
-          }
-        )
+        turn.running = front:start("write " .. turn.id, {
+          user = where.user,
+          conversation = where.conversation,
+          on_event = function(event) turn.endings = turn.endings + (event.type == "turn_end" and 1 or 0) end,
+        })
         turns[n] = turn
       end
       for _, turn in ipairs(turns) do

@@ -70,8 +70,12 @@ function Fleet:front()
 end
 
 function Fleet:__close()
-  for _, worker in pairs(self.workers) do self:kill(worker) end
-  for _, front in ipairs(self.fronts) do front.handle:close() end
+  for _, worker in pairs(self.workers) do
+    self:kill(worker)
+  end
+  for _, front in ipairs(self.fronts) do
+    front.handle:close()
+  end
   self.provider:close()
   self.ledger:close()
   hippo.exec({ "rm", "-rf", self.folder })
@@ -80,9 +84,9 @@ end
 -- `fleet.before_answer(request)`, if set, may wait or give another step.
 function M.start(url, settings)
   local fleet = setmetatable({ workers = {}, fronts = {}, runs = {}, ran_on = {} }, Fleet)
-  fleet.provider = provider.start(function(request)
-    return fleet.before_answer and fleet.before_answer(request) or script(request)
-  end)
+  fleet.provider = provider.start(
+    function(request) return fleet.before_answer and fleet.before_answer(request) or script(request) end
+  )
   fleet.ledger = assert(http.listen({
     host = "127.0.0.1",
     port = 0,
@@ -93,7 +97,9 @@ function M.start(url, settings)
     end,
   }))
   local all = { memory = false, logs = false, worker_nats_url = url, ledger_url = fleet.ledger.url }
-  for name, value in pairs(settings or {}) do all[name] = value end
+  for name, value in pairs(settings or {}) do
+    all[name] = value
+  end
   local lines = {}
   for name, value in pairs(fleet.provider:settings(nil, all)) do
     lines[#lines + 1] = ("%s=%s\n"):format(name:upper(), value)

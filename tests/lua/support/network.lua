@@ -38,7 +38,9 @@ function Rig:settings(hostname, more)
     logs = false,
     memory = false,
   }
-  for name, value in pairs(more or {}) do settings[name] = value end
+  for name, value in pairs(more or {}) do
+    settings[name] = value
+  end
   return settings
 end
 
@@ -46,7 +48,9 @@ end
 -- envelopes that reached it.
 function Rig:agent(hostname, options)
   local role, events, heard = { name = "agent", builtins = {} }, {}, {}
-  for name, value in pairs(options or {}) do role[name] = value end
+  for name, value in pairs(options or {}) do
+    role[name] = value
+  end
   local model, asks = require("hippodb_agent.testing.script").new(role.model or {})
   local settings = self:settings(hostname, role.settings)
   role.model, role.settings = nil, nil
@@ -58,9 +62,7 @@ function Rig:agent(hostname, options)
   return self:own(agent)
 end
 
-function Rig:client(user)
-  return self:own(nats.client(self:url(user or "services"), user))
-end
+function Rig:client(user) return self:own(nats.client(self:url(user or "services"), user)) end
 
 function Rig:control(hostname, command)
   self.controller = self.controller or self:client()
@@ -69,8 +71,14 @@ end
 
 -- Registers as the Python SDK does, and gives the response.
 function Rig:register(hostname, secret, capabilities)
-  local body = { hostname = hostname, secret = secret or "s", capabilities = hippo.array(capabilities), fabric = "f",
-    version = "0.1.0", hippo_url = hippo.null }
+  local body = {
+    hostname = hostname,
+    secret = secret or "s",
+    capabilities = hippo.array(capabilities),
+    fabric = "f",
+    version = "0.1.0",
+    hippo_url = hippo.null,
+  }
   return assert(hippo.http({ url = self.server.url .. "/agents/register", json = body }))
 end
 
@@ -83,7 +91,9 @@ function Rig:discover(query)
 end
 
 function Rig:__close()
-  for i = #self.owned, 1, -1 do self.owned[i]:close() end
+  for i = #self.owned, 1, -1 do
+    self.owned[i]:close()
+  end
   if self.server then self.server:close() end
   self.nats:close()
 end

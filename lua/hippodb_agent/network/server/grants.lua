@@ -19,7 +19,13 @@ function M.load(path, expand)
   if problem then errors.raise("invalid", "%s: it must return { agents = {...} }: %s", path, problem) end
   for hostname in pairs(network.agents) do
     if not protocol.is_hostname(hostname) then
-      errors.raise("invalid", "%s: agents: the key %q must be a hostname: %s", path, tostring(hostname), protocol.HOSTNAME_RULE)
+      errors.raise(
+        "invalid",
+        "%s: agents: the key %q must be a hostname: %s",
+        path,
+        tostring(hostname),
+        protocol.HOSTNAME_RULE
+      )
     end
   end
   local grants = {}
@@ -29,10 +35,13 @@ function M.load(path, expand)
     if not problem then
       local err
       secret, err = expand(written.secret)
-      problem = err and err.message:gsub("the agent's %.env", ".env beside it") or secret == "" and "the secret is empty" or nil
+      problem = err and err.message:gsub("the agent's %.env", ".env beside it")
+        or secret == "" and "the secret is empty"
+        or nil
     end
     if problem then errors.raise("invalid", "%s: agent %q: %s", path, hostname, problem) end
-    grants[hostname] = { secret = secret, department = written.department, sends_to = written.sends_to, tools = written.tools }
+    grants[hostname] =
+      { secret = secret, department = written.department, sends_to = written.sends_to, tools = written.tools }
   end
   return grants
 end

@@ -12,7 +12,8 @@ local task = require("hippodb_agent.core.task")
 local M = {}
 
 local MAX_RUNNING = 1000
-local SETTINGS = { memory = false, journal = false, logs = false, enable_data_gateway = false, enable_tool_discovery = false }
+local SETTINGS =
+  { memory = false, journal = false, logs = false, enable_data_gateway = false, enable_tool_discovery = false }
 
 ---Raises an error that names the file and line.
 ---@param path string a folder of tool files, or an agent's
@@ -26,7 +27,8 @@ function M.load(path)
     for _, name in ipairs(names) do
       if name:find("^[^.].*%.lua$") then
         local file = files.join(path, name)
-        tools[#tools + 1] = run_file(file) or errors.raise("invalid", "%s: it must return hippo.tool{...} or a list", file)
+        tools[#tools + 1] = run_file(file)
+          or errors.raise("invalid", "%s: it must return hippo.tool{...} or a list", file)
       end
     end
     source = { name = "hub", builtins = {}, tools = tools }
@@ -102,7 +104,8 @@ function Hub:invoke(message)
   self.client:respond(message, { status = "accepted", correlation_id = completion.correlation_id })
   local result, subject = self:call(name, body), "enterprise.completed." .. sender.hostname
   local function complete(outcome)
-    completion.status, completion.result = outcome.error and "failed" or "completed", not outcome.error and outcome or nil
+    completion.status, completion.result =
+      outcome.error and "failed" or "completed", not outcome.error and outcome or nil
     completion.error, completion.message = outcome.error, outcome.error and outcome.message
     return self.client:publish(subject, json.encode(completion))
   end
@@ -118,7 +121,9 @@ function M.start(client, registry, agent)
   local hub = setmetatable({ client = client, registry = registry, agent = agent, entries = {}, running = 0 }, Hub)
   for _, tool in ipairs(assert(agent:request("describe")).tools) do
     if not tool.builtin then
-      if not tool.name:find("^[%w_-]+$") then errors.raise("invalid", "the Hub tool %q needs a name of letters, digits, _ and -", tool.name) end
+      if not tool.name:find("^[%w_-]+$") then
+        errors.raise("invalid", "the Hub tool %q needs a name of letters, digits, _ and -", tool.name)
+      end
       local entry = { input_schema = tool.parameters }
       for _, field in ipairs({ "name", "description", "effect", "sensitive_fields", "timeout_ms", "keywords" }) do
         entry[field] = tool[field]

@@ -47,7 +47,8 @@ local ROUTES = routes.new({
     "/agents/discover",
     function(server, request)
       local capability, department = request.query.capability, request.query.department
-      return 200, server.registry:discover(capability ~= "" and capability or nil, department ~= "" and department or nil)
+      return 200,
+        server.registry:discover(capability ~= "" and capability or nil, department ~= "" and department or nil)
     end,
   },
   {
@@ -65,9 +66,7 @@ local ROUTES = routes.new({
 })
 
 ---@return boolean
-function Server:is_idle()
-  return not self.hub or self.hub.running == 0
-end
+function Server:is_idle() return not self.hub or self.hub.running == 0 end
 
 function Server:close()
   if self.http then self.http:close() end
@@ -87,9 +86,12 @@ local function start(server, options)
     server.hub = hub.start(client, registry, server.hub_agent)
     function registry.on_arrival(hostname) server.hub:sync(hostname) end
   end
-  client:subscribe("network.heartbeat.>", function(message)
-    client:respond(message, { registered = registry:heartbeat(message.subject:sub(#"network.heartbeat." + 1)) })
-  end)
+  client:subscribe(
+    "network.heartbeat.>",
+    function(message)
+      client:respond(message, { registered = registry:heartbeat(message.subject:sub(#"network.heartbeat." + 1)) })
+    end
+  )
   assert(client:connected())
   assert(client:flush())
 

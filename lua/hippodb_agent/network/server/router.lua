@@ -37,9 +37,7 @@ end
 function M.start(client, registry, warn)
   local requests = open_requests()
 
-  local function may_write(from, to)
-    return protocol.matches(registry:grant(from).sends_to or { "*" }, to)
-  end
+  local function may_write(from, to) return protocol.matches(registry:grant(from).sends_to or { "*" }, to) end
 
   ---@param message hippo.NatsMessage
   ---@return string? code, string? why of a refusal

@@ -64,9 +64,7 @@ end
 
 ---@param err? hippo.Error
 ---@return nil, hippo.Error
-local function try_again(err)
-  return nil, errors.new("unavailable", tostring(err), { journal = true })
-end
+local function try_again(err) return nil, errors.new("unavailable", tostring(err), { journal = true }) end
 
 ---A decision that an earlier attempt recorded is not made again, but its turn is carried on.
 ---@package
@@ -101,7 +99,9 @@ function Attempt:perform()
   if job.method == "call" and job.conversation then
     local claimed, err = queue:claim(job, self.id)
     if err then return try_again(err) end
-    if not claimed then return nil, errors.new("unknown_outcome", "a worker stopped while this call ran, and it may have taken effect") end
+    if not claimed then
+      return nil, errors.new("unknown_outcome", "a worker stopped while this call ran, and it may have taken effect")
+    end
   end
   return self:submit(job.method, job.args)
 end
@@ -124,7 +124,10 @@ end
 ---@return hippo.Attempt
 function M.new(queue, agent, job, number)
   local id = require("hippodb_agent.network.protocol").uuid()
-  return setmetatable({ queue = queue, agent = agent, job = job, number = number, id = id, events = {}, closing = {} }, Attempt)
+  return setmetatable(
+    { queue = queue, agent = agent, job = job, number = number, id = id, events = {}, closing = {} },
+    Attempt
+  )
 end
 
 return M

@@ -76,9 +76,7 @@ end
 ---@param operation string such as "STREAM.INFO.name"
 ---@param body table
 ---@return table? answer, hippo.Error? err
-function JetStream:api(operation, body)
-  return self:request("$JS.API." .. operation, json.encode(body))
-end
+function JetStream:api(operation, body) return self:request("$JS.API." .. operation, json.encode(body)) end
 
 ---Makes a stream unless it is there, in which case it is left as its owner has set it.
 ---@param config table
@@ -115,7 +113,9 @@ end
 ---@return hippo.Error? err, integer[]? parts
 function JetStream:unpack(stream, data)
   local value = json.decode(data)
-  if json.kind(value) ~= "object" then return nil, errors.new("invalid", stream .. " holds a message that is not ours") end
+  if json.kind(value) ~= "object" then
+    return nil, errors.new("invalid", stream .. " holds a message that is not ours")
+  end
   if not value.parts then return value end
   local pieces = {}
   for i, seq in ipairs(value.parts) do
@@ -232,8 +232,6 @@ end
 
 ---@param client hippo.NatsClient
 ---@return hippo.JetStream
-function M.new(client)
-  return setmetatable({ client = client }, JetStream)
-end
+function M.new(client) return setmetatable({ client = client }, JetStream) end
 
 return M

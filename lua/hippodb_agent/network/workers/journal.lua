@@ -40,9 +40,7 @@ local DERIVED_SLOTS = { system = true, summary = true }
 local Journal = {}
 Journal.__index = Journal
 
-local function conflict()
-  return errors.new("conflict", "the conversation was changed by another writer, or erased")
-end
+local function conflict() return errors.new("conflict", "the conversation was changed by another writer, or erased") end
 
 ---The private methods raise their failures, which the public ones return.
 ---@param value any
@@ -54,9 +52,7 @@ local function must(value, err)
 end
 
 ---@package
-function Journal:subject(...)
-  return layout.subject(self.queue, "journal", ...)
-end
+function Journal:subject(...) return layout.subject(self.queue, "journal", ...) end
 
 ---@package
 ---@param seq integer
@@ -160,9 +156,7 @@ end
 ---@param lane string
 ---@param name string
 ---@return string? subject
-function Journal:mark(lane, name)
-  return name:find(":", 1, true) and self:subject("slot", lane, crypto.hex(name)) or nil
-end
+function Journal:mark(lane, name) return name:find(":", 1, true) and self:subject("slot", lane, crypto.hex(name)) or nil end
 
 ---@package
 ---@param user? string
@@ -383,13 +377,9 @@ end)
 ---@param user? string
 ---@param conversation string
 ---@param queued? hippo.QueuePlace nil when it is over
-function Journal:serve(user, conversation, queued)
-  self.serving[layout.lane(user, conversation)] = queued
-end
+function Journal:serve(user, conversation, queued) self.serving[layout.lane(user, conversation)] = queued end
 
-function Journal:close()
-  self.js.client:close()
-end
+function Journal:close() self.js.client:close() end
 
 ---@param js hippo.JetStream
 ---@param queue string

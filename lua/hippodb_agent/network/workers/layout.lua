@@ -48,30 +48,22 @@ end
 ---@param queue string
 ---@param kind "queue"|"results"|"journal"
 ---@return string
-function M.stream(queue, kind)
-  return ("hippo_%s_%s"):format(queue, kind)
-end
+function M.stream(queue, kind) return ("hippo_%s_%s"):format(queue, kind) end
 
 ---@param queue string
 ---@param ... string
 ---@return string
-function M.subject(queue, ...)
-  return table.concat({ "hippo", queue, ... }, ".")
-end
+function M.subject(queue, ...) return table.concat({ "hippo", queue, ... }, ".") end
 
 ---@param name? string of a user or a conversation
 ---@return string
-function M.token(name)
-  return name and crypto.hex(crypto.sha256(name):sub(1, 16)) or "local"
-end
+function M.token(name) return name and crypto.hex(crypto.sha256(name):sub(1, 16)) or "local" end
 
 ---The two tokens that name a conversation.
 ---@param user? string
 ---@param conversation string
 ---@return string
-function M.lane(user, conversation)
-  return M.token(user) .. "." .. M.token(conversation)
-end
+function M.lane(user, conversation) return M.token(user) .. "." .. M.token(conversation) end
 
 ---Connects, and makes the streams that are missing.
 ---@param js hippo.JetStream

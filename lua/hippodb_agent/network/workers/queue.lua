@@ -42,16 +42,12 @@ Queue.__index = Queue
 
 ---@param ... string
 ---@return string
-function Queue:subject(...)
-  return layout.subject(self.name, ...)
-end
+function Queue:subject(...) return layout.subject(self.name, ...) end
 
 ---@private
 ---@param job hippo.Job
 ---@return string
-function Queue:result_subject(job, ...)
-  return self:subject("results", layout.token(job.user), job.id, ...)
-end
+function Queue:result_subject(job, ...) return self:subject("results", layout.token(job.user), job.id, ...) end
 
 ---A job may be added twice, if JetStream's answer is lost. Its stored outcome keeps it from running twice.
 ---@param job hippo.Job
@@ -131,9 +127,7 @@ end
 
 ---@param data string as it was delivered
 ---@return hippo.Job|false|nil job, hippo.Error? err, integer[]? parts
-function Queue:read(data)
-  return self.js:unpack(self.requests, data)
-end
+function Queue:read(data) return self.js:unpack(self.requests, data) end
 
 ---Takes the one chance to run a job that cannot be repeated.
 ---@param job hippo.Job
@@ -158,9 +152,7 @@ end
 ---@param job hippo.Job
 ---@param outcome hippo.JobOutcome
 ---@return integer? seq, hippo.Error? err
-function Queue:store(job, outcome)
-  return self.js:put(self:result_subject(job), outcome)
-end
+function Queue:store(job, outcome) return self.js:put(self:result_subject(job), outcome) end
 
 ---The first that was stored counts.
 ---@param job hippo.Job
@@ -269,7 +261,8 @@ end
 ---@return hippo.Queue? queue whose client is the caller's to close
 ---@return hippo.Error? err
 function M.connect(config, options)
-  local client = Client.open({ address = config.address, name = options.name, warn = options.warn, on_status = options.on_status })
+  local client =
+    Client.open({ address = config.address, name = options.name, warn = options.warn, on_status = options.on_status })
   local js = jetstream.new(client)
   local ready, err = layout.prepare(js, config)
   if not ready then client:close() end
@@ -280,7 +273,8 @@ end
 ---@param name string
 ---@return hippo.Queue
 function M.new(js, name)
-  local queue = { js = js, name = name, requests = layout.stream(name, "queue"), results = layout.stream(name, "results") }
+  local queue =
+    { js = js, name = name, requests = layout.stream(name, "queue"), results = layout.stream(name, "results") }
   return setmetatable(queue, Queue)
 end
 

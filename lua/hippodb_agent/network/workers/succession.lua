@@ -43,7 +43,8 @@ function M.append(js, stream, subject, value)
   for _ = 1, MAX_READS do
     if not written then
       local err
-      written, err = js:put(subject, value, guard > 0 and { ["Nats-Expected-Last-Subject-Sequence"] = tostring(guard) } or nil)
+      written, err =
+        js:put(subject, value, guard > 0 and { ["Nats-Expected-Last-Subject-Sequence"] = tostring(guard) } or nil)
       if err and err.code ~= "conflict" then error(err) end
     end
     local successor, last = find_successor(js, stream, subject, follows)

@@ -103,7 +103,8 @@ function Ticket:await_outcome()
     elseif not self.changed:wait(patience_ms) then
       outcome = self:look()
       if not self.seq then
-        return outcome or { error = errors.new("connection", "the worker fell silent; the request may have taken effect") }
+        return outcome
+          or { error = errors.new("connection", "the worker fell silent; the request may have taken effect") }
       end
       patience_ms, self.passed = math.min(patience_ms * 1.5, LAST_LOOK_MS), nil
     end
@@ -135,7 +136,8 @@ end
 function Ticket:send_directly()
   local accepted, err = self.queue.js.client:ask(self.queue:subject("direct"), self.job, ACCEPT_TIMEOUT_MS)
   if err and err.code == "no_responders" then
-    err = errors.new("unavailable", ("no worker of %q is running; start one with `hippo worker`"):format(self.queue.name))
+    err =
+      errors.new("unavailable", ("no worker of %q is running; start one with `hippo worker`"):format(self.queue.name))
   end
   if accepted or err and err.code == "timeout" then return true end
   return nil, err
@@ -182,7 +184,17 @@ function Ticket:run()
   self:emit(outcome.events)
   if err and job.method == "chat" then
     local status = err.code == "cancelled" and "cancelled" or "failed"
-    self:emit({ { type = "turn_end", status = status, rounds = 0, duration_ms = 0, error = err, conversation = job.conversation, turn_id = 0 } })
+    self:emit({
+      {
+        type = "turn_end",
+        status = status,
+        rounds = 0,
+        duration_ms = 0,
+        error = err,
+        conversation = job.conversation,
+        turn_id = 0,
+      },
+    })
   end
   return outcome.result, err
 end

@@ -48,9 +48,7 @@ local Worker = {}
 Worker.__index = Worker
 
 ---@param fn function
-local function defer(fn)
-  return setmetatable({}, { __close = fn })
-end
+local function defer(fn) return setmetatable({}, { __close = fn }) end
 
 ---@package
 ---@param held hippo.Held
@@ -127,7 +125,10 @@ end
 function Worker:run(held)
   local job, place = held.attempt.job, { epoch = self.consumer.epoch, seq = held.seq }
   if held.deliveries > MAX_DELIVERIES then
-    return { id = job.id, error = errors.new("abandoned", ("no worker finished it in %d attempts"):format(MAX_DELIVERIES)) }
+    return {
+      id = job.id,
+      error = errors.new("abandoned", ("no worker finished it in %d attempts"):format(MAX_DELIVERIES)),
+    }
   end
   assert(self.agent:request("worker_serve", { user = job.user, conversation = job.conversation, place = place }))
   local outcome, obstacle = held.attempt:run()
@@ -338,7 +339,11 @@ local function open(source, options, warn)
   worker.name = config.queue
   worker.count = { checking = 0, waiting = 0, running = 0 }
   setmetatable(worker, Worker)
-  worker.direct = worker.client:subscribe(queue:subject("direct"), function(message) worker:on_direct(message) end, "workers")
+  worker.direct = worker.client:subscribe(
+    queue:subject("direct"),
+    function(message) worker:on_direct(message) end,
+    "workers"
+  )
   worker.puller, worker.keeper = task.detach(Worker.pull, worker), task.detach(Worker.renew, worker)
   worker.client:flush()
   return worker
