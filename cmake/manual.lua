@@ -15,7 +15,10 @@ end
 
 local page = {}
 
-local function escape(text) return (text:gsub("\\", "\\e"):gsub("%-", "\\-"):gsub("%s+", " "):gsub("^[.']", "\\&%0")) end
+local function escape(text)
+  text = text:gsub("\\", "\\e"):gsub("%-", "\\-"):gsub("%s+", " ")
+  return (text:gsub("^[.']", "\\&%0"))
+end
 
 local function add(request, heading, text)
   page[#page + 1] = request .. (heading and " " .. escape(heading) or "")

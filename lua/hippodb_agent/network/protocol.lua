@@ -120,13 +120,14 @@ function M.envelope(fields)
     ttl = fields.ttl or DEFAULT_TTL_S,
     hops = fields.hops or 1,
   }
+  local correlation_kind = json.kind(envelope.correlation_id)
   local problem = not M.is_hostname(envelope.from) and "from must be a hostname"
     or not M.is_hostname(envelope.to) and "to must be a hostname: " .. M.HOSTNAME_RULE
     or not M.TYPES[envelope.type] and "type must be REQUEST, RESPONSE, DELEGATE or NOTIFY"
     or type(envelope.id) ~= "string" and "id must be a string"
     or type(envelope.intent) ~= "string" and "intent must be a string"
     or not M.is_object(envelope.payload) and "payload must be an object"
-    or envelope.correlation_id ~= json.null and type(envelope.correlation_id) ~= "string" and "correlation_id must be a string"
+    or correlation_kind ~= "null" and correlation_kind ~= "string" and "correlation_id must be a string"
     or math.type(envelope.ttl) ~= "integer" and "ttl must be whole seconds"
     or (math.type(envelope.hops) ~= "integer" or envelope.hops < 1) and "hops must be a count"
     or not (type(written) == "number" and written >= 0 and written < 1e11) and "timestamp must be a time"

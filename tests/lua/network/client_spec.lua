@@ -91,29 +91,24 @@ describe("the NATS client", function()
   it("checks the server's certificate and name, and shows its own", function()
     local folder = folders.with()
     local function certify(name)
-      assert(
-        hippo.exec(
-          {
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-subj",
-            "/CN=" .. name,
-            "-addext",
-            "subjectAltName=DNS:" .. name,
-            "-keyout",
-            name .. ".key",
-            "-out",
-            name .. ".pem",
-          },
-          { cwd = folder }
-        ).ok
-      )
+      assert(hippo.exec({
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-subj",
+        "/CN=" .. name,
+        "-addext",
+        "subjectAltName=DNS:" .. name,
+        "-keyout",
+        name .. ".key",
+        "-out",
+        name .. ".pem",
+      }, { cwd = folder }).ok)
       return folder .. "/" .. name .. ".pem", folder .. "/" .. name .. ".key"
     end
     local certificate, key = certify("localhost")

@@ -13,17 +13,14 @@ describe("control commands", function()
     rig:agent(AGENT, { fabric = "desk", model = { { text = "Hi", usage = { input = 7, output = 2 } } } }):chat("Hello")
     local status = rig:control("broadcast", { command = "status" })
     assert.matches("^0h 0m %d+s$", status.uptime_human)
-    assert.same(
-      { "STATUS", AGENT, 1, 7, 2, "desk" },
-      {
-        status.command,
-        status.hostname,
-        status.total_turns,
-        status.total_tokens_in,
-        status.total_tokens_out,
-        status.fabric,
-      }
-    )
+    assert.same({ "STATUS", AGENT, 1, 7, 2, "desk" }, {
+      status.command,
+      status.hostname,
+      status.total_turns,
+      status.total_tokens_in,
+      status.total_tokens_out,
+      status.fabric,
+    })
     assert.same({ error = "unknown command: REBOOT" }, rig:control(AGENT, { command = "reboot" }))
     assert.is_string(rig:control(AGENT, "nonsense").error)
   end)
@@ -41,17 +38,14 @@ describe("control commands", function()
 
   it("show settings without any secret", function()
     local rig <close> = network.start()
-    rig:agent(
-      AGENT,
-      {
-        settings = {
-          network_control = "config_get",
-          openai_api_key = "hunter2",
-          http_proxy_url = "http://ann:hunter2@proxy:1/?key=hunter2",
-          network_nats_url = "hunter2@127.0.0.1:" .. rig.nats.port,
-        },
-      }
-    )
+    rig:agent(AGENT, {
+      settings = {
+        network_control = "config_get",
+        openai_api_key = "hunter2",
+        http_proxy_url = "http://ann:hunter2@proxy:1/?key=hunter2",
+        network_nats_url = "hunter2@127.0.0.1:" .. rig.nats.port,
+      },
+    })
     local config = rig:control(AGENT, { command = "CONFIG_GET" }).config
     assert.same(
       { "***", "***", "", "20", "False" },
@@ -86,14 +80,11 @@ describe("control commands", function()
 
   it("read the shared memory, never a user's", function()
     local rig <close> = network.start()
-    local agent = rig:agent(
-      AGENT,
-      {
-        builtins = { "memory" },
-        settings = { memory = true, network_control = "BRAIN_CONCEPTS" },
-        seed = { concepts = { { label = "Returns" }, { label = "Shipping" } } },
-      }
-    )
+    local agent = rig:agent(AGENT, {
+      builtins = { "memory" },
+      settings = { memory = true, network_control = "BRAIN_CONCEPTS" },
+      seed = { concepts = { { label = "Returns" }, { label = "Shipping" } } },
+    })
     assert(agent:call("memory_remember", { label = "Marzipan", description = "What Ann likes" }, { user = "ann" }))
     assert.is_table(rig:control(AGENT, { command = "BRAIN_SCAN" }).stats)
     local answer = rig:control(AGENT, { command = "BRAIN_CONCEPTS", limit = 1 })
@@ -106,13 +97,10 @@ describe("telemetry", function()
   it("follows a turn with counts and names, and none of its content", function()
     local rig <close> = network.start()
     local events = nats.listen(rig:client(), "network.telemetry.>")
-    local agent = rig:agent(
-      AGENT,
-      {
-        tools = { { name = "look", run = function() return nil, "walrus" end } },
-        model = { { call = "look" }, "walrus", { error = "overloaded" } },
-      }
-    )
+    local agent = rig:agent(AGENT, {
+      tools = { { name = "look", run = function() return nil, "walrus" end } },
+      model = { { call = "look" }, "walrus", { error = "overloaded" } },
+    })
     agent:chat("walrus")
     agent:chat("walrus")
     assert(agent:request("network_telemetry", { event_type = "feedback", feedback_type = "praise" }))

@@ -45,19 +45,16 @@ end
 describe("Hub tools", function()
   it("are there for the first turn, and pass through validation, hooks and the gateway", function()
     local rig <close> = start()
-    local agent = rig:agent(
-      AGENT,
-      {
-        hooks = {
-          {
-            name = "no_7",
-            on = "before_tool",
-            tools = { "crm_" },
-            run = function(call) return call.args.id == 7 and { reject = "Not that one" } or nil end,
-          },
+    local agent = rig:agent(AGENT, {
+      hooks = {
+        {
+          name = "no_7",
+          on = "before_tool",
+          tools = { "crm_" },
+          run = function(call) return call.args.id == 7 and { reject = "Not that one" } or nil end,
         },
-      }
-    )
+      },
+    })
     assert.same({ crm_get = "" }, hub_tools(agent))
     local result = assert(agent:call("crm_get", { id = 1 }))
     assert.same({ 1, AGENT }, { result.id, result.asker })
@@ -121,19 +118,16 @@ describe("Hub tools", function()
       entries = { { name = "a" }, { name = "b" }, { name = "local_tool" }, { name = "memory_dump" }, { name = "x y" } },
     }
     local sync = foreign_hub(rig, catalog)
-    assert.same(
-      {
-        command = "TOOLS_SYNC",
-        hostname = AGENT,
-        added = { "a", "b" },
-        removed = {},
-        total_allocated = 6,
-        skipped_local_name = { "local_tool", "memory_dump" },
-        not_in_catalog = { "c" },
-        invalid = { "x y" },
-      },
-      sync({ "a", "b", "c", "local_tool", "memory_dump", "x y" })
-    )
+    assert.same({
+      command = "TOOLS_SYNC",
+      hostname = AGENT,
+      added = { "a", "b" },
+      removed = {},
+      total_allocated = 6,
+      skipped_local_name = { "local_tool", "memory_dump" },
+      not_in_catalog = { "c" },
+      invalid = { "x y" },
+    }, sync({ "a", "b", "c", "local_tool", "memory_dump", "x y" }))
     catalog.entries[1].description = "Changed"
     assert.same(
       { command = "TOOLS_SYNC", hostname = AGENT, added = {}, removed = { "b" }, total_allocated = 1 },

@@ -22,28 +22,22 @@ describe("agents on a network", function()
   it("find each other by capability and department", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)
-    rig:agent(
-      BILLING,
-      {
-        display_name = "Refunds",
-        tools = { { name = "refund", run = print } },
-        network = { capabilities = { "a&b =c" } },
-      }
-    )
-    assert.same(
-      {
-        count = 1,
-        agents = {
-          {
-            hostname = BILLING,
-            capabilities = { "a&b =c", "refund" },
-            status = "ACTIVE",
-            display_name = "Refunds",
-          },
+    rig:agent(BILLING, {
+      display_name = "Refunds",
+      tools = { { name = "refund", run = print } },
+      network = { capabilities = { "a&b =c" } },
+    })
+    assert.same({
+      count = 1,
+      agents = {
+        {
+          hostname = BILLING,
+          capabilities = { "a&b =c", "refund" },
+          status = "ACTIVE",
+          display_name = "Refunds",
         },
       },
-      front:call("network_discover", { capability = "a&b =c" })
-    )
+    }, front:call("network_discover", { capability = "a&b =c" }))
     assert.equal(FRONT, front:call("network_discover", { department = "support" }).agents[1].hostname)
     assert.equal(0, front:call("network_discover", { capability = "refund", department = "support" }).count)
     assert.equal(2, front:call("network_discover", {}).count)
@@ -65,18 +59,15 @@ describe("agents on a network", function()
       },
       model = { { call = "refund" }, "Refunded" },
     })
-    local front = rig:agent(
-      FRONT,
-      {
-        model = {
-          {
-            call = "network_send",
-            args = { to = BILLING, type = "DELEGATE", intent = "refund", payload = { id = 7 }, wait = true },
-          },
-          "Done",
+    local front = rig:agent(FRONT, {
+      model = {
+        {
+          call = "network_send",
+          args = { to = BILLING, type = "DELEGATE", intent = "refund", payload = { id = 7 }, wait = true },
         },
-      }
-    )
+        "Done",
+      },
+    })
     assert.equal("completed", front:chat("Refund my order, secretly").status)
     assert.same({ status = "completed", text = "Refunded" }, hippo.json.decode(last_result(front.asks[2])).reply)
     assert.same({ "agent:" .. FRONT, FRONT, 1 }, seen)
@@ -116,16 +107,13 @@ describe("agents on a network", function()
   it("give other messages to on_message, which can answer", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)
-    rig:agent(
-      BILLING,
-      {
-        network = {
-          on_message = function(envelope)
-            return envelope.intent == "refund" and { echo = envelope.payload.text } or error("private detail")
-          end,
-        },
-      }
-    )
+    rig:agent(BILLING, {
+      network = {
+        on_message = function(envelope)
+          return envelope.intent == "refund" and { echo = envelope.payload.text } or error("private detail")
+        end,
+      },
+    })
     assert.same({ echo = "Order 7" }, ask(front, BILLING).reply)
     assert.equal(BILLING .. " answered: its handler failed", select(2, ask(front, BILLING, { intent = "x" })).message)
   end)
@@ -133,14 +121,11 @@ describe("agents on a network", function()
   it("stop waiting at the deadline, and the other's turn stops too", function()
     local rig <close> = network.start()
     local ended
-    rig:agent(
-      BILLING,
-      {
-        network = ANYONE,
-        model = { { delay_ms = 60000 } },
-        hooks = { { name = "watch", on = "turn_end", run = function(turn) ended = turn.status end } },
-      }
-    )
+    rig:agent(BILLING, {
+      network = ANYONE,
+      model = { { delay_ms = 60000 } },
+      hooks = { { name = "watch", on = "turn_end", run = function(turn) ended = turn.status end } },
+    })
     local _, err = ask(rig:agent(FRONT), BILLING, { timeout_s = 1 })
     assert.is_true(err.code == "timeout" or err.code == "stopped", err.message)
     assert.equal("stopped", wait_until(function() return ended end))
@@ -219,19 +204,16 @@ describe("agents on a network", function()
     assert.matches("^msg%-%x+%-%x+%-4%x+%-[89ab]%x+%-%x+$", reply.id)
     assert.matches("^%d+%-%d%d%-%d%dT[%d:]+%.%d%d%d%d%d%dZ$", reply.timestamp)
     reply.id, reply.timestamp = nil, nil
-    assert.same(
-      {
-        from = BILLING,
-        to = FRONT,
-        type = "RESPONSE",
-        intent = "greet",
-        correlation_id = "msg-1",
-        ttl = 30,
-        hops = 1,
-        payload = { status = "completed", text = "Hello" },
-      },
-      reply
-    )
+    assert.same({
+      from = BILLING,
+      to = FRONT,
+      type = "RESPONSE",
+      intent = "greet",
+      correlation_id = "msg-1",
+      ttl = 30,
+      hops = 1,
+      payload = { status = "completed", text = "Hello" },
+    }, reply)
     assert.equal(1, #billing.heard)
   end)
 

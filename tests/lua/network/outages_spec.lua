@@ -22,13 +22,10 @@ describe("an agent whose network fails", function()
   it("reports the outage, fails the request in flight by its deadline, and registers and answers again", function()
     local rig <close> = network.start()
     local front = rig:agent(FRONT)
-    local billing = rig:agent(
-      BILLING,
-      {
-        network = { accept = { FRONT } },
-        model = function(_, number) return { text = "Here", delay_ms = number == 1 and 60000 or nil } end,
-      }
-    )
+    local billing = rig:agent(BILLING, {
+      network = { accept = { FRONT } },
+      model = function(_, number) return { text = "Here", delay_ms = number == 1 and 60000 or nil } end,
+    })
     local in_flight = hippo.spawn(ask, front, 1)
     wait_until(function() return billing.asks[1] end)
     rig.nats:kill()

@@ -20,16 +20,13 @@ local function serve(...) return hippo.exec({ os.getenv("HIPPO"), "network", "se
 describe("the registry", function()
   it("admits only a listed hostname with its secret", function()
     local rig <close> = network.start({ grants = grants() })
-    assert.same(
-      { 403, 403, 400, 201, 201 },
-      {
-        rig:register("acme.other", "s").status,
-        rig:register(GUEST, "t").status,
-        rig:register("a.*", "s").status,
-        rig:register(GUEST, "s").status,
-        rig:register(GUEST, "s").status,
-      }
-    )
+    assert.same({ 403, 403, 400, 201, 201 }, {
+      rig:register("acme.other", "s").status,
+      rig:register(GUEST, "t").status,
+      rig:register("a.*", "s").status,
+      rig:register(GUEST, "s").status,
+      rig:register(GUEST, "s").status,
+    })
     assert.equal(400, hippo.http({ url = rig.server.url .. "/agents/register", body = "{" }).status)
     assert.equal(
       403,

@@ -131,15 +131,10 @@ describe("workers", function()
     local front, first, text = fleet:front(), fleet:add_worker(), ""
     local id = front:chat("approve a").approvals[1].id
     function fleet.before_answer() return { text = "lost", hang = true } end
-    local deciding = hippo.spawn(
-      front.decide,
-      front,
-      id,
-      {
-        approve = true,
-        on_event = function(event) text = event.type == "stream_reset" and "" or text .. (event.delta or "") end,
-      }
-    )
+    local deciding = hippo.spawn(front.decide, front, id, {
+      approve = true,
+      on_event = function(event) text = event.type == "stream_reset" and "" or text .. (event.delta or "") end,
+    })
     wait_until(function() return text == "lost" end)
     fleet:kill(first)
     fleet.before_answer = nil
@@ -312,12 +307,10 @@ describe("workers", function()
     local argv = { os.getenv("HIPPO"), "serve", fleet.folder, "--workers", "--listen", "127.0.0.1:0" }
     local serve <close> = assert(hippo.exec(argv, { stream = true }))
     local url = assert(serve:read_line(20000), serve:stderr()):match("http://%S+")
-    local response = assert(
-      hippo.http({
-        url = url .. "/v1/chat/completions",
-        json = { model = "clerk", messages = { { role = "user", content = "write a" } } },
-      })
-    )
+    local response = assert(hippo.http({
+      url = url .. "/v1/chat/completions",
+      json = { model = "clerk", messages = { { role = "user", content = "write a" } } },
+    }))
     assert.equal('done: {"written":"a"}', response:json().choices[1].message.content)
   end)
 

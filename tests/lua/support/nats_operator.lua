@@ -43,7 +43,9 @@ local function new_key(kind)
   return { secret = secret, id = nkey(string.char(kind) .. public), seed = seed }
 end
 
-local function base64url(bytes) return (crypto.base64(bytes):gsub("[+/=]", { ["+"] = "-", ["/"] = "_", ["="] = "" })) end
+local URL_SAFE = { ["+"] = "-", ["/"] = "_", ["="] = "" }
+
+local function base64url(bytes) return (crypto.base64(bytes):gsub("[+/=]", URL_SAFE)) end
 
 local function jwt(issuer, subject, claims)
   claims.version = 2

@@ -156,7 +156,9 @@ end
 ---@param lane string
 ---@param name string
 ---@return string? subject
-function Journal:mark(lane, name) return name:find(":", 1, true) and self:subject("slot", lane, crypto.hex(name)) or nil end
+function Journal:mark(lane, name)
+  if name:find(":", 1, true) then return self:subject("slot", lane, crypto.hex(name)) end
+end
 
 ---@package
 ---@param user? string
