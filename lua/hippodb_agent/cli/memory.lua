@@ -84,6 +84,7 @@ end
 ---@return hippo.MemoryTarget? target, any err
 local function open_store(args)
   if args.user or args.shared then return nil, "--user and --shared need an agent" end
+  if args.data == "" then return nil, "--data: expected a folder, got an empty name" end
   local settings = require("hippodb_agent.settings").load({ use_environment = true })
   local url = not args.data and args.verb ~= "serve" and settings.hippodb_url or nil
   local embed = settings.embedding_model and require("hippodb_agent.providers.embeddings").new(settings)
@@ -186,8 +187,8 @@ end
 function verbs.think(target, args)
   local limit, warned = math.tointeger(tonumber(args.limit)), false
   if not limit or limit < 0 then return nil, ("--limit: expected a whole number, got %q"):format(args.limit) end
-  for line in io.lines() do
-    local query = line:gsub("^\239\187\191", ""):gsub("\r$", "")
+  local lines <close> = require("hippodb_agent.cli.lines").open()
+  for query in lines.read, lines do
     local reply, err = target.call("recall", { query = query, limit = limit, asOf = args.as_of })
     if not reply then return nil, err end
     if reply.warning and not warned then warned = io.stderr:write("hippo: ", reply.warning, "\n") ~= nil end
@@ -237,6 +238,7 @@ function verbs.erase(target, args)
   say(
     counts[1] and ("Erased: %s."):format(table.concat(counts, ", ")) or ("Erased everything in %s."):format(target.name)
   )
+  if reply.kept then say("Kept, since others also wrote to them: " .. table.concat(reply.kept, ", ")) end
   return 0
 end
 

@@ -203,12 +203,11 @@ end
 ---@param room integer
 function Maker:message(finding, room)
   local turn, item = self.turn, finding.item
-  local is_logged = findings.is_logged(item)
   local entry = {
     activation = finding.activation,
-    speaker = is_logged and item.speaker or item.speaker and self:line(turn:mask(item.speaker), LABEL_BYTES),
+    speaker = item.logged and item.speaker or item.speaker and self:line(turn:mask(item.speaker), LABEL_BYTES),
     time = item.time and self:local_time(item.time),
-    text = self:line(turn:mask(item.text, is_logged and item.speaker == "user"), room * 3 // 4),
+    text = self:line(turn:mask(item.text, item.logged == true and item.speaker == "user"), room * 3 // 4),
   }
   return entry, #entry.text + MESSAGE_OVERHEAD_BYTES, false
 end

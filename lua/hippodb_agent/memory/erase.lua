@@ -2,10 +2,14 @@
 local errors = require("hippodb_agent.errors")
 local exchanges = require("hippodb_agent.memory.exchanges")
 local requests = require("hippodb_agent.memory.requests")
+local user_fabric = require("hippodb_agent.memory").user_fabric
 
 local M = {}
 
-local LOG_PAGE = 500
+---In the shared fabric these are erased only by one who names that fabric, which over HTTP takes an operator.
+local AGENTS_OWN_TYPES = { "RULE", "SAFETY", "SEED" }
+---How a server says that it can hold nothing of ours there.
+local OUT_OF_USE = { fabric_not_found = true, forbidden = true, unsupported = true }
 
 ---@param args table
 ---@return table? subject as the store takes it; empty for all
@@ -19,39 +23,21 @@ local function subject_of(args)
   return { label = label, attribute = args.attribute, value = args.value, text = args.text, id = args.id }
 end
 
----In a fabric that all share, only a user's exchanges are known to be theirs.
----@param client hippo.Memory
----@param prefix string
+---Erases a user from their own fabric and from the shared one, since MEMORY_SCOPE may once have been the other.
+---@param memory hippo.AgentMemory
+---@param user? string
 ---@return table? reply, hippo.Error? err
-local function erase_own_exchanges(client, prefix)
-  local ids, offset, turns = {}, 0, 0
-  repeat
-    local page, err = client:call("conversations", { limit = LOG_PAGE, offset = offset })
-    if not page then return nil, err end
-    for _, entry in ipairs(page.conversations) do
-      if exchanges.is_own(entry.sessionId, prefix) then ids[#ids + 1] = entry.id or "" end
-    end
-    offset = offset + LOG_PAGE
-  until #page.conversations < LOG_PAGE
-  for _, id in ipairs(ids) do
-    local reply, err = client:call("erase", { id = id })
-    if not reply then return nil, err end
-    turns = turns + reply.erased.turns
+local function erase_user(memory, user)
+  local deleted, err = memory.shared:fabric(user_fabric(memory.shared.name, user)):call("delete_fabric")
+  if err and err.code ~= "fabric_not_found" and (memory.is_private or not OUT_OF_USE[err.code]) then return nil, err end
+  local reply, failure = memory.shared:call("erase", { author = exchanges.author(user) })
+  if failure and not (memory.is_private and OUT_OF_USE[failure.code]) then return nil, failure end
+  local erased, kept = {}, reply and reply.kept[1] and reply.kept
+  for kind, count in pairs(reply and reply.erased or erased) do
+    if count > 0 or not memory.is_private then erased[kind] = count end
   end
-  return { erased = { turns = turns }, note = "With MEMORY_SCOPE=agent concepts belong to no user, so they remain." }
-end
-
----@param runtime hippo.Runtime
----@param client hippo.Memory
----@param args table
----@return table? reply, hippo.Error? err
-local function erase_all(runtime, client, args)
-  if not runtime.memory.is_private then
-    return erase_own_exchanges(client, exchanges.session_prefix(runtime.memory, args.user))
-  end
-  local deleted, err = client:call("delete_fabric")
-  if err and err.code ~= "fabric_not_found" then return nil, err end
-  return { erased = { fabrics = deleted and 1 or 0 } }
+  erased.fabrics = deleted and 1 or memory.is_private and 0 or nil
+  return { erased = erased, kept = kept }
 end
 
 ---@param runtime hippo.Runtime
@@ -89,8 +75,9 @@ function M.run(runtime, args)
 
   local reply, err
   if args.all then
-    reply, err = erase_all(runtime, client, args)
+    reply, err = erase_user(memory, args.user)
   else
+    subject.excludeTypes = not (memory.is_private or args.shared) and AGENTS_OWN_TYPES or nil
     reply, err = client:call("erase", subject)
   end
   if not reply then return nil, err end

@@ -10,20 +10,15 @@ local PRELOAD_MIN_SCORE = 30
 local SHARED_LOG_PAGE = 200
 local SAID_AT = "said_at"
 
----What the session ids of a user's exchanges start with. In a fabric that all share, it tells whose they are.
----@param memory hippo.AgentMemory
+---How the shared fabric names a user: in the session ids of their exchanges, and on the concepts that they wrote.
 ---@param user? string
 ---@return string
-function M.session_prefix(memory, user)
-  return memory.is_private and "" or require("hippodb_agent.memory").user_fabric("from", user) .. ":"
-end
+function M.author(user) return require("hippodb_agent.memory").user_fabric("from", user) end
 
----@param session any
----@param prefix string
+---@param session any of an exchange in the shared fabric
+---@param author string
 ---@return boolean
-function M.is_own(session, prefix)
-  return prefix == "" or type(session) == "string" and session:sub(1, #prefix) == prefix
-end
+function M.is_by(session, author) return type(session) == "string" and session:sub(1, #author + 1) == author .. ":" end
 
 ---A turn that was paused for an approval keeps the time of its message.
 ---@param turn hippo.Turn
@@ -55,7 +50,7 @@ local function entry_of(turn, request)
     score = replied and score_of(turn) or 0,
     roundCount = turn.round,
     toolsUsed = result.tools_used[1] and result.tools_used,
-    sessionId = M.session_prefix(turn.runtime.memory, turn.user) .. turn.conversation_id,
+    sessionId = (turn.runtime.memory.is_private and "" or M.author(turn.user) .. ":") .. turn.conversation_id,
     time = core_time.format(turn.said_at, 3),
   }
 end
@@ -133,10 +128,10 @@ function M.read_recent(turn, client, reads)
   local limit = memory.is_private and wanted or SHARED_LOG_PAGE
   local reply, err = client:call("conversations", { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true })
   if not reply then return nil, err end
-  local prefix, own = M.session_prefix(memory, turn.user), {}
+  local author, own = not memory.is_private and M.author(turn.user), {}
   for _, entry in ipairs(reply.conversations or own) do
     local is_whole = type(entry.request) == "string" and type(entry.reply) == "string"
-    if is_whole and M.is_own(entry.sessionId, prefix) then own[#own + 1] = entry end
+    if is_whole and (not author or M.is_by(entry.sessionId, author)) then own[#own + 1] = entry end
   end
   reads.recent = table.move(own, math.max(#own - wanted, 0) + 1, #own, 1, {})
   return true

@@ -38,11 +38,6 @@ function M.is_hidden(concept, asked_types)
     or kind == "RULE" and properties.active == "false"
 end
 
----Whether a message comes from the conversation log, rather than from an import.
----@param message table
----@return boolean
-function M.is_logged(message) return type(message.id) == "string" and message.id:sub(1, 1) == "#" end
-
 ---@param label string
 local function is_hub(label) return label:find("^_cluster:") ~= nil end
 
@@ -71,12 +66,12 @@ end
 ---@param found hippo.Finding[] added to
 ---@param reply table a reply of `recall`
 ---@param is_own boolean
----@param session_prefix string of logged messages, only those of such sessions are kept
-function M.add_recall(found, reply, is_own, session_prefix)
+---@param user? string of the messages logged in the shared fabric, only theirs are kept
+function M.add_recall(found, reply, is_own, user)
   for _, item in ipairs(reply.results) do
     local is_shown
     if item.kind == "turn" then
-      is_shown = not M.is_logged(item) or exchanges.is_own(item.session, session_prefix)
+      is_shown = is_own or not item.logged or exchanges.is_by(item.session, exchanges.author(user))
     else
       is_shown = not M.is_hidden(item)
     end

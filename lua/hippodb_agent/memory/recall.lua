@@ -49,7 +49,7 @@ function M.search(turn, client, request, found, as_it_is)
   end
   memory.lacks_recall = memory.lacks_recall or err and err.code == "unsupported"
   if reply then
-    findings.add_recall(found, reply, is_own, exchanges.session_prefix(memory, turn.user))
+    findings.add_recall(found, reply, is_own, turn.user)
     if reply.warning then turn.runtime:warn("memory %s", reply.warning) end
   elseif not memory.lacks_recall then
     return nil, err

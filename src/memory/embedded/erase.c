@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     int64_t concepts, facts, events, edges, turns;
     hippo_buf texts, phrases;
+    const hippo_json *spared_types;
 } erasure;
 
 /* Reads the ids first, since the caller changes the rows. */
@@ -21,6 +22,13 @@ static hippo_scores ids_of(hippo_txn *t, sqlite3_stmt *rows) {
     hippo_scores ids = {0};
     while (hippo_sql_next(t, rows)) hippo_scores_at(&ids, sqlite3_column_int64(rows, 0));
     return ids;
+}
+
+static bool is_spared(hippo_txn *t, const erasure *job, int64_t concept) {
+    HIPPO_JSON_EACH(type, job->spared_types) {
+        if (HIPPO_RUN(t, "SELECT type = ? COLLATE NOCASE FROM concept WHERE id = ?", type->text, concept)) return true;
+    }
+    return false;
 }
 
 /* A request and its reply go together. */
@@ -226,6 +234,8 @@ static void erase_labelled(hippo_txn *t, erasure *job, const hippo_json *args) {
     int64_t concept = hippo_concept_find(t, hippo_arg_required(t, args, "label"), true, true);
     const char *attribute = hippo_arg_given(args, "attribute") ? hippo_arg_required(t, args, "attribute") : NULL;
     const char *value = hippo_arg_text(t, args, "value", NULL);
+    if (is_spared(t, job, concept))
+        hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase: that concept is of a protected type");
     hippo_scores family = family_of(t, concept);
     HIPPO_SCORES_EACH(member, &family) {
         if (attribute || value) {
@@ -243,6 +253,7 @@ static void erase_text(hippo_txn *t, erasure *job, const char *text) {
     hippo_scores found =
         ids_of(t, HIPPO_QUERY(t, "SELECT id FROM concept WHERE holds(label, ?1) OR fold(uid) = ?1", phrase));
     HIPPO_SCORES_EACH(concept, &found) {
+        if (is_spared(t, job, concept->doc)) continue;
         hippo_scores family = family_of(t, concept->doc);
         HIPPO_SCORES_EACH(member, &family) delete_concept(t, job, member->doc);
         hippo_txn_release_scores(t, &family);
@@ -258,10 +269,51 @@ static void erase_text(hippo_txn *t, erasure *job, const char *text) {
                     " UNION SELECT concept FROM event WHERE holds(event, ?1) OR holds(detail, ?1) OR holds(tags, ?1)"
                     " UNION SELECT source FROM edge WHERE holds(description, ?1)",
                     phrase));
-    HIPPO_SCORES_EACH(concept, &found) scrub_concept(t, job, concept->doc, phrase);
+    HIPPO_SCORES_EACH(concept, &found) {
+        if (!is_spared(t, job, concept->doc)) scrub_concept(t, job, concept->doc, phrase);
+    }
     hippo_txn_release_scores(t, &found);
     HIPPO_RUN(t, "UPDATE conflict SET reason = '' WHERE holds(reason, ?)", phrase);
     HIPPO_RUN(t, "UPDATE decision SET reason = '' WHERE holds(reason, ?)", phrase);
+}
+
+/* Whether `author` made the concept and all that was merged into it, and no other author wrote to them. */
+static bool is_sole_author(hippo_txn *t, const hippo_scores *family, const char *author) {
+    HIPPO_SCORES_EACH(member, family) {
+        if (!HIPPO_RUN(t,
+                       "SELECT count(*) = 1 AND min(key = '_by:' || ? AND value = 'made') FROM concept c,"
+                       " json_each(properties) WHERE c.id = ? AND key GLOB '_by:*'",
+                       author, member->doc)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Touches nothing of another author's. The reply's `kept` names the concepts that stay for that reason. */
+static void erase_author(hippo_txn *t, erasure *job, const char *author) {
+    erase_turns(t, job,
+                ids_of(t, HIPPO_QUERY(t,
+                                      "SELECT u.id FROM session s, turn u WHERE instr(name, ? || ':') = 1 AND place"
+                                      " BETWEEN s.id << 32 AND (s.id + 1) << 32 AND traits & ?",
+                                      author, HIPPO_TURN_LOGGED)));
+    hippo_scores written =
+        ids_of(t, HIPPO_QUERY(t, "SELECT c.id FROM concept c, json_each(properties) WHERE key = '_by:' || ?", author));
+    hippo_scores heads = {0};
+    HIPPO_SCORES_EACH(concept, &written) hippo_scores_at(&heads, hippo_concept_as_of(t, concept->doc, HIPPO_PRESENT));
+    hippo_reply_open(t, "kept", '[');
+    HIPPO_SCORES_EACH(head, &heads) {
+        hippo_scores family = family_of(t, head->doc);
+        if (is_sole_author(t, &family, author)) {
+            HIPPO_SCORES_EACH(member, &family) delete_concept(t, job, member->doc);
+        } else {
+            hippo_reply_text(t, NULL, hippo_concept_label(t, head->doc));
+        }
+        hippo_txn_release_scores(t, &family);
+    }
+    hippo_reply_close(t, ']');
+    hippo_txn_release_scores(t, &heads);
+    hippo_txn_release_scores(t, &written);
 }
 
 /* A misspelt field must not turn the erasing of one fact into that of its concept. */
@@ -270,23 +322,26 @@ static void check_fields(hippo_txn *t, const hippo_json *args) {
     HIPPO_JSON_EACH(member, args) {
         hippo_str key = member->key;
         bool of_label = hippo_str_is(key, "attribute") || hippo_str_is(key, "value");
-        if (hippo_str_is(key, "label") || hippo_str_is(key, "text") || hippo_str_is(key, "id")) {
+        if (hippo_str_is(key, "label") || hippo_str_is(key, "text") || hippo_str_is(key, "id") ||
+            hippo_str_is(key, "author")) {
             subjects += member->kind != HIPPO_JSON_NULL;
-        } else if (!of_label || !hippo_arg_given(args, "label")) {
+        } else if (!hippo_str_is(key, "excludeTypes") && (!of_label || !hippo_arg_given(args, "label"))) {
             hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase: unexpected field '%.60s'", key.data);
         }
     }
-    if (subjects != 1) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase takes exactly one of label, text and id");
+    if (subjects != 1) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase takes exactly one of label, text, id and author");
 }
 
 void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
-    erasure job = {0};
+    erasure job = {.spared_types = hippo_arg_list(t, args, "excludeTypes", HIPPO_JSON_STRING)};
     check_fields(t, args);
     hippo_turns_settle(t, true);
     if (hippo_arg_given(args, "label")) {
         erase_labelled(t, &job, args);
     } else if (hippo_arg_given(args, "text")) {
         erase_text(t, &job, hippo_arg_required(t, args, "text"));
+    } else if (hippo_arg_given(args, "author")) {
+        erase_author(t, &job, hippo_arg_required(t, args, "author"));
     } else {
         const char *id = hippo_arg_required(t, args, "id");
         erase_turns(
@@ -295,6 +350,8 @@ void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
     }
     erase_doomed_turns(t, &job);
     hippo_txn_release_buf(t, &job.phrases);
+    /* Most authors have nothing in a shared fabric, which may be large. */
+    if (job.turns || job.concepts || !hippo_arg_given(args, "author")) t->fabric->has_traces = true;
     hippo_reply_open(t, "erased", '{');
     hippo_reply_int(t, "concepts", job.concepts);
     hippo_reply_int(t, "facts", job.facts);

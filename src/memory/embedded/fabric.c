@@ -232,10 +232,11 @@ void hippo_fabric_rollback(hippo_fabric *fabric) {
 }
 
 void hippo_fabric_scrub(hippo_txn *t) {
-    if (!hippo_txn_ok(t)) return;
+    if (!hippo_txn_ok(t) || !t->fabric->has_traces) return;
     sqlite3 *db = t->fabric->db;
     int rc = sqlite3_exec(db, "VACUUM", NULL, NULL, NULL);
     if (rc == SQLITE_OK) rc = sqlite3_wal_checkpoint_v2(db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    t->fabric->has_traces = rc != SQLITE_OK;
     if (rc == SQLITE_OK) return;
     hippo_txn_fail(t, HIPPO_MEMORY_FAILED,
                    "erased, but traces stay in the file until an erasure of any text succeeds: %s", sqlite3_errmsg(db));

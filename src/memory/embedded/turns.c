@@ -140,9 +140,9 @@ void hippo_turn_reply(hippo_txn *t, int64_t place) {
     sqlite3_stmt *row =
         HIPPO_QUERY(t,
                     "SELECT " HIPPO_SQL_TURN_ID " AS id, text, caption, speaker, coalesce(happened, written)"
-                    " AS \"time@\", (SELECT name FROM session WHERE id = place >> 32) AS session"
-                    " FROM turn u WHERE place = ?",
-                    place);
+                    " AS \"time@\", (SELECT name FROM session WHERE id = place >> 32) AS session,"
+                    " nullif(traits & ?, 0) AS \"logged?\" FROM turn u WHERE place = ?",
+                    HIPPO_TURN_LOGGED, place);
     while (hippo_sql_next(t, row)) hippo_reply_columns(t, row);
 }
 

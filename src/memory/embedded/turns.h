@@ -57,7 +57,7 @@ void hippo_turns_search(hippo_txn *t, const hippo_turn_query *query, hippo_score
 /* `text` without the words that name a speaker, unless that is all of it. */
 const char *hippo_turns_without_speakers(hippo_txn *t, const char *text);
 
-/* Adds id, text, speaker, time and session to the reply. */
+/* Adds id, text, speaker, time, session and logged to the reply. */
 void hippo_turn_reply(hippo_txn *t, int64_t place);
 
 #endif

@@ -32,7 +32,8 @@ typedef struct hippo_fabric {
     hippo_scores statements; /* by the address of their text */
     int64_t data_version;    /* at which `meta` and the tail were read; 0 if they must be read again */
     hippo_fabric_meta meta, saved_meta;
-    bool synced; /* commits wait for the disk */
+    bool synced;     /* commits wait for the disk */
+    bool has_traces; /* of an erasure, until the file is rewritten */
     int64_t traversals;
 
     /* The postings of the turns after `meta.indexed_turn`, up to `tail_turn`. */

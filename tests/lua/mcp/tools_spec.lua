@@ -65,6 +65,46 @@ describe("an MCP server's tools in an agent", function()
     assert.matches('"b_bad" was left out', agent:request("describe").warnings[1])
   end)
 
+  it("reach a model under distinct, lasting names that each lead to the right server and tool", function()
+    local long = ("n"):rep(69)
+    local names = { "search", "crm.find", "crm/find", long .. "1", long .. "2" }
+    local function server_of(letter)
+      local tools = {}
+      for index, name in ipairs(names) do
+        tools[index] = { name = name, description = letter .. " " .. name }
+      end
+      local mock = Mock.http({ tools = tools, stateless = true })
+      function mock:handle(message, send)
+        if message.method ~= "tools/call" then return Mock.handle(self, message, send) end
+        send({ jsonrpc = "2.0", id = message.id, result = { content = text(letter .. " " .. message.params.name) } })
+      end
+      return mock
+    end
+    local first <close> = server_of("a")
+    local second <close> = server_of("b")
+    local function call_all()
+      local calls, described = {}, {}
+      local model <close> = require("support.provider").start(function(request)
+        if calls[1] then return "Done" end
+        for index, offered in ipairs(request.body.tools) do
+          calls[index], described[index] = { name = offered["function"].name }, offered["function"].description
+        end
+        return { calls = calls }
+      end)
+      local role = { name = "client", builtins = {}, mcp = { a = { url = first.url }, b = { url = second.url } } }
+      local agent <close> = hippo.open(role, { settings = model:settings() })
+      local turn, sent = agent:chat("Go"), {}
+      assert.same({ "completed", 2 * #names }, { turn.status, #turn.calls })
+      for index, call in ipairs(calls) do
+        assert.is_true(#call.name <= 64 and call.name:find("^[%w_-]+$") and not sent[call.name], call.name)
+        assert.equal(described[index], turn.calls[index].result)
+        sent[call.name] = described[index]
+      end
+      return sent
+    end
+    assert.same(call_all(), call_all())
+  end)
+
   it("send progress to the host, and follow the server's list", function()
     local agent <close> = open({ m = Mock.child({ stateless = true }) })
     local steps = {}

@@ -93,12 +93,59 @@ describe("erasing through an agent", function()
     assert.matches("plum%-41", (say(agent, "What is the locker code?", { user = "bob" })))
     assert(agent:erase({ user = "ann", concept = "locker" }))
     assert.same({}, rig.files_holding(settings.data_dir, "plum"))
+  end)
 
-    say(agent, "I keep ferrets", { user = "ann" })
-    say(agent, "I keep geese", { user = "bob" })
-    assert.matches("concepts belong to no user", agent:erase({ user = "ann", all = true }).note)
-    assert.same({}, rig.files_holding(settings.data_dir, "ferrets"))
-    assert.matches("geese", agent:request("memory_export").text)
+  for _, back_end in ipairs({ "embedded", "remote" }) do
+    it("takes a user's own concepts out of a shared fabric, and nothing of another's, " .. back_end, function()
+      settings = rig.on_disk({ memory_scope = "agent", memory_recall_timeout_ms = 60000 })
+      if back_end == "remote" then
+        settings.hippodb_url = rig.serve({ store = rig.own(assert(hippo.memory({ data = settings.data_dir }))) }).url
+      end
+      agent = rig.agent(settings, { seed = { concepts = { { label = "gate" } } } })
+      tell("ann", "locker", "plum-40")
+      tell("ann", "locker", "plum-41")
+      tell("ann", "printer", "quince-7")
+      tell("ann", "gate", "sloe-3")
+      tell("bob", "printer", "damson-9")
+      say(agent, "I keep ferrets", { user = "ann" })
+      say(agent, "I keep geese in a locker", { user = "bob", conversation = "birds" })
+      assert(agent:reset({ user = "bob" })) -- his turn about the printer may have recalled her concepts
+      assert(agent:reset({ user = "bob", conversation = "birds" }))
+
+      local reply = assert(agent:erase({ user = "ann", all = true }))
+      table.sort(reply.kept)
+      assert.same({ 1, { "gate", "printer" } }, { reply.erased.concepts, reply.kept })
+      assert.same({}, rig.files_holding(settings.data_dir .. "/memory", "plum"))
+      assert.same({}, rig.files_holding(settings.data_dir, "ferrets"))
+      local left = agent:request("memory_export", { user = "bob" }).text
+      assert.matches("geese in a locker", left)
+      assert.matches('"value":"damson%-9"', left)
+    end)
+  end
+
+  it("finds a user where an earlier MEMORY_SCOPE put them", function()
+    for before, after in pairs({ agent = "user", user = "agent" }) do
+      settings = rig.on_disk({ memory_scope = before })
+      agent = rig.agent(settings)
+      tell("ann", "locker", "plum-41")
+      rig.close_all()
+      settings.memory_scope = after
+      assert(rig.agent(settings):erase({ user = "ann", all = true }))
+      assert.same({}, rig.files_holding(settings.data_dir, "plum"))
+    end
+  end)
+
+  it("spares the rules in a shared fabric unless that fabric is named", function()
+    local rule = { label = "frost", when = "it freezes", ["then"] = "do not water" }
+    agent = rig.agent({ memory_scope = "agent" }, { seed = { rules = { rule } } })
+    local function stored() return agent:request("memory_export", { shared = true }).text end
+    local label = agent:request("memory", { op = "list_concepts", args = { types = { "RULE" } } }).concepts[1].label
+    local before = stored()
+    assert.matches("protected type", select(2, agent:erase({ user = "ann", concept = label })).message)
+    assert(agent:erase({ user = "ann", text = label }))
+    assert(agent:erase({ user = "ann", text = "water" }))
+    assert.equal(before, stored())
+    assert.equal(1, agent:erase({ shared = true, concept = label }).erased.concepts)
   end)
 
   it("refuses a request that does not say exactly what to erase", function()

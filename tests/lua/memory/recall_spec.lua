@@ -129,6 +129,42 @@ describe("automatic recall", function()
     assert.matches("I hate", rig.text_of(select(2, say(agent, "Hello", { user = "ann", conversation = "other" }))))
   end)
 
+  it("answers a user's requests without the messages of others in a shared fabric", function()
+    local agent = rig.agent({ memory_scope = "agent" })
+    say(agent, "I keep ferrets", { user = "ann" })
+    say(agent, "I keep geese", { user = "bob" })
+    for name, args in pairs({
+      memory_export = {},
+      memory_search = { query = "keep" },
+      memory = { op = "conversations" },
+    }) do
+      args.user = "bob"
+      local reply = hippo.json.encode((assert(agent:request(name, args))))
+      assert.matches("geese", reply)
+      assert.not_matches("ferrets", reply)
+    end
+    assert.matches("ferrets", agent:request("memory_export", { shared = true }).text)
+    local copy <close> = hippo.memory()
+    assert.equal(2, assert(copy:import(agent:request("memory_export", { user = "bob" }).text)).stored)
+  end)
+
+  it("keeps messages logged under MEMORY_SCOPE=agent from other users once the scope is changed", function()
+    local settings = rig.on_disk({ memory_scope = "agent" })
+    say(rig.agent(settings), "I keep ferrets", { user = "ann" })
+    rig.close_all()
+    settings.memory_scope = "user"
+    local agent = rig.agent(settings)
+    assert.equal("", (say(agent, "Who keeps ferrets?", { user = "bob" })))
+    assert.matches("I keep ferrets", (say(agent, "Who keeps ferrets?", { user = "ann", conversation = "other" })))
+  end)
+
+  it("does not take an imported turn for a logged one by its id", function()
+    local agent = rig.agent({ memory_scope = "agent" })
+    local text = '{"id":"#12","text":"The kiln cracked"}'
+    assert(agent:request("memory", { shared = true, op = "import", args = { text = text } }))
+    assert.matches("kiln cracked", (say(agent, "How is the kiln?", { user = "bob" })))
+  end)
+
   it("rides after a prefix that stays the same while memory grows", function()
     local agent = rig.agent({ history_window = 5 })
     for turn = 1, 12 do

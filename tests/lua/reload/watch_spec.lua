@@ -85,6 +85,21 @@ describe("hot reload", function()
     processes.wait_until(function() return #events > count and agent:call("version") == 2 end)
   end)
 
+  it("sees a new, a broken and a deleted file of rules", function()
+    local agent <close>, save = watched({ ["tools/a.lua"] = tool("return 1") })
+    local rule = [[
+      id: stop
+      trigger: {tool: version, phase: gate}
+      action: {type: reject, message: Not today}
+    ]]
+    assert.is_nil(save("rules/stop.yaml", rule).error)
+    assert.matches("Not today", select(2, agent:call("version")).message)
+    assert.matches("rules/more.json", save("rules/more.json", "[{").error)
+    assert.is_true(save("rules/more.json", nil).ok)
+    assert.is_true(save("rules/stop.yaml", nil).ok)
+    assert.equal(1, agent:call("version"))
+  end)
+
   it("recovers when the cure is a module that the running version never read", function()
     local agent <close>, save = watched({ ["tools/a.lua"] = tool("return 1") })
     assert.is_false(save("tools/a.lua", 'local n = require("lib.n")\n' .. tool("return n")).ok)

@@ -39,6 +39,19 @@ end
 local function replies() return "ok" end
 
 describe("what discovery finds", function()
+  it("reads the alternatives and definitions of a generated schema", function()
+    local parameters = {
+      type = "object",
+      properties = {
+        a = { ["$ref"] = "#/$defs/Animal" },
+        b = { anyOf = { { type = "string", description = "Which zebra" }, { type = "null" } } },
+      },
+      ["$defs"] = { Animal = { enum = { "giraffe" } } },
+    }
+    local agent <close> = testing.open(role({ tool("feed", "", { parameters = parameters }) }))
+    assert.same({ "feed", "feed" }, { find(agent, "zebra")[1], find(agent, "giraffe")[1] })
+  end)
+
   it("counts the name, description, parameters, keywords, examples and domain", function()
     local agent <close> = testing.open(role({
       tool("getInvoiceTotal", ""),

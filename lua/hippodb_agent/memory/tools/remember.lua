@@ -1,6 +1,7 @@
 ---memory_remember.
 local dates = require("hippodb_agent.memory.dates")
 local errors = require("hippodb_agent.errors")
+local exchanges = require("hippodb_agent.memory.exchanges")
 local findings = require("hippodb_agent.memory.findings")
 local json = require("hippodb_agent.core.json")
 local presentation = require("hippodb_agent.memory.presentation")
@@ -122,6 +123,12 @@ function M.remember(args, turn)
   if not old.label then
     concept.properties = concept.properties or {}
     concept.properties._source = "user"
+  end
+  if not memory.is_private then
+    -- So that erasing a user can tell their concepts from those that others have a part in.
+    local mark = "_by:" .. exchanges.author(turn.user)
+    concept.properties = concept.properties or {}
+    concept.properties[mark] = findings.table_of(old.properties)[mark] or old.label and "added" or "made"
   end
   local reply, failure = client:call("ingest", { concepts = { concept } })
   return reply and result_of(reply, turn, old), failure

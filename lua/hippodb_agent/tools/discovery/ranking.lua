@@ -47,6 +47,9 @@ do
   IS_FILLER[term] = true
 end
 
+-- Generated schemas keep their optional fields and their enums in these.
+local SUBSCHEMAS = { "anyOf", "oneOf", "allOf", "$defs", "definitions" }
+
 local function add_schema_text(out, schema, depth)
   if type(schema) ~= "table" or depth > MAX_PARAMETER_DEPTH then return out end
   if type(schema.description) == "string" then out[#out + 1] = schema.description end
@@ -57,6 +60,11 @@ local function add_schema_text(out, schema, depth)
     for name, property in pairs(schema.properties) do
       out[#out + 1] = name
       add_schema_text(out, property, depth + 1)
+    end
+  end
+  for _, keyword in ipairs(SUBSCHEMAS) do
+    for _, part in pairs(type(schema[keyword]) == "table" and schema[keyword] or NONE) do
+      add_schema_text(out, part, depth + 1)
     end
   end
   return add_schema_text(out, schema.items, depth + 1)
