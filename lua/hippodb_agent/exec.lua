@@ -30,6 +30,13 @@ return function(argv, options)
   options = options or {}
   check.type("hippo.exec: argv", argv, "strings")
   check.fields("hippo.exec", options, OPTIONS)
+  if not argv[1] then error("hippo.exec: argv: expected the name of a program, got an empty list", 2) end
+  for name, value in pairs(options.env or {}) do
+    if type(name) ~= "string" or not name:find("^[^=]+$") then
+      error('hippo.exec: env: expected values by name, as in env = { LANG = "C" }', 2)
+    end
+    check.type("hippo.exec: env." .. name, value, "string|number")
+  end
   local process, err = Process.start(argv, options)
   if not process then return nil, err end
   if options.stdin then process:write(options.stdin) end

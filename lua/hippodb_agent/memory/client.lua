@@ -36,12 +36,31 @@ local MAIN_FIELD = {
   create_fabric = "name",
 }
 
+---The protocol mixes two styles, and ignores a field in the wrong one: `as_of` would be answered from the present.
+local TWO_WORD_FIELDS = " asOf cascadeInverse edge_type excludeSession excludeTypes ignoreMissing kept_id labelLike"
+  .. " llmReplied maxResults minActivation minScore onlyReplied roundCount sessionId skip_identity_check tagMode"
+  .. " tagSeed temporalDirection toolsUsed topK "
+
+---@param args any
+---@return string? problem
+local function misspelling(args)
+  for key in pairs(type(args) == "table" and args or {}) do
+    local name = tostring(key)
+    local other = name:find("_") and name:gsub("_(%l)", string.upper) or name:gsub("%u", "_%0"):lower()
+    if other ~= name and TWO_WORD_FIELDS:find(" " .. other .. " ", 1, true) then
+      return ("%s is spelt %s"):format(name, other)
+    end
+  end
+end
+
 local by_name = {}
 for _, operation in ipairs(operations) do
   local name = operation.name
   by_name[name] = operation
   Client[name] = function(self, args)
     if type(args) == "string" and MAIN_FIELD[name] then args = { [MAIN_FIELD[name]] = args } end
+    local problem = misspelling(args)
+    if problem then return nil, errors.new("invalid", name .. ": " .. problem) end
     return self:call(name, args --[[@as table]])
   end
 end
@@ -152,7 +171,8 @@ local CONCEPT_FIELDS = {
   links = "table?",
 }
 
----Facts may be given as a map, whose value is a list for an attribute that has several.
+---Facts may be given as a map, whose value is a list for an attribute that has several. Any other table is kept as
+---JSON, and a null is no value.
 ---@param facts? table
 ---@return table?
 local function fact_list(facts)
@@ -160,9 +180,12 @@ local function fact_list(facts)
   local list = json.array()
   for _, attribute in ipairs(json.keys(facts)) do
     local value = facts[attribute]
-    local several = type(value) == "table"
+    local several = json.kind(value) == "array" or type(value) == "table" and next(value) == nil
     for _, one in ipairs(several and value or { value }) do
-      list[#list + 1] = { attribute = attribute, value = tostring(one), multi = several or nil }
+      if one ~= json.null then
+        local text = type(one) == "string" and one or json.encode(one)
+        list[#list + 1] = { attribute = attribute, value = text, multi = several or nil }
+      end
     end
   end
   return list

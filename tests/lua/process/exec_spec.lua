@@ -15,6 +15,12 @@ describe("hippo.exec", function()
     assert.error_matches(function() hippo.exec({ "echo", "a\0b" }) end, "NUL")
   end)
 
+  it("refuses an empty command, and an environment that is not values by name", function()
+    assert.error_matches(function() hippo.exec({}) end, "hippo.exec: argv: expected the name of a program")
+    assert.error_matches(function() hippo.exec({ "env" }, { env = { "A=1" } }) end, "expected values by name")
+    assert.error_matches(function() hippo.exec({ "env" }, { env = { A = true } }) end, "env.A: expected string or")
+  end)
+
   it("names a program or a folder that is missing", function()
     local _, err = hippo.exec({ "no-such-program" })
     assert.equal("not_found", err.code)

@@ -86,10 +86,12 @@ describe("hot reload", function()
   end)
 
   it("sees a new, a broken and a deleted file of rules", function()
-    local agent <close>, save = watched({ ["tools/a.lua"] = tool("return 1") })
+    local script = tool("return 1"):gsub("run =", 'parameters = { pass = "string?" }, %0')
+    local agent <close>, save = watched({ ["tools/a.lua"] = script })
     local rule = [[
       id: stop
       trigger: {tool: version, phase: gate}
+      condition: {op: is_null, field: pass}
       action: {type: reject, message: Not today}
     ]]
     assert.is_nil(save("rules/stop.yaml", rule).error)

@@ -24,6 +24,20 @@ describe("hippo memory", function()
     assert.matches("%[a%] Ann: I adopted a  %[2J puppy", run("adopted", "think").stdout)
   end)
 
+  it("gives an id back as the number or the text that it was, whatever the other lines hold", function()
+    run('{"id":7,"text":"kiln","session":1}\n{"id":"7","text":"glaze","session":2}\n', "import", "-")
+    local answers = {}
+    for line in run('kiln\n \n"\n\255\0 glaze\nNOT (\nkiln', "think", "--json").stdout:gmatch("(.-)\n") do
+      answers[#answers + 1] = ids(line)
+    end
+    assert.same({ { 7 }, {}, {}, { "7" }, {}, { 7 } }, answers)
+  end)
+
+  it("refuses an empty --data, as an unset variable leaves it", function()
+    data = ""
+    assert.matches("^hippo: %-%-data: expected a folder", run(TURNS, "import", "-").stderr)
+  end)
+
   it("names the file and line of a bad record", function()
     local path = data .. "/turns.jsonl"
     assert(fs.write_private(path, TURNS .. '{"id":"c"}\n'))

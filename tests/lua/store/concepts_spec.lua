@@ -22,6 +22,19 @@ describe("writing concepts", function()
     assert.equal(history[1].retiredAt, history[2].writtenAt)
   end)
 
+  it("keeps a fact whose value is a table as JSON", function()
+    local facts = { address = { city = "Lyon" }, vans = { { seats = 2 } }, open = false, fax = hippo.null, tags = {} }
+    ok(memory:learn("Shop", { facts = facts }))
+    local stored = ok(memory:inspect("Shop")).facts
+    assert.same({ address = '{"city":"Lyon"}', vans = '{"seats":2}', open = "false" }, stored)
+  end)
+
+  it("refuses a field in the wrong style, which would be ignored", function()
+    assert.matches("as_of is spelt asOf", select(2, memory:think({ about = "Shop", as_of = "2001-01-01" })).message)
+    local _, err = memory:delete_edges({ from = "Shop", to = "Van", edgeType = "IS_A" })
+    assert.matches("edgeType is spelt edge_type", err.message)
+  end)
+
   it("stores a repeated statement once, and says that nothing changed", function()
     local fields =
       { description = "QRT ships on Mondays", facts = { ships = "Mondays" }, tags = { "a" }, properties = { b = 1 } }
