@@ -136,9 +136,19 @@ local function call_with_progress(target, doing, op, args)
   return target.call(op, args)
 end
 
+---Raises if the output cannot take it, as on a full disk.
+---@param ... string
+local function write(...)
+  local written, problem = io.stdout:write(...)
+  if written then
+    written, problem = io.stdout:flush()
+  end
+  if not written then errors.raise("io", "cannot write the output: %s", problem) end
+end
+
 ---Text from memory must not steer the terminal.
 ---@param line string
-local function say(line) assert(io.stdout:write(line:gsub("%c", " "):gsub("\194[\128-\159]", " "), "\n")) end
+local function say(line) write(line:gsub("%c", " "):gsub("\194[\128-\159]", " "), "\n") end
 
 ---@type table<string, fun(target: hippo.MemoryTarget, args: table): integer?, any>
 local verbs = {}
@@ -166,7 +176,10 @@ end
 function verbs.export(target, args)
   local reply, err = call_with_progress(target, "exporting", "export")
   if not reply then return nil, err end
-  if not args.output then return assert(io.stdout:write(reply.text)) and assert(io.stdout:flush()) and 0 end
+  if not args.output then
+    write(reply.text)
+    return 0
+  end
   local written, failure = fs.write_private(args.output, reply.text)
   return written and 0, failure
 end
@@ -193,7 +206,7 @@ function verbs.think(target, args)
     if not reply then return nil, err end
     if reply.warning and not warned then warned = io.stderr:write("hippo: ", reply.warning, "\n") ~= nil end
     if args.json then
-      assert(io.stdout:write(json.encode(reply), "\n"))
+      write(json.encode(reply), "\n")
     else
       for _, result in ipairs(reply.results) do
         say(("%.2f  %s"):format(result.score, describe(result)))
@@ -202,7 +215,6 @@ function verbs.think(target, args)
       if reply.asOf then say(reply.asOf.caveat) end
       say("")
     end
-    assert(io.stdout:flush())
   end
   return 0
 end
@@ -212,7 +224,10 @@ function verbs.report(target, args)
   local _ <close> = show_progress("reading")
   local report, err = reports.gather(target.name, target.call)
   if not report then return nil, err end
-  if args.json then return assert(io.stdout:write(json.encode(report), "\n")) and 0 end
+  if args.json then
+    write(json.encode(report), "\n")
+    return 0
+  end
   for _, line in ipairs(reports.lines(report)) do
     say(line)
   end

@@ -33,6 +33,15 @@ describe("hippo memory", function()
     assert.same({ { 7 }, {}, {}, { "7" }, {}, { 7 } }, answers)
   end)
 
+  it("fails when its output cannot be written", function()
+    run(TURNS, "import", "-")
+    for _, verb in ipairs({ "export", "report --json", "think" }) do
+      local script = ('"$0" memory %s --data "$1" >/dev/full'):format(verb)
+      local result = hippo.exec({ "sh", "-c", script, os.getenv("HIPPO"), data }, { stdin = "tea\n" })
+      assert.same({ 1, "hippo: cannot write the output: No space left on device\n" }, { result.code, result.stderr })
+    end
+  end)
+
   it("refuses an empty --data, as an unset variable leaves it", function()
     data = ""
     assert.matches("^hippo: %-%-data: expected a folder", run(TURNS, "import", "-").stderr)

@@ -72,15 +72,19 @@ function M.say(agent, text, options)
   return (context or ""):match("<recalled>.*</recalled>") or "", ask
 end
 
--- The files under a folder that hold a text.
-function M.files_holding(folder, text, found)
-  found = found or {}
+-- The files under a folder that hold a text. A store that is closing moves its log into its file, so if a file goes
+-- meanwhile, the folder is read again.
+function M.files_holding(folder, text)
+  local found = {}
   for _, name in ipairs(assert(fs.list(folder))) do
     local path = folder .. "/" .. name
-    if fs.stat(path).type == "directory" then
-      M.files_holding(path, text, found)
-    elseif assert(require("hippodb_agent.files").read(path)):find(text, 1, true) then
-      found[#found + 1] = path
+    if (fs.stat(path) or {}).type == "directory" then
+      local inner = M.files_holding(path, text)
+      table.move(inner, 1, #inner, #found + 1, found)
+    else
+      local bytes, err = require("hippodb_agent.files").read(path)
+      if err and err.code == "not_found" then return M.files_holding(folder, text) end
+      if assert(bytes, err):find(text, 1, true) then found[#found + 1] = path end
     end
   end
   return found

@@ -102,6 +102,7 @@ describe("a sub-agent", function()
   end)
 
   it("is named when it is missing or broken", function()
+    hippo.agent = nil -- an earlier spec may have left one of a module that busted has since unloaded
     assert.error_matches(function() testing.open(boss('path = "nobody"')) end, "there is no agent at .*nobody")
     local agent <close> = testing.open(boss(nil, "max_roundz = 1"))
     assert.matches("helper/agent.lua:2", agent:request("check").errors[1])
