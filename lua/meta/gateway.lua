@@ -79,8 +79,9 @@ function gateway.vault() end
 ---@param detectors string[]
 ---@param classify? fun(name: string, parent: any): hippo.FieldPolicy
 ---@param exact_names? boolean give it names as they are, not with "*" in place of ids
+---@param phrases? table<string, any> its keys are all that `classify` looks for in a name, as joined lower-case words
 ---@return hippo.Masker
-function gateway.masker(detectors, classify, exact_names) end
+function gateway.masker(detectors, classify, exact_names, phrases) end
 
 ---Offsets are in bytes, from 0, with the end excluded.
 ---@param text string

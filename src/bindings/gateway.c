@@ -4,8 +4,9 @@
 
 typedef struct {
     hippo_fields fields;
+    hippo_stems stems;
     unsigned types;
-    bool classifies, exact_names, busy;
+    bool classifies, exact_names, has_stems, busy;
 } masker;
 
 static const char *const RESTORE_MODES[] = {"all", "partial", "label", NULL};
@@ -220,6 +221,7 @@ static int l_masker_mask(lua_State *L) {
         .fields = &self->fields,
         .classify = self->classifies ? classify : NULL,
         .context = L,
+        .stems = self->has_stems ? &self->stems : NULL,
         .types = self->types,
         .exact_names = self->exact_names,
         .from_user = lua_toboolean(L, 4),
@@ -253,11 +255,14 @@ static int l_masker(lua_State *L) {
     static const luaL_Reg methods[] = {{"mask", l_masker_mask}, {NULL, NULL}};
     static const hippo_lua_class type = {"hippo.Masker", methods, close_masker};
     unsigned types = check_types(L, 1);
-    lua_settop(L, 3);
+    lua_settop(L, 4);
     masker *self = hippo_lua_new(L, sizeof *self, &type);
     self->types = types;
     self->exact_names = lua_toboolean(L, 3);
     self->classifies = !lua_isnil(L, 2);
+    self->has_stems = lua_istable(L, 4);
+    if (self->has_stems)
+        for (lua_pushnil(L); lua_next(L, 4); lua_pop(L, 1)) hippo_stems_add(&self->stems, hippo_lua_check_str(L, -2));
     lua_newtable(L);
     lua_pushvalue(L, 2);
     lua_rawseti(L, -2, 0);

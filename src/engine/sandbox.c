@@ -49,7 +49,7 @@ void hippo_sandbox_check(lua_State *L) {
     int64_t now_us = hippo_time_monotonic_us();
     if (now_us < sandbox->next_check_us) return;
     int64_t left_us = sandbox->limits.cpu_ms * 1000 - sandbox->spent_us - (cpu_time_us() - sandbox->cpu_start_us);
-    if (left_us <= 0) hippo_sandbox_kill(L, "the script ran for longer than it may");
+    if (left_us <= 0) hippo_sandbox_kill(L, "the script ran for longer than SANDBOX_CPU_MS allows");
     sandbox->next_check_us = now_us + left_us;
 }
 

@@ -7,8 +7,8 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-#define HIPPO_SANDBOX_MEMORY "the script used more memory than it may"
-#define HIPPO_SANDBOX_OUTPUT "the script produced more output than it may"
+#define HIPPO_SANDBOX_MEMORY "the script used more memory than SANDBOX_MEMORY_MB allows"
+#define HIPPO_SANDBOX_OUTPUT "the script produced more output than SANDBOX_OUTPUT_KB allows"
 
 struct hippo_sandbox {
     lua_State *state, *thread;

@@ -105,7 +105,8 @@ static size_t scan_mark(hippo_scan *scan, size_t at) {
 /* A word that starts with a letter and holds a digit. */
 static size_t scan_code(hippo_scan *scan, size_t start, size_t end) {
     size_t digit = scan_skip(scan, start, HIPPO_CH_LETTER | HIPPO_CH_UNDERSCORE);
-    size_t next = digit == start + 2 ? hippo_scan_iban(scan, start) : 0;
+    bool country_first = digit == start + 2 || (digit == start + 6 && scan_has(scan, start, "iban"));
+    size_t next = country_first ? hippo_scan_iban(scan, digit - 2) : 0;
     if (!next) next = hippo_scan_document(scan, start, end);
     if (!next && digit > start + 1 && scan_skip(scan, digit, HIPPO_CH_DIGIT) == end)
         next = hippo_scan_number(scan, digit);

@@ -77,6 +77,7 @@ static bool is_card(const hippo_scan *scan, const hippo_digits *run, unsigned fi
     if (!issued || !embossed || (run->joined && !first)) return false;
     if (count > 1) return length > 12;
     if (cue.all & HIPPO_CUE_CARD) return true;
+    if (usual && cue.directed) return true; /* "put the order on ..." */
     if (cue.adjacent && (cue.nearest & (HIPPO_CUE_RECORD | HIPPO_CUE_PHONE))) return false;
     return usual || !(cue.adjacent && cue.nearest == HIPPO_CUE_OTHER);
 }
@@ -106,15 +107,22 @@ static unsigned iban_length(unsigned char first, unsigned char second) {
     return 0;
 }
 
+/* Mistyped by a digit, an IBAN gives the rest away. */
+static bool follows_iban(const hippo_scan *scan, size_t start) {
+    for (size_t back = 4; back <= 16; back++)
+        if (scan_has(scan, start - back, "iban")) return true;
+    return false;
+}
+
 size_t hippo_scan_iban(hippo_scan *scan, size_t start) {
     if (!scan_is(scan, start + 3, HIPPO_CH_DIGIT)) return 0;
     unsigned length = iban_length(scan_lower(scan->text[start]), scan_lower(scan->text[start + 1]));
     if (!length) return 0;
     unsigned char symbols[34];
     size_t at = start;
-    bool dashed = scan_byte(scan, start + 4) == '-';
+    unsigned char joint = scan_byte(scan, start + 4);
     for (unsigned i = 0; i < length; i++) {
-        if (dashed && i && i % 4 == 0 && scan_byte(scan, at++) != '-') return 0;
+        if ((joint == '-' || joint == '.') && i && i % 4 == 0 && scan_byte(scan, at++) != joint) return 0;
         if (scan_byte(scan, at) == ' ')
             at++;
         else if (scan_has(scan, at, "\xC2\xA0"))
@@ -128,5 +136,5 @@ size_t hippo_scan_iban(hippo_scan *scan, size_t start) {
         unsigned symbol = symbols[(i + 4) % length];
         remainder = (symbol <= '9' ? remainder * 10 + symbol - '0' : remainder * 100 + symbol - 'a' + 10) % 97;
     }
-    return remainder == 1 ? hippo_scan_found(scan, start, at, HIPPO_PII_IBAN) : 0;
+    return remainder == 1 || follows_iban(scan, start) ? hippo_scan_found(scan, start, at, HIPPO_PII_IBAN) : 0;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORD_MAX = 16, REACH_BYTES = 72, REACH_WORDS = 7 };
+enum { WORD_MAX = 16, REACH_BYTES = 72, REACH_WORDS = 7, FOREIGN_REACH_BYTES = 16 };
 
 enum {
     CARD = HIPPO_CUE_CARD,
@@ -34,45 +34,51 @@ typedef struct {
 /* clang-format off */
 static const entry words[] = {
     {"a", FILLER}, {"aadhaar", NATIONAL_ID}, {"aadhar", NATIONAL_ID}, {"account", OTHER}, {"acct", OTHER},
-    {"address", OTHER}, {"amex", CARD}, {"amount", OTHER}, {"answer", CALL}, {"answering", CALL}, {"appelez", CALL},
-    {"apt", OTHER}, {"are", FILLER}, {"as", FILLER}, {"asin", RECORD}, {"at", DIRECTION}, {"balance", OTHER},
-    {"barcode", RECORD}, {"batch", RECORD}, {"booking", RECORD}, {"box", OTHER}, {"bsn", NATIONAL_ID},
+    {"address", OTHER}, {"al", DIRECTION}, {"amex", CARD}, {"amount", OTHER}, {"anrufen", CALL}, {"answer", CALL},
+    {"answering", CALL}, {"appelez", CALL}, {"apt", OTHER}, {"are", FILLER}, {"as", FILLER}, {"asin", RECORD},
+    {"at", DIRECTION}, {"au", DIRECTION}, {"balance", OTHER}, {"barcode", RECORD}, {"batch", RECORD},
+    {"bestellnummer", RECORD}, {"bestellung", RECORD}, {"booking", RECORD}, {"box", OTHER}, {"bsn", NATIONAL_ID},
     {"build", VERSION}, {"bytes", OTHER}, {"call", CALL}, {"callback", CALL}, {"called", CALL}, {"caller", CALL},
     {"calling", CALL}, {"calls", CALL}, {"card", CARD}, {"cards", CARD}, {"cartao", CARD}, {"carte", CARD},
     {"case", RECORD}, {"cc", CARD}, {"ccn", CARD}, {"cell", PHONE}, {"cellphone", PHONE}, {"cellular", PHONE},
-    {"celular", PHONE}, {"code", OTHER}, {"com", FILLER}, {"commit", RECORD}, {"confirmation", RECORD},
-    {"contact", CALL}, {"contacted", CALL}, {"cost", OTHER}, {"costs", OTHER}, {"count", OTHER}, {"cpf", NATIONAL_ID},
-    {"created", OTHER}, {"credit", CARD}, {"cvc", PIN}, {"cvv", PIN}, {"date", OTHER}, {"debit", CARD},
-    {"desk", LINE}, {"dial", CALL}, {"dialed", CALL}, {"dialled", CALL}, {"diners", CARD}, {"direct", LINE},
-    {"dni", NATIONAL_ID}, {"dns", IP}, {"dollars", OTHER}, {"driver", DRIVER}, {"drivers", DRIVER},
-    {"driving", DRIVER}, {"ean", RECORD}, {"epoch", OTHER}, {"eur", OTHER}, {"euro", OTHER}, {"euros", OTHER},
-    {"fax", PHONE}, {"firmware", VERSION}, {"from", DIRECTION}, {"gateway", IP}, {"gbp", OTHER}, {"gtin", RECORD},
-    {"guid", RECORD}, {"handy", PHONE}, {"hash", RECORD}, {"helpline", PHONE}, {"her", OWNER}, {"his", OWNER},
-    {"home", LINE}, {"host", IP}, {"hotline", PHONE}, {"id", RECORD}, {"ids", RECORD}, {"imei", RECORD},
-    {"insurance", NATIONAL_ID}, {"invoice", RECORD}, {"invoices", RECORD}, {"ip", IP}, {"ips", IP}, {"ipv", IP},
-    {"is", FILLER}, {"isbn", RECORD}, {"issue", RECORD}, {"it", FILLER}, {"item", RECORD}, {"itin", SSN},
-    {"jcb", CARD}, {"job", RECORD}, {"karte", CARD}, {"km", OTHER}, {"kreditkarte", CARD}, {"landline", PHONE},
-    {"licence", LICENSE}, {"license", LICENSE}, {"live", OTHER}, {"lives", OTHER}, {"llame", CALL}, {"maestro", CARD},
+    {"cellulare", PHONE}, {"celular", PHONE}, {"chiamami", CALL}, {"claim", RECORD}, {"code", OTHER}, {"com", FILLER},
+    {"commande", RECORD}, {"commit", RECORD}, {"confirmation", RECORD}, {"contact", CALL}, {"contacted", CALL},
+    {"cost", OTHER}, {"costs", OTHER}, {"count", OTHER}, {"cpf", NATIONAL_ID}, {"created", OTHER}, {"credit", CARD},
+    {"cvc", PIN}, {"cvv", PIN}, {"date", OTHER}, {"debit", CARD}, {"desk", LINE}, {"dial", CALL}, {"dialed", CALL},
+    {"dialled", CALL}, {"diners", CARD}, {"direct", LINE}, {"dni", NATIONAL_ID}, {"dns", IP}, {"dollars", OTHER},
+    {"driver", DRIVER}, {"drivers", DRIVER}, {"driving", DRIVER}, {"ean", RECORD}, {"epoch", OTHER}, {"es", FILLER},
+    {"est", FILLER}, {"eur", OTHER}, {"euro", OTHER}, {"euros", OTHER}, {"factura", RECORD}, {"facture", RECORD},
+    {"fattura", RECORD}, {"fax", PHONE}, {"firmware", VERSION}, {"from", DIRECTION}, {"gateway", IP}, {"gbp", OTHER},
+    {"gtin", RECORD}, {"guid", RECORD}, {"handy", PHONE}, {"handynummer", PHONE}, {"hash", RECORD}, {"helpline", PHONE},
+    {"her", OWNER}, {"his", OWNER}, {"home", LINE}, {"host", IP}, {"hotline", PHONE}, {"id", RECORD}, {"ids", RECORD},
+    {"imei", RECORD}, {"insurance", NATIONAL_ID}, {"invoice", RECORD}, {"invoices", RECORD}, {"ip", IP}, {"ips", IP},
+    {"ipv", IP}, {"is", FILLER}, {"isbn", RECORD}, {"issue", RECORD}, {"ist", FILLER}, {"it", FILLER}, {"item", RECORD},
+    {"itin", SSN}, {"jcb", CARD}, {"job", RECORD}, {"karte", CARD}, {"km", OTHER}, {"kreditkarte", CARD},
+    {"landline", PHONE}, {"lautet", FILLER}, {"licence", LICENSE}, {"license", LICENSE}, {"ligue", CALL},
+    {"live", OTHER}, {"lives", OTHER}, {"llamame", CALL}, {"llamar", CALL}, {"llame", CALL}, {"maestro", CARD},
     {"mastercard", CARD}, {"me", FILLER}, {"message", CALL}, {"messages", CALL}, {"mine", FILLER}, {"mob", PHONE},
-    {"mobil", PHONE}, {"mobile", PHONE}, {"model", RECORD}, {"movil", PHONE}, {"ms", OTHER}, {"msisdn", PHONE},
-    {"my", OWNER}, {"nameserver", IP}, {"national", NATIONAL_ID}, {"new", FILLER}, {"nhs", NATIONAL_ID},
-    {"nie", NATIONAL_ID}, {"nif", NATIONAL_ID}, {"nino", NATIONAL_ID}, {"no", FILLER}, {"nr", FILLER},
-    {"num", FILLER}, {"number", FILLER}, {"numbers", FILLER}, {"numero", FILLER}, {"office", LINE}, {"on", DIRECTION},
-    {"order", RECORD}, {"orders", RECORD}, {"otp", PIN}, {"our", OWNER}, {"paid", OTHER}, {"pan", CARD},
-    {"part", RECORD}, {"passcode", PIN}, {"passport", NATIONAL_ID}, {"people", OTHER}, {"personnummer", NATIONAL_ID},
-    {"pesel", NATIONAL_ID}, {"ph", PHONE}, {"phone", PHONE}, {"phoned", CALL}, {"phones", PHONE}, {"pin", PIN},
-    {"ping", IP}, {"please", FILLER}, {"po", RECORD}, {"population", OTHER}, {"postcode", OTHER}, {"price", OTHER},
-    {"rang", CALL}, {"reach", CALL}, {"reachable", CALL}, {"reached", CALL}, {"ref", RECORD}, {"reference", RECORD},
-    {"release", VERSION}, {"rev", VERSION}, {"revenue", OTHER}, {"revision", VERSION}, {"ring", CALL},
-    {"rows", OTHER}, {"s", FILLER}, {"seconds", OTHER}, {"section", VERSION}, {"security", FILLER}, {"seq", RECORD},
+    {"mobiel", PHONE}, {"mobil", PHONE}, {"mobile", PHONE}, {"mobilnummer", PHONE}, {"model", RECORD}, {"movil", PHONE},
+    {"ms", OTHER}, {"msisdn", PHONE}, {"my", OWNER}, {"nameserver", IP}, {"national", NATIONAL_ID}, {"new", FILLER},
+    {"nhs", NATIONAL_ID}, {"ni", NATIONAL_ID}, {"nie", NATIONAL_ID}, {"nif", NATIONAL_ID}, {"nino", NATIONAL_ID},
+    {"no", FILLER}, {"nr", FILLER}, {"num", FILLER}, {"number", FILLER}, {"numbers", FILLER}, {"numer", FILLER},
+    {"numero", FILLER}, {"nummer", FILLER}, {"office", LINE}, {"on", DIRECTION}, {"op", DIRECTION}, {"order", RECORD},
+    {"orders", RECORD}, {"ordine", RECORD}, {"otp", PIN}, {"our", OWNER}, {"paid", OTHER}, {"pan", CARD},
+    {"part", RECORD}, {"passcode", PIN}, {"passport", NATIONAL_ID}, {"pedido", RECORD}, {"people", OTHER},
+    {"personnummer", NATIONAL_ID}, {"pesel", NATIONAL_ID}, {"ph", PHONE}, {"phone", PHONE}, {"phoned", CALL},
+    {"phones", PHONE}, {"pin", PIN}, {"ping", IP}, {"please", FILLER}, {"po", RECORD}, {"policy", RECORD},
+    {"population", OTHER}, {"postcode", OTHER}, {"price", OTHER}, {"rang", CALL}, {"reach", CALL}, {"reachable", CALL},
+    {"reached", CALL}, {"rechnung", RECORD}, {"ref", RECORD}, {"reference", RECORD}, {"release", VERSION},
+    {"rev", VERSION}, {"revenue", OTHER}, {"revision", VERSION}, {"ring", CALL}, {"rows", OTHER}, {"rufen", CALL},
+    {"rufnummer", PHONE}, {"s", OWNER}, {"seconds", OTHER}, {"section", VERSION}, {"security", FILLER}, {"seq", RECORD},
     {"serial", RECORD}, {"server", IP}, {"shipment", RECORD}, {"size", OTHER}, {"sku", RECORD}, {"sms", CALL},
-    {"social", SSN}, {"ssn", SSN}, {"ssns", SSN}, {"steuernummer", NATIONAL_ID}, {"suite", OTHER}, {"sum", OTHER},
-    {"tarjeta", CARD}, {"taxpayer", NATIONAL_ID}, {"tel", PHONE}, {"telefon", PHONE}, {"telefone", PHONE},
-    {"telefono", PHONE}, {"telefoon", PHONE}, {"telephone", PHONE}, {"text", CALL}, {"texted", CALL},
+    {"social", SSN}, {"ss", SSN}, {"ssn", SSN}, {"ssns", SSN}, {"steuernummer", NATIONAL_ID}, {"suite", OTHER},
+    {"sum", OTHER}, {"tarjeta", CARD}, {"taxpayer", NATIONAL_ID}, {"tel", PHONE}, {"telefon", PHONE},
+    {"telefone", PHONE}, {"telefonnummer", PHONE}, {"telefono", PHONE}, {"telefonu", PHONE}, {"telefoon", PHONE},
+    {"telefoonnummer", PHONE}, {"telemovel", PHONE}, {"telephone", PHONE}, {"text", CALL}, {"texted", CALL},
     {"texting", CALL}, {"texts", CALL}, {"the", FILLER}, {"their", OWNER}, {"ticket", RECORD}, {"times", OTHER},
-    {"timestamp", RECORD}, {"tlf", PHONE}, {"to", DIRECTION}, {"total", OTHER}, {"trace", RECORD},
-    {"tracking", RECORD}, {"transaction", RECORD}, {"txn", RECORD}, {"under", DIRECTION}, {"unionpay", CARD},
-    {"unit", OTHER}, {"units", OTHER}, {"upc", RECORD}, {"updated", OTHER}, {"upgrade", VERSION},
+    {"timestamp", RECORD}, {"tlf", PHONE}, {"to", DIRECTION}, {"total", OTHER}, {"trace", RECORD}, {"tracking", RECORD},
+    {"transaction", RECORD}, {"txn", RECORD}, {"under", DIRECTION}, {"unionpay", CARD}, {"unit", OTHER},
+    {"units", OTHER}, {"unter", DIRECTION}, {"upc", RECORD}, {"updated", OTHER}, {"upgrade", VERSION},
     {"upgraded", VERSION}, {"us", FILLER}, {"usd", OTHER}, {"users", OTHER}, {"uuid", RECORD}, {"ver", VERSION},
     {"version", VERSION}, {"versions", VERSION}, {"via", DIRECTION}, {"visa", CARD}, {"voicemail", CALL},
     {"was", FILLER}, {"whatsapp", PHONE}, {"work", LINE}, {"your", OWNER}, {"zip", OTHER},
@@ -85,21 +91,43 @@ static int compare_words(const void *left, const void *right) {
     return *a != *b ? *a - *b : memcmp(a, b, WORD_MAX);
 }
 
+/* The length of the letter that ends at `end`, which may be an accented one of Latin-1, or 0. */
+static size_t letter_before(const hippo_scan *scan, size_t end) {
+    if (scan_is(scan, end - 1, HIPPO_CH_LETTER)) return 1;
+    return scan_byte(scan, end - 2) == 0xC3 && scan_byte(scan, end - 1) >= 0x80 ? 2 : 0;
+}
+
 static unsigned meaning_of(const hippo_scan *scan, size_t start, size_t end) {
+    static const char unaccented[] = "aaaaaaaceeeeiiiidnooooo ouuuuyps";
     char word[WORD_MAX] = {0};
     if (end - start >= WORD_MAX) return 0;
-    for (size_t i = start; i < end; i++) word[i - start] = (char)scan_lower(scan->text[i]);
+    for (size_t at = start, length = 0; at < end; at++)
+        word[length++] =
+            (char)(scan->text[at] == 0xC3 ? unaccented[scan->text[++at] % 32] : scan_lower(scan->text[at]));
     const entry *found = bsearch(word, words, sizeof words / sizeof *words, sizeof *words, compare_words);
     return found ? found->meaning : 0;
 }
 
 /* The start of the word that ends at `end`. A capital after a small letter starts one, as in "orderId". */
 static size_t word_start(const hippo_scan *scan, size_t end, size_t floor) {
-    size_t at = end - 1;
-    while (at > floor && scan_is(scan, at - 1, HIPPO_CH_LETTER) &&
+    size_t at = end - letter_before(scan, end);
+    while (at > floor && letter_before(scan, at) &&
            !(scan_is(scan, at, HIPPO_CH_UPPER) && scan_is(scan, at - 1, HIPPO_CH_LOWER)))
-        at--;
+        at -= letter_before(scan, at);
     return at;
+}
+
+/* The meaning of a stem in another script that ends at `end`. Some of these scripts put no spaces between words. */
+static unsigned foreign_meaning(const hippo_scan *scan, size_t end) {
+    static const entry stems[] = {
+        {"电话", PHONE},   {"電話", PHONE},  {"手机", PHONE},  {"手機", PHONE},  {"携帯", PHONE},  {"전화", PHONE},
+        {"елефон", PHONE}, {"订单", RECORD}, {"注文", RECORD}, {"주문", RECORD}, {"аказ", RECORD},
+    };
+    for (size_t i = 0; i < sizeof stems / sizeof *stems; i++) {
+        size_t length = strlen(stems[i].word);
+        if (scan_has(scan, end - length, stems[i].word)) return stems[i].meaning;
+    }
+    return 0;
 }
 
 static bool ends_sentence(const hippo_scan *scan, size_t at) {
@@ -112,19 +140,28 @@ static bool qualifies(unsigned meaning, const hippo_cue *cue, bool after_id) {
     return after_id && cue->adjacent && (meaning & (NATIONAL_ID | SSN | LICENSE));
 }
 
-/* "My number" is a telephone's. */
-static bool owns_number(const hippo_scan *scan, size_t at) {
-    return scan_has(scan, at, " number") || scan_has(scan, at, " new number");
+/* "My number" and "Priya's number" are a telephone's, but not "the order's number". */
+static bool owns_number(const hippo_scan *scan, size_t start, size_t end) {
+    if (!scan_has(scan, end, " number") && !scan_has(scan, end, " new number")) return false;
+    if (end - start > 1) return true;
+    if (!letter_before(scan, start - 1)) return false;
+    return scan_is(scan, word_start(scan, start - 1, start > WORD_MAX ? start - WORD_MAX : 0), HIPPO_CH_UPPER);
 }
 
 hippo_cue hippo_cue_before(const hippo_scan *scan, size_t at) {
     hippo_cue cue = {0};
     size_t floor = at > REACH_BYTES ? at - REACH_BYTES : 0;
+    size_t start = at;
     unsigned seen = 0;
     bool adjacent = true;
     bool after_id = false;
     while (at > floor && seen < REACH_WORDS) {
-        if (!scan_is(scan, at - 1, HIPPO_CH_LETTER)) {
+        if (!letter_before(scan, at)) {
+            if (scan->text[at - 1] >= 0x80 && !cue.nearest && adjacent && start - at <= FOREIGN_REACH_BYTES &&
+                (cue.nearest = (uint16_t)foreign_meaning(scan, at))) {
+                cue.all |= cue.nearest;
+                cue.adjacent = true;
+            }
             at--;
             if (!adjacent && ends_sentence(scan, at)) return cue;
             if (scan_is(scan, at, HIPPO_CH_DIGIT) && !scan_is(scan, at - 1, HIPPO_CH_LETTER)) adjacent = false;
@@ -134,7 +171,7 @@ hippo_cue hippo_cue_before(const hippo_scan *scan, size_t at) {
         at = word_start(scan, end, floor);
         bool in_code = scan_is(scan, at - 1, HIPPO_CH_DIGIT) || (seen && scan_is(scan, end, HIPPO_CH_DIGIT));
         unsigned meaning = in_code ? 0 : meaning_of(scan, at, end); /* the "cc" of a hash is no word */
-        if (meaning == OWNER) meaning = !cue.nearest && owns_number(scan, end) ? CALL : FILLER;
+        if (meaning == OWNER) meaning = !cue.nearest && owns_number(scan, at, end) ? CALL : FILLER;
         if (seen++ == 0 && meaning == DIRECTION) cue.directed = true;
         if (meaning & (FILLER | DIRECTION)) continue;
         cue.all |= (uint16_t)meaning;

@@ -10,6 +10,10 @@ static size_t read_separator(const hippo_scan *scan, size_t at, char *kind) {
         *kind = ' ';
         if (c == '+') return scan_is(scan, at - 4, HIPPO_CH_DIGIT) && scan_is(scan, at + 4, HIPPO_CH_DIGIT); /* forms */
         if (scan_has(scan, at, " - ")) return 3;
+        if (scan_has(scan, at, " / ")) {
+            *kind = '/';
+            return 3;
+        }
         return scan_byte(scan, at + 1) == ' ' ? 2 : 1;
     }
     *kind = (char)c;
@@ -214,11 +218,18 @@ static size_t classify(hippo_scan *scan, hippo_digits *run) {
 size_t hippo_scan_number(hippo_scan *scan, size_t start) {
     hippo_digits run;
     size_t next = read_run(scan, start, &run);
-    if (!run.count) return next;
+    if (!run.count) { /* Spain's 12345678Z */
+        bool lettered = next == start + 9 && scan_skip(scan, start, HIPPO_CH_DIGIT) == start + 8;
+        if (lettered) hippo_scan_document(scan, start, next);
+        return next;
+    }
     unsigned char before = scan_byte(scan, start - 1);
     bool escape = start == scan->escape_end || scan_byte(scan, start - 2) == '\\' || scan_byte(scan, start - 3) == '%';
     bool after_digit = scan_is(scan, start - 2, HIPPO_CH_DIGIT);
     if (before == '.' && after_digit) return next;
+    bool in_date =
+        before == '/' && after_digit && run.groups[0].length <= 2 && scan_byte(scan, run.groups[0].end) == '/';
+    if (in_date) return run.groups[0].end;
     run.joined = (scan_is(scan, start - 1, HIPPO_CH_WORD) && !escape) ||
                  ((before == '-' || before == '.') && scan_is(scan, start - 2, HIPPO_CH_ALNUM));
     bool after_finding = scan->spans->count && scan->spans->items[scan->spans->count - 1].end + 1 == start;

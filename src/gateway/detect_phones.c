@@ -28,6 +28,7 @@ static bool is_north_american(const hippo_digits *run, unsigned count) {
     if (count == 4 && (run->groups[0].length > 3 || run->digits[run->groups[0].length - 1] != '1')) return false;
     if (!run_shaped(run, count - 3, "334")) return false;
     if (groups[0].bracketed) return true;
+    if (groups[1].separator == ' ' && groups[2].separator == '-') return run->digits[groups->first] > '1';
     return groups[1].separator == groups[2].separator &&
            (groups[1].separator != ' ' || run->digits[groups->first] > '1');
 }
@@ -53,6 +54,7 @@ static form form_of(const hippo_digits *run, unsigned count) {
     }
     if (count == 1) return FORM_BARE;
     if (is_north_american(run, count)) return FORM_NATIONAL;
+    if (count == 5 && run->digits[0] == '8' && run_shaped(run, 0, "13322")) return FORM_NATIONAL; /* Russia */
     bool trunk = run->digits[0] == '0';
     if (first->bracketed) return digits >= 8 && (trunk || first->length <= 3) ? FORM_NATIONAL : FORM_GROUPED;
     for (unsigned i = 1; i < count; i++)

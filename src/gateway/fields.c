@@ -2,7 +2,35 @@
 
 #include "gateway/scan.h"
 
-enum { REMEMBERED_MAX = 1024 };
+enum { REMEMBERED_MAX = 1024, STEM_LETTERS = 6 };
+
+static unsigned next_bit(const hippo_stems *stems, unsigned bit, unsigned char letter) {
+    return (bit * 131 + letter) % (sizeof stems->bits * 8);
+}
+
+void hippo_stems_add(hippo_stems *stems, hippo_str phrase) {
+    unsigned bit = 0;
+    for (size_t i = 0; i < phrase.len && i < STEM_LETTERS; i++)
+        bit = next_bit(stems, bit, (unsigned char)phrase.data[i]);
+    stems->bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+}
+
+bool hippo_stems_may_match(const hippo_stems *stems, hippo_str name) {
+    hippo_scan scan = {.text = (const unsigned char *)name.data, .length = name.len};
+    for (size_t start = 0; start < name.len; start++) {
+        if (scan.text[start] & 0x80) return true;
+        bool starts_word = scan_is(&scan, start - 1, HIPPO_CH_LETTER) ? scan_is(&scan, start, HIPPO_CH_UPPER)
+                                                                      : scan_is(&scan, start, HIPPO_CH_LETTER);
+        unsigned bit = 0;
+        for (size_t at = start, letters = 0; starts_word && at < name.len && letters < STEM_LETTERS; at++) {
+            if (!scan_is(&scan, at, HIPPO_CH_LETTER)) continue;
+            bit = next_bit(stems, bit, scan_lower(scan.text[at]));
+            if (stems->bits[bit / 8] >> bit % 8 & 1) return true;
+            letters++;
+        }
+    }
+    return false;
+}
 
 static hippo_str key_of(hippo_fields *fields, const hippo_field *parent, hippo_str name) {
     uintptr_t address = (uintptr_t)parent;
@@ -36,6 +64,11 @@ hippo_str hippo_fields_generalize(hippo_fields *fields, hippo_str name) {
     return fields->general.failed ? name : hippo_buf_str(&fields->general);
 }
 
+hippo_cue hippo_fields_cue(const hippo_field *parent, hippo_str name) {
+    if (hippo_str_is(name, "number") || hippo_str_is(name, "value")) return parent->cue; /* {"card": {"number": ...}} */
+    return hippo_cue_of_name(name.data, name.len);
+}
+
 static bool keep(hippo_fields *fields, hippo_str *text) {
     text->data = text->len ? hippo_arena_copy(&fields->arena, *text) : "";
     return text->data != NULL;
@@ -48,11 +81,7 @@ hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_s
     if (!field || fields->key.failed || !keep(fields, &key)) return NULL;
     field->parent = parent;
     field->name = (hippo_str){key.data + sizeof(uintptr_t), name.len};
-    field->cue = hippo_cue_of_name(name.data, name.len);
-    if (!field->cue.nearest) { /* {"card": {"number": ...}} */
-        bool adjacent = hippo_str_is(name, "number") || hippo_str_is(name, "value");
-        if (adjacent) field->cue = parent->cue;
-    }
+    field->cue = hippo_fields_cue(parent, name);
     if (classify && !classify(context, field, &field->policy)) return NULL;
     if (!keep(fields, &field->policy.source) || !keep(fields, &field->policy.detail)) return NULL;
     return hippo_map_add(&fields->members, &field->node, key) ? field : NULL;

@@ -45,6 +45,17 @@ typedef struct hippo_field {
 /* Fills in the policy of a new member, whose strings are then copied. False stops the masking. */
 typedef bool hippo_classify_fn(void *context, const hippo_field *field, hippo_policy *policy);
 
+/* The beginnings of the names that a classifier cares for, as bits by their hashes. Zero is empty. */
+typedef struct {
+    uint8_t bits[2048];
+} hippo_stems;
+
+/* `phrase` is words in lower case, joined without spaces. */
+void hippo_stems_add(hippo_stems *stems, hippo_str phrase);
+
+/* False only if no phrase starts at any word of the name. */
+bool hippo_stems_may_match(const hippo_stems *stems, hippo_str name);
+
 /* Zero is empty. */
 typedef struct {
     hippo_arena arena;
@@ -59,6 +70,9 @@ hippo_field *hippo_fields_find(hippo_fields *fields, hippo_field *parent, hippo_
 
 /* A name with "*" in place of its ids, so that a map keyed by them has few fields. Borrowed until the next call. */
 hippo_str hippo_fields_generalize(hippo_fields *fields, hippo_str name);
+
+/* What a member's name says about its values. */
+hippo_cue hippo_fields_cue(const hippo_field *parent, hippo_str name);
 
 /* These return NULL when memory is short or `classify`, which may be NULL, fails. */
 hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_str name, hippo_classify_fn *classify,

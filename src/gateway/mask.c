@@ -5,7 +5,7 @@
 
 #include <openssl/hmac.h>
 
-enum { NESTING_MAX = 3, HASH_BYTES = 8, CONTACT_MAX_BYTES = 80 };
+enum { NESTING_MAX = 3, HASH_BYTES = 8, CONTACT_MAX_BYTES = 80, MANY_FIELDS = 512 };
 
 /* A text under revision. Nothing is written to `out` until the first change. */
 typedef struct {
@@ -198,6 +198,14 @@ static bool has_letter(hippo_str name) {
     return false;
 }
 
+/* Among very many names, one that means nothing to the classifier or the detectors is taken for data. */
+static bool is_data(const hippo_mask_options *options, const hippo_field *parent, hippo_str name) {
+    if (!has_letter(name)) return true;
+    if (options->fields->members.count < MANY_FIELDS || parent->policy.strategy) return false;
+    if (options->classify && (!options->stems || hippo_stems_may_match(options->stems, name))) return false;
+    return !hippo_fields_cue(parent, name).all;
+}
+
 /* Masks a key, which can be an address too, and returns its field. Keys that are data share the field "*". */
 static hippo_field *enter_member(masker *m, revision *target, hippo_field *parent, hippo_field *expected,
                                  hippo_json_string key) {
@@ -216,7 +224,7 @@ static hippo_field *enter_member(masker *m, revision *target, hippo_field *paren
     }
     if (field) return field;
     if (!options->exact_names)
-        name = has_letter(name) ? hippo_fields_generalize(options->fields, name) : HIPPO_STR("*");
+        name = is_data(options, parent, name) ? HIPPO_STR("*") : hippo_fields_generalize(options->fields, name);
     if ((field = hippo_fields_find(options->fields, parent, name))) return field;
     return hippo_fields_add(options->fields, parent, name, options->classify, options->context);
 }

@@ -10,7 +10,8 @@ typedef struct {
     hippo_fields *fields;        /* holds the counts afterwards */
     hippo_classify_fn *classify; /* may be NULL */
     void *context;
-    unsigned types; /* the detectors to run */
+    const hippo_stems *stems; /* if not NULL, `classify` treats all other names alike */
+    unsigned types;           /* the detectors to run */
     bool from_user;
     bool exact_names; /* `classify` may tell "q_2025" from "q_2026" */
 } hippo_mask_options;

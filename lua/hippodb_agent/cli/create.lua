@@ -33,7 +33,8 @@ local function create_at_once(plan, force)
       )
   end
   print("It passes `hippo check` and `hippo test`: " .. display.printable(report.test:match("[^\n]*$")))
-  print(("Next, copy .env.example to .env in that folder, fill it in, and run: hippo chat %s"):format(plan.folder))
+  local word = plan.folder:find("[^%w_./\128-\255-]") and "'" .. plan.folder:gsub("'", "'\\''") .. "'" or plan.folder
+  print("Next, copy .env.example to .env in that folder, fill it in, and run: hippo chat " .. word)
   return 0
 end
 

@@ -141,6 +141,33 @@ local function check_tools(runtime)
   end
 end
 
+---Tells a sub-agent which values in its message to mask. Raises.
+---@param turn hippo.Turn the caller's
+---@param agent hippo.Agent
+---@param conversation string the sub-agent's
+---@param message string
+function M.hand_over(turn, agent, conversation, message)
+  local values = placeholders.literals_in(turn.conversation, message)
+  if not values[1] then return end
+  local _, err = agent:request("take_over_values", { user = turn.user, conversation = conversation, values = values })
+  if err and err.code ~= "not_found" then error(err) end -- it has turned its gateway off
+end
+
+---@param runtime hippo.Runtime
+---@param args { user: string?, conversation: string, values: [string, string][] }
+---@param request hippo.Request
+---@return true?, hippo.Error?
+local function take_over(runtime, args, request)
+  local turn = require("hippodb_agent.turn").new(runtime, request, "call", args)
+  if not turn:enter() then return nil, errors.new("cancelled", "the request was cancelled") end
+  local vault = placeholders.load(turn.conversation)
+  for _, entry in ipairs(args.values) do
+    vault:add(entry[1], entry[2], true, true)
+  end
+  placeholders.save(turn.conversation, vault)
+  return turn.conversation:save()
+end
+
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local gateway = gateways.new(runtime.settings, runtime.role.gateway)
@@ -155,6 +182,9 @@ function M.setup(runtime)
     if audit then audit(call, masking) end
   end)
   add_result_query(runtime)
+  if runtime.options.subagent_depth then
+    runtime:method("take_over_values", function(args, request) return take_over(runtime, args, request) end)
+  end
 end
 
 return M

@@ -65,7 +65,7 @@ function Gateway:new_masker(tool, required)
     classify = classify and function(field, path) return classify(field, path, name) end,
     hash_key = function() return self:hash_key() end,
   })
-  return core.masker(self.detectors, classifier, tool ~= nil)
+  return core.masker(self.detectors, classifier, tool ~= nil, not classify and self.names.index or nil)
 end
 
 ---The masker for a tool's results.

@@ -52,6 +52,21 @@ function M.save(conversation, vault)
   return true
 end
 
+---The values in a text that are known only by where they first stood, so that another gateway would miss them.
+---@param conversation hippo.Conversation
+---@param text string
+---@return [string, string][] labels_and_values
+function M.literals_in(conversation, text)
+  local found = json.array()
+  for _, slot in ipairs(conversation:slots("placeholders")) do
+    for _, entry in ipairs(conversation:get(slot)) do
+      local label, value, _, is_literal = table.unpack(entry)
+      if is_literal and text:find(value, 1, true) then found[#found + 1] = { label, value } end
+    end
+  end
+  return found
+end
+
 local GONE =
   { ["[CARD]"] = true, ["[SSN]"] = true, ["[SECRET]"] = true, ["[NATIONAL_ID]"] = true, ["[DRIVER_LICENSE]"] = true }
 

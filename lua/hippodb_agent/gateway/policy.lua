@@ -81,6 +81,7 @@ function M.names(detectors, use_builtin, frameworks)
       names.add(index, phrases, { strategy = M.strategies[strategy] or "contact", source = source, detail = detail })
     end
     if framework.person_names then
+      index.name = index.name or {} -- the index lists every word that matters
       person_names = stricter(person_names, { strategy = M.strategies[framework.person_names], source = source })
     end
   end

@@ -88,7 +88,7 @@ end
 ---@return hippo.Expression
 function M.expression(spec, place, scope, depth)
   depth = (depth or 0) + 1
-  if depth > MAX_DEPTH then M.fault(place, "nested too deep") end
+  if depth > MAX_DEPTH then M.fault(place, ("nested more than %d deep"):format(MAX_DEPTH)) end
   if type(spec) ~= "table" then
     return function() return spec end
   end
@@ -175,7 +175,7 @@ end
 ---@return hippo.Condition
 function M.condition(spec, place, scope, depth)
   depth = (depth or 0) + 1
-  if depth > MAX_DEPTH then M.fault(place, "nested too deep") end
+  if depth > MAX_DEPTH then M.fault(place, ("nested more than %d deep"):format(MAX_DEPTH)) end
   if json.kind(spec) ~= "object" then M.fault(place, "expected an object with and, or, not or op") end
   local word = spec["and"] ~= nil and "and" or spec["or"] ~= nil and "or"
   if word then

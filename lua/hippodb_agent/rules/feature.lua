@@ -80,9 +80,7 @@ local function add_phases(runtime, rules)
   runtime:on("open", function(turn)
     rules:refresh(math.max(runtime.settings.rules_refresh_s * 1000, 0.001))
     if turn.kind ~= "call" then rules:prefetch_own(turn.user) end
-  end)
-  runtime:on("admit", function(turn)
-    if next(rules.book.keys) then lock().admit(turn, rules.book) end
+    if turn.kind == "chat" and next(rules.book.keys) then lock().admit(turn, rules.book) end
   end)
   -- Added once all features are set up, so that it follows the choice of tools.
   local added = false
@@ -95,7 +93,9 @@ local function add_phases(runtime, rules)
   end)
   runtime:on("after_round", function(turn, reply)
     for _, request in ipairs(reply.calls) do
-      if request.name == "safety_unlock" or request.name == "memory_learn_rule" then lock().conceal(turn, request) end
+      if request.name == "safety_unlock" or request.name == "memory_learn_rule" then
+        lock().conceal(turn, reply, request)
+      end
     end
   end)
   runtime:on("finish", function(turn)

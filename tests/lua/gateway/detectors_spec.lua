@@ -251,3 +251,27 @@ describe("the labelled texts", function()
     assert.is_true(score.six.correct / score.six.gold >= 0.95)
   end)
 end)
+
+describe("other countries' forms and words", function()
+  finds("PHONE_NUMBER", {
+    "Meine Telefonnummer lautet «015123456789»",
+    "Sie erreichen mich unter «089 / 123 456 78».",
+    "Mi móvil: «612345678»",
+    "Llámame al «612 345 678» por favor",
+    "我的手机号是«13812345678»",
+    "Телефон: «89123456789»",
+    "«8 912 345-67-89» Ivan",
+    "«415 555-0132» is where I am",
+    "Priya's number is «98765 43210»",
+    "the parcel's number is 98765 43210",
+    "订单号13812345678",
+    "Bestellnummer 0123-456789, commande 012 345 678, pedido 045-123-4567",
+    "01/02/2024 123456",
+  })
+  finds("CREDIT_CARD", { "Please put the order on «4012888888881881»" })
+  finds(
+    "IBAN_CODE",
+    { "IBAN«DE89370400440532013000»", "«BE68.5390.0754.7034»", "IBAN: «DE89 3704 0044 0532 0130 01»" }
+  )
+  finds("NATIONAL_ID", { "DNI «12345678Z»", "batch 12345678Z" })
+end)

@@ -56,6 +56,28 @@ describe("masking", function()
     masks('{"target":"a","hotel":"b","market_cap":1,"shipping":"c"}', nil, nil, { "GDPR", "PCI_DSS" })
   end)
 
+  it("finds the telling names among thousands of unlike keys, and does not classify the rest", function()
+    local members = {}
+    for i = 1, 3000 do
+      members[i] = ('"k%s":1,'):format((tostring(i):gsub("%d", function(digit) return string.char(103 + digit) end)))
+    end
+    local text = "{"
+      .. table.concat(members)
+      .. '"user":{"userPassword":%s,"a_d_o_b":%s,"name":%s,"card":{"number":%s}}}'
+    local masked = gateway_with({ gateway_compliance = { "GDPR" } })
+      :masker()
+      :mask(core.vault(), text:format('"a"', '"b"', '"Pat"', '"4111111111111112"'))
+    assert.equal(text:format('"***"', '"***"', '"<NAME_1>"', '"[CARD]"'):sub(-90), masked:sub(-90))
+
+    local asked = 0
+    local function classify()
+      asked = asked + 1
+      return {}
+    end
+    core.masker({}, classify, false, { password = true }):mask(core.vault(), text:format(1, 2, 3, 4))
+    assert.is_true(asked < 600, asked)
+  end)
+
   it("masks all that lies under a sensitive name", function()
     local result = '{"address":{"line1":"1 High St","geo":[1,2]}}'
     masks(result, '{"address":{"line1":"***","geo":["***","***"]}}')

@@ -201,6 +201,67 @@ describe("a key", function()
     assert.not_matches("sesame", safety.sent(agent))
   end)
 
+  it("is taken from ordinary chat before the model or the disk has it", function()
+    local folder = require("support.folders").with()
+    local options = { variables = { MANAGER_KEY = "4155550132" }, data_dir = folder, log_content = true }
+    local agent <close>, paid = open({ NEEDS_KEY, KEY }, nil, options)
+    local messages = {
+      "4155550132",
+      "Call me. The key is 4155550132, so go on.",
+      'manager key: "4155550132" go on',
+      "please /UNLOCK 4155550132 go on\nand thanks",
+      "/unlock\n4155550132",
+    }
+    for i, message in ipairs(messages) do
+      local where = { conversation = "c" .. i }
+      agent:try("pay", { amount = 900 }, where)
+      agent:play({ { call = "pay", args = { amount = 900 } } }, where, message)
+      assert.equal(i, #paid, message)
+    end
+    local history = { { role = "user", content = "/unlock 4155550132" }, { role = "assistant", content = "Open." } }
+    agent:play({}, { conversation = "stateless", history = history })
+    local sent = safety.sent(agent)
+    agent:close()
+    assert.matches("conversation.] so go on.", sent, 1, true)
+    assert.not_matches("4155550132", sent .. safety.stored(folder))
+  end)
+
+  it("is told by its place and not its value, so that no guess goes uncounted", function()
+    local agent <close> = open({ NEEDS_KEY, KEY }, nil, with_key())
+    for _, message in ipairs({ "One of abracadabra, open sesame, hunter2?", "The key is to wait.", "ORD-1042" }) do
+      agent:play({}, nil, message)
+      assert.matches(message, safety.sent(agent), 1, true)
+    end
+    agent:try("pay", { amount = 900 })
+    agent:play({}, nil, "abracadabra")
+    agent:play({}, nil, "/unlock x\n/unlock open sesame")
+    assert.matches("Too many", agent:request("unlock", { key = "open sesame" }).message)
+  end)
+
+  it("that only the model noticed is struck out before it is stored", function()
+    local options = with_key()
+    options.data_dir, options.log_content = require("support.folders").with(), true
+    local agent <close> = open({ NEEDS_KEY, KEY }, nil, options)
+    local script = { { call = "safety_unlock", args = { key = "open sesame" } } }
+    assert.is_true(agent:play(script, { timezone = "UTC" }, "Try open sesame then").calls[1].result.verified)
+    assert.matches("Try *** then", hippo.json.encode(agent:history()), 1, true)
+    agent:close()
+    assert.not_matches("sesame", safety.stored(options.data_dir))
+  end)
+
+  it("is not guessed at afresh in new conversations after a restart", function()
+    local options = with_key()
+    options.data_dir = require("support.folders").with()
+    local function unlock(user, conversation, key)
+      local agent <close> = open({ NEEDS_KEY, KEY }, nil, options)
+      return agent:request("unlock", { user = user, conversation = conversation, key = key })
+    end
+    unlock("guesser", "c1", "a")
+    unlock("guesser", "c2", "b")
+    assert.matches("Too many", unlock("guesser", "c3", "open sesame").message)
+    assert.is_true(unlock("other", "c1", "open sesame").verified)
+  end)
+
   it("is stood in for by a person when none is set", function()
     local agent <close> = open({ NEEDS_KEY })
     assert.equal("waiting", select(2, agent:try("pay", { amount = 900 })).status)
