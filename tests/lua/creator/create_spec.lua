@@ -52,6 +52,11 @@ describe("hippo create --yes", function()
     assert.matches("with 1 tool", result.stdout)
   end)
 
+  it("gives a next command that can be pasted into a shell", function()
+    local result = run(folders.with(), "create", "Bob's desk", "--yes")
+    assert.matches([[hippo chat 'Bob'\''s desk']], result.stdout, 1, true)
+  end)
+
   it("says that the interview needs a model", function()
     local result = run(folders.with(), "create", "a")
     assert.equal(1, result.code)
