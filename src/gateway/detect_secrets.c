@@ -194,3 +194,14 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     if (length > 64) scan->token_end = last;
     return 0;
 }
+
+bool hippo_names_secret(const char *name, size_t length) {
+    hippo_scan scan = {.text = (const unsigned char *)name, .length = length};
+    name_kind kind = length >= 3 ? kind_of_name(&scan, 0, length) : NAME_NONE;
+    return kind == NAME_PASSWORD || kind == NAME_SECRET;
+}
+
+bool hippo_may_be_secret(const char *value, size_t length) {
+    hippo_scan scan = {.text = (const unsigned char *)value, .length = length};
+    return length >= 4 && !is_no_value(&scan, 0);
+}

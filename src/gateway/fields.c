@@ -82,6 +82,7 @@ hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_s
     field->parent = parent;
     field->name = (hippo_str){key.data + sizeof(uintptr_t), name.len};
     field->cue = hippo_fields_cue(parent, name);
+    field->secret = !classify && hippo_names_secret(name.data, name.len);
     if (classify && !classify(context, field, &field->policy)) return NULL;
     if (!keep(fields, &field->policy.source) || !keep(fields, &field->policy.detail)) return NULL;
     return hippo_map_add(&fields->members, &field->node, key) ? field : NULL;
@@ -89,7 +90,7 @@ hippo_field *hippo_fields_add(hippo_fields *fields, hippo_field *parent, hippo_s
 
 hippo_field *hippo_fields_items(hippo_fields *fields, hippo_field *list) {
     if (!list->items && (list->items = hippo_arena_alloc(&fields->arena, sizeof *list)))
-        *list->items = (hippo_field){.parent = list, .policy = list->policy, .cue = list->cue};
+        *list->items = (hippo_field){.parent = list, .policy = list->policy, .cue = list->cue, .secret = list->secret};
     return list->items;
 }
 

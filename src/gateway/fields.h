@@ -40,6 +40,7 @@ typedef struct hippo_field {
     struct hippo_field *next_masked;
     uint32_t counts[HIPPO_FOUND_COUNT];
     bool masked;
+    bool secret; /* by its name, where no classifier judges names */
 } hippo_field;
 
 /* Fills in the policy of a new member, whose strings are then copied. False stops the masking. */

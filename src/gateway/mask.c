@@ -161,8 +161,23 @@ static bool is_one_contact(masker *m, hippo_str value) {
     return m->spans.count == 1 && span->end - span->start == value.len && hippo_pii_describe(span->type)->reversible;
 }
 
+static bool names_pin(const hippo_field *field) {
+    return field->cue.nearest == HIPPO_CUE_PIN && field->cue.adjacent;
+}
+
+static bool is_named_secret(const masker *m, const hippo_field *field, hippo_str value) {
+    if (field->policy.strategy || !(m->options->types & HIPPO_PII_BIT(HIPPO_PII_SECRET))) return false;
+    if (field->secret) return hippo_may_be_secret(value.data, value.len);
+    return names_pin(field) && value.len >= 3 && value.len <= 6 && count_digits(value) == value.len;
+}
+
 /* Masks a value that stands as `token` in the JSON. If it changes, it becomes a string. */
 static void mask_value(masker *m, revision *target, hippo_str token, hippo_str value, hippo_field *field) {
+    if (is_named_secret(m, field, value)) {
+        hippo_fields_count(m->options->fields, field, HIPPO_PII_SECRET);
+        hippo_buf_add_text(cut(target, token.data, token.data + token.len), "\"[SECRET]\"");
+        return;
+    }
     revision inner = revision_of(value, &m->revised[m->nesting]);
     hippo_strategy strategy = field->policy.strategy;
     if (field->policy.or_contact && is_one_contact(m, value)) strategy = HIPPO_STRATEGY_DETECT;
@@ -203,7 +218,7 @@ static bool is_data(const hippo_mask_options *options, const hippo_field *parent
     if (!has_letter(name)) return true;
     if (options->fields->members.count < MANY_FIELDS || parent->policy.strategy) return false;
     if (options->classify && (!options->stems || hippo_stems_may_match(options->stems, name))) return false;
-    return !hippo_fields_cue(parent, name).all;
+    return !hippo_fields_cue(parent, name).all && !hippo_names_secret(name.data, name.len);
 }
 
 /* Masks a key, which can be an address too, and returns its field. Keys that are data share the field "*". */
@@ -261,7 +276,8 @@ static void mask_list(masker *m, revision *target, hippo_json_reader *reader, hi
 /* Whether a number, `true` or `false` needs a closer look. */
 static bool is_suspect(const hippo_field *field, hippo_json_kind kind, hippo_str token) {
     if (field->policy.strategy > HIPPO_STRATEGY_CONTACT) return kind == HIPPO_JSON_NUMBER || !field->policy.guessed;
-    if (kind != HIPPO_JSON_NUMBER || token.len < 7) return false;
+    if (kind != HIPPO_JSON_NUMBER) return false;
+    if (token.len < 7) return !field->policy.strategy && (field->secret || names_pin(field));
     if (field->policy.strategy == HIPPO_STRATEGY_CONTACT) return !hippo_str_is(field->policy.detail, "EMAIL");
     return count_digits(token) == token.len;
 }

@@ -81,6 +81,10 @@ size_t hippo_scan_url(hippo_scan *scan, size_t start, size_t host);
 size_t hippo_scan_token(hippo_scan *scan, size_t start);
 size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end);
 
+/* The two halves of hippo_scan_labelled, for JSON, whose names and values are read apart. */
+bool hippo_names_secret(const char *name, size_t length);
+bool hippo_may_be_secret(const char *value, size_t length);
+
 /* Digits in groups, as people write cards and telephone numbers. */
 enum { HIPPO_GROUPS_MAX = 12, HIPPO_DIGITS_MAX = 48 };
 

@@ -78,6 +78,14 @@ describe("masking", function()
     assert.is_true(asked < 600, asked)
   end)
 
+  it("takes secrets from JSON that a user pasted or a tool logged, where no field policy applies", function()
+    local text = 'Use {"db":{"Password":%s,"api_key":[%s]},"cvv":%s,"pin":%s,"page_token":"abc123","token_count":1200}'
+    local gone = '"[SECRET]"'
+    local scrubbed = gateway_with():scrub(text:format('"swordfish"', '"abcDEF123"', '"123"', 1234))
+    assert.equal(text:format(gone, gone, gone, gone), scrubbed)
+    masks('{"pin":1234,"pin_count":1234,"gpio":{"pin":17}}', '{"pin":"[SECRET]","pin_count":1234,"gpio":{"pin":17}}')
+  end)
+
   it("masks all that lies under a sensitive name", function()
     local result = '{"address":{"line1":"1 High St","geo":[1,2]}}'
     masks(result, '{"address":{"line1":"***","geo":["***","***"]}}')
