@@ -23,6 +23,16 @@ function Handle:progress() end
 
 function Handle:close() end
 
+---@class hippo.MemoryClosing
+local Closing = {}
+
+---Waits until the store has closed its files. Returns at once while any handle of it is open.
+---@param timeout_ms? integer
+function Closing:wait(timeout_ms) end
+
+---@return hippo.MemoryClosing
+function Handle:closing() end
+
 local memory = {}
 
 ---@type hippo.MemoryOperation[]

@@ -11,8 +11,16 @@
 typedef struct {
     hippo_shared shared;
     hippo_memory *memory;
-    hippo_list calls;
+    hippo_list calls, watches;
+    size_t handles;
 } store;
+
+/* Outlives its handle, to hear when the store has closed its files. */
+typedef struct {
+    store *store; /* NULL from then on */
+    hippo_list link;
+    hippo_signal closed;
+} watch;
 
 typedef struct {
     store *store;
@@ -122,19 +130,61 @@ static int l_progress(lua_State *L) {
     return 1;
 }
 
+static const hippo_lua_class WATCH;
+
+static void close_watch(void *object) {
+    watch *w = object;
+    w->store = NULL;
+    hippo_list_remove(&w->link);
+    hippo_signal_notify(&w->closed);
+}
+
+static int finish_wait(lua_State *L, int status, lua_KContext context) {
+    (void)L, (void)status, (void)context;
+    return 0;
+}
+
+static int l_wait(lua_State *L) {
+    watch *w = hippo_lua_check(L, 1, &WATCH);
+    if (!w->store || w->store->handles || !hippo_can_wait(L)) return 0;
+    return hippo_await(L, &w->closed, hippo_lua_opt_timeout(L, 2), 0, finish_wait);
+}
+
+static const luaL_Reg watch_methods[] = {{"wait", l_wait}, {NULL, NULL}};
+static const hippo_lua_class WATCH = {"hippo.MemoryClosing", watch_methods, close_watch};
+
+static int l_closing(lua_State *L) {
+    store *s = check_store(L);
+    watch *w = hippo_lua_new(L, sizeof *w, &WATCH);
+    if (!s->memory->closed) return 1;
+    w->store = s;
+    hippo_list_push(&s->watches, &w->link);
+    return 1;
+}
+
 static void close_handle(void *object) {
     handle *h = object;
-    if (h->store) hippo_shared_release(&h->store->shared);
+    if (!h->store) return;
+    h->store->handles--;
+    hippo_shared_release(&h->store->shared);
     h->store = NULL;
 }
 
-static const luaL_Reg handle_methods[] = {{"call", l_call}, {"progress", l_progress}, {NULL, NULL}};
+static const luaL_Reg handle_methods[] = {
+    {"call", l_call}, {"progress", l_progress}, {"closing", l_closing}, {NULL, NULL}};
 static const hippo_lua_class HANDLE = {"hippo.MemoryHandle", handle_methods, close_handle};
+
+static void free_store(void *userdata) {
+    store *s = userdata;
+    for (hippo_list *link; (link = hippo_list_pop(&s->watches));) close_watch(HIPPO_CONTAINER(link, watch, link));
+    free(s);
+}
 
 static void destroy_store(hippo_shared *shared) {
     store *s = HIPPO_CONTAINER(shared, store, shared);
+    bool has_files = s->memory->closed != NULL;
     hippo_memory_close(s->memory);
-    free(s);
+    if (!has_files) free_store(s);
 }
 
 static int l_open(lua_State *L) {
@@ -153,11 +203,13 @@ static int l_open(lua_State *L) {
     hippo_shared *found = key ? hippo_shared_find(engine, key) : NULL;
     if (found) {
         h->store = HIPPO_CONTAINER(found, store, shared);
+        h->store->handles++;
         return 1;
     }
     store *s = calloc(1, sizeof *s);
     if (!s) return luaL_error(L, "not enough memory");
     hippo_list_init(&s->calls);
+    hippo_list_init(&s->watches);
     hippo_error error;
     hippo_status status = remote.url ? hippo_memory_remote_open(&engine->loop, &remote, &s->memory, &error)
                                      : hippo_memory_embedded_open(&engine->loop, dir, &s->memory, &error);
@@ -165,7 +217,10 @@ static int l_open(lua_State *L) {
         free(s);
         return hippo_lua_fail(L, &error);
     }
+    s->memory->closed = dir && !remote.url ? free_store : NULL;
+    s->memory->userdata = s;
     if (!hippo_shared_add(engine, &s->shared, key, destroy_store)) return luaL_error(L, "not enough memory");
+    s->handles = 1;
     h->store = s;
     return 1;
 }

@@ -128,6 +128,8 @@ typedef struct {
 } hippo_memory_backend;
 struct hippo_memory {
     const hippo_memory_backend *backend;
+    void (*closed)(void *userdata); /* may be set for the embedded store, which calls it once its files are closed */
+    void *userdata;
 };
 
 /* False if memory ran out, in which case `done` is not called. Calls on one fabric of the embedded store run in order.

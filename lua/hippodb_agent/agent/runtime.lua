@@ -142,9 +142,10 @@ end
 ---Closes `handle` with the runtime, after those that were owned later.
 ---@generic T
 ---@param handle T
+---@param last? boolean after all the others
 ---@return T
-function Runtime:own(handle)
-  self.owned[#self.owned + 1] = handle
+function Runtime:own(handle, last)
+  table.insert(self.owned, last and 1 or #self.owned + 1, handle)
   return handle
 end
 

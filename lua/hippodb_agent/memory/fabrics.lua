@@ -8,6 +8,7 @@ local M = {}
 
 ---After a server fails to answer, turns go on without it for this long, so that each does not wait in its turn.
 local PAUSE_MS = 5000
+local CLOSE_TIMEOUT_MS = 5000
 local MAX_VIEWS = 256
 local OUTAGES = { unreachable = true, timeout = true }
 ---Trying a seed again would meet the same refusal.
@@ -65,6 +66,11 @@ function M.open(runtime)
   -- A server's shared fabric is made once, at the start. If it goes missing later, its rules have gone with it.
   place.fabric, place.create, place.lazy = runtime.role.fabric, not place.url, true
   local store = assert(stores.open(place))
+  if place.data then
+    -- A host may copy or delete DATA_DIR next. The wait comes last, so that the journal closes meanwhile.
+    local closing = store.handle:closing()
+    runtime:own({ close = function() closing:wait(CLOSE_TIMEOUT_MS) end }, true)
+  end
   return setmetatable({
     runtime = runtime,
     store = store,

@@ -183,6 +183,7 @@ static void free_store(store *s) {
     }
     hippo_defer_cancel(&s->dispatch);
     hippo_map_free(&s->entries);
+    if (s->memory.closed) s->memory.closed(s->memory.userdata);
     free(s->dir);
     free(s);
 }

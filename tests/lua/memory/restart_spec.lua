@@ -3,6 +3,26 @@ local hippo = require("hippodb_agent")
 local provider = require("support.provider")
 local rig = require("support.memory")
 
+describe("closing an agent", function()
+  after_each(rig.close_all)
+
+  it("leaves whole fabrics that can be copied, once no other agent uses them", function()
+    local settings = rig.on_disk()
+    local first, second = rig.agent(settings), rig.agent(settings)
+    for user = 1, 8 do
+      rig.say(first, "Hello", { user = "u" .. user })
+    end
+    first:close()
+    rig.say(second, "Hello")
+    second:close()
+    local names = require("hippodb_agent.core.fs").list(settings.data_dir .. "/memory")
+    assert.is_true(#names >= 9)
+    for _, name in ipairs(names) do
+      assert.matches("%.fabric$", name)
+    end
+  end)
+end)
+
 describe("hippo chat", function()
   after_each(rig.close_all)
 
