@@ -1,4 +1,6 @@
 ---Matches field names against lists of phrases, by whole words: `cardNumber` is "card number", `company` is no "pan".
+local unaccent = require("hippodb_agent.unaccent")
+
 local M = {}
 
 local LONGEST_PHRASE = 5
@@ -13,27 +15,6 @@ function M.set(words)
   return set
 end
 
-local UNACCENTED = {
-  ["á"] = "a",
-  ["à"] = "a",
-  ["â"] = "a",
-  ["ã"] = "a",
-  ["ä"] = "a",
-  ["ç"] = "c",
-  ["é"] = "e",
-  ["è"] = "e",
-  ["ê"] = "e",
-  ["í"] = "i",
-  ["ñ"] = "n",
-  ["ó"] = "o",
-  ["ô"] = "o",
-  ["õ"] = "o",
-  ["ö"] = "o",
-  ["ú"] = "u",
-  ["ü"] = "u",
-  ["ß"] = "ss",
-}
-
 ---A last word that makes the field a fact about the thing, not the thing: `password_changed_at`, `token_count`.
 local ABOUT = M.set([[at count enabled expired expires format id ids in kind length limit method ms name policy provider
   required source status template type types updated url usage used valid verified version]])
@@ -45,7 +26,7 @@ local NEUTRAL = M.set([[addr address addresses alt bcc cc e from home list no nr
 ---@param name string
 ---@return string[] words in lower case, without numbers
 function M.words(name)
-  local spaced = name:sub(1, 200):gsub("(%l)(%u)", "%1 %2"):gsub("(%u)(%u%l%l)", "%1 %2"):gsub("\195.", UNACCENTED)
+  local spaced = unaccent(name:sub(1, 200)):gsub("(%l)(%u)", "%1 %2"):gsub("(%u)(%u%l%l)", "%1 %2")
   local words = {}
   for word in spaced:lower():gmatch("[%a\128-\255]+") do
     words[#words + 1] = word

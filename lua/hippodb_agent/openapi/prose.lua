@@ -1,5 +1,6 @@
 -- Small operations on the text of a document.
 local cut = require("hippodb_agent.core.text").cut
+local unaccent = require("hippodb_agent.unaccent")
 
 local M = {}
 
@@ -28,11 +29,12 @@ function M.join(first, second)
   return first .. (first:find("[.!?:]$") and " " or ". ") .. second
 end
 
----`findPetsByID` and `Find pets/by ID` both give `find_pets_by_id`. Only ASCII letters and digits are kept.
+---`findPetsByID` and `Find pets/by ID` both give `find_pets_by_id`. Only Latin letters and digits are kept.
 ---@param text string
 ---@return string
 function M.snake(text)
-  text = text:sub(1, MAX_NAME_BYTES):gsub("([a-z0-9])([A-Z])", "%1_%2"):gsub("([A-Z])([A-Z][a-z][a-z])", "%1_%2")
+  text = unaccent(text:sub(1, MAX_NAME_BYTES))
+  text = text:gsub("([a-z0-9])([A-Z])", "%1_%2"):gsub("([A-Z])([A-Z][a-z][a-z])", "%1_%2")
   return (text:gsub("[^A-Za-z0-9]+", "_"):gsub("^_", ""):gsub("_$", ""):lower())
 end
 

@@ -304,3 +304,10 @@ B: {$ref: "#/A"}
     assert.matches("composed more than 100 deep", select(2, read(posting("S1", chain))))
   end)
 end)
+
+describe("a name with accents", function()
+  it("keeps its letters", function()
+    local api = paths("  /a: {get: {operationId: créerÉlève}, put: {operationId: Größe ändern}}")
+    assert.same({ "creer_eleve", "grosse_andern" }, { api.operations[1].name, api.operations[2].name })
+  end)
+end)
