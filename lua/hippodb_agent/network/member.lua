@@ -273,6 +273,7 @@ function METHODS.record(member, args)
   for name, count in pairs(args.counts or {}) do
     member.totals[name] = member.totals[name] + count
   end
+  member.totals.memory_concepts = args.memory_concepts or member.totals.memory_concepts
   if args.event then member:publish_event(args.event) end
 end
 

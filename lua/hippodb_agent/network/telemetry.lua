@@ -52,9 +52,25 @@ local TRANSLATE = {
   end,
 }
 
+---@param client any
+---@return integer? nil while memory is down
+local function count_concepts(client) return (client:call("stats", {}) or {}).concepts end
+
+---Brings the shared fabric's size up to date, and reports an operation with the size of its user's fabric.
+---@param network hippo.Network
+---@param operation? string
+---@param user? string
+local function report_memory(network, operation, user)
+  local memory = network.runtime.memory
+  local event = operation and { event_type = "memory_op", operation = operation, details = {} }
+  if event then event.concept_count = count_concepts(memory:of(user)) end
+  network:tell("record", { event = event, memory_concepts = count_concepts(memory.shared) })
+end
+
 ---@param network hippo.Network
 function M.setup(network)
   local runtime = network.runtime
+  if runtime.memory then runtime:on("ready", function() runtime:background({}, report_memory, network) end) end
   runtime:on("admit", function(turn)
     turn.counted_as_active = true
     local event = { event_type = "user_message", message_length = length(turn.text), turn_number = turn.id }
@@ -65,9 +81,8 @@ function M.setup(network)
     if not translate then return end
     local telemetry, counts = translate(event, turn)
     network:tell("record", { event = telemetry, counts = counts })
-    if event.type == "tool_result" and event.tool:find("^memory_") then
-      local operation = { event_type = "memory_op", operation = event.tool:sub(#"memory_" + 1), details = {} }
-      network:tell("record", { event = operation })
+    if event.type == "tool_result" and runtime.memory and event.tool:find("^memory_") then
+      runtime:background({}, report_memory, network, event.tool:sub(#"memory_" + 1), turn.user)
     end
   end)
   runtime:method("network_telemetry", function(event)

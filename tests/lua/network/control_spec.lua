@@ -117,6 +117,24 @@ describe("telemetry", function()
     assert.not_matches("walrus", hippo.json.encode(events))
   end)
 
+  it("counts the concepts in memory", function()
+    local rig <close> = network.start()
+    local events = nats.listen(rig:client(), "network.telemetry." .. AGENT)
+    local agent = rig:agent(AGENT, {
+      builtins = { "memory" },
+      model = { { call = "memory_remember", args = { label = "Kiln" } }, "Noted" },
+      settings = { memory = true, memory_scope = "agent", network_heartbeat_interval = 0.05 },
+    })
+    agent:chat("Remember the kiln")
+    wait_until(function()
+      local found = {}
+      for _, event in ipairs(events) do
+        found[event.event_type] = event.concept_count or event.memory_concepts
+      end
+      return found.memory_op == 1 and found.agent_heartbeat == 1
+    end)
+  end)
+
   it("sends totals with each heartbeat", function()
     local rig <close> = network.start()
     rig:agent(AGENT, { model = { "Hi" }, settings = { network_heartbeat_interval = 0.05 } }):chat("Hello")
