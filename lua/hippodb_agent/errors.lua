@@ -21,20 +21,30 @@ end
 ---@param format string
 function M.raise(code, format, ...) error(task.error(code, format:format(...))) end
 
----Makes an error of whatever was raised or returned as one.
+local NO_MESSAGE = "an error without a message"
+
 ---@param value any
----@param code? string for a value without one; "script" by default
+---@param code string
 ---@return hippo.Error
-function M.from(value, code)
-  code = code or "script"
+local function convert(value, code)
   if type(value) == "table" and type(value.message) == "string" then
-    return M.new(type(value.code) == "string" and value.code or code, value.message, value)
+    local message = value.message ~= "" and value.message or NO_MESSAGE
+    return M.new(type(value.code) == "string" and value.code or code, message, value)
   end
   if type(value) == "table" and not (getmetatable(value) or {}).__tostring then
     local encoded, text = pcall(json.encode, value)
     if encoded then return task.error(code, text) end
   end
-  return task.error(code, (value == nil or value == "") and "an error without a message" or tostring(value))
+  return task.error(code, (value == nil or value == "" or value == json.null) and NO_MESSAGE or tostring(value))
+end
+
+---Makes an error of whatever was raised or returned as one, even if its metamethods raise.
+---@param value any
+---@param code? string for a value without one; "script" by default
+---@return hippo.Error
+function M.from(value, code)
+  local converted, err = pcall(convert, value, code or "script")
+  return converted and err or task.error(code or "script", "an error that cannot be read")
 end
 
 return M

@@ -140,7 +140,7 @@ static void on_done(const hippo_error *error, hippo_str json, void *data) {
     request.engine->host_requests--;
     if (!request.callbacks.on_done) return;
     hippo_arena arena = {0};
-    hippo_error problem;
+    hippo_error problem = {0};
     const hippo_json *root = json.len && (error || request.is_turn) ? hippo_json_parse(&arena, json, &problem) : NULL;
     if (!error && request.is_turn && !root) error = json.len ? &problem : NULL;
     hippo_result result = {

@@ -46,6 +46,7 @@ typedef enum {
     STATEMENT_COUNT,
 } statement;
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): each item has its designator
 static const char *const SQL[STATEMENT_COUNT] = {
     [BEGIN_READ] = "BEGIN",
     [BEGIN_WRITE] = "BEGIN IMMEDIATE",
@@ -74,6 +75,7 @@ static const char *const SQL[STATEMENT_COUNT] = {
                            " AND (?2 OR holds(body, ?3))",
     [SLOT_HOLDING] = "SELECT 1 FROM slots WHERE conversation = ?1 AND holds(body, ?3) LIMIT 1",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 struct hippo_journal_file {
     sqlite3 *db;

@@ -44,11 +44,19 @@ static void free_items(hippo_journal_ram *ram, hippo_list *items) {
     }
 }
 
-/* Moves the entries of one turn, or the slot of that name, to `doomed`. */
-static void take(hippo_list *items, int64_t turn, hippo_str name, hippo_list *doomed) {
+/* A turn's entries stand together. `entries` must not be empty. */
+static void take_oldest_turn(hippo_list *entries, hippo_list *to) {
+    int64_t turn = item_of(entries->next)->turn;
+    while (!hippo_list_empty(entries) && item_of(entries->next)->turn == turn) {
+        hippo_list_push(to, hippo_list_pop(entries));
+    }
+}
+
+/* Moves the slot of that name to `doomed`. */
+static void take(hippo_list *items, hippo_str name, hippo_list *doomed) {
     for (hippo_list *link = items->next, *next; link != items; link = next) {
         next = link->next;
-        if (item_of(link)->turn != turn || !hippo_str_equal(name_of(item_of(link)), name)) continue;
+        if (!hippo_str_equal(name_of(item_of(link)), name)) continue;
         hippo_list_remove(link);
         hippo_list_push(doomed, link);
     }
@@ -136,7 +144,7 @@ static void make_room(hippo_journal_ram *ram, conversation *latest) {
     hippo_list_init(&doomed);
     while (ram->bytes > MAX_BYTES && !hippo_list_empty(entries) &&
            item_of(entries->next)->turn != item_of(entries->prev)->turn) {
-        take(entries, item_of(entries->next)->turn, (hippo_str){0}, &doomed);
+        take_oldest_turn(entries, &doomed);
         free_items(ram, &doomed);
     }
 }
@@ -173,7 +181,7 @@ static void append(hippo_journal_ram *ram, hippo_journal_op *op) {
     }
     for (hippo_list *link; (link = hippo_list_pop(&fresh));) {
         const item *it = item_of(link);
-        if (it->name_len) take(&c->slots, 0, name_of(it), &doomed);
+        if (it->name_len) take(&c->slots, name_of(it), &doomed);
         hippo_list_push(!it->body_len ? &doomed : it->name_len ? &c->slots : &c->entries, link);
     }
     free_items(ram, &doomed);
@@ -183,26 +191,36 @@ static void append(hippo_journal_ram *ram, hippo_journal_op *op) {
     make_room(ram, c);
 }
 
-static const item *first_holding(const hippo_list *items, const char *folded) {
+static bool any_holds(const hippo_list *items, const char *folded) {
     HIPPO_LIST_EACH(link, items) {
-        if (hippo_journal_holds(body_of(item_of(link)), folded)) return item_of(link);
+        if (hippo_journal_holds(body_of(item_of(link)), folded)) return true;
     }
-    return NULL;
+    return false;
+}
+
+static void take_turns_holding(hippo_list *entries, const char *folded, hippo_list *doomed) {
+    hippo_list kept;
+    hippo_list_init(&kept);
+    while (!hippo_list_empty(entries)) {
+        hippo_list of_turn;
+        hippo_list_init(&of_turn);
+        take_oldest_turn(entries, &of_turn);
+        hippo_list_move(any_holds(&of_turn, folded) ? doomed : &kept, &of_turn);
+    }
+    hippo_list_move(entries, &kept);
 }
 
 static bool erase_from(hippo_journal_ram *ram, conversation *c, const char *folded) {
     hippo_list doomed;
     hippo_list_init(&doomed);
-    for (const item *it; folded && (it = first_holding(&c->entries, folded));) {
-        take(&c->entries, it->turn, (hippo_str){0}, &doomed);
-    }
-    bool changed = !folded || !hippo_list_empty(&doomed) || first_holding(&c->slots, folded);
+    if (folded) take_turns_holding(&c->entries, folded, &doomed);
+    bool changed = !folded || !hippo_list_empty(&doomed) || any_holds(&c->slots, folded);
     if (!changed) return false;
-    take(&c->slots, 0, HIPPO_STR("system"), &doomed);
-    take(&c->slots, 0, HIPPO_STR("summary"), &doomed);
+    take(&c->slots, HIPPO_STR("system"), &doomed);
+    take(&c->slots, HIPPO_STR("summary"), &doomed);
     free_items(ram, &doomed);
     c->revision = ram->revision = hippo_journal_next_revision(ram->revision);
-    if (!folded || first_holding(&c->slots, folded)) drop(ram, c);
+    if (!folded || any_holds(&c->slots, folded)) drop(ram, c);
     return true;
 }
 

@@ -9,11 +9,12 @@
 
 typedef struct hippo_vm {
     hippo_engine *engine;
-    lua_State *L;               /* an idle thread, for entering Lua from C */
-    struct hippo_task *current; /* the running task */
-    hippo_list tasks;           /* those not finished */
-    bool owns_engine;           /* a host's state, whose engine ends with it */
-    bool closing;               /* its Lua must not be entered any more */
+    lua_State *L;                /* an idle thread, for entering Lua from C */
+    struct hippo_task *current;  /* the running task */
+    struct hippo_task *cleaning; /* the cancelled task whose variables are being closed */
+    hippo_list tasks;            /* those not finished */
+    bool owns_engine;            /* a host's state, whose engine ends with it */
+    bool closing;                /* its Lua must not be entered any more */
 } hippo_vm;
 
 /* A new state with the standard library and ours. NULL when out of memory. */

@@ -91,13 +91,6 @@ hippo_str hippo_http_headers(const hippo_http *http) {
     return hippo_buf_str(&http->headers);
 }
 
-hippo_str hippo_http_header(const hippo_http *http, const char *name) {
-    for (hippo_str rest = hippo_http_headers(http), found, value; hippo_http_next_header(&rest, &found, &value);) {
-        if (hippo_str_is(found, name)) return value;
-    }
-    return (hippo_str){0};
-}
-
 int hippo_http_status(const hippo_http *http) {
     return http->status;
 }

@@ -51,9 +51,6 @@ int hippo_http_status(const hippo_http *http);
 bool hippo_http_next_header(hippo_str *rest, hippo_str *name, hippo_str *value);
 hippo_str hippo_http_headers(const hippo_http *http);
 
-/* The first header of that lower-case name; `data` is NULL if there is none. */
-hippo_str hippo_http_header(const hippo_http *http, const char *name);
-
 hippo_str hippo_http_body(const hippo_http *http);
 
 /* After a failure: whether the server may have received the request. */

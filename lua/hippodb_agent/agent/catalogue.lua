@@ -4,11 +4,14 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+local STAR = ("*"):byte()
+
 ---@param name string
----@param prefixes string[]
+---@param prefixes string[] each may end in a star, which changes nothing
 ---@return boolean
 function M.matches(name, prefixes)
   for _, prefix in ipairs(prefixes) do
+    if prefix:byte(-1) == STAR then prefix = prefix:sub(1, -2) end
     if name:sub(1, #prefix) == prefix then return true end
   end
   return false
@@ -43,9 +46,7 @@ end
 function Catalogue:add(tool)
   local overrides = {}
   for _, key in ipairs(self.override_keys) do
-    if M.matches(tostring(tool.name), { (key:gsub("%*$", "")) }) then
-      overrides[#overrides + 1] = self.role.tool_overrides[key]
-    end
+    if M.matches(tostring(tool.name), { key }) then overrides[#overrides + 1] = self.role.tool_overrides[key] end
   end
   local adopted, problem = define.adopt(tool, overrides)
   if not adopted then return nil, problem end

@@ -119,6 +119,7 @@ local EFFECTS = { read = true, idempotent = true, write = true }
 local MOMENTS = { turn_start = true, before_model = true, before_tool = true, after_tool = true, turn_end = true }
 local FAMILIES = { memory = true, calculators = true, clock = true, system = true, files = true, desktop = true }
 local DEFAULT_FAMILIES = { "memory", "calculators", "clock" }
+local NO_TIME = "timeout_ms: expected at least 1"
 
 local MARKS = { tool = {}, hook = {}, agent = {} }
 
@@ -154,7 +155,7 @@ local function complete_tool(tool)
   if tool.name == "" or #tool.name > 128 or tool.name:find("[%c ]") then
     return "name: expected 1 to 128 characters without spaces", "name"
   end
-  if tool.timeout_ms and tool.timeout_ms < 1 then return "timeout_ms: expected at least 1", "timeout_ms" end
+  if tool.timeout_ms and tool.timeout_ms < 1 then return NO_TIME, "timeout_ms" end
   local parameters, problem = schema.normalize(tool.parameters or { type = "object", properties = {} })
   if not parameters then return "parameters: " .. problem, "parameters" end
   if type(parameters) ~= "table" or type(parameters.type) == "string" and parameters.type ~= "object" then
@@ -168,6 +169,7 @@ end
 ---@return string? problem, any? field
 local function complete_hook(hook)
   if hook.tools and not hook.on:find("_tool$") then return "tools: only for before_tool and after_tool", "tools" end
+  if hook.timeout_ms and hook.timeout_ms < 1 then return NO_TIME, "timeout_ms" end
   return choice_problem("on", hook.on, MOMENTS)
 end
 

@@ -32,6 +32,8 @@ local OPEN_FIELDS = {
 ---@field user? string by default one local user
 ---@field conversation? string "default" by default
 
+local WHERE_FIELDS = { user = "string?", conversation = "string?" }
+
 ---A setting that holds for one turn may also be given as a field of its own.
 ---@class hippo.ChatOptions: hippo.Where
 ---@field on_event? fun(event: hippo.Event) cannot wait
@@ -143,28 +145,36 @@ local function place(where, options)
   return args
 end
 
+---Raises at the line that called its caller.
+---@param agent hippo.Agent
+---@param text string
+---@param options? hippo.ChatOptions
+---@return hippo.RunningTurn
+local function begin(agent, text, options)
+  local problem = check.problem("text", text, "string") or check.problem("options", options, "table?")
+  if problem then error(problem, 3) end
+  local args, on_event = split(options)
+  problem = check.problem("user", args.user, "string?")
+    or check.problem("conversation", args.conversation, "string?")
+    or check.problem("on_event", on_event, "function?")
+  if problem then error(problem, 3) end
+  args.text, args.conversation = text, args.conversation or DEFAULT_CONVERSATION
+  local pending = agent.handle:submit("chat", args, on_event, args.user, args.conversation)
+  return setmetatable({ agent = agent, pending = pending, conversation = args.conversation }, Running)
+end
+
 ---Starts a turn without waiting for it.
 ---@param text string
 ---@param options? hippo.ChatOptions
 ---@return hippo.RunningTurn
-function Agent:start(text, options)
-  check.type("text", text, "string")
-  check.type("options", options, "table?")
-  local args, on_event = split(options)
-  check.type("user", args.user, "string?")
-  check.type("conversation", args.conversation, "string?")
-  check.type("on_event", on_event, "function?")
-  args.text, args.conversation = text, args.conversation or DEFAULT_CONVERSATION
-  local pending = self.handle:submit("chat", args, on_event, args.user, args.conversation)
-  return setmetatable({ agent = self, pending = pending, conversation = args.conversation }, Running)
-end
+function Agent:start(text, options) return (begin(self, text, options)) end
 
 ---Runs a turn. A failure is a turn with the status "failed".
 ---@param text string
 ---@param options? hippo.ChatOptions
 ---@return hippo.TurnResult
 function Agent:chat(text, options)
-  local running <close> = self:start(text, options)
+  local running <close> = begin(self, text, options)
   return (running:wait())
 end
 
@@ -207,6 +217,7 @@ function Agent:approvals(filter) return self:request("approvals", filter) end
 function Agent:call(name, args, options)
   check.type("name", name, "string")
   check.type("args", args, "table?")
+  check.type("options", options, "table?")
   local request, on_event = split(options)
   request.name, request.args, request.on_event = name, args, on_event
   return self:request("call", request)
@@ -233,6 +244,9 @@ function Agent:erase(what) return self:request("erase", what) end
 local function signaller(how)
   return function(agent, where, options)
     local args = place(where, options)
+    check.fields(how, args, WHERE_FIELDS)
+    -- No turn runs under such a name, but in the queue it would pass for another.
+    if args.user == "" or ((args.user or "") .. (args.conversation or "")):find("\0", 1, true) then return false end
     return agent.handle:signal(how, args.user, args.conversation or DEFAULT_CONVERSATION) > 0
   end
 end

@@ -67,7 +67,7 @@ local function check_names(runtime, report)
     for _, prefix in ipairs(prefixes or {}) do
       local found = false
       for name in pairs(runtime.tools) do
-        found = found or catalogue.matches(name, { (prefix:gsub("%*$", "")) })
+        found = found or catalogue.matches(name, { prefix })
       end
       local message = ("%s: %q matches no tool in scope%s"):format(what, prefix, check.suggest(prefix, runtime.tools))
       if not found then table.insert(report.warnings, message) end

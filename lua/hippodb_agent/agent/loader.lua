@@ -80,9 +80,16 @@ local function collect(loaded, kind, value, origin)
     local got = define.kind(value) and "a " .. define.kind(value) or type(value)
     errors.raise("invalid", "%s: expected hippo.%s{...} or a list of them, got %s", origin, kind, got)
   end
-  if next(value) == nil or value[1] ~= nil then
-    for _, item in ipairs(value) do
-      collect(loaded, kind, item, origin)
+  local count, has_items = 0, false
+  for key in pairs(value) do
+    count, has_items = count + 1, has_items or type(key) == "number"
+  end
+  if has_items or count == 0 then
+    for i = 1, count do
+      if value[i] == nil then
+        errors.raise("invalid", "%s: a list of %ss has a gap or a named field: item %d is nil", origin, kind, i)
+      end
+      collect(loaded, kind, value[i], origin)
     end
     return
   end

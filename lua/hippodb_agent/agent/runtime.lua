@@ -179,14 +179,18 @@ function Runtime:background(options, fn, ...)
   return job
 end
 
----Waits until the features have started. A failed start is tried again by the next request.
+---Waits until the features have started. After a failure, the next request goes on from the one that failed.
 ---@return true?, hippo.Error?
 function Runtime:start()
   if self.started then return true end
   local starting = self.starting
     or task.detach(function()
-      self:run("start", self)
-      self:run("ready", self)
+      for _, waiting in ipairs({ self.phases.start, self.phases.ready }) do
+        while waiting[1] do
+          waiting[1](self)
+          table.remove(waiting, 1)
+        end
+      end
       self.started = true
     end)
   self.starting = starting
@@ -212,6 +216,12 @@ function Runtime:close()
     until not (unfinished and unfinished:join() ~= nil)
   end)
   closing:join(CLOSE_TIMEOUT_MS)
+  self:release()
+end
+
+---Cancels the background work, and closes what the runtime owns.
+---@package
+function Runtime:release()
   for job in pairs(self.tasks) do
     job:cancel()
   end
@@ -276,6 +286,24 @@ local function add_own_tools(runtime, loaded)
   end
 end
 
+---@param runtime hippo.Runtime
+---@param loaded hippo.Loaded
+---@param warnings string[]
+local function set_up(runtime, loaded, warnings)
+  open_files(runtime)
+  for _, warning in ipairs(warnings) do
+    runtime:warn("%s", warning)
+  end
+  add_own_tools(runtime, loaded)
+  require("hippodb_agent.turn.pipeline").setup(runtime)
+  runtime:on("erase", function(_, what) require("hippodb_agent.turn.history").erase_from_journal(runtime, what) end)
+  if runtime.options.extend then runtime.options.extend(runtime) end
+  for _, module in ipairs(require("hippodb_agent.agent.features")(runtime)) do
+    require("hippodb_agent." .. module).setup(runtime)
+  end
+  runtime.host:limit_queues(runtime.settings.max_queued_turns)
+end
+
 ---@param options hippo.OpenOptions|table with `path`, `source` or `role`
 ---@param host hippo.Host
 ---@return hippo.Runtime
@@ -321,19 +349,10 @@ function M.open(options, host)
     owned = {},
     tasks = {},
   }, Runtime)
-  open_files(runtime)
-  for _, warning in ipairs(warnings) do
-    runtime:warn("%s", warning)
-  end
-  add_own_tools(runtime, loaded)
-  require("hippodb_agent.turn.pipeline").setup(runtime)
-  runtime:on("erase", function(_, what) require("hippodb_agent.turn.history").erase_from_journal(runtime, what) end)
-  if options.extend then options.extend(runtime) end
-  for _, module in ipairs(require("hippodb_agent.agent.features")(runtime)) do
-    require("hippodb_agent." .. module).setup(runtime)
-  end
-  host:limit_queues(settings.max_queued_turns)
-  return runtime
+  local is_set_up, problem = pcall(set_up, runtime, loaded, warnings)
+  if is_set_up then return runtime end
+  runtime:release() -- the state may be the host's, which lives on
+  error(problem, 0)
 end
 
 return M

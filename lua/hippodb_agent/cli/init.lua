@@ -47,6 +47,35 @@ function M.parser(name, summary)
   return parser
 end
 
+---@param parser any
+---@param options table<string, table> gains the parser's options and its commands', by each of their names
+---@return table<string, table> options
+local function options_of(parser, options)
+  for _, option in ipairs(parser._options) do
+    for _, alias in ipairs(option._aliases) do
+      options[alias] = option
+    end
+  end
+  for _, command in ipairs(parser._commands) do
+    options_of(command, options)
+  end
+  return options
+end
+
+---argparse takes a value that starts with a dash, as in `-m "-5 degrees?"`, for an option unless "=" joins the two.
+---@param parser any
+---@param args string[] is changed
+local function join_dashed_values(parser, args)
+  local options = options_of(parser, {})
+  for i, word in ipairs(args) do
+    if word == "--" then return end
+    local option, value = options[word], args[i + 1]
+    if option and option._maxargs == 1 and value and value:find("^%-.") and not options[value:match("^[^=]*")] then
+      args[i] = option._aliases[#option._aliases] .. "=" .. table.remove(args, i + 1)
+    end
+  end
+end
+
 ---@param argv string[] with the program's name at 0
 ---@return integer? exit_code, any err
 local function dispatch(argv)
@@ -76,6 +105,7 @@ local function dispatch(argv)
     io.stderr:write(failed:get_usage(), "\n\nhippo: ", message, "\n")
     os.exit(USAGE_ERROR)
   end
+  join_dashed_values(parser, args)
   return command.run(parser:parse(args))
 end
 

@@ -25,7 +25,9 @@ end
 
 local function descend(walk, key, copy, value, extra)
   local depth = #walk + 1
-  if depth > MAX_DEPTH then error("the schema is nested too deeply, or contains itself; use $ref for that", 0) end
+  if depth > MAX_DEPTH then
+    error(("the schema is nested over %d deep, or contains itself; use $ref for that"):format(MAX_DEPTH), 0)
+  end
   walk[depth] = tostring(key)
   value = copy(walk, value, extra)
   walk[depth] = nil

@@ -57,7 +57,7 @@ local CALL_FIELDS = {
 ---@field handler? function
 ---@field headers table<string, string>
 ---@field query string
----@field secrets string[]
+---@field secrets string[] each in the forms in which an answer may quote it
 ---@field timeout_ms integer
 
 ---@param options hippo.BackendOptions
@@ -68,8 +68,10 @@ local function fill(options, expand)
   local function secret(template)
     local value = expand(template)
     if #value >= 6 then
-      table.insert(backend.secrets, value)
-      table.insert(backend.secrets, encoding.escape(value))
+      local quoted = json.encode(value):sub(2, -2)
+      for _, form in ipairs({ value, encoding.escape(value), quoted, (quoted:gsub("/", "\\/")) }) do
+        if form ~= backend.secrets[#backend.secrets] then table.insert(backend.secrets, form) end
+      end
     end
     return value
   end
@@ -176,11 +178,10 @@ local function without_secrets(backend, message)
 end
 
 ---@param name string
----@param backend hippo.ResolvedBackend
 ---@param response table
 ---@return any value, hippo.Error? err
-local function read(name, backend, response)
-  local body = without_secrets(backend, response.body)
+local function read(name, response)
+  local body = response.body
   if not response.ok then
     local message = ("The backend %s answered HTTP %d: %s"):format(
       name,
@@ -244,11 +245,15 @@ function Backend:request(method, path, options)
       or " The write may have happened, so check before repeating it."
     return nil, errors.new(err.code, ("The backend %s failed: %s.%s"):format(self.name, err.message, outcome), err)
   end
+  response.body = without_secrets(backend, response.body)
   if self.runtime.on_exchange then
-    self.runtime.on_exchange(self.name, method, target, response.status, without_secrets(backend, response.body))
+    self.runtime.on_exchange(self.name, method, target, response.status, response.body)
   end
-  if options.raw then return response end
-  return read(self.name, backend, response)
+  if not options.raw then return read(self.name, response) end
+  for name, value in pairs(response.headers) do
+    response.headers[name] = without_secrets(backend, value)
+  end
+  return response
 end
 
 ---@param method string

@@ -26,9 +26,17 @@ local FIELDS = {
 local LASTING = { "tool_scopes", "reasoning_effort", "output", "timezone", "request_id", "settings" }
 local EFFORTS = { low = true, medium = true, high = true, off = true }
 local MAX_IMAGES = 20
+local MAX_REQUEST_ID_BYTES = 1024
+
+---@param name string
+---@param value table
+local function check_list(name, value)
+  if next(value) and json.kind(value) ~= "array" then errors.raise("invalid", "chat: %s: expected a list", name) end
+end
 
 ---@param images table[]
 local function check_images(images)
+  check_list("images", images)
   if #images > MAX_IMAGES then
     errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES)
   end
@@ -57,6 +65,10 @@ local function read_options(turn)
   if #options.text > limit then
     errors.raise("too_large", "the message has %d bytes; MAX_MESSAGE_BYTES is %d", #options.text, limit)
   end
+  if options.request_id and (options.request_id == "" or #options.request_id > MAX_REQUEST_ID_BYTES) then
+    errors.raise("invalid", "chat: request_id: expected 1 to %d bytes", MAX_REQUEST_ID_BYTES)
+  end
+  if options.history then check_list("history", options.history) end
   options.images = options.images and next(options.images) and options.images or nil
   if options.images then check_images(options.images) end
   if not options.images and not options.text:find("%S") then errors.raise("invalid", "the message is empty") end
@@ -154,7 +166,8 @@ end
 ---@return hippo.TurnResult
 function M.chat(runtime, args, request)
   local turn = Turn.new(runtime, request, "chat", args)
-  if args.user == json.null then turn.user = nil end
+  -- Bad options fail the turn, which must get as far as saying so.
+  if type(turn.user) ~= "string" then turn.user = nil end
   if type(turn.conversation_id) ~= "string" then turn.conversation_id = "default" end
   return ending.run(turn, converse)
 end

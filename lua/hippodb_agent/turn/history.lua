@@ -49,7 +49,9 @@ end
 ---@return true?, hippo.Error?
 function M.reset(runtime, args, request)
   Turn.check_args("reset", args, { user = "string?", conversation = "string?", all = "boolean?" })
-  if args.all then
+  if args.all and args.conversation then
+    return nil, errors.new("invalid", "reset: give a conversation or all = true, not both")
+  elseif args.all then
     for _, found in ipairs(assert(runtime.journal:list(args.user))) do
       local pending <close> = runtime.host:submit("reset", { user = args.user, conversation = found.conversation })
       assert(pending:wait())

@@ -109,9 +109,10 @@ end
 local function ask_if_declared(call, turn)
   local verdict = call.tool.approval
   if type(verdict) == "function" then
-    local ran
-    ran, verdict = turn:guarded(call.tool, verdict, json.decode(json.encode(call.args)), call:context())
+    local ran, err
+    ran, verdict, err = turn:guarded(call.tool, verdict, json.decode(json.encode(call.args)), call:context())
     if not ran then error(verdict, 0) end
+    if not verdict and err ~= nil then error(err, 0) end
   end
   if verdict then call:ask(type(verdict) == "string" and verdict or nil) end
 end
@@ -190,7 +191,12 @@ end
 local function encode(call)
   local result = call.result
   call.is_json = type(result) ~= "string"
-  call.text = call.is_json and json.encode(result) or text.repair(result)
+  local encoded, outcome = pcall(call.is_json and json.encode or text.repair, result)
+  if not encoded then
+    call:fail("tool_error", "The tool ran, but its result was withheld: " .. errors.from(outcome).message)
+    return encode(call)
+  end
+  call.text = outcome
   local flag = type(result) == "table" and rawget(result, "error")
   call.is_error = call.error ~= nil or flag and flag ~= json.null or false
 end
@@ -205,11 +211,7 @@ end
 ---Turns a settled call's result into the text that may leave the pipeline.
 ---@param call hippo.Call
 function M.finish(call)
-  local encoded, problem = pcall(encode, call)
-  if not encoded then
-    call:fail("tool_error", "The tool ran, but its result was withheld: " .. errors.from(problem).message)
-    encode(call)
-  end
+  encode(call)
   local passed, failure = pcall(pass_gateway, call)
   if passed then return end
   -- The failure may quote the result, so only its code goes on.

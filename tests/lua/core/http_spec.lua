@@ -83,26 +83,24 @@ describe("hippo.http", function()
 
   it("checks certificates", function()
     local pem = require("support.folders").with({}) .. "/server.pem"
-    assert(
-      hippo.exec({
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-        "-nodes",
-        "-subj",
-        "/CN=test",
-        "-addext",
-        "subjectAltName=IP:127.0.0.1",
-        "-keyout",
-        pem,
-        "-out",
-        pem,
-      }).ok
-    )
+    assert(hippo.exec({
+      "openssl",
+      "req",
+      "-x509",
+      "-newkey",
+      "ec",
+      "-pkeyopt",
+      "ec_paramgen_curve:P-256",
+      "-nodes",
+      "-subj",
+      "/CN=test",
+      "-addext",
+      "subjectAltName=IP:127.0.0.1",
+      "-keyout",
+      pem,
+      "-out",
+      pem,
+    }).ok)
     local server <close> =
       assert(hippo.exec({ "openssl", "s_server", "-www", "-accept", "127.0.0.1:0", "-cert", pem }, { stream = true }))
     local port
@@ -141,6 +139,17 @@ describe("a backend", function()
       { auth = "BEARER S3CRET-TOKEN", target = "/a/x/a%20b%2Fc" },
       { auth = "NONE", target = "/b/y?n=1" },
     }, agent:call("t"))
+  end)
+
+  it("cannot hand its credentials back, raw or escaped", function()
+    local server <close> = serve(
+      function(_, response) response:send(401, '{"bad":"abc\\/def+1"}', { ["x-seen"] = "abc/def+1" }) end
+    )
+    local agent <close> = open({ a = { url = server.url, bearer = "abc/def+1" } }, function(_, ctx)
+      local response = ctx.api:get("/", { raw = true })
+      return { response.body, response.headers["x-seen"], select(2, ctx.api:get("/")).body }
+    end)
+    assert.same({ '{"bad":"***"}', "***", '{"bad":"***"}' }, agent:call("t"))
   end)
 
   it("is never guessed among several", function()

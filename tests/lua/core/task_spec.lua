@@ -100,6 +100,42 @@ describe("a task", function()
     end)
   end
 
+  local function forever()
+    repeat
+    until false
+  end
+
+  it("closes its variables wherever the watchdog finds it", function()
+    local function in_comparator() table.sort({ 1, 2 }, forever) end
+    local function in_coroutine() coroutine.wrap(forever)() end
+    for _, spin in ipairs({ forever, in_comparator, in_coroutine }) do
+      local closed = false
+      local job = hippo.spawn(function()
+        local _ <close> = setmetatable({}, { __close = function() closed = true end })
+        spin()
+      end)
+      assert.equal("timeout", select(2, job:guard(5):join()).code)
+      assert.is_true(closed)
+    end
+  end)
+
+  it("cannot hold the loop from a variable that is being closed", function()
+    for _, work in ipairs({ forever, function() hippo.sleep(60000) end }) do
+      local job = hippo.spawn(function()
+        local _ <close> = setmetatable({}, {
+          __close = function()
+            repeat
+            until pcall(forever)
+          end,
+        })
+        work()
+      end)
+      job:guard(5):join(1)
+      job:cancel()
+      assert.is_true(job:done())
+    end
+  end)
+
   it("refuses to wait where the engine could not resume it", function()
     local inner = hippo.spawn(function() return coroutine.wrap(hippo.sleep)(1) end)
     assert.matches("cannot wait here", select(2, inner:join()))

@@ -14,7 +14,7 @@ return {
     type = "integer",
     default = 100000,
     min = 100,
-    help = "A longer tool result is cut, with a note, before the model sees it.",
+    help = "A longer tool result is cut, with a note. TOOL_RESULT_MAX_TOKENS also limits what the model sees of it.",
   },
   {
     name = "MAX_QUEUED_TURNS",
