@@ -34,6 +34,14 @@ describe("hippo chat", function()
     assert.matches("order_get%(id=1042%)", result.stderr)
   end)
 
+  it("takes a message or a user that starts with a dash", function()
+    local provider <close> = providers.start({ "Cold." })
+    local result = run({ "chat", "agents/assistant", "--user", "-100", "-m", "-5 degrees?" }, environment(provider))
+    assert.same({ 0, "Cold.\n" }, { result.code, result.stdout })
+    assert.matches("%-5 degrees%?$", provider.requests[1].messages[1].text)
+    assert.equal(2, run({ "chat", "agents/assistant", "-m", "--json" }, environment(provider)).code)
+  end)
+
   it("takes a turn a line from a pipe, and fails if any did", function()
     local provider <close> =
       providers.start({ "One", { status = 401, body = { error = { message = "bad key" } } }, "Three" })
