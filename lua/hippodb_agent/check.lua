@@ -35,7 +35,8 @@ function M.problem(name, value, types)
   if set[type(value)] or set.any then return nil end
   if set.integer and math.type(value) == "integer" or set.strings and is_strings(value) then return nil end
   local wanted = types:gsub("%?$", ""):gsub("|", " or "):gsub("strings", "a list of strings")
-  return ("%s: expected %s, got %s"):format(name, wanted, type(value))
+  local got = value == require("hippodb_agent.core.json").null and "null" or type(value)
+  return ("%s: expected %s, got %s"):format(name, wanted, got)
 end
 
 ---The number of edits from one word to another; swapping two neighbours is one.

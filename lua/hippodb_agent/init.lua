@@ -11,7 +11,7 @@ local hippo = {
   sleep = task.sleep,
 }
 
----Loaded on first use, to keep start-up short.
+---Loaded on first use, to keep start-up short. Not kept here, since busted unloads modules between spec files.
 local LAZY = {
   open = function() return require("hippodb_agent.agent.handle").open end,
   agent = function() return require("hippodb_agent.agent.define").agent end,
@@ -24,9 +24,5 @@ local LAZY = {
 }
 
 return setmetatable(hippo, {
-  __index = function(_, name)
-    if not LAZY[name] then return nil end
-    hippo[name] = LAZY[name]()
-    return hippo[name]
-  end,
+  __index = function(_, name) return LAZY[name] and LAZY[name]() end,
 })

@@ -1,3 +1,3 @@
--- Starts busted. Our modules are loaded once: busted would otherwise forget them after each file.
+-- Starts busted. The public module is loaded once: busted would otherwise forget it after each file.
 require("hippodb_agent")
 require("busted.runner")({ standalone = false })

@@ -29,6 +29,15 @@ describe("an author's mistake", function()
     end
   end)
 
+  it("is located by the module that is loaded now, though busted unloads it between files", function()
+    local name = "hippodb_agent.agent.define"
+    local before, loaded = hippo.tool, package.loaded[name]
+    finally(function() package.loaded[name] = loaded end)
+    package.loaded[name] = nil
+    assert.not_equal(before, hippo.tool)
+    assert.equal(require(name).tool, hippo.tool)
+  end)
+
   it("fails only the call, whatever value is raised", function()
     local strict = { __index = function() error("strict") end }
     for _, value in ipairs({ setmetatable({}, strict), { message = "" }, { code = {}, message = 5 }, hippo.null }) do
@@ -76,7 +85,7 @@ describe("a host's mistake", function()
       local turn = agent:request("chat", { text = "Hi", [name] = value })
       assert.matches("chat: " .. name .. ": expected", turn.error.message)
     end
-    assert.error_matches(function() agent:chat("Hi", { user = 7 }) end, "user: expected string")
+    assert.error_matches(function() agent:chat("Hi", { user = hippo.null }) end, "user: expected string, got null")
     assert.matches("mistakes_spec", select(2, pcall(function() agent:chat("Hi", { user = 7 }) end)))
   end)
 
