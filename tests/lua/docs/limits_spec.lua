@@ -51,6 +51,7 @@ local REFUSALS = {
   { "a message", "MAX_MESSAGE_BYTES", function() return chat(("x"):rep(1000001)) end },
   { "a user's id", "512", function() return chat("Hi", { user = ("u"):rep(513) }) end },
   { "a conversation's id", "512", function() return chat("Hi", { conversation = ("c"):rep(513) }) end },
+  { "a request's id", "1,?024", function() return chat("Hi", { request_id = ("r"):rep(1025) }) end },
   {
     "a list of images",
     "20",
@@ -73,7 +74,7 @@ local REFUSALS = {
   },
   {
     "the nesting of a rule's condition",
-    "nested",
+    "32",
     function()
       local condition = nested(40, function(inner) return { ["not"] = inner } end, { op = "is_null", field = "a" })
       local rule = {
@@ -104,8 +105,8 @@ local REFUSALS = {
   { "an exponent", "1,?000", function() return calculate("9 ** 9 ** 9") end },
   { "a number's digits", "4,?000", function() return calculate("(10 ** 1000) ** 1000") end },
   { "a script", "6[45]", function() return run_code(("-"):rep(65537)) end },
-  { "a script's memory", "more memory", function() return run_code("return #('x'):rep(1 << 30)") end },
-  { "a script's output", "more output", function() return run_code("return ('x'):rep(300000)") end },
+  { "a script's memory", "SANDBOX_MEMORY_MB", function() return run_code("return #('x'):rep(1 << 30)") end },
+  { "a script's output", "SANDBOX_OUTPUT_KB", function() return run_code("return ('x'):rep(300000)") end },
   {
     "the nesting of a script's value",
     "64",
