@@ -55,7 +55,7 @@ function M.erase(visit)
   local args = arguments(visit, "all concept attribute value text")
   local result, err = visit.agent.handle:erase(args)
   if result then visit.runs:forget(args.user) end
-  return result and { erased = result.erased }, err
+  return result and { erased = result.erased, kept = result.kept }, err
 end
 
 return M
