@@ -83,6 +83,9 @@ local function run(args, ctx, call)
   local tokens, cost = require("hippodb_agent.providers.budget").left(turn)
   if tokens and tokens < 1 or cost and cost <= 0 then return nil, errors.new("over_budget", "The budget is spent.") end
   if turn:ended() then return nil, errors.new("cancelled", "Nothing was run, since the turn has ended.") end
+  if turn.gateway then
+    require("hippodb_agent.gateway.feature").hand_over(turn, agent, conversation_of(call), args.message)
+  end
   local steps = 0
   local running <close> = agent:start(args.message, {
     user = turn.user,

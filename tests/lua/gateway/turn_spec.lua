@@ -6,6 +6,23 @@ local tool, open = safety.tool, safety.open
 local PEOPLE = { { email = "pat@example.com" }, { email = "sam@example.com" } }
 
 describe("the gateway in a turn", function()
+  it("keeps a value that only its context gave away masked in a sub-agent, whose tools get it back", function()
+    local folder = folders.with({
+      ["agent.lua"] = [[return hippo.agent({ name = "boss",
+        tools = { hippo.subagent({ name = "ask", description = "Asks", path = "helper.lua" }) } })]],
+      ["helper.lua"] = [[return hippo.agent({ name = "helper",
+        tools = { { name = "size", parameters = { of = "string" }, run = function(args) return #args.of end } } })]],
+    })
+    local agent <close> = open(folder)
+    agent:play({
+      { call = "ask", args = { message = "Look up <PHONE_1>" } },
+      { call = "size", args = { of = "<PHONE_1>" } },
+      "Found <PHONE_1>",
+    }, nil, "My phone is 4155550132")
+    assert.equal("10", agent.asks[3].messages[3].text)
+    assert.not_matches("4155550132", safety.sent(agent))
+  end)
+
   it("keeps an address out of requests, events, logs and the audit, wherever it stands", function()
     local folder = folders.with()
     local events, key = {}, ("k9"):rep(12)
