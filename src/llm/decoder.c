@@ -89,6 +89,8 @@ void hippo_llm_decoder_feed(hippo_llm_decoder *decoder, hippo_str bytes) {
         hippo_str start = trimmed(bytes);
         if (start.len == 0) return;
         decoder->framing = framing_of(decoder, start.data[0]);
+        /* Leading space goes whether or not it came in a read of its own. */
+        bytes = (hippo_str){start.data, bytes.len - (size_t)(start.data - bytes.data)};
     }
     if (decoder->framing == WHOLE) {
         hold(decoder, bytes);

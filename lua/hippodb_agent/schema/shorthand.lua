@@ -63,7 +63,7 @@ end
 ---@param depth integer
 ---@return table
 function M.expand(fields, prefix, depth)
-  if depth > 32 then error("the fields are nested too deeply, or contain themselves", 0) end
+  if depth > 32 then error("the fields are nested more than 32 deep, or contain themselves", 0) end
   local properties, required = {}, {}
   for name, spec in pairs(fields) do
     if type(name) ~= "string" then error(prefix .. "[" .. tostring(name) .. "]: a field needs a name", 0) end

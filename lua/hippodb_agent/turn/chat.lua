@@ -26,6 +26,7 @@ local FIELDS = {
 local LASTING = { "tool_scopes", "reasoning_effort", "output", "timezone", "request_id", "settings" }
 local EFFORTS = { low = true, medium = true, high = true, off = true }
 local MAX_IMAGES = 20
+local MAX_IMAGE_BYTES = 32 * 1024 * 1024
 local MAX_REQUEST_ID_BYTES = 1024
 
 ---@param name string
@@ -40,7 +41,10 @@ local function check_images(images)
   if #images > MAX_IMAGES then
     errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES)
   end
+  local bytes = 0
   for i, image in pairs(images) do
+    bytes = bytes + (type(image) == "table" and type(image.data) == "string" and #image.data or 0)
+    if bytes > MAX_IMAGE_BYTES then errors.raise("too_large", "chat: a message's images may hold 32 MiB of base64") end
     local problem = require("hippodb_agent.check").fields_problem(image, { media_type = "string", data = "string" })
       or not image.media_type:find("^image/[%w.+-]+$") and "media_type: expected one such as image/png"
       or (require("hippodb_agent.core.crypto").unbase64(image.data) or "") == ""

@@ -17,6 +17,14 @@ local function bytes_of(text)
   return bytes
 end
 
+describe("a stream that begins with white space", function()
+  it("reads the same however it is cut", function()
+    local stream = ' data: {"choices":[{"delta":{"content":"Hi"}}]}\n\ndata: [DONE]\n\n'
+    assert.equal("Hi", llm.decode("chat", true, { stream }).text)
+    assert.equal("Hi", llm.decode("chat", true, bytes_of(stream)).text)
+  end)
+end)
+
 describe("the event parser", function()
   local stream = "\xEF\xBB\xBF: hi\nevent: a\ndata: 1\ndata:2\nid: 7\n\nretry: 30\n\n"
     .. "data\n\nevent: lost\n\ndata:  é\n\ndata: x"

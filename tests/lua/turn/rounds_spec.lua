@@ -285,6 +285,7 @@ describe("a turn", function()
         "Hi",
         { images = { { media_type = "image/png", data = "data:image/png;base64,aGk=" } } },
       },
+      ["32 MiB of base64"] = { "Hi", { images = { { media_type = "image/png", data = ("A"):rep(33 << 20) } } } },
       ["the message is empty"] = { " ", {} },
       ["MAX_MESSAGE_BYTES is 10"] = { "Far too long a message", {} },
     }) do
