@@ -16,13 +16,14 @@ A setting comes from the first of these that has it:
 5. the role's `settings`
 6. its default
 
-Names ignore case, and an empty value is as good as none. A boolean is `true`, `yes`, `on` or `1`, or their opposites. A list
-is separated by commas. A relative path starts from the agent's folder when it is in `.env` or the role, and otherwise from the
-working folder. A bad value stops the agent from opening, with a message that names the setting and where it was set. With
-`MEMORY`, `JOURNAL` and `LOGS` all off, nothing touches the disk.
+Names ignore case, and an empty value is as good as none. A boolean is `true`, `yes`, `on` or `1`, or their opposites.
+A list is separated by commas. A relative path starts from the agent's folder when it is in `.env` or the role, and
+otherwise from the working folder. A bad value stops the agent from opening, with a message that names the setting and
+where it was set. With `MEMORY`, `JOURNAL` and `LOGS` all off, nothing touches the disk.
 
-`.env` holds `NAME=value` lines in UTF-8. It allows `export`, `#` comments, `${VAR}` and `${VAR:-default}`, double quotes (with
-`\n`, `\t`, `\"` and `\\`) and single quotes (with nothing replaced). A quoted value may span lines.
+`.env` holds `NAME=value` lines in UTF-8. It allows `export`, `#` comments, `${VAR}` and `${VAR:-default}`, double
+quotes (with `\n`, `\t`, `\"` and `\\`) and single quotes (with nothing replaced).
+A quoted value may span lines.
 ]]
 
 local CLI_INTRODUCTION = [[

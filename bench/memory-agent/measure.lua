@@ -1,4 +1,4 @@
--- Times are CPU time on all threads, the best of three runs, with the default settings and a model that answers at once.
+-- Times are CPU time on all threads, the best of three runs, with default settings and a model that answers at once.
 -- usage: measure.lua [turn|talk|crowd|open|seed|remote]...
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")

@@ -42,7 +42,8 @@ function Journal:find(prefix) end
 function Journal:list(user) end
 
 ---Removes from every file a user's conversations, or only their turns that hold `containing` as whole words, in any
----case. The slots "system" and "summary" go with those turns. If another slot holds the text, the whole conversation goes.
+---case. The slots "system" and "summary" go with those turns.
+---If another slot holds the text, the whole conversation goes.
 ---@param what { user: string?, everyone: boolean?, containing: string? } `everyone` searches all users' turns
 ---@return integer? conversations that changed
 ---@return hippo.Error? err

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+enum { TRICKLE_BYTES = 8192 }; /* a larger read is worth its wake-up */
 enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10, IDLE_CONNECTIONS = 2048 };
 
 typedef struct hippo_http_client {
@@ -38,6 +39,7 @@ struct hippo_http {
     hippo_timer *timer;
     uint64_t first_byte_timeout_ms, idle_timeout_ms, timeout_ms;
     uint64_t started_ms, last_byte_ms; /* the latter is 0 before the body begins */
+    uint64_t last_read_us;
     size_t max_bytes;
 
     hippo_list in_ready;
@@ -211,8 +213,16 @@ static void complete(hippo_http *http, const hippo_error *error) {
     http->on_done(http, error, http->data);
 }
 
+static void note_pace(hippo_http *http) {
+    uint64_t now_us = uv_hrtime() / 1000;
+    bool is_trickle = http->body.len < TRICKLE_BYTES && !http->finished;
+    if (is_trickle && now_us - http->last_read_us < HIPPO_GATHER_US * 2) http->owner->loop->gather = true;
+    http->last_read_us = now_us;
+}
+
 static void deliver(hippo_http *http) {
     if (http->on_data && http->status) {
+        note_pace(http);
         http->in_callback = true;
         http->on_data(http, hippo_buf_str(&http->body), http->data);
         http->in_callback = false;

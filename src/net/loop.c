@@ -52,6 +52,8 @@ bool hippo_loop_step(hippo_loop *loop, bool block) {
     /* libuv only polls while something is alive, and a post can come at any time. */
     bool idle = !uv_loop_alive(&loop->uv);
     if (idle) hippo_loop_hold(loop);
+    if (loop->gather && block) nanosleep(&(struct timespec){.tv_nsec = HIPPO_GATHER_US * 1000}, NULL);
+    loop->gather = false;
     loop->polling = true;
     uv_run(&loop->uv, block && !idle ? UV_RUN_ONCE : UV_RUN_NOWAIT);
     loop->polling = false;

@@ -31,9 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     hippo_buf masked = {0};
     hippo_buf restored = {0};
     hippo_mask_result result;
-    if (!hippo_mask(&(hippo_mask_options){&vault, &fields, classify, NULL, types, false, size % 2}, text, &masked,
-                    &result))
-        abort();
+    hippo_mask_options options = {
+        .vault = &vault, .fields = &fields, .classify = classify, .types = types, .exact_names = size % 2};
+    if (!hippo_mask(&options, text, &masked, &result)) abort();
     bool container = size && (data[0] == '{' || data[0] == '[');
     if (result.changed && container && hippo_json_valid(text) && !hippo_json_valid(hippo_buf_str(&masked))) abort();
 
