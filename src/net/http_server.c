@@ -46,9 +46,20 @@ static void on_deadline(void *connection) {
     hippo_http_connection_drop(connection);
 }
 
-static void on_hangup(uv_poll_t *poll, int status, int events) {
-    (void)status, (void)events;
-    hippo_http_connection_drop(poll->data);
+static void on_socket(uv_poll_t *poll, int status, int events) {
+    hippo_http_connection *connection = poll->data;
+    if (status < 0 || (events & UV_DISCONNECT))
+        hippo_http_connection_drop(connection);
+    else
+        hippo_exchange_flush(connection->exchange);
+}
+
+void hippo_http_connection_await_room(hippo_http_connection *connection, bool blocked) {
+    if (connection->has_poll) uv_poll_start(&connection->poll, UV_DISCONNECT | (blocked ? UV_WRITABLE : 0), on_socket);
+    if (blocked)
+        hippo_timer_start(connection->deadline, connection->server->options.idle_timeout_ms);
+    else
+        hippo_timer_stop(connection->deadline);
 }
 
 static void move_to(hippo_list *list, hippo_http_connection *connection) {
@@ -61,11 +72,11 @@ void hippo_http_connection_begin(hippo_http_connection *connection) {
     server->info.exchanges++;
     move_to(&server->active, connection);
     hippo_timer_stop(connection->deadline);
-    if (!connection->has_hangup) {
-        connection->has_hangup = uv_poll_init(&server->loop->uv, &connection->hangup, connection->fd) == 0;
-        connection->hangup.data = connection;
+    if (!connection->has_poll) {
+        connection->has_poll = uv_poll_init(&server->loop->uv, &connection->poll, connection->fd) == 0;
+        connection->poll.data = connection;
     }
-    if (connection->has_hangup) uv_poll_start(&connection->hangup, UV_DISCONNECT, on_hangup);
+    if (connection->has_poll) uv_poll_start(&connection->poll, UV_DISCONNECT, on_socket);
 }
 
 void hippo_http_connection_end(hippo_http_connection *connection) {
@@ -73,7 +84,7 @@ void hippo_http_connection_end(hippo_http_connection *connection) {
     server->info.exchanges--;
     move_to(&server->waiting, connection);
     hippo_timer_start(connection->deadline, server->options.idle_timeout_ms);
-    if (connection->has_hangup) uv_poll_stop(&connection->hangup);
+    if (connection->has_poll) uv_poll_stop(&connection->poll);
 }
 
 static hippo_http_connection *connection_new(hippo_http_server *server, struct MHD_Connection *mhd) {
@@ -106,8 +117,8 @@ static void connection_free(hippo_http_connection *connection) {
     connection->server->info.connections--;
     hippo_list_remove(&connection->link);
     hippo_timer_free(connection->deadline);
-    if (connection->has_hangup)
-        uv_close((uv_handle_t *)&connection->hangup, on_handle_closed);
+    if (connection->has_poll)
+        uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
     else
         free(connection);
 }

@@ -1,13 +1,14 @@
 #include "base/time.h"
 #include "net/http_server_internal.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum {
     SMALL_BODY_BYTES = 64 * 1024, /* never refused for what others are uploading */
     MIN_BODY_BYTES_PER_MS = 32,
-    STREAM_BLOCK_BYTES = 256, /* a buffer that the daemon only uses for HTTP/1.0 */
+    STREAM_BLOCK_BYTES = 256, /* a buffer that the daemon insists on */
 };
 
 #define REFUSAL(code, message) "{\"error\":{\"code\":\"" code "\",\"message\":\"" message "\"}}"
@@ -31,8 +32,10 @@ struct hippo_exchange {
     unsigned status;
     hippo_buf queue;
     size_t queue_sent;
+    hippo_work flush;
+    bool chunked; /* HTTP/1.0 has no chunks: closing ends its stream */
     bool finished, aborted;
-    bool starved, flush_awaited;
+    bool head_sent, blocked, flush_awaited;
 };
 
 static void changed(hippo_exchange *exchange) {
@@ -67,6 +70,7 @@ void hippo_exchange_detach(hippo_http_connection *connection) {
     exchange->connection = NULL;
     if (exchange->response) hippo_mhd.MHD_destroy_response(exchange->response);
     hippo_buf_free(&exchange->queue);
+    hippo_defer_cancel(&exchange->flush);
     if (exchange->stage == OWNED)
         changed(exchange);
     else
@@ -135,9 +139,10 @@ static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const
     return MHD_YES;
 }
 
-static enum MHD_Result receive_head(hippo_exchange *exchange, const char *method) {
+static enum MHD_Result receive_head(hippo_exchange *exchange, const char *method, const char *version) {
     hippo_http_connection *connection = exchange->connection;
     exchange->stage = BODY;
+    exchange->chunked = strcasecmp(version, MHD_HTTP_VERSION_1_0) != 0;
     /* The daemon would pick one, and a proxy in front of it might pick another. */
     int framings = 0;
     hippo_mhd.MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, count_framing, &framings);
@@ -200,11 +205,11 @@ static enum MHD_Result hand_over_response(hippo_exchange *exchange) {
 
 enum MHD_Result hippo_exchange_on_access(void *server, struct MHD_Connection *mhd, const char *path, const char *method,
                                          const char *version, const char *upload, size_t *upload_len, void **slot) {
-    (void)server, (void)path, (void)version, (void)slot;
+    (void)server, (void)path, (void)slot;
     hippo_http_connection *connection = hippo_http_connection_of(mhd);
     hippo_exchange *exchange = connection ? connection->exchange : NULL;
     if (!exchange) return MHD_NO;
-    if (exchange->stage == HEAD) return receive_head(exchange, method);
+    if (exchange->stage == HEAD) return receive_head(exchange, method, version);
     if (exchange->stage != BODY) return hand_over_response(exchange);
     size_t len = *upload_len;
     *upload_len = 0;
@@ -218,31 +223,64 @@ hippo_http_incoming hippo_exchange_request(const hippo_exchange *exchange) {
 
 /* Responding */
 
-/* The daemon asks for more only when all that it took before has gone to the socket. */
-static ssize_t on_stream_read(void *data, uint64_t position, char *out, size_t room) {
-    (void)position;
-    hippo_http_connection *connection = data;
-    hippo_exchange *exchange = connection->exchange;
-    if (!exchange) return MHD_CONTENT_READER_END_WITH_ERROR;
+/* The daemon sends a stream's head and its end, and we send the chunks between while the connection is suspended. To
+ * resume it for each would have the daemon walk all the others. */
+
+/* False if the connection is broken. */
+static bool send_queue(hippo_exchange *exchange) {
     hippo_buf *queue = &exchange->queue;
     size_t len = queue->len - exchange->queue_sent;
-    if (len == 0) {
-        if (exchange->aborted) return MHD_CONTENT_READER_END_WITH_ERROR;
-        if (exchange->finished) return MHD_CONTENT_READER_END_OF_STREAM;
-        exchange->starved = true;
-        hippo_http_connection_suspend(connection);
-        if (exchange->flush_awaited) changed(exchange);
-        exchange->flush_awaited = false;
-        return 0;
-    }
-    if (len > room) len = room;
-    memcpy(out, queue->data + exchange->queue_sent, len);
-    exchange->queue_sent += len;
+    if (len == 0) return true;
+    ssize_t sent = send(exchange->connection->fd, queue->data + exchange->queue_sent, len, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN) return false;
+    if (sent > 0) exchange->queue_sent += (size_t)sent;
     if (exchange->queue_sent >= queue->len / 2) {
         hippo_buf_consume(queue, exchange->queue_sent);
         exchange->queue_sent = 0;
     }
-    return (ssize_t)len;
+    bool blocked = queue->len > 0;
+    if (blocked != exchange->blocked || (blocked && sent > 0))
+        hippo_http_connection_await_room(exchange->connection, blocked);
+    exchange->blocked = blocked;
+    return true;
+}
+
+static void report_flush(hippo_exchange *exchange) {
+    if (!exchange->flush_awaited || exchange->blocked) return;
+    exchange->flush_awaited = false;
+    changed(exchange);
+}
+
+void hippo_exchange_flush(hippo_exchange *exchange) {
+    if (!send_queue(exchange)) {
+        hippo_http_connection_drop(exchange->connection);
+    } else if (exchange->finished && !exchange->blocked) {
+        hippo_http_connection_wake(exchange->connection);
+    } else {
+        report_flush(exchange);
+    }
+}
+
+static void on_flush(hippo_work *work) {
+    hippo_exchange_flush(HIPPO_CONTAINER(work, hippo_exchange, flush));
+}
+
+/* One send for all that a pass of the loop has queued. */
+static void flush_soon(hippo_exchange *exchange) {
+    if (exchange->head_sent && !exchange->blocked) hippo_defer(exchange->connection->server->loop, &exchange->flush);
+}
+
+static ssize_t on_stream_read(void *data, uint64_t position, char *out, size_t room) { /* NOLINT: its type */
+    (void)position, (void)out, (void)room;
+    hippo_http_connection *connection = data;
+    hippo_exchange *exchange = connection->exchange;
+    if (!exchange || !send_queue(exchange)) return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (exchange->finished && !exchange->blocked)
+        return exchange->aborted ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
+    exchange->head_sent = true;
+    hippo_http_connection_suspend(connection);
+    report_flush(exchange);
+    return 0;
 }
 
 static bool add_headers(struct MHD_Response *response, hippo_str headers) {
@@ -269,6 +307,7 @@ hippo_status hippo_exchange_respond(hippo_exchange *exchange, unsigned status, h
             return HIPPO_INVALID;
         }
         exchange->response = response;
+        exchange->flush.run = on_flush;
         hippo_http_connection_wake(connection);
     }
     exchange->status = status;
@@ -280,20 +319,26 @@ bool hippo_exchange_write(hippo_exchange *exchange, hippo_str bytes) {
     hippo_http_connection *connection = exchange->connection;
     if (!connection || !exchange->status || exchange->finished) return false;
     bool behind = exchange->queue.len - exchange->queue_sent > connection->server->options.max_queued_bytes;
-    if (!behind) hippo_buf_add(&exchange->queue, bytes.data, bytes.len);
+    if (!behind && bytes.len > 0) { /* an empty chunk would end the stream */
+        if (exchange->chunked) hippo_buf_printf(&exchange->queue, "%zx\r\n", bytes.len);
+        hippo_buf_add(&exchange->queue, bytes.data, bytes.len);
+        if (exchange->chunked) hippo_buf_add_text(&exchange->queue, "\r\n");
+    }
     if (behind || exchange->queue.failed) {
         hippo_http_connection_drop(connection);
         return false;
     }
-    exchange->starved = false;
-    hippo_http_connection_wake(connection);
+    flush_soon(exchange);
     return true;
 }
 
 void hippo_exchange_finish(hippo_exchange *exchange) {
     exchange->finished = true;
-    exchange->starved = false;
-    if (exchange->connection) hippo_http_connection_wake(exchange->connection);
+    if (!exchange->connection) return;
+    if (exchange->head_sent)
+        flush_soon(exchange);
+    else
+        hippo_http_connection_wake(exchange->connection);
 }
 
 void hippo_exchange_abort(hippo_exchange *exchange) {
@@ -307,7 +352,7 @@ bool hippo_exchange_closed(const hippo_exchange *exchange) {
 }
 
 bool hippo_exchange_flushed(const hippo_exchange *exchange) {
-    return !exchange->connection || exchange->starved;
+    return !exchange->connection || (exchange->head_sent && !exchange->finished && exchange->queue.len == 0);
 }
 
 void hippo_exchange_watch(hippo_exchange *exchange, bool for_flush, void (*on_change)(void *data), void *data) {

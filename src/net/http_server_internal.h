@@ -42,9 +42,9 @@ typedef struct {
     struct MHD_Connection *mhd;
     hippo_exchange *exchange;
     hippo_timer *deadline;
-    uv_poll_t hangup; /* the daemon does not watch a suspended connection */
+    uv_poll_t poll; /* the daemon does not watch a suspended connection */
     int fd;
-    bool suspended, has_hangup, refused;
+    bool suspended, has_poll, refused;
 } hippo_http_connection;
 
 hippo_http_connection *hippo_http_connection_of(struct MHD_Connection *mhd);
@@ -58,6 +58,9 @@ void hippo_http_connection_drop(hippo_http_connection *connection);
 void hippo_http_connection_begin(hippo_http_connection *connection);
 void hippo_http_connection_end(hippo_http_connection *connection);
 
+/* While `blocked`, the exchange is flushed when the socket has room, and dropped if that takes the idle timeout. */
+void hippo_http_connection_await_room(hippo_http_connection *connection, bool blocked);
+
 /* Keeps a copy of a socket that the daemon is closing open for a moment, if there is room. */
 void hippo_http_linger(hippo_http_server *server, int fd);
 void hippo_http_linger_end_all(hippo_http_server *server);
@@ -66,6 +69,9 @@ void hippo_http_linger_end_all(hippo_http_server *server);
 void *hippo_exchange_on_target(void *server, const char *target, struct MHD_Connection *mhd);
 enum MHD_Result hippo_exchange_on_access(void *server, struct MHD_Connection *mhd, const char *path, const char *method,
                                          const char *version, const char *upload, size_t *upload_len, void **slot);
+
+/* Sends what a stream has queued, as far as the socket takes it. */
+void hippo_exchange_flush(hippo_exchange *exchange);
 
 /* Ends the connection's exchange, if it has one. */
 void hippo_exchange_detach(hippo_http_connection *connection);

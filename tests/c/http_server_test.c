@@ -181,6 +181,46 @@ static void drops_a_client_that_never_reads_a_whole_response(void **state) {
     close(fd);
 }
 
+static void drops_a_stream_that_is_not_read(void **state) {
+    (void)state;
+    start(100, LONG_MS, 200);
+    static char block[32 << 20];
+    int fd = connect_and_say(GET);
+    hippo_exchange *stream = take();
+    hippo_exchange_respond(stream, 200, HIPPO_STR(""), NULL);
+    assert_true(hippo_exchange_write(stream, (hippo_str){block, sizeof block}));
+    for (int64_t since = hippo_time_monotonic_us(); !hippo_exchange_closed(stream);) tick(since);
+    hippo_exchange_release(stream);
+    close(fd);
+}
+
+/* The body, as it is on the wire, of a stream whose pieces are flushed one by one. */
+static const char *streamed_body(const char *request) {
+    int fd = connect_and_say(request);
+    hippo_exchange *stream = take();
+    hippo_exchange_respond(stream, 200, HIPPO_STR(""), NULL);
+    const char *pieces[] = {"one", "", "two and three"};
+    int64_t since = hippo_time_monotonic_us();
+    for (size_t i = 0; i < HIPPO_COUNT(pieces); i++) {
+        assert_true(hippo_exchange_write(stream, hippo_str_of(pieces[i])));
+        while (!hippo_exchange_flushed(stream)) tick(since);
+    }
+    hippo_exchange_finish(stream);
+    while (!hippo_exchange_closed(stream)) tick(since);
+    hippo_exchange_release(stream);
+    return strstr(hear(fd, NULL), "\r\n\r\n");
+}
+
+static void frames_a_stream_as_its_client_expects(void **state) {
+    (void)state;
+    start(100, LONG_MS, LONG_MS);
+    const char *chunks = "\r\n\r\n3\r\none\r\nd\r\ntwo and three\r\n0\r\n\r\n";
+    assert_string_equal(streamed_body(GET), chunks);
+    assert_string_equal(streamed_body("GET / HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n"), chunks);
+    assert_string_equal(streamed_body("GET / HTTP/1.0\r\n\r\n"), "\r\n\r\nonetwo and three");
+    assert_string_equal(streamed_body("GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"), "\r\n\r\nonetwo and three");
+}
+
 static void answers_pipelined_requests_in_order(void **state) {
     (void)state;
     start(100, LONG_MS, LONG_MS);
@@ -202,6 +242,8 @@ int main(void) {
         cmocka_unit_test_teardown(idle_connections_give_way_to_a_request_but_a_stream_does_not, finish),
         cmocka_unit_test_teardown(drops_a_client_that_falls_too_far_behind, finish),
         cmocka_unit_test_teardown(drops_a_client_that_never_reads_a_whole_response, finish),
+        cmocka_unit_test_teardown(drops_a_stream_that_is_not_read, finish),
+        cmocka_unit_test_teardown(frames_a_stream_as_its_client_expects, finish),
         cmocka_unit_test_teardown(answers_pipelined_requests_in_order, finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
