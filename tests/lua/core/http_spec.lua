@@ -29,6 +29,32 @@ describe("hippo.http", function()
     assert.equal(1, (server:load()))
   end)
 
+  it("reads many long streams at once, whole, while some are dropped", function()
+    local server <close> = serve(function(_, response)
+      response:start(200, {})
+      for piece = 1, 30 do
+        response:write(piece .. " ")
+        hippo.sleep(1)
+      end
+    end)
+    local readers = {}
+    for n = 1, 60 do
+      readers[n] = hippo.spawn(function()
+        local response <close> = assert(hippo.http({ url = server.url, stream = true }))
+        local text = ""
+        for bytes in response.read, response do
+          text = text .. bytes
+          if n % 3 == 0 and text:find("15") then break end
+        end
+        return text
+      end)
+    end
+    for n, reader in ipairs(readers) do
+      assert.matches(n % 3 == 0 and "^1 2 .* 15 " or "^1 2 .* 30 $", reader:wait())
+      if n % 3 ~= 0 then assert.equal(81, #reader:wait()) end
+    end
+  end)
+
   it("streams, and closes the connection when its task is cancelled", function()
     local left
     local server <close> = serve(function(_, response)
