@@ -17,8 +17,8 @@ static void free_operation(operation *o) {
     free(o);
 }
 
-static void on_done(hippo_job *job) {
-    operation *o = HIPPO_CONTAINER(job, operation, op.job);
+static void on_done(hippo_journal_op *op) {
+    operation *o = HIPPO_CONTAINER(op, operation, op);
     o->running = false;
     hippo_signal_notify(&o->finished);
     if (o->abandoned) free_operation(o);
@@ -52,7 +52,7 @@ static hippo_journal_op *new_operation(lua_State *L, hippo_journal_verb verb) {
     *box = calloc(1, sizeof **box);
     if (!*box) luaL_error(L, "not enough memory");
     (*box)->op.verb = verb; /* NOLINT(clang-analyzer-core.NullDereference): luaL_error does not return */
-    (*box)->op.job.done = on_done;
+    (*box)->op.done = on_done;
     return &(*box)->op;
 }
 

@@ -5,10 +5,21 @@
 
 #include <stdlib.h>
 
+enum { BUCKETS = 1024 };
+
+/* A connection to the file, and its thread. Both start when first used. */
+typedef struct {
+    hippo_journal_file *file;
+    hippo_worker *worker;
+} lane;
+
 struct hippo_journal {
     hippo_shared shared;
-    hippo_journal_file *file; /* without one, `ram` serves, on the loop */
-    hippo_worker *worker;
+    lane writer;   /* without its file, `ram` serves, on the loop */
+    lane reader;   /* for loads that would otherwise wait while other conversations are synced */
+    bool has_file; /* only the writer makes it */
+    size_t appending, erasing;
+    unsigned appending_to[BUCKETS]; /* by the hash of the conversation */
     hippo_journal_ram ram;
 };
 
@@ -29,27 +40,62 @@ static void wait_for_batch(hippo_job *job) {
     (void)job;
 }
 
+static unsigned *appending_to(hippo_journal *journal, const hippo_journal_op *op) {
+    return &journal->appending_to[hippo_hash(op->conversation, hippo_hash(op->user, 0)) % BUCKETS];
+}
+
+/* A load must see the writes to its conversation that were submitted before it. */
+static lane *lane_for(hippo_journal *journal, const hippo_journal_op *op) {
+    bool may_pass = op->verb == HIPPO_JOURNAL_LOAD && journal->has_file && journal->appending > 0 &&
+                    !journal->erasing && !*appending_to(journal, op);
+    return may_pass ? &journal->reader : &journal->writer;
+}
+
+static void on_done(hippo_job *job) {
+    hippo_journal_op *op = HIPPO_CONTAINER(job, hippo_journal_op, job);
+    hippo_journal *journal = op->journal;
+    if (op->verb == HIPPO_JOURNAL_APPEND) {
+        journal->appending--;
+        --*appending_to(journal, op);
+        journal->has_file |= op->error.status == HIPPO_OK;
+    }
+    journal->erasing -= op->verb == HIPPO_JOURNAL_ERASE;
+    op->done(op);
+}
+
 void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
-    op->job.run = wait_for_batch;
-    if (!journal->file) {
+    lane *chosen = lane_for(journal, op);
+    if (!chosen->file) {
         hippo_journal_ram_run(&journal->ram, op);
-    } else if (!journal->worker) {
-        hippo_worker_open(&journal->shared.engine->loop, hippo_journal_file_run, journal->file, &journal->worker,
+    } else if (!chosen->worker) {
+        hippo_worker_open(&journal->shared.engine->loop, hippo_journal_file_run, chosen->file, &chosen->worker,
                           &op->error);
     }
-    if (journal->worker) {
-        hippo_worker_submit(journal->worker, &op->job);
-    } else {
-        op->job.done(&op->job);
+    if (!chosen->worker) {
+        op->done(op);
+        return;
     }
+    if (op->verb == HIPPO_JOURNAL_APPEND) {
+        journal->appending++;
+        ++*appending_to(journal, op);
+    }
+    journal->erasing += op->verb == HIPPO_JOURNAL_ERASE;
+    op->journal = journal;
+    op->job = (hippo_job){.run = wait_for_batch, .done = on_done};
+    hippo_worker_submit(chosen->worker, &op->job);
+}
+
+static void free_journal(hippo_journal *journal) {
+    hippo_worker_close(journal->reader.worker);
+    hippo_journal_file_free(journal->reader.file);
+    hippo_worker_close(journal->writer.worker);
+    hippo_journal_file_free(journal->writer.file);
+    hippo_journal_ram_free(&journal->ram);
+    free(journal);
 }
 
 static void destroy(hippo_shared *shared) {
-    hippo_journal *journal = HIPPO_CONTAINER(shared, hippo_journal, shared);
-    hippo_worker_close(journal->worker);
-    hippo_journal_file_free(journal->file);
-    hippo_journal_ram_free(&journal->ram);
-    free(journal);
+    free_journal(HIPPO_CONTAINER(shared, hippo_journal, shared));
 }
 
 static hippo_journal *find_or_make(hippo_engine *engine, const char *key, const char *path) {
@@ -58,9 +104,11 @@ static hippo_journal *find_or_make(hippo_engine *engine, const char *key, const 
     hippo_journal *journal = calloc(1, sizeof *journal);
     if (!journal) return NULL;
     hippo_list_init(&journal->ram.oldest_first);
-    journal->file = path ? hippo_journal_file_new(path) : NULL;
-    if (!path || journal->file) return hippo_shared_add(engine, &journal->shared, key, destroy) ? journal : NULL;
-    free(journal);
+    journal->writer.file = path ? hippo_journal_file_new(path) : NULL;
+    journal->reader.file = path ? hippo_journal_file_new(path) : NULL;
+    if (!path || (journal->writer.file && journal->reader.file))
+        return hippo_shared_add(engine, &journal->shared, key, destroy) ? journal : NULL;
+    free_journal(journal);
     return NULL;
 }
 

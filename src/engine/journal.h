@@ -22,9 +22,13 @@ typedef struct hippo_journal_row {
     int64_t number; /* an entry's turn; a conversation's last write, in microseconds */
 } hippo_journal_row;
 
+typedef struct hippo_journal hippo_journal;
+
 /* All that an operation points to lives in its arena. */
 typedef struct hippo_journal_op {
-    hippo_job job;
+    hippo_job job; /* these two are the journal's own */
+    hippo_journal *journal;
+    void (*done)(struct hippo_journal_op *op);
     hippo_arena arena;
     hippo_journal_verb verb;
     hippo_str user, conversation, text; /* `text` is the prefix to find, or what to erase */
@@ -37,14 +41,12 @@ typedef struct hippo_journal_op {
     hippo_error error;
 } hippo_journal_op;
 
-typedef struct hippo_journal hippo_journal;
-
 /* A reference to the journal at `path`, or for NULL to the one in memory called `name`. Nothing is touched until the
  * first operation. NULL when out of memory. */
 hippo_journal *hippo_journal_open(hippo_engine *engine, const char *path, const char *name);
 void hippo_journal_release(hippo_journal *journal);
 
-/* Calls op->job.done exactly once, perhaps before it returns. */
+/* Calls op->done exactly once, perhaps before it returns. */
 void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op);
 
 /* Appends a zeroed row to an operation's. NULL when out of memory. */

@@ -1,4 +1,4 @@
-/* The journal in an SQLite file. All of this runs on the journal's thread. */
+/* The journal in an SQLite file. All of this runs on one of the journal's threads. */
 #include "engine/journal_store.h"
 
 #include "base/files.h"
@@ -291,6 +291,7 @@ static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) 
     execute(j, "PRAGMA synchronous = NORMAL");
     j->syncing = false;
     if (version == 0) {
+        execute(j, "PRAGMA page_size = 2048"); /* a commit writes several pages, each for a short row */
         use_write_ahead_log(j);
         run(j, BEGIN_WRITE, (binding){0});
         execute(j, SCHEMA);

@@ -1,4 +1,5 @@
 local folders = require("support.folders")
+local hippo = require("hippodb_agent")
 local journals = require("hippodb_agent.core.journal")
 
 local function entry(turn, text) return { turn = turn, body = ('{"text":"%s"}'):format(text) } end
@@ -62,6 +63,25 @@ for kind, open in pairs({
     end)
   end)
 end
+
+describe("a journal whose disk is slow", function()
+  it("loads other conversations meanwhile, and the one being written only afterwards", function()
+    local folder = folders.with({})
+    local journal <close> = journals.open(folder .. "/journal.db")
+    journal:append(nil, "other", 0, { entries = { entry(1, "a") } })
+    local holder <close> = assert(io.popen("cd '" .. folder .. "' && sqlite3 journal.db", "w"))
+    holder:write("BEGIN IMMEDIATE;\n.once locked\nSELECT 1;\n"):flush()
+    require("support.processes").wait_until(function() return os.remove(folder .. "/locked") end)
+
+    local writing = hippo.spawn(journal.append, journal, nil, "slow", 0, { entries = { entry(1, "b") } })
+    local loading = hippo.spawn(journal.load, journal, nil, "slow", 9)
+    local other = hippo.spawn(journal.load, journal, nil, "other", 9)
+    assert.same({ entry(1, "a") }, other:wait().entries)
+    assert.is_false(writing:done() or loading:done())
+    holder:write("COMMIT;\n"):flush()
+    assert.same({ entry(1, "b") }, loading:wait().entries)
+  end)
+end)
 
 describe("a full journal in memory", function()
   it("gives up its oldest conversations, and then its oldest turns", function()
