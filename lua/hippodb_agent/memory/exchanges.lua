@@ -126,7 +126,9 @@ end
 function M.read_recent(turn, client, reads)
   local memory, wanted = turn.runtime.memory, turn.settings.session_context_preload
   local limit = memory.is_private and wanted or SHARED_LOG_PAGE
-  local reply, err = client:call("conversations", { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true })
+  local wish = { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true }
+  if not client.is_remote then wish.count = false end -- not in the protocol
+  local reply, err = client:call("conversations", wish)
   if not reply then return nil, err end
   local author, own = not memory.is_private and M.author(turn.user), {}
   for _, entry in ipairs(reply.conversations or own) do

@@ -90,7 +90,9 @@ function M.plan(turn, own, shared, reads, jobs)
   reads.found = {}
   -- Concepts and messages are asked for apart, or a question asked many times would crowd out its answer.
   add(own, { query = query, kinds = CONCEPTS, limit = limit, excludeTypes = findings.UNRECALLED })
-  add(own, { query = query, kinds = MESSAGES, limit = math.min(limit + 2 * in_view, MAX_RESULTS) })
+  -- In a fabric that users share, the one copy that is kept might be another user's.
+  local distinct = turn.runtime.memory.is_private
+  add(own, { query = query, kinds = MESSAGES, limit = math.min(limit + 2 * in_view, MAX_RESULTS), distinct = distinct })
   if shared then add(shared, { query = query, kinds = BOTH, limit = limit, excludeTypes = findings.UNRECALLED }) end
 end
 

@@ -1,4 +1,5 @@
 /* The operations that rank: think, search and recall. */
+#include "base/map.h"
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/operations.h"
 #include "memory/embedded/thought.h"
@@ -111,6 +112,11 @@ static void recall_turns(hippo_txn *t, const hippo_json *args, const hippo_thoug
     hippo_txn_release_scores(t, &similar);
 }
 
+static bool is_repeat(hippo_txn *t, int64_t place, hippo_scores *said) {
+    sqlite3_stmt *row = HIPPO_QUERY(t, "SELECT text FROM turn WHERE place = ?", place);
+    return hippo_sql_next(t, row) && hippo_scores_at(said, (int64_t)hippo_hash(hippo_sql_str(row, 0), 0))->note++ > 0;
+}
+
 void hippo_op_recall(hippo_txn *t, const hippo_json *args) {
     hippo_thought thought = hippo_thought_of(t, args, "query", hippo_arg_count(t, args, "steps", RECALL_HOPS),
                                              hippo_arg_count(t, args, "limit", 10));
@@ -129,7 +135,10 @@ void hippo_op_recall(hippo_txn *t, const hippo_json *args) {
     hippo_scores_keep_best(&found, (size_t)thought.plan.limit);
 
     hippo_reply_open(t, "results", '[');
+    bool distinct = hippo_arg_bool(t, args, "distinct", false);
+    hippo_scores said = {0};
     HIPPO_SCORES_EACH(item, &found) {
+        if (distinct && item->doc >= 0 && is_repeat(t, item->doc, &said)) continue;
         hippo_reply_open(t, NULL, '{');
         hippo_reply_text(t, "kind", item->doc < 0 ? "concept" : "turn");
         if (item->doc < 0) {
@@ -142,6 +151,7 @@ void hippo_op_recall(hippo_txn *t, const hippo_json *args) {
     }
     hippo_reply_close(t, ']');
     hippo_thought_reply_as_of(t, thought.as_of);
+    hippo_txn_release_scores(t, &said);
     hippo_txn_release_scores(t, &found);
     hippo_thought_free(t, &thought);
 }

@@ -188,14 +188,19 @@ void hippo_op_conversations(hippo_txn *t, const hippo_json *args) {
     int64_t since = hippo_arg_time(t, args, "since", INT64_MIN);
     double min_score = hippo_arg_number(t, args, "minScore", -INFINITY);
     bool only_replied = hippo_arg_bool(t, args, "onlyReplied", false);
-    hippo_reply_int(t, "total", HIPPO_RUN(t, "SELECT count(*)" LOG_FILTER, since, min_score, only_replied));
+    if (hippo_arg_bool(t, args, "count", true)) { /* which reads the whole log */
+        hippo_reply_int(t, "total", HIPPO_RUN(t, "SELECT count(*)" LOG_FILTER, since, min_score, only_replied));
+    }
+    sqlite3_stmt *page = HIPPO_QUERY(
+        t, "SELECT min(request), count(*) FROM (SELECT request" LOG_FILTER " ORDER BY request DESC LIMIT ?4 OFFSET ?5)",
+        since, min_score, only_replied, hippo_arg_count(t, args, "limit", 100), hippo_arg_count(t, args, "offset", 0));
+    if (!hippo_sql_next(t, page)) return;
     sqlite3_stmt *rows = HIPPO_QUERY(
         t,
         "SELECT '#' || u.id AS id, text AS request, (SELECT text FROM turn WHERE id = reply) AS \"!reply\", replied AS"
         " \"llmReplied?\", score, rounds AS roundCount, coalesce(tools, '[]') AS \"toolsUsed$\", (SELECT name FROM"
         " session WHERE id = place >> 32) AS sessionId, metadata AS \"metadata$\", written AS \"timestamp@\", happened"
-        " AS \"time@\" FROM exchange CROSS JOIN turn u ON u.id = request WHERE request IN (SELECT request" LOG_FILTER
-        " ORDER BY x.request DESC LIMIT ?4 OFFSET ?5) ORDER BY u.id",
-        since, min_score, only_replied, hippo_arg_count(t, args, "limit", 100), hippo_arg_count(t, args, "offset", 0));
+        " AS \"time@\"" LOG_FILTER " AND x.request >= ?4 ORDER BY x.request LIMIT ?5",
+        since, min_score, only_replied, (int64_t)sqlite3_column_int64(page, 0), (int64_t)sqlite3_column_int64(page, 1));
     hippo_reply_int(t, "returned", hippo_reply_rows(t, "conversations", rows));
 }

@@ -72,6 +72,17 @@ describe("recalling turns", function()
     local function requests(args) return pluck(ok(memory:conversations(args)).conversations, "request") end
     assert.same({ "q3", "q2" }, requests({ limit = 2, offset = 1 }))
     assert.same({ "q3", "q1" }, requests({ minScore = "30", onlyReplied = "true" }))
+    assert.same({}, requests({ offset = 5 }))
+    assert.equal(3, ok(memory:conversations({ minScore = 30, limit = 1 })).total)
+    assert.is_nil(ok(memory:conversations({ count = false })).total)
+  end)
+
+  it("gives a text that was said many times once, if asked to", function()
+    import({ { "Ann", "Plums again" }, { "Ann", "Plums again" }, { "Ann", "Plums and pears" } })
+    assert.equal(3, #ids("plums"))
+    local texts = pluck(ok(memory:recall({ query = "plums", distinct = true })).results, "text")
+    table.sort(texts)
+    assert.same({ "Plums again", "Plums and pears" }, texts)
   end)
 
   it("reaches its target on the labelled conversations", function()
