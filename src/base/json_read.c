@@ -109,7 +109,7 @@ static char short_escape(char letter) {
     }
 }
 
-static inline bool scan_string(hippo_json_reader *r, hippo_json_string *out) {
+static bool scan_any_string(hippo_json_reader *r, hippo_json_string *out) {
     const char *begin = r->at + 1, *at = begin;
     bool plain = true;
     for (;;) {
@@ -129,6 +129,15 @@ static inline bool scan_string(hippo_json_reader *r, hippo_json_string *out) {
     }
     *out = (hippo_json_string){{begin, (size_t)(at - begin)}, plain};
     r->at++;
+    return true;
+}
+
+/* Most strings are plain ASCII, and need no call. */
+static inline __attribute__((always_inline)) bool scan_string(hippo_json_reader *r, hippo_json_string *out) {
+    const char *begin = r->at + 1, *at = hippo_json_scan_plain(begin, r->end);
+    if (at == r->end || *at != '"') return scan_any_string(r, out);
+    *out = (hippo_json_string){{begin, (size_t)(at - begin)}, true};
+    r->at = at + 1;
     return true;
 }
 

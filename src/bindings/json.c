@@ -145,22 +145,41 @@ static void push_number(lua_State *L, hippo_str text) {
 
 static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch);
 
+/* Moves the keys and values above `table` into it, and notes each new key in `shape`. */
+static void store_members(lua_State *L, int table, hippo_buf *shape) {
+    int top = lua_gettop(L);
+    if (lua_isnil(L, table)) {
+        lua_createtable(L, 0, (top - table) / 2);
+        lua_replace(L, table);
+    }
+    for (int at = table + 1; at < top; at += 2) {
+        hippo_str key;
+        key.data = lua_tolstring(L, at, &key.len);
+        lua_pushvalue(L, at);
+        if (lua_rawget(L, table) == LUA_TNIL) shape_add(shape, key);
+        lua_copy(L, at, -1);
+        lua_pushvalue(L, at + 1);
+        lua_rawset(L, table);
+    }
+    lua_settop(L, table);
+}
+
+/* Members wait on the stack, so that a usual object's table is made once, at its full size. */
 static void push_object(lua_State *L, hippo_json_reader *r, hippo_buf *scratch) {
-    lua_createtable(L, 0, 2);
+    enum { WAITING_MEMBERS = 16 };
+    lua_pushnil(L);
+    int table = lua_gettop(L), members = 0;
     size_t from = scratch->len;
     bool sorted = true;
     hippo_json_string written;
-    hippo_str key = {0}, previous = {0};
+    hippo_str previous = {0};
     for (bool in = hippo_json_enter_object(r); in && hippo_json_next_key(r, &written); previous = written.raw) {
         push_string(L, written, scratch);
-        key.data = lua_tolstring(L, -1, &key.len);
-        sorted = sorted && written.plain && (!previous.data || compare_str(previous, key) < 0);
-        lua_pushvalue(L, -1);
-        if (lua_rawget(L, -3) == LUA_TNIL) shape_add(scratch, key);
-        lua_pop(L, 1);
+        sorted = sorted && written.plain && (!previous.data || compare_str(previous, written.raw) < 0);
         push_value(L, r, scratch);
-        lua_rawset(L, -3);
+        if (++members % WAITING_MEMBERS == 0) store_members(L, table, scratch);
     }
+    store_members(L, table, scratch);
     if (!sorted) set_shape(L, scratch, from);
     scratch->len = from;
 }

@@ -16,6 +16,18 @@ describe("JSON", function()
     end
   end)
 
+  it("keeps the order of an object of any size, and a repeated key's first place and last value", function()
+    for size = 2, 40 do
+      local members = {}
+      for i = 1, size do
+        members[i] = ('"k%d":{"b":%d,"a":[]}'):format(size - i, i)
+      end
+      local repeated = "{" .. table.concat(members, ",") .. (',"k%d":0}'):format(size - 1)
+      members[1] = ('"k%d":0'):format(size - 1)
+      assert.equal("{" .. table.concat(members, ",") .. "}", round_trip(repeated))
+    end
+  end)
+
   it("sorts the keys of a table written by hand, and those added to a decoded one", function()
     assert.equal('{"a":1,"b":2,"c":3}', json.encode({ c = 3, a = 1, b = 2 }))
     local decoded = json.decode('{"z":1,"m":2,"k":3}')
