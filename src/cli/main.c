@@ -1,6 +1,8 @@
 #include "hippodb_agent.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 int main(int argc, char **argv) {
@@ -12,5 +14,11 @@ int main(int argc, char **argv) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    return hippo_cli_main(argc, argv);
+    int exit_code = hippo_cli_main(argc, argv);
+#ifndef HIPPO_SANITIZED
+    /* All of ours is closed. The exit handlers of libcurl's many libraries would only free memory, slowly. */
+    fflush(NULL);
+    _Exit(exit_code);
+#endif
+    return exit_code;
 }

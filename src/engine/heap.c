@@ -1,7 +1,9 @@
 #include "engine/heap.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* A sanitizer must see each block. */
 #ifdef HIPPO_SANITIZED
@@ -9,7 +11,7 @@ enum { LARGEST_SMALL = 0 };
 #else
 enum { LARGEST_SMALL = 512 };
 #endif
-enum { GRAIN = 16, CHUNK_BYTES = 64 * 1024 };
+enum { GRAIN = 16, PAGE_BYTES = 4096, CHUNK_BYTES = 64 * 1024 };
 
 typedef struct link {
     struct link *next;
@@ -41,6 +43,11 @@ static void *take(hippo_heap *heap, size_t size) {
     if (heap->unused_bytes < grains * GRAIN) {
         link *chunk = malloc(CHUNK_BYTES);
         if (!chunk) return NULL;
+#ifdef MADV_POPULATE_WRITE
+        /* One call in place of a fault for each page. It is only advice, so failing is fine. */
+        size_t to_page = -(uintptr_t)chunk % PAGE_BYTES;
+        madvise((char *)chunk + to_page, CHUNK_BYTES - to_page, MADV_POPULATE_WRITE);
+#endif
         chunk->next = heap->chunks;
         heap->chunks = chunk;
         heap->unused = (char *)chunk + GRAIN;

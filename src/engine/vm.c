@@ -6,9 +6,9 @@
 
 #include <lualib.h>
 
-enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400, FIRST_COLLECTION_KB = 1024 };
+enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400, BALLAST_BYTES = 4 << 20 };
 
-static const char VM_KEY = 0;
+static const char VM_KEY = 0, BALLAST_KEY = 1;
 
 /* How `require` finds us in a host's own state. */
 HIPPO_API int luaopen_hippodb_agent(lua_State *L);
@@ -44,6 +44,10 @@ static hippo_vm *attach(lua_State *L, hippo_engine *engine) {
 }
 
 static int l_prepare(lua_State *L) {
+    /* Never touched, so it takes no pages. It spares a small heap from being collected every few turns. */
+    lua_newuserdatauv(L, BALLAST_BYTES, 0);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &BALLAST_KEY);
+    lua_gc(L, LUA_GCCOLLECT);
     luaL_openlibs(L);
     attach(L, lua_touserdata(L, 1));
     hippo_library_install(L);
@@ -64,10 +68,8 @@ hippo_vm *hippo_vm_open(hippo_engine *engine) {
         hippo_heap_free(heap);
         return NULL;
     }
-    /* With many conversations at once, garbage is a third of their memory under Lua's default pause. The first
-     * collection can wait until the library has loaded, which leaves little. */
+    /* With many conversations at once, garbage is a third of their memory under Lua's default pause. */
     lua_gc(L, LUA_GCINC, PAUSE_PERCENT, STEP_PERCENT, 0);
-    lua_gc(L, LUA_GCSTEP, -FIRST_COLLECTION_KB);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, engine);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);

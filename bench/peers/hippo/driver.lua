@@ -9,7 +9,7 @@ local turns, at_once = next_line():match("(%d+) (%d)")
 local _, warm_up, prompt = next_line(), next_line(), next_line()
 turns = tonumber(os.getenv("BENCH_TURNS") or turns)
 
-local agent <close> = hippo.open(os.getenv("BENCH_AGENT"), { llm_base_url = arg[1] })
+local agent <close> = hippo.open(os.getenv("BENCH_AGENT"), { settings = { llm_base_url = arg[1] } })
 local is_full, run_id = os.getenv("BENCH_MODE") == "full", require("hippodb_agent.core.fs").pid()
 local deltas, tool_calls = 0, 0
 
