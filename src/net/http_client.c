@@ -406,6 +406,17 @@ static bool copy_request(hippo_http *http, const hippo_http_request *request) {
     return !buf->failed && (typed || add_line(http, "Content-Type:")) && add_line(http, "Expect:");
 }
 
+/* libcurl keeps the parsed bundle only if it has no folder of certificates too, as Debian's does. Parsing it again
+ * would hold the loop for 20 ms at each connection. */
+static bool trust(CURL *easy, const char *ca_file) {
+    const char *bundle = ca_file;
+#if LIBCURL_VERSION_NUM >= 0x075700 /* the first to keep it */
+    if (!bundle) hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
+#endif
+    if (bundle) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    return !ca_file || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
+}
+
 static bool configure(hippo_http *http, const hippo_http_request *request) {
     CURL *easy = http->easy;
     const char *method = request->method ? request->method : request->body_count ? "POST" : "GET";
@@ -432,7 +443,7 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
            hippo_curl.curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
-           (!request->ca_file || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file) == CURLE_OK);
+           trust(easy, request->ca_file);
 }
 
 hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *request, hippo_http **out,
