@@ -136,7 +136,8 @@ describe("hippo.http", function()
     local url = "https://127.0.0.1:" .. port
     assert.matches("certificate", select(2, hippo.http(url)).message)
     assert.equal(200, hippo.http({ url = url, ca_file = pem }).status)
-    assert.matches("certificate", select(2, hippo.http(url)).message) -- the parsed bundle is kept, but for its file only
+    -- The parsed bundle is kept, but for its file only.
+    assert.matches("certificate", select(2, hippo.http(url)).message)
   end)
 end)
 
