@@ -2,7 +2,6 @@
 
 #include "net/curl_library.h"
 #include "net/socket_set.h"
-#include "net/worker.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -343,14 +342,9 @@ static client *client_of(hippo_loop *loop) {
     return loop->http = owner;
 }
 
-static void *open_library(void *unused) {
-    hippo_curl_open(NULL);
-    return unused;
-}
-
 void hippo_http_client_prepare(hippo_loop *loop) {
     if (loop->http || loop->preparing_http) return;
-    loop->preparing_http = hippo_thread_start(&loop->http_preparer, open_library, NULL) == 0;
+    loop->preparing_http = hippo_curl_prepare(&loop->http_preparer);
 }
 
 void hippo_http_client_close(hippo_loop *loop) {

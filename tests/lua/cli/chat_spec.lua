@@ -169,6 +169,13 @@ describe("the other commands", function()
     assert.equal(2, run({ "chat" }, {}).code)
   end)
 
+  it("exit with a script's status while libraries are still loading", function()
+    local script = folders.with({ ["quit.lua"] = "for _ = 1, tonumber(...) do end os.exit(7)" }) .. "/quit.lua"
+    for spins = 0, 1200000, 20000 do
+      assert.equal(7, run({ "lua", script, tostring(spins) }, {}).code)
+    end
+  end)
+
   it("play the scripted demo through real tools and memory", function()
     local result = run({ "lua", "agents/shop/demo.lua" }, {})
     assert.equal(0, result.code)
