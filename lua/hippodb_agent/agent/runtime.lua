@@ -12,7 +12,7 @@ local M = {}
 local CLOSE_TIMEOUT_MS = 5000
 local NONE = {}
 
-local PHASES = "start ready check open admit prepare before_round after_round finish event erase retire close"
+local PHASES = "start ready check open admit prepare before_round after_round finish finished event erase retire close"
 local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
 
 ---The module that answers each of the core's requests, in a function of the request's name.

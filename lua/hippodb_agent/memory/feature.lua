@@ -18,7 +18,7 @@ function M.setup(runtime)
   runtime:on("check", function(_, report) memory:check(report) end)
   runtime:on("open", exchanges.open)
   runtime:on("prepare", reads.prepare)
-  runtime:on("finish", exchanges.finish)
+  runtime:on("finished", exchanges.finish)
 
   if runtime.role.builtins.memory then require("hippodb_agent.memory.tools").add_to(runtime) end
   for _, name in ipairs(REQUESTS) do

@@ -1,6 +1,7 @@
 ---A conversation: the journal's entries, folded into turns, and its slots.
----An entry is a message, `{ options }`, `{ started = call id }` or `{ ended = status }`. The last may carry `said`: the
----texts, the user's and the model's in turn, with which the conversation was seeded.
+---An entry is a message, `{ options }`, `{ started = call id }`, `{ replaced = text }` for all that the model has said
+---in the turn, or `{ ended = status }`. The last may carry `said`: the texts, the user's and the model's in turn, with
+---which the conversation was seeded.
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.turn.messages")
 local task = require("hippodb_agent.core.task")
@@ -58,6 +59,8 @@ function Conversation:fold(id, entry)
     for i, text in ipairs(entry.said) do
       turn.messages[i] = { role = i % 2 == 1 and "user" or "assistant", text = text, turn = i == 1 and id or nil }
     end
+  elseif entry.replaced then
+    messages.replace_replies(turn.messages, entry.replaced)
   elseif entry.options then
     turn.options = entry.options
   elseif entry.started then

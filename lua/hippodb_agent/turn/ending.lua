@@ -124,12 +124,13 @@ local function last_entry(turn, stored)
 end
 
 ---@param turn hippo.Turn
-local function run_finish_phase(turn)
-  for _, fn in ipairs(turn.runtime.phases.finish) do
+---@param phase "finish"|"finished"
+local function run_last_phase(turn, phase)
+  for _, fn in ipairs(turn.runtime.phases[phase]) do
     local ran, problem = pcall(fn, turn)
     if not ran then
       turn.status, turn.error, turn.result.text, turn.result.output = "failed", errors.from(problem), "", nil
-      turn.texts = {}
+      turn.texts, turn.replaced = {}, true
     end
     turn.result.status = turn.status
   end
@@ -142,10 +143,16 @@ local function store(turn)
   local partial = turn.partial and text.trim(turn.partial) or ""
   if partial ~= "" then table.insert(turn.texts, partial) end
   turn.result = summarise(turn)
-  run_finish_phase(turn)
+  run_last_phase(turn, "finish")
+  run_last_phase(turn, "finished")
   if stored and stored.id == turn.id and #stored.messages == 1 and partial == "" and turn.kind == "chat" then
     conversation:discard_turn() -- nothing came of it, so the user can simply ask again
   elseif stored and stored.id == turn.id then
+    if turn.replaced then
+      local reply, is_last = turn.texts[1] or "", stored.messages[#stored.messages].role == "assistant"
+      conversation:record(turn.id, { replaced = is_last and reply or "" })
+      partial = reply
+    end
     if turn.status ~= "waiting" then cut_short(conversation, stored, turn.status, partial ~= "" and partial or nil) end
     record_end(conversation, stored, last_entry(turn, stored))
   end

@@ -110,9 +110,15 @@ function ATTACH.turn_end(runtime, hook)
     subject.error = turn.error
     local verdict = consult(hook, turn, subject)
     if verdict.reject then error(errors.new("rejected", verdict.reject)) end
-    if verdict.text then
-      turn.result.text, turn.texts = verdict.text, { turn:mask(verdict.text) }
+    local result = turn.result --[[@as hippo.TurnResult]]
+    if not verdict.text or verdict.text == result.text then return end
+    if result.output ~= nil then
+      result.output = json.decode(verdict.text)
+      if result.output == nil then
+        errors.raise("hook_failed", "the hook %q failed: this turn has an `output`, so its text must be JSON", hook.name)
+      end
     end
+    result.text, turn.texts, turn.replaced = verdict.text, { turn:mask(verdict.text) }, true
   end)
 end
 

@@ -56,6 +56,8 @@
 
 local M = {}
 
+local WITHHELD = "[This reply was withheld.]"
+
 ---The form in which a message stays once its turn is over: without images and the provider's own data.
 ---@param message hippo.Message
 ---@return hippo.Message
@@ -67,6 +69,19 @@ function M.settle(message)
     return { role = message.role, text = stub .. message.text, turn = message.turn, context = message.context }
   end
   return message
+end
+
+---Takes the model's words out of a turn, and makes `text` its last reply. Calls stay.
+---@param messages hippo.Message[]
+---@param text string
+function M.replace_replies(messages, text)
+  for at = #messages, 1, -1 do
+    local old = messages[at]
+    if old.role == "assistant" then
+      if not old.calls and not text:find("%S") then text = WITHHELD end -- providers refuse an empty message
+      messages[at], text = { role = old.role, text = text, calls = old.calls, native = old.native }, ""
+    end
+  end
 end
 
 ---The calls of the last assistant message that have no result yet, and that message's place.

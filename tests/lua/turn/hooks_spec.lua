@@ -48,6 +48,34 @@ describe("a hook", function()
     assert.same({ "Hi!", "VIP", "OTHER DONE" }, { messages[1].text, messages[1].context, messages[3].text })
   end)
 
+  it("at the end of a turn keeps the model's words out of the history and memory", function()
+    local verdicts = { { text = "Kind words." }, { reject = true }, {} }
+    local script = { { text = "Rude aside.", call = "other" }, "Rude reply.", "Rude again.", "Fine.", "Hello." }
+    local hook = hippo.hook({ name = "h", on = "turn_end", run = function() return table.remove(verdicts, 1) end })
+    local agent <close> = require("hippodb_agent.testing").open(
+      hippo.agent({ name = "desk", tools = { agents.recorder("other", {}) }, hooks = { hook } }),
+      { model = script }
+    )
+    assert.same({ "Kind words.", "" }, { agent:chat("One").text, agent:chat("Two").text })
+    agent:chat("Three")
+    local texts = { "One", "", "other done", "Kind words.", "Two", "[This reply was withheld.]", "Three" }
+    assert.same(texts, agents.pluck(agent.asks[4].messages, "text"))
+    assert.same(texts, { table.unpack(agents.pluck(agent:history(), "text"), 1, #texts) })
+
+    agent:chat("What of your rude reply?", { conversation = "new" })
+    local remembered = hippo.json.encode(agent.asks[5].messages)
+    assert.matches("Kind words", remembered)
+    assert.not_matches("Rude", remembered)
+  end)
+
+  it("at the end of a turn changes its output along with its text", function()
+    local texts = { '{"n":2}', "two" }
+    local rewrite = function() return { text = table.remove(texts, 1) } end
+    local agent <close> = open({}, { { "turn_end", rewrite } }, { '{"n":1}', '{"n":1}' })
+    assert.same({ n = 2 }, agent:chat("Count", { output = { n = "integer" } }).output)
+    assert.matches("must be JSON", agent:chat("Count", { output = { n = "integer" } }).error.message)
+  end)
+
   for name, run in pairs({
     raises = function() error("broken") end,
     ["returns a misspelt verdict"] = function() return { rejected = "No" } end,
