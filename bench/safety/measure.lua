@@ -95,6 +95,14 @@ local function keyed(count)
   return json.encode(map)
 end
 
+local function unlike_keys(count)
+  local map = {}
+  for _ = 1, count do
+    map[("x"):rep(10):gsub(".", function() return string.char(r(97, 122)) end)] = r(999)
+  end
+  return json.encode(map)
+end
+
 print("Masking, MB/s. The Python SDK does 2.7 and Presidio 0.13; the target is 100.")
 print(("%-46s %8s %11s %11s"):format("", "mask", "bare parse", "Lua decode"))
 for _, case in ipairs({
@@ -103,9 +111,11 @@ for _, case in ipairs({
   { "JSON, 10 rows, 3 personal values in each", rows(10, true) },
   { "JSON, 10,000 rows, 3 personal values in each", rows(10000, true) },
   { "JSON, 10,000 rows keyed by id", keyed(10000) },
+  { "JSON, 20,000 unlike keys of small numbers", unlike_keys(20000) },
   { "prose, 2 KB, nothing personal", prose(2e3) },
   { "prose, 2 MB, nothing personal", prose(2e6) },
   { "prose, 2 MB, a value in every fifth sentence", prose(2e6, true) },
+  { "Japanese prose, 2 MB, with full-width forms", ("ご注文は（１２日に）発送されました。ありがとうございます！"):rep(23000) },
 }) do
   local text = case[2]
   local as_json = json.valid(text) and text or json.encode(text)

@@ -1,4 +1,5 @@
 /* The scanner's loop: splits text into words and hands those that could matter to a detector. */
+#include "gateway/fold.h"
 #include "gateway/scan.h"
 
 #include <stdlib.h>
@@ -140,9 +141,11 @@ static bool is_plain(const hippo_scan *scan, size_t start, size_t end, unsigned 
     return next != 'i' || !scan_has(scan, end, " is");
 }
 
-void hippo_detect(const char *text, size_t length, unsigned types, hippo_cue hint, hippo_spans *spans) {
+/* Returns whether all that the detectors left is ASCII. */
+static bool scan_text(const char *text, size_t length, unsigned types, hippo_cue hint, hippo_spans *spans) {
     hippo_scan scan = {(const unsigned char *)text, length, types, hint, spans, 0, 0};
     spans->count = 0;
+    unsigned bits = 0;
     for (size_t at = 0; types && at < length;) {
         unsigned classes = hippo_char_class[scan.text[at]];
         size_t start = at++;
@@ -152,7 +155,26 @@ void hippo_detect(const char *text, size_t length, unsigned types, hippo_cue hin
             if (!is_plain(&scan, start, at, classes)) next = scan_word(&scan, start, at, classes);
         } else if (classes) {
             next = scan_mark(&scan, start);
+        } else {
+            bits |= scan.text[start];
         }
         if (next > at) at = next;
     }
+    return bits < 0x80;
+}
+
+/* Both readings count, since dropping a mark can join a value to the word beside it. */
+void hippo_detect(const char *text, size_t length, unsigned types, hippo_cue hint, hippo_spans *spans) {
+    if (scan_text(text, length, types, hint, spans)) return;
+    hippo_buf folded = {0};
+    if (!hippo_fold((hippo_str){text, length}, &folded)) return;
+    hippo_spans more = {.failed = folded.failed};
+    if (!folded.failed) scan_text(folded.data, folded.len, types, hint, &more);
+    hippo_unfold_spans((hippo_str){text, length}, &more);
+    for (size_t i = 0; i < more.count; i++)
+        hippo_spans_add(spans, more.items[i].start, more.items[i].end, more.items[i].type);
+    if (more.count) hippo_spans_merge(spans);
+    spans->failed |= more.failed;
+    hippo_spans_free(&more);
+    hippo_buf_free(&folded);
 }

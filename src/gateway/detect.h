@@ -1,5 +1,5 @@
 /* Finds personal data and secrets in text by their shape, their checksums and the words around them.
- * One pass, linear in the length of any input. */
+ * Linear in the length of any input. */
 #ifndef HIPPO_GATEWAY_DETECT_H
 #define HIPPO_GATEWAY_DETECT_H
 

@@ -1,6 +1,8 @@
 /* Payment cards and IBANs. */
 #include "gateway/scan.h"
 
+#include <string.h>
+
 #define LENGTH(n) (1U << (n))
 #define LENGTHS(low, high) ((2U << (high)) - (1U << (low)))
 
@@ -93,6 +95,31 @@ unsigned hippo_digits_card(const hippo_scan *scan, const hippo_digits *run, unsi
         if (is_card(scan, run, first, count, length)) best = count;
     }
     return best;
+}
+
+/* Four fours with separators that end other numbers. Those of tables need a word such as "card" before them. */
+size_t hippo_scan_broken_card(hippo_scan *scan, size_t start) {
+    char digits[16];
+    size_t at = start;
+    unsigned unusual = 0, lines = 0, columns = 0;
+    for (unsigned i = 0; i < sizeof digits; i++) {
+        if (i && i % 4 == 0) {
+            unsigned char separator = scan_byte(scan, at++);
+            if ((separator == ' ' || separator == '-') && scan_has(scan, at, "\n")) separator = scan->text[at++];
+            if (separator == '\r') separator = scan_byte(scan, at++);
+            if (!separator || !strchr(" -_/,\t\n", separator)) return 0;
+            if (separator == ',' && scan_byte(scan, at) == ' ') at++;
+            unusual += separator != ' ' && separator != '-';
+            lines += separator == '\n';
+            columns += separator == ',' || separator == '\t';
+        }
+        if (!scan_is(scan, at, HIPPO_CH_DIGIT)) return 0;
+        digits[i] = (char)scan->text[at++];
+    }
+    if (!unusual || scan_is(scan, at, HIPPO_CH_ALNUM) || !is_issued(digits, 16) || !passes_luhn(digits, 16)) return 0;
+    bool in_list = scan_is(scan, start - 2, HIPPO_CH_DIGIT) && !scan_is(scan, start - 1, HIPPO_CH_ALNUM);
+    if ((columns || lines > 1 || in_list) && hippo_cue_before(scan, start).nearest != HIPPO_CUE_CARD) return 0;
+    return hippo_scan_found(scan, start, at, HIPPO_PII_CARD);
 }
 
 /* The length of a country's IBANs, or 0. */

@@ -192,13 +192,26 @@ static size_t scan_pin(hippo_scan *scan, const hippo_digits *run) {
     return hippo_scan_found(scan, group->start, group->end, HIPPO_PII_SECRET);
 }
 
+/* A National Insurance number as it is printed: QQ 12 34 56 C. */
+static size_t scan_insurance(hippo_scan *scan, const hippo_digits *run) {
+    if (run->count != 3 || !run_shaped(run, 0, "222") || !separated_by(run, 3, ' ')) return 0;
+    size_t start = run->start - 2 - (scan_byte(scan, run->start - 1) == ' '), end = run->groups[2].end + 2;
+    unsigned char suffix = scan_byte(scan, end - 1);
+    if (scan_is(scan, start - 1, HIPPO_CH_WORD) || scan_skip(scan, start, HIPPO_CH_UPPER) != start + 2) return 0;
+    if (scan_byte(scan, end - 2) != ' ' || suffix < 'A' || suffix > 'D' || scan_is(scan, end, HIPPO_CH_WORD)) return 0;
+    return hippo_scan_found(scan, start, end, HIPPO_PII_NATIONAL_ID);
+}
+
 static size_t classify(hippo_scan *scan, hippo_digits *run) {
     if (is_date(run)) return run->groups[2].end;
     if (is_dotted_quad(run)) {
         size_t end = run->groups[3].end;
         return is_address(scan, run) ? hippo_scan_found(scan, run->start, end, HIPPO_PII_IP) : end;
     }
-    if (run_digits(run, run->count) < 7) return scan_pin(scan, run);
+    if (run_digits(run, run->count) < 7) {
+        size_t next = scan_insurance(scan, run);
+        return next ? next : scan_pin(scan, run);
+    }
     /* Cards come first, so that no telephone number takes a part of one. */
     for (unsigned first = 0; first < run->count && first < 5; first++) {
         unsigned count = first && !run_breaks(run, first) ? 0 : hippo_digits_card(scan, run, first);
@@ -216,8 +229,11 @@ static size_t classify(hippo_scan *scan, hippo_digits *run) {
 }
 
 size_t hippo_scan_number(hippo_scan *scan, size_t start) {
+    bool four = scan_is(scan, start + 3, HIPPO_CH_DIGIT) && !scan_is(scan, start + 4, HIPPO_CH_DIGIT);
+    size_t next = four ? hippo_scan_broken_card(scan, start) : 0;
+    if (next) return next;
     hippo_digits run;
-    size_t next = read_run(scan, start, &run);
+    next = read_run(scan, start, &run);
     if (!run.count) { /* Spain's 12345678Z */
         bool lettered = next == start + 9 && scan_skip(scan, start, HIPPO_CH_DIGIT) == start + 8;
         if (lettered) hippo_scan_document(scan, start, next);

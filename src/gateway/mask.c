@@ -238,8 +238,10 @@ static hippo_field *enter_member(masker *m, revision *target, hippo_field *paren
         }
     }
     if (field) return field;
-    if (!options->exact_names)
-        name = is_data(options, parent, name) ? HIPPO_STR("*") : hippo_fields_generalize(options->fields, name);
+    if (!options->exact_names) {
+        name = hippo_fields_generalize(options->fields, name);
+        if (is_data(options, parent, name)) name = HIPPO_STR("*");
+    }
     if ((field = hippo_fields_find(options->fields, parent, name))) return field;
     return hippo_fields_add(options->fields, parent, name, options->classify, options->context);
 }

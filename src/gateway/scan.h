@@ -73,6 +73,7 @@ unsigned hippo_cue_after(const hippo_scan *scan, size_t at);
 
 /* Each detector returns the offset at which scanning goes on, or 0 if it has nothing to say. */
 size_t hippo_scan_number(hippo_scan *scan, size_t start);
+size_t hippo_scan_broken_card(hippo_scan *scan, size_t start);
 size_t hippo_scan_iban(hippo_scan *scan, size_t start);
 size_t hippo_scan_document(hippo_scan *scan, size_t start, size_t end);
 size_t hippo_scan_email(hippo_scan *scan, size_t at_sign, size_t sign_length);

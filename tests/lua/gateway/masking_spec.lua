@@ -129,7 +129,7 @@ describe("masking", function()
   it("treats the rows of a map keyed by ids alike, unless a policy names one", function()
     local text = '{"550e8400-e29b":{"ssn2026":1},"6ba7b810-9dad":{"ssn2026":2},"q_2025":3,"q_2026":4,"77":5}'
     local _, findings = mask(text)
-    assert.same({ 1, "*-*.ssn*", 2 }, { #findings, findings[1].path, findings[1].count })
+    assert.same({ 1, "*.ssn*", 2 }, { #findings, findings[1].path, findings[1].count })
     assert.matches(
       '"q_2025":3,"q_2026":"***","77":"***"',
       (mask(text, { q_2026 = "redact", ["77"] = "redact" })),
