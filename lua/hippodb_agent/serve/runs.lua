@@ -25,7 +25,8 @@ local MAX_KEPT = 5000
 ---@field package user? string
 ---@field package key string
 ---@field package log (hippo.Event|string)[] a string is a delta that is otherwise like the event before it
----@field package latest hippo.Event
+---@field package latest hippo.Event the last in the log that is not a string
+---@field package tail? string of the deltas after it
 ---@field package listeners table<hippo.Responder, hippo.Listening>
 ---@field package turn hippo.ServedTurn
 ---@field package grace_ms number
@@ -44,22 +45,37 @@ local function frame(run, position, event)
   return ("id: %s:%d\nevent: %s\ndata: %s\n\n"):format(run.id, position, event.type, json.encode(event))
 end
 
+---What follows the text in the frame of a delta that is otherwise like `event`. It is encoded once for many deltas.
+---@param event hippo.Event
+---@return string
+local function tail_of(event)
+  local rest = { type = event.type, round = event.round, conversation = event.conversation, turn_id = event.turn_id }
+  return "," .. json.encode(rest):sub(2) .. "\n\n"
+end
+
+---@param run hippo.Run
+---@param position integer
+---@param kind string
+---@param tail string
+---@return string
+local function delta_frame(run, position, kind, tail)
+  return ('id: %s:%d\nevent: %s\ndata: {"delta":%s%s'):format(run.id, position, kind, json.encode(run.log[position]), tail)
+end
+
 ---Sends a stream the events that it has not had.
 ---@param run hippo.Run
 ---@param response hippo.Responder
 ---@param listening hippo.Listening
 local function catch_up(run, response, listening)
-  local frames, like = {}, {}
+  local frames, like, tail = {}, {}, nil
   for position, entry in ipairs(run.log) do
-    local event = entry --[[@as hippo.Event]]
     if type(entry) == "table" then
-      like = entry
+      like, tail = entry, nil
+      if position > listening.sent then frames[#frames + 1] = frame(run, position, views.event(entry, listening.caller)) end
     elseif position > listening.sent then
-      event = { type = like.type, delta = entry, round = like.round }
-      event.conversation, event.turn_id = like.conversation, like.turn_id
+      tail = tail or tail_of(like)
+      frames[#frames + 1] = delta_frame(run, position, like.type, tail)
     end
-    frames[#frames + 1] = position > listening.sent and frame(run, position, views.event(event, listening.caller))
-      or nil
   end
   listening.sent = #run.log
   sse.write(response, table.concat(frames))
@@ -70,12 +86,20 @@ end
 local function publish(run, event)
   local position, latest = #run.log + 1, run.latest
   local is_alike = event.delta and event.type == latest.type and event.round == latest.round
-  run.log[position], run.latest = is_alike and event.delta or event, event
+  if is_alike then
+    run.log[position], run.tail = event.delta, run.tail or tail_of(latest)
+  else
+    run.log[position], run.latest, run.tail = event, event, nil
+  end
   if event.type == "turn_end" and position == 2 then return end -- a refusal, for which the result has a status
   for response, listening in pairs(run.listeners) do
     if listening.is_stream and listening.sent == position - 1 then
       listening.sent = position
-      sse.write(response, frame(run, position, views.event(event, listening.caller)))
+      sse.write(
+        response,
+        is_alike and delta_frame(run, position, event.type, run.tail)
+          or frame(run, position, views.event(event, listening.caller))
+      )
     elseif listening.is_stream then
       catch_up(run, response, listening)
     end

@@ -75,11 +75,12 @@ end
 ---@field response hippo.Responder
 ---@field parts string[] the text that was streamed
 ---@field round? integer of the latest part
+---@field tail? string what follows the text in each chunk, encoded once
 local Completion = {}
 Completion.__index = Completion
 
 ---@param kind string
----@param choices table[]
+---@param choices? table[]
 ---@return table
 function Completion:envelope(kind, choices)
   return { id = self.id, object = kind, created = self.created, model = self.model, choices = choices }
@@ -100,7 +101,10 @@ end
 function Completion:say(text, round)
   if self.round and self.round ~= round then text = "\n\n" .. text end
   self.round, self.parts[#self.parts + 1] = round, text
-  self:chunk({ content = text })
+  if not self.begun then return self:chunk({ content = text }) end
+  self.tail = self.tail
+    or '},"finish_reason":null,"index":0}],' .. json.encode(self:envelope("chat.completion.chunk")):sub(2) .. "\n\n"
+  self.response:write('data: {"choices":[{"delta":{"content":' .. json.encode(text) .. self.tail)
 end
 
 ---@param result hippo.TurnResult
