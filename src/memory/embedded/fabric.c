@@ -64,8 +64,8 @@ static void connect(hippo_txn *t, const char *path) {
         hippo_sql_define_functions(t);
         hippo_fabric_migrate(t);
     }
-    hippo_sql_script(t, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;"
-                        "PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = OFF");
+    hippo_sql_script(t, HIPPO_FABRIC_USUAL_CACHE "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
+                                                 "PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = OFF");
     if (hippo_txn_ok(t)) return;
     hippo_fabric_close(t->fabric);
     t->fabric = NULL;

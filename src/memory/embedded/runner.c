@@ -264,7 +264,7 @@ static hippo_list *run_group(const group *g) {
     if (bulk) set_cache(*g->fabric, "PRAGMA cache_size = -262144");
     bool committed = run_calls(&t, g);
     if (!committed && *g->fabric) hippo_fabric_rollback(*g->fabric);
-    if (bulk) set_cache(*g->fabric, "PRAGMA cache_size = -8192");
+    if (bulk) set_cache(*g->fabric, HIPPO_FABRIC_USUAL_CACHE);
     bool alone = g->first->next == g->end;
     if (alone && !hippo_txn_ok(&t)) {
         hippo_runner_answer(&t);

@@ -20,7 +20,8 @@ static void fill_slots(hippo_scores *scores) {
 }
 
 static bool grow(hippo_scores *scores) {
-    size_t slot_count = scores->slot_count ? scores->slot_count * 4 : 128;
+    /* Large tables grow gently, since each thread's allocator keeps the most that it ever held. */
+    size_t slot_count = scores->slot_count ? scores->slot_count * (scores->slot_count < KEPT_SLOTS ? 4 : 2) : 128;
     hippo_score *items = realloc(scores->items, slot_count / 2 * sizeof *items);
     if (!items) return false;
     scores->items = items;
