@@ -2,13 +2,15 @@
 
 #include "net/worker.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
 hippo_curl_library hippo_curl;
 static hippo_error failure;
 
 static void load(void) {
-    hippo_dynamic_open("libcurl.so.4", HIPPO_CURL_FUNCTIONS(HIPPO_DYNAMIC_NAME), &hippo_curl, &failure);
+    if (hippo_dynamic_open("libcurl.so.4", HIPPO_CURL_FUNCTIONS(HIPPO_DYNAMIC_NAME), &hippo_curl, &failure)) return;
+    if (hippo_curl.curl_global_init(CURL_GLOBAL_DEFAULT)) hippo_fail(&failure, HIPPO_ERROR, "libcurl did not start");
 }
 
 static void await_load(void) {
@@ -23,9 +25,10 @@ static void *load_on_thread(void *unused) {
 
 static bool exit_awaits_load;
 
-/* An exit in mid-load would run the destructors of libraries that are half made. */
+/* An exit in mid-load would tear down libraries that are half made. Handlers run last first, so OpenSSL is made to
+ * register its cleanup before ours, by the cheapest of its options. */
 static void guard_exit(void) {
-    exit_awaits_load = atexit(await_load) == 0;
+    exit_awaits_load = OPENSSL_init_crypto(OPENSSL_INIT_ATFORK, NULL) && atexit(await_load) == 0;
 }
 
 bool hippo_curl_prepare(pthread_t *thread) {
@@ -34,16 +37,8 @@ bool hippo_curl_prepare(pthread_t *thread) {
     return exit_awaits_load && hippo_thread_start(thread, load_on_thread, NULL) == 0;
 }
 
-/* Never on the loading thread: OpenSSL registers its cleanup here, and an exit would run that before our guard. */
-static void start(void) {
-    await_load();
-    if (failure.status == HIPPO_OK && hippo_curl.curl_global_init(CURL_GLOBAL_DEFAULT))
-        hippo_fail(&failure, HIPPO_ERROR, "libcurl did not start");
-}
-
 hippo_status hippo_curl_open(hippo_error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
+    await_load();
     if (error && failure.status != HIPPO_OK) *error = failure;
     return failure.status;
 }
