@@ -59,7 +59,8 @@ end
 ---@param tail string
 ---@return string
 local function delta_frame(run, position, kind, tail)
-  return ('id: %s:%d\nevent: %s\ndata: {"delta":%s%s'):format(run.id, position, kind, json.encode(run.log[position]), tail)
+  local delta = json.encode(run.log[position])
+  return ('id: %s:%d\nevent: %s\ndata: {"delta":%s%s'):format(run.id, position, kind, delta, tail)
 end
 
 ---Sends a stream the events that it has not had.
@@ -71,7 +72,9 @@ local function catch_up(run, response, listening)
   for position, entry in ipairs(run.log) do
     if type(entry) == "table" then
       like, tail = entry, nil
-      if position > listening.sent then frames[#frames + 1] = frame(run, position, views.event(entry, listening.caller)) end
+      if position > listening.sent then
+        frames[#frames + 1] = frame(run, position, views.event(entry, listening.caller))
+      end
     elseif position > listening.sent then
       tail = tail or tail_of(like)
       frames[#frames + 1] = delta_frame(run, position, like.type, tail)

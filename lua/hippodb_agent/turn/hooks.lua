@@ -115,7 +115,7 @@ function ATTACH.turn_end(runtime, hook)
     if result.output ~= nil then
       result.output = json.decode(verdict.text)
       if result.output == nil then
-        errors.raise("hook_failed", "the hook %q failed: this turn has an `output`, so its text must be JSON", hook.name)
+        errors.raise("hook_failed", "the hook %q failed: with an `output`, its text must be JSON", hook.name)
       end
     end
     result.text, turn.texts, turn.replaced = verdict.text, { turn:mask(verdict.text) }, true
