@@ -102,8 +102,10 @@ function Completion:say(text, round)
   if self.round and self.round ~= round then text = "\n\n" .. text end
   self.round, self.parts[#self.parts + 1] = round, text
   if not self.begun then return self:chunk({ content = text }) end
-  self.tail = self.tail
-    or '},"finish_reason":null,"index":0}],' .. json.encode(self:envelope("chat.completion.chunk")):sub(2) .. "\n\n"
+  if not self.tail then
+    local envelope = json.encode(self:envelope("chat.completion.chunk"))
+    self.tail = '},"finish_reason":null,"index":0}],' .. envelope:sub(2) .. "\n\n"
+  end
   self.response:write('data: {"choices":[{"delta":{"content":' .. json.encode(text) .. self.tail)
 end
 
