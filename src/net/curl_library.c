@@ -7,6 +7,7 @@
 
 hippo_curl_library hippo_curl;
 static hippo_error failure;
+static pthread_once_t loaded = PTHREAD_ONCE_INIT;
 
 static void load(void) {
     if (hippo_dynamic_open("libcurl.so.4", HIPPO_CURL_FUNCTIONS(HIPPO_DYNAMIC_NAME), &hippo_curl, &failure)) return;
@@ -14,12 +15,17 @@ static void load(void) {
 }
 
 static void await_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    pthread_once(&loaded, load);
+}
+
+/* OpenSSL would otherwise free this thread's state as it ends, by when an exit may be cleaning up. */
+static void load_and_let_go(void) {
+    load();
+    OPENSSL_thread_stop();
 }
 
 static void *load_on_thread(void *unused) {
-    await_load();
+    pthread_once(&loaded, load_and_let_go);
     return unused;
 }
 
