@@ -8,18 +8,19 @@ size_t hippo_utf8_length(const char *at, const char *end) {
     return len > 0 ? (size_t)len : 0;
 }
 
+size_t hippo_ascii_skip(hippo_str text, size_t at) {
+    for (uint64_t word; at + sizeof word <= text.len; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        if (word & 0x8080808080808080U) break;
+    }
+    while (at < text.len && (unsigned char)text.data[at] < 0x80) at++;
+    return at;
+}
+
 static size_t valid_prefix(hippo_str text) {
     size_t at = 0;
-    while (at < text.len) {
-        uint64_t word;
-        if (at + sizeof word <= text.len) {
-            memcpy(&word, text.data + at, sizeof word);
-            if (!(word & 0x8080808080808080U)) {
-                at += sizeof word;
-                continue;
-            }
-        }
-        size_t len = (unsigned char)text.data[at] < 0x80 ? 1 : hippo_utf8_length(text.data + at, text.data + text.len);
+    while ((at = hippo_ascii_skip(text, at)) < text.len) {
+        size_t len = hippo_utf8_length(text.data + at, text.data + text.len);
         if (!len) break;
         at += len;
     }

@@ -9,6 +9,9 @@
 /* The length of the character at `at`, which is before `end`; 0 if it is malformed or cut. */
 size_t hippo_utf8_length(const char *at, const char *end);
 
+/* The offset of the first byte from `at` on that is not ASCII, or the text's length. */
+size_t hippo_ascii_skip(hippo_str text, size_t at);
+
 bool hippo_utf8_valid(hippo_str text);
 
 /* Appends `text` with U+FFFD in place of each bad byte. */

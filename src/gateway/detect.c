@@ -170,10 +170,12 @@ void hippo_detect(const char *text, size_t length, unsigned types, hippo_cue hin
     if (!hippo_fold((hippo_str){text, length}, &folded)) return;
     hippo_spans more = {.failed = folded.failed};
     if (!folded.failed) scan_text(folded.data, folded.len, types, hint, &more);
-    hippo_unfold_spans((hippo_str){text, length}, &more);
-    for (size_t i = 0; i < more.count; i++)
-        hippo_spans_add(spans, more.items[i].start, more.items[i].end, more.items[i].type);
-    if (more.count) hippo_spans_merge(spans);
+    if (more.count) {
+        hippo_unfold_spans((hippo_str){text, length}, &more);
+        for (size_t i = 0; i < more.count; i++)
+            hippo_spans_add(spans, more.items[i].start, more.items[i].end, more.items[i].type);
+        hippo_spans_merge(spans);
+    }
     spans->failed |= more.failed;
     hippo_spans_free(&more);
     hippo_buf_free(&folded);

@@ -1,5 +1,7 @@
 #include "gateway/fold.h"
 
+#include "base/text.h"
+
 #include <utf8proc.h>
 
 enum { KEPT = -1, DROPPED = 0 };
@@ -27,14 +29,7 @@ typedef struct {
 } change;
 
 static change next_change(hippo_str text, size_t at) {
-    while (at < text.len) {
-        uint64_t word;
-        for (; text.len - at > sizeof word; at += sizeof word) {
-            memcpy(&word, text.data + at, sizeof word);
-            if (word & 0x8080808080808080U) break;
-        }
-        while (at < text.len && (unsigned char)text.data[at] < 0x80) at++;
-        if (at == text.len) break;
+    while ((at = hippo_ascii_skip(text, at)) < text.len) {
         utf8proc_int32_t point;
         utf8proc_ssize_t length =
             utf8proc_iterate((const utf8proc_uint8_t *)text.data + at, (utf8proc_ssize_t)(text.len - at), &point);
