@@ -26,7 +26,6 @@ local MAX_KEPT = 5000
 ---@field package key string
 ---@field package log (hippo.Event|string)[] a string is a delta that is otherwise like the event before it
 ---@field package latest hippo.Event the last in the log that is not a string
----@field package tail? string of the deltas after it
 ---@field package listeners table<hippo.Responder, hippo.Listening>
 ---@field package turn hippo.ServedTurn
 ---@field package grace_ms number
@@ -39,28 +38,30 @@ Run.__index = Run
 
 ---@param run hippo.Run
 ---@param position integer
----@param event table
+---@param kind string
+---@param data string
 ---@return string
-local function frame(run, position, event)
-  return ("id: %s:%d\nevent: %s\ndata: %s\n\n"):format(run.id, position, event.type, json.encode(event))
+local function frame(run, position, kind, data)
+  return ("id: %s:%d\nevent: %s\ndata: %s\n\n"):format(run.id, position, kind, data)
 end
 
----What follows the text in the frame of a delta that is otherwise like `event`. It is encoded once for many deltas.
----@param event hippo.Event
----@return string
-local function tail_of(event)
-  local rest = { type = event.type, round = event.round, conversation = event.conversation, turn_id = event.turn_id }
-  return "," .. json.encode(rest):sub(2) .. "\n\n"
-end
+---The JSON that follows the text of each delta that is otherwise like an event.
+---@type table<hippo.Event, string>
+local tails = setmetatable({}, { __mode = "k" })
 
 ---@param run hippo.Run
----@param position integer
----@param kind string
----@param tail string
+---@param position integer in the log
+---@param event hippo.Event the one at that position, or the last before it
+---@param caller hippo.Caller
 ---@return string
-local function delta_frame(run, position, kind, tail)
-  local delta = json.encode(run.log[position])
-  return ('id: %s:%d\nevent: %s\ndata: {"delta":%s%s'):format(run.id, position, kind, delta, tail)
+local function logged_frame(run, position, event, caller)
+  local entry = run.log[position]
+  if entry == event then return frame(run, position, event.type, json.encode(views.event(event, caller))) end
+  if not tails[event] then
+    local rest = { type = event.type, round = event.round, conversation = event.conversation, turn_id = event.turn_id }
+    tails[event] = "," .. json.encode(rest):sub(2)
+  end
+  return frame(run, position, event.type, '{"delta":' .. json.encode(entry) .. tails[event])
 end
 
 ---Sends a stream the events that it has not had.
@@ -68,17 +69,10 @@ end
 ---@param response hippo.Responder
 ---@param listening hippo.Listening
 local function catch_up(run, response, listening)
-  local frames, like, tail = {}, {}, nil
+  local frames, event = {}, {}
   for position, entry in ipairs(run.log) do
-    if type(entry) == "table" then
-      like, tail = entry, nil
-      if position > listening.sent then
-        frames[#frames + 1] = frame(run, position, views.event(entry, listening.caller))
-      end
-    elseif position > listening.sent then
-      tail = tail or tail_of(like)
-      frames[#frames + 1] = delta_frame(run, position, like.type, tail)
-    end
+    if type(entry) == "table" then event = entry end
+    if position > listening.sent then frames[#frames + 1] = logged_frame(run, position, event, listening.caller) end
   end
   listening.sent = #run.log
   sse.write(response, table.concat(frames))
@@ -89,20 +83,12 @@ end
 local function publish(run, event)
   local position, latest = #run.log + 1, run.latest
   local is_alike = event.delta and event.type == latest.type and event.round == latest.round
-  if is_alike then
-    run.log[position], run.tail = event.delta, run.tail or tail_of(latest)
-  else
-    run.log[position], run.latest, run.tail = event, event, nil
-  end
+  run.log[position], run.latest = is_alike and event.delta or event, is_alike and latest or event
   if event.type == "turn_end" and position == 2 then return end -- a refusal, for which the result has a status
   for response, listening in pairs(run.listeners) do
     if listening.is_stream and listening.sent == position - 1 then
       listening.sent = position
-      sse.write(
-        response,
-        is_alike and delta_frame(run, position, event.type, run.tail)
-          or frame(run, position, views.event(event, listening.caller))
-      )
+      sse.write(response, logged_frame(run, position, run.latest, listening.caller))
     elseif listening.is_stream then
       catch_up(run, response, listening)
     end
@@ -120,7 +106,7 @@ local function send_ending(run, response, listening)
     if listening.sent < #run.log then catch_up(run, response, listening) end
     result = result or { status = "failed", error = err }
     result.type = "result"
-    sse.write(response, frame(run, #run.log + 1, result))
+    sse.write(response, frame(run, #run.log + 1, result.type, json.encode(result)))
     response:finish()
   elseif err then
     local status, headers = failures.status_of(err)

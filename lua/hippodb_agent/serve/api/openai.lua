@@ -104,9 +104,9 @@ function Completion:say(text, round)
   if not self.begun then return self:chunk({ content = text }) end
   if not self.tail then
     local envelope = json.encode(self:envelope("chat.completion.chunk"))
-    self.tail = '},"finish_reason":null,"index":0}],' .. envelope:sub(2) .. "\n\n"
+    self.tail = '},"finish_reason":null,"index":0}],' .. envelope:sub(2)
   end
-  self.response:write('data: {"choices":[{"delta":{"content":' .. json.encode(text) .. self.tail)
+  sse.send(self.response, '{"choices":[{"delta":{"content":' .. json.encode(text) .. self.tail)
 end
 
 ---@param result hippo.TurnResult
