@@ -4,8 +4,8 @@ local hippo = require("hippodb_agent")
 
 local root = require("argparse")("hippo", "Runs LLM agents that are written in Lua.")
 root:flag("-V --version", "Show the version.")
-for _, entry in ipairs(require("hippodb_agent.cli").commands) do
-  local command, module = root:command(entry[1], entry[2] .. "."), require("hippodb_agent.cli." .. entry[1])
+for _, entry in ipairs(require("hippodb_agent.hosts.cli").commands) do
+  local command, module = root:command(entry[1], entry[2] .. "."), require("hippodb_agent.hosts.cli." .. entry[1])
   if module.configure then
     module.configure(command)
   else
@@ -55,7 +55,7 @@ for _, command in ipairs(root._commands) do
   add_command(command, "hippo " .. command._name)
 end
 add(".SH", "ENVIRONMENT", "Each setting may also stand in the agent's .env, which the environment overrides.")
-for _, area in ipairs(require("hippodb_agent.settings.table").areas) do
+for _, area in ipairs(require("hippodb_agent.agent.settings.table").areas) do
   add(".SS", area.title)
   for _, setting in ipairs(area.settings) do
     local default = setting.default ~= nil and " Default: " .. hippo.json.encode(setting.default):gsub(",", ", ") .. "."

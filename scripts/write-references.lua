@@ -1,11 +1,12 @@
--- Writes the pages of docs/ that follow from the source: `build/hippo lua scripts/write-references.lua [FOLDER]`.
-local cli = require("hippodb_agent.cli")
-local declared = require("hippodb_agent.settings.table")
+-- Writes the files that follow from the tables of settings and commands, under a root that is by default the project's:
+-- `build/hippo lua scripts/write-references.lua [ROOT]`.
+local cli = require("hippodb_agent.hosts.cli")
+local declared = require("hippodb_agent.agent.settings.table")
 
 local SETTINGS_INTRODUCTION = [[
 # Settings
 
-<!-- Written by scripts/write-references.lua from lua/hippodb_agent/settings/declared/. -->
+<!-- Written by scripts/write-references.lua from lua/hippodb_agent/agent/settings/declared/. -->
 
 A setting comes from the first of these that has it:
 
@@ -74,7 +75,7 @@ end
 local function cli_page()
   local lines = { CLI_INTRODUCTION }
   for _, command in ipairs(cli.commands) do
-    local module = require("hippodb_agent.cli." .. command[1])
+    local module = require("hippodb_agent.hosts.cli." .. command[1])
     if module.configure then
       add_help(lines, cli.parser(command[1], command[2]), "hippo " .. command[1])
     else
@@ -84,7 +85,23 @@ local function cli_page()
   return table.concat(lines, "\n")
 end
 
-for name, page in pairs({ ["settings.md"] = settings_page, ["cli.md"] = cli_page }) do
-  local file <close> = assert(io.open((arg[1] or "docs") .. "/" .. name, "w"))
+local LUA_TYPES = { list = "string[]", json = "table", url = "string", path = "string" }
+
+local function settings_class()
+  local lines = { "---@meta\n-- Written by scripts/write-references.lua.\n\n---@class hippo.Settings" }
+  for _, area in ipairs(declared.areas) do
+    for _, setting in ipairs(area.settings) do
+      local is_always_set = setting.default ~= nil or setting.name == "DATA_DIR" or setting.name == "LOG_DIR"
+      local name = setting.name:lower() .. (is_always_set and "" or "?")
+      lines[#lines + 1] = ("---@field %s %s"):format(name, LUA_TYPES[setting.type] or setting.type)
+    end
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+local FILES =
+  { ["docs/settings.md"] = settings_page, ["docs/cli.md"] = cli_page, ["lua/meta/settings.lua"] = settings_class }
+for name, page in pairs(FILES) do
+  local file <close> = assert(io.open((arg[1] or ".") .. "/" .. name, "w"))
   assert(file:write(page()))
 end

@@ -1,7 +1,7 @@
 -- Plays a short conversation with the shop agent. Only the model is scripted: the tools, the gateway, the approval and
 -- memory are the real ones. Nothing is written to the disk.
 --   hippo lua agents/shop/demo.lua
-local display = require("hippodb_agent.cli.display")
+local display = require("hippodb_agent.hosts.cli.display")
 local hippo = require("hippodb_agent")
 
 ---@param ask hippo.Ask

@@ -13,4 +13,4 @@ local server <close> = assert(require("hippodb_agent.serve.http").listen({
     response:json(status or 200, body or { error = problem })
   end,
 }))
-require("hippodb_agent.serve.daemon").run(server)
+require("hippodb_agent.hosts.daemon").run(server)

@@ -1,6 +1,6 @@
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
-local openapi = require("hippodb_agent.openapi")
+local openapi = require("hippodb_agent.features.openapi")
 local schema = require("hippodb_agent.schema")
 local time = require("hippodb_agent.core.time")
 

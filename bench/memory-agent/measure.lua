@@ -134,7 +134,7 @@ end
 function MEASURES.remote()
   local count = 2000
   local store <close> = assert(hippo.memory({ data = assert(fs.mkdtemp()) }))
-  local server <close> = assert(require("hippodb_agent.memory.server").listen({ store = store }))
+  local server <close> = assert(require("hippodb_agent.hosts.memory_server").listen({ store = store }))
   local remote <close> = assert(hippo.memory({ url = server.url }))
   assert(store:learn("kiln", { facts = { state = "cooling" } }))
   local function thinking(client)

@@ -3,10 +3,10 @@ local core = require("hippodb_agent.core.gateway")
 local json = require("hippodb_agent.core.json")
 
 local settings = {}
-for _, setting in ipairs(require("hippodb_agent.settings.declared.safety")) do
+for _, setting in ipairs(require("hippodb_agent.agent.settings.declared.safety")) do
   settings[setting.name:lower()] = setting.default
 end
-local gateway = require("hippodb_agent.gateway").new(settings)
+local gateway = require("hippodb_agent.features.gateway").new(settings)
 local masker = gateway:masker()
 
 local function seconds(fn, repeats)
@@ -115,7 +115,10 @@ for _, case in ipairs({
   { "prose, 2 KB, nothing personal", prose(2e3) },
   { "prose, 2 MB, nothing personal", prose(2e6) },
   { "prose, 2 MB, a value in every fifth sentence", prose(2e6, true) },
-  { "Japanese prose, 2 MB, with full-width forms", ("ご注文は（１２日に）発送されました。ありがとうございます！"):rep(23000) },
+  {
+    "Japanese prose, 2 MB, with full-width forms",
+    ("ご注文は（１２日に）発送されました。ありがとうございます！"):rep(23000),
+  },
 }) do
   local text = case[2]
   local as_json = json.valid(text) and text or json.encode(text)
@@ -163,7 +166,7 @@ for _, unit in ipairs({
 end
 
 print("\nHard rules, microseconds a call. The target is 5.")
-local spec = require("hippodb_agent.rules.spec")
+local spec = require("hippodb_agent.features.rules.spec")
 local args = { id = "1042", amount = 120, reason = "damaged", items = { { price = 5 }, { price = 7 }, { price = 9 } } }
 for _, case in ipairs({
   { "one comparison", { op = ">", field = "amount", value = 500 } },

@@ -1,5 +1,5 @@
 local Mock = require("support.mcp_mock")
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")

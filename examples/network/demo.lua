@@ -52,7 +52,7 @@ local function open(name, hostname)
   local settings = { memory = false, journal = false, logs = false, network_registry_url = registry }
   settings.network_nats_url = ("nats://%s:%s@%s"):format(hostname, variables[name:upper() .. "_PASSWORD"], server)
   local options = { path = here .. "/" .. name, settings = settings, variables = variables, use_environment = true }
-  options.scripted_model = not model and require("hippodb_agent.testing.script").new(SCRIPTS[name]) or nil
+  options.scripted_model = not model and require("hippodb_agent.hosts.testing.script").new(SCRIPTS[name]) or nil
   return require("hippodb_agent.agent.handle").open_here(options, function(event)
     local message = event.envelope
     if message then print(("  %s gets a %s: %s"):format(name, message.type, hippo.json.encode(message.payload))) end

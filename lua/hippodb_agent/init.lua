@@ -17,10 +17,10 @@ local LAZY = {
   agent = function() return require("hippodb_agent.agent.define").agent end,
   tool = function() return require("hippodb_agent.agent.define").tool end,
   hook = function() return require("hippodb_agent.agent.define").hook end,
-  http = function() return require("hippodb_agent.http") end,
-  exec = function() return require("hippodb_agent.exec") end,
-  memory = function() return require("hippodb_agent.memory").open end,
-  subagent = function() return require("hippodb_agent.tools.subagent").define end,
+  http = function() return require("hippodb_agent.http.client") end,
+  exec = function() return require("hippodb_agent.lib.exec") end,
+  memory = function() return require("hippodb_agent.features.memory").open end,
+  subagent = function() return require("hippodb_agent.features.delegation.subagent").define end,
 }
 
 return setmetatable(hippo, {

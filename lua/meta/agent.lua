@@ -127,4 +127,8 @@ function agent.open(module, config, key) end
 ---@return hippo.Handle
 function agent.open_here(module, config) end
 
+---The module that serves an agent.
+---@type string
+agent.RUNTIME = ""
+
 return agent

@@ -4,7 +4,17 @@
 ---@class hippo.Error
 ---@field code string
 ---@field message string
----@field [string] any
+---@field status? integer of the HTTP response that caused it
+---@field retryable? boolean
+---@field sent? boolean the request may have reached the other side
+---@field unsent? boolean the request certainly did not
+---@field rpc_code? integer of an MCP server's error
+---@field rpc_data? any
+---@field data? any for an MCP client
+---@field details? table from a memory server
+---@field stage? string where compiling a rule failed
+---@field journal? boolean the workers' journal failed, so the job may be tried again
+---@field cause? string the code of the error behind this one
 
 ---A coroutine that the engine runs. As a `<close>` variable it is cancelled at the end of its block.
 ---@class hippo.Task

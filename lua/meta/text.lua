@@ -18,4 +18,9 @@ function text.cut(value, max_bytes) end
 ---@return string
 function text.trim(value) end
 
+---Folds case, and takes accents and other marks off letters. Text that is not UTF-8 comes back unchanged.
+---@param value string
+---@return string
+function text.fold(value) end
+
 return text

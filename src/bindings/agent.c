@@ -329,5 +329,7 @@ static int l_open_here(lua_State *L) {
 HIPPO_BINDING(agent) {
     static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {"open_here", l_open_here}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
+    lua_pushliteral(L, HIPPO_RUNTIME_MODULE);
+    lua_setfield(L, -2, "RUNTIME");
     return 1;
 }

@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "bindings/support.h"
 
+#include <utf8proc.h>
+
 static int l_repair(lua_State *L) {
     hippo_str text = hippo_lua_check_str(L, 1);
     lua_settop(L, 1);
@@ -34,8 +36,22 @@ static int l_trim(lua_State *L) {
     return 1;
 }
 
+static int l_fold(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    const utf8proc_option_t options = UTF8PROC_DECOMPOSE | UTF8PROC_STRIPMARK | UTF8PROC_CASEFOLD;
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)text.data;
+    utf8proc_ssize_t count = utf8proc_decompose(bytes, (utf8proc_ssize_t)text.len, NULL, 0, options);
+    lua_settop(L, 1);
+    if (count <= 0) return 1;
+    utf8proc_int32_t *points = lua_newuserdatauv(L, ((size_t)count + 1) * sizeof *points, 0);
+    utf8proc_decompose(bytes, (utf8proc_ssize_t)text.len, points, count, options);
+    lua_pushlstring(L, (const char *)points, (size_t)utf8proc_reencode(points, count, UTF8PROC_COMPOSE));
+    return 1;
+}
+
 HIPPO_BINDING(text) {
-    static const luaL_Reg FUNCTIONS[] = {{"repair", l_repair}, {"cut", l_cut}, {"trim", l_trim}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {
+        {"repair", l_repair}, {"cut", l_cut}, {"trim", l_trim}, {"fold", l_fold}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

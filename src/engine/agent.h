@@ -5,7 +5,7 @@
 #include "engine/shared.h"
 #include "engine/task.h"
 
-#define HIPPO_RUNTIME_MODULE "hippodb_agent.agent.runtime"
+#define HIPPO_RUNTIME_MODULE "hippodb_agent.features"
 
 /* One load of the code. A retired instance takes no new requests, and closes after its last. */
 typedef struct hippo_instance {

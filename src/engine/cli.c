@@ -18,7 +18,7 @@ static void on_warning(void *data, const char *text, int more) {
 static int l_main(lua_State *L) {
     invocation *call = lua_touserdata(L, 1);
     lua_setwarnf(L, on_warning, NULL);
-    hippo_vm_require(L, "hippodb_agent.cli");
+    hippo_vm_require(L, "hippodb_agent.hosts.cli");
     lua_getfield(L, -1, "main");
     lua_createtable(L, call->argc, 1);
     for (int i = 0; i < call->argc; i++) {

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 enum { MAX_EXPRESSION_BYTES = 2000 };
 
 static const char CHECK[] =
-    "local result, err = require('hippodb_agent.tools.calculators.expression').run({ expression = ... })\n"
+    "local result, err = require('hippodb_agent.features.builtins.calculators.expression').run({ expression = ... })\n"
     "assert(result or err.code == 'invalid', err)";
 
 static int evaluate(lua_State *L) {

@@ -1,4 +1,4 @@
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local hippo = require("hippodb_agent")
 
 local BUILD = os.getenv("HIPPO_BUILD")
@@ -38,10 +38,10 @@ end)
 describe("the man page and the completions", function()
   it("cover every command and setting", function()
     local page = files.read(BUILD .. "/install/hippo.1")
-    for _, command in ipairs(require("hippodb_agent.cli").commands) do
+    for _, command in ipairs(require("hippodb_agent.hosts.cli").commands) do
       assert.matches("\n.SS hippo " .. command[1] .. "\n", page, 1, true)
     end
-    for _, setting in pairs(require("hippodb_agent.settings.table").by_name) do
+    for _, setting in pairs(require("hippodb_agent.agent.settings.table").by_name) do
       assert.matches("\n.B " .. setting.name .. "\n", page, 1, true)
     end
     local script = '. "$0"; COMP_WORDS=(hippo worker --conc); COMP_CWORD=2; _hippo; echo "${COMPREPLY[*]}"'

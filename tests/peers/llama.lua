@@ -79,11 +79,11 @@ for _, dialect in ipairs({ "chat", "anthropic", "responses" }) do
   report(dialect .. ", a prompt beyond the window", err.code == "context_window", err.message)
 end
 
-local settings = require("hippodb_agent.settings").load({
+local settings = require("hippodb_agent.agent.settings").load({
   use_dotenv = false,
   options = { embedding_model = "openai/local", embedding_base_url = embedder_url },
 })
-local embed = assert(require("hippodb_agent.providers.embeddings").new(settings))
+local embed = assert(require("hippodb_agent.features.providers.embeddings").new(settings))
 local vectors = assert(embed({ "Where is my parcel?", "Track a delivery", "Boil the potatoes" }))
 local function likeness(a, b)
   local sum = 0

@@ -10,7 +10,7 @@ local about = assert(agent:request("describe"))
 assert(#about.warnings == 0, about.warnings[1])
 local path, content = folder .. "/note.txt", "Grüße 世界\nsecond line\n"
 assert(agent:call("fs_write_file", { path = path, content = content }))
-assert(require("hippodb_agent.files").read(path) == content)
+assert(require("hippodb_agent.lib.files").read(path) == content)
 assert(agent:call("fs_read_text_file", { path = path }) == content)
 assert(agent:call("fs_list_directory", { path = folder }):find("note.txt", 1, true))
 local _, err = agent:call("fs_read_text_file", { path = folder .. "/missing.txt" })

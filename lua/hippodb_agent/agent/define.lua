@@ -1,8 +1,8 @@
 ---hippo.agent, hippo.tool and hippo.hook: check what an author wrote, and name the line of a mistake.
-local check = require("hippodb_agent.check")
-local errors = require("hippodb_agent.errors")
+local check = require("hippodb_agent.lib.check")
+local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
-local schema = require("hippodb_agent.schema")
+local schema = require("hippodb_agent.lib.schema")
 
 local M = {
   ---The file being loaded. `return hippo.tool{...}` is a tail call, which leaves no trace of it on the stack.
@@ -31,6 +31,13 @@ local M = {
 ---@field hidden? boolean can be called, but is in no list until its feature offers it
 ---@field builtin? boolean one of ours, and so in every scope
 ---@field source? string where it comes from, if not the author's Lua: "builtin", "c", "mcp", "openapi", "hub"
+---@field traits? hippo.Traits
+
+---What other features need to know of a built-in tool, so that none goes by its name.
+---@class hippo.Traits
+---@field computes? boolean its result is worked out from its arguments, so a number in it is no account or card
+---@field memory? string the operation on memory that it makes
+---@field sees_masked? boolean it works on masked text alone, so nothing is revealed to it or masked after it
 
 ---@class hippo.Hook
 ---@field name string
@@ -51,6 +58,7 @@ local M = {
 ---@field builtins? table
 ---@field tools? hippo.Tool[]
 ---@field hooks? hippo.Hook[]
+---@field features? string[] modules in the agent's folder, each a `hippo.Feature`
 ---@field backends? table<string, hippo.BackendOptions>
 ---@field mcp? table
 ---@field tool_overrides? table<string, table>
@@ -94,6 +102,7 @@ local ROLE_FIELDS = {
   builtins = "table?",
   tools = "table?",
   hooks = "table?",
+  features = "strings?",
   backends = "table?",
   mcp = "table?",
   tool_overrides = "table?",
@@ -119,6 +128,7 @@ local EFFECTS = { read = true, idempotent = true, write = true }
 local MOMENTS = { turn_start = true, before_model = true, before_tool = true, after_tool = true, turn_end = true }
 local FAMILIES = { memory = true, calculators = true, clock = true, system = true, files = true, desktop = true }
 local DEFAULT_FAMILIES = { "memory", "calculators", "clock" }
+local NO_TRAITS = {}
 local NO_TIME = "timeout_ms: expected at least 1"
 
 local MARKS = { tool = {}, hook = {}, agent = {} }
@@ -161,6 +171,7 @@ local function complete_tool(tool)
   if type(parameters) ~= "table" or type(parameters.type) == "string" and parameters.type ~= "object" then
     return 'parameters: expected an object; write a lone field "type" as { "string", "What it is" }', "parameters"
   end
+  tool.traits = tool.traits or NO_TRAITS
   tool.parameters, tool.description, tool.effect = parameters, tool.description or "", tool.effect or "write"
   return choice_problem("effect", tool.effect, EFFECTS)
 end
@@ -208,12 +219,12 @@ local function nested_problem(role)
     local problem = check.problem(("app_context.%s"):format(name), value, "string|number")
     if problem then return problem, name end
   end
-  local declared = require("hippodb_agent.settings.table").by_name
+  local declared = require("hippodb_agent.agent.settings.table").by_name
   for _, name in ipairs(json.keys(role.settings or {})) do
     local setting, value = declared[tostring(name):lower()], role.settings[name]
     if not setting then return ("unknown setting %q%s"):format(name, check.suggest(name, declared)), name end
     local is_open = type(value) == "string" and (value == "" or value:find("${", 1, true))
-    local _, problem = require("hippodb_agent.settings.values").convert(setting, value)
+    local _, problem = require("hippodb_agent.agent.settings.values").convert(setting, value)
     if problem and not is_open then return problem, name end
   end
 end
@@ -245,7 +256,7 @@ local function locate(level, field)
   if not path then return "" end
   local pattern = "%f[%w_]" .. tostring(field):gsub("%p", "%%%0") .. "%s*="
   local number = 0
-  for source_line in ((require("hippodb_agent.files").read_text(path) or "") .. "\n"):gmatch("(.-)\n") do
+  for source_line in ((require("hippodb_agent.lib.files").read_text(path) or "") .. "\n"):gmatch("(.-)\n") do
     number = number + 1
     if number >= line and source_line:find(pattern) then return ("%s:%d: "):format(path, number) end
   end

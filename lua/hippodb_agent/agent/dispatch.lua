@@ -1,5 +1,5 @@
 ---What C calls in order to open an agent or a service, and to run each of its requests.
-local errors = require("hippodb_agent.errors")
+local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 
 local M = {}

@@ -1,11 +1,10 @@
 ---An agent as its host sees it.
-local check = require("hippodb_agent.check")
+local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.agent")
 local json = require("hippodb_agent.core.json")
 
 local M = {}
 
-local RUNTIME = "hippodb_agent.agent.runtime"
 local DEFAULT_CONVERSATION = "default"
 
 ---Any setting may also be given as a field of its own.
@@ -60,6 +59,8 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field approvals hippo.Approval[] when waiting
 ---@field usage hippo.Usage
 ---@field cost? number in US dollars; nil when a price is unknown
+---@field conversation_usage? hippo.Usage
+---@field conversation_cost? number
 ---@field duration_ms integer
 ---@field model? string
 ---@field reasoning_effort? string
@@ -118,7 +119,7 @@ function Running:__close() self.pending:close() end
 ---@param turn hippo.TurnResult
 ---@return hippo.TurnResult
 function Agent:remember(turn)
-  turn.error = turn.error and require("hippodb_agent.errors").from(turn.error)
+  turn.error = turn.error and require("hippodb_agent.lib.errors").from(turn.error)
   self.last_turn = turn
   return turn
 end
@@ -289,7 +290,7 @@ end
 ---@param options table the runtime's
 ---@param on_event function?
 ---@return hippo.Agent
-function M.open_here(options, on_event) return M.adopt(core.open_here(RUNTIME, options), on_event) end
+function M.open_here(options, on_event) return M.adopt(core.open_here(core.RUNTIME, options), on_event) end
 
 ---A path gets a Lua state of its own; a value runs in this one. Raises an error that names the file and line, or the
 ---setting.
@@ -301,7 +302,7 @@ function M.open(source, options)
   check.type("options", options, "table?")
   if not (options and options.offline) then require("hippodb_agent.core.http").prepare() end
   if check.fields_problem(options or {}, OPEN_FIELDS) then
-    options = require("hippodb_agent.settings").gather(options --[[@as table]], OPEN_FIELDS)
+    options = require("hippodb_agent.agent.settings").gather(options --[[@as table]], OPEN_FIELDS)
     check.fields("hippo.open", options, OPEN_FIELDS)
   end
   local config, on_event = split(options)
@@ -311,7 +312,7 @@ function M.open(source, options)
     return M.open_here(config, on_event)
   end
   config.path = source
-  local handle, err = core.open(RUNTIME, json.encode(config))
+  local handle, err = core.open(core.RUNTIME, json.encode(config))
   return M.adopt(handle or error(err), on_event)
 end
 

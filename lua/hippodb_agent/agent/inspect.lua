@@ -1,6 +1,6 @@
 ---The requests that tell a host about the agent.
 local catalogue = require("hippodb_agent.agent.catalogue")
-local check = require("hippodb_agent.check")
+local check = require("hippodb_agent.lib.check")
 local json = require("hippodb_agent.core.json")
 
 local M = {}
@@ -36,7 +36,7 @@ function M.describe(runtime, args)
     model_was_chosen = not runtime.settings.model,
     model_error = model_error,
     data_dir = runtime.settings.data_dir,
-    memory = runtime.memory ~= nil,
+    memory = runtime.settings.memory,
     tools = tools,
     warnings = json.array(table.move(runtime.warnings, 1, #runtime.warnings, 1, {})),
   }
@@ -87,10 +87,10 @@ end
 ---@return hippo.Report
 function M.check(runtime)
   local report = { errors = json.array(), warnings = json.array(), notes = json.array() }
-  require("hippodb_agent.turn.prompt").template(runtime)
+  require("hippodb_agent.agent.turn.prompt").template(runtime)
   check_names(runtime, report)
   for _, name in ipairs(json.keys(runtime.role.backends or {})) do
-    local _, err = require("hippodb_agent.tools.backend").resolve(runtime, name)
+    local _, err = require("hippodb_agent.agent.backend").resolve(runtime, name)
     if err then table.insert(report.warnings, err.message) end
   end
   local model, err = runtime.model.describe()

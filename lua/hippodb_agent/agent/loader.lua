@@ -1,7 +1,7 @@
 ---Loads an agent's files: agent.lua, then tools/*.lua and hooks/*.lua in order of name.
 local define = require("hippodb_agent.agent.define")
-local errors = require("hippodb_agent.errors")
-local files = require("hippodb_agent.files")
+local errors = require("hippodb_agent.lib.errors")
+local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 
 local M = {}
@@ -15,6 +15,7 @@ local M = {}
 ---@field files table<string, integer|false> see `note`
 ---@field origins table<table, string> the file of each tool and hook
 ---@field run_file fun(path: string, ...): any runs another of the agent's Lua files
+---@field require fun(name: string): any
 
 ---Notes the fingerprint of a file before it is read, or false if it is absent, so that hot reload misses no edit.
 ---@param noted table<string, integer|false>
@@ -67,6 +68,7 @@ local function new_environment(loaded)
     return modules[name]
   end
 
+  loaded.require = environment.require
   return environment
 end
 

@@ -1,10 +1,13 @@
 ---An agent from the inside: its role, settings and tools, and the seams at which features join in.
 local catalogue = require("hippodb_agent.agent.catalogue")
-local check = require("hippodb_agent.check")
-local errors = require("hippodb_agent.errors")
-local files = require("hippodb_agent.files")
+local check = require("hippodb_agent.lib.check")
+local defer = require("hippodb_agent.lib.defer")
+local errors = require("hippodb_agent.lib.errors")
+local features = require("hippodb_agent.agent.features")
+local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
 local loader = require("hippodb_agent.agent.loader")
+local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
 
 local M = {}
@@ -12,34 +15,57 @@ local M = {}
 local CLOSE_TIMEOUT_MS = 5000
 local NONE = {}
 
-local PHASES = "start ready check open admit prepare before_round after_round finish finished event erase retire close"
+local PHASES = "start ready check open admit prepare before_round revise after_round "
+  .. "finish finished event erase retire close"
 local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
 
 ---The module that answers each of the core's requests, in a function of the request's name.
 local METHODS = {
-  chat = "turn.chat",
-  decide = "turn.approvals",
-  approvals = "turn.approvals",
-  call = "turn.host_call",
-  history = "turn.history",
-  conversations = "turn.history",
-  reset = "turn.history",
-  erase = "turn.history",
+  chat = "agent.turn.chat",
+  decide = "agent.turn.approvals",
+  approvals = "agent.turn.approvals",
+  call = "agent.turn.host_call",
+  history = "agent.turn.history",
+  conversations = "agent.turn.history",
+  reset = "agent.turn.history",
+  erase = "agent.turn.history",
   describe = "agent.inspect",
   check = "agent.inspect",
   find_tools = "agent.inspect",
 }
 
+---What `hippo.open` was given, with what only our own hosts set.
+---@class hippo.RuntimeOptions: hippo.OpenOptions
+---@field path? string
+---@field source? string
+---@field role? hippo.Role
+---@field dotenv? string the file to read in place of the folder's .env
+---@field isolated? boolean for a spec: no .env and no network
+---@field ephemeral? boolean nothing is stored
+---@field scripted_model? hippo.Model
+---@field backends? table<string, function> stand-ins, by name
+---@field subagent_depth? integer
+---@field extend? fun(runtime: hippo.Runtime) is set up ahead of the features
+
+---What an agent may reach, worked out from its options when it opens.
+---@class hippo.Mode
+---@field runs_turns boolean false when it is opened only to be inspected, as by `hippo check`
+---@field has_network boolean false in a spec
+---@field has_disk boolean whether memory and rules are stored
+---@field is_live boolean it runs turns and has the network; otherwise a missing key or server is only a warning
+
 ---@class hippo.Runtime: hippo.Server
 ---@field role hippo.Role complete, with `builtins` as a map
 ---@field settings hippo.Settings
 ---@field expand hippo.Expand fills in `${VAR}`
----@field options hippo.OpenOptions|table what the host gave to `open`
+---@field options hippo.RuntimeOptions
+---@field mode hippo.Mode
 ---@field host hippo.Host
 ---@field dir string
 ---@field is_folder boolean whether `dir` is the agent's own
 ---@field files table<string, integer|false> the fingerprints of the files that were read
 ---@field run_file fun(path: string): any runs a Lua file as one of the agent's; raises
+---@field require fun(name: string): any as the agent's own files have it
 ---@field hooks hippo.Hook[]
 ---@field catalogue hippo.Catalogue
 ---@field tools table<string, hippo.Tool> those in scope
@@ -52,8 +78,7 @@ local METHODS = {
 ---@field manifest? fun(turn: hippo.Turn): string gives `{manifest}`; may wait
 ---@field safety_rules? fun(): string? text that follows the safety header
 ---@field on_exchange? fun(backend: string, method: string, target: string, status: integer, body: string)
----@field memory? any
----@field seed? any
+---@field context_fields table<string, fun(turn: hippo.Turn, tool: hippo.Tool?): any> what features add to `ctx`
 ---@field phases table<string, function[]>
 ---@field steps table<string, function[]>
 ---@field private methods table<string, function>
@@ -61,7 +86,8 @@ local METHODS = {
 ---@field private tasks table<hippo.Task, boolean> true for those that closing waits for
 ---@field private starting? hippo.Task
 ---@field private warned table<string, true>
----@field [string] any features keep their own state here
+---@field private states table<table, table>
+---@field private is_set_up? boolean
 local Runtime = {}
 Runtime.__index = Runtime
 
@@ -78,14 +104,20 @@ end
 ---@param phase string
 ---@param fn function
 function Runtime:on(phase, fn)
+  if self.is_set_up then error("a phase can be joined only in a feature's setup", 2) end
   table.insert(self.phases[phase] or error(("there is no phase %q; there are: %s"):format(phase, PHASES), 2), fn)
 end
 
 ---@param stage string
 ---@param fn fun(call: hippo.Call, turn: hippo.Turn)
 function Runtime:step(stage, fn)
+  if self.is_set_up then error("a step can be added only in a feature's setup", 2) end
   table.insert(self.steps[stage] or error(("there is no stage %q; there are: %s"):format(stage, STAGES), 2), fn)
 end
+
+---A table that is private to `owner`, a feature or one of its modules, and lasts as long as this runtime.
+---@type fun(self: hippo.Runtime, owner: table): table
+Runtime.state = state_of
 
 ---@param phase string
 function Runtime:run(phase, ...)
@@ -171,7 +203,7 @@ end
 function Runtime:background(options, fn, ...)
   local job
   job = task.detach(function(...)
-    local _ <close> = setmetatable({}, { __close = function() self.tasks[job] = nil end })
+    local _ <close> = defer(function() self.tasks[job] = nil end)
     local ran, problem = pcall(fn, ...)
     if not ran then self.log:error("background work failed: %s", errors.from(problem).message) end
   end, ...)
@@ -246,14 +278,15 @@ function Runtime:handle(method, args, request)
   end
   if self.methods[method] then return self.methods[method](args, request) end
   if METHODS[method] then return require("hippodb_agent." .. METHODS[method])[method](self, args, request) end
-  local hint = method:find("^memory") and not self.memory and "; MEMORY is off" or check.suggest(method, METHODS)
+  local hint = method:find("^memory") and not self.settings.memory and "; MEMORY is off"
+    or check.suggest(method, METHODS)
   return nil, errors.new("not_found", ("this agent has no request %q%s"):format(method, hint))
 end
 
 ---@param runtime hippo.Runtime
 local function open_files(runtime)
   local settings, name = runtime.settings, runtime.role.name
-  runtime.log = runtime:own(require("hippodb_agent.log").open(settings, name))
+  runtime.log = runtime:own(require("hippodb_agent.lib.log").open(settings, name))
   local pieces = {}
   runtime.host:on_warning(function(piece, more)
     pieces[#pieces + 1] = piece
@@ -275,7 +308,7 @@ local function add_own_tools(runtime, loaded)
       local hint = check.suggest(tool.backend, runtime.role.backends or NONE)
       errors.raise("invalid", "%s: tool %q: there is no backend %q%s", origin, tool.name, tool.backend, hint)
     end
-    local unenforced = require("hippodb_agent.schema").unenforced(tool.parameters)
+    local unenforced = require("hippodb_agent.lib.schema").unenforced(tool.parameters)
     if #unenforced > 0 then
       runtime:warn("%s: tool %q: not enforced in its parameters: %s", origin, tool.name, table.concat(unenforced, ", "))
     end
@@ -289,25 +322,47 @@ end
 ---@param runtime hippo.Runtime
 ---@param loaded hippo.Loaded
 ---@param warnings string[]
-local function set_up(runtime, loaded, warnings)
+---@param standard hippo.Feature[]
+local function set_up(runtime, loaded, warnings, standard)
   open_files(runtime)
   for _, warning in ipairs(warnings) do
     runtime:warn("%s", warning)
   end
   add_own_tools(runtime, loaded)
-  require("hippodb_agent.turn.pipeline").setup(runtime)
-  runtime:on("erase", function(_, what) require("hippodb_agent.turn.history").erase_from_journal(runtime, what) end)
+  require("hippodb_agent.agent.turn.pipeline").setup(runtime)
+  runtime:on(
+    "erase",
+    function(_, what) require("hippodb_agent.agent.turn.history").erase_from_journal(runtime, what) end
+  )
   if runtime.options.extend then runtime.options.extend(runtime) end
-  for _, module in ipairs(require("hippodb_agent.agent.features")(runtime)) do
-    require("hippodb_agent." .. module).setup(runtime)
+  for _, feature in ipairs(features.choose(runtime, standard)) do
+    feature.setup(runtime)
   end
+  runtime.is_set_up = true ---@diagnostic disable-line: invisible
   runtime.host:limit_queues(runtime.settings.max_queued_turns)
 end
 
----@param options hippo.OpenOptions|table with `path`, `source` or `role`
+---@param options hippo.RuntimeOptions
+---@param settings hippo.Settings loses what the mode rules out
+---@return hippo.Mode
+local function resolve_mode(options, settings)
+  local mode = { runs_turns = not options.offline, has_network = not options.isolated }
+  mode.has_disk, mode.is_live = mode.runs_turns and not options.ephemeral, mode.runs_turns and mode.has_network
+  if not mode.runs_turns then
+    settings.logs, settings.journal = false, false
+  end
+  -- A test reaches a memory server only if it names one itself.
+  if not (mode.has_network and mode.has_disk or (options.settings or NONE).hippodb_url) then
+    settings.hippodb_url = nil
+  end
+  return mode
+end
+
+---@param options hippo.RuntimeOptions with `path`, `source` or `role`
 ---@param host hippo.Host
+---@param standard hippo.Feature[]
 ---@return hippo.Runtime
-function M.open(options, host)
+function M.open(options, host, standard)
   local loaded = loader.load(options)
   local dotenv = options.dotenv or files.join(loaded.dir, ".env")
   if options.watch then
@@ -315,7 +370,7 @@ function M.open(options, host)
     loader.note(loaded.files, dotenv)
     loader.note(loaded.files, files.join(loaded.dir, type(seed) == "string" and seed or "seed.yaml"))
   end
-  local settings, expand, warnings = require("hippodb_agent.settings").load({
+  local settings, expand, warnings = require("hippodb_agent.agent.settings").load({
     dir = loaded.dir,
     options = options.settings,
     role = loaded.role.settings,
@@ -323,20 +378,19 @@ function M.open(options, host)
     dotenv = options.path ~= nil and not options.isolated and dotenv,
     variables = options.variables,
   })
-  if options.offline then
-    settings.logs, settings.journal, options.ephemeral = false, false, true
-  end
   local tools = catalogue.new(loaded.role)
   local runtime = setmetatable({
     role = loaded.role,
     settings = settings,
     expand = expand,
     options = options,
+    mode = resolve_mode(options, settings),
     host = host,
     dir = loaded.dir,
     is_folder = loaded.is_folder,
     files = loaded.files,
     run_file = loaded.run_file,
+    require = loaded.require,
     hooks = loaded.hooks,
     catalogue = tools,
     tools = tools.by_name,
@@ -346,10 +400,12 @@ function M.open(options, host)
     phases = lists_for(PHASES),
     steps = lists_for(STAGES),
     methods = {},
+    states = {},
+    context_fields = {},
     owned = {},
     tasks = {},
   }, Runtime)
-  local is_set_up, problem = pcall(set_up, runtime, loaded, warnings)
+  local is_set_up, problem = pcall(set_up, runtime, loaded, warnings, standard)
   if is_set_up then return runtime end
   runtime:release() -- the state may be the host's, which lives on
   error(problem, 0)

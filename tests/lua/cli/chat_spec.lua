@@ -161,7 +161,7 @@ describe("the other commands", function()
 
   it("explain themselves", function()
     assert.equal("hippo " .. hippo.version .. "\n", run({ "--version" }, {}).stdout)
-    for _, command in ipairs(require("hippodb_agent.cli").commands) do
+    for _, command in ipairs(require("hippodb_agent.hosts.cli").commands) do
       assert.matches("^Usage: hippo " .. command[1], run({ command[1], "--help" }, {}).stdout)
     end
     local result = run({ "chta" }, {})

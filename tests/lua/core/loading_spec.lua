@@ -88,21 +88,23 @@ describe("loading an agent", function()
     assert.equal(tonumber("700", 8), fs.stat(dir .. "/data").mode)
     assert.equal(tonumber("600", 8), fs.stat(dir .. "/data/journal/test.db").mode)
     assert.equal(tonumber("600", 8), fs.stat(dir .. "/data/logs/test.log").mode)
-    local log = assert(require("hippodb_agent.files").read(dir .. "/data/logs/test.log"))
+    local log = assert(require("hippodb_agent.lib.files").read(dir .. "/data/logs/test.log"))
     assert.matches("%[INFO %] turn=%x+%.1 CHAT TURN 1 END status=completed rounds=1", log)
     assert.not_matches("plum", log)
   end)
 
   it("rotates a log, and keeps each message on one line", function()
     local dir = folders.with({})
-    local log =
-      require("hippodb_agent.log").open({ logs = true, log_dir = dir, log_max_bytes = 100, log_backup_count = 2 }, "x")
+    local log = require("hippodb_agent.lib.log").open(
+      { logs = true, log_dir = dir, log_max_bytes = 100, log_backup_count = 2 },
+      "x"
+    )
     for n = 1, 10 do
       log:info("line %d\nforged", n)
     end
     log:close()
     assert.same({ "x.log", "x.log.1", "x.log.2" }, fs.list(dir))
-    assert.matches("line 10\\nforged\n$", require("hippodb_agent.files").read(dir .. "/x.log"))
+    assert.matches("line 10\\nforged\n$", require("hippodb_agent.lib.files").read(dir .. "/x.log"))
   end)
 end)
 

@@ -1,6 +1,6 @@
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
-local settings = require("hippodb_agent.settings")
+local settings = require("hippodb_agent.agent.settings")
 
 local function load(dotenv, sources)
   sources = sources or {}
@@ -48,7 +48,7 @@ end)
 describe("a setting", function()
   it("comes from the options, the environment, .env, the role or its default, in that order", function()
     local script = [[
-      local s = require("hippodb_agent.settings").load({ dir = arg[1], use_environment = true,
+      local s = require("hippodb_agent.agent.settings").load({ dir = arg[1], use_environment = true,
         options = { max_rounds = 1 },
         role = { max_rounds = 4, history_window = 4, log_backup_count = 4, watchdog_ms = 4 } })
       print(s.max_rounds, s.history_window, s.log_backup_count, s.watchdog_ms, s.max_queued_turns)]]
@@ -83,8 +83,8 @@ describe("a setting", function()
   it("exists for every name that the Python SDK has", function()
     local shared = os.getenv("HIPPO_SHARED")
     if not shared then return pending("needs the shared data") end
-    local reference = assert(require("hippodb_agent.files").read(shared .. "/reference/agent.md"))
-    local declared, count = require("hippodb_agent.settings.table").by_name, 0
+    local reference = assert(require("hippodb_agent.lib.files").read(shared .. "/reference/agent.md"))
+    local declared, count = require("hippodb_agent.agent.settings.table").by_name, 0
     for names in reference:match("## Settings(.-)## Role"):gmatch("\n| (`.-) |") do
       for name in names:gmatch("`([%u_]+)`") do
         assert.truthy(declared[name:lower()], name)

@@ -1,8 +1,8 @@
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
-local yaml = require("hippodb_agent.yaml")
+local yaml = require("hippodb_agent.lib.yaml")
 
 local function run(folder, ...)
   return assert(hippo.exec({ os.getenv("HIPPO"), ... }, { cwd = folder, timeout_ms = 120000 }))
@@ -123,13 +123,13 @@ describe("hippo create --yes", function()
     assert.same({ "b.lua", "up.lua" }, fs.list(folder .. "/a/tools"))
     assert_lints(folder)
 
-    local api = assert(require("hippodb_agent.openapi").read(folder .. "/api.json"))
+    local api = assert(require("hippodb_agent.features.openapi").read(folder .. "/api.json"))
     local read, written = api.operations[1], dofile(folder .. "/a/tools/up.lua")[1]
     assert.same({ read.description, read.parameters }, { written.description, written.parameters })
     assert.is_nil(files.read(folder .. "/a/tools/up.lua"):find("\u{202E}"))
     assert.equal(api.groups.up, yaml.decode(files.read(folder .. "/a/seed.yaml")).concepts[1].description)
     for _, variable in
-      ipairs(require("hippodb_agent.settings.dotenv").parse(files.read(folder .. "/a/.env.example"), ""))
+      ipairs(require("hippodb_agent.agent.settings.dotenv").parse(files.read(folder .. "/a/.env.example"), ""))
     do
       assert.equal("", variable.value)
     end

@@ -1,12 +1,12 @@
 local api_mock = require("support.api_mock")
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
-local interviews = require("hippodb_agent.creator.interview")
+local interviews = require("hippodb_agent.hosts.creator.interview")
 local json = require("hippodb_agent.core.json")
-local plans = require("hippodb_agent.creator.plan")
+local plans = require("hippodb_agent.hosts.creator.plan")
 local testing = require("hippodb_agent.testing")
-local yaml = require("hippodb_agent.yaml")
+local yaml = require("hippodb_agent.lib.yaml")
 
 local DOCUMENT = [[
 openapi: 3.0.3

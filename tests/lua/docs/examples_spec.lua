@@ -1,6 +1,6 @@
 -- Every Lua block in the manual compiles. One marked `run` is run, as is a `sh run` block, in a folder that holds the
 -- page's `file=PATH` blocks and a link to agents/.
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
@@ -65,10 +65,11 @@ describe("the manual", function()
   end
 
   it("has references that match the source", function()
-    local dir = folders.with({})
+    local written = { ["docs/cli.md"] = "", ["docs/settings.md"] = "", ["lua/meta/settings.lua"] = "" }
+    local dir = folders.with(written)
     assert.equal("", hippo.exec({ os.getenv("HIPPO"), "lua", "scripts/write-references.lua", dir }).stderr)
-    for _, name in ipairs({ "cli.md", "settings.md" }) do
-      assert(files.read(dir .. "/" .. name) == files.read("docs/" .. name), "run scripts/write-references.lua")
+    for name in pairs(written) do
+      assert(files.read(dir .. "/" .. name) == files.read(name), "run scripts/write-references.lua")
     end
   end)
 end)

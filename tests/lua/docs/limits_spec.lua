@@ -1,7 +1,7 @@
 -- docs/limits.md tells the truth: its settings have the defaults that it gives, and input past a limit is refused in
 -- words that name the limit.
 local agents = require("support.agents")
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
 local testing = require("hippodb_agent.testing")
@@ -62,7 +62,7 @@ local REFUSALS = {
   {
     "the nesting of YAML",
     "200",
-    function() return require("hippodb_agent.yaml").decode(("["):rep(1000) .. ("]"):rep(1000)) end,
+    function() return require("hippodb_agent.lib.yaml").decode(("["):rep(1000) .. ("]"):rep(1000)) end,
   },
   {
     "the nesting of a schema",

@@ -3,13 +3,13 @@ local json = require("hippodb_agent.core.json")
 
 local function gateway_with(changes, options)
   local settings = { gateway_hash_key = "k" }
-  for _, setting in ipairs(require("hippodb_agent.settings.declared.safety")) do
+  for _, setting in ipairs(require("hippodb_agent.agent.settings.declared.safety")) do
     settings[setting.name:lower()] = settings[setting.name:lower()] or setting.default
   end
   for name, value in pairs(changes or {}) do
     settings[name] = value
   end
-  return require("hippodb_agent.gateway").new(settings, options)
+  return require("hippodb_agent.features.gateway").new(settings, options)
 end
 
 local function mask(text, fields, frameworks, options)

@@ -1,6 +1,6 @@
 local hippo = require("hippodb_agent")
 local rig = require("support.memory")
-local script = require("hippodb_agent.testing.script")
+local script = require("hippodb_agent.hosts.testing.script")
 
 describe("an agent with an embedder", function()
   local sent, hangs, size

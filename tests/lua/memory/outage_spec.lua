@@ -64,7 +64,9 @@ describe("an agent on a memory server", function()
     say(agent, "And again")
     local outcomes = {}
     for outcome in
-      require("hippodb_agent.files").read(settings.data_dir .. "/logs/memory.log"):gmatch("PREPARE [^\n]* error=(%a+)")
+      require("hippodb_agent.lib.files")
+        .read(settings.data_dir .. "/logs/memory.log")
+        :gmatch("PREPARE [^\n]* error=(%a+)")
     do
       outcomes[#outcomes + 1] = outcome
     end
@@ -125,12 +127,12 @@ describe("an agent whose embedded memory is damaged", function()
     local settings = rig.on_disk()
     local path = ("%s/memory/%s.fabric"):format(
       settings.data_dir,
-      require("hippodb_agent.memory").user_fabric("shop", nil)
+      require("hippodb_agent.features.memory").user_fabric("shop", nil)
     )
     assert(require("hippodb_agent.core.fs").write_private(path, ("not a database "):rep(100)))
     local agent = rig.agent(settings)
     assert.matches("memory cannot be reached", select(2, say(agent, "Hello")).messages[1].context)
     agent:close()
-    assert.equal(("not a database "):rep(100), require("hippodb_agent.files").read(path))
+    assert.equal(("not a database "):rep(100), require("hippodb_agent.lib.files").read(path))
   end)
 end)

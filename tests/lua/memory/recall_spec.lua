@@ -292,7 +292,7 @@ describe("the conversation log", function()
     require("support.processes").wait_until(function() return held == 1 end)
     hippo.spawn(function() release:notify() end)
     agent:close()
-    local own = store:fabric(require("hippodb_agent.memory").user_fabric("shop", nil))
+    local own = store:fabric(require("hippodb_agent.features.memory").user_fabric("shop", nil))
     assert.equal("last words", own:conversations().conversations[1].request)
   end)
 
@@ -338,7 +338,7 @@ describe("memory.log", function()
     agent.steps[1] = remember("locker", "code", "plum-41")
     say(agent, "I am pat@example.com and my locker code is plum-41", { user = "ann" })
     agent:close()
-    return assert(require("hippodb_agent.files").read(settings.data_dir .. "/logs/memory.log"))
+    return assert(require("hippodb_agent.lib.files").read(settings.data_dir .. "/logs/memory.log"))
   end
 
   it("has a line for each call, with its turn and counts and no content", function()

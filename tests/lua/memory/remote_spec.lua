@@ -230,7 +230,7 @@ describe("the remote memory client", function()
 
   it("fails each retired call at once, without a request", function()
     local count = 0
-    for name in pairs(require("hippodb_agent.memory.retired")) do
+    for name in pairs(require("hippodb_agent.features.memory.retired")) do
       local reply, err = client[name](client)
       assert.same({ nil, "capability_removed" }, { reply, err.code })
       assert.matches(name, err.message)

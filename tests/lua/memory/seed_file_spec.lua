@@ -1,7 +1,7 @@
-local dates = require("hippodb_agent.memory.dates")
+local dates = require("hippodb_agent.features.memory.dates")
 local json = require("hippodb_agent.core.json")
-local plans = require("hippodb_agent.memory.seed.plan")
-local seeds = require("hippodb_agent.memory.seed")
+local plans = require("hippodb_agent.features.memory.seed.plan")
+local seeds = require("hippodb_agent.features.memory.seed")
 
 local WHOLE = [[
 concepts:

@@ -1,6 +1,6 @@
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
-local key_file = require("hippodb_agent.memory.server.key_file")
+local key_file = require("hippodb_agent.hosts.memory_server.key_file")
 local rig = require("support.memory")
 
 describe("the memory server", function()
@@ -56,7 +56,7 @@ describe("the memory server", function()
     end)
 
     it("will not listen beyond loopback", function()
-      local server, err = require("hippodb_agent.memory.server").listen({ store = {}, host = "0.0.0.0" })
+      local server, err = require("hippodb_agent.hosts.memory_server").listen({ store = {}, host = "0.0.0.0" })
       assert.same({ nil, "config" }, { server, err.code })
     end)
   end)

@@ -1,8 +1,8 @@
 -- The JetStream journal is held to the SQLite one, call by call.
 local hippo = require("hippodb_agent")
-local journals = require("hippodb_agent.network.workers.journal")
+local journals = require("hippodb_agent.features.network.cluster.journal")
 local nats = require("support.nats")
-local queues = require("hippodb_agent.network.workers.queue")
+local queues = require("hippodb_agent.features.network.cluster.queue")
 
 local function open(url)
   local queue = assert(queues.connect({ address = nats.address(url), queue = "spec" }, { name = "test", warn = error }))

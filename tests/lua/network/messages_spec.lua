@@ -1,7 +1,7 @@
 local hippo = require("hippodb_agent")
 local nats = require("support.nats")
 local network = require("support.network")
-local protocol = require("hippodb_agent.network.protocol")
+local protocol = require("hippodb_agent.features.network.protocol")
 local time = require("hippodb_agent.core.time")
 local wait_until = require("support.processes").wait_until
 

@@ -1,4 +1,4 @@
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
 local nats = require("support.nats")

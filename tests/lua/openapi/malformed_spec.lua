@@ -1,10 +1,10 @@
 -- Puts a wrong value at each place of a document in turn. Whatever comes of it must be a message or a sound tool.
 local json = require("hippodb_agent.core.json")
-local openapi = require("hippodb_agent.openapi")
-local plans = require("hippodb_agent.creator.plan")
-local project = require("hippodb_agent.creator.project")
+local openapi = require("hippodb_agent.features.openapi")
+local plans = require("hippodb_agent.hosts.creator.plan")
+local project = require("hippodb_agent.hosts.creator.project")
 local schema = require("hippodb_agent.schema")
-local yaml = require("hippodb_agent.yaml")
+local yaml = require("hippodb_agent.lib.yaml")
 
 local DOCUMENTS = {
   [[

@@ -1,8 +1,8 @@
-local encoding = require("hippodb_agent.tools.encoding")
+local encoding = require("hippodb_agent.lib.encoding")
 local folders = require("support.folders")
 local json = require("hippodb_agent.core.json")
-local openapi = require("hippodb_agent.openapi")
-local operations = require("hippodb_agent.openapi.operation")
+local openapi = require("hippodb_agent.features.openapi")
+local operations = require("hippodb_agent.features.openapi.operation")
 local schema = require("hippodb_agent.schema")
 
 local function read(text, others, options)

@@ -1,12 +1,12 @@
 -- Eight published documents. What a request must look like is read from each document here, apart from the reader.
 local api_mock = require("support.api_mock")
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
-local openapi = require("hippodb_agent.openapi")
-local sample = require("hippodb_agent.creator.sample")
-local uri = require("hippodb_agent.schema.uri")
-local yaml = require("hippodb_agent.yaml")
+local openapi = require("hippodb_agent.features.openapi")
+local sample = require("hippodb_agent.hosts.creator.sample")
+local uri = require("hippodb_agent.lib.schema.uri")
+local yaml = require("hippodb_agent.lib.yaml")
 
 local json, shared = hippo.json, os.getenv("HIPPO_SHARED")
 if not shared then return pending("real OpenAPI documents need HIPPO_SHARED") end

@@ -1,4 +1,4 @@
-local catalog = require("hippodb_agent.providers.catalog")
+local catalog = require("hippodb_agent.features.providers.catalog")
 local hippo = require("hippodb_agent")
 local models = require("support.models")
 local provider = require("support.provider")

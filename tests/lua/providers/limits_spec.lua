@@ -69,7 +69,7 @@ describe("a budget", function()
   end
 
   it("tells a tool what is left, by the tighter of the turn's and the conversation's", function()
-    local left = require("hippodb_agent.providers.budget").left
+    local left = require("hippodb_agent.features.providers.budget").left
     local tool = models.tool("a", nil, { run = function(_, _, call) return { left(call.turn) } end })
     local rig <close> = models.rig(
       { "Hi", calling(), "Done" },

@@ -1,8 +1,8 @@
 -- Recorded traffic from $HIPPO_SHARED/data/llm-wire. Each body is decoded whole, a byte at a time, and cut in two at
 -- a hundred places; or at every byte, with HIPPO_WRAPPER="env HIPPO_EVERY_BYTE=1" scripts/spec.
-local catalog = require("hippodb_agent.providers.catalog")
-local endpoint = require("hippodb_agent.providers.endpoint")
-local failures = require("hippodb_agent.providers.failures")
+local catalog = require("hippodb_agent.features.providers.catalog")
+local endpoint = require("hippodb_agent.features.providers.endpoint")
+local failures = require("hippodb_agent.features.providers.failures")
 local json = require("hippodb_agent.core.json")
 local llm = require("hippodb_agent.core.llm")
 local requests = require("support.provider_requests")

@@ -1,9 +1,9 @@
-local embeddings = require("hippodb_agent.providers.embeddings")
+local embeddings = require("hippodb_agent.features.providers.embeddings")
 local hippo = require("hippodb_agent")
 local models = require("support.models")
 local provider = require("support.provider")
-local schemas = require("hippodb_agent.providers.schemas")
-local transcript = require("hippodb_agent.providers.transcript")
+local schemas = require("hippodb_agent.features.providers.schemas")
+local transcript = require("hippodb_agent.features.providers.transcript")
 
 describe("tool schemas", function()
   local awkward = {
@@ -50,9 +50,9 @@ describe("tool schemas", function()
 
   it("leave out, and name, a tool whose parameters are not an object", function()
     local server <close> = provider.start({ "Hi" })
-    local settings = require("hippodb_agent.settings").load({ options = server:settings(), use_dotenv = false })
+    local settings = require("hippodb_agent.agent.settings").load({ options = server:settings(), use_dotenv = false })
     local warnings = {}
-    local client = require("hippodb_agent.providers.client").new(
+    local client = require("hippodb_agent.features.providers.client").new(
       settings,
       function(text) table.insert(warnings, text) end
     )
@@ -260,7 +260,7 @@ end)
 
 describe("embeddings", function()
   local function embedder(server, model)
-    return embeddings.new(require("hippodb_agent.settings").load({
+    return embeddings.new(require("hippodb_agent.agent.settings").load({
       use_dotenv = false,
       options = server:settings(
         "openai/x",

@@ -8,7 +8,7 @@ local AGENT = [[return { name = "busy", tools = {
 
 local function resident_kib()
   collectgarbage()
-  return tonumber(require("hippodb_agent.files").read("/proc/self/status"):match("VmRSS:%s*(%d+)"))
+  return tonumber(require("hippodb_agent.lib.files").read("/proc/self/status"):match("VmRSS:%s*(%d+)"))
 end
 
 describe("a thousand reloads under load", function()

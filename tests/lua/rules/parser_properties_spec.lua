@@ -43,7 +43,7 @@ describe("any input", function()
     end
     for i, name in ipairs({ "gate", "pre", "post" }) do
       seeds[i] = "["
-        .. require("hippodb_agent.files").read("tests/fuzz/seeds/rule_spec/" .. name):gsub("\n", ",", 1)
+        .. require("hippodb_agent.lib.files").read("tests/fuzz/seeds/rule_spec/" .. name):gsub("\n", ",", 1)
         .. "]"
       for _, place in ipairs(gather(json.decode(seeds[i]), {})) do
         values[#values + 1] = place[1][place[2]]

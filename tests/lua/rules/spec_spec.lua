@@ -1,5 +1,5 @@
 local json = require("hippodb_agent.core.json")
-local spec = require("hippodb_agent.rules.spec")
+local spec = require("hippodb_agent.features.rules.spec")
 
 local function rule(phase, condition, action)
   return spec.compile({ id = "r", trigger = { tool = "t", phase = phase }, condition = condition, action = action })

@@ -1,4 +1,4 @@
-local access = require("hippodb_agent.serve.access")
+local access = require("hippodb_agent.hosts.serve.access")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
 local serving = require("support.serving")
@@ -69,7 +69,7 @@ describe("who is calling", function()
 
   it("wants a key for all but health and the console's files, once there are keys", function()
     local rig <close> = with_keys({})
-    for _, route in ipairs(require("hippodb_agent.serve.routes")) do
+    for _, route in ipairs(require("hippodb_agent.hosts.serve.routes")) do
       local path = route[2]:gsub("{file}", "app.js"):gsub("{agent}", "shop"):gsub("%b{}", "x")
       local is_open = path == "/" or path == "/health" or path == "/openapi.yaml" or path == "/console/app.js"
       assert.equal(is_open and 200 or 401, rig:fetch(route[1], path, nil, { key = "wrong" }).status, path)
@@ -170,8 +170,8 @@ describe("who is calling", function()
   it("will not start within reach of others without a key, or with a weak one", function()
     local function problem(options, host)
       options.data_dir = folders.with()
-      local settings = require("hippodb_agent.settings").load({ options = options, use_dotenv = false })
-      local address = require("hippodb_agent.serve.daemon").parse_listen(host .. ":80")
+      local settings = require("hippodb_agent.agent.settings").load({ options = options, use_dotenv = false })
+      local address = require("hippodb_agent.hosts.daemon").parse_listen(host .. ":80")
       return tostring(select(2, pcall(access.new, settings, address)))
     end
     assert.matches("on 0.0.0.0, so it needs a key", problem({}, "0.0.0.0"))

@@ -168,14 +168,14 @@ describe("chatting over HTTP", function()
 
   it("describes in OpenAPI exactly the routes that it has, and answers as described", function()
     local rig <close> = serving.start({ model = { "Hello" } })
-    local document = assert(require("hippodb_agent.yaml").decode(rig:fetch("GET", "/openapi.yaml").body))
+    local document = assert(require("hippodb_agent.lib.yaml").decode(rig:fetch("GET", "/openapi.yaml").body))
     local described, routed = {}, {}
     for path, item in pairs(document.paths) do
       for method in pairs(item) do
         described[method:upper() .. " " .. path] = method ~= "parameters" or nil
       end
     end
-    for _, route in ipairs(require("hippodb_agent.serve.routes")) do
+    for _, route in ipairs(require("hippodb_agent.hosts.serve.routes")) do
       routed[route[1] .. " " .. route[2]] = route[2]:find("^/[avmh]") and true
     end
     assert.same(routed, described)

@@ -91,7 +91,7 @@ describe("the HTTP server", function()
     end)
     assert(hippo.http({ url = url .. "/during", stream = true })):close()
     local caller = hippo.spawn(hippo.http, url)
-    local wait_until = require("hippodb_agent.serve.daemon").wait_until
+    local wait_until = require("hippodb_agent.hosts.daemon").wait_until
     assert.is_true(wait_until(function() return left == 1 and select(2, server:load()) == 1 end, 5000))
     caller:cancel()
     assert.is_true(wait_until(function() return left == 2 and server:load() == 0 end, 5000))

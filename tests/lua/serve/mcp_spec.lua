@@ -1,6 +1,6 @@
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
-local protocol = require("hippodb_agent.mcp.protocol")
+local protocol = require("hippodb_agent.features.mcp.protocol")
 local serving = require("support.serving")
 local wait_until = require("support.processes").wait_until
 

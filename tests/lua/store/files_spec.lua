@@ -1,4 +1,4 @@
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 local store = require("support.store")

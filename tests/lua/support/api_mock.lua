@@ -1,5 +1,5 @@
 -- A server on the loopback that keeps the requests it gets, and agents that talk to it.
-local script = require("hippodb_agent.testing.script")
+local script = require("hippodb_agent.hosts.testing.script")
 
 local M = {}
 

@@ -1,5 +1,5 @@
 -- Temporary folders with files in them.
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
 

@@ -1,7 +1,7 @@
 -- An MCP server for testing the client: over HTTP in this process, or over stdio as a child.
 local hippo = require("hippodb_agent")
 local json = hippo.json
-local protocol = require("hippodb_agent.mcp.protocol")
+local protocol = require("hippodb_agent.features.mcp.protocol")
 
 local Mock = {}
 Mock.__index = Mock

@@ -23,7 +23,7 @@ end
 function M.serve(options)
   options = options or {}
   options.store = options.store or M.own(assert(hippo.memory({})))
-  return M.own(assert(require("hippodb_agent.memory.server").listen(options))), options.store
+  return M.own(assert(require("hippodb_agent.hosts.memory_server").listen(options))), options.store
 end
 
 -- Steps pushed to `agent.steps` are played in order; with none left the model says "Noted."
@@ -82,7 +82,7 @@ function M.files_holding(folder, text)
       local inner = M.files_holding(path, text)
       table.move(inner, 1, #inner, #found + 1, found)
     else
-      local bytes, err = require("hippodb_agent.files").read(path)
+      local bytes, err = require("hippodb_agent.lib.files").read(path)
       if err and err.code == "not_found" then return M.files_holding(folder, text) end
       if assert(bytes, err):find(text, 1, true) then found[#found + 1] = path end
     end

@@ -1,7 +1,7 @@
 -- Real NATS servers on loopback, which can be killed, paused and started again.
-local Client = require("hippodb_agent.network.client")
-local address = require("hippodb_agent.network.address")
-local files = require("hippodb_agent.files")
+local Client = require("hippodb_agent.features.network.client")
+local address = require("hippodb_agent.features.network.address")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")

@@ -18,7 +18,7 @@ end
 
 function Rig:serve()
   local options = self.options
-  self.server = assert(require("hippodb_agent.network.server").open({
+  self.server = assert(require("hippodb_agent.hosts.network_server").open({
     address = nats.address(self:url("services")),
     port = self.port,
     grants = options.grants,
@@ -51,7 +51,7 @@ function Rig:agent(hostname, options)
   for name, value in pairs(options or {}) do
     role[name] = value
   end
-  local model, asks = require("hippodb_agent.testing.script").new(role.model or {})
+  local model, asks = require("hippodb_agent.hosts.testing.script").new(role.model or {})
   local settings = self:settings(hostname, role.settings)
   role.model, role.settings = nil, nil
   local agent = require("hippodb_agent.agent.handle").open_here(

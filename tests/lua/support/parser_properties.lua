@@ -1,8 +1,8 @@
 -- What must hold for any input to the parsers written in Lua. The fuzz targets and the property specs share it.
 -- Each function raises if it does not hold, and otherwise says whether the input was accepted.
-local dotenv = require("hippodb_agent.settings.dotenv")
+local dotenv = require("hippodb_agent.agent.settings.dotenv")
 local json = require("hippodb_agent.core.json")
-local specs = require("hippodb_agent.rules.spec")
+local specs = require("hippodb_agent.features.rules.spec")
 
 local M = {}
 

@@ -1,5 +1,5 @@
 -- Scores recall@10 on a folder of turns.jsonl and queries.jsonl, through `hippo memory import` and `think`.
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 

@@ -1,6 +1,6 @@
 -- A server in this process, with a scripted model, and a client for it.
 local hippo = require("hippodb_agent")
-local serve = require("hippodb_agent.serve")
+local serve = require("hippodb_agent.hosts.serve")
 local sse = require("hippodb_agent.core.sse")
 local testing = require("hippodb_agent.testing")
 
@@ -30,7 +30,7 @@ function M.start(options)
   end
   rig.app = serve.open({
     agents = openers,
-    settings = require("hippodb_agent.settings").load({ options = given, use_dotenv = false }),
+    settings = require("hippodb_agent.agent.settings").load({ options = given, use_dotenv = false }),
     address = { host = "127.0.0.1", port = 0, loopback = true },
     log = function(line) table.insert(rig.logged, line) end,
   })

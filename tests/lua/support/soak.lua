@@ -9,7 +9,7 @@ local M = {}
 local AT_ONCE, USERS, RELOAD_EVERY = 25, 20, 500
 
 local function sample(turns)
-  local status = assert(require("hippodb_agent.files").read("/proc/self/status"))
+  local status = assert(require("hippodb_agent.lib.files").read("/proc/self/status"))
   local sockets, others = 0, 0
   for _, fd in ipairs(assert(fs.list("/proc/self/fd"))) do
     local info = fs.stat("/proc/self/fd/" .. fd)

@@ -1,5 +1,5 @@
 -- What the specs of the embedded store share.
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 local time = require("hippodb_agent.core.time")

@@ -1,10 +1,10 @@
 local api_mock = require("support.api_mock")
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 local provider = require("support.provider")
-local scenarios = require("hippodb_agent.testing.scenarios")
+local scenarios = require("hippodb_agent.hosts.testing.scenarios")
 
 local AGENT = [[
 return hippo.agent({

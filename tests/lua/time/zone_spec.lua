@@ -1,5 +1,5 @@
 local hippo = require("hippodb_agent")
-local time = require("hippodb_agent.time")
+local time = require("hippodb_agent.lib.time")
 
 local function shown(instant, name) return time.format(time.parse(instant), assert(time.zone(name))) end
 

@@ -120,7 +120,7 @@ workflows: [{ name: honey day, chain: [w03, w04] }]
 
   it("adds what embeddings find, and does without them when they fail", function()
     local is_down = false
-    local model = require("hippodb_agent.testing.script").new({})
+    local model = require("hippodb_agent.hosts.testing.script").new({})
     function model.embed(texts)
       if is_down then return nil, "down" end
       local vectors = {}
@@ -271,7 +271,7 @@ describe("the tools in the fabric", function()
 
   it("reach a memory server; with that down, discovery works all the same", function()
     local store <close> = assert(hippo.memory({}))
-    local server = assert(require("hippodb_agent.memory.server").listen({ store = store }))
+    local server = assert(require("hippodb_agent.hosts.memory_server").listen({ store = store }))
     local agent <close> = testing.open(role({}), { hippodb_url = server.url })
     assert.equal(40, #agent:request("tool_index").learned)
     assert.equal("Handles widget07", store:fabric("many"):inspect("w07").description)
@@ -285,11 +285,10 @@ describe("the tools in the fabric", function()
     store:learn("pay_later", { type = "DOMAIN" })
     store.is_remote = true
     function store.batch() return nil, { code = "unsupported" } end
-    local mirror = require("hippodb_agent.tools.discovery.mirror").new({
-      memory = { shared = store },
+    local mirror = require("hippodb_agent.features.discovery.mirror").new({
       log = { info = function() end },
       background = function(_, _, ...) return hippo.spawn(...) end,
-    })
+    }, store)
     mirror:update({ tool("a_b", ""), tool("pay", ""), tool("x_a_b", "") })
     local report = mirror:wait()
     assert.same({ { "a_b", "x_a_b" }, { pay = "pay_later" } }, { report.learned, report.conflicts })

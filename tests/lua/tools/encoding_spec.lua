@@ -1,4 +1,4 @@
-local encoding = require("hippodb_agent.tools.encoding")
+local encoding = require("hippodb_agent.lib.encoding")
 local json = require("hippodb_agent.core.json")
 
 local function problem(template, parts)

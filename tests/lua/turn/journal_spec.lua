@@ -1,5 +1,5 @@
 local agents = require("support.agents")
-local files = require("hippodb_agent.files")
+local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
 

@@ -1,5 +1,5 @@
 local json = require("hippodb_agent.core.json")
-local yaml = require("hippodb_agent.yaml")
+local yaml = require("hippodb_agent.lib.yaml")
 
 local function as_json(text, options)
   local value, problem = yaml.decode(text, options)

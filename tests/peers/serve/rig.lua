@@ -60,7 +60,7 @@ local collector = assert(http.listen({
 local agent = scratch .. "/shop"
 assert(hippo.exec({ "cp", "-r", "agents/shop", agent }).ok)
 assert(hippo.exec({ "rm", "-rf", agent .. "/.hippo", agent .. "/.env" }).ok)
-local role = assert(require("hippodb_agent.files").read(agent .. "/agent.lua"))
+local role = assert(require("hippodb_agent.lib.files").read(agent .. "/agent.lua"))
 assert(fs.write_private(agent .. "/agent.lua", (role:gsub("always_on_tools =", 'expose = { "order_" },\n  %0'))))
 local settings = "MODEL=openai/gpt-5-mini\nLLM_API_KEY=test-key\nLLM_BASE_URL=%s\nOTEL_EXPORTER_OTLP_ENDPOINT=%s\n"
 assert(fs.write_private(agent .. "/.env", settings:format(model.url, collector.url) .. "OTEL_BSP_SCHEDULE_DELAY=50\n"))

@@ -1,0 +1,300 @@
+---ctx.api: a client for one backend, which adds that backend's credentials and nobody else's.
+local backoff = require("hippodb_agent.lib.backoff")
+local check = require("hippodb_agent.lib.check")
+local encoding = require("hippodb_agent.lib.encoding")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local task = require("hippodb_agent.core.task")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local DEFAULT_TIMEOUT_MS = 30000
+local ATTEMPTS, FIRST_RETRY_MS, LAST_RETRY_MS = 3, 200, 400
+local QUOTED_BYTES = 2000
+local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
+
+---Strings may hold `${VAR}`. A token, header or query value that comes out empty is not sent.
+---@class hippo.BackendOptions
+---@field url? string
+---@field handler? fun(request: hippo.BackendRequest): any, integer? answers in process when `url` is absent or empty
+---@field bearer? string
+---@field basic? { user: string, password: string }
+---@field headers? table<string, string>
+---@field query? table<string, string> added to every request
+---@field timeout_ms? integer
+---@field openapi? string|table
+
+---@class hippo.BackendRequest
+---@field method string
+---@field path string with its values filled in
+---@field target string the path and the query string
+---@field query table
+---@field headers table<string, string>
+---@field body? string
+---@field json? any
+
+---@class hippo.BackendCall: hippo.RequestParts
+---@field timeout_ms? integer
+---@field raw? boolean give `{ status, ok, headers, body }` whatever the status
+
+local CALL_FIELDS = {
+  path = "table?",
+  query = "table?",
+  headers = "table?",
+  cookies = "table?",
+  json = "any?",
+  form = "table?",
+  multipart = "table?",
+  body = "string|table?",
+  content_type = "string?",
+  styles = "table?",
+  timeout_ms = "integer?",
+  raw = "boolean?",
+}
+
+---@class hippo.ResolvedBackend
+---@field url? string
+---@field handler? function
+---@field headers table<string, string>
+---@field query string
+---@field secrets string[] each in the forms in which an answer may quote it
+---@field timeout_ms integer
+
+---@param options hippo.BackendOptions
+---@param expand fun(template: any): string
+---@return hippo.ResolvedBackend
+local function fill(options, expand)
+  local backend = { headers = {}, secrets = {}, timeout_ms = options.timeout_ms or DEFAULT_TIMEOUT_MS }
+  local function secret(template)
+    local value = expand(template)
+    if #value >= 6 then
+      local quoted = json.encode(value):sub(2, -2)
+      for _, form in ipairs({ value, encoding.escape(value), quoted, (quoted:gsub("/", "\\/")) }) do
+        if form ~= backend.secrets[#backend.secrets] then table.insert(backend.secrets, form) end
+      end
+    end
+    return value
+  end
+  -- Values that come from a variable are taken to be credentials.
+  local function value_of(template) return (tostring(template):find("${", 1, true) and secret or expand)(template) end
+  local url = expand(options.url or "")
+  if url == "" and options.handler then
+    backend.handler, backend.query = options.handler, ""
+    return backend
+  end
+  if not url:find("^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]") or url:find("[?#%s]") then
+    errors.raise("config", "url: expected one such as https://host/path, with no query")
+  end
+  backend.url = url:gsub("/+$", "")
+  for name, template in pairs(options.headers or {}) do
+    local value = value_of(template)
+    backend.headers[name:lower()] = value ~= "" and value or nil
+  end
+  local token = options.bearer and secret(options.bearer) or ""
+  if token ~= "" then backend.headers.authorization = "Bearer " .. token end
+  if options.basic then
+    local user, password = options.basic.user or options.basic[1], options.basic.password or options.basic[2]
+    local pair = expand(user or "") .. ":" .. secret(password or "")
+    backend.headers.authorization = "Basic " .. secret(require("hippodb_agent.core.crypto").base64(pair))
+  end
+  local query = {}
+  for _, name in ipairs(json.keys(options.query or {})) do
+    local value = value_of(options.query[name])
+    if value ~= "" then query[#query + 1] = encoding.escape(name) .. "=" .. encoding.escape(value) end
+  end
+  backend.query = table.concat(query, "&")
+  return backend
+end
+
+---A backend with its variables filled in. One that is unset is an error here, not when the agent loads.
+---@param runtime hippo.Runtime
+---@param name string
+---@return hippo.ResolvedBackend?, hippo.Error?
+function M.resolve(runtime, name)
+  local resolved = runtime:state(M)
+  if resolved[name] then return resolved[name] end
+  local options, stand_in = runtime.role.backends[name], (runtime.options.backends or {})[name]
+  if type(options) == "string" then options = { url = options } end
+  if not runtime.mode.has_network then
+    options = { handler = stand_in or options.handler }
+    if not options.handler then
+      return nil, errors.new("config", ("the backend %q has no stand-in; give one in `backends`"):format(name))
+    end
+  end
+  local ran, backend = pcall(fill, options, function(template) return (assert(runtime.expand(tostring(template)))) end)
+  if not ran then
+    return nil, errors.new("config", ("the backend %q: %s"):format(name, errors.from(backend).message))
+  end
+  resolved[name] = backend
+  return backend
+end
+
+---@class hippo.Backend
+---@field package runtime hippo.Runtime
+---@field package name string
+---@field package repeatable boolean the tool has declared that a repeat does no harm
+local Backend = {}
+Backend.__index = Backend
+
+---Answers as a server would. The handler returns a body and a status, or `nil, message, status` for a failure.
+---@param handler function
+---@param request hippo.BackendRequest
+---@return table response
+local function ask_handler(handler, request)
+  local body, status, failure_status = handler(request)
+  if body == nil and status ~= nil and type(status) ~= "number" then
+    body, status = errors.from(status).message, failure_status or type(status) == "table" and status.status or 400
+  end
+  status = status or body == nil and 204 or 200
+  local is_text = type(body) == "string"
+  return {
+    status = status,
+    ok = status // 100 == 2,
+    headers = { ["content-type"] = is_text and "text/plain" or "application/json" },
+    body = is_text and body or body == nil and "" or json.encode(body),
+  }
+end
+
+---Only a request that never left, or that is safe to repeat, is sent again.
+---@param request hippo.HttpOptions
+---@return hippo.HttpResponse?, hippo.Error?
+local function send(request)
+  for attempt = 1, math.huge do
+    local response, err = require("hippodb_agent.http.client")(request)
+    local may_retry = err and err.code == "connection" and (request.repeatable or not err.sent)
+    if not may_retry or attempt == ATTEMPTS then return response, err end
+    task.sleep(backoff.delay(attempt, FIRST_RETRY_MS, LAST_RETRY_MS))
+  end
+end
+
+---@param backend hippo.ResolvedBackend
+---@param message string
+---@return string
+local function without_secrets(backend, message)
+  for _, secret in ipairs(backend.secrets) do
+    if message:find(secret, 1, true) then message = message:gsub(secret:gsub("%W", "%%%0"), "***") end
+  end
+  return message
+end
+
+---@param name string
+---@param response table
+---@return any value, hippo.Error? err
+local function read(name, response)
+  local body = response.body
+  if not response.ok then
+    local message = ("The backend %s answered HTTP %d: %s"):format(
+      name,
+      response.status,
+      text.cut(text.trim(body), QUOTED_BYTES)
+    )
+    return nil, errors.new("http", message, { status = response.status, body = body })
+  end
+  if not body:find("%S") then return { ok = true, status = response.status } end
+  local is_json = (response.headers["content-type"] or ""):find("json") or body:find("^%s*[%[{]")
+  local value = is_json and json.decode((body:gsub("^\239\187\191", "")))
+  if is_json and value ~= nil then return value end
+  return body
+end
+
+---Gives the decoded body, or `nil, err` with the backend's own words, ready to return from a tool.
+---@param method string
+---@param path string such as "/orders/{id}"
+---@param options? hippo.BackendCall
+---@return any value, hippo.Error? err
+function Backend:request(method, path, options)
+  check.type("method", method, "string")
+  check.type("path", path, "string")
+  options = options or {}
+  check.fields("ctx.api", options, CALL_FIELDS)
+  local backend, err = M.resolve(self.runtime, self.name)
+  if not backend then return nil, err end
+  local target, headers, body = encoding.build(path:find("^/") and path or path == "" and path or "/" .. path, options)
+  if not target then
+    return nil, errors.new("invalid", headers --[[@as string]])
+  end
+  ---@cast headers table
+  headers.accept = headers.accept or "application/json, */*;q=0.5"
+  for name, value in pairs(backend.headers) do
+    headers[name] = value
+  end
+  method = method:upper()
+  local repeatable = self.repeatable or SAFE_METHODS[method] == true
+  local response
+  if backend.handler then
+    local request = { method = method, path = target:match("^[^?]*"), target = target, headers = headers, body = body }
+    request.query, request.json = options.query or {}, options.json ~= nil and json.decode(body --[[@as string]]) or nil
+    response = ask_handler(backend.handler, request)
+  else
+    local query = backend.query ~= "" and (target:find("?", 1, true) and "&" or "?") .. backend.query or ""
+    response, err = send({
+      method = method,
+      url = backend.url .. target .. query,
+      headers = headers,
+      body = body,
+      timeout_ms = options.timeout_ms or backend.timeout_ms,
+      repeatable = repeatable,
+      proxy = self.runtime.settings.http_proxy_url,
+      ca_file = self.runtime.settings.tls_ca_file,
+    })
+  end
+  if not response then
+    ---@cast err -?
+    local outcome = not err.sent and " The request was not sent."
+      or repeatable and ""
+      or " The write may have happened, so check before repeating it."
+    return nil, errors.new(err.code, ("The backend %s failed: %s.%s"):format(self.name, err.message, outcome), err)
+  end
+  response.body = without_secrets(backend, response.body)
+  if self.runtime.on_exchange then
+    self.runtime.on_exchange(self.name, method, target, response.status, response.body)
+  end
+  if not options.raw then return read(self.name, response) end
+  for name, value in pairs(response.headers) do
+    response.headers[name] = without_secrets(backend, value)
+  end
+  return response
+end
+
+---@param method string
+---@return fun(backend: hippo.Backend, path: string, options?: hippo.BackendCall): any, hippo.Error?
+local function shorthand(method)
+  return function(backend, path, options) return backend:request(method, path, options) end
+end
+
+Backend.get = shorthand("GET")
+Backend.post = shorthand("POST")
+Backend.put = shorthand("PUT")
+Backend.patch = shorthand("PATCH")
+Backend.delete = shorthand("DELETE")
+
+---@param runtime hippo.Runtime
+---@param tool hippo.Tool?
+---@return table<string, hippo.Backend>
+function M.all(runtime, tool)
+  local all = {}
+  for name in pairs(runtime.role.backends or {}) do
+    all[name] =
+      setmetatable({ runtime = runtime, name = name, repeatable = tool ~= nil and tool.effect ~= "write" }, Backend)
+  end
+  return all
+end
+
+---The tool's own backend, or the one named "default", or the only one. Raises rather than guess.
+---@param runtime hippo.Runtime
+---@param tool hippo.Tool?
+---@return hippo.Backend
+function M.default(runtime, tool)
+  local all = M.all(runtime, tool)
+  local first = next(all)
+  local backend = all[tool and tool.backend or "default"] or first and not next(all, first) and all[first]
+  if backend then return backend end
+  error(
+    first and "ctx.api: this agent has several backends; set the tool's `backend`, or use ctx.apis.NAME"
+      or "ctx.api: this agent has no `backends`",
+    0
+  )
+end
+
+return M

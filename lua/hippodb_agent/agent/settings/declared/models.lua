@@ -1,0 +1,189 @@
+local declared = {
+  {
+    name = "MODEL",
+    type = "string",
+    per_turn = true,
+    help = "The model, as provider/model. Unset, the first provider whose key is present is used.",
+  },
+  { name = "LLM_API_KEY", type = "string", secret = true, help = "The key for MODEL's provider, and for no other." },
+  {
+    name = "LLM_BASE_URL",
+    type = "url",
+    help = "The address of MODEL's provider, up to and including the version segment.",
+  },
+  {
+    name = "LLM_DIALECT",
+    type = "string",
+    choices = { "chat", "responses", "anthropic", "gemini", "cohere", "ollama" },
+    help = "The wire format for MODEL's provider, in place of the one in the model table.",
+  },
+  {
+    name = "LLM_MODELS",
+    type = "json",
+    help = "Rows that extend or override the model table, by model id or prefix*.",
+  },
+  {
+    name = "LLM_PROVIDERS",
+    type = "json",
+    secret = true,
+    help = "Further providers, by name: base_url, api_key, dialect and headers.",
+  },
+  { name = "LLM_FALLBACK_MODELS", type = "list", help = "Models to try, in order, when a request fails." },
+  {
+    name = "LLM_ROUTING_MODELS",
+    type = "json",
+    help = "The models that a router chooses among, each with its purpose.",
+  },
+  {
+    name = "LLM_ROUTER_MODEL",
+    type = "string",
+    help = "The model that picks one of LLM_ROUTING_MODELS for each turn.",
+  },
+
+  {
+    name = "ENABLE_STREAMING",
+    type = "boolean",
+    default = true,
+    per_turn = true,
+    help = "Whether replies arrive as text_delta events.",
+  },
+  {
+    name = "LLM_PROMPT_CACHING",
+    type = "boolean",
+    default = true,
+    help = "Whether requests to Claude carry cache marks.",
+  },
+  {
+    name = "LLM_REASONING_EFFORT",
+    type = "string",
+    choices = { "off", "low", "medium", "high" },
+    help = "How hard the model thinks. Unset, it follows its own default.",
+  },
+  {
+    name = "LLM_MAX_OUTPUT_TOKENS",
+    type = "integer",
+    default = 4096,
+    min = 1,
+    per_turn = true,
+    help = "The longest reply. Room for reasoning is added to it.",
+  },
+  {
+    name = "LLM_CONTEXT_TOKENS",
+    type = "integer",
+    min = 512,
+    help = "MODEL's context window, in place of the one in the model table.",
+  },
+  {
+    name = "LLM_OUTPUT_RETRIES",
+    type = "integer",
+    default = 2,
+    min = 0,
+    help = "Extra attempts when an answer does not match the turn's output schema.",
+  },
+
+  { name = "LLM_MAX_RETRIES", type = "integer", default = 2, min = 0, help = "Extra attempts at a failed request." },
+  {
+    name = "LLM_RETRY_DELAY_S",
+    type = "number",
+    default = 1,
+    min = 0,
+    help = "The longest wait before the first retry. It doubles each time, up to 20.",
+  },
+  {
+    name = "LLM_CALL_TIMEOUT_S",
+    type = "number",
+    default = 600,
+    min = 0.001,
+    max = 86400,
+    help = "The limit on one whole request.",
+  },
+  {
+    name = "LLM_FIRST_BYTE_TIMEOUT_S",
+    type = "number",
+    default = 300,
+    min = 0.001,
+    max = 86400,
+    help = "The limit on the wait for a stream to begin.",
+  },
+  {
+    name = "LLM_IDLE_TIMEOUT_S",
+    type = "number",
+    default = 300,
+    min = 0.001,
+    max = 86400,
+    help = "The limit on silence within a stream.",
+  },
+
+  {
+    name = "HISTORY_MAX_TOKENS",
+    type = "integer",
+    default = 100000,
+    min = 256,
+    help = "The most history that a request holds; less if the model's window is smaller.",
+  },
+  {
+    name = "HISTORY_SUMMARY",
+    type = "boolean",
+    default = true,
+    help = "Whether turns that exceed HISTORY_MAX_TOKENS are summarised, or only dropped.",
+  },
+  {
+    name = "TOOL_RESULT_MAX_TOKENS",
+    type = "integer",
+    default = 20000,
+    min = 64,
+    help = "The most of one tool result that the model is shown.",
+  },
+  {
+    name = "MAX_TURN_TOKENS",
+    type = "integer",
+    min = 1,
+    per_turn = true,
+    help = "A turn's budget of input and output tokens.",
+  },
+  { name = "MAX_TURN_COST", type = "number", min = 0, per_turn = true, help = "A turn's budget in US dollars." },
+  {
+    name = "MAX_CONVERSATION_TOKENS",
+    type = "integer",
+    min = 1,
+    per_turn = true,
+    help = "A conversation's budget of tokens.",
+  },
+  {
+    name = "MAX_CONVERSATION_COST",
+    type = "number",
+    min = 0,
+    per_turn = true,
+    help = "A conversation's budget in US dollars.",
+  },
+
+  {
+    name = "EMBEDDING_MODEL",
+    type = "string",
+    help = "The model that embeds text for memory and discovery, as provider/model. Unset, search is by words alone.",
+  },
+  {
+    name = "EMBEDDING_BASE_URL",
+    type = "url",
+    help = "The address for EMBEDDING_MODEL, if it has a server of its own.",
+  },
+  {
+    name = "EMBEDDING_TIMEOUT_S",
+    type = "number",
+    default = 60,
+    min = 0.001,
+    max = 86400,
+    help = "The limit on one request for embeddings.",
+  },
+}
+
+for _, vendor in ipairs(require("hippodb_agent.agent.settings.vendors")) do
+  for _, key in ipairs(vendor.keys or {}) do
+    declared[#declared + 1] =
+      { name = key:upper(), type = "string", secret = true, help = "The key for " .. vendor.name .. "." }
+  end
+  declared[#declared + 1] =
+    { name = vendor.name:upper() .. "_BASE_URL", type = "url", help = "In place of " .. vendor.base_url .. "." }
+end
+
+return declared

@@ -1,0 +1,148 @@
+---The calls of one round. Reads that stand together run together; all others run in order.
+local json = require("hippodb_agent.core.json")
+local messages = require("hippodb_agent.agent.turn.messages")
+local pipeline = require("hippodb_agent.agent.turn.pipeline")
+local task = require("hippodb_agent.core.task")
+local text = require("hippodb_agent.core.text")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+local SHOWN_BYTES = 200
+
+---@param value string
+---@return string
+local function shorten(value) return #value > SHOWN_BYTES and text.cut(value, SHOWN_BYTES) .. "..." or value end
+
+---@param turn hippo.Turn
+---@param call hippo.Call
+local function announce(turn, call)
+  local input = json.decode(call.arguments)
+  for name, value in pairs(input) do
+    input[name] = shorten(type(value) == "string" and value or json.encode(value))
+  end
+  local status = "Running " .. call.name
+  turn:emit({
+    type = "tool_start",
+    tool = call.name,
+    call_id = call.id,
+    input = input,
+    status = status,
+    round = turn.round,
+  })
+end
+
+---Puts a settled call's result in the transcript and the journal, and only then tells the host.
+---@param turn hippo.Turn
+---@param call hippo.Call
+---@param started_ms number
+local function conclude(turn, call, started_ms)
+  pipeline.finish(call)
+  local size, limit = #call.text, turn.settings.max_tool_result_bytes
+  if size > limit then
+    call.text = ("%s\n[Cut: these are the first %d of %d bytes.]"):format(text.cut(call.text, limit), limit, size)
+    call.is_json = false
+  end
+  local message = { role = "tool", id = call.id, name = call.name, text = call.text, is_error = call.is_error or nil }
+  turn.conversation:record(turn.id, message)
+  table.insert(turn.calls, {
+    id = call.id,
+    name = call.name,
+    args = json.raw(call.arguments),
+    result = call.is_json and json.raw(call.text) or call.text,
+    is_error = call.is_error,
+  })
+  turn:save()
+  local latency_ms = math.floor(time.monotonic_ms() - started_ms)
+  local code = call.error and call.error.code
+  turn:log(
+    "INFO",
+    "TOOL tool=%s duration=%dms bytes=%d error=%s",
+    call.tool and call.name or "?",
+    latency_ms,
+    size,
+    code or "-"
+  )
+  if turn.settings.log_content then turn:log("DEBUG", "TOOL arguments=%s result=%s", call.arguments, call.text) end
+  local shown = call.is_error and call.is_json and json.decode(call.text)
+  turn:emit({
+    type = "tool_result",
+    tool = call.name,
+    call_id = call.id,
+    latency_ms = latency_ms,
+    result_size = utf8.len(call.text) or #call.text,
+    is_error = call.is_error,
+    error = type(shown) == "table" and type(shown.error) == "string" and shorten(shown.error) or nil,
+    error_code = code,
+    is_recall_advisory = type(call.result) == "table" and rawget(call.result, "_recall") == true,
+    round = turn.round,
+  })
+end
+
+---A call that has an effect is on the disk before it begins, so that a crash cannot hide it.
+---@param turn hippo.Turn
+---@param call hippo.Call
+local function run(turn, call)
+  if turn:ended() then return end
+  if call.tool.effect ~= "read" then
+    turn.conversation:record(turn.id, { started = call.id })
+    if not turn:save(true) then return end
+  end
+  -- A stop may have come while the journal was written.
+  if not turn:ended() then pipeline.run(call) end
+end
+
+---@param turn hippo.Turn
+---@param request hippo.ToolCall
+---@param held boolean an earlier call waits for approval, so this one may be checked but not run
+---@return boolean waits
+local function perform(turn, request, held)
+  if turn:ended() then return false end
+  local started_ms = time.monotonic_ms()
+  local call = pipeline.new(turn, request, "model")
+  pipeline.check(call)
+  if turn:ended() then return false end
+  if not call.settled and (call.needs_approval or turn.kind == "resume") then
+    if require("hippodb_agent.agent.turn.approvals").must_wait(turn, call) then return true end
+  end
+  if held and not call.settled then return false end
+  if turn.kind == "resume" then require("hippodb_agent.agent.turn.approvals").withdraw(turn, call) end
+  announce(turn, call)
+  if not call.settled then run(turn, call) end
+  if not call.settled then call:fail("not_run", "This call did not run, because the turn ended. Nothing was done.") end
+  conclude(turn, call, started_ms)
+  return false
+end
+
+---@param turn hippo.Turn
+---@param request hippo.ToolCall?
+---@return boolean
+local function is_read(turn, request)
+  local tool = request and turn.runtime.tools[request.name]
+  return tool ~= nil and tool.effect == "read"
+end
+
+---Runs the calls that have no result yet. If any needs approval, the turn halts as "waiting".
+---@param turn hippo.Turn
+function M.run(turn)
+  local stored = turn.conversation.turns[#turn.conversation.turns]
+  local requests, at, waits = messages.unanswered(stored.messages), 1, false
+  while at <= #requests do
+    if is_read(turn, requests[at]) and is_read(turn, requests[at + 1]) then
+      local jobs = {}
+      repeat
+        jobs[#jobs + 1], at = task.spawn(perform, turn, requests[at], waits), at + 1
+      until not is_read(turn, requests[at])
+      for _, job in ipairs(jobs) do
+        local ok, outcome = job:join()
+        if not ok then turn:halt("failed", require("hippodb_agent.lib.errors").from(outcome)) end
+        waits = waits or ok and outcome
+      end
+    else
+      waits, at = perform(turn, requests[at], waits) or waits, at + 1
+    end
+  end
+  if waits and not turn:ended() then turn:halt("waiting") end
+end
+
+return M

@@ -1,0 +1,179 @@
+---The request "chat": a user's message opens a turn.
+local Turn = require("hippodb_agent.agent.turn")
+local ending = require("hippodb_agent.agent.turn.ending")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local loop = require("hippodb_agent.agent.turn.loop")
+local prompt = require("hippodb_agent.agent.turn.prompt")
+
+local M = {}
+
+local FIELDS = {
+  text = "string",
+  user = "string?",
+  conversation = "string?",
+  data = "table?",
+  tool_scopes = "strings?",
+  images = "table?",
+  reasoning_effort = "string?",
+  output = "table?",
+  timezone = "string?",
+  request_id = "string?",
+  history = "table?",
+  traceparent = "string?",
+  settings = "table?",
+}
+local LASTING = { "tool_scopes", "reasoning_effort", "output", "timezone", "request_id", "settings" }
+local EFFORTS = { low = true, medium = true, high = true, off = true }
+local MAX_IMAGES = 20
+local MAX_IMAGE_BYTES = 32 * 1024 * 1024
+local MAX_REQUEST_ID_BYTES = 1024
+
+---@param name string
+---@param value table
+local function check_list(name, value)
+  if next(value) and json.kind(value) ~= "array" then errors.raise("invalid", "chat: %s: expected a list", name) end
+end
+
+---@param images table[]
+local function check_images(images)
+  check_list("images", images)
+  if #images > MAX_IMAGES then
+    errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES)
+  end
+  local bytes = 0
+  for i, image in pairs(images) do
+    bytes = bytes + (type(image) == "table" and type(image.data) == "string" and #image.data or 0)
+    if bytes > MAX_IMAGE_BYTES then errors.raise("too_large", "chat: a message's images may hold 32 MiB of base64") end
+    local problem = require("hippodb_agent.lib.check").fields_problem(image, { media_type = "string", data = "string" })
+      or not image.media_type:find("^image/[%w.+-]+$") and "media_type: expected one such as image/png"
+      or (require("hippodb_agent.core.crypto").unbase64(image.data) or "") == ""
+        and "data: expected base64, without a prefix or line breaks"
+    if problem then errors.raise("invalid", "chat: images[%s]: %s", i, problem) end
+  end
+end
+
+---Checks the options, and puts them in their usual form. Raises.
+---@param turn hippo.Turn
+---@return table options
+local function read_options(turn)
+  local options = turn.options
+  for name in pairs(options) do
+    if not FIELDS[name] then
+      options = require("hippodb_agent.agent.settings").gather(options, FIELDS)
+      break
+    end
+  end
+  Turn.check_args("chat", options, FIELDS)
+  local limit = turn.settings.max_message_bytes
+  if #options.text > limit then
+    errors.raise("too_large", "the message has %d bytes; MAX_MESSAGE_BYTES is %d", #options.text, limit)
+  end
+  if options.request_id and (options.request_id == "" or #options.request_id > MAX_REQUEST_ID_BYTES) then
+    errors.raise("invalid", "chat: request_id: expected 1 to %d bytes", MAX_REQUEST_ID_BYTES)
+  end
+  if options.history then check_list("history", options.history) end
+  options.images = options.images and next(options.images) and options.images or nil
+  if options.images then check_images(options.images) end
+  if not options.images and not options.text:find("%S") then errors.raise("invalid", "the message is empty") end
+  local effort = options.reasoning_effort ~= "" and options.reasoning_effort or nil
+  options.reasoning_effort = effort and effort:lower()
+  if effort and not EFFORTS[effort:lower()] then
+    errors.raise("invalid", "reasoning_effort: expected low, medium, high or off, got %q", effort)
+  end
+  if options.output then
+    local schema, problem = require("hippodb_agent.lib.schema").normalize(options.output)
+    options.output = schema or errors.raise("invalid", "chat: output: %s", problem)
+  end
+  if options.timezone then assert(require("hippodb_agent.lib.time").zone(options.timezone)) end
+  turn.options, turn.data = options, options.data or {}
+  return options
+end
+
+---Starts an empty conversation from the transcript that a stateless client sent.
+---@param turn hippo.Turn
+---@param history table[]
+local function seed(turn, history)
+  local exchanges = {}
+  for i, message in ipairs(history) do
+    local content = type(message) == "table" and (message.content or message.text) ---@type any
+    if type(content) ~= "string" or message.role ~= "user" and message.role ~= "assistant" then
+      errors.raise("invalid", 'chat: history[%d]: expected a role of "user" or "assistant", and text content', i)
+    end
+    local last, is_user = exchanges[#exchanges], message.role == "user"
+    content = turn:mask(content, is_user)
+    if is_user and (not last or last.reply ~= "") then
+      exchanges[#exchanges + 1] = { request = content, reply = "" }
+    elseif last then
+      local field = is_user and "request" or "reply"
+      last[field] = last[field] == "" and content or last[field] .. "\n\n" .. content
+    end
+  end
+  turn.conversation:seed(exchanges)
+end
+
+---@param turn hippo.Turn
+local function prepare(turn)
+  local runtime = turn.runtime
+  turn.text = turn:mask(turn.text, true)
+  if turn.options.history and turn.conversation:is_empty() then seed(turn, turn.options.history) end
+  runtime:run("admit", turn)
+  if turn:ended() then return end
+  turn.system, turn.tools = prompt.for_turn(turn), turn:tools_in_scope()
+  runtime:run("prepare", turn)
+end
+
+---@param turn hippo.Turn
+local function record_message(turn)
+  local conversation, options, lasting = turn.conversation, turn.options, nil
+  conversation:keep(turn.settings.history_window)
+  for _, name in ipairs(LASTING) do
+    if options[name] ~= nil then
+      lasting = lasting or {}
+      lasting[name] = options[name]
+    end
+  end
+  if lasting and options.request_id then lasting.tools = turn:tool_names() end -- for a repeat after a crash
+  if lasting then conversation:record(turn.id, { options = lasting }) end
+  conversation:record(turn.id, {
+    role = "user",
+    text = turn.text,
+    turn = turn.id,
+    context = turn.context and table.concat(turn.context, "\n\n"),
+    images = options.images,
+    attached = options.images and #options.images,
+  })
+end
+
+---@param turn hippo.Turn
+local function converse(turn)
+  local options, runtime = read_options(turn), turn.runtime
+  turn:configure(options)
+  if not runtime.started then turn:interruptible(function() assert(runtime:start()) end) end
+  if turn:ended() or not turn:enter() then return end
+  local conversation = turn.conversation
+  if options.request_id and require("hippodb_agent.agent.turn.repeats").answer(turn) then return end
+  local last = conversation.turns[#conversation.turns]
+  if last and (not last.ended or last.ended.ended == "waiting") then
+    ending.abandon(conversation, last.ended and "superseded" or "interrupted")
+  end
+  turn:open(conversation.last_id + 1)
+  turn:interruptible(prepare, turn)
+  if turn:ended() then return end
+  record_message(turn)
+  loop.run(turn)
+end
+
+---@param runtime hippo.Runtime
+---@param args table
+---@param request hippo.Request
+---@return hippo.TurnResult
+function M.chat(runtime, args, request)
+  local turn = Turn.new(runtime, request, "chat", args)
+  -- Bad options fail the turn, which must get as far as saying so.
+  if type(turn.user) ~= "string" then turn.user = nil end
+  if type(turn.conversation_id) ~= "string" then turn.conversation_id = "default" end
+  return ending.run(turn, converse)
+end
+
+return M

@@ -1,0 +1,80 @@
+---The `ctx` of tools and hooks. Its costlier fields are made when first used.
+local M = {}
+
+---@class hippo.Context
+---@field user? string nil for the local user
+---@field conversation string
+---@field call_id? string
+---@field data table the host's values for this turn, which are never stored or shown to the model
+---@field timezone? string
+---@field api hippo.Backend the tool's backend, or the only one, or the one named "default"
+---@field apis table<string, hippo.Backend>
+---@field memory any this user's memory; nil with MEMORY off
+---@field log table<"debug"|"info"|"warn"|"error", fun(...)> writes to the agent log, masked; may itself be called
+---@field client? hippo.McpClient when an MCP client calls the tool directly
+---@field progress fun(progress: number, total: number?, message: string?) sends a "tool_progress" event
+
+---@param turn hippo.Turn
+---@return table
+local function new_log(turn)
+  local log = {}
+  for _, level in ipairs({ "debug", "info", "warn", "error" }) do
+    log[level] = function(...)
+      local values = table.pack(select(... == log and 2 or 1, ...))
+      local is_format = values.n > 1 and type(values[1]) == "string" and values[1]:find("%%[%d.]*[sdqfgx]")
+      for i = 1, is_format and 0 or values.n do
+        values[i] = tostring(values[i])
+      end
+      local message = is_format and string.format(table.unpack(values, 1, values.n)) or table.concat(values, " ")
+      turn:log(level:upper(), "%s", turn:mask(message))
+    end
+  end
+  return setmetatable(log, { __call = log.info })
+end
+
+---@type table<string, fun(turn: hippo.Turn, tool: hippo.Tool?, ctx: hippo.Context): any>
+local MAKE = {
+  api = function(turn, tool) return require("hippodb_agent.agent.backend").default(turn.runtime, tool) end,
+  apis = function(turn, tool) return require("hippodb_agent.agent.backend").all(turn.runtime, tool) end,
+  log = new_log,
+  progress = function(turn, tool, ctx)
+    return function(progress, total, message)
+      turn:emit({
+        type = "tool_progress",
+        tool = tool and tool.name,
+        call_id = ctx.call_id,
+        round = turn.round,
+        progress = progress,
+        total = total,
+        message = message and turn:mask(message),
+      })
+    end
+  end,
+}
+
+---@param ctx hippo.Context
+---@param name string
+---@return any
+local function make_field(ctx, name)
+  local origin = getmetatable(ctx)
+  local make = MAKE[name] or origin.turn.runtime.context_fields[name]
+  local value = make and make(origin.turn, origin.tool, ctx)
+  ctx[name] = value
+  return value
+end
+
+---@param turn hippo.Turn
+---@param call? hippo.Call
+---@return hippo.Context
+function M.new(turn, call)
+  local ctx = {
+    user = turn.user,
+    conversation = turn.conversation_id,
+    call_id = call and call.id,
+    data = turn.data,
+    timezone = turn.timezone,
+  }
+  return setmetatable(ctx, { __index = make_field, turn = turn, tool = call and call.tool })
+end
+
+return M

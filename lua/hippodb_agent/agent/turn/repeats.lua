@@ -1,0 +1,64 @@
+---A repeated `request_id` never runs twice: it gets the first one's result, or carries on where a crash left that.
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+---How many of a conversation's latest request ids are remembered.
+local REMEMBERED = 256
+
+---The statuses that only a stored turn can have, as a host would know them.
+local STATUSES = { interrupted = "cancelled", superseded = "cancelled", expired = "cancelled" }
+
+---@param conversation hippo.Conversation
+---@param request_id string
+---@param turn_id integer
+function M.note(conversation, request_id, turn_id)
+  local known = conversation:get("requests") or json.array()
+  if known[#known] and known[#known][2] == turn_id then return end
+  table.insert(known, { crypto.fingerprint(request_id), turn_id })
+  if #known > REMEMBERED then table.remove(known, 1) end
+  conversation:set("requests", known)
+end
+
+---@param turn hippo.Turn
+---@param turn_id integer
+---@return hippo.StoredTurn?
+local function find_stored(turn, turn_id)
+  local source = turn.conversation
+  if not source.turns[1] or source.turns[1].id > turn_id then
+    source = require("hippodb_agent.agent.turn.conversation").new(turn.user, turn.conversation_id, turn.runtime.journal)
+    assert(source:load(turn.conversation.last_id - turn_id + 1))
+  end
+  for _, stored in ipairs(source.turns) do
+    if stored.id == turn_id then return stored end
+  end
+end
+
+---@param turn hippo.Turn
+---@return boolean answered false if the request is new
+function M.answer(turn)
+  local conversation, request_id = turn.conversation, turn.options.request_id
+  local last = conversation.turns[#conversation.turns]
+  if last and not last.ended and last.options and last.options.request_id == request_id then
+    require("hippodb_agent.agent.turn.resume").run(turn)
+    return true
+  end
+  local fingerprint, turn_id = crypto.fingerprint(request_id), nil
+  for _, pair in ipairs(conversation:get("requests") or {}) do
+    if pair[1] == fingerprint then turn_id = pair[2] end
+  end
+  if not turn_id then return false end
+  local stored = find_stored(turn, turn_id)
+  if not stored then errors.raise("conflict", "this request_id has been used, and its turn is no longer stored") end
+  ---@cast stored -?
+  local ended = stored.ended --[[@as table]]
+  turn.repeated, turn.kind = ended, "resume"
+  require("hippodb_agent.agent.turn.resume").recollect(turn, stored)
+  turn:open(turn_id)
+  turn:halt(STATUSES[ended.ended] or ended.ended, ended.error and errors.from(ended.error))
+  return true
+end
+
+return M

@@ -1,0 +1,164 @@
+---The file tools, which cannot leave their root.
+local beneath = require("hippodb_agent.core.beneath")
+local check = require("hippodb_agent.lib.check")
+local errors = require("hippodb_agent.lib.errors")
+local files = require("hippodb_agent.lib.files")
+local fs = require("hippodb_agent.core.fs")
+local json = require("hippodb_agent.core.json")
+
+local OPTIONS = { root = "string", read_only = "boolean?", hidden = "boolean?", max_bytes = "integer?" }
+local DEFAULT_MAX_BYTES, MAX_LISTED = 1 << 20, 1000
+
+---@class hippo.FileRoot
+---@field path string with no link in it
+---@field max_bytes integer
+---@field allows_hidden boolean
+---@field private_paths string[] never read or written
+---@field code_dir? string never written, since that would be to run code
+local Root = {}
+Root.__index = Root
+
+---The part of `path` after `folder`, "." for the folder itself, or nil if it is elsewhere.
+local function within(folder, path)
+  if path == folder then return "." end
+  folder = folder == "/" and folder or folder .. "/"
+  return path:sub(1, #folder) == folder and path:sub(#folder + 1) or nil
+end
+
+---Resolves the links in as much of a path as exists.
+local function canonical(path)
+  local real = fs.realpath(path)
+  if real or path == "/" or path == "." then return real or path end
+  local name, parent = path:match("[^/]*$"), canonical(files.parent(path))
+  return (name == "" or name == ".") and parent or files.join(parent, name)
+end
+
+local function refuse(path, reason) return nil, errors.new("forbidden", ("%s %s"):format(path, reason)) end
+
+---Gives a path relative to the root, with its links resolved. What is checked is then opened without following any.
+---@param path string in which `~` is the root
+---@param is_write? boolean
+---@return string? relative, hippo.Error? err
+function Root:resolve(path, is_write)
+  if path:find("%c") then return refuse("the path", "has a control character in it") end
+  local real = canonical(files.join(self.path, (path:gsub("^~%f[/\0]", "."))))
+  local relative = within(self.path, real)
+  if not relative or ("/" .. relative .. "/"):find("/../", 1, true) then
+    return refuse(path, "is outside the folder that you may use")
+  end
+  if not self.allows_hidden and ("/" .. relative):find("/%..") then return refuse(path, "is hidden") end
+  local is_private = is_write and self.code_dir and within(self.code_dir, real)
+  for _, private in ipairs(self.private_paths) do
+    is_private = is_private or within(private, real)
+  end
+  if is_private then return refuse(path, "is one of the agent's own files") end
+  return relative
+end
+
+local function decode(bytes, encoding)
+  if encoding == "latin-1" then return (bytes:gsub("[\128-\255]", function(byte) return utf8.char(byte:byte()) end)) end
+  return utf8.len(bytes) and not bytes:find("\0", 1, true) and bytes:gsub("^\239\187\191", "") or nil
+end
+
+function Root:read(args)
+  local relative, err = self:resolve(args.path)
+  if not relative then return nil, err end
+  local bytes, unread = beneath.read(self.path, relative, self.max_bytes)
+  if not bytes then return nil, unread end
+  local content = decode(bytes, args.encoding)
+  if not content then return nil, errors.new("invalid", relative .. " is not UTF-8 text; it is binary, or latin-1") end
+  local _, line_ends = content:gsub("\n", "")
+  local lines = line_ends + (content:find("^[^\n]", -1) and 1 or 0)
+  return { path = relative, content = content, size_bytes = #bytes, lines = lines }
+end
+
+function Root:write(args)
+  local relative, err = self:resolve(args.path, true)
+  if not relative then return nil, err end
+  local existing = args.append and fs.stat(files.join(self.path, relative))
+  if #args.content + (existing and existing.size or 0) > self.max_bytes then
+    return nil, errors.new("too_large", ("%s would be over %d bytes"):format(relative, self.max_bytes))
+  end
+  local written, unwritten = beneath.write(self.path, relative, args.content, args.append)
+  return written and { path = relative, written_bytes = #args.content, appended = args.append == true }, unwritten
+end
+
+function Root:list(args)
+  local relative, err = self:resolve(args.path or ".")
+  if not relative then return nil, err end
+  local names = fs.list(files.join(self.path, relative))
+  if not names then return nil, errors.new("not_found", relative .. " is not a folder that can be listed") end
+  local shown = json.array()
+  for _, name in ipairs(names) do
+    if #shown == MAX_LISTED then return { path = relative, names = shown, truncated = true } end
+    local entry = self:resolve(relative .. "/" .. name)
+    local info = entry and fs.stat(files.join(self.path, entry))
+    if info then shown[#shown + 1] = info.type == "directory" and name .. "/" or name end
+  end
+  return { path = relative, names = shown }
+end
+
+---Raises if the options are bad. Nil if the root names an unset variable and the agent is only inspected or tested.
+---@param runtime hippo.Runtime
+---@return hippo.FileRoot?
+local function open_root(runtime, options)
+  local problem = options == true and 'it needs a root, as in files = { root = "documents" }'
+    or check.fields_problem(options, OPTIONS)
+  if problem then errors.raise("invalid", "builtins.files: %s", problem) end
+  local written, unset = runtime.expand((options.root:gsub("^~%f[/\0]", "${HOME}")))
+  if not written and not runtime.mode.is_live then return runtime:warn("builtins.files: root: %s", tostring(unset)) end
+  if (written or "") == "" then errors.raise("config", "builtins.files: root: %s", tostring(unset or "it is empty")) end
+  local path = canonical(files.join(runtime.dir, written --[[@as string]]))
+  if (fs.stat(path) or {}).type ~= "directory" then
+    errors.raise("config", "builtins.files: root: there is no folder %s", path)
+  end
+  local agent_dir, settings = canonical(runtime.dir), runtime.settings
+  return setmetatable({
+    path = path,
+    max_bytes = options.max_bytes or DEFAULT_MAX_BYTES,
+    allows_hidden = options.hidden == true,
+    private_paths = { canonical(settings.data_dir), canonical(settings.log_dir), canonical(agent_dir .. "/.env") },
+    code_dir = runtime.options.path and within(path, agent_dir) and agent_dir or nil,
+  }, Root)
+end
+
+local PATH = { type = "string", maxLength = 1024, description = "Relative to the folder that you may use" }
+
+---@param runtime hippo.Runtime
+---@param options table
+---@return hippo.Tool[]
+return function(runtime, options)
+  local root = open_root(runtime, options)
+  if not root then return {} end
+  local encoding = { type = "string", enum = { "utf-8", "latin-1" }, default = "utf-8" }
+  return {
+    {
+      name = "os_file_read",
+      description = "Read a text file",
+      keywords = { "open", "document", "contents" },
+      related = { "os_file_list" },
+      parameters = { type = "object", required = { "path" }, properties = { path = PATH, encoding = encoding } },
+      effect = "read",
+      run = function(args) return root:read(args) end,
+    },
+    {
+      name = "os_file_list",
+      description = "List the files in a folder",
+      keywords = { "directory" },
+      parameters = { type = "object", properties = { path = PATH } },
+      effect = "read",
+      run = function(args) return root:list(args) end,
+    },
+    not options.read_only and {
+      name = "os_file_write",
+      description = "Write a text file, replacing it or appending to it",
+      keywords = { "save", "create", "document" },
+      parameters = {
+        type = "object",
+        required = { "path", "content" },
+        properties = { path = PATH, content = { type = "string" }, append = { type = "boolean" } },
+      },
+      run = function(args) return root:write(args) end,
+    } or nil,
+  }
+end

@@ -1,0 +1,246 @@
+---Copies the catalogue into the agent's fabric as `TOOL` concepts, in the background. Discovery never reads them: they
+---are for seeds and rules to link to, for the console, and for other programs that share the fabric.
+local crypto = require("hippodb_agent.core.crypto")
+local json = require("hippodb_agent.core.json")
+local task = require("hippodb_agent.core.task")
+
+local PAGE, CHUNK, LINK_WEIGHT, MAX_WORD_TAGS = 500, 250, 0.3, 20
+
+---@class hippo.IndexReport
+---@field learned? string[]
+---@field already_indexed? string[]
+---@field refreshed? string[]
+---@field repaired? string[] were concepts without a type
+---@field untyped? string[] are concepts of another type, and were left alone
+---@field failed? string[]
+---@field orphaned? string[] are no longer the agent's
+---@field conflicts? table<string, string> the label that a HippoDb engine would have taken each tool's for
+---@field linked? integer
+---@field skipped_reason? string
+
+---@class hippo.ToolMirror
+---@field private runtime hippo.Runtime
+---@field private fabric hippo.Memory
+---@field private job? hippo.Task
+---@field private wanted? { tools: hippo.Tool[], force: boolean? }
+---@field private report hippo.IndexReport
+local Mirror = {}
+Mirror.__index = Mirror
+
+---@param runtime hippo.Runtime
+---@return hippo.ToolMirror
+function Mirror.new(runtime, fabric) return setmetatable({ runtime = runtime, fabric = fabric }, Mirror) end
+
+local function description_of(tool)
+  local keywords, examples = table.concat(tool.keywords or {}, ", "), table.concat(tool.examples or {}, "; ")
+  return tool.description
+    .. (keywords ~= "" and " Keywords: " .. keywords or "")
+    .. (examples ~= "" and " Examples: " .. examples or "")
+end
+
+local function tags_of(tool)
+  local terms = require("hippodb_agent.core.retrieval").terms
+  local tags, seen = json.array(), {}
+  local function add(tag)
+    if not seen[tag] then
+      tags[#tags + 1], seen[tag] = tag, true
+    end
+  end
+  for word in (tool.name .. " " .. tool.description):lower():gmatch("[%w\128-\255]+") do
+    if #tags == MAX_WORD_TAGS then break end
+    if #word > 2 and terms(word)[1] then add(word) end
+  end
+  for _, keyword in ipairs(tool.keywords or {}) do
+    add(keyword:lower())
+  end
+  return tags
+end
+
+---What each tool should be in the fabric. A domain is linked as a chain, which keeps the edges linear in number.
+local function plan(tools)
+  local domain_of = require("hippodb_agent.features.discovery.view").domain_of
+  local entries, by_name, last_of_domain = {}, {}, {}
+  for _, tool in ipairs(tools) do
+    if not tool.builtin then
+      local entry, domain = { tool = tool, description = description_of(tool), links = {} }, domain_of(tool)
+      if last_of_domain[domain] then table.insert(last_of_domain[domain].links, tool.name) end
+      entries[#entries + 1], by_name[tool.name], last_of_domain[domain] = entry, entry, entry
+    end
+  end
+  for _, entry in ipairs(entries) do
+    for _, name in ipairs(entry.tool.related or {}) do
+      if by_name[name] and by_name[name] ~= entry and name ~= entry.links[1] then table.insert(entry.links, name) end
+    end
+    entry.fingerprint = ("%x"):format(crypto.fingerprint(entry.description .. "\0" .. table.concat(entry.links, " ")))
+  end
+  return entries
+end
+
+---@return table<string, table> rows by label in lower case
+local function stored_tools(memory)
+  local rows, offset = {}, 0
+  repeat
+    local page = assert(memory:list_concepts({ types = { "TOOL" }, limit = PAGE, offset = offset }))
+    for _, row in ipairs(page.concepts) do
+      row.properties = type(row.properties) == "table" and row.properties or {}
+      rows[row.label:lower()] = row
+    end
+    offset = offset + #page.concepts
+  until #page.concepts == 0 or offset >= page.total
+  return rows
+end
+
+---Where a tool that is not yet a `TOOL` concept belongs in the report, and the label in its way if there is one.
+local function place_of_new(memory, name, has_batches)
+  local row, err = memory:inspect(name)
+  if err and err.code ~= "not_found" then error(err) end
+  if row and row.label:lower() == name:lower() then
+    return type(row.type) == "string" and row.type ~= "" and "untyped" or "repaired"
+  end
+  -- A HippoDb engine takes a new label for any that contains it, and would overwrite that concept.
+  row = row or not has_batches and assert(memory:list_concepts({ labelLike = name, limit = 1 })).concepts[1]
+  if row then return "conflicts", row.label end
+  return "learned"
+end
+
+---@param calls { op: string, args: table }[]
+local function send(memory, calls, has_batches)
+  for first = 1, #calls, has_batches and CHUNK or 1 do
+    local chunk = has_batches and { calls = table.move(calls, first, first + CHUNK - 1, 1, {}) }
+    assert(memory:call(chunk and "batch" or calls[first].op, chunk or calls[first].args))
+  end
+end
+
+local function ingest(concept)
+  local args = { concepts = { concept }, skip_identity_check = true }
+  return { op = "ingest", args = args }
+end
+
+---Adds the calls that bring a tool's links up to date.
+local function add_links(calls, entry, is_mirrored, report)
+  local name, is_linked = entry.tool.name, {}
+  for _, other in ipairs(entry.links) do
+    is_linked[other] = is_mirrored[other]
+  end
+  for other in (entry.stored_links or ""):gmatch("%S+") do
+    local selector = { from = name, to = other, edge_type = "RELATED_TO", ignoreMissing = true }
+    if not is_linked[other] then calls[#calls + 1] = { op = "delete_edges", args = selector } end
+  end
+  for _, other in ipairs(entry.links) do
+    if is_linked[other] then
+      calls[#calls + 1] = { op = "link", args = { from = name, to = other, weight = LINK_WEIGHT } }
+      report.linked = report.linked + 1
+    end
+  end
+end
+
+---A tool's fingerprint is written last, after its links, so the next run takes up one that was cut short.
+local function write(memory, changed, is_mirrored, has_batches, report)
+  local calls, links = {}, {}
+  table.sort(changed, function(a, b)
+    local first, second = a.tool.name, b.tool.name
+    return #first < #second or #first == #second and first < second
+  end)
+  for number, entry in ipairs(changed) do
+    local seal = { _fingerprint = entry.fingerprint, _links = table.concat(entry.links, " "), _disabled = false }
+    local has_links = entry.links[1] or (entry.stored_links or "") ~= ""
+    calls[#calls + 1] = ingest({
+      label = entry.tool.name,
+      type = "TOOL",
+      description = entry.description,
+      tags = tags_of(entry.tool),
+      properties = has_links and { _links = entry.stored_links } or seal,
+      replace = true,
+    })
+    if has_links then
+      add_links(links, entry, is_mirrored, report)
+      links[#links + 1] = ingest({ label = entry.tool.name, properties = seal })
+    end
+    if number % CHUNK == 0 then task.sleep(0) end
+  end
+  send(memory, table.move(links, 1, #links, #calls + 1, calls), has_batches)
+end
+
+local function synchronize(memory, entries, force, report)
+  local stored, changed, is_mirrored, has_batches = stored_tools(memory), {}, {}, nil
+  local function can_batch()
+    if has_batches == nil then has_batches = not memory.is_remote or memory:batch({ calls = json.array() }) ~= nil end
+    return has_batches
+  end
+  local labels = {}
+  for _, entry in ipairs(entries) do
+    local name = entry.tool.name
+    local row, place, obstacle = stored[name:lower()], "conflicts", labels[name:lower()]
+    if row and not obstacle then
+      place = row.properties._fingerprint == entry.fingerprint and not force and "already_indexed" or "refreshed"
+      entry.stored_links = type(row.properties._links) == "string" and row.properties._links or nil
+    elseif not obstacle then
+      place, obstacle = place_of_new(memory, name, can_batch())
+    end
+    labels[name:lower()] = obstacle or name -- labels ignore case
+    report[place][obstacle and name or #report[place] + 1] = obstacle or name
+    is_mirrored[name] = not obstacle and place ~= "untyped"
+    if is_mirrored[name] and place ~= "already_indexed" then changed[#changed + 1] = entry end
+  end
+
+  local retirements = {}
+  for _, label in ipairs(json.keys(stored)) do
+    local row = stored[label]
+    if not labels[label] then table.insert(report.orphaned, row.label) end
+    if not labels[label] and (row.properties._fingerprint or "") ~= "" then
+      table.insert(retirements, ingest({ label = row.label, properties = { _disabled = true, _fingerprint = "" } }))
+    end
+  end
+  if changed[1] then write(memory, changed, is_mirrored, can_batch(), report) end
+  if retirements[1] then send(memory, retirements, can_batch()) end
+end
+
+local function new_report()
+  local report = { conflicts = {}, linked = 0 }
+  for list in ("learned already_indexed refreshed repaired untyped failed orphaned"):gmatch("%S+") do
+    report[list] = json.array()
+  end
+  return report
+end
+
+---@private
+function Mirror:run()
+  while self.wanted do
+    local entries, force, report = plan(self.wanted.tools), self.wanted.force, new_report()
+    self.wanted = nil
+    local ok, err = pcall(synchronize, self.fabric, entries, force, report)
+    if not ok then
+      report = new_report()
+      report.skipped_reason = tostring(err)
+      for number, entry in ipairs(entries) do
+        report.failed[number] = entry.tool.name
+      end
+      self.runtime:warn("the tools could not be copied into memory: %s", report.skipped_reason)
+    end
+    self.report = report
+    self.runtime.log:info(
+      "TOOLS learned=%d refreshed=%d unchanged=%d orphaned=%d failed=%d",
+      #report.learned,
+      #report.refreshed + #report.repaired,
+      #report.already_indexed,
+      #report.orphaned,
+      #report.failed
+    )
+  end
+end
+
+---Starts to bring the fabric in line with `tools`.
+---@param tools hippo.Tool[]
+---@param force? boolean write even those that have not changed
+function Mirror:update(tools, force)
+  self.wanted = { tools = tools, force = force }
+  if not self.job or self.job:done() then self.job = self.runtime:background({ finish = true }, self.run, self) end
+end
+
+---@return hippo.IndexReport report of the last update
+function Mirror:wait()
+  self.job:join()
+  return self.report
+end
+
+return Mirror

@@ -1,0 +1,157 @@
+---An agent's gateway: its detectors and policies, and a masker for each tool.
+local check = require("hippodb_agent.lib.check")
+local core = require("hippodb_agent.core.gateway")
+local errors = require("hippodb_agent.lib.errors")
+
+---The role's `gateway` field.
+---@class hippo.GatewayOptions
+---@field detect? fun(text: string): table[]? finds more values; it may wait
+---@field classify? fun(name: string, path: string, tool: string?): any a field's strategy; it cannot wait
+---@field frameworks? table<string, table>
+---@field on_audit? fun(record: table)
+---@field destination? string
+
+---@class hippo.Gateway
+---@field settings table
+---@field options hippo.GatewayOptions
+---@field detectors string[]
+---@field frameworks hippo.Framework[]
+---@field values hippo.Masker uses the detectors alone
+---@field contacts hippo.Masker uses only the detectors whose findings can be turned back
+---@field policies_for? fun(tool: hippo.Tool): table[]? set by a feature that has policies of its own for tools
+---@field private maskers table<table, hippo.Masker>
+---@field private shared? hippo.Masker for the tools with no policy of their own
+---@field private names? hippo.NamePolicy
+---@field private key? string
+local Gateway = {}
+Gateway.__index = Gateway
+
+local OPTIONS = {
+  detect = "function?",
+  classify = "function?",
+  frameworks = "table?",
+  on_audit = "function?",
+  destination = "string?",
+}
+
+local function policy() return require("hippodb_agent.features.gateway.policy") end
+
+---The key of the `hash` strategy. With JOURNAL and LOGS off it lasts as long as the agent is open.
+---@return string
+function Gateway:hash_key()
+  self.key = self.key or self.settings.gateway_hash_key
+  if self.key then return self.key end
+  local crypto, settings = require("hippodb_agent.core.crypto"), self.settings
+  local key = crypto.hex(crypto.random(32))
+  if settings.journal or settings.logs then
+    local path = settings.data_dir .. "/gateway.key"
+    assert(require("hippodb_agent.core.fs").write_private(path, key, true))
+    key = assert(require("hippodb_agent.lib.files").read(path))
+  end
+  self.key = key
+  return key
+end
+
+---@private
+---@param tool? { name: string, sensitive_fields?: table<string, string> }
+---@param required? hippo.PathRule[]
+---@return hippo.Masker
+function Gateway:new_masker(tool, required)
+  local classify, name = self.options.classify, tool and tool.name
+  self.names = self.names or policy().names(self.detectors, self.settings.gateway_builtin_pii, self.frameworks)
+  local classifier = policy().classifier({
+    names = self.names,
+    own = tool and tool.sensitive_fields and policy().paths(tool.sensitive_fields, "tool:" .. name),
+    required = required,
+    classify = classify and function(field, path) return classify(field, path, name) end,
+    hash_key = function() return self:hash_key() end,
+  })
+  return core.masker(self.detectors, classifier, tool ~= nil, not classify and self.names.index or nil)
+end
+
+---The masker for a tool's results.
+---@param tool? { name: string, sensitive_fields?: table<string, string> }
+---@param policies? { label: string, fields: table<string, string> }[] data-policy rules; a new list when they change
+---@return hippo.Masker
+function Gateway:masker(tool, policies)
+  if not tool or not (tool.sensitive_fields or policies or self.options.classify) then
+    self.shared = self.shared or self:new_masker()
+    return self.shared
+  end
+  local key = policies or tool
+  if not self.maskers[key] then
+    local required
+    for _, rule in ipairs(policies or {}) do
+      required = policy().paths(rule.fields, "hippo:" .. rule.label, required)
+    end
+    self.maskers[key] = self:new_masker(tool, required)
+  end
+  return self.maskers[key]
+end
+
+---Gives a placeholder to each value that the host's detector finds, so that masking then finds it by its text.
+---@param vault hippo.Vault
+---@param text string
+---@param from_user? boolean
+function Gateway:run_host_detector(vault, text, from_user)
+  for _, found in ipairs(self.options.detect(text) or {}) do
+    local value = found.value or found.start and found["end"] and text:sub(found.start + 1, found["end"])
+    if type(value) ~= "string" or type(found.type) ~= "string" or #value > 255 then
+      errors.raise("script", "gateway.detect: expected a type, and a value of up to 255 bytes or its start and end")
+    end
+    local label = policy().label(found.type)
+    local unescaped = value:find("\\", 1, true) and require("hippodb_agent.core.json").decode('"' .. value .. '"')
+    if value ~= "" then vault:add(label, value, from_user, true) end
+    if unescaped then vault:add(label, unescaped, from_user, true) end
+  end
+end
+
+---Masks text that belongs to no conversation, with labels in place of placeholders.
+---@param text string
+---@return string
+function Gateway:scrub(text)
+  local vault = core.vault()
+  return (vault:restore(self.values:mask(vault, text), "label"))
+end
+
+local M = {}
+
+---No list of up to this size is summarised.
+M.SUMMARY_BYTES = 4096
+
+local REVERSIBLE = { email = true, phone = true, iban = true, ip = true }
+
+---Raises for a bad setting or option.
+---@param settings table
+---@param options? hippo.GatewayOptions
+---@return hippo.Gateway
+function M.new(settings, options)
+  options = options or {}
+  local problem = check.fields_problem(options, OPTIONS)
+  if problem then errors.raise("config", "gateway: %s", problem) end
+  for _, name in ipairs(settings.gateway_detectors or {}) do
+    if not core.labels[name] then
+      errors.raise("config", "GATEWAY_DETECTORS: unknown detector %q%s", name, check.suggest(name, core.labels))
+    end
+  end
+  local detectors = settings.gateway_builtin_pii and settings.gateway_detectors or {}
+  local wanted, frameworks = settings.gateway_compliance or {}, {}
+  if wanted[1] or options.frameworks then
+    frameworks = require("hippodb_agent.features.gateway.frameworks").load(wanted, options.frameworks)
+  end
+  local contacts = {}
+  for _, name in ipairs(detectors) do
+    contacts[#contacts + 1] = REVERSIBLE[name] and name or nil
+  end
+  return setmetatable({
+    settings = settings,
+    options = options,
+    detectors = detectors,
+    frameworks = frameworks,
+    contacts = core.masker(contacts),
+    values = core.masker(detectors),
+    maskers = setmetatable({}, { __mode = "k" }),
+  }, Gateway)
+end
+
+return M

@@ -1,0 +1,220 @@
+---Makes a finding fit to show: masked, on single lines, and cut down to the parts that bear on the query.
+local findings = require("hippodb_agent.features.memory.findings")
+local json = require("hippodb_agent.core.json")
+local presentation = require("hippodb_agent.features.memory.presentation")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local table_of = findings.table_of
+
+local LABEL_BYTES = 120
+local ITEM_OVERHEAD_BYTES = 8
+local MESSAGE_OVERHEAD_BYTES = 40
+
+---@class hippo.RecalledFact
+---@field attribute string
+---@field value string several current values are joined by commas
+---@field past? string the value that it replaced
+
+---A concept has `label`, and a message `text`.
+---@class hippo.RecalledEntry
+---@field activation number from 0 to 1
+---@field label? string
+---@field type? string
+---@field description? string
+---@field path? string[] the labels from where the thought began to this concept, if it began elsewhere
+---@field facts? hippo.RecalledFact[]
+---@field timeline? { date: string, event: string }[]
+---@field text? string
+---@field speaker? string
+---@field time? string when it was said, in the user's zone
+
+---What every entry of one answer shares.
+---@class hippo.EntryMaker
+---@field private turn hippo.Turn
+---@field private query string
+---@field private terms? table<string, true>
+local Maker = {}
+Maker.__index = Maker
+
+---@param turn hippo.Turn
+---@param query string
+---@return hippo.EntryMaker
+function M.maker(turn, query) return setmetatable({ turn = turn, query = query }, Maker) end
+
+---How many of the query's terms a text holds.
+---@private
+---@param value string
+function Maker:relevance(value)
+  local terms_of = require("hippodb_agent.core.retrieval").terms
+  if not self.terms then
+    self.terms = {}
+    for _, term in ipairs(terms_of(self.query)) do
+      self.terms[term] = true
+    end
+  end
+  local count, counted = 0, {}
+  for _, term in ipairs(terms_of(value)) do
+    if self.terms[term] and not counted[term] then
+      count, counted[term] = count + 1, true
+    end
+  end
+  return count
+end
+
+---The stretch of a long text that bears most on the query.
+---@private
+---@param value string
+---@param max_bytes integer
+function Maker:excerpt(value, max_bytes)
+  local best, most, start = nil, -1, 1
+  while true do
+    local stretch = text.cut(value:sub(start, start + max_bytes + 3), max_bytes)
+    local relevance, ends = self:relevance(stretch), start + #stretch > #value
+    if relevance > most then
+      best, most = (start > 1 and "… " or "") .. stretch .. (ends and "" or " …"), relevance
+    end
+    if ends then return best end
+    local half = #text.cut(stretch, max_bytes // 2)
+    start = start + (stretch:find(" ", half + 1, true) or half)
+  end
+end
+
+---One line, so that stored text cannot pass for a heading or for another entry.
+---@private
+---@param value string masked already, since half of a card number would no longer be found
+---@param max_bytes integer
+function Maker:line(value, max_bytes)
+  if not value:find("^%C*$") then value = value:gsub("%c+", " ") end
+  return #value > max_bytes and self:excerpt(value, max_bytes) or value
+end
+
+---The items that fit in `room`; if not all do, the most relevant.
+---@private
+---@param items table[]
+---@param texts string[] what each says
+---@param room integer
+---@return table[] kept, integer bytes
+function Maker:choose(items, texts, room)
+  local total, order, relevance = 0, {}, {}
+  for _, said in ipairs(texts) do
+    total = total + #said + ITEM_OVERHEAD_BYTES
+  end
+  if total <= room then return items, total end
+  for index, said in ipairs(texts) do
+    order[index], relevance[index] = index, self:relevance(said)
+  end
+  table.sort(order, function(a, b) return relevance[a] > relevance[b] or relevance[a] == relevance[b] and a < b end)
+  local kept, used = {}, 0
+  for _, index in ipairs(order) do
+    local bytes = #texts[index] + ITEM_OVERHEAD_BYTES
+    if used + bytes <= room then
+      kept[#kept + 1], used = items[index], used + bytes
+    end
+  end
+  return kept, used
+end
+
+---A concept's facts, and the properties that are not the engine's or a rule's.
+---@param concept table
+---@return table
+local function attributes_of(concept)
+  local attributes = {}
+  for name, value in pairs(findings.type_of(concept) ~= "RULE" and table_of(concept.properties) or attributes) do
+    if name:sub(1, 1) ~= "_" then attributes[name] = value end
+  end
+  if not next(attributes) then return table_of(concept.facts) end
+  for name, value in pairs(table_of(concept.facts)) do
+    attributes[name] = value
+  end
+  return attributes
+end
+
+---@param value any
+local function as_text(value) return type(value) == "string" and value or json.encode(value) end
+
+---@private
+---@return table[] items facts, then events
+---@return string[] texts
+function Maker:details(finding, from_user, max_bytes)
+  local concept = finding.item
+  local turn, items, texts = self.turn, {}, {}
+  local facts = presentation.mask_values(turn, concept, attributes_of(concept), finding.is_own)
+  local past = presentation.mask_values(turn, concept, table_of(concept.pastFacts), finding.is_own)
+  for index, name in ipairs(json.keys(facts)) do
+    local fact = {
+      attribute = self:line(name, LABEL_BYTES),
+      value = self:line(as_text(facts[name]), max_bytes),
+      past = past[name] and self:line(as_text(past[name]), LABEL_BYTES),
+    }
+    items[index], texts[index] = fact, ("%s %s %s"):format(fact.attribute, fact.value, fact.past or "")
+  end
+  local events = table_of(concept.timeline)
+  for index = #events, 1, -1 do
+    local event = events[index]
+    local said =
+      self:line(turn:mask(event.detail and event.event .. ": " .. event.detail or event.event, from_user), max_bytes)
+    items[#items + 1], texts[#texts + 1] = { date = event.date, event = said }, event.date .. " " .. said
+  end
+  return items, texts
+end
+
+---@private
+---@param finding hippo.Finding
+---@param room integer
+function Maker:concept(finding, room)
+  local turn, concept = self.turn, finding.item
+  local from_user = finding.is_own and presentation.is_told(concept)
+  local function brief(value, max_bytes)
+    return type(value) == "string" and value ~= "" and self:line(turn:mask(value, from_user), max_bytes) or nil
+  end
+  local items, texts = self:details(finding, from_user, room // 2)
+  local entry = {
+    activation = finding.activation,
+    label = brief(concept.label, LABEL_BYTES),
+    type = findings.type_of(concept) ~= "CONCEPT" and brief(concept.type, LABEL_BYTES) or nil,
+    description = brief(concept.description, items[1] and room // 3 or room * 3 // 4),
+    path = finding.path and {},
+    facts = {},
+    timeline = {},
+  }
+  for index, label in ipairs(finding.path or entry.facts) do
+    entry.path[index] = brief(label, LABEL_BYTES)
+  end
+  local used = #table.concat(entry.path or { entry.label }, " → ") + #(entry.type or "") + #(entry.description or "")
+  local kept, bytes = self:choose(items, texts, room - used)
+  for _, item in ipairs(kept) do
+    table.insert(item.date and entry.timeline or entry.facts, item)
+  end
+  return entry, used + bytes, #kept < #items
+end
+
+---@private
+---@param instant string
+---@return string
+function Maker:local_time(instant)
+  local time = require("hippodb_agent.lib.time")
+  return time.format(assert(time.parse(instant)), time.zone(self.turn.timezone))
+end
+
+---@private
+---@param finding hippo.Finding
+---@param room integer
+function Maker:message(finding, room)
+  local turn, item = self.turn, finding.item
+  local entry = {
+    activation = finding.activation,
+    speaker = item.logged and item.speaker or item.speaker and self:line(turn:mask(item.speaker), LABEL_BYTES),
+    time = item.time and self:local_time(item.time),
+    text = self:line(turn:mask(item.text, item.logged == true and item.speaker == "user"), room * 3 // 4),
+  }
+  return entry, #entry.text + MESSAGE_OVERHEAD_BYTES, false
+end
+
+---@param finding hippo.Finding
+---@param room integer roughly the most bytes that it may take
+---@return hippo.RecalledEntry entry, integer bytes, boolean left_out whether facts or events had to go
+function Maker:entry(finding, room) return (finding.item.text and self.message or self.concept)(self, finding, room) end
+
+return M

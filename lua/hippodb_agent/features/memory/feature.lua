@@ -1,0 +1,40 @@
+---Memory in an agent: its fabrics, tools and requests, and what it adds to each turn.
+local M = { name = "memory", after = { "gateway", "providers", "seed" } }
+
+local REQUESTS = { "memory", "memory_graph", "memory_search", "memory_think", "memory_facts", "memory_export" }
+
+---@param runtime hippo.Runtime
+---@return hippo.AgentMemory memory nil with MEMORY off
+function M.of(runtime) return runtime:state(M).memory end
+
+---@param runtime hippo.Runtime
+function M.when(runtime) return runtime.settings.memory end
+
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  local Fabrics = require("hippodb_agent.features.memory.fabrics")
+  local exchanges = require("hippodb_agent.features.memory.exchanges")
+  local reads = require("hippodb_agent.features.memory.reads")
+  local memory = runtime:own(Fabrics.open(runtime))
+  runtime:state(M).memory = memory
+  function runtime.context_fields.memory(turn) return memory:of(turn.user, turn) end
+  memory.format = require("hippodb_agent.features.memory.presentation").formatter(runtime)
+
+  runtime.manifest = reads.manifest
+  runtime:on("start", function() memory:start() end)
+  runtime:on("check", function(_, report) memory:check(report) end)
+  runtime:on("open", exchanges.open)
+  runtime:on("prepare", reads.prepare)
+  runtime:on("finished", exchanges.finish)
+
+  if runtime.role.builtins.memory then require("hippodb_agent.features.memory.tools").add_to(runtime) end
+  for _, name in ipairs(REQUESTS) do
+    runtime:method(
+      name,
+      function(args) return require("hippodb_agent.features.memory.requests")[name](runtime, args) end
+    )
+  end
+  runtime:method("erase", function(args) return require("hippodb_agent.features.memory.erase").run(runtime, args) end)
+end
+
+return M

@@ -1,0 +1,156 @@
+---Writes findings as text for a model, in the agent's format and within a budget.
+local check = require("hippodb_agent.lib.check")
+local errors = require("hippodb_agent.lib.errors")
+local gateway_feature = require("hippodb_agent.features.gateway.feature")
+local json = require("hippodb_agent.core.json")
+local memory_feature = require("hippodb_agent.features.memory.feature")
+local seed_feature = require("hippodb_agent.features.memory.seed.feature")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local BYTES_PER_TOKEN = 4
+local MIN_ENTRY_BYTES = 120
+local ENTRY_OVERHEAD_BYTES = 16
+local EXCERPTED = 3
+local HEADING_BYTES = 32
+local TRUNCATED = "... (truncated)"
+local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
+
+---What a formatter is given. Its texts are masked, and each is one line.
+---@class hippo.Recalled
+---@field query? string absent in automatic recall
+---@field entries hippo.RecalledEntry[] strongest first
+---@field notes string[] caveats and warnings; a custom formatter gets none, as they are added after its text
+
+---@alias hippo.MemoryFormatter fun(recalled: hippo.Recalled, turn: hippo.Turn, max_bytes: integer): string
+
+---An author's formatter is guarded like a tool, and cannot drop the notes or pass the budget.
+---@param name string
+---@param format fun(recalled: hippo.Recalled): string
+---@return hippo.MemoryFormatter
+local function custom(name, format)
+  return function(recalled, turn, max_bytes)
+    local ran, result = turn:guarded({}, format, { query = recalled.query, entries = recalled.entries, notes = {} })
+    if not ran or type(result) ~= "string" then
+      local problem = ran and "it returned a " .. type(result) or turn:mask(result.message)
+      turn.runtime:warn("the memory format %q failed, so the structured one was used: %s", name, problem)
+      return require("hippodb_agent.features.memory.formats").structured(recalled)
+    end
+    if #result > max_bytes then result = text.cut(result, max_bytes - #TRUNCATED) .. TRUNCATED end
+    return table.concat({ result, table.unpack(recalled.notes) }, "\n")
+  end
+end
+
+---Raises for a name that is no format.
+---@param runtime hippo.Runtime
+---@return hippo.MemoryFormatter
+function M.formatter(runtime)
+  local name, own = runtime.settings.memory_format, runtime.role.memory_formats or {}
+  for key, format in pairs(own) do
+    local problem = check.problem("memory_formats." .. tostring(key), format, "function")
+    if problem then errors.raise("invalid", "%s", problem) end
+  end
+  if own[name] then return custom(name, own[name]) end
+  if not BUILT_IN[name:lower()] then
+    local hint = check.suggest(name, own) .. check.suggest(name, BUILT_IN)
+    errors.raise(
+      "config",
+      "MEMORY_FORMAT: %q is not structured, narrative, xml, raw or in memory_formats%s",
+      name,
+      hint
+    )
+  end
+  return function(recalled) return require("hippodb_agent.features.memory.formats")[name:lower()](recalled) end
+end
+
+---Masks a table by its field names as well as its values, so that a fact named "password" is caught.
+---@param turn hippo.Turn
+---@param values table
+---@return table
+function M.mask_fields(turn, values)
+  local gateway = turn.gateway --[[@as hippo.OpenGateway?]]
+  if not gateway or not next(values) then return values end
+  local encoded = json.encode(values)
+  local masked = gateway.apply(gateway_feature.of(turn.runtime):masker(), gateway.mask(encoded))
+  return masked == encoded and values or json.decode(masked)
+end
+
+---Whether a concept holds only what a user told the model, which memory_remember notes.
+---@param concept table
+---@return boolean
+function M.is_told(concept) return type(concept.properties) == "table" and concept.properties._source == "user" end
+
+---Masks a concept's facts or properties. Field policies are for a back end's records: what a user told the model, or
+---the author wrote in the seed, was meant to be read, and is masked by value alone.
+---@param turn hippo.Turn
+---@param concept table
+---@param values table
+---@param is_own? boolean it is from the user's private fabric
+---@return table
+function M.mask_values(turn, concept, values, is_own)
+  if not turn.gateway or not next(values) then return values end
+  local seed, is_told = seed_feature.of(turn.runtime), M.is_told(concept)
+  if not is_told and (is_own or not (seed and seed.labels[concept.label])) then return M.mask_fields(turn, values) end
+  local encoded = json.encode(values)
+  local masked = turn:mask(encoded, is_told and is_own)
+  return masked == encoded and values or json.decode(masked)
+end
+
+---@param entries hippo.RecalledEntry[]
+---@param found hippo.Finding[]
+---@param notes string[] added to
+local function note_conflicts(entries, found, notes)
+  for index, entry in ipairs(entries) do
+    local properties = found[index].item.properties
+    if type(properties) == "table" and properties._identity_status == "NEEDS_USER_CONFIRMATION" then
+      notes[#notes + 1] = ("Note: %q may be the same as another concept; see memory_list_conflicts."):format(
+        entry.label
+      )
+    end
+  end
+end
+
+---@class hippo.Presentation
+---@field query string what relevance is judged by
+---@field title? string the query to show
+---@field max_tokens integer notes come on top of it
+---@field notes? string[]
+
+---The weakest findings give way whole, so that XML and JSON stay well formed.
+---@param turn hippo.Turn
+---@param found hippo.Finding[] strongest first
+---@param options hippo.Presentation
+---@return string
+function M.write(turn, found, options)
+  local budget, format = options.max_tokens * BYTES_PER_TOKEN, memory_feature.of(turn.runtime).format
+  local maker = require("hippodb_agent.features.memory.entries").maker(turn, options.query)
+  local share = found[2] and budget // 2 or budget -- no entry may crowd out all the others
+  local entries, room, truncated = {}, budget - HEADING_BYTES, false
+  for index, finding in ipairs(found) do
+    -- Only the first few messages are worth an excerpt; a later one comes whole or not at all.
+    if index > 1 and room < (index > EXCERPTED and #(finding.item.text or "") or 0) + MIN_ENTRY_BYTES then break end
+    local entry, bytes, left_out = maker:entry(finding, math.max(math.min(room, share), MIN_ENTRY_BYTES))
+    if index > 1 and bytes + ENTRY_OVERHEAD_BYTES > room then break end
+    entries[index], room, truncated = entry, room - bytes - ENTRY_OVERHEAD_BYTES, truncated or left_out
+  end
+
+  while true do
+    local notes = { table.unpack(options.notes or {}) }
+    if truncated or #entries < #found then table.insert(notes, 1, TRUNCATED) end
+    note_conflicts(entries, found, notes)
+    local written = format({ query = options.title, entries = entries, notes = notes }, turn, budget)
+    local excess = #written - #table.concat(notes, "\n") - 1 - budget
+    if excess <= 0 or not entries[1] then return written end
+    if entries[2] then
+      entries[#entries] = nil
+    elseif share > MIN_ENTRY_BYTES then
+      share = math.max(math.min(share * 3 // 4, share - excess), MIN_ENTRY_BYTES)
+      entries[1], truncated = maker:entry(found[1], share), true
+    else
+      return written
+    end
+  end
+end
+
+return M

@@ -1,0 +1,70 @@
+---What a turn reads before it asks the model: the manifest, the last exchanges and recall. All are sent at once, so
+---that the turn waits for one round trip.
+local exchanges = require("hippodb_agent.features.memory.exchanges")
+local memory_feature = require("hippodb_agent.features.memory.feature")
+local recall = require("hippodb_agent.features.memory.recall")
+local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+---@class hippo.TurnReads
+---@field failed? boolean memory could not be read, so nothing else is set
+---@field manifest? string[]
+---@field recent? table[] logged exchanges, oldest first
+---@field found? hippo.Finding[][] from each search
+
+---@param jobs (fun(): any, hippo.Error?)[]
+---@return true?, hippo.Error? err a lost fabric before any other
+local function run_together(jobs)
+  local tasks = {}
+  for index = 2, #jobs do
+    tasks[index - 1] = task.spawn(jobs[index])
+  end
+  local _, failure = jobs[1]()
+  for _, running in ipairs(tasks) do
+    local _, err = running:wait()
+    if err and (not failure or err.code == "fabric_not_found") then failure = err end
+  end
+  return not failure or nil, failure
+end
+
+---@param turn hippo.Turn
+---@param with_manifest boolean
+---@return hippo.TurnReads
+local function read(turn, with_manifest)
+  local memory, settings, reads, jobs = memory_feature.of(turn.runtime), turn.settings, {}, {}
+  local wants_recent = exchanges.wants_preload(turn)
+  if not (with_manifest or wants_recent or settings.memory_recall_max_tokens > 0) then return reads end
+
+  local own, shared = table.unpack(memory:read_by(turn, not settings.memory_log_payloads))
+  if with_manifest then
+    jobs[1] = function() return require("hippodb_agent.features.memory.manifest").read(turn, own, reads) end
+  end
+  if wants_recent then jobs[#jobs + 1] = function() return exchanges.read_recent(turn, own, reads) end end
+  recall.plan(turn, own, shared, reads, jobs)
+  if not jobs[1] then return reads end
+
+  local started_ms = time.monotonic_ms()
+  local done, problem = memory:try(function() return run_together(jobs) end, turn.user)
+  memory.log:reads(turn, own.name, reads, problem, time.monotonic_ms() - started_ms)
+  return done and reads or { failed = true }
+end
+
+---The core asks for the manifest, if it needs one, just before the `prepare` phase.
+---@param turn hippo.Turn
+---@return string
+function M.manifest(turn)
+  turn:state(M).reads = read(turn, true)
+  return require("hippodb_agent.features.memory.manifest").write(turn, turn:state(M).reads)
+end
+
+---@param turn hippo.Turn
+function M.prepare(turn)
+  local reads = turn:state(M).reads or read(turn, false)
+  turn:state(M).reads = nil
+  if reads.recent then exchanges.preload(turn, reads.recent) end
+  recall.add_to(turn, reads)
+end
+
+return M

@@ -1,0 +1,236 @@
+---JetStream's API, spoken as requests in JSON. A call rides out elections and reconnections, and fails with the code
+---"unavailable" when they last too long.
+local backoff = require("hippodb_agent.lib.backoff")
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+local PATIENCE_MS = 30000
+local FIRST_TIMEOUT_MS, LAST_TIMEOUT_MS = 1500, 6000
+local FIRST_PAUSE_MS, LAST_PAUSE_MS = 25, 500
+
+---Our codes for JetStream's.
+local CODES = {
+  [10008] = "unavailable", -- no leader
+  [10037] = "not_found", -- no such message
+  [10039] = "config", -- not enabled for the account
+  [10043] = "not_found", -- no such sequence
+  [10059] = "no_stream",
+  [10071] = "conflict",
+  [10074] = "not_clustered",
+  [10118] = "unavailable", -- the stream is offline
+  [10005] = "unavailable", -- no peers yet
+}
+local PASSING = { unavailable = true, timeout = true, offline = true, connection = true, no_responders = true }
+
+---@class hippo.JetStream
+---@field client hippo.NatsClient
+local JetStream = {}
+JetStream.__index = JetStream
+
+---@class hippo.Stored
+---@field seq integer
+---@field value table
+
+---@param refusal { code: integer, err_code: integer, description: string }
+---@return hippo.Error
+local function explain(refusal)
+  local code, text = CODES[refusal.err_code] or "io", refusal.description or ""
+  if text:find("no message found", 1, true) then code = "not_found" end
+  if text:find("maximum messages exceeded", 1, true) then code = "busy" end
+  if text:find("not leader", 1, true) or text:find("closed", 1, true) then code = "unavailable" end
+  return errors.new(code, "JetStream: " .. text)
+end
+
+---A request whose answer is lost is sent again, so it may take effect twice.
+---@param subject string
+---@param data string
+---@param headers? table<string, string>
+---@param patience_ms? number
+---@return table? answer, hippo.Error? err
+function JetStream:request(subject, data, headers, patience_ms)
+  local deadline = time.monotonic_ms() + (patience_ms or PATIENCE_MS)
+  local timeout_ms, pause = FIRST_TIMEOUT_MS, backoff.pauses(FIRST_PAUSE_MS, LAST_PAUSE_MS)
+  while true do
+    local text, err = self.client:request(subject, data, timeout_ms, headers)
+    if text then
+      local answer = json.decode(text)
+      if json.kind(answer) ~= "object" then return nil, errors.new("io", "JetStream's answer is not JSON") end
+      if not answer.error then return answer end
+      err = explain(answer.error)
+    end
+    ---@cast err -?
+    if not PASSING[err.code] then return nil, err end
+    if time.monotonic_ms() > deadline then
+      return nil, errors.new("unavailable", "JetStream is unavailable: " .. err.message, { cause = err.code })
+    end
+    if err.code == "timeout" then timeout_ms = math.min(timeout_ms * 2, LAST_TIMEOUT_MS) end
+    pause()
+  end
+end
+
+---@param operation string such as "STREAM.INFO.name"
+---@param body table
+---@return table? answer, hippo.Error? err
+function JetStream:api(operation, body) return self:request("$JS.API." .. operation, json.encode(body)) end
+
+---Makes a stream unless it is there, in which case it is left as its owner has set it.
+---@param config table
+---@param replicas? integer by default 3 in a cluster, else 1
+---@return true?, hippo.Error?
+function JetStream:ensure_stream(config, replicas)
+  local info, err = self:api("STREAM.INFO." .. config.name, {})
+  if err and err.code == "no_stream" then
+    config.num_replicas = replicas or 3
+    info, err = self:api("STREAM.CREATE." .. config.name, config)
+    if err and err.code == "not_clustered" and not replicas then return self:ensure_stream(config, 1) end
+  end
+  return info and true, err
+end
+
+---@param stream string
+---@param query { seq: integer?, last_by_subj: string?, next_by_subj: string? }
+---@return { seq: integer, subject: string, data: string }|false|nil message false if there is none
+---@return hippo.Error? err
+function JetStream:message(stream, query)
+  local answer, err = self:api("STREAM.MSG.GET." .. stream, query)
+  if not answer then
+    if err and err.code == "not_found" then return false end
+    return nil, err
+  end
+  answer.message.data = crypto.unbase64(answer.message.data or "")
+  return answer.message
+end
+
+---Decodes what `put` wrote.
+---@param stream string
+---@param data string
+---@return table|false|nil value false if a part of it is gone
+---@return hippo.Error? err, integer[]? parts
+function JetStream:unpack(stream, data)
+  local value = json.decode(data)
+  if json.kind(value) ~= "object" then
+    return nil, errors.new("invalid", stream .. " holds a message that is not ours")
+  end
+  if not value.parts then return value end
+  local pieces = {}
+  for i, seq in ipairs(value.parts) do
+    local part, err = self:message(stream, { seq = seq })
+    if not part then return part, err end
+    pieces[i] = part.data
+  end
+  local whole, err = self:unpack(stream, table.concat(pieces))
+  return whole, err, value.parts
+end
+
+---@param stream string
+---@param query { seq: integer?, last_by_subj: string?, next_by_subj: string? }
+---@return hippo.Stored|false|nil stored false if there is none
+---@return hippo.Error? err
+function JetStream:get(stream, query)
+  local message, err = self:message(stream, query)
+  if not message then return message, err end
+  local value, failure = self:unpack(stream, message.data)
+  return value and { seq = message.seq, value = value }, failure
+end
+
+---Stores an object. One too large for a message goes in parts on `<subject>.part`, and then as the list of those.
+---@param subject string
+---@param value table has no key "parts"
+---@param headers? table<string, string>
+---@return integer? seq, hippo.Error? err
+function JetStream:put(subject, value, headers)
+  local data = json.encode(value)
+  self.client:wait_until_up(PATIENCE_MS)
+  local limit = self.client.max_bytes
+  if #data > limit and limit > 0 then
+    local parts = {}
+    for at = 1, #data, limit do
+      local receipt, err = self:request(subject .. ".part", data:sub(at, at + limit - 1))
+      if not receipt then return nil, err end
+      parts[#parts + 1] = receipt.seq
+    end
+    data = json.encode({ parts = parts })
+  end
+  local receipt, err = self:request(subject, data, headers)
+  return receipt and receipt.seq, err
+end
+
+---@param stream string
+---@return boolean changed false for a stream with one copy
+function JetStream:change_leader(stream)
+  local info = self:api("STREAM.INFO." .. stream, {})
+  if not info or info.config.num_replicas == 1 then return false end
+  return self:request("$JS.API.STREAM.LEADER.STEPDOWN." .. stream, "") ~= nil
+end
+
+---Visits a subject's objects in order, from a sequence on. A failure is raised.
+---@param stream string
+---@param subject string
+---@param from integer
+---@return fun(): hippo.Stored?
+function JetStream:each(stream, subject, from)
+  return function()
+    while true do
+      local message, err = self:message(stream, { seq = math.max(from, 1), next_by_subj = subject })
+      if not message then return err and error(err) or nil end
+      from = message.seq + 1
+      local value, failure = self:unpack(stream, message.data)
+      if value or failure then return { seq = message.seq, value = value or error(failure) } end
+    end
+  end
+end
+
+---Deletes a message, and overwrites it in the stream's files. It must be the first of its subject: NATS 2.9 loses track
+---of a subject whose last one goes before the others.
+---@param stream string
+---@param seq integer
+---@return true?, hippo.Error?
+function JetStream:erase(stream, seq)
+  local _, err = self:api("STREAM.MSG.DELETE." .. stream, { seq = seq })
+  -- A message that is already gone gives one of several refusals.
+  if err and self:message(stream, { seq = seq }) ~= false then return nil, err end
+  return true
+end
+
+---Erases the messages of a subject, which may have wildcards.
+---@param stream string
+---@param subject string
+---@param before? integer spares this sequence and later ones
+---@return true?, hippo.Error?
+function JetStream:erase_subject(stream, subject, before)
+  local from = 1
+  while true do
+    local message, err = self:message(stream, { seq = from, next_by_subj = subject })
+    if not message or before and message.seq >= before then return not err or nil, err end
+    local erased, failure = self:erase(stream, message.seq)
+    if not erased then return nil, failure end
+    from = message.seq + 1
+  end
+end
+
+---@param stream string
+---@param filter string
+---@return string[]? subjects those that hold a message
+---@return hippo.Error? err
+function JetStream:subjects(stream, filter)
+  local subjects = {}
+  repeat
+    local before = #subjects
+    local info, err = self:api("STREAM.INFO." .. stream, { subjects_filter = filter, offset = before })
+    if not info then return nil, err end
+    for subject in pairs(info.state.subjects or {}) do
+      subjects[#subjects + 1] = subject
+    end
+  until #subjects == before or #subjects >= (info.total or 0)
+  return subjects
+end
+
+---@param client hippo.NatsClient
+---@return hippo.JetStream
+function M.new(client) return setmetatable({ client = client }, JetStream) end
+
+return M

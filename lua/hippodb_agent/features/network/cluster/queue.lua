@@ -1,0 +1,281 @@
+---The queue of requests, and their results. A request stays on its conversation's subject until its result is stored,
+---so the first one there is the one whose turn it is.
+local Client = require("hippodb_agent.features.network.client")
+local errors = require("hippodb_agent.lib.errors")
+local jetstream = require("hippodb_agent.features.network.cluster.jetstream")
+local json = require("hippodb_agent.core.json")
+local layout = require("hippodb_agent.features.network.cluster.layout")
+local succession = require("hippodb_agent.features.network.cluster.succession")
+
+local M = {}
+
+local CONSUMER = "workers"
+local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
+
+---@class hippo.Job
+---@field id string
+---@field method string
+---@field args table without `data`, which is never stored
+---@field user? string
+---@field conversation? string
+---@field front string the token of the subject on which its sender listens
+---@field has_data? boolean the sender will hand `data` over
+---@field has_listener? boolean
+
+---@class hippo.JobOutcome
+---@field id string the job's
+---@field result? any
+---@field error? hippo.Error
+---@field events? hippo.Event[] those that close a turn
+
+---@class hippo.QueuePlace
+---@field epoch string changes if the queue is made anew
+---@field seq integer
+
+---@class hippo.Queue
+---@field js hippo.JetStream
+---@field name string
+---@field private requests string
+---@field private results string
+local Queue = {}
+Queue.__index = Queue
+
+---@param ... string
+---@return string
+function Queue:subject(...) return layout.subject(self.name, ...) end
+
+---@private
+---@param job hippo.Job
+---@return string
+function Queue:result_subject(job, ...) return self:subject("results", layout.token(job.user), job.id, ...) end
+
+---A job may be added twice, if JetStream's answer is lost. Its stored outcome keeps it from running twice.
+---@param job hippo.Job
+---@return integer? seq, hippo.Error? err
+function Queue:add(job)
+  local subject = self:subject("queue", layout.lane(job.user, job.conversation))
+  return self.js:put(subject, job)
+end
+
+---@param seq integer
+---@return boolean? held, hippo.Error? err
+function Queue:holds(seq)
+  local message, err = self.js:message(self.requests, { seq = seq })
+  return message and true, err
+end
+
+---@param lane string
+---@param seq integer
+---@param most integer to count
+---@return integer|false|nil ahead how many come before it; false if it has left the queue
+---@return hippo.Error? err
+function Queue:position(lane, seq, most)
+  local from, ahead = 1, 0
+  while true do
+    local message, err = self.js:message(self.requests, { seq = from, next_by_subj = self:subject("queue", lane) })
+    if not message then return message, err end
+    if message.seq >= seq then return message.seq == seq and ahead end
+    from, ahead = message.seq + 1, ahead + 1
+    if ahead >= most then return ahead end
+  end
+end
+
+---Whether more than `limit` of the requests before this one are still to be run. A failure is raised.
+---@param lane string
+---@param seq integer
+---@param limit integer
+---@return boolean
+function Queue:is_crowded(lane, seq, limit)
+  for stored in self.js:each(self.requests, self:subject("queue", lane), 1) do
+    if stored.seq >= seq or limit < 0 then break end
+    if not self:outcome(stored.value) then limit = limit - 1 end
+  end
+  return limit < 0
+end
+
+---@param seq integer of the first request of its lane
+---@param parts? integer[] those that it was stored in
+---@return true?, hippo.Error?
+function Queue:remove(seq, parts)
+  local removed, err = self.js:erase(self.requests, seq)
+  for _, part in ipairs(removed and parts or {}) do
+    self.js:erase(self.requests, part)
+  end
+  return removed, err
+end
+
+---Removes the first request of a lane if it is over and done with. A server that was down when a request was removed
+---may still hold it, and it would stand in the way for ever.
+---@param lane string
+function Queue:remove_stale(lane)
+  local first = self.js:message(self.requests, { seq = 1, next_by_subj = self:subject("queue", lane) })
+  if not first then return end
+  local job, _, parts = self:read(first.data)
+  local is_over = job and self:outcome(job)
+  local consumer = not is_over and self.js:api(("CONSUMER.INFO.%s.%s"):format(self.requests, CONSUMER), {})
+  if is_over or consumer and first.seq <= consumer.ack_floor.stream_seq then self:remove(first.seq, parts) end
+end
+
+---Signals the worker that holds a job.
+---@param lane string
+---@param how "stop"|"cancel"
+---@param id? string by default the running job's
+---@return boolean reached
+function Queue:signal(lane, how, id)
+  return self.js.client:ask(self:subject("signal", lane), { how = how, id = id }, SIGNAL_TIMEOUT_MS) == true
+end
+
+---@param data string as it was delivered
+---@return hippo.Job|false|nil job, hippo.Error? err, integer[]? parts
+function Queue:read(data) return self.js:unpack(self.requests, data) end
+
+---Takes the one chance to run a job that cannot be repeated.
+---@param job hippo.Job
+---@param attempt string unique to this delivery
+---@return boolean? claimed false if it was taken
+---@return hippo.Error? err
+function Queue:claim(job, attempt)
+  local subject = self:result_subject(job, "claim")
+  local ran, seq = pcall(succession.append, self.js, self.results, subject, { id = attempt, follows = 0 })
+  if ran then return seq ~= nil end
+  return nil, seq --[[@as hippo.Error]]
+end
+
+---@param job hippo.Job
+---@return boolean? claimed, hippo.Error? err
+function Queue:is_claimed(job)
+  local claim, err = self.js:message(self.results, { last_by_subj = self:result_subject(job, "claim") })
+  return claim and true, err
+end
+
+---A job that has an outcome is not run.
+---@param job hippo.Job
+---@param outcome hippo.JobOutcome
+---@return integer? seq, hippo.Error? err
+function Queue:store(job, outcome) return self.js:put(self:result_subject(job), outcome) end
+
+---The first that was stored counts.
+---@param job hippo.Job
+---@return hippo.JobOutcome|false|nil outcome false if there is none yet
+---@return hippo.Error? err
+function Queue:outcome(job)
+  local stored, err = self.js:get(self.results, { seq = 1, next_by_subj = self:result_subject(job) })
+  return stored and stored.value, err
+end
+
+---Tells a job's sender something.
+---@param job hippo.Job
+---@param news table
+---@return true?, hippo.Error?
+function Queue:tell(job, news)
+  news.id = job.id
+  return self.js.client:publish(self:subject("front", job.front), json.encode(news))
+end
+
+---Erases a user's requests and results. Each request is left with an outcome that says so. A failure is raised.
+---@param token string of the user
+function Queue:forget_user(token)
+  local js, jobs, lanes = self.js, {}, {}
+  for stored in js:each(self.requests, self:subject("queue", token, "*"), 1) do
+    local job = stored.value
+    jobs[#jobs + 1], lanes[layout.lane(job.user, job.conversation)] = job, true
+  end
+  assert(js:erase_subject(self.requests, self:subject("queue", token, ">")))
+  for lane in pairs(lanes) do
+    js.client:ask(self:subject("signal", lane), { how = "erase" }, ERASE_TIMEOUT_MS)
+  end
+  assert(js:erase_subject(self.results, self:subject("results", token, ">")))
+  for _, job in ipairs(jobs) do
+    assert(self:store(job, { id = job.id, error = errors.new("cancelled", "the request was erased with its user") }))
+    self:tell(job, { stored = true })
+  end
+end
+
+---Erases the results that hold a text. A failure is raised.
+---@param token string of a user, or "*"
+---@param text string
+function Queue:forget_text(token, text)
+  local js = self.js
+  for _, subject in ipairs(assert(js:subjects(self.results, self:subject("results", token, "*")))) do
+    for stored in js:each(self.results, subject, 1) do
+      if require("hippodb_agent.core.journal").holds(json.encode(stored.value), text) then
+        assert(js:erase_subject(self.results, subject))
+        assert(js:erase_subject(self.results, subject .. ".part"))
+      end
+    end
+  end
+end
+
+---Makes the consumer that all workers share, unless it is there.
+---@param lease_ms number
+---@return { epoch: string, lease_ms: number }? consumer with the lease that it really has
+---@return hippo.Error? err
+function Queue:consumer(lease_ms)
+  local path = self.requests .. "." .. CONSUMER
+  local info, err = self.js:api("CONSUMER.DURABLE.CREATE." .. path, {
+    stream_name = self.requests,
+    config = {
+      durable_name = CONSUMER,
+      filter_subject = self:subject("queue", "*", "*"),
+      ack_policy = "explicit",
+      ack_wait = math.floor(lease_ms) * 1000000,
+      max_ack_pending = -1,
+      max_waiting = 10000,
+    },
+  })
+  return info and { epoch = info.created, lease_ms = info.config.ack_wait / 1000000 }, err
+end
+
+---Asks for requests, which come to `inbox`, followed by a status if the time runs out first.
+---@param inbox string
+---@param count integer
+---@param within_ms integer
+function Queue:pull(inbox, count, within_ms)
+  local subject = ("$JS.API.CONSUMER.MSG.NEXT.%s.%s"):format(self.requests, CONSUMER)
+  self.js.client:publish(subject, json.encode({ batch = count, expires = within_ms * 1000000 }), inbox)
+end
+
+---@class hippo.Delivery
+---@field seq integer
+---@field deliveries integer
+---@field lane string
+---@field receipt string the subject that takes "+ACK", "+WPI" to renew the lease, and "-NAK"
+---@field data string
+
+---@param message hippo.NatsMessage that a pull brought
+---@return hippo.Delivery
+function M.delivery(message)
+  local deliveries, seq = message.reply:match("%." .. CONSUMER .. "%.(%d+)%.(%d+)%.%d+%.%d+%.")
+  return {
+    seq = tonumber(seq),
+    deliveries = tonumber(deliveries),
+    lane = message.subject:match("[^.]+%.[^.]+$"),
+    receipt = message.reply,
+    data = message.data,
+  }
+end
+
+---Connects, and makes the streams that are missing.
+---@param config hippo.WorkerConfig
+---@param options { name: string, warn: fun(text: string), on_status: fun(err: hippo.Error?)? }
+---@return hippo.Queue? queue whose client is the caller's to close
+---@return hippo.Error? err
+function M.connect(config, options)
+  local client =
+    Client.open({ address = config.address, name = options.name, warn = options.warn, on_status = options.on_status })
+  local js = jetstream.new(client)
+  local ready, err = layout.prepare(js, config)
+  if not ready then client:close() end
+  return ready and M.new(js, config.queue), err
+end
+
+---@param js hippo.JetStream
+---@param name string
+---@return hippo.Queue
+function M.new(js, name)
+  local queue =
+    { js = js, name = name, requests = layout.stream(name, "queue"), results = layout.stream(name, "results") }
+  return setmetatable(queue, Queue)
+end
+
+return M

@@ -1,0 +1,42 @@
+---The feature that puts the journal in JetStream: a worker's, and that of any other process that opens the agent with
+---WORKER_NATS_URL, so that an erasure or a decision made there reaches the workers' conversations.
+local Client = require("hippodb_agent.features.network.client")
+local errors = require("hippodb_agent.lib.errors")
+local jetstream = require("hippodb_agent.features.network.cluster.jetstream")
+local layout = require("hippodb_agent.features.network.cluster.layout")
+
+local M = {}
+
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  local config = layout.config(runtime.settings, runtime.role.name)
+  local client = Client.open({
+    address = config.address,
+    name = "hippo-journal",
+    warn = function(text) runtime.log:warn("journal: %s", text) end,
+  })
+  local js = jetstream.new(client)
+  local journal = require("hippodb_agent.features.network.cluster.journal").new(js, config.queue)
+  runtime.journal = runtime:own(journal)
+  runtime:on("start", function() assert(layout.prepare(js, config)) end)
+  runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
+  -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
+  runtime:method("worker_leave", function() journal:close() end)
+  runtime:method("worker_find_approval", function(args)
+    for _, slot in ipairs(assert(journal:find("approval:" .. args.id))) do
+      if slot.name == "approval:" .. args.id then return { user = slot.user, conversation = slot.conversation } end
+    end
+    return nil, errors.new("not_found", ("no call waits under the id %q"):format(args.id))
+  end)
+  runtime:method("worker_approval", function(job)
+    local conversation = require("hippodb_agent.agent.turn.conversation").new(job.user, job.conversation, journal)
+    assert(conversation:load(1))
+    local approval, last = conversation:get("approval:" .. job.args.id), conversation.turns[1]
+    return {
+      undecided = approval and not approval.decision,
+      request_id = last and last.options and last.options.request_id,
+    }
+  end)
+end
+
+return M

@@ -1,0 +1,84 @@
+---Compare-and-set on a subject. Each object names the one that it `follows`, and of those that follow the same one, the
+---first in the stream counts. The others are void, and stay where they are.
+---
+---JetStream's own checks cannot do this in a cluster of NATS 2.9. It compares the expected sequence before it
+---replicates, so two writes that are under way together both pass. And a write that is refused after replication, for a
+---repeated message id or an expected sequence of 0, can make a restarted server number its messages differently from
+---the rest. So we send neither, and use the comparison only to turn most stale writes away early.
+---
+---Failures are raised.
+local errors = require("hippodb_agent.lib.errors")
+local task = require("hippodb_agent.core.task")
+
+local M = {}
+
+local MAX_READS, READ_PAUSE_MS = 100, 100
+
+---@class hippo.Successor
+---@field id string that no other has
+---@field follows integer a sequence, or 0 for the first
+
+---@param js hippo.JetStream
+---@param stream string
+---@param subject string
+---@param follows integer
+---@return hippo.Stored? successor
+---@return integer? last the last sequence seen
+local function find_successor(js, stream, subject, follows)
+  local last
+  for stored in js:each(stream, subject, follows + 1) do
+    if stored.value.follows >= follows then return stored end -- greater, if the one between was erased
+    last = stored.seq
+  end
+  return nil, last
+end
+
+---@param js hippo.JetStream
+---@param stream string
+---@param subject string
+---@param value hippo.Successor
+---@return integer? seq nil if another came first, or the one that it follows is gone
+function M.append(js, stream, subject, value)
+  local follows, guard, written = value.follows, value.follows, nil
+  for _ = 1, MAX_READS do
+    if not written then
+      local err
+      written, err =
+        js:put(subject, value, guard > 0 and { ["Nats-Expected-Last-Subject-Sequence"] = tostring(guard) } or nil)
+      if err and err.code ~= "conflict" then error(err) end
+    end
+    local successor, last = find_successor(js, stream, subject, follows)
+    if successor then
+      return successor.value.id == value.id and successor.seq or nil
+    elseif written then
+      task.sleep(READ_PAUSE_MS) -- a server that has just become the leader may lag
+    elseif last and js:message(stream, { seq = follows }) then
+      guard = last -- only void ones were in the way
+    else
+      return nil
+    end
+  end
+  return nil, errors.raise("unavailable", "JetStream does not show a write that it took")
+end
+
+---The last object of a subject that counts.
+---@param js hippo.JetStream
+---@param stream string
+---@param subject string
+---@param counts fun(stored: hippo.Stored): boolean? true if that is known already
+---@return hippo.Stored?
+function M.last(js, stream, subject, counts)
+  local last, err = js:get(stream, { last_by_subj = subject })
+  if not last then return err and error(err) or nil end
+  if counts(last) then return last end
+  local seq, winner = last.value.follows, nil
+  for stored in js:each(stream, subject, seq + 1) do
+    if stored.value.follows >= seq then
+      seq, winner = stored.seq, stored
+    end
+    if stored.seq >= last.seq then break end
+  end
+  return winner or errors.raise("conflict", "the conversation is being erased")
+end
+
+return M

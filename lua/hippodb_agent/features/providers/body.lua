@@ -1,0 +1,196 @@
+-- Builds a request body as a list of pieces. Each tool and message is encoded once for a model, and C joins the list.
+local json = require("hippodb_agent.core.json")
+local tokens = require("hippodb_agent.features.providers.tokens")
+local transcript = require("hippodb_agent.features.providers.transcript")
+
+local M = {}
+
+---The translation into one wire format. Its replies are decoded by the C decoder of the same name.
+---@class hippo.Dialect
+---@field url fun(model: hippo.ModelInfo, stream: boolean): string
+---@field auth? fun(key: string?): table<string, string> By default, a bearer token.
+---@field head fun(model: hippo.ModelInfo, shape: hippo.RequestShape): table The fields beside tools and messages.
+---@field effort fun(word: string): table The fields that ask for an effort by name.
+---@field output fun(schema: table, model: hippo.ModelInfo): table? The fields that ask for a schema, if it can be sent.
+---@field schema? fun(node: table) Adapts one node of a schema.
+---@field tool fun(name: string, description: string, parameters: table): string
+---@field message fun(message: hippo.Message, model: hippo.ModelInfo): string
+---@field assemble fun(pieces: string[], request: hippo.WireRequest) Appends the rest of the body.
+---@field adjust? fun(request: hippo.WireRequest) Changes the shape to suit the history.
+---@field native? fun(parts: hippo.ReplyPart[]): hippo.ReplyPart[] Condenses a reply's parts before they are stored.
+---@field inspect? fun(request: hippo.WireRequest, reply: hippo.Reply): string? A warning about the reply.
+
+---All that a request's head depends on.
+---@class hippo.RequestShape
+---@field stream boolean
+---@field effort? string
+---@field max_tokens integer
+---@field window? integer
+
+---@class hippo.WireRequest: hippo.RequestShape
+---@field model hippo.ModelInfo
+---@field system? string As a JSON string.
+---@field tools string[] Encoded.
+---@field messages hippo.Message[]
+---@field encoded table<hippo.Message, string>
+---@field cache boolean Whether to mark the prompt for caching.
+---@field stable_tools? integer How many of the first tools are the same in every turn.
+---@field ask hippo.Ask
+
+local function merge(into, fields)
+  for key, value in pairs(fields or {}) do
+    if type(value) == "table" and type(into[key]) == "table" and not value[1] then
+      into[key] = merge(merge({}, into[key]), value)
+    else
+      into[key] = value
+    end
+  end
+  return into
+end
+
+---A table that encodes each key on first use, and forgets it with the key.
+local function encodings(encode)
+  return setmetatable({}, {
+    __mode = "k",
+    __index = function(cache, key)
+      local bytes = encode(key)
+      cache[key] = bytes
+      return bytes
+    end,
+  })
+end
+
+---Appends `items` with commas between them, looked up in `encoded` if that is given.
+---@param pieces string[]
+---@param items any[]
+---@param encoded? table<any, string>
+function M.list(pieces, items, encoded)
+  local n = #pieces
+  for i = 1, #items do
+    if i > 1 then
+      n = n + 1
+      pieces[n] = ","
+    end
+    n = n + 1
+    pieces[n] = encoded and encoded[items[i]] or items[i]
+  end
+end
+
+---Appends `open`, the encoded tools and `close`, unless there are none.
+---@param pieces string[]
+---@param request hippo.WireRequest
+---@param open string
+---@param close string
+function M.tools(pieces, request, open, close)
+  if not request.tools[1] then return end
+  pieces[#pieces + 1] = open
+  M.list(pieces, request.tools)
+  pieces[#pieces + 1] = close
+end
+
+---@class hippo.Encoder
+---@field model hippo.ModelInfo
+---@field dialect hippo.Dialect
+---@field settings hippo.Settings
+---@field names table<string, string> The tools' own names, by the names that they are offered under.
+---@field package tools table<hippo.Tool, string|false>
+---@field package lists table<hippo.Tool[], string[]>
+---@field package messages table<hippo.Message, string>
+---@field private heads table<string, string>
+---@field private system_text? string
+---@field private system_json? string
+local Encoder = {}
+Encoder.__index = Encoder
+
+---@param model hippo.ModelInfo
+---@param dialect hippo.Dialect
+---@param settings hippo.Settings
+---@param warn fun(message: string)
+---@return hippo.Encoder
+function M.encoder(model, dialect, settings, warn)
+  local self = setmetatable({ model = model, dialect = dialect, settings = settings, names = {}, heads = {} }, Encoder)
+  self.tools = encodings(function(tool)
+    local parameters = require("hippodb_agent.features.providers.schemas").parameters(tool.parameters, dialect.schema)
+    if not parameters then
+      warn(("tool %s is not offered to %s: its parameters are not an object"):format(tool.name, model.id))
+      return false
+    end
+    local name = transcript.tool_name(tool.name, model)
+    self.names[name] = tool.name
+    return dialect.tool(name, tool.description or "", parameters)
+  end)
+  self.lists = encodings(function(tools)
+    local list = {}
+    for i = 1, #tools do
+      list[#list + 1] = self.tools[tools[i]] or nil
+    end
+    return list
+  end)
+  self.messages = encodings(function(message) return dialect.message(message, model) end)
+  return self
+end
+
+---@private
+function Encoder:head(request, output)
+  local key = ("%s %s %d %s"):format(request.stream, request.effort, request.max_tokens, request.window)
+  if not output and self.heads[key] then return self.heads[key] end
+  local model = self.model
+  local effort = model.efforts and model.efforts[request.effort or "default"] or nil
+  if type(effort) == "string" then effort = self.dialect.effort(effort) end
+  local fields = merge(self.dialect.head(model, request), effort)
+  local head = json.encode(merge(merge(fields, output), model.body)):sub(1, -2)
+  if not output then self.heads[key] = head end
+  return head
+end
+
+---Asks for `ask.output` in words, and also through the provider's own means where it has them.
+---@private
+---@return table? fields
+function Encoder:ask_for_output(request)
+  local schema, messages, mode = request.ask.output, request.messages, self.model.output
+  local at = transcript.last_user(messages)
+  messages[at] = transcript.with(messages[at], {
+    text = ("%s\n\nGive your final answer as JSON that matches this schema, with no other text:\n%s"):format(
+      messages[at].text or "",
+      json.encode(schema)
+    ),
+  })
+  if schema.type == "object" and (mode == "native" or mode and not request.tools[1]) then
+    return self.dialect.output(schema, self.model)
+  end
+end
+
+local NO_TOOLS = {}
+
+---@param ask hippo.Ask
+---@param stream boolean
+---@param cache boolean
+---@param stable_tools? integer
+---@return string[] pieces, hippo.WireRequest request
+function Encoder:encode(ask, stream, cache, stable_tools)
+  local model, dialect = self.model, self.dialect
+  if ask.system ~= self.system_text then
+    self.system_text, self.system_json = ask.system, not transcript.blank(ask.system) and json.encode(ask.system) or nil
+  end
+  local answer_tokens = ask.max_tokens or self.settings.llm_max_output_tokens
+  local request = {
+    model = model,
+    ask = ask,
+    stream = stream,
+    cache = cache,
+    stable_tools = stable_tools,
+    effort = ask.reasoning_effort,
+    max_tokens = tokens.output_limit(model, answer_tokens, ask.reasoning_effort),
+    system = self.system_json,
+    tools = self.lists[ask.tools or NO_TOOLS],
+    messages = transcript.prepare(ask.messages, model),
+    encoded = self.messages,
+  }
+  local output = ask.output and self:ask_for_output(request)
+  if dialect.adjust then dialect.adjust(request) end
+  local pieces = { self:head(request, output) }
+  dialect.assemble(pieces, request)
+  return pieces, request
+end
+
+return M

@@ -1,0 +1,90 @@
+-- A conversation's usage and cost, and the budgets on them. A cost of nil is unknown, and so is any sum that holds it.
+local errors = require("hippodb_agent.lib.errors")
+
+local M = {}
+
+-- The slot is a bare list, [input, output, cached, cache_write, cost], so that no erased word can match it.
+local COUNTS = { "input", "output", "cached", "cache_write" }
+local COST = 5
+local NOTHING = { 0, 0, 0, 0, 0 }
+
+---What a resumed turn spent before its pause is already in the conversation's totals.
+---@param turn hippo.Turn
+function M.open(turn)
+  if turn.kind ~= "resume" then return end
+  local usage = turn.usage
+  turn:state(M).already_counted = { usage.input, usage.output, usage.cached, usage.cache_write, turn.cost }
+end
+
+---@return number[] totals In the form of the slot, with this turn so far.
+local function totals_of(turn)
+  local before, counted, totals =
+    turn.conversation:get("usage") or NOTHING, turn:state(M).already_counted or NOTHING, {}
+  for i, name in ipairs(COUNTS) do
+    totals[i] = before[i] + turn.usage[name] - counted[i]
+  end
+  totals[COST] = before[COST] and turn.cost and counted[COST] and before[COST] + turn.cost - counted[COST]
+  return totals
+end
+
+local function over(turn, setting, spent, unit)
+  local budget = turn.settings[setting]
+  if not budget or spent < budget then return false end
+  local message = ("%s is %g, and %g %s are spent"):format(setting:upper(), budget, spent, unit)
+  turn:halt("over_budget", errors.new("over_budget", message))
+  return true
+end
+
+---A budget that cannot be measured is not silently ignored.
+local function over_cost(turn, setting, spent, model)
+  if not turn.settings[setting] then return false end
+  local unpriced = model and not model.price and not model.states_cost
+  if spent and not unpriced then return over(turn, setting, spent, "dollars") end
+  local why = unpriced and ("the price of %s is unknown; give it in LLM_MODELS"):format(model.id)
+    or "the cost so far is unknown: a model without a price was used, or a server counted no tokens"
+  turn:halt("failed", errors.new("config", ("%s is set, but %s"):format(setting:upper(), why)))
+  return true
+end
+
+---Whether the turn may go on. If not, it has been halted.
+---@param turn hippo.Turn
+---@param model? hippo.ModelInfo The one about to be asked.
+---@return boolean
+function M.allows(turn, model)
+  local settings, usage = turn.settings, turn.usage
+  if over(turn, "max_turn_tokens", usage.input + usage.output, "tokens") then return false end
+  if over_cost(turn, "max_turn_cost", turn.cost, model) then return false end
+  if not (settings.max_conversation_tokens or settings.max_conversation_cost) then return true end
+  local totals = totals_of(turn)
+  return not over(turn, "max_conversation_tokens", totals[1] + totals[2], "tokens")
+    and not over_cost(turn, "max_conversation_cost", totals[COST], model)
+end
+
+local function least(a, b) return a and b and math.min(a, b) or a or b end
+
+---A spend that is unknown leaves nothing.
+local function remainder(budget, spent) return budget and math.max(0, budget - (spent or budget)) end
+
+---What the turn may still spend, for work that it hands to another agent. Nil means no limit.
+---@param turn hippo.Turn
+---@return integer? tokens, number? cost
+function M.left(turn)
+  local settings, totals = turn.settings, totals_of(turn)
+  local tokens = least(
+    remainder(settings.max_turn_tokens, turn.usage.input + turn.usage.output),
+    remainder(settings.max_conversation_tokens, totals[1] + totals[2])
+  )
+  local cost =
+    least(remainder(settings.max_turn_cost, turn.cost), remainder(settings.max_conversation_cost, totals[COST]))
+  return tokens, cost
+end
+
+---@param turn hippo.Turn
+function M.finish(turn)
+  local totals = totals_of(turn)
+  if turn.cost ~= 0 or turn.usage.input + turn.usage.output > 0 then turn.conversation:set("usage", totals) end
+  local usage = { input = totals[1], output = totals[2], cached = totals[3], cache_write = totals[4] }
+  turn.result.conversation_usage, turn.result.conversation_cost = usage, totals[COST]
+end
+
+return M

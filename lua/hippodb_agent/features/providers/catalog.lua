@@ -1,0 +1,203 @@
+-- Turns "provider/model" and the settings into everything that a request needs.
+local errors = require("hippodb_agent.lib.errors")
+local vendors = require("hippodb_agent.agent.settings.vendors")
+
+local M = {}
+
+---Dollars for a million tokens: input, output, then cached and cache-write input (by default the input price).
+---@class hippo.Price: { [integer]: number }
+---@field long? number[] Above [1] input tokens, input prices are multiplied by [2] and the output price by [3].
+
+---What is known of a model. Every matching row applies, later ones over earlier ones; `false` takes a fact back.
+---@class hippo.ModelRow
+---@field match? string|string[] Lua patterns for the name, less any date at its end.
+---@field dialect? string
+---@field context? integer The context window, in tokens.
+---@field max_output? integer
+---@field efforts? table<string, string|table>|false By effort: the dialect's own word, or fields for the body.
+---@field thinks? boolean It reasons unasked, so the output limit always needs room.
+---@field output? "native"|"alone"|"json"|false Takes a schema with tools; only without tools; only a JSON mode.
+---@field price? hippo.Price
+---@field states_cost? boolean Its replies say what they cost.
+---@field body? table Further fields for every request, such as `temperature`.
+---@field headers? table<string, string>
+---@field limit_field? string The name of the output limit in Chat Completions.
+---@field stream_usage? boolean False if `stream_options` is refused.
+---@field replay? string The Chat Completions field that carries thinking back.
+---@field replay_required? boolean That field must be on every message with calls.
+---@field reasoning_uncounted? boolean `completion_tokens` leaves reasoning out.
+---@field cache_marks? boolean Takes Anthropic's cache marks through Chat Completions.
+---@field signed_calls? boolean Refuses a call that has no signature.
+---@field max_id? integer The longest call id.
+---@field short_ids? boolean Call ids are exactly nine letters or digits.
+---@field plain_names? boolean Tool names may not hold a dash.
+
+---@class hippo.ModelTable
+---@field families hippo.ModelRow[]
+---@field prices? table<string, hippo.Price>
+
+---@class hippo.ModelInfo: hippo.ModelRow
+---@field id string "provider/name"
+---@field provider string
+---@field name string
+---@field base_url string
+---@field key? string
+---@field dialect string
+---@field context integer
+---@field headers table<string, string>
+
+local function unusable(format, ...) return nil, errors.new("config", format:format(...)) end
+
+local function present(value) return value ~= "" and value or nil end
+
+local function vendor_key(vendor, settings)
+  for _, name in ipairs(vendor.keys or {}) do
+    if present(settings[name]) then return settings[name], name:upper() end
+  end
+  return present(vendor.api_key), "LLM_PROVIDERS"
+end
+
+local function find_vendor(name, settings)
+  local custom = settings.llm_providers and settings.llm_providers[name]
+  if custom then return custom end
+  for _, vendor in ipairs(vendors) do
+    if vendor.name == name then return vendor end
+  end
+end
+
+local function vendor_names(settings)
+  local names = {}
+  for name in pairs(settings.llm_providers or {}) do
+    names[#names + 1] = name
+  end
+  for _, vendor in ipairs(vendors) do
+    names[#names + 1] = vendor.name
+  end
+  table.sort(names)
+  return table.concat(names, ", ")
+end
+
+local function matches(name, patterns)
+  if type(patterns) == "string" then return name:find(patterns) end
+  for _, pattern in ipairs(patterns) do
+    if name:find(pattern) then return true end
+  end
+end
+
+local function apply(model, row)
+  for field, value in pairs(row) do
+    model[field] = value
+  end
+end
+
+local function apply_table(model, known)
+  local family = model.name:gsub("%-%d%d%d%d%-?%d%d%-?%d%d$", "")
+  for _, row in ipairs(known.families) do
+    if matches(family, row.match) then apply(model, row) end
+  end
+  model.price = known.prices and known.prices[family]
+end
+
+---A key of LLM_MODELS is a model's id, or a prefix and a star. Longer keys win.
+local function apply_overrides(model, overrides)
+  local keys = {}
+  for key in pairs(overrides) do
+    local prefix = key:match("^(.*)%*$")
+    if prefix and model.id:sub(1, #prefix) == prefix then keys[#keys + 1] = key end
+  end
+  table.sort(keys, function(a, b) return #a < #b end)
+  keys[#keys + 1] = overrides[model.id] and model.id
+  for _, key in ipairs(keys) do
+    apply(model, overrides[key])
+  end
+end
+
+---The model that MODEL names or, with MODEL unset, the default of the first provider whose key is present.
+---@param settings hippo.Settings
+---@return string? id, hippo.Error? err
+function M.default_id(settings)
+  if present(settings.model) then return settings.model end
+  if present(settings.llm_base_url) then
+    return unusable("LLM_BASE_URL is set but MODEL is not: set MODEL=openai/NAME for an OpenAI-compatible server")
+  end
+  for _, vendor in ipairs(vendors) do
+    if vendor.default and vendor_key(vendor, settings) then return vendor.name .. "/" .. vendor.default end
+  end
+  if present(settings.llm_api_key) then
+    return unusable("LLM_API_KEY is set but MODEL is not: set MODEL=provider/model to say whose key it is")
+  end
+  return unusable(
+    "no model is configured: set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, "
+      .. "or MODEL=provider/model (MODEL=ollama/qwen3 needs no key)"
+  )
+end
+
+---@param id string
+---@param settings hippo.Settings
+---@param source string The setting that named the model, for errors.
+---@param address? string In place of the provider's base URL. LLM_API_KEY is not sent there.
+---@return hippo.ModelInfo? model, hippo.Error? err
+function M.resolve(id, settings, source, address)
+  local provider, name = id:match("^([^/%s]+)/(%S+)$")
+  if not provider then return unusable("%s: expected provider/model, such as openai/gpt-4o, got %q", source, id) end
+  local vendor = find_vendor(provider, settings)
+  if not vendor then
+    return unusable("%s: unknown provider %q (known: %s)", source, provider, vendor_names(settings))
+  end
+  if vendor.problem then return unusable("LLM_PROVIDERS[%q]: %s", provider, vendor.problem) end
+
+  -- LLM_API_KEY, LLM_BASE_URL and LLM_DIALECT belong to MODEL's provider alone.
+  local own = not address and (settings.model or ""):match("^[^/]+") == provider
+  local url = address
+    or own and present(settings.llm_base_url)
+    or vendor.keys and present(settings[provider .. "_base_url"])
+  local key, key_source = vendor_key(vendor, settings)
+  if own and present(settings.llm_api_key) then
+    key, key_source = settings.llm_api_key, "LLM_API_KEY"
+  end
+  key = key and key:match("^%s*(.-)%s*$")
+  if key and key:find("%c") then return unusable("%s holds a line break or control character", key_source) end
+  if not key and not url and vendor.keys and not vendor.keyless then
+    return unusable("%s is %s, but %s is not set", source, id, vendor.keys[1]:upper())
+  end
+
+  local model = {
+    id = id,
+    provider = provider,
+    name = name,
+    key = key,
+    dialect = vendor.dialect or "chat",
+    base_url = (url or vendor.base_url):gsub("/+$", ""),
+    context = 128000,
+    output = "alone",
+  }
+  if vendor.keys then apply_table(model, require("hippodb_agent.features.providers.models." .. provider)) end
+  if own then model.dialect = present(settings.llm_dialect) or model.dialect end
+  if id == settings.model then model.context = settings.llm_context_tokens or model.context end
+  apply_overrides(model, settings.llm_models or {})
+
+  local headers = {}
+  apply(headers, vendor.headers or {})
+  apply(headers, model.headers or {})
+  model.headers = headers
+  return model
+end
+
+---What a reply cost, in dollars; nil if the model's price is unknown.
+---@param price? hippo.Price
+---@param usage hippo.Usage
+---@return number?
+function M.cost(price, usage)
+  if not price then return nil end
+  local input = math.max(0, usage.input - usage.cached - usage.cache_write) * price[1]
+    + usage.cached * (price[3] or price[1])
+    + usage.cache_write * (price[4] or price[1])
+  local output = usage.output * price[2]
+  local long = price.long
+  if long and usage.input > long[1] then
+    input, output = input * long[2], output * long[3]
+  end
+  return (input + output) / 1e6
+end
+
+return M

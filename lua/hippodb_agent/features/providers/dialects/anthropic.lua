@@ -1,0 +1,164 @@
+-- Anthropic Messages. Tools and user-side blocks are encoded without their closing brace, so that a cache mark can
+-- follow any of them with no new encoding.
+local json = require("hippodb_agent.core.json")
+local transcript = require("hippodb_agent.features.providers.transcript")
+
+local encode = json.encode
+
+---@class hippo.AnthropicDialect: hippo.Dialect
+local M = {}
+
+function M.url(model) return model.base_url .. "/messages" end
+
+function M.auth(key) return { ["x-api-key"] = key, ["anthropic-version"] = "2023-06-01" } end
+
+function M.head(model, shape) return { model = model.name, max_tokens = shape.max_tokens, stream = shape.stream } end
+
+function M.effort(word) return { thinking = { type = "adaptive" }, output_config = { effort = word } } end
+
+local UNSUPPORTED = {
+  "minimum",
+  "maximum",
+  "exclusiveMinimum",
+  "exclusiveMaximum",
+  "multipleOf",
+  "minLength",
+  "maxLength",
+  "minItems",
+  "maxItems",
+  "uniqueItems",
+  "minProperties",
+  "maxProperties",
+  "format",
+  "pattern",
+}
+local INEXPRESSIBLE = { "$ref", "oneOf", "allOf", "not", "if", "patternProperties", "prefixItems", "contains" }
+local MAX_OPTIONAL, MAX_UNIONS = 24, 16
+
+function M.output(schema)
+  local schemas = require("hippodb_agent.features.providers.schemas")
+  local possible, optional, unions = true, 0, 0
+  local copy = schemas.copy(schema, function(node)
+    for _, keyword in ipairs(UNSUPPORTED) do
+      schemas.describe_instead(node, keyword)
+    end
+    for _, keyword in ipairs(INEXPRESSIBLE) do
+      possible = possible and node[keyword] == nil
+    end
+    possible = possible and (node.type or node.anyOf or node.enum) ~= nil
+    if node.anyOf or type(node.type) == "table" then unions = unions + 1 end
+    if schemas.has_type(node, "object") then
+      -- Objects must be closed, which would empty one that is meant as a map.
+      possible = possible and node.properties ~= nil and not node.additionalProperties
+      node.additionalProperties = false
+      for _ in pairs(node.properties or {}) do
+        optional = optional + 1
+      end
+      optional = optional - #(node.required or {})
+    end
+  end)
+  if possible and optional <= MAX_OPTIONAL and unions <= MAX_UNIONS then
+    return { output_config = { format = { type = "json_schema", schema = copy } } }
+  end
+end
+
+function M.tool(name, description, parameters)
+  return ('{"name":"%s","description":%s,"input_schema":%s'):format(name, encode(description), encode(parameters))
+end
+
+local function user(message)
+  local blocks = {}
+  for i, image in ipairs(message.images or {}) do
+    blocks[i] = ('{"type":"image","source":{"type":"base64","media_type":%s,"data":%s}}'):format(
+      encode(image.media_type),
+      encode(image.data)
+    )
+  end
+  blocks[#blocks + 1] = '{"type":"text","text":' .. encode(transcript.user_text(message))
+  return table.concat(blocks, ",")
+end
+
+local function result(message)
+  return '{"type":"tool_result","tool_use_id":"'
+    .. message.id
+    .. '","content":'
+    .. encode(transcript.result_text(message))
+    .. (message.is_error and ',"is_error":true' or "")
+end
+
+local function block(part, model)
+  if part.kind == "call" then
+    return '{"type":"tool_use","id":"'
+      .. part.call.id
+      .. '","name":"'
+      .. transcript.tool_name(part.call.name, model)
+      .. '","input":'
+      .. part.call.arguments
+      .. "}"
+  elseif part.kind == "thinking" then
+    return ('{"type":"thinking","thinking":%s,"signature":%s}'):format(encode(part.text), encode(part.tag or ""))
+  elseif part.kind == "opaque" then
+    return part.text
+  elseif not transcript.blank(part.text) then
+    return '{"type":"text","text":' .. encode(part.text) .. "}"
+  end
+end
+
+local function assistant(message, model)
+  local blocks = {}
+  for _, part in ipairs((transcript.parts(message, model))) do
+    blocks[#blocks + 1] = block(part, model)
+  end
+  return table.concat(blocks, ",")
+end
+
+local BY_ROLE = { user = user, assistant = assistant, tool = result }
+
+function M.message(message, model) return BY_ROLE[message.role](message, model) end
+
+---With a thinking budget, a turn must open with a thinking block. One that another model opened has none.
+function M.adjust(request)
+  local model, messages = request.model, request.messages
+  local fields = model.efforts and model.efforts[request.effort]
+  if type(fields) ~= "table" or not (fields.thinking and fields.thinking.budget_tokens) then return end
+  local opening = messages[transcript.last_user(messages) + 1]
+  if opening and not (opening.native and opening.native.model == model.id) then request.effort = nil end
+end
+
+local MARK = ',"cache_control":{"type":"ephemeral"}'
+
+local function add_tools(pieces, request, mark)
+  local tools, n = request.tools, #pieces
+  for i = 1, #tools do
+    pieces[n + 1] = i == 1 and ',"tools":[' or i - 1 == request.stable_tools and mark .. "}," or "},"
+    pieces[n + 2] = tools[i]
+    n = n + 2
+  end
+  if tools[1] then pieces[n + 1] = mark .. "}]" end
+end
+
+-- What stands between two messages, by whether each is the assistant's. Results and user text share one message.
+local BETWEEN = {
+  [false] = { [false] = "},", [true] = '}]},{"role":"assistant","content":[' },
+  [true] = { [false] = ']},{"role":"user","content":[' },
+}
+
+function M.assemble(pieces, request)
+  local mark = request.cache and MARK or ""
+  add_tools(pieces, request, mark)
+  local n = #pieces
+  if request.system then
+    pieces[n + 1], pieces[n + 2], pieces[n + 3] = ',"system":[{"type":"text","text":', request.system, mark .. "}]"
+    n = n + 3
+  end
+  local messages, encoded, previous = request.messages, request.encoded, false
+  for i = 1, #messages do
+    local current = messages[i].role == "assistant"
+    pieces[n + 1] = i == 1 and ',"messages":[{"role":"user","content":[' or BETWEEN[previous][current]
+    pieces[n + 2] = encoded[messages[i]]
+    n, previous = n + 2, current
+  end
+  pieces[n + 1] = previous and "]}]}" or mark .. "}]}]}"
+end
+
+return M

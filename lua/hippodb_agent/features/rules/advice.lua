@@ -1,0 +1,95 @@
+---Soft rules. They ride with the message when their tools are on offer, so a call is held back only for a rule that
+---the model has not been shown.
+local fingerprint = require("hippodb_agent.core.crypto").fingerprint
+local json = require("hippodb_agent.core.json")
+local records = require("hippodb_agent.features.rules.records")
+
+local M = {}
+
+local SHOWN_BYTES = 8192
+local HEADING = "Rules to follow. A user's own never override the others.\n"
+
+---A rule whose text changes has not been seen.
+---@param record hippo.RuleRecord
+---@return string
+local function identity(record) return tostring(fingerprint(record.label .. "\n" .. record.description)) end
+
+---Active soft rules: the shared ones, then the user's.
+---@param rules hippo.Rules
+---@param turn hippo.Turn
+---@return hippo.RuleRecord[]
+local function applicable(rules, turn)
+  local shared, all = rules.book.soft, nil
+  for _, record in ipairs(rules:own(turn)) do
+    if records.state(record) == "active" then
+      all = all or table.move(shared, 1, #shared, 1, {})
+      all[#all + 1] = record
+    end
+  end
+  return all or shared
+end
+
+---@param record hippo.RuleRecord
+---@param names table<string, true> of tools, in lower case
+---@return boolean
+local function concerns(record, names)
+  for _, tag in ipairs(record.tags) do
+    if names[tag:lower()] then return true end
+  end
+  return false
+end
+
+---Adds the rules for the tools on offer, and those for no tool in particular, as far as there is room.
+---@param rules hippo.Rules
+---@param turn hippo.Turn
+function M.show(rules, turn)
+  local all = applicable(rules, turn)
+  if not all[1] then return end
+  local offered, lines, bytes, shown = {}, {}, 0, {}
+  for _, tool in ipairs(turn.tools) do
+    offered[tool.name:lower()] = true
+  end
+  for _, record in ipairs(all) do
+    if not record.tags[1] or concerns(record, offered) then
+      local tools = record.tags[1] and " (" .. table.concat(record.tags, ", ") .. ")" or ""
+      local owner = record.origin == "user" and ", set by this user" or ""
+      local line = ("- %s%s%s: %s"):format(record.label, tools, owner, record.description):gsub("%s*\n%s*", " ")
+      if bytes + #line <= SHOWN_BYTES then
+        lines[#lines + 1], bytes, shown[identity(record)] = line, bytes + #line, 0
+      end
+    end
+  end
+  turn:state(M).shown = shown
+  if lines[1] then turn:add_context(HEADING .. table.concat(lines, "\n")) end
+end
+
+---The turn's `shown` has the round in which each rule was shown.
+---@param rules hippo.Rules
+---@param call hippo.Call
+function M.hold_back(rules, call)
+  local turn, state, unseen = call.turn, call.turn:state(M), json.array()
+  local all = applicable(rules, turn)
+  if not all[1] then return end
+  state.shown = state.shown or turn.kind == "resume" and turn.conversation:get("rules_shown") or {}
+  for _, record in ipairs(all) do
+    local key = identity(record)
+    local round = state.shown[key] or turn.round
+    if round == turn.round and concerns(record, { [call.name:lower()] = true }) then
+      state.shown[key] = round -- it holds back the other calls of this round too
+      unseen[#unseen + 1] = { label = record.label, description = record.description, tags = record.tags }
+    end
+  end
+  if not unseen[1] then return end
+  local instruction = "Nothing was run. Weigh these rules, then call the tool again if they allow it."
+  if call.source == "code" then return call:fail("rule_advice", instruction .. " " .. json.encode(unseen)) end
+  call:answer({ _recall = true, tool = call.name, rules = unseen, instruction = instruction })
+end
+
+---A turn that waits keeps in a slot which rules it has shown.
+---@param turn hippo.Turn
+function M.finish(turn)
+  local shown = turn:state(M).shown
+  if shown then turn.conversation:set("rules_shown", turn.status == "waiting" and shown or nil) end
+end
+
+return M

@@ -1,0 +1,229 @@
+---An agent's rules from every source, and the changes that can be made to them. Who may make one is for callers to say.
+local book = require("hippodb_agent.features.rules.book")
+local cache = require("hippodb_agent.lib.cache")
+local check = require("hippodb_agent.lib.check")
+local errors = require("hippodb_agent.lib.errors")
+local files = require("hippodb_agent.lib.files")
+local memory_feature = require("hippodb_agent.features.memory.feature")
+local records = require("hippodb_agent.features.rules.records")
+local seed_feature = require("hippodb_agent.features.memory.seed.feature")
+local stores = require("hippodb_agent.features.rules.store")
+local time = require("hippodb_agent.core.time")
+
+---@class hippo.Rules
+---@field runtime hippo.Runtime
+---@field store hippo.RuleStore
+---@field book hippo.RuleBook
+---@field failure? hippo.Error why the last sync failed
+---@field on_change? fun()
+---@field private written table<string, hippo.RuleRecord>
+---@field private built_from? string
+---@field private syncing? hippo.Task
+---@field private synced_ms? number
+---@field private users hippo.Cache of `{ at_ms, found, job }`: each user's own rules
+local Rules = {}
+Rules.__index = Rules
+
+local WAIT_MS, FIRST_WAIT_MS, USER_RULES_MS = 1000, 10000, 60000
+local USERS_CACHED = 2048
+local NONE = {}
+
+---The folder beats the seed, which beats what is stored, except that a seed's rule can be retired or made hard.
+---@private
+---@return table<string, hippo.RuleRecord>
+function Rules:gather()
+  local all, runtime = {}, self.runtime
+  for key, stored in pairs(self.store.stored) do
+    if memory_feature.of(runtime) or stored.unsynced or records.kind(stored) ~= "soft" then
+      all[key] = records.from_concept(stored)
+      all[key].origin = "stored"
+    end
+  end
+  for _, entry in ipairs(seed_feature.of(runtime) and seed_feature.of(runtime).rules or NONE) do
+    local record =
+      records.from_concept(records.new(entry.label, entry.when, entry["then"], entry.tools, entry.properties))
+    local key = records.key(entry.label)
+    local stored = all[key]
+    record.origin, record.properties._disabled = "seed", stored and stored.properties._disabled
+    all[key] = stored and stored.properties.promoted_from and stored or record
+  end
+  for key, record in pairs(self.written) do
+    all[key] = record
+  end
+  return all
+end
+
+---@private
+function Rules:rebuild()
+  if self.built_from == self.store.text then return end
+  self.book, self.built_from = book.new(self:gather(), self.runtime.settings), self.store.text
+  for _, problem in ipairs(self.book.problems) do
+    self.runtime:warn("%s", problem)
+  end
+  if self.on_change then self.on_change() end
+end
+
+---Reads the stored rules if they are older than `max_age_ms`. It does not wait long for a memory that is slow or down.
+---@param max_age_ms number
+function Rules:refresh(max_age_ms)
+  if self.synced_ms and time.monotonic_ms() - self.synced_ms < max_age_ms then return end
+  if max_age_ms == 0 and self.syncing then self.syncing:join(FIRST_WAIT_MS) end -- it may have read too early
+  if not self.syncing or self.syncing:done() then
+    self.syncing = self.runtime:background({ finish = true }, function()
+      local _, err = self.store:sync()
+      if err and not self.failure then self.runtime.log:warn("the stored rules could not be read: %s", err.message) end
+      self.failure, self.synced_ms = err, time.monotonic_ms()
+      self:rebuild()
+    end)
+  end
+  local patient = max_age_ms == 0 or not self.store.known and not self.failure
+  if not self.syncing:done() then self.syncing:join(patient and FIRST_WAIT_MS or WAIT_MS) end
+  if self.syncing:done() then return end
+  self.failure, self.synced_ms = errors.new("timeout", "memory does not answer"), time.monotonic_ms()
+end
+
+---@param name string
+---@return hippo.ToolRules?
+function Rules:for_tool(name)
+  local tools = self.book.tools
+  return next(tools) and tools[name:lower()]
+end
+
+---The user's own memory, unless there is none or all users share one.
+---@param user string?
+---@return table? client
+function Rules:private_memory(user)
+  local memory = memory_feature.of(self.runtime)
+  return memory and self.runtime.settings.memory_scope ~= "agent" and memory:of(user) or nil
+end
+
+---A user's own rules. Whatever their memory holds, these are only ever soft.
+---@param user string?
+---@return hippo.RuleRecord[]? found, hippo.Error? err
+function Rules:read_own(user)
+  local memory, own = self:private_memory(user), {}
+  if not memory then return own end
+  local found, err = stores.list(memory)
+  for _, record in ipairs(found or NONE) do
+    record.origin = "user"
+    if records.kind(record) == "soft" then own[#own + 1] = record end
+  end
+  return found and own, err
+end
+
+---Starts to read a user's own rules, unless that was done lately, so that it overlaps the turn's other reads.
+---@param user string?
+function Rules:prefetch_own(user)
+  if not memory_feature.of(self.runtime) or self.failure then return end
+  local key, now = user or "", time.monotonic_ms()
+  local cached = self.users:get(key)
+  if cached and now - cached.at_ms < USER_RULES_MS then return end
+  local entry = { at_ms = now, found = cached and cached.found or NONE }
+  self.users:set(key, entry)
+  entry.job = self.runtime:background({}, function()
+    local found = self:read_own(user)
+    entry.found, entry.job, entry.at_ms = found or entry.found, nil, found and now or -math.huge
+  end)
+end
+
+---A user's own rules; while memory is down, those last seen.
+---@param turn hippo.Turn
+---@return hippo.RuleRecord[]
+function Rules:own(turn)
+  local key = turn.user or ""
+  if not self.users:get(key) then self:prefetch_own(turn.user) end
+  local entry = self.users:get(key)
+  if entry and entry.job then entry.job:join(memory_feature.of(self.runtime).is_remote and WAIT_MS or FIRST_WAIT_MS) end
+  return entry and entry.found or NONE
+end
+
+function Rules:forget_own() self.users = cache.new(USERS_CACHED) end
+
+---@param label string
+---@return hippo.RuleRecord? record in any state
+---@return hippo.RuleRecord? proposal
+function Rules:find(label)
+  local key = records.key(label)
+  return self.book.records[key], self.store.proposed[key]
+end
+
+---@param label string
+---@return nil, hippo.Error
+function Rules:not_found(label)
+  local known = {}
+  for _, list in ipairs({ self.book.records, self.store.proposed }) do
+    for _, record in pairs(list) do
+      known[record.label] = true
+    end
+  end
+  return nil, errors.new("not_found", ("there is no rule named %q%s"):format(label, check.suggest(label, known)))
+end
+
+---Stores a shared rule. It is in force on return, even if memory could not yet be told.
+---@param record hippo.RuleRecord
+---@return true?, hippo.Error?
+function Rules:put(record)
+  local written = self.written[records.key(record.label)]
+  if written then
+    return nil,
+      errors.new("invalid", ("the rule %q is part of the agent; edit %s"):format(written.label, written.place))
+  end
+  local stored, err = self.store:put(record)
+  if not stored then return nil, err end
+  self.runtime.log:info("RULE kind=%s state=%s", records.kind(record), records.state(record))
+  self:rebuild()
+  self:refresh(0)
+  return true
+end
+
+---Puts a proposed, pending or retired rule in force.
+---@param label string
+---@return hippo.RuleRecord?, hippo.Error?
+function Rules:approve(label)
+  local record, proposal = self:find(label)
+  record = proposal or record
+  if not record then return self:not_found(label) end
+  if records.state(record) == "active" then return record end
+  record = records.from_concept(record)
+  record.properties._disabled = nil
+  if records.kind(record) == "hard" then record.properties.active = "true" end
+  local stored, err = self:put(record)
+  return stored and record, err
+end
+
+---Withdraws a proposal or, if there is none, ends a rule.
+---@param label string
+---@return true?, hippo.Error?
+function Rules:retire(label)
+  local record, proposal = self:find(label)
+  if proposal then return self.store:propose(label, nil) end
+  if not record then return self:not_found(label) end
+  record = records.from_concept(record)
+  record.properties._disabled = true
+  if records.kind(record) == "hard" then record.properties.active = "false" end
+  return self:put(record)
+end
+
+local M = {}
+
+---Raises for a fault in a rule that is written in the agent.
+---@param runtime hippo.Runtime
+---@return hippo.Rules
+function M.new(runtime)
+  local folder, names, written = files.join(runtime.dir, "rules"), nil, {}
+  if runtime.is_folder then
+    local err
+    names, err = require("hippodb_agent.core.fs").list(folder)
+    if err and err.code ~= "not_found" then error(err) end
+  end
+  if names or runtime.role.rules then
+    written = require("hippodb_agent.features.rules.written").load(runtime, folder, names or NONE)
+  end
+  local store = stores.open(runtime.mode.has_disk and runtime.settings.data_dir or nil, memory_feature.of(runtime))
+  local self = setmetatable({ runtime = runtime, written = written, store = store }, Rules)
+  self:forget_own()
+  self:rebuild() ---@diagnostic disable-line: invisible
+  return self
+end
+
+return M

@@ -1,0 +1,99 @@
+---The host's requests about rules. No tool reaches these.
+local Turn = require("hippodb_agent.agent.turn")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local records = require("hippodb_agent.features.rules.records")
+
+local M = {}
+
+---The shared rules and proposals, then the user's own.
+---@param rules hippo.Rules
+---@param args { user: string? }
+---@return table[]
+function M.rules(rules, args)
+  Turn.check_args("rules", args, { user = "string?" })
+  local listed = json.array()
+  for _, set in ipairs({ rules.book.records, rules.store.proposed }) do
+    for _, key in ipairs(json.keys(set)) do
+      listed[#listed + 1] = records.describe(set[key])
+    end
+  end
+  for _, record in ipairs(not rules.failure and rules:read_own(args.user) or {}) do
+    listed[#listed + 1] = records.describe(record)
+  end
+  return listed
+end
+
+---Stores rules, given as they would be written in the agent's folder or as the path of such a file. All are checked
+---before any is stored.
+---@param rules hippo.Rules
+---@param args { rules: table?, file: string? }
+---@return table[]?, hippo.Error?
+function M.rule_add(rules, args)
+  Turn.check_args("rule_add", args, { rules = "table?", file = "string?" })
+  local written, runtime = require("hippodb_agent.features.rules.written"), rules.runtime
+  local all = args.file and written.read(args.file, runtime)
+    or written.records(args.rules, function(i) return ("rules[%d]"):format(i or 1) end, runtime.settings)
+  for _, record in ipairs(all) do
+    local problem = written.tool_problem(record, runtime)
+    if problem then return nil, errors.new("invalid", problem) end
+  end
+  local added = json.array()
+  for i, record in ipairs(all) do
+    local key = record.properties.key
+    if key then
+      key = args.file and assert(runtime.expand(key)) or key
+      record.properties.key = require("hippodb_agent.features.rules.keys").hash(key)
+    end
+    record.origin = "stored"
+    local stored, err = rules:put(record)
+    if not stored then return nil, err end
+    added[i] = records.describe(record)
+  end
+  return added
+end
+
+---@param rules hippo.Rules
+---@param args { label: string }
+---@return table?, hippo.Error?
+function M.rule_approve(rules, args)
+  Turn.check_args("rule_approve", args, { label = "string" })
+  local record, err = rules:approve(args.label)
+  return record and records.describe(rules:find(args.label) or record), err
+end
+
+---@param rules hippo.Rules
+---@param args { label: string }
+---@return true?, hippo.Error?
+function M.rule_retire(rules, args)
+  Turn.check_args("rule_retire", args, { label = "string" })
+  return rules:retire(args.label)
+end
+
+---@param rules hippo.Rules
+---@param args { frameworks: string[], tools: string[]? }
+---@return table[]
+function M.framework_rules(rules, args)
+  Turn.check_args("framework_rules", args, { frameworks = "strings", tools = "strings?" })
+  local frameworks, runtime, tools = require("hippodb_agent.features.gateway.frameworks"), rules.runtime, json.array()
+  for _, tool in ipairs(runtime.catalogue:list()) do
+    if not tool.builtin then tools[#tools + 1] = tool.name end
+  end
+  local loaded = frameworks.load(args.frameworks, (runtime.role.gateway or {}).frameworks)
+  return json.array(frameworks.seed_rules(loaded, args.tools or tools))
+end
+
+---@param rules hippo.Rules
+---@param args { key: string, user: string?, conversation: string? }
+---@param request hippo.Request
+---@return table?, hippo.Error?
+function M.unlock(rules, args, request)
+  Turn.check_args("unlock", args, { key = "string", user = "string?", conversation = "string?" })
+  local turn = Turn.new(rules.runtime, request, "call", args)
+  if not turn:enter() then return nil, errors.new("cancelled", "the request was cancelled") end
+  local answer = require("hippodb_agent.features.rules.lock").unlock(turn, rules.book, args.key)
+  assert(turn.conversation:save(true))
+  return answer
+end
+
+return M

@@ -1,0 +1,101 @@
+---Finds a key in what a user typed. Only the words around it tell, never its value: were right keys alone taken out,
+---one message could try thousands.
+local trim = require("hippodb_agent.core.text").trim
+
+local M = {}
+
+local MAX_KEY_BYTES, MIN_WORD_BYTES = 1024, 5
+local ANSWERS =
+  require("hippodb_agent.features.gateway.names").set("cancel hello later never nevermind please sorry thanks")
+
+---@param book hippo.RuleBook
+---@return string[] patterns for the names of its keys
+local function names_of(book)
+  local names = { "safety key", "unlock key" }
+  for _, key in pairs(book.keys) do
+    names[#names + 1] = key.label:lower():gsub("[ _-]key$", ""):gsub("%p", "%%%0") .. " key"
+  end
+  return names
+end
+
+---Whether a text, the model's or a tool's, asks for a key.
+---@param book hippo.RuleBook
+---@param text string
+---@return boolean
+function M.asks(book, text)
+  text = text:lower()
+  for _, name in ipairs(names_of(book)) do
+    if text:find(name) then return true end
+  end
+  return text:find("/unlock", 1, true) ~= nil
+end
+
+---The ways to read what follows a cue, longest first: all of it, a quotation or a clause, and its first word.
+---@param rest string
+---@return { key: string, after: string }[]
+local function readings(rest)
+  rest = trim(rest)
+  local start = rest:sub(1, MAX_KEY_BYTES)
+  local _, clause, clause_end = start:match("^([\"'`])(.-)%1()")
+  if not clause then
+    clause, clause_end = (start .. " "):match("^(.-)[,;.!?]() ")
+  end
+  local all, word = { { key = start, after = "" } }, start:match("^%S*")
+  if clause then all[2] = { key = clause, after = rest:sub(clause_end) } end
+  if word ~= start and not word:find("[,;.!?\"'`]$") then
+    all[#all + 1] = { key = word, after = rest:sub(#word + 1) }
+  end
+  return all
+end
+
+---@param line string
+---@param cues string[]
+---@return integer? from, integer? to
+local function first_cue(line, cues)
+  local lower, first, last = line:lower(), nil, nil
+  for _, cue in ipairs(cues) do
+    local from, to = lower:find(cue)
+    if from and (not first or from < first) and line:find("%S", to + 1) then
+      first, last = from, to
+    end
+  end
+  return first, last
+end
+
+---Takes the keys out of a message, each with the rest of its line unless it is right.
+---@param book hippo.RuleBook
+---@param text string
+---@param expected "asked"|"locked"|nil a key was just asked for, or is needed
+---@param check? fun(keys: string[]): string, integer? gives the verdict, and which is right; only the first is checked
+---@return string
+function M.remove(book, text, expected, check)
+  local function stand_in(rest)
+    if not check then return "[The user typed a key.]" end
+    local all, keys = readings(rest), {}
+    for i, reading in ipairs(all) do
+      keys[i] = reading.key
+    end
+    local verdict, right = check(keys)
+    check = nil
+    return ("[The user typed a key. %s]%s"):format(verdict, right and all[right].after or "")
+  end
+
+  local word = expected and trim(text) or ""
+  if #word >= MIN_WORD_BYTES and #word <= MAX_KEY_BYTES and not word:find("[%s?]") and not word:find("^/") then
+    local plain = word:lower():match("^([%a\128-\255]+)%p*$")
+    if not plain or expected == "asked" and not ANSWERS[plain] then return stand_in(word) end
+  end
+  local cues, names = { "%f[^%s\0]/unlock%f[%s:]:?" }, names_of(book)
+  names[#names + 1] = expected and "%f[%a]key"
+  for _, name in ipairs(names) do
+    table.move({ name .. " is%f[%s:]:?", name .. " ?[:=]" }, 1, 2, #cues + 1, cues)
+  end
+  local lines = {}
+  for line in text:gsub("^%s*/unlock%s+", "/unlock "):gmatch("[^\n]*") do -- the key may be on the next line
+    local from, to = first_cue(line, cues)
+    lines[#lines + 1] = from and line:sub(1, from - 1) .. stand_in(line:sub(to + 1)) or line
+  end
+  return table.concat(lines, "\n")
+end
+
+return M

@@ -1,0 +1,209 @@
+---hippo chat: a terminal session, one turn with -m, or a turn a line from a pipe.
+local display = require("hippodb_agent.hosts.cli.display")
+local hippo = require("hippodb_agent")
+local json = require("hippodb_agent.core.json")
+local terminal = require("hippodb_agent.core.terminal")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local QUIT = { quit = true, exit = true, q = true }
+local IMAGE_TYPES = { png = "png", jpg = "jpeg", jpeg = "jpeg", gif = "gif", webp = "webp" }
+
+---@param parser any
+function M.configure(parser)
+  parser:argument("agent", "The agent's folder or file.")
+  parser:option("-m --message", "Send this one message, and exit."):argname("<text>")
+  parser:option("--user", "Whose memory and conversations to use.")
+  parser:option("--conversation", 'The conversation to carry on; "default" if not given.')
+  parser:option("--model", "provider/model, in place of MODEL.")
+  parser:option("--effort", "How hard the model reasons."):choices({ "low", "medium", "high", "off" })
+  parser:option("--image", "Attach a picture to the first message."):argname("<file>"):count("*")
+  parser:flag("--json", "Write each event as a line of JSON.")
+  parser:flag("--no-watch", "Do not reload the agent when its files change.")
+  parser:epilog(
+    "In a session, `reset` clears the conversation and `quit` leaves. Ctrl-C stops the turn.\n"
+      .. "The exit code is 0 only if every turn completed."
+  )
+end
+
+---@param paths string[]
+---@return table[]
+local function read_images(paths)
+  local images = {}
+  for i, path in ipairs(paths) do
+    local subtype = IMAGE_TYPES[(path:match("%.(%w+)$") or ""):lower()]
+    if not subtype then error(path .. ": expected a .png, .jpg, .gif or .webp file", 0) end
+    local bytes = assert(require("hippodb_agent.lib.files").read(path))
+    images[i] = { media_type = "image/" .. subtype, data = require("hippodb_agent.core.crypto").base64(bytes) }
+  end
+  return images
+end
+
+---Events as JSON Lines, on a standard output that no tool's `print` can reach.
+---@return hippo.Display
+local function json_display()
+  local out = terminal.take_stdout()
+  return {
+    on_event = function(event)
+      assert(out:write(json.encode(event), "\n"))
+      assert(out:flush())
+    end,
+    finish = function(turn)
+      if turn.status == "failed" then io.stderr:write("hippo: ", display.printable(turn.error.message), "\n") end
+    end,
+  }
+end
+
+---@class hippo.Session
+---@field args table
+---@field agent hippo.Agent
+---@field where hippo.Where
+---@field json? hippo.Display
+---@field images? table[]
+---@field lines? hippo.Lines
+---@field interactive boolean
+---@field all_completed boolean
+---@field interrupts integer how often Ctrl-C was pressed in this turn
+---@field leaving? boolean
+
+---Asks at the terminal about each call that waits, or says how to decide it later.
+---@param session hippo.Session
+---@param turn hippo.TurnResult
+---@param view hippo.Display
+---@return hippo.TurnResult
+local function settle_approvals(session, turn, view)
+  while turn.status == "waiting" do
+    local approval = turn.approvals[1]
+    display.note("%s wants to run with %s\n%s", approval.tool, json.encode(approval.args), approval.reason)
+    local answer = session.interactive and session.lines:read("Approve? [y/N] ")
+    if not answer then
+      display.note("It waits as %s; decide with `hippo approvals %s`.", approval.id, session.args.agent)
+      return turn
+    end
+    answer = text.trim(answer):lower()
+    local decision = { approve = answer == "y" or answer == "yes", by = os.getenv("USER"), on_event = view.on_event }
+    local resumed, err = session.agent:decide(approval.id, decision)
+    if not resumed then
+      display.note("%s", err)
+      return turn
+    end
+    turn = resumed
+    view.finish(turn)
+  end
+  return turn
+end
+
+---@param session hippo.Session
+---@param message string
+local function take_turn(session, message)
+  local view = session.json or display.new()
+  session.interrupts = 0
+  local turn = session.agent:chat(message, {
+    user = session.where.user,
+    conversation = session.where.conversation,
+    reasoning_effort = session.args.effort,
+    images = session.images,
+    on_event = view.on_event,
+  })
+  session.images = nil
+  view.finish(turn)
+  turn = settle_approvals(session, turn, view)
+  session.all_completed = session.all_completed and turn.status == "completed"
+end
+
+---Ctrl-C stops the turn, and a second one cancels it. At the prompt, or from a pipe, it also leaves.
+---@param session hippo.Session
+local function handle_signals(session)
+  local signals <close> = terminal.signals("INT", "TERM")
+  while true do
+    local name = signals:wait()
+    session.interrupts = session.interrupts + 1
+    local was_running = (session.interrupts > 1 and session.agent.cancel or session.agent.stop)(
+      session.agent,
+      session.where
+    )
+    if name ~= "INT" or not was_running or not session.interactive then
+      session.leaving = true
+      session.all_completed = session.all_completed and session.interactive
+      if session.lines then session.lines:close() end
+    end
+  end
+end
+
+---@param session hippo.Session
+local function converse(session)
+  local lines <close> = require("hippodb_agent.hosts.cli.lines").open(session.interactive)
+  session.lines = lines
+  while true do
+    local line = not session.leaving and lines:read("❯ ")
+    local command = line and text.trim(line):lower()
+    if not line or QUIT[command] then
+      if session.interactive and not line then io.stdout:write("\n") end
+      return
+    elseif command == "reset" then
+      assert(session.agent:reset(session.where))
+      display.note("The conversation is empty again.")
+    elseif command ~= "" then
+      take_turn(session, line)
+      if session.interactive then io.stdout:write("\n") end
+    end
+  end
+end
+
+---@param event hippo.Event
+local function note_reload(event)
+  if event.type ~= "reload" then return end
+  display.note("%s", event.ok and "Reloaded." or "Not reloaded: " .. event.error)
+end
+
+---Talks with an agent that is open, until the user leaves.
+---@param agent hippo.Agent
+---@param args table as the command's
+---@param images table[]?
+---@param as_json hippo.Display?
+---@return integer? exit_code, any err
+function M.session(agent, args, images, as_json)
+  local about = assert(agent:request("describe", { brief = true }))
+  if about.model_error then return nil, about.model_error end
+  ---@type hippo.Session
+  local session = {
+    args = args,
+    agent = agent,
+    where = { user = args.user, conversation = args.conversation },
+    json = as_json,
+    images = images,
+    interactive = not args.message and not args.json and terminal.is_tty("stdin") and terminal.is_tty("stdout"),
+    all_completed = true,
+    interrupts = 0,
+  }
+  for _, warning in ipairs(about.warnings) do
+    display.note("warning: %s", warning)
+  end
+  if session.interactive then
+    display.note("%s, on %s. `reset` starts over and `quit` leaves.", about.display_name, about.model)
+  elseif about.model_was_chosen then
+    display.note("MODEL is not set, so this is %s.", about.model)
+  end
+  local _ <close> = hippo.spawn(handle_signals, session)
+  if args.message then
+    take_turn(session, args.message)
+  else
+    converse(session)
+  end
+  return session.all_completed and 0 or 1
+end
+
+---@param args table
+---@return integer? exit_code, any err
+function M.run(args)
+  local images, as_json = read_images(args.image), args.json and json_display() or nil
+  local agent <close> = hippo.open(args.agent, {
+    settings = { model = args.model },
+    watch = not args.message and not args.no_watch,
+    on_event = as_json and as_json.on_event or note_reload,
+  })
+  return M.session(agent, args, images, as_json)
+end
+
+return M

@@ -1,0 +1,108 @@
+---The routes for chatting: messages, their streams, stop and history.
+local access = require("hippodb_agent.hosts.serve.access")
+local body = require("hippodb_agent.http.body")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local sse = require("hippodb_agent.http.sse")
+local views = require("hippodb_agent.hosts.views")
+
+local M = {}
+
+local MAX_HISTORY_TURNS = 1000
+
+local MESSAGE_FIELDS = {
+  text = "string",
+  user = "string?",
+  stream = "boolean?",
+  request_id = "string?",
+  images = "table?",
+  reasoning_effort = "string?",
+  output = "table?",
+  timezone = "string?",
+  tool_scopes = "strings?",
+  data = "table?",
+}
+
+---@param visit hippo.Visit
+---@return hippo.Where
+local function where(visit)
+  local user = access.user_for(visit.caller, visit.request.query.user, "trusted")
+  return { user = user, conversation = visit.params.conversation }
+end
+
+---@param visit hippo.Visit
+function M.send(visit)
+  local request, caller, conversation = visit.request, visit.caller, visit.params.conversation
+  local options = body.object(request, MESSAGE_FIELDS)
+  local text, request_id, is_stream = options.text, options.request_id, options.stream
+  if is_stream == nil then is_stream = sse.is_accepted(request) end
+  local user = access.user_for(caller, options.user or request.query.user, "trusted")
+  options.user, options.conversation, options.text, options.stream = user, conversation, nil, nil
+  options.data, options.traceparent = access.data_for(caller, user, options.data), request.headers.traceparent
+
+  -- Once a run has ended, the agent's journal answers for its request_id.
+  local run = request_id
+    and visit.runs:find(user, conversation, function(run, ended) return not ended and run.request_id == request_id end)
+  if run and run.text ~= text then errors.raise("conflict", "this request_id belongs to another message") end
+  local about = { user = user, conversation = conversation, text = text, request_id = request_id }
+  run = run
+    or visit.runs:start(about, function(on_event)
+      options.on_event = on_event
+      return visit.agent:start(text, options)
+    end)
+  return run:attend(visit.response, caller, is_stream and 0 or nil) -- a tail call, which lets go of the images
+end
+
+---@param visit hippo.Visit
+function M.events(visit)
+  local place, last_id = where(visit), visit.request.headers["last-event-id"]
+  local id, seen = (last_id or ""):match("^(%x+):(%d%d?%d?%d?%d?%d?%d?%d?)$")
+  local run = visit.runs:find(
+    place.user,
+    visit.params.conversation,
+    function(run, ended) return last_id and run.id == id or not last_id and not ended end
+  )
+  if run then
+    return run:attend(visit.response, visit.caller, tonumber(seen or 0) --[[@as integer]])
+  end
+  if last_id then errors.raise("expired", "that stream is no longer kept; read the conversation's history") end
+  visit.response:send(204)
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.stop(visit) return { stopped = visit.agent.handle:stop(where(visit)) == true } end
+
+---@param visit hippo.Visit
+---@return table
+function M.history(visit)
+  local place, handle, limit = where(visit), visit.agent.handle, visit.request.query.turns
+  local turns = limit and math.tointeger(tonumber(limit) or 0.5)
+  if limit and not (turns and turns >= 1 and turns <= MAX_HISTORY_TURNS) then
+    errors.raise("invalid", "turns: expected a number from 1 to %d", MAX_HISTORY_TURNS)
+  end
+  local messages =
+    assert(handle:history({ user = place.user, conversation = place.conversation, turns = turns, shown = true }))
+  local waiting = json.array()
+  for _, approval in ipairs(assert(handle:approvals(place))) do
+    if approval.user == place.user then waiting[#waiting + 1] = approval end -- no user in the filter means all
+  end
+  return { messages = views.history(messages, visit.caller), approvals = views.approvals(waiting, visit.caller) }
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.reset(visit)
+  local place = where(visit)
+  assert(visit.agent.handle:reset(place))
+  visit.runs:forget(place.user, place.conversation)
+  return { reset = true }
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.list(visit)
+  return { conversations = json.array(assert(visit.agent.handle:request("conversations", where(visit)))) }
+end
+
+return M

@@ -1,0 +1,61 @@
+---The routes for a user's memory.
+local access = require("hippodb_agent.hosts.serve.access")
+local errors = require("hippodb_agent.lib.errors")
+
+local M = {}
+
+local GRAPH_CONCEPTS = 150
+
+---The arguments for the agent. An unknown parameter is refused, since a misspelt one could widen an erasure.
+---@param visit hippo.Visit
+---@param names string those that this route takes, besides `user`
+---@return table
+local function arguments(visit, names)
+  local args, known = {}, { user = true }
+  for name in names:gmatch("%S+") do
+    known[name] = true
+  end
+  for name, value in pairs(visit.request.query) do
+    if not known[name] then errors.raise("invalid", "unknown parameter %q; there are: user %s", name, names) end
+    if value == "" and visit.request.method == "DELETE" then errors.raise("invalid", "%s: is empty", name) end
+    args[name] = value ~= "" and value or nil
+  end
+  for _, flag in ipairs({ "all", "shared" }) do
+    if args[flag] and args[flag] ~= "true" then errors.raise("invalid", "%s: expected true", flag) end
+    args[flag] = args[flag] and true
+  end
+  if args.shared and not visit.caller.operator then errors.raise("forbidden", "shared takes an operator key") end
+  args.user = access.user_for(visit.caller, args.user, "operator")
+  return args
+end
+
+---@param visit hippo.Visit
+---@return table?, hippo.Error?
+function M.graph(visit)
+  local args = arguments(visit, "query as_of shared")
+  args.limit = GRAPH_CONCEPTS
+  return visit.agent.handle:request("memory_graph", args)
+end
+
+---@param visit hippo.Visit
+---@return table?, hippo.Error?
+function M.facts(visit)
+  local args = arguments(visit, "concept shared")
+  if not args.concept then errors.raise("invalid", "concept: is required") end
+  return visit.agent.handle:request("memory_facts", { user = args.user, label = args.concept, shared = args.shared })
+end
+
+---@param visit hippo.Visit
+---@return table?, hippo.Error?
+function M.export(visit) return visit.agent.handle:request("memory_export", arguments(visit, "")) end
+
+---@param visit hippo.Visit
+---@return table?, hippo.Error?
+function M.erase(visit)
+  local args = arguments(visit, "all concept attribute value text")
+  local result, err = visit.agent.handle:erase(args)
+  if result then visit.runs:forget(args.user) end
+  return result and { erased = result.erased, kept = result.kept }, err
+end
+
+return M

@@ -1,0 +1,215 @@
+---Agents as models, in the form of OpenAI's Chat Completions.
+local access = require("hippodb_agent.hosts.serve.access")
+local body = require("hippodb_agent.http.body")
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
+local failures = require("hippodb_agent.http.failures")
+local json = require("hippodb_agent.core.json")
+local sse = require("hippodb_agent.http.sse")
+local task = require("hippodb_agent.core.task")
+local transcript = require("hippodb_agent.hosts.serve.api.transcript")
+local views = require("hippodb_agent.hosts.views")
+
+local M = {}
+
+local EFFORTS = { none = "off", minimal = "low", xhigh = "high" }
+
+---@param app hippo.App
+---@param agent hippo.Served
+---@return table
+local function model_of(app, agent)
+  return { id = agent.name, object = "model", created = app.started, owned_by = "hippodb_agent" }
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.models(visit)
+  local data = json.array()
+  for i, agent in ipairs(visit.app.agents) do
+    data[i] = model_of(visit.app, agent)
+  end
+  return { object = "list", data = data }
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.model(visit) return model_of(visit.app, visit.agent) end
+
+---@param format any
+---@return table? schema
+local function output_of(format)
+  local kind = type(format) == "table" and format.type
+  if format == nil or kind == "text" then return nil end
+  if kind == "json_object" then return { type = "object" } end
+  local schema = kind == "json_schema" and type(format.json_schema) == "table" and format.json_schema.schema
+  if type(schema) == "table" then return schema end
+  error(errors.new("invalid", "response_format: expected text, json_object, or json_schema with a schema"))
+end
+
+---Sampling parameters are the agent's own affair, but an answer must not pretend to be what it is not.
+---@param ask table
+local function refuse_unsupported(ask)
+  if ask.n and ask.n ~= 1 then errors.raise("invalid", "n: an agent gives one answer") end
+  if ask.tool_choice and ask.tool_choice ~= "auto" and ask.tool_choice ~= "none" then
+    errors.raise("invalid", "tool_choice: an agent calls its own tools, never the client's")
+  end
+end
+
+---@param result hippo.TurnResult
+---@return table
+local function usage_of(result)
+  local usage = result.usage
+  return {
+    prompt_tokens = usage.input,
+    completion_tokens = usage.output,
+    total_tokens = usage.input + usage.output,
+    prompt_tokens_details = { cached_tokens = usage.cached },
+  }
+end
+
+---A reply being written.
+---@class hippo.Completion
+---@field id string
+---@field model string
+---@field created integer
+---@field response hippo.Responder
+---@field parts string[] the text that was streamed
+---@field round? integer of the latest part
+---@field tail? string what follows the text in each chunk, encoded once
+local Completion = {}
+Completion.__index = Completion
+
+---@param kind string
+---@param choices? table[]
+---@return table
+function Completion:envelope(kind, choices)
+  return { id = self.id, object = kind, created = self.created, model = self.model, choices = choices }
+end
+
+---@param delta table
+---@param finish_reason? string
+function Completion:chunk(delta, finish_reason)
+  if not self.begun then
+    self.begun, delta.role = true, "assistant"
+  end
+  local choice = { index = 0, delta = delta, finish_reason = finish_reason or json.null }
+  sse.send(self.response, json.encode(self:envelope("chat.completion.chunk", { choice })))
+end
+
+---@param text string
+---@param round integer the texts of rounds are set apart
+function Completion:say(text, round)
+  if self.round and self.round ~= round then text = "\n\n" .. text end
+  self.round, self.parts[#self.parts + 1] = round, text
+  if not self.begun then return self:chunk({ content = text }) end
+  if not self.tail then
+    local envelope = json.encode(self:envelope("chat.completion.chunk"))
+    self.tail = '},"finish_reason":null,"index":0}],' .. envelope:sub(2)
+  end
+  sse.send(self.response, '{"choices":[{"delta":{"content":' .. json.encode(text) .. self.tail)
+end
+
+---@param result hippo.TurnResult
+---@return string
+local function finish_reason_of(result)
+  return (result.status == "completed" or result.status == "waiting") and "stop" or "length"
+end
+
+---@param result hippo.TurnResult
+---@param text string the whole reply, for when none of it was streamed
+---@param with_usage boolean
+function Completion:end_stream(result, text, with_usage)
+  local rest = self.round and (result.status == "max_rounds" and text or views.note(result)) or not self.round and text
+  if rest then self:say(rest, 0) end
+  self:chunk({}, finish_reason_of(result))
+  if with_usage then
+    local last = self:envelope("chat.completion.chunk", json.array())
+    last.usage = usage_of(result)
+    sse.send(self.response, json.encode(last))
+  end
+  sse.send(self.response, "[DONE]")
+end
+
+---@param result hippo.TurnResult
+---@param text string
+function Completion:send_whole(result, text)
+  local message = { role = "assistant", content = text, refusal = json.null }
+  local whole =
+    self:envelope("chat.completion", { { index = 0, message = message, finish_reason = finish_reason_of(result) } })
+  whole.usage, self.parts = usage_of(result), { text }
+  self.response:json(200, whole)
+end
+
+---@param result hippo.TurnResult
+function Completion:fail(result)
+  local response, err = self.response, result.error --[[@as hippo.Error]]
+  if response.status then return sse.send(response, json.encode(failures.body_of(err))) end
+  -- OpenAI's clients repeat a request that failed, which would run its tools again.
+  if result.calls[1] then response.headers["x-should-retry"] = "false" end
+  failures.send(response, err)
+end
+
+---@param visit hippo.Visit
+---@param ask table
+---@param agent hippo.Served
+---@return hippo.ChatOptions options, hippo.Transcript said
+local function read(visit, ask, agent)
+  local headers = visit.request.headers
+  refuse_unsupported(ask)
+  local user = access.user_for(visit.caller, ask.user, "trusted")
+  local said, request_id = transcript.read(ask.messages, agent.name, user), headers["idempotency-key"]
+  local conversation = headers["x-conversation-id"] or said:conversation(visit.app.threads, request_id)
+  if not conversation:find("^%g+$") then errors.raise("invalid", "X-Conversation-Id: expected ASCII without spaces") end
+  visit.response.headers["x-conversation-id"] = conversation
+  local options = {
+    user = user,
+    conversation = conversation,
+    request_id = request_id,
+    data = access.data_for(visit.caller, user),
+    history = said.history,
+    images = said.images,
+    output = output_of(ask.response_format),
+    reasoning_effort = EFFORTS[ask.reasoning_effort or ""] or ask.reasoning_effort,
+    traceparent = headers.traceparent,
+  }
+  return options, said
+end
+
+---@param visit hippo.Visit
+function M.complete(visit)
+  local ask, response = body.object(visit.request), visit.response
+  if type(ask.model) ~= "string" then errors.raise("invalid", "model: expected the name of an agent") end
+  local agent, is_stream = visit.app:agent_named(ask.model), ask.stream == true
+  local options, said = read(visit, ask, agent)
+  local id = "chatcmpl-" .. crypto.hex(crypto.random(12))
+  local completion =
+    setmetatable({ id = id, model = agent.name, created = os.time(), response = response, parts = {} }, Completion)
+  -- A reply that must fit a schema may be asked for again, so only the one that fits is sent.
+  if is_stream and not options.output then
+    function options.on_event(event)
+      if event.type == "text_delta" then completion:say(event.delta, event.round) end
+      if event.type == "thinking_delta" then completion:chunk({ reasoning_content = event.delta }) end
+    end
+  end
+
+  local turn = agent:start(said.text, options)
+  local _ <close> = task.spawn(function()
+    sse.attend(response, is_stream)
+    turn.stop() -- this protocol has no way back to a stream
+  end)
+  local result = assert(turn.wait())
+  if result.status == "failed" then return completion:fail(result) end
+  local text = result.output ~= nil and json.encode(result.output) or views.text(result)
+  if is_stream then
+    completion:end_stream(
+      result,
+      text,
+      type(ask.stream_options) == "table" and ask.stream_options.include_usage == true
+    )
+  else
+    completion:send_whole(result, text)
+  end
+  said:remember(visit.app.threads, table.concat(completion.parts), options.conversation --[[@as string]])
+end
+
+return M

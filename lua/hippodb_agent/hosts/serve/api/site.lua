@@ -1,0 +1,73 @@
+---The routes about the server itself: its agents, health, metrics, description and console.
+local assets = require("hippodb_agent.core.assets")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+local TYPES = {
+  html = "text/html; charset=utf-8",
+  css = "text/css; charset=utf-8",
+  js = "text/javascript; charset=utf-8",
+  svg = "image/svg+xml",
+  yaml = "application/yaml",
+}
+
+---With Trusted Types required and no policy allowed, the browser itself refuses to make markup from a string.
+local POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
+  .. "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+  .. "require-trusted-types-for 'script'; trusted-types 'none'"
+
+---@param visit hippo.Visit
+function M.console(visit)
+  local name = visit.params.file or "index.html"
+  local content_type = TYPES[name:match("^[%w-]+%.(%a+)$") or ""]
+  local content = content_type and assets.get("hosts/serve/console/" .. name)
+  if not content then errors.raise("not_found", "the console has no such file") end
+  local headers = { ["content-type"] = content_type, ["content-security-policy"] = POLICY }
+  headers["referrer-policy"] = "no-referrer"
+  visit.response:send(200, content, headers)
+end
+
+---@param visit hippo.Visit
+function M.openapi(visit)
+  local document = assets.get("hosts/serve/openapi.yaml")
+  visit.response:send(200, document, { ["content-type"] = TYPES.yaml })
+end
+
+---@param visit hippo.Visit
+function M.health(visit)
+  local draining = visit.app.draining
+  visit.response:json(draining and 503 or 200, { status = draining and "draining" or "ok" })
+end
+
+---@param visit hippo.Visit
+function M.metrics(visit)
+  local app, caller = visit.app, visit.caller
+  if caller.user and not caller.trusted then errors.raise("forbidden", "this takes an app key or an operator key") end
+  app.metrics:set("http_connections", (app.server:load()))
+  for _, agent in ipairs(app.agents) do
+    app.metrics:set("turns_running", agent.running, agent.name)
+  end
+  visit.response:send(200, app.metrics:render(), { ["content-type"] = "text/plain; version=0.0.4; charset=utf-8" })
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.agents(visit)
+  local agents, caller = json.array(), visit.caller
+  for i, agent in ipairs(visit.app.agents) do
+    local about = agent:describe()
+    agents[i] = {
+      name = agent.name,
+      display_name = about.display_name or agent.name,
+      model = about.model,
+      reasoning = about.reasoning,
+      memory = about.memory,
+      reload_error = (caller.operator or not caller.user) and agent.reload_error or nil,
+    }
+  end
+  return { agents = agents, user = caller.user, operator = caller.operator == true }
+end
+
+return M

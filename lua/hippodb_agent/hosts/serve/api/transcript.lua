@@ -1,0 +1,108 @@
+---The messages of a Chat Completions request. Such a client sends everything each time, and names no conversation. So a
+---transcript that ends with a reply of ours finds that reply's conversation, with its tool results and placeholders.
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local MAX_HISTORY = 200
+
+---@class hippo.Transcript
+---@field text string the new message
+---@field images? table[]
+---@field history? table[] what was said before it
+---@field package before string the digest of `history`
+---@field package through string the digest of all of it
+local Transcript = {}
+Transcript.__index = Transcript
+
+---@param part any
+---@param at integer
+---@param with_images boolean
+---@return string? text, table? image
+local function read_part(part, at, with_images)
+  local kind = type(part) == "table" and part.type
+  if kind == "text" and type(part.text) == "string" then return part.text end
+  if not with_images then return nil end
+  local image = kind == "image_url" and type(part.image_url) == "table" and part.image_url or {}
+  local url = tostring(image.url)
+  local media_type, start = url:match("^data:([^;,]+);base64,()")
+  if not media_type then
+    errors.raise("invalid", "messages[%d]: a part must be text, or an image in a data: URL", at)
+  end
+  return nil, { media_type = media_type, data = url:sub(start) }
+end
+
+---@param content any
+---@param at integer
+---@param with_images boolean
+---@return string text, table[]? images
+local function read_content(content, at, with_images)
+  if type(content) == "string" then return content end
+  if content == nil or content == json.null then return "" end
+  if json.kind(content) ~= "array" then errors.raise("invalid", "messages[%d]: content must be text or parts", at) end
+  local texts, images = {}, {}
+  for _, part in ipairs(content) do
+    texts[#texts + 1], images[#images + 1] = read_part(part, at, with_images)
+  end
+  return table.concat(texts, "\n"), images[1] and images
+end
+
+---@param digest string
+---@param role string
+---@param content string
+---@return string
+local function extend(digest, role, content) return crypto.sha256(digest .. role .. "\0" .. text.trim(content)) end
+
+---Only what the user and the assistant said counts: the agent has its own instructions and tools. Raises.
+---@param messages any
+---@param agent string
+---@param user string?
+---@return hippo.Transcript
+function M.read(messages, agent, user)
+  local last = json.kind(messages) == "array" and messages[#messages]
+  if type(last) ~= "table" or last.role ~= "user" then
+    errors.raise("invalid", "messages: expected a list that ends with a message from the user")
+  end
+  local history, digest = {}, extend(agent .. "\0", "", crypto.hex(user or ""))
+  for i = 1, #messages - 1 do
+    local role = type(messages[i]) == "table" and messages[i].role
+    if type(role) ~= "string" then errors.raise("invalid", "messages[%d]: expected an object with a role", i - 1) end
+    local content = (role == "user" or role == "assistant") and read_content(messages[i].content, i - 1, false) or ""
+    if content:find("%S") then
+      history[#history + 1], digest = { role = role, content = content }, extend(digest, role --[[@as string]], content)
+    end
+  end
+  history = table.move(history, math.max(#history - MAX_HISTORY, 0) + 1, #history, 1, {})
+  local said = { history = history[1] and history, before = digest }
+  said.text, said.images = read_content(messages[#messages].content, #messages - 1, true)
+  said.through = said.text:find("%S") and extend(digest, "user", said.text) or digest
+  return setmetatable(said, Transcript)
+end
+
+---@param bytes string
+---@return string
+local function named(bytes) return "chat-" .. crypto.hex(bytes) end
+
+---A conversation is handed out once, so an edited or regenerated message starts another.
+---@param threads hippo.Cache
+---@param request_id string? a repeat must reach the conversation that answered it
+---@return string
+function Transcript:conversation(threads, request_id)
+  if not request_id then return threads:take(self.before) or named(crypto.random(8)) end
+  local key = extend(self.through, "request", request_id)
+  local conversation = threads:get(key) or threads:take(self.before) or named(key:sub(1, 8))
+  threads:set(key, conversation)
+  return conversation
+end
+
+---@param threads hippo.Cache
+---@param reply string
+---@param conversation string
+function Transcript:remember(threads, reply, conversation)
+  threads:set(extend(self.through, "assistant", reply), conversation)
+end
+
+return M

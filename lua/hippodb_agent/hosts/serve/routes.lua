@@ -1,0 +1,47 @@
+---Every route, with who may use it. openapi.yaml describes the same list.
+local conversations = require("hippodb_agent.hosts.serve.api.conversations")
+local mcp = require("hippodb_agent.hosts.mcp_server.http")
+local memory = require("hippodb_agent.hosts.serve.api.memory")
+local openai = require("hippodb_agent.hosts.serve.api.openai")
+local operator = require("hippodb_agent.hosts.serve.api.operator")
+local site = require("hippodb_agent.hosts.serve.api.site")
+
+---@class hippo.Endpoint
+---@field who "anyone"|"caller"|"operator"
+---@field handle fun(visit: hippo.Visit): table?, hippo.Error? gives JSON or an error, or answers by itself
+
+local AGENT = "/api/agents/{agent}"
+local CONVERSATION = AGENT .. "/conversations/{conversation}"
+
+---@type hippo.Route[]
+local routes = {}
+for i, route in ipairs({
+  { "POST", CONVERSATION .. "/messages", "caller", conversations.send },
+  { "POST", "/v1/chat/completions", "caller", openai.complete },
+  { "GET", CONVERSATION .. "/events", "caller", conversations.events },
+  { "POST", CONVERSATION .. "/stop", "caller", conversations.stop },
+  { "GET", CONVERSATION, "caller", conversations.history },
+  { "DELETE", CONVERSATION, "caller", conversations.reset },
+  { "GET", AGENT .. "/conversations", "caller", conversations.list },
+  { "GET", AGENT .. "/approvals", "operator", operator.approvals },
+  { "POST", AGENT .. "/approvals/{id}", "operator", operator.decide },
+  { "GET", AGENT .. "/rules", "operator", operator.rules },
+  { "POST", AGENT .. "/rules/{label}", "operator", operator.set_rule },
+  { "GET", AGENT .. "/memory", "caller", memory.export },
+  { "DELETE", AGENT .. "/memory", "caller", memory.erase },
+  { "GET", AGENT .. "/memory/graph", "caller", memory.graph },
+  { "GET", AGENT .. "/memory/facts", "caller", memory.facts },
+  { "GET", "/api/agents", "caller", site.agents },
+  { "GET", "/v1/models", "caller", openai.models },
+  { "GET", "/v1/models/{agent}", "caller", openai.model },
+  { "POST", "/mcp", "caller", mcp.post },
+  { "DELETE", "/mcp", "caller", mcp.delete },
+  { "GET", "/metrics", "caller", site.metrics },
+  { "GET", "/health", "anyone", site.health },
+  { "GET", "/openapi.yaml", "anyone", site.openapi },
+  { "GET", "/", "anyone", site.console },
+  { "GET", "/console/{file}", "anyone", site.console },
+}) do
+  routes[i] = { route[1], route[2], { who = route[3], handle = route[4] } }
+end
+return routes

@@ -1,0 +1,54 @@
+---The JSON body of a request.
+local check = require("hippodb_agent.lib.check")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+
+local M = {}
+
+---A value costs far more to build than to send, so bytes alone do not bound the time that a body takes from others.
+local MAX_MARKS = 100000
+
+---@param text string
+---@return boolean
+local function is_too_intricate(text)
+  if #text <= MAX_MARKS then return false end
+  local count = 0
+  for _, mark in ipairs({ ",", "[", "{" }) do
+    local at = text:find(mark, 1, true)
+    while at and count <= MAX_MARKS do
+      count, at = count + 1, text:find(mark, at + 1, true)
+    end
+  end
+  return count > MAX_MARKS
+end
+
+---@param text string
+---@return any value, hippo.Error? err
+function M.decode(text)
+  if is_too_intricate(text) then
+    return nil, errors.new("too_large", ("the body has over %d commas and opening brackets"):format(MAX_MARKS))
+  end
+  if text:sub(1, 3) == "\u{FEFF}" then text = text:sub(4) end -- a body may come from a file
+  local value, err = json.decode(text)
+  if err then return nil, errors.new("invalid", "the body is not JSON: " .. err.message) end
+  return value
+end
+
+---Reads an object, in which null is as good as absent. Raises.
+---@param request hippo.HttpRequest
+---@param fields? table<string, string> the only fields that it may have, with their types
+---@return table
+function M.object(request, fields)
+  local value, err = M.decode(request.body)
+  request.body = "" -- the request may last as long as a turn
+  if err then error(err) end
+  if json.kind(value) ~= "object" then errors.raise("invalid", "the body must be a JSON object") end
+  for name, field in pairs(value) do
+    if field == json.null then value[name] = nil end
+  end
+  local problem = fields and check.fields_problem(value, fields)
+  if problem then errors.raise("invalid", "%s", problem) end
+  return value
+end
+
+return M

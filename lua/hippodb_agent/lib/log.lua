@@ -1,0 +1,49 @@
+---Log files. A log that cannot be written gives one warning, and never fails a turn.
+local files = require("hippodb_agent.lib.files")
+
+local M = {}
+
+---@class hippo.Log
+---@field private file? hippo.LogFile
+---@field private complained? boolean
+local Log = {}
+Log.__index = Log
+
+---With LOGS off, the log drops its lines.
+---@param settings hippo.Settings
+---@param name string without ".log"
+---@return hippo.Log
+function M.open(settings, name)
+  if not settings.logs then return setmetatable({}, Log) end
+  local path = files.join(settings.log_dir, name .. ".log")
+  local file = require("hippodb_agent.core.log").open(path, settings.log_max_bytes, settings.log_backup_count)
+  return setmetatable({ file = file }, Log)
+end
+
+---@param level string
+---@param format string used as it is when nothing follows
+function Log:write(level, format, ...)
+  if not self.file then return end
+  local written, err = self.file:write(level, select("#", ...) > 0 and format:format(...) or format)
+  if written or self.complained then return end
+  self.complained = true
+  warn("hippodb_agent: ", tostring(err))
+end
+
+---@param format string
+function Log:debug(format, ...) self:write("DEBUG", format, ...) end
+
+---@param format string
+function Log:info(format, ...) self:write("INFO", format, ...) end
+
+---@param format string
+function Log:warn(format, ...) self:write("WARN", format, ...) end
+
+---@param format string
+function Log:error(format, ...) self:write("ERROR", format, ...) end
+
+function Log:close()
+  if self.file then self.file:close() end
+end
+
+return M

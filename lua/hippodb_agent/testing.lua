@@ -1,0 +1,2 @@
+---The public name of this module.
+return (require("hippodb_agent.hosts.testing"))

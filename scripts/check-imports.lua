@@ -1,0 +1,49 @@
+-- Fails on an import from a lower row of lua/hippodb_agent/, or on a circle between packages. Any string that names a
+-- module counts as an import, so one that is loaded late is checked too.
+-- usage: lua5.4 scripts/check-imports.lua FILE...
+local ROWS = { lib = 1, http = 2, agent = 3, features = 4, hosts = 5 }
+
+-- A package is a folder or a file directly in a row. Modules outside the rows are the public names, which any
+-- program may use; in the library only hosts do.
+local function package_of(module)
+  local row, name = module:match("^([%w_]+)%.?([%w_]*)")
+  if not ROWS[row] then return "public", ROWS.hosts end
+  return row .. "." .. (name == "" and "init" or name), ROWS[row]
+end
+
+local imports, problems = {}, {}
+for _, path in ipairs(arg) do
+  local from, row = package_of(path:match("hippodb_agent/(.*)%.lua$"):gsub("/", "."))
+  local number = 0
+  imports[from] = imports[from] or {}
+  for line in io.lines(path) do
+    number = number + 1
+    for module in line:gmatch('"hippodb_agent%.([%w_.]+)"') do
+      local to, its_row = package_of(module)
+      local place = ("%s:%d"):format(path, number)
+      if not module:find("^core%.") and to ~= from then
+        if its_row > row then problems[#problems + 1] = ("%s: %s is in a lower row"):format(place, module) end
+        imports[from][to] = place
+      end
+    end
+  end
+end
+
+local visited = {}
+local function visit(name, trail)
+  if visited[name] == "open" then problems[#problems + 1] = ("a circle through %s:%s"):format(name, trail) end
+  if visited[name] then return end
+  visited[name] = "open"
+  for other, place in pairs(imports[name] or {}) do
+    visit(other, ("%s\n  %s imports %s"):format(trail, place, other))
+  end
+  visited[name] = "done"
+end
+for name in pairs(imports) do
+  visit(name, "")
+end
+
+for _, problem in ipairs(problems) do
+  io.stderr:write(problem, "\n")
+end
+os.exit(#problems == 0)
