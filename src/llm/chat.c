@@ -25,66 +25,50 @@ static void take_call_fragment(hippo_llm_decoder *decoder, hippo_str fragment) {
 }
 
 static void take_message(hippo_llm_decoder *decoder, hippo_str message, bool whole) {
-    enum { CONTENT, CALLS, REFUSAL, REASONING, REASONING_CONTENT, DETAILS };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("content"),           HIPPO_LLM_KEY("tool_calls"),
-                                     HIPPO_LLM_KEY("refusal"),           HIPPO_LLM_KEY("reasoning"),
-                                     HIPPO_LLM_KEY("reasoning_content"), HIPPO_LLM_KEY("reasoning_details")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(message, KEYS, v)) return;
-    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v[hippo_llm_has_text(v[REASONING]) ? REASONING : REASONING_CONTENT]);
-    hippo_llm_each(decoder, v[DETAILS], take_detail);
-    if (v[CONTENT].data[0] == '[') hippo_llm_each(decoder, v[CONTENT], take_content_chunk);
-    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v[CONTENT]);
-    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v[REFUSAL]);
-    decoder->refused |= hippo_llm_has_text(v[REFUSAL]);
-    hippo_llm_each(decoder, v[CALLS], whole ? hippo_llm_take_whole_call : take_call_fragment);
+    HIPPO_LLM_FIELDS(v, message, content, tool_calls, refusal, reasoning, reasoning_content, reasoning_details);
+    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, hippo_llm_has_text(v.reasoning) ? v.reasoning : v.reasoning_content);
+    hippo_llm_each(decoder, v.reasoning_details, take_detail);
+    if (v.content.data[0] == '[') hippo_llm_each(decoder, v.content, take_content_chunk);
+    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v.content);
+    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v.refusal);
+    decoder->refused |= hippo_llm_has_text(v.refusal);
+    hippo_llm_each(decoder, v.tool_calls, whole ? hippo_llm_take_whole_call : take_call_fragment);
 }
 
 static void take_choice(hippo_llm_decoder *decoder, hippo_str choice) {
-    enum { DELTA, MESSAGE, REASON, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("message"), HIPPO_LLM_KEY("finish_reason"),
-                                     HIPPO_LLM_KEY("error")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(choice, KEYS, v)) return;
-    bool whole = v[DELTA].len == 0 && v[MESSAGE].len > 0;
-    take_message(decoder, v[whole ? MESSAGE : DELTA], whole);
-    hippo_str reason = v[REASON];
+    HIPPO_LLM_FIELDS(v, choice, delta, message, finish_reason, error);
+    bool whole = v.delta.len == 0 && v.message.len > 0;
+    take_message(decoder, whole ? v.message : v.delta, whole);
+    hippo_str reason = v.finish_reason;
     decoder->complete |= whole || hippo_llm_has_text(reason);
     if (HIPPO_LLM_IS(reason, "length") || HIPPO_LLM_IS(reason, "model_length")) decoder->finish = HIPPO_LLM_LENGTH;
     if (HIPPO_LLM_IS(reason, "content_filter")) decoder->finish = HIPPO_LLM_REFUSAL;
-    if (v[ERROR].len > 0 || HIPPO_LLM_IS(reason, "error") || HIPPO_LLM_IS(reason, "insufficient_system_resource")) {
+    if (v.error.len > 0 || HIPPO_LLM_IS(reason, "error") || HIPPO_LLM_IS(reason, "insufficient_system_resource")) {
         hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, choice);
     }
 }
 
 static void take_usage(hippo_llm_decoder *decoder, hippo_str usage) {
-    enum { INPUT, OUTPUT, INPUT_DETAILS, OUTPUT_DETAILS, COST };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("prompt_tokens"), HIPPO_LLM_KEY("completion_tokens"),
-                                     HIPPO_LLM_KEY("prompt_tokens_details"), HIPPO_LLM_KEY("completion_tokens_details"),
-                                     HIPPO_LLM_KEY("cost")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(usage, KEYS, v)) return;
-    hippo_llm_count(v[INPUT], &decoder->usage.input);
-    hippo_llm_count(v[OUTPUT], &decoder->usage.output);
-    hippo_llm_count(hippo_llm_member(v[INPUT_DETAILS], "cached_tokens"), &decoder->usage.cached);
-    hippo_llm_count(hippo_llm_member(v[INPUT_DETAILS], "cache_write_tokens"), &decoder->usage.cache_write);
-    hippo_llm_count(hippo_llm_member(v[OUTPUT_DETAILS], "reasoning_tokens"), &decoder->usage.reasoning);
-    if (v[COST].data[0] >= '0' && v[COST].data[0] <= '9') decoder->cost = hippo_json_to_double(v[COST]);
+    HIPPO_LLM_FIELDS(v, usage, prompt_tokens, completion_tokens, prompt_tokens_details, completion_tokens_details,
+                     cost);
+    hippo_llm_count(v.prompt_tokens, &decoder->usage.input);
+    hippo_llm_count(v.completion_tokens, &decoder->usage.output);
+    hippo_llm_count(hippo_llm_member(v.prompt_tokens_details, "cached_tokens"), &decoder->usage.cached);
+    hippo_llm_count(hippo_llm_member(v.prompt_tokens_details, "cache_write_tokens"), &decoder->usage.cache_write);
+    hippo_llm_count(hippo_llm_member(v.completion_tokens_details, "reasoning_tokens"), &decoder->usage.reasoning);
+    if (v.cost.data[0] >= '0' && v.cost.data[0] <= '9') decoder->cost = hippo_json_to_double(v.cost);
 }
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
-    enum { CHOICES, USAGE, ERROR, OBJECT, GROQ };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("choices"), HIPPO_LLM_KEY("usage"), HIPPO_LLM_KEY("error"),
-                                     HIPPO_LLM_KEY("object"), HIPPO_LLM_KEY("x_groq")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
-    if (v[ERROR].len > 0 || HIPPO_LLM_IS(v[OBJECT], "error")) {
+    HIPPO_LLM_FIELDS(v, json, choices, usage, error, object, x_groq);
+    if (!v.sound) return false;
+    if (v.error.len > 0 || HIPPO_LLM_IS(v.object, "error")) {
         hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);
         return true;
     }
-    hippo_llm_each(decoder, v[CHOICES], take_choice);
-    if (v[GROQ].len > 0) take_usage(decoder, hippo_llm_member(v[GROQ], "usage"));
-    if (v[USAGE].len > 0) take_usage(decoder, v[USAGE]);
+    hippo_llm_each(decoder, v.choices, take_choice);
+    if (v.x_groq.len > 0) take_usage(decoder, hippo_llm_member(v.x_groq, "usage"));
+    if (v.usage.len > 0) take_usage(decoder, v.usage);
     return true;
 }
 

@@ -2,29 +2,23 @@
 #include "llm/dialect.h"
 
 static void take_content(hippo_llm_decoder *decoder, hippo_str content) {
-    enum { TEXT, THINKING };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("text"), HIPPO_LLM_KEY("thinking")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(content, KEYS, v)) return;
-    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v[THINKING]);
-    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v[TEXT]);
+    HIPPO_LLM_FIELDS(v, content, text, thinking);
+    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v.thinking);
+    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v.text);
 }
 
 static void take_message(hippo_llm_decoder *decoder, hippo_str message, int64_t index) {
-    enum { CONTENT, PLAN, CALLS };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("content"), HIPPO_LLM_KEY("tool_plan"), HIPPO_LLM_KEY("tool_calls")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(message, KEYS, v)) return;
-    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v[PLAN]);
-    if (v[CONTENT].data[0] == '[') {
-        hippo_llm_each(decoder, v[CONTENT], take_content);
+    HIPPO_LLM_FIELDS(v, message, content, tool_plan, tool_calls);
+    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v.tool_plan);
+    if (v.content.data[0] == '[') {
+        hippo_llm_each(decoder, v.content, take_content);
     } else {
-        take_content(decoder, v[CONTENT]);
+        take_content(decoder, v.content);
     }
-    if (v[CALLS].data[0] == '[') {
-        hippo_llm_each(decoder, v[CALLS], hippo_llm_take_whole_call);
-    } else if (v[CALLS].len > 0) {
-        hippo_llm_take_call(decoder, v[CALLS], index);
+    if (v.tool_calls.data[0] == '[') {
+        hippo_llm_each(decoder, v.tool_calls, hippo_llm_take_whole_call);
+    } else if (v.tool_calls.len > 0) {
+        hippo_llm_take_call(decoder, v.tool_calls, index);
     }
 }
 
@@ -41,16 +35,13 @@ static void take_end(hippo_llm_decoder *decoder, hippo_str end, hippo_str reason
 }
 
 static bool take_within(hippo_llm_decoder *decoder, hippo_str json, int64_t index, bool outermost) {
-    enum { INDEX, DELTA, MESSAGE, REASON };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("index"), HIPPO_LLM_KEY("delta"), HIPPO_LLM_KEY("message"),
-                                     HIPPO_LLM_KEY("finish_reason")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
-    hippo_llm_count(v[INDEX], &index);
-    if (outermost && v[DELTA].len > 0) take_within(decoder, v[DELTA], index, false);
-    if (hippo_llm_has_text(v[MESSAGE])) hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);
-    take_message(decoder, v[MESSAGE], index);
-    if (v[REASON].len > 0) take_end(decoder, json, v[REASON]);
+    HIPPO_LLM_FIELDS(v, json, index, delta, message, finish_reason);
+    if (!v.sound) return false;
+    hippo_llm_count(v.index, &index);
+    if (outermost && v.delta.len > 0) take_within(decoder, v.delta, index, false);
+    if (hippo_llm_has_text(v.message)) hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);
+    take_message(decoder, v.message, index);
+    if (v.finish_reason.len > 0) take_end(decoder, json, v.finish_reason);
     return true;
 }
 

@@ -55,11 +55,9 @@ void hippo_llm_decoder_init(hippo_llm_decoder *decoder, const hippo_llm_dialect 
 }
 
 static void hold(hippo_llm_decoder *decoder, hippo_str bytes) {
-    if (decoder->pending.len + bytes.len <= MAX_EVENT_BYTES) {
-        hippo_buf_add(&decoder->pending, bytes.data, bytes.len);
-        if (!decoder->pending.failed) return;
-    }
-    hippo_llm_fail(decoder, HIPPO_LLM_UNREADABLE, HIPPO_STR("the reply is too large to hold"));
+    bool fits = decoder->pending.len + bytes.len <= MAX_EVENT_BYTES;
+    if (fits) hippo_buf_add(&decoder->pending, bytes.data, bytes.len);
+    if (!fits || decoder->pending.failed) hippo_llm_too_large(decoder);
 }
 
 static void feed_lines(hippo_llm_decoder *decoder, hippo_str bytes) {

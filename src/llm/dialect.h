@@ -20,9 +20,22 @@ extern const hippo_llm_dialect hippo_llm_chat, hippo_llm_anthropic, hippo_llm_re
 /* Finds the members named by `keys` in one pass. False if `object` is not a sound object. */
 bool hippo_llm_pick(hippo_str object, const hippo_str *keys, hippo_str *values, size_t count);
 
-#define HIPPO_LLM_PICK(object, keys, values) hippo_llm_pick(object, keys, values, HIPPO_COUNT(keys))
-#define HIPPO_LLM_KEY(literal)                                                                                         \
-    { literal, sizeof(literal) - 1 }
+/* Declares `v`, with up to eight named members of `object` as its fields, and `v.sound` as hippo_llm_pick() returns. */
+#define HIPPO_LLM_FIELDS(v, object, ...)                                                                               \
+    static const hippo_str v##_keys[] = {HIPPO_LLM_KEYS(__VA_ARGS__, , , , , , , , )};                                 \
+    union v##_fields {                                                                                                 \
+        struct {                                                                                                       \
+            hippo_str __VA_ARGS__;                                                                                     \
+            bool sound;                                                                                                \
+        };                                                                                                             \
+        hippo_str all[8];                                                                                              \
+    } v;                                                                                                               \
+    (v).sound = hippo_llm_pick(object, v##_keys, (v).all, offsetof(union v##_fields, sound) / sizeof(hippo_str))
+#define HIPPO_LLM_KEY(name) {#name, sizeof(#name) - 1},
+#define HIPPO_LLM_KEYS(a, b, c, d, e, f, g, h, ...)                                                                    \
+    HIPPO_LLM_KEY(a)                                                                                                   \
+    HIPPO_LLM_KEY(b)                                                                                                   \
+    HIPPO_LLM_KEY(c) HIPPO_LLM_KEY(d) HIPPO_LLM_KEY(e) HIPPO_LLM_KEY(f) HIPPO_LLM_KEY(g) HIPPO_LLM_KEY(h)
 
 hippo_str hippo_llm_member(hippo_str object, const char *key);
 
@@ -66,5 +79,6 @@ void hippo_llm_take_whole_call(hippo_llm_decoder *decoder, hippo_str call);
 
 /* Ends the reply. The first failure stands. */
 void hippo_llm_fail(hippo_llm_decoder *decoder, hippo_llm_failure failure, hippo_str problem);
+void hippo_llm_too_large(hippo_llm_decoder *decoder);
 
 #endif

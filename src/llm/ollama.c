@@ -2,28 +2,21 @@
 #include "llm/dialect.h"
 
 static void take_message(hippo_llm_decoder *decoder, hippo_str message) {
-    enum { CONTENT, THINKING, CALLS };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("content"), HIPPO_LLM_KEY("thinking"), HIPPO_LLM_KEY("tool_calls")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(message, KEYS, v)) return;
-    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v[THINKING]);
-    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v[CONTENT]);
-    hippo_llm_each(decoder, v[CALLS], hippo_llm_take_whole_call);
+    HIPPO_LLM_FIELDS(v, message, content, thinking, tool_calls);
+    hippo_llm_say(decoder, HIPPO_LLM_THINKING, 0, v.thinking);
+    hippo_llm_say(decoder, HIPPO_LLM_TEXT, 0, v.content);
+    hippo_llm_each(decoder, v.tool_calls, hippo_llm_take_whole_call);
 }
 
 static bool take(hippo_llm_decoder *decoder, hippo_str json) {
-    enum { MESSAGE, DONE, REASON, INPUT, OUTPUT, ERROR };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("message"),     HIPPO_LLM_KEY("done"),
-                                     HIPPO_LLM_KEY("done_reason"), HIPPO_LLM_KEY("prompt_eval_count"),
-                                     HIPPO_LLM_KEY("eval_count"),  HIPPO_LLM_KEY("error")};
-    hippo_str v[HIPPO_COUNT(KEYS)];
-    if (!HIPPO_LLM_PICK(json, KEYS, v)) return false;
-    if (v[ERROR].len > 0) hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);
-    take_message(decoder, v[MESSAGE]);
-    if (!hippo_str_is(v[DONE], "true")) return true;
-    hippo_llm_count(v[INPUT], &decoder->usage.input);
-    hippo_llm_count(v[OUTPUT], &decoder->usage.output);
-    if (HIPPO_LLM_IS(v[REASON], "length")) decoder->finish = HIPPO_LLM_LENGTH;
+    HIPPO_LLM_FIELDS(v, json, message, done, done_reason, prompt_eval_count, eval_count, error);
+    if (!v.sound) return false;
+    if (v.error.len > 0) hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, json);
+    take_message(decoder, v.message);
+    if (!hippo_str_is(v.done, "true")) return true;
+    hippo_llm_count(v.prompt_eval_count, &decoder->usage.input);
+    hippo_llm_count(v.eval_count, &decoder->usage.output);
+    if (HIPPO_LLM_IS(v.done_reason, "length")) decoder->finish = HIPPO_LLM_LENGTH;
     decoder->ended = true;
     return true;
 }

@@ -13,13 +13,13 @@ void hippo_llm_fail(hippo_llm_decoder *decoder, hippo_llm_failure failure, hippo
     hippo_buf_add(&decoder->problem, problem.data, problem.len);
 }
 
-static void too_large(hippo_llm_decoder *decoder) {
+void hippo_llm_too_large(hippo_llm_decoder *decoder) {
     hippo_llm_fail(decoder, HIPPO_LLM_UNREADABLE, HIPPO_STR("the reply is too large to hold"));
 }
 
 static void account(hippo_llm_decoder *decoder, const hippo_buf *buf, size_t bytes) {
     decoder->kept_bytes += bytes;
-    if (buf->failed || decoder->kept_bytes > MAX_KEPT_BYTES) too_large(decoder);
+    if (buf->failed || decoder->kept_bytes > MAX_KEPT_BYTES) hippo_llm_too_large(decoder);
 }
 
 hippo_llm_part *hippo_llm_add_part(hippo_llm_decoder *decoder, hippo_llm_kind kind, int64_t index) {
@@ -28,7 +28,7 @@ hippo_llm_part *hippo_llm_add_part(hippo_llm_decoder *decoder, hippo_llm_kind ki
         size_t room = count ? 2 * count : 1;
         hippo_llm_part *parts = room <= MAX_PARTS ? realloc(decoder->parts, room * sizeof *parts) : NULL;
         if (!parts) {
-            too_large(decoder);
+            hippo_llm_too_large(decoder);
             return NULL;
         }
         decoder->parts = parts;
@@ -126,27 +126,21 @@ static hippo_llm_part *continued_call(hippo_llm_decoder *decoder, int64_t index,
 }
 
 static void take_call(hippo_llm_decoder *decoder, hippo_str fragment, int64_t index, bool whole) {
-    enum { INDEX, ID, FUNCTION, EXTRA };
-    enum { NAME, ARGUMENTS };
-    static const hippo_str KEYS[] = {HIPPO_LLM_KEY("index"), HIPPO_LLM_KEY("id"), HIPPO_LLM_KEY("function"),
-                                     HIPPO_LLM_KEY("extra_content")};
-    static const hippo_str FUNCTION_KEYS[] = {HIPPO_LLM_KEY("name"), HIPPO_LLM_KEY("arguments")};
-    hippo_str v[HIPPO_COUNT(KEYS)], function[HIPPO_COUNT(FUNCTION_KEYS)];
-    if (!HIPPO_LLM_PICK(fragment, KEYS, v)) return;
-    HIPPO_LLM_PICK(v[FUNCTION], FUNCTION_KEYS, function);
-    hippo_llm_count(v[INDEX], &index);
-    hippo_str arguments = function[ARGUMENTS];
-    bool named = hippo_llm_has_text(function[NAME]), argued = arguments.len > 0 && !HIPPO_LLM_IS(arguments, "");
+    HIPPO_LLM_FIELDS(v, fragment, index, id, function, extra_content);
+    HIPPO_LLM_FIELDS(function, v.function, name, arguments);
+    hippo_llm_count(v.index, &index);
+    hippo_str arguments = function.arguments;
+    bool named = hippo_llm_has_text(function.name), argued = arguments.len > 0 && !HIPPO_LLM_IS(arguments, "");
 
-    hippo_llm_part *call = whole ? NULL : continued_call(decoder, index, v[ID], named && argued);
-    if (call && named && call->name.len > 0 && !hippo_llm_same(function[NAME], &call->name)) call = NULL;
-    if (!call && (named || argued || hippo_llm_has_text(v[ID]))) {
+    hippo_llm_part *call = whole ? NULL : continued_call(decoder, index, v.id, named && argued);
+    if (call && named && call->name.len > 0 && !hippo_llm_same(function.name, &call->name)) call = NULL;
+    if (!call && (named || argued || hippo_llm_has_text(v.id))) {
         call = hippo_llm_add_part(decoder, HIPPO_LLM_CALL, index);
     }
     if (!call) return;
-    if (call->id.len == 0) hippo_llm_keep_text(decoder, &call->id, v[ID]);
-    if (call->name.len == 0) hippo_llm_keep_text(decoder, &call->name, function[NAME]);
-    if (call->tag.len == 0) hippo_llm_keep_json(decoder, &call->tag, v[EXTRA]);
+    if (call->id.len == 0) hippo_llm_keep_text(decoder, &call->id, v.id);
+    if (call->name.len == 0) hippo_llm_keep_text(decoder, &call->name, function.name);
+    if (call->tag.len == 0) hippo_llm_keep_json(decoder, &call->tag, v.extra_content);
     if (argued && arguments.data[0] != '"') {
         hippo_llm_keep_json(decoder, &call->text, arguments);
     } else {

@@ -51,9 +51,7 @@ local function read_dotenv(path, variables, written)
   local source, err = files.read_text(path)
   if not source then return err and err.code == "not_found" and {} or error(err) end
   local found, problem = require("hippodb_agent.agent.settings.dotenv").parse(source, path)
-  if not found then
-    error(errors.new("config", problem --[[@as string]]))
-  end
+  if not found then return errors.raise("config", "%s", problem) end
   local own, warnings = {}, {}
   local function lookup(name) return variables[name] or own[name] end
   for _, variable in ipairs(found) do

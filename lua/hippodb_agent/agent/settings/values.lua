@@ -1,15 +1,13 @@
 ---Turns what was written for a setting, as text or as a Lua value, into a value of its type.
+local check = require("hippodb_agent.lib.check")
 local json = require("hippodb_agent.core.json")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
 
 local BOOLEANS = {}
-for word in ("true t yes y on 1"):gmatch("%S+") do
-  BOOLEANS[word] = true
-end
-for word in ("false f no n off 0"):gmatch("%S+") do
-  BOOLEANS[word] = false
+for yes, no in pairs({ ["true"] = "false", t = "f", yes = "no", y = "n", on = "off", ["1"] = "0" }) do
+  BOOLEANS[yes], BOOLEANS[no] = true, false
 end
 
 ---@param value any
@@ -35,7 +33,7 @@ local CONVERT = {
   path = function(value) return type(value) == "string" and value or nil, "a path" end,
   list = function(value)
     if type(value) ~= "string" then
-      return not require("hippodb_agent.lib.check").problem("", value, "strings") and value or nil, "a list of names"
+      return not check.problem("", value, "strings") and value or nil, "a list of names"
     end
     local items = json.array()
     for item in value:gmatch("[^,]+") do

@@ -1,5 +1,7 @@
 -- Turns "provider/model" and the settings into everything that a request needs.
 local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local text = require("hippodb_agent.core.text")
 local vendors = require("hippodb_agent.agent.settings.vendors")
 
 local M = {}
@@ -33,6 +35,7 @@ local M = {}
 ---@field plain_names? boolean Tool names may not hold a dash.
 
 ---@class hippo.ModelTable
+---@field default? string The model used when MODEL is unset and this provider's key is present.
 ---@field families hippo.ModelRow[]
 ---@field prices? table<string, hippo.Price>
 
@@ -66,10 +69,7 @@ local function find_vendor(name, settings)
 end
 
 local function vendor_names(settings)
-  local names = {}
-  for name in pairs(settings.llm_providers or {}) do
-    names[#names + 1] = name
-  end
+  local names = json.keys(settings.llm_providers or {})
   for _, vendor in ipairs(vendors) do
     names[#names + 1] = vendor.name
   end
@@ -88,7 +88,11 @@ local function apply(model, row)
   for field, value in pairs(row) do
     model[field] = value
   end
+  return model
 end
+
+---@return hippo.ModelTable
+local function table_of(provider) return (require("hippodb_agent.features.providers.models." .. provider)) end
 
 local function apply_table(model, known)
   local family = model.name:gsub("%-%d%d%d%d%-?%d%d%-?%d%d$", "")
@@ -121,7 +125,8 @@ function M.default_id(settings)
     return unusable("LLM_BASE_URL is set but MODEL is not: set MODEL=openai/NAME for an OpenAI-compatible server")
   end
   for _, vendor in ipairs(vendors) do
-    if vendor.default and vendor_key(vendor, settings) then return vendor.name .. "/" .. vendor.default end
+    local default = vendor_key(vendor, settings) and table_of(vendor.name).default
+    if default then return vendor.name .. "/" .. default end
   end
   if present(settings.llm_api_key) then
     return unusable("LLM_API_KEY is set but MODEL is not: set MODEL=provider/model to say whose key it is")
@@ -155,7 +160,7 @@ function M.resolve(id, settings, source, address)
   if own and present(settings.llm_api_key) then
     key, key_source = settings.llm_api_key, "LLM_API_KEY"
   end
-  key = key and key:match("^%s*(.-)%s*$")
+  key = key and text.trim(key)
   if key and key:find("%c") then return unusable("%s holds a line break or control character", key_source) end
   if not key and not url and vendor.keys and not vendor.keyless then
     return unusable("%s is %s, but %s is not set", source, id, vendor.keys[1]:upper())
@@ -171,15 +176,12 @@ function M.resolve(id, settings, source, address)
     context = 128000,
     output = "alone",
   }
-  if vendor.keys then apply_table(model, require("hippodb_agent.features.providers.models." .. provider)) end
+  if vendor.keys then apply_table(model, table_of(provider)) end
   if own then model.dialect = present(settings.llm_dialect) or model.dialect end
   if id == settings.model then model.context = settings.llm_context_tokens or model.context end
   apply_overrides(model, settings.llm_models or {})
 
-  local headers = {}
-  apply(headers, vendor.headers or {})
-  apply(headers, model.headers or {})
-  model.headers = headers
+  model.headers = apply(apply({}, vendor.headers or {}), model.headers or {})
   return model
 end
 

@@ -26,6 +26,7 @@ local budgets = { low = budget(1024), medium = budget(2048), high = budget(4096)
 
 ---@type hippo.ModelTable
 return {
+  default = "claude-haiku-4-5-20251001",
   families = {
     {
       match = "^claude%-",

@@ -9,6 +9,7 @@ local efforts = {
 
 ---@type hippo.ModelTable
 return {
+  default = "command-a-03-2025",
   families = {
     { match = "", plain_names = true },
     { match = "^command%-r", max_output = 4096 },

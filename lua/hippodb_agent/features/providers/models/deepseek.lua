@@ -9,6 +9,7 @@ local efforts = {
 
 ---@type hippo.ModelTable
 return {
+  default = "deepseek-v4-flash",
   families = {
     {
       match = "",

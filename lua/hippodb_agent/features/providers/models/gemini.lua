@@ -6,6 +6,7 @@ local long = { 200000, 2, 1.5 }
 
 ---@type hippo.ModelTable
 return {
+  default = "gemini-2.5-flash",
   families = {
     {
       match = "^gemini%-",

@@ -1,5 +1,6 @@
 ---@type hippo.ModelTable
 return {
+  default = "openai/gpt-oss-120b",
   families = {
     { match = "", output = "json" },
     {

@@ -1,5 +1,6 @@
 ---@type hippo.ModelTable
 return {
+  default = "mistral-small-latest",
   families = {
     { match = "", short_ids = true, stream_usage = false, replay = "content" },
     {

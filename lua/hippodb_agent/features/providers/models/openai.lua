@@ -4,6 +4,7 @@ local long = { 272000, 2, 1.5 }
 
 ---@type hippo.ModelTable
 return {
+  default = "gpt-4o-mini",
   families = {
     { match = "", max_id = 40 },
     {

@@ -3,6 +3,7 @@ local function effort(word) return { reasoning = { effort = word } } end
 -- No prices: each reply states its own cost.
 ---@type hippo.ModelTable
 return {
+  default = "anthropic/claude-haiku-4.5",
   families = {
     {
       match = "",

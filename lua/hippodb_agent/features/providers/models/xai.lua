@@ -2,6 +2,7 @@ local long = { 200000, 2, 2 }
 
 ---@type hippo.ModelTable
 return {
+  default = "grok-4.3",
   families = {
     { match = "", output = "native", replay = "reasoning_content", reasoning_uncounted = true },
     { match = "^grok%-3%-mini", thinks = true, efforts = { low = "low", medium = "high", high = "high" } },
