@@ -1,6 +1,5 @@
 #include "engine/journal.h"
 
-#include "base/time.h"
 #include "engine/journal_store.h"
 
 #include <stdlib.h>
@@ -15,18 +14,13 @@ typedef struct {
 
 struct hippo_journal {
     hippo_shared shared;
-    lane writer;   /* without its file, `ram` serves, on the loop */
-    lane reader;   /* for loads that would otherwise wait while other conversations are synced */
-    bool has_file; /* only the writer makes it */
+    lane writer;
+    lane reader;    /* for loads that would otherwise wait while other conversations are synced */
+    bool in_memory; /* then nothing waits for a disk, so the writer's connection is used on the loop */
+    bool has_file;  /* only the writer makes it */
     size_t appending, erasing;
     unsigned appending_to[BUCKETS]; /* by the hash of the conversation */
-    hippo_journal_ram ram;
 };
-
-int64_t hippo_journal_next_revision(int64_t previous) {
-    int64_t now_us = hippo_time_now_us();
-    return now_us > previous ? now_us : previous + 1;
-}
 
 hippo_journal_row *hippo_journal_add_row(hippo_journal_op *op) {
     hippo_journal_row *row = hippo_arena_alloc(&op->arena, sizeof *row);
@@ -65,8 +59,11 @@ static void on_done(hippo_job *job) {
 
 void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
     lane *chosen = lane_for(journal, op);
-    if (!chosen->file) {
-        hippo_journal_ram_run(&journal->ram, op);
+    if (journal->in_memory) {
+        hippo_list batch;
+        hippo_list_init(&batch);
+        hippo_list_push(&batch, &op->job.link);
+        hippo_journal_file_run(chosen->file, &batch);
     } else if (!chosen->worker) {
         hippo_worker_open(&journal->shared.engine->loop, hippo_journal_file_run, chosen->file, &chosen->worker,
                           &op->error);
@@ -90,7 +87,6 @@ static void free_journal(hippo_journal *journal) {
     hippo_journal_file_free(journal->reader.file);
     hippo_worker_close(journal->writer.worker);
     hippo_journal_file_free(journal->writer.file);
-    hippo_journal_ram_free(&journal->ram);
     free(journal);
 }
 
@@ -103,10 +99,10 @@ static hippo_journal *find_or_make(hippo_engine *engine, const char *key, const 
     if (shared) return HIPPO_CONTAINER(shared, hippo_journal, shared);
     hippo_journal *journal = calloc(1, sizeof *journal);
     if (!journal) return NULL;
-    hippo_list_init(&journal->ram.oldest_first);
-    journal->writer.file = path ? hippo_journal_file_new(path) : NULL;
-    journal->reader.file = path ? hippo_journal_file_new(path) : NULL;
-    if (!path || (journal->writer.file && journal->reader.file))
+    journal->in_memory = !*path;
+    journal->writer.file = hippo_journal_file_new(path);
+    journal->reader.file = hippo_journal_file_new(path);
+    if (journal->writer.file && journal->reader.file)
         return hippo_shared_add(engine, &journal->shared, key, destroy) ? journal : NULL;
     free_journal(journal);
     return NULL;
@@ -115,7 +111,7 @@ static hippo_journal *find_or_make(hippo_engine *engine, const char *key, const 
 hippo_journal *hippo_journal_open(hippo_engine *engine, const char *path, const char *name) {
     hippo_buf key = {0};
     hippo_buf_printf(&key, "journal:%s:%s", path ? "file" : "memory", path ? path : name);
-    hippo_journal *journal = key.failed ? NULL : find_or_make(engine, hippo_buf_text(&key), path);
+    hippo_journal *journal = key.failed ? NULL : find_or_make(engine, hippo_buf_text(&key), path ? path : "");
     hippo_buf_free(&key);
     return journal;
 }

@@ -1,7 +1,8 @@
-/* The journal in an SQLite file. All of this runs on one of the journal's threads. */
+/* The journal's SQLite database. For a file, all of this runs off the loop. */
 #include "engine/journal_store.h"
 
 #include "base/files.h"
+#include "base/time.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 10000 };
+enum { MAX_BYTES_IN_MEMORY = 64 << 20 };
 
 static const char SCHEMA[] =
     "CREATE TABLE IF NOT EXISTS conversations(id INTEGER PRIMARY KEY, user TEXT NOT NULL, name TEXT NOT NULL,"
@@ -43,6 +45,8 @@ typedef enum {
     DROP_TURNS_HOLDING,
     DROP_DERIVED_SLOTS,
     SLOT_HOLDING,
+    OLDEST_CONVERSATION,
+    DROP_OLDEST_TURN,
     STATEMENT_COUNT,
 } statement;
 
@@ -74,6 +78,9 @@ static const char *const SQL[STATEMENT_COUNT] = {
     [DROP_DERIVED_SLOTS] = "DELETE FROM slots WHERE conversation = ?1 AND name IN ('system', 'summary')"
                            " AND (?2 OR holds(body, ?3))",
     [SLOT_HOLDING] = "SELECT 1 FROM slots WHERE conversation = ?1 AND holds(body, ?3) LIMIT 1",
+    [OLDEST_CONVERSATION] = "SELECT id FROM conversations WHERE id != ?1 ORDER BY revision LIMIT 1",
+    [DROP_OLDEST_TURN] = "DELETE FROM entries WHERE conversation = ?1 AND turn = (SELECT nullif(min(turn), max(turn))"
+                         " FROM entries WHERE conversation = ?1)",
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
@@ -82,7 +89,8 @@ struct hippo_journal_file {
     sqlite3_stmt *statements[STATEMENT_COUNT];
     int rc; /* the first failure in this transaction, after which statements do nothing */
     bool syncing;
-    char path[];
+    int64_t room; /* in memory: the bytes that can be appended before the size must be measured again */
+    char path[];  /* empty in memory */
 };
 
 /* Statements */
@@ -115,6 +123,15 @@ static sqlite3_stmt *run(hippo_journal_file *j, statement which, binding with) {
     if (check(j, rc) && rc == SQLITE_ROW) return *s;
     sqlite3_reset(*s);
     return NULL;
+}
+
+static int64_t read_pragma(hippo_journal_file *j, const char *sql) {
+    sqlite3_stmt *s = NULL;
+    bool read =
+        j->rc == SQLITE_OK && check(j, sqlite3_prepare_v2(j->db, sql, -1, &s, NULL)) && check(j, sqlite3_step(s));
+    int64_t value = read ? sqlite3_column_int64(s, 0) : 0;
+    sqlite3_finalize(s);
+    return value;
 }
 
 static hippo_str column(hippo_journal_file *j, hippo_journal_op *op, sqlite3_stmt *s, int index) {
@@ -151,6 +168,12 @@ static binding look_up(hippo_journal_file *j, hippo_str user, hippo_str conversa
 
 /* Operations */
 
+/* A revision is the time of the write, so it never repeats, not even after an erasure. */
+static int64_t next_revision(int64_t previous) {
+    int64_t now_us = hippo_time_now_us();
+    return now_us > previous ? now_us : previous + 1;
+}
+
 static void load(hippo_journal_file *j, hippo_journal_op *op) {
     binding found = look_up(j, op->user, op->conversation);
     op->unchanged = found.number == op->revision;
@@ -165,13 +188,30 @@ static void clear(hippo_journal_file *j, binding conversation) {
     run(j, DROP_SLOTS, conversation);
 }
 
+/* Keeps a database in memory within its limit. Whole conversations go, the longest unwritten first; the one just
+ * written only loses its oldest turns. */
+static void make_room(hippo_journal_file *j, binding latest) {
+    while (j->rc == SQLITE_OK) {
+        int64_t pages = read_pragma(j, "PRAGMA page_count") - read_pragma(j, "PRAGMA freelist_count");
+        j->room =
+            (MAX_BYTES_IN_MEMORY - pages * read_pragma(j, "PRAGMA page_size")) / 2; /* pages are half full at worst */
+        if (j->room >= 0) return;
+        sqlite3_stmt *s = run(j, OLDEST_CONVERSATION, latest);
+        binding oldest = {.id = s ? sqlite3_column_int64(s, 0) : 0};
+        sqlite3_reset(s);
+        clear(j, oldest);
+        run(j, oldest.id ? DROP_CONVERSATION : DROP_OLDEST_TURN, oldest.id ? oldest : latest);
+        if (!sqlite3_changes(j->db)) return;
+    }
+}
+
 static void append(hippo_journal_file *j, hippo_journal_op *op) {
     binding found = look_up(j, op->user, op->conversation);
     if (found.number != op->revision) {
-        hippo_fail(&op->error, HIPPO_CONFLICT, HIPPO_JOURNAL_CONFLICT);
+        hippo_fail(&op->error, HIPPO_CONFLICT, "the conversation was changed by another writer, or erased");
         return;
     }
-    op->revision = found.number = hippo_journal_next_revision(found.number);
+    op->revision = found.number = next_revision(found.number);
     if (found.id) {
         run(j, SET_REVISION, found);
     } else {
@@ -182,7 +222,9 @@ static void append(hippo_journal_file *j, hippo_journal_op *op) {
     for (const hippo_journal_row *row = op->rows; row; row = row->next) {
         statement which = !row->name.data ? ADD_ENTRY : row->body.data ? SET_SLOT : DROP_SLOT;
         run(j, which, (binding){found.id, row->number, row->name, row->body});
+        j->room -= (int64_t)(row->name.len + row->body.len + op->user.len + op->conversation.len + sizeof *row);
     }
+    if (!*j->path && j->room < 0) make_room(j, found);
 }
 
 /* Returns whether anything went. A text in a slot, such as a placeholder's value, may stand behind any turn. */
@@ -202,8 +244,7 @@ static bool erase_from(hippo_journal_file *j, binding conversation, const char *
         clear(j, conversation);
         run(j, DROP_CONVERSATION, conversation);
     } else if (changed) {
-        run(j, SET_REVISION,
-            (binding){.id = conversation.id, .number = hippo_journal_next_revision(conversation.number)});
+        run(j, SET_REVISION, (binding){.id = conversation.id, .number = next_revision(conversation.number)});
     }
     return whole || changed;
 }
@@ -241,15 +282,6 @@ static void sql_holds(sqlite3_context *context, int count, sqlite3_value **value
     }
 }
 
-static int64_t read_pragma(hippo_journal_file *j, const char *sql) {
-    sqlite3_stmt *s = NULL;
-    bool read =
-        j->rc == SQLITE_OK && check(j, sqlite3_prepare_v2(j->db, sql, -1, &s, NULL)) && check(j, sqlite3_step(s));
-    int64_t value = read ? sqlite3_column_int64(s, 0) : 0;
-    sqlite3_finalize(s);
-    return value;
-}
-
 static void disconnect(hippo_journal_file *j) {
     for (size_t i = 0; i < STATEMENT_COUNT; i++) sqlite3_finalize(j->statements[i]);
     memset((void *)j->statements, 0, sizeof j->statements);
@@ -276,8 +308,9 @@ static void use_write_ahead_log(hippo_journal_file *j) {
 }
 
 static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) {
-    if (hippo_create_private(j->path, error) != HIPPO_OK) return error->status;
-    if (check(j, sqlite3_open_v2(j->path, &j->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))) {
+    if (*j->path && hippo_create_private(j->path, error) != HIPPO_OK) return error->status;
+    if (check(j, sqlite3_open_v2(*j->path ? j->path : ":memory:", &j->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                                 NULL))) {
         sqlite3_busy_timeout(j->db, BUSY_TIMEOUT_MS);
         check(j, sqlite3_create_function(j->db, "holds", 2, SQLITE_UTF8, NULL, sql_holds, NULL, NULL));
     }
@@ -295,6 +328,7 @@ static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) 
         use_write_ahead_log(j);
         run(j, BEGIN_WRITE, (binding){0});
         execute(j, SCHEMA);
+        if (!*j->path) execute(j, "CREATE INDEX conversations_by_age ON conversations(revision)");
         run(j, COMMIT, (binding){0});
     }
     if (j->rc == SQLITE_OK) return HIPPO_OK;
@@ -315,7 +349,7 @@ static hippo_status transact(hippo_journal_file *j, hippo_list *batch, hippo_err
         const hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
         appends = appends || op->verb == HIPPO_JOURNAL_APPEND;
         erases = erases || op->verb == HIPPO_JOURNAL_ERASE;
-        syncs = syncs || op->sync;
+        syncs = syncs || (op->sync && *j->path);
     }
     bool writes = appends || erases;
     j->rc = SQLITE_OK;
@@ -337,7 +371,7 @@ static hippo_status transact(hippo_journal_file *j, hippo_list *batch, hippo_err
     }
     HIPPO_LIST_EACH(link, batch) {
         hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
-        if (op->verb != HIPPO_JOURNAL_ERASE) continue;
+        if (op->verb != HIPPO_JOURNAL_ERASE || !*j->path) continue;
         scrub(j);
         if (j->rc != SQLITE_OK) explain(j, &op->error);
     }
