@@ -4,6 +4,7 @@ local files = require("hippodb_agent.lib.files")
 local M = {}
 
 ---@class hippo.Log
+---@field ["debug"|"info"|"warn"|"error"] fun(self: hippo.Log, format: string, ...)
 ---@field private file? hippo.LogFile
 ---@field private complained? boolean
 local Log = {}
@@ -30,17 +31,9 @@ function Log:write(level, format, ...)
   warn("hippodb_agent: ", tostring(err))
 end
 
----@param format string
-function Log:debug(format, ...) self:write("DEBUG", format, ...) end
-
----@param format string
-function Log:info(format, ...) self:write("INFO", format, ...) end
-
----@param format string
-function Log:warn(format, ...) self:write("WARN", format, ...) end
-
----@param format string
-function Log:error(format, ...) self:write("ERROR", format, ...) end
+for _, level in ipairs({ "DEBUG", "INFO", "WARN", "ERROR" }) do
+  Log[level:lower()] = function(self, ...) self:write(level, ...) end
+end
 
 function Log:close()
   if self.file then self.file:close() end

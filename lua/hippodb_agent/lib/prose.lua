@@ -29,6 +29,11 @@ function M.join(first, second)
   return first .. (first:find("[.!?:]$") and " " or ". ") .. second
 end
 
+---@param count integer
+---@param noun string whose plural ends in "s"
+---@return string
+function M.count(count, noun) return ("%d %s%s"):format(count, noun, count == 1 and "" or "s") end
+
 ---The letters of Latin-1 that Unicode does not treat as a plain letter with an accent.
 local UNACCENTED = { ["æ"] = "a", ["ð"] = "d", ["ø"] = "o", ["þ"] = "t" }
 

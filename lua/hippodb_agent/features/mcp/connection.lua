@@ -174,8 +174,7 @@ end
 
 ---@private
 function Connection:start_transport()
-  local kind =
-    require(self.server.url and "hippodb_agent.features.mcp.streamable" or "hippodb_agent.features.mcp.stdio")
+  local kind = require("hippodb_agent.features.mcp." .. (self.server.url and "streamable" or "stdio"))
   local transport, err = kind.open(self.server, function(message) self:receive(message) end)
   self.transport = transport or self.transport
   return transport, err

@@ -58,11 +58,8 @@ function M.add(paths, args, headers)
   for name, path in pairs(paths) do
     local value = args ---@type any
     for _, key in ipairs(path) do
-      if type(value) == "table" then
-        value = value[key]
-      else
-        value = nil
-      end
+      value = type(value) == "table" and value or {}
+      value = value[key]
     end
     local kind = type(value)
     if kind == "string" or kind == "number" or kind == "boolean" then

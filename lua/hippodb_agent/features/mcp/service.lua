@@ -1,5 +1,6 @@
 ---The service that holds one MCP server's client, so that the connection outlives reloads.
 local Client = require("hippodb_agent.features.mcp.client")
+local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local task = require("hippodb_agent.core.task")
 
@@ -53,12 +54,11 @@ end
 ---@private
 function Service:call(args, request)
   local asked = {}
-  local function settle_all()
+  local _ <close> = defer(function()
     for _, id in ipairs(asked) do
       self:answer({ id = id })
     end
-  end
-  local _ <close> = setmetatable({}, { __close = settle_all })
+  end)
   return self.client:call(args.name, args.args, {
     on_progress = function(params) request:emit({ type = "progress", params = params }) end,
     elicit = self.can_elicit and function(params)

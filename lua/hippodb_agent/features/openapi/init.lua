@@ -13,17 +13,6 @@ local M = {}
 
 M.MAX_SCHEMA_BYTES = 16 * 1024
 
-local METHODS = {
-  get = true,
-  put = true,
-  post = true,
-  delete = true,
-  options = true,
-  head = true,
-  patch = true,
-  trace = true,
-}
-
 ---@class hippo.OpenApi
 ---@field title string?
 ---@field description string?
@@ -54,7 +43,7 @@ local function list_operations(document, api)
       table.insert(api.skipped, ("%s: %s: %s"):format(document:place(paths, path), prose.line(path, 200), problem))
     end
     for _, method in ipairs(json.keys(item or {})) do
-      if METHODS[method] then
+      if operations.EFFECTS[method] then
         local source = object(item[method])
         local id = type(source.operationId) == "string" and source.operationId or nil
         local operation = {
@@ -102,11 +91,7 @@ local function read(source, options)
     local item, method = found[operation], operation.method:lower()
     local warning, problem = documents.attempt(operations.read, operation, item, reader)
     if problem or warning then
-      local where = ("%s: %s %s"):format(
-        document:place(item, method),
-        operation.method,
-        prose.line(operation.path, 200)
-      )
+      local where = document:place(item, method) .. ": " .. operation.method .. " " .. prose.line(operation.path, 200)
       table.insert(problem and api.skipped or api.warnings, where .. ": " .. (problem or warning))
     end
     if not problem then

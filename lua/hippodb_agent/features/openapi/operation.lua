@@ -44,14 +44,9 @@ local M = {}
 local MAX_DESCRIPTION_BYTES = 700
 local MAX_NAME_BYTES = 256
 local MAX_ARGUMENT_BYTES = 64
-local EFFECTS = {
-  GET = "read",
-  HEAD = "read",
-  OPTIONS = "read",
-  TRACE = "read",
-  PUT = "idempotent",
-  DELETE = "idempotent",
-}
+---What an operation does, for each method that a path item can have.
+M.EFFECTS = { get = "read", head = "read", options = "read", trace = "read", post = "write", patch = "write" }
+M.EFFECTS.put, M.EFFECTS.delete = "idempotent", "idempotent"
 local PLACES = { path = "path", query = "query", header = "headers", cookie = "cookies" }
 local PREFIXES = { path = "path_", query = "query_", headers = "header_", cookies = "cookie_" }
 local TEXT = { type = "string" }
@@ -189,7 +184,7 @@ function M.read(operation, item, reader)
 
   describe(operation, item, source)
   operation.template, operation.inputs, operation.body = template, inputs, body
-  operation.effect, operation.approval = EFFECTS[operation.method] or "write", operation.method == "DELETE" or nil
+  operation.effect, operation.approval = M.EFFECTS[operation.method:lower()], operation.method == "DELETE" or nil
   operation.parameters, operation.cut = render.parameters(shapes, name_arguments(inputs), reader.max_schema_bytes)
   return warning
 end

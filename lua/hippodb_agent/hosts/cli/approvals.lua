@@ -19,19 +19,9 @@ end
 ---@param approval hippo.Approval
 local function show(approval)
   local who = approval.user and "user " .. approval.user .. ", " or ""
-  print(
-    display.printable(
-      ("%s  %s %s\n    %s\n    %sconversation %s, until %s"):format(
-        approval.id,
-        approval.tool,
-        hippo.json.encode(approval.args),
-        approval.reason:gsub("\n", "\n    "),
-        who,
-        approval.conversation,
-        approval.expires_at
-      )
-    )
-  )
+  local call = ("%s  %s %s"):format(approval.id, approval.tool, hippo.json.encode(approval.args))
+  local where = ("%sconversation %s, until %s"):format(who, approval.conversation, approval.expires_at)
+  print(display.printable((table.concat({ call, approval.reason, where }, "\n"):gsub("\n", "\n    "))))
 end
 
 ---@param agent hippo.Agent

@@ -1,6 +1,7 @@
 ---hippo check: loads an agent, and says what is wrong with it. It needs no key, and writes nothing.
 local display = require("hippodb_agent.hosts.cli.display")
 local hippo = require("hippodb_agent")
+local prose = require("hippodb_agent.lib.prose")
 
 local M = {}
 
@@ -31,15 +32,7 @@ function M.run(args)
     end
   end
   local verdict = report.ok and "ok" or "not ok"
-  print(
-    ("%s: %s, with %d tool%s and %d built in"):format(
-      about.name,
-      verdict,
-      own,
-      own == 1 and "" or "s",
-      #about.tools - own
-    )
-  )
+  print(("%s: %s, with %s and %d built in"):format(about.name, verdict, prose.count(own, "tool"), #about.tools - own))
   return report.ok and 0 or 1
 end
 

@@ -3,6 +3,7 @@ local display = require("hippodb_agent.hosts.cli.display")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
 local plans = require("hippodb_agent.hosts.creator.plan")
+local prose = require("hippodb_agent.lib.prose")
 
 local M = {}
 
@@ -22,15 +23,13 @@ local function create_at_once(plan, force)
   local project = require("hippodb_agent.hosts.creator.project").files(plan)
   local written, err = folder:write(project, force)
   if not written then return nil, err and err.code == "exists" and err.message .. "; --force replaces them" or err end
-  local count = math.max(#plan:chosen(), 1)
-  print(("Wrote %d files in %s, with %d tool%s."):format(#project, plan.folder, count, count == 1 and "" or "s"))
+  print(
+    ("Wrote %d files in %s, with %s."):format(#project, plan.folder, prose.count(math.max(#plan:chosen(), 1), "tool"))
+  )
   local report = folder:verify()
   if not report.ok then
-    return nil,
-      ("`hippo %s` fails on what was written:\n%s"):format(
-        report.test and "test" or "check",
-        report.test or report.check
-      )
+    local command = report.test and "test" or "check"
+    return nil, ("`hippo %s` fails on what was written:\n%s"):format(command, report[command])
   end
   print("It passes `hippo check` and `hippo test`: " .. display.printable(report.test:match("[^\n]*$")))
   local word = plan.folder:find("[^%w_./\128-\255-]") and "'" .. plan.folder:gsub("'", "'\\''") .. "'" or plan.folder

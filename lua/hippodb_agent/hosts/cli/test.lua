@@ -34,19 +34,9 @@ local function run_specs(folder, filter)
   function compatibility.exit(code) error({ exit_code = code }) end
   require("hippodb_agent") -- stays loaded, while busted forgets what each file loads
   local modules = ("--lpath=%s/?.lua;%s/?/init.lua"):format(files.parent(folder), files.parent(folder))
-  local arguments = {
-    [0] = "hippo test",
-    modules,
-    "--pattern=_spec%.lua$",
-    folder:find("^%-") and "./" .. folder or folder,
-  }
-  if filter then
-    table.insert(
-      arguments,
-      1,
-      "--filter=" .. filter:gsub("[^%w ]", function(c) return c == "," and "." or "%" .. c end)
-    )
-  end
+  local arguments = { [0] = "hippo test", modules, "--pattern=_spec%.lua$", (folder:gsub("^%-", "./-")) }
+  local pattern = filter and filter:gsub("[^%w ]", function(c) return c == "," and "." or "%" .. c end)
+  if pattern then table.insert(arguments, 1, "--filter=" .. pattern) end
   rawset(_G, "arg", arguments)
   local ran, raised = pcall(require("busted.runner"), { standalone = false })
   if ran then return true end

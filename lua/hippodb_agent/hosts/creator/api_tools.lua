@@ -125,13 +125,8 @@ local function show_endpoints(plan, group)
   for _, operation in ipairs(plan.operations) do
     if operation.group == (group or operation.group) then
       local mark = plan.left_out[operation.name] and "[ ]" or "[x]"
-      lines[#lines + 1] = ("%s %s: %s %s, %s"):format(
-        mark,
-        operation.name,
-        operation.method,
-        operation.path,
-        operation.summary
-      )
+      local route = operation.method .. " " .. operation.path
+      lines[#lines + 1] = ("%s %s: %s, %s"):format(mark, operation.name, route, operation.summary)
     end
   end
   if lines[1] and (group or #lines <= MAX_LISTED) then return table.concat(lines, "\n") end

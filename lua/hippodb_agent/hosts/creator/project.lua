@@ -112,12 +112,8 @@ end
 local function spec_case(operation)
   local args = sample.arguments(operation.parameters)
   local target = args and encoding.build(operation.template, operations.request(operation, args))
-  local call = target
-      and source.call(
-        "sends",
-        { operation.name, operation.method .. " " .. target, args and next(args) and args or nil },
-        2
-      )
+  local sent = target and { operation.name, operation.method .. " " .. target, args and next(args) and args or nil }
+  local call = sent and source.call("sends", sent, 2)
     or source.call("pending", { operation.name .. " needs sample arguments" }, 2)
   return "  " .. call:gsub("\n", "\n  ")
 end
@@ -134,10 +130,8 @@ local function spec_file(plan, backends)
   for _, name in ipairs(backends.names) do
     stand_ins[name] = source.code("backend")
   end
-  return template(
-    "tools_spec.lua",
-    { backends = source.value(stand_ins, "      ", 17), cases = table.concat(groups, "\n\n") }
-  )
+  local values = { backends = source.value(stand_ins, "      ", 17), cases = table.concat(groups, "\n\n") }
+  return template("tools_spec.lua", values)
 end
 
 local function readme(plan)

@@ -7,16 +7,6 @@ local M = {}
 local WIDTH = 120
 local Code = {}
 
-local RESERVED = {}
-for word in
-  (
-    "and break do else elseif end false for function goto if in local nil not or repeat return then true "
-    .. "until while"
-  ):gmatch("%a+")
-do
-  RESERVED[word] = true
-end
-
 local ESCAPES = { ["\n"] = "\\n", ["\t"] = "\\t", ["\r"] = "\\r", ["\\"] = "\\\\", ['"'] = '\\"' }
 
 ---Marks text as an expression, to be written as it is.
@@ -34,8 +24,7 @@ function M.record(fields)
       record[field[1]], keys[#keys + 1] = field[2], field[1]
     end
   end
-  json.order(record, keys)
-  return record
+  return json.order(record, keys)
 end
 
 local function escape(text)
@@ -43,7 +32,8 @@ local function escape(text)
   return prose.escape_invisible(text, "\\u{%X}")
 end
 
-local function is_name(key) return key:find("^[A-Za-z_][A-Za-z0-9_]*$") and not RESERVED[key] end
+-- A reserved word does not compile as a name.
+local function is_name(key) return key:find("^[A-Za-z_][A-Za-z0-9_]*$") and load("local " .. key) end
 
 ---The expression `owner.key`, or `owner["key"]` where it must be.
 ---@param owner string

@@ -28,7 +28,7 @@ end
 
 local function figures(counts)
   local cost = counts.cost and ("$%.4f"):format(counts.cost) or "cost unknown"
-  local rounds = counts.rounds == 1 and "1 round" or counts.rounds .. " rounds"
+  local rounds = prose.count(counts.rounds, "round")
   return ("%s, %d tokens in, %d out, %s"):format(rounds, counts.input_tokens, counts.output_tokens, cost)
 end
 

@@ -84,18 +84,16 @@ function M.new(script)
     local failure = step.error
     if type(failure) == "string" then return nil, errors.new(failure, "the scripted model failed: " .. failure) end
     if failure then return nil, errors.from(failure) end
-    local calls, usage = calls_of(step, number), step.usage or {}
+    local calls, usage = calls_of(step, number), {}
+    for _, count in ipairs({ "input", "output", "cached", "cache_write" }) do
+      usage[count] = (step.usage or usage)[count] or 0
+    end
     return {
       text = step.text or "",
       thinking = step.thinking or "",
       calls = calls,
       finish = step.finish or calls[1] and "tool_calls" or "stop",
-      usage = {
-        input = usage.input or 0,
-        output = usage.output or 0,
-        cached = usage.cached or 0,
-        cache_write = usage.cache_write or 0,
-      },
+      usage = usage,
       cost = step.cost or 0,
       model = "scripted",
     }
