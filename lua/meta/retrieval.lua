@@ -6,6 +6,11 @@ local M = {}
 ---@return string[]
 function M.terms(text) end
 
+---Reads a whole text as a date, with an optional time.
+---@param text string
+---@return integer? day since 1970
+function M.day(text) end
+
 ---A BM25 index in memory.
 ---@class hippo.retrieval.Index
 local Index = {}

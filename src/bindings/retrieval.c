@@ -1,6 +1,7 @@
 /* hippodb_agent.core.retrieval: the store's text analysis and ranking, over documents held in process. */
 #include "bindings/support.h"
 #include "memory/retrieval/catalog.h"
+#include "memory/retrieval/dates.h"
 #include "memory/retrieval/vector.h"
 
 enum { SHARED_PREFIX = 5 };
@@ -70,6 +71,13 @@ static int l_terms(lua_State *L) {
         lua_pushstring(L, term);
         lua_rawseti(L, -2, ++count);
     }
+    return 1;
+}
+
+static int l_day(lua_State *L) {
+    int64_t ms, day;
+    if (!hippo_date_parse(hippo_lua_check_str(L, 1), &ms, &day)) return 0;
+    lua_pushinteger(L, day);
     return 1;
 }
 
@@ -236,7 +244,8 @@ static const hippo_lua_class INDEX = {"hippo.retrieval.Index", index_methods, cl
 static const hippo_lua_class VECTORS = {"hippo.retrieval.Vectors", vectors_methods, close_vectors};
 
 HIPPO_BINDING(retrieval) {
-    static const luaL_Reg functions[] = {{"terms", l_terms}, {"index", l_index}, {"vectors", l_vectors}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"terms", l_terms}, {"day", l_day}, {"index", l_index}, {"vectors", l_vectors}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

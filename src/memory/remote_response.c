@@ -55,15 +55,8 @@ static void write_listing(hippo_buf *out, const hippo_json *reply) {
     hippo_buf_add_text(out, "]}");
 }
 
-static bool starts_with(hippo_str text, hippo_str prefix) {
-    return text.len >= prefix.len && memcmp(text.data, prefix.data, prefix.len) == 0;
-}
-
 static bool contains(hippo_str text, hippo_str part) {
-    for (size_t at = 0; at + part.len <= text.len; at++) {
-        if (memcmp(text.data + at, part.data, part.len) == 0) return true;
-    }
-    return false;
+    return text.len && memmem(text.data, text.len, part.data, part.len);
 }
 
 static bool says_fabric_is_gone(hippo_str body, const char *problem, const char *fabric) {
@@ -123,7 +116,8 @@ static hippo_memory_status decode_failure(const hippo_wire_request *request, int
     hippo_memory_status status = named != HIPPO_MEMORY_OK ? named : status_of_http(http_status);
 
     if (named == HIPPO_MEMORY_OK && http_status == 404) {
-        bool no_route = starts_with(body, HIPPO_STR("Endpoint ")) && contains(body, HIPPO_STR(" not found"));
+        bool no_route =
+            body.len > 9 && memcmp(body.data, "Endpoint ", 9) == 0 && contains(body, HIPPO_STR(" not found"));
         if (request->fabric && says_fabric_is_gone(body, problem, request->fabric)) {
             status = HIPPO_MEMORY_FABRIC_NOT_FOUND;
         } else if (no_route || !request->standard) {

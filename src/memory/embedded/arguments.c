@@ -2,6 +2,7 @@
 #include "memory/embedded/txn.h"
 #include "memory/retrieval/dates.h"
 
+#include <float.h>
 #include <strings.h>
 
 static const hippo_json *given(const hippo_json *object, const char *key) {
@@ -48,31 +49,26 @@ static double number_of(const hippo_json *value) {
     return is_number ? hippo_json_to_double(number) : NAN;
 }
 
-double hippo_arg_number(hippo_txn *t, const hippo_json *object, const char *key, double fallback) {
+static double bounded(hippo_txn *t, const hippo_json *object, const char *key, double fallback, double least,
+                      double most, bool whole, const char *expected) {
     const hippo_json *value = given(object, key);
-    if (!value) return fallback;
-    double number = number_of(value);
-    if (isfinite(number)) return number;
-    refuse(t, key, "a number", value);
+    double number = value ? number_of(value) : fallback;
+    if (!value || (number >= least && number <= most && (!whole || number == floor(number)))) return number;
+    refuse(t, key, expected, value);
     return fallback;
+}
+
+double hippo_arg_number(hippo_txn *t, const hippo_json *object, const char *key, double fallback) {
+    return bounded(t, object, key, fallback, -DBL_MAX, DBL_MAX, false, "a number");
 }
 
 int64_t hippo_arg_count(hippo_txn *t, const hippo_json *object, const char *key, int64_t fallback) {
-    const hippo_json *value = given(object, key);
-    if (!value) return fallback;
-    double number = number_of(value);
-    if (number >= 0 && number == floor(number)) return (int64_t)fmin(number, INT32_MAX);
-    refuse(t, key, "a whole number from 0", value);
-    return fallback;
+    double number = bounded(t, object, key, NAN, 0, INFINITY, true, "a whole number from 0");
+    return isnan(number) ? fallback : (int64_t)fmin(number, INT32_MAX);
 }
 
 double hippo_arg_fraction(hippo_txn *t, const hippo_json *object, const char *key, double fallback) {
-    const hippo_json *value = given(object, key);
-    if (!value) return fallback;
-    double number = number_of(value);
-    if (number >= 0 && number <= 1) return number;
-    refuse(t, key, "a number from 0 to 1", value);
-    return fallback;
+    return bounded(t, object, key, fallback, 0, 1, false, "a number from 0 to 1");
 }
 
 bool hippo_arg_bool(hippo_txn *t, const hippo_json *object, const char *key, bool fallback) {

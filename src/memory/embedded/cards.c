@@ -115,9 +115,7 @@ void hippo_concept_reply_card(hippo_txn *t, int64_t concept, int64_t as_of, hipp
                     concept, as_of);
     hippo_reply_open(t, "timeline", '[');
     while (hippo_sql_next(t, rows)) {
-        hippo_reply_open(t, NULL, '{');
-        hippo_reply_columns(t, rows);
-        hippo_reply_close(t, '}');
+        hippo_reply_object(t, rows);
         if (prose) hippo_buf_printf(prose, "; on %s: %s", hippo_sql_text(rows, 0), hippo_sql_text(rows, 1));
     }
     hippo_reply_close(t, ']');

@@ -176,9 +176,5 @@ void hippo_likeness_reply_recent(hippo_txn *t, int64_t concept) {
         "  ', ') AS reason FROM peer CROSS JOIN fact f ON f.concept = ?1 AND f.retired IS NULL CROSS JOIN fact g ON"
         "  g.concept = peer.id AND g.key = f.key AND g.retired IS NULL GROUP BY peer.id ORDER BY 2 DESC LIMIT 5",
         concept, t->now - HOUR_MS);
-    while (hippo_sql_next(t, rows)) {
-        hippo_reply_open(t, NULL, '{');
-        hippo_reply_columns(t, rows);
-        hippo_reply_close(t, '}');
-    }
+    while (hippo_sql_next(t, rows)) hippo_reply_object(t, rows);
 }

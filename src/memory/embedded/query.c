@@ -60,9 +60,7 @@ static void reply_facts(hippo_txn *t, question *q) {
                                          hit->doc);
         while (hippo_sql_next(t, rows)) {
             q->asks_attribute |= shared_words(t, q, hippo_sql_str(rows, 2)) > 0;
-            hippo_reply_open(t, NULL, '{');
-            hippo_reply_columns(t, rows);
-            hippo_reply_close(t, '}');
+            hippo_reply_object(t, rows);
         }
     }
     hippo_reply_close(t, ']');
@@ -87,9 +85,7 @@ static void reply_events(hippo_txn *t, question *q) {
                                         "SELECT date, event, detail, label AS concept FROM event e JOIN concept c ON"
                                         " c.id = e.concept WHERE e.id = ?",
                                         event->doc);
-        hippo_reply_open(t, NULL, '{');
-        while (hippo_sql_next(t, row)) hippo_reply_columns(t, row);
-        hippo_reply_close(t, '}');
+        while (hippo_sql_next(t, row)) hippo_reply_object(t, row);
     }
     hippo_reply_close(t, ']');
 }

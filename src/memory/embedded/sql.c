@@ -134,14 +134,16 @@ void hippo_reply_columns(hippo_txn *t, sqlite3_stmt *row) {
     }
 }
 
+void hippo_reply_object(hippo_txn *t, sqlite3_stmt *row) {
+    hippo_reply_open(t, NULL, '{');
+    hippo_reply_columns(t, row);
+    hippo_reply_close(t, '}');
+}
+
 int64_t hippo_reply_rows(hippo_txn *t, const char *key, sqlite3_stmt *rows) {
     int64_t count = 0;
     hippo_reply_open(t, key, '[');
-    for (; hippo_sql_next(t, rows); count++) {
-        hippo_reply_open(t, NULL, '{');
-        hippo_reply_columns(t, rows);
-        hippo_reply_close(t, '}');
-    }
+    for (; hippo_sql_next(t, rows); count++) hippo_reply_object(t, rows);
     hippo_reply_close(t, ']');
     return count;
 }

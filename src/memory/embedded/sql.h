@@ -97,6 +97,9 @@ const char *hippo_sql_text(sqlite3_stmt *row, int column);
  * boolean, `@` a time, `-` not at all. A NULL is left out, unless the name starts with `!`. */
 void hippo_reply_columns(hippo_txn *t, sqlite3_stmt *row);
 
+/* Adds the current row as an item of a list. */
+void hippo_reply_object(hippo_txn *t, sqlite3_stmt *row);
+
 /* Adds a list with an object for each row. Returns how many. */
 int64_t hippo_reply_rows(hippo_txn *t, const char *key, sqlite3_stmt *rows);
 

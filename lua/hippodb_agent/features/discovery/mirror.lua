@@ -91,23 +91,22 @@ local function stored_tools(memory)
 end
 
 ---Where a tool that is not yet a `TOOL` concept belongs in the report, and the label in its way if there is one.
-local function place_of_new(memory, name, has_batches)
+local function place_of_new(memory, name)
   local row, err = memory:inspect(name)
   if err and err.code ~= "not_found" then error(err) end
   if row and row.label:lower() == name:lower() then
     return type(row.type) == "string" and row.type ~= "" and "untyped" or "repaired"
   end
   -- A HippoDb engine takes a new label for any that contains it, and would overwrite that concept.
-  row = row or not has_batches and assert(memory:list_concepts({ labelLike = name, limit = 1 })).concepts[1]
+  row = row or memory:is_engine() and assert(memory:list_concepts({ labelLike = name, limit = 1 })).concepts[1]
   if row then return "conflicts", row.label end
   return "learned"
 end
 
 ---@param calls { op: string, args: table }[]
-local function send(memory, calls, has_batches)
-  for first = 1, #calls, has_batches and CHUNK or 1 do
-    local chunk = has_batches and { calls = table.move(calls, first, first + CHUNK - 1, 1, {}) }
-    assert(memory:call(chunk and "batch" or calls[first].op, chunk or calls[first].args))
+local function send(memory, calls)
+  for first = 1, #calls, CHUNK do
+    assert(memory:call_all(table.move(calls, first, first + CHUNK - 1, 1, {})))
   end
 end
 
@@ -135,7 +134,7 @@ local function add_links(calls, entry, is_mirrored, report)
 end
 
 ---A tool's fingerprint is written last, after its links, so the next run takes up one that was cut short.
-local function write(memory, changed, is_mirrored, has_batches, report)
+local function write(memory, changed, is_mirrored, report)
   local calls, links = {}, {}
   table.sort(changed, function(a, b)
     local first, second = a.tool.name, b.tool.name
@@ -158,16 +157,11 @@ local function write(memory, changed, is_mirrored, has_batches, report)
     end
     if number % CHUNK == 0 then task.sleep(0) end
   end
-  send(memory, table.move(links, 1, #links, #calls + 1, calls), has_batches)
+  send(memory, table.move(links, 1, #links, #calls + 1, calls))
 end
 
 local function synchronize(memory, entries, force, report)
-  local stored, changed, is_mirrored, has_batches = stored_tools(memory), {}, {}, nil
-  local function can_batch()
-    if has_batches == nil then has_batches = not memory.is_remote or memory:batch({ calls = json.array() }) ~= nil end
-    return has_batches
-  end
-  local labels = {}
+  local stored, changed, is_mirrored, labels = stored_tools(memory), {}, {}, {}
   for _, entry in ipairs(entries) do
     local name = entry.tool.name
     local row, place, obstacle = stored[name:lower()], "conflicts", labels[name:lower()]
@@ -175,7 +169,7 @@ local function synchronize(memory, entries, force, report)
       place = row.properties._fingerprint == entry.fingerprint and not force and "already_indexed" or "refreshed"
       entry.stored_links = type(row.properties._links) == "string" and row.properties._links or nil
     elseif not obstacle then
-      place, obstacle = place_of_new(memory, name, can_batch())
+      place, obstacle = place_of_new(memory, name)
     end
     labels[name:lower()] = obstacle or name -- labels ignore case
     report[place][obstacle and name or #report[place] + 1] = obstacle or name
@@ -191,8 +185,8 @@ local function synchronize(memory, entries, force, report)
       table.insert(retirements, ingest({ label = row.label, properties = { _disabled = true, _fingerprint = "" } }))
     end
   end
-  if changed[1] then write(memory, changed, is_mirrored, can_batch(), report) end
-  if retirements[1] then send(memory, retirements, can_batch()) end
+  if changed[1] then write(memory, changed, is_mirrored, report) end
+  send(memory, retirements)
 end
 
 local function new_report()

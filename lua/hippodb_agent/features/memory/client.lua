@@ -3,6 +3,7 @@ local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local operations = require("hippodb_agent.core.memory").operations
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 
 ---@class hippo.MemoryViewOptions
@@ -11,9 +12,10 @@ local time = require("hippodb_agent.core.time")
 
 ---@class hippo.Memory
 ---@field name string the fabric's
----@field is_remote boolean
 ---@field handle hippo.MemoryHandle
 ---@field embeddings? hippo.MemoryEmbeddings
+---@field private is_remote boolean
+---@field private lacks table<string, boolean> by operation, as far as the server has shown; shared by all views
 ---@field private create boolean
 ---@field private observe? function
 ---@field private is_view? boolean
@@ -53,10 +55,8 @@ local function misspelling(args)
   end
 end
 
-local by_name = {}
-for _, operation in ipairs(operations) do
-  local name = operation.name
-  by_name[name] = operation
+local by_name = tables.by_key(operations, function(operation) return operation.name end)
+for name in pairs(by_name) do
   Client[name] = function(self, args)
     if type(args) == "string" and MAIN_FIELD[name] then args = { [MAIN_FIELD[name]] = args } end
     local problem = misspelling(args)
@@ -90,6 +90,7 @@ function Client.new(handle, options)
     handle = handle,
     name = options.fabric or "default",
     is_remote = options.url ~= nil,
+    lacks = {},
     create = options.create ~= false,
     observe = options.observe or false,
     embeddings = embed and require("hippodb_agent.features.memory.embeddings").new(embed, options.embedding_model)
@@ -104,13 +105,11 @@ end
 ---@return hippo.Memory
 function Client:fabric(name, options)
   check.type("fabric: name", name, "string")
-  local view = { name = name, is_view = true }
+  local view = tables.with(self, { name = name, is_view = true })
   if options then
     check.fields("fabric", options, VIEW_OPTIONS)
-    view.create, view.observe = options.create, options.observe
-  end
-  for field, value in pairs(self) do
-    if view[field] == nil then view[field] = value end
+    if options.create ~= nil then view.create = options.create end
+    view.observe = options.observe or view.observe
   end
   return setmetatable(view, meta)
 end
@@ -120,6 +119,27 @@ function Client:close()
   if not self.is_view then self.handle:close() end
 end
 
+---Whether calls cross a network, and so may be slow or fail for a while.
+---@return boolean
+function Client:can_be_down() return self.is_remote end
+
+---False once the server has refused the operation as one that it lacks.
+---@param op string
+---@return boolean
+function Client:may_offer(op) return not self.lacks[op] end
+
+---Whether this is a HippoDb engine, which has no batches and takes a new label for any stored one that contains it.
+---The first call asks the server, and one that does not answer counts as an engine.
+---@return boolean
+function Client:is_engine()
+  if self.is_remote and self.lacks.batch == nil then
+    local reply, err = self:batch({ calls = json.array() })
+    if not (reply or err and err.code == "unsupported") then return true end
+    self.lacks.batch = not reply
+  end
+  return self.lacks.batch == true
+end
+
 ---Makes the call as it is, with no embedding and unobserved.
 ---@param op string
 ---@param args? table
@@ -127,6 +147,7 @@ end
 function Client:send(op, args)
   local reply, code = self.handle:call(op, self.name, args, self.create)
   if not code then return reply end
+  if code == "unsupported" and not by_name[op].standard then self.lacks[op] = true end
   return nil, errors.new(code, tostring(reply.error or code), { details = reply })
 end
 
@@ -193,11 +214,10 @@ local function fact_list(facts)
 end
 
 ---Makes the calls in one transaction, where the back end has those.
----@param self hippo.Memory
 ---@param calls { op: string, args: table }[]
 ---@return table[]? replies, hippo.Error? err
-local function call_all(self, calls)
-  if calls[2] then
+function Client:call_all(calls)
+  if calls[2] and self:may_offer("batch") then
     local reply, err = self:call("batch", { calls = calls })
     if reply or not err or err.code ~= "unsupported" then return reply and reply.results, err end
   end
@@ -216,33 +236,17 @@ end
 local function write(self, concept)
   local calls = { { op = "ingest", args = { concepts = { concept } } } }
   for _, link in ipairs(concept.links or {}) do
-    local args = { from = concept.id or concept.label }
-    for field, value in pairs(type(link) == "table" and link or { to = link }) do
-      args[field] = value
-    end
+    local args = tables.with({ from = concept.id or concept.label }, type(link) == "table" and link or { to = link })
     calls[#calls + 1] = { op = "link", args = args }
   end
   concept.links, concept.facts = nil, fact_list(concept.facts)
-  local replies, err = call_all(self, calls)
+  local replies, err = self:call_all(calls)
   if not replies then return nil, err end
   local reply = table.remove(replies, 1)
   local result = reply.results and reply.results[1] or { created = reply.identity_status ~= nil }
   reply.id, reply.created, reply.changed, reply.links = result.id, result.created, result.changed, json.array(replies)
-  for _, link in ipairs(replies) do
-    reply.changed = reply.changed or link.created
-  end
+  reply.changed = reply.changed or tables.only(replies, function(link) return link.created end)[1] ~= nil
   return reply
-end
-
----@param label string
----@param fields table
----@return table
-local function concept_of(label, fields)
-  local concept = { label = label }
-  for field, value in pairs(fields) do
-    concept[field] = value
-  end
-  return concept
 end
 
 ---Writes one concept and its links. The reply is ingest's, with `id`, `created`, `changed` and `links`.
@@ -252,7 +256,7 @@ end
 function Client:learn(label, fields)
   check.type("learn: label", label, "string")
   check.fields("learn", fields or {}, CONCEPT_FIELDS)
-  return write(self, concept_of(label, fields or {}))
+  return write(self, tables.with({ label = label }, fields))
 end
 
 ---Like `learn`, but the concept must exist, and a given type or description takes the place of the old one.
@@ -264,15 +268,13 @@ function Client:update_concept(label, fields)
   check.fields("update_concept", fields, CONCEPT_FIELDS)
   local old, err = self:call("inspect", { label = fields.id or label })
   if not old then return nil, err end
-  local concept = concept_of(label, fields)
+  local concept = tables.with({ label = label }, fields)
   local description, was = fields.description, old.description or ""
   local shortens = description and description ~= was and #description <= #was
   if not shortens and not (fields.type and old.type and fields.type ~= old.type) then return write(self, concept) end
 
-  concept.replace, concept.description, concept.properties = true, description or was, old.properties or {}
-  for name, value in pairs(fields.properties or {}) do
-    concept.properties[name] = value
-  end
+  concept.replace, concept.description = true, description or was
+  concept.properties = tables.with(old.properties or {}, fields.properties)
   for _, list in ipairs({ "tags", "aliases" }) do
     local names, added = old[list] or json.array(), fields[list] or {}
     concept[list] = table.move(added, 1, #added, #names + 1, names)

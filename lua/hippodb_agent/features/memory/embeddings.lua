@@ -1,6 +1,7 @@
 ---Brings an embedder into the ranking. A write never waits for it: what was written is embedded before the next search,
 ---and a search whose embedder fails goes by words alone and says so.
 local errors = require("hippodb_agent.lib.errors")
+local tables = require("hippodb_agent.lib.tables")
 
 ---@class hippo.MemoryEmbeddings
 ---@field private embed hippo.Embedder
@@ -98,11 +99,7 @@ function Embeddings:call(memory, op, args)
   if type(text) ~= "string" or not text:find("%S") or args.embedding then return memory:send(op, args) end
   local vector, problem = self:prepare(memory, text, op == "recall")
   if problem and problem.code == "embedding_mismatch" then return nil, problem end
-  local request = { embedding = vector, embeddingModel = self.model }
-  for name, value in pairs(args) do
-    request[name] = value
-  end
-  local reply, err = memory:send(op, request)
+  local reply, err = memory:send(op, tables.with({ embedding = vector, embeddingModel = self.model }, args))
   if reply and problem then reply.warning = "searched by words alone: " .. problem.message end
   return reply, err
 end

@@ -2,6 +2,7 @@
 local findings = require("hippodb_agent.features.memory.findings")
 local json = require("hippodb_agent.core.json")
 local presentation = require("hippodb_agent.features.memory.presentation")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -34,7 +35,7 @@ local MESSAGE_OVERHEAD_BYTES = 40
 ---@class hippo.EntryMaker
 ---@field private turn hippo.Turn
 ---@field private query string
----@field private terms? table<string, true>
+---@field private terms? table<string, string>
 local Maker = {}
 Maker.__index = Maker
 
@@ -48,17 +49,10 @@ function M.maker(turn, query) return setmetatable({ turn = turn, query = query }
 ---@param value string
 function Maker:relevance(value)
   local terms_of = require("hippodb_agent.core.retrieval").terms
-  if not self.terms then
-    self.terms = {}
-    for _, term in ipairs(terms_of(self.query)) do
-      self.terms[term] = true
-    end
-  end
-  local count, counted = 0, {}
-  for _, term in ipairs(terms_of(value)) do
-    if self.terms[term] and not counted[term] then
-      count, counted[term] = count + 1, true
-    end
+  self.terms = self.terms or tables.by_key(terms_of(self.query))
+  local count = 0
+  for term in pairs(tables.by_key(terms_of(value))) do
+    if self.terms[term] then count = count + 1 end
   end
   return count
 end
@@ -124,11 +118,7 @@ local function attributes_of(concept)
   for name, value in pairs(findings.type_of(concept) ~= "RULE" and table_of(concept.properties) or attributes) do
     if name:sub(1, 1) ~= "_" then attributes[name] = value end
   end
-  if not next(attributes) then return table_of(concept.facts) end
-  for name, value in pairs(table_of(concept.facts)) do
-    attributes[name] = value
-  end
-  return attributes
+  return next(attributes) and tables.with(attributes, table_of(concept.facts)) or table_of(concept.facts)
 end
 
 ---@param value any

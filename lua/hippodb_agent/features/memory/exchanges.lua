@@ -2,6 +2,7 @@
 local core_time = require("hippodb_agent.core.time")
 local defer = require("hippodb_agent.lib.defer")
 local memory_feature = require("hippodb_agent.features.memory.feature")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -41,10 +42,7 @@ function M.withhold(turn) turn:state(M).erased = true end
 ---@param turn hippo.Turn
 ---@return integer
 local function score_of(turn)
-  local failures = 0
-  for _, call in ipairs(turn.calls) do
-    if call.is_error then failures = failures + 1 end
-  end
+  local failures = #tables.only(turn.calls, function(call) return call.is_error end)
   return math.max(10, 80 - 5 * (turn.round - 1) - 15 * failures)
 end
 
@@ -139,14 +137,14 @@ function M.read_recent(turn, client, reads)
   local memory, wanted = memory_feature.of(turn.runtime), turn.settings.session_context_preload
   local limit = memory.is_private and wanted or SHARED_LOG_PAGE
   local wish = { limit = limit, minScore = PRELOAD_MIN_SCORE, onlyReplied = true }
-  if not client.is_remote then wish.count = false end -- not in the protocol
+  if not client:can_be_down() then wish.count = false end -- not in the protocol
   local reply, err = client:call("conversations", wish)
   if not reply then return nil, err end
-  local author, own = not memory.is_private and M.author(turn.user), {}
-  for _, entry in ipairs(reply.conversations or own) do
+  local author = not memory.is_private and M.author(turn.user)
+  local own = tables.only(reply.conversations, function(entry)
     local is_whole = type(entry.request) == "string" and type(entry.reply) == "string"
-    if is_whole and (not author or M.is_by(entry.sessionId, author)) then own[#own + 1] = entry end
-  end
+    return is_whole and (not author or M.is_by(entry.sessionId, author))
+  end)
   reads.recent = table.move(own, math.max(#own - wanted, 0) + 1, #own, 1, {})
   return true
 end

@@ -3,6 +3,7 @@ local cache = require("hippodb_agent.lib.cache")
 local errors = require("hippodb_agent.lib.errors")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
 local stores = require("hippodb_agent.features.memory")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
@@ -18,9 +19,7 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 
 ---@class hippo.AgentMemory
 ---@field shared hippo.Memory the agent's fabric
----@field is_remote boolean
 ---@field is_private boolean each user has a fabric of their own
----@field lacks_recall? boolean the server has no such route
 ---@field meaning? hippo.Meaning with EMBEDDING_MODEL
 ---@field format hippo.MemoryFormatter
 ---@field writing table<string, table<hippo.Task, true>> conversation-log writes under way, by user
@@ -77,7 +76,6 @@ function M.open(runtime)
     log = log,
     meaning = store.embeddings and require("hippodb_agent.features.memory.meaning").new(runtime, store.embeddings)
       or nil,
-    is_remote = store.is_remote,
     is_private = runtime.settings.memory_scope == "user",
     writing = {},
     views = cache.new(MAX_VIEWS),
@@ -92,7 +90,8 @@ function Fabrics:close() self.store:close() end
 ---@param user? string
 ---@return hippo.Memory
 function Fabrics:view(user)
-  local view = self.is_private and self.views:get(user or "") or not self.is_private and self.store
+  if not self.is_private then return self.store end
+  local view = self.views:get(user or "")
   if not view then
     view = self.store:fabric(stores.user_fabric(self.store.name, user), { create = true })
     self.views:set(user or "", view)
@@ -127,7 +126,7 @@ end
 ---@return true?, hippo.Error?
 function Fabrics:create_and_seed()
   local runtime, shared = self.runtime, self.shared
-  if self.is_remote then
+  if self.store:can_be_down() then
     local exists, err = shared:stats()
     if err and err.code == "fabric_not_found" then
       exists, err = shared:create_fabric()
@@ -158,11 +157,7 @@ end
 ---Waits until the exchanges that a user has finished so far are logged, or have failed to be.
 ---@param user? string
 function Fabrics:settle(user)
-  local jobs = {}
-  for job in pairs(self.writing[user or ""] or jobs) do
-    jobs[#jobs + 1] = job
-  end
-  for _, job in ipairs(jobs) do
+  for job in pairs(tables.with(self.writing[user or ""] or {})) do
     job:join()
   end
 end
@@ -190,15 +185,10 @@ function Fabrics:try(fn, user)
   local function attempt()
     local ready, err = self:provision()
     if not ready then return nil, err end
-    if self.is_remote then self:settle(user) end
+    if self.store:can_be_down() then self:settle(user) end
     return fn()
   end
-  local result, err
-  if self.is_remote then
-    result, err = self:within_deadline(attempt)
-  else
-    result, err = attempt()
-  end
+  local result, err = (self.store:can_be_down() and self.within_deadline or attempt)(self, attempt)
   if not err then return result end
   if err.code == "fabric_not_found" then error(err) end
   if OUTAGES[err.code] then self.paused_until = time.monotonic_ms() + PAUSE_MS end
@@ -218,7 +208,7 @@ end
 
 ---@param report hippo.Report
 function Fabrics:check(report)
-  local place = self.is_remote and "on the server at HIPPODB_URL" or "embedded"
+  local place = self.store:can_be_down() and "on the server at HIPPODB_URL" or "embedded"
   table.insert(
     report.notes,
     ("memory: %s, %s"):format(place, self.is_private and "a fabric for each user" or "one fabric for all")

@@ -1,5 +1,6 @@
 ---Turns the replies of `think` and `recall` into one kind of list, without what a model must not be shown.
 local exchanges = require("hippodb_agent.features.memory.exchanges")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -28,7 +29,7 @@ function M.table_of(value) return type(value) == "table" and value or NONE end
 function M.type_of(concept) return type(concept.type) == "string" and concept.type:upper() or "" end
 
 ---@param concept table
----@param asked_types? table<string, true> in upper case
+---@param asked_types? table<string, string> in upper case
 ---@return boolean
 function M.is_hidden(concept, asked_types)
   local kind, properties = M.type_of(concept), M.table_of(concept.properties)
@@ -44,12 +45,10 @@ local function is_hub(label) return label:find("^_cluster:") ~= nil end
 ---@param found hippo.Finding[] added to
 ---@param thought table a reply of `think`
 ---@param is_own boolean
----@param asked_types? table<string, true>
+---@param asked_types? table<string, string>
 function M.add_thought(found, thought, is_own, asked_types)
-  local cards, shown = {}, M.table_of(thought.concepts)
-  for _, concept in ipairs(shown) do
-    cards[concept.label] = concept
-  end
+  local shown = M.table_of(thought.concepts)
+  local cards = tables.by_key(shown, function(concept) return concept.label end)
   for index, path in ipairs(M.table_of(thought.paths)) do
     local labels, last = {}, path.concepts[#path.concepts]
     for _, label in ipairs(path.concepts) do

@@ -28,12 +28,11 @@ end
 ---@param client hippo.Memory
 ---@return { names: string[], total: integer }?, hippo.Error?
 local function concept_names(client)
-  local page, err = client:call("list_concepts", { limit = MAX_NAMES, excludeTypes = findings.UNRECALLED })
+  local request = { limit = MAX_NAMES, excludeTypes = findings.UNRECALLED }
+  local page, err = client:call("list_concepts", request)
   if page and (page.total or 0) > MAX_NAMES then
-    page, err = client:call(
-      "list_concepts",
-      { limit = MAX_NAMES, offset = page.total - MAX_NAMES, excludeTypes = findings.UNRECALLED }
-    )
+    request.offset = page.total - MAX_NAMES
+    page, err = client:call("list_concepts", request)
   end
   if not page then return nil, err end
   local concepts, names = findings.table_of(page.concepts), {}
@@ -89,10 +88,8 @@ end
 function M.write(turn, reads)
   local runtime = turn.runtime
   local lines = reads.manifest or { "Memory could not be reached when this conversation began." }
-  local seeded = memory_feature.of(runtime).is_private
-      and seed_feature.of(runtime)
-      and seed_feature.of(runtime).concepts
-    or {}
+  local seed = memory_feature.of(runtime).is_private and seed_feature.of(runtime)
+  local seeded = seed and seed.concepts or {}
   if seeded[1] then
     local names = {}
     for index = 1, math.min(#seeded, MAX_NAMES) do

@@ -5,6 +5,7 @@ local gateway_feature = require("hippodb_agent.features.gateway.feature")
 local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -53,7 +54,7 @@ function M.formatter(runtime)
   end
   if own[name] then return custom(name, own[name]) end
   if not BUILT_IN[name:lower()] then
-    local hint = check.suggest(name, own) .. check.suggest(name, BUILT_IN)
+    local hint = check.suggest(name, tables.with(BUILT_IN, own))
     errors.raise(
       "config",
       "MEMORY_FORMAT: %q is not structured, narrative, xml, raw or in memory_formats%s",

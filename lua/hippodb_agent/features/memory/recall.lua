@@ -43,16 +43,14 @@ end
 ---@param as_it_is? boolean the client must not turn to the embedder
 ---@return hippo.Finding[]? found, hippo.Error? err
 function M.search(turn, client, request, found, as_it_is)
-  local memory, reply, err = memory_feature.of(turn.runtime), nil, nil
-  local is_own = client.name ~= memory.shared.name
-  if not memory.lacks_recall then
+  local is_own, reply, err = client.name ~= memory_feature.of(turn.runtime).shared.name, nil, nil
+  if client:may_offer("recall") then
     reply, err = client[as_it_is and "send" or "call"](client, "recall", request)
   end
-  memory.lacks_recall = memory.lacks_recall or err and err.code == "unsupported"
   if reply then
     findings.add_recall(found, reply, is_own, turn.user)
     if reply.warning then turn.runtime:warn("memory %s", reply.warning) end
-  elseif not memory.lacks_recall then
+  elseif client:may_offer("recall") then
     return nil, err
   elseif request.kinds[1] == "concept" then
     reply, err = client:call("think", { about = request.query, steps = 2, maxResults = request.limit })

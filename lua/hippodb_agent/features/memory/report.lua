@@ -1,5 +1,6 @@
 ---The brain report: what a fabric holds and how well it is linked. It uses only calls that a HippoDb engine has.
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
@@ -29,12 +30,7 @@ end
 ---@param concepts integer
 ---@return any fraction of concepts that have a fact, or null
 local function fact_coverage(facts, concepts)
-  local seen, count = {}, 0
-  for _, fact in ipairs(facts) do
-    if not seen[fact.conceptId] then
-      seen[fact.conceptId], count = true, count + 1
-    end
-  end
+  local count = #json.keys(tables.by_key(facts, function(fact) return fact.conceptId end))
   return concepts > 0 and round(count / concepts) or json.null
 end
 

@@ -4,6 +4,7 @@ local errors = require("hippodb_agent.lib.errors")
 local exchanges = require("hippodb_agent.features.memory.exchanges")
 local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
+local only = require("hippodb_agent.lib.tables").only
 
 local M = {}
 
@@ -22,17 +23,6 @@ function M.client_for(runtime, method, args, fields)
   if args.shared or not memory.is_private then assert(memory:provision()) end
   memory:settle(args.user)
   return args.shared and memory.shared or memory:of(args.user)
-end
-
----@param list table[]
----@param is_kept fun(item: table): boolean
----@return table[]
-local function only(list, is_kept)
-  local kept = json.array()
-  for _, item in ipairs(list) do
-    if is_kept(item) then kept[#kept + 1] = item end
-  end
-  return kept
 end
 
 ---For each operation that gives logged messages, takes those of other users out of its reply.

@@ -133,7 +133,9 @@ function Rules:own(turn)
   local key = turn.user or ""
   if not self.users:get(key) then self:prefetch_own(turn.user) end
   local entry = self.users:get(key)
-  if entry and entry.job then entry.job:join(memory_feature.of(self.runtime).is_remote and WAIT_MS or FIRST_WAIT_MS) end
+  if entry and entry.job then
+    entry.job:join(memory_feature.of(self.runtime).shared:can_be_down() and WAIT_MS or FIRST_WAIT_MS)
+  end
   return entry and entry.found or NONE
 end
 

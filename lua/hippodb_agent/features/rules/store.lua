@@ -12,7 +12,6 @@ local records = require("hippodb_agent.features.rules.records")
 ---@field text string the state, encoded: it changes when they do
 ---@field private path? string
 ---@field private memory? table
----@field private is_remote? boolean
 ---@field private hashes table<string, string>
 local Store = {}
 Store.__index = Store
@@ -120,7 +119,7 @@ function Store:sync()
   if not found then return nil, failure end
   self:read()
   if self.text ~= before then return true end -- changed meanwhile, so the list may be the older
-  local first = self.is_remote and not self.known
+  local first = self.memory:can_be_down() and not self.known
   self.known = true
   self:merge(found)
   return self:write(first)
@@ -152,7 +151,7 @@ local M = { list = list }
 
 ---Raises if the copy cannot be read.
 ---@param data_dir? string
----@param memory? { shared: table, is_remote: boolean }
+---@param memory? { shared: hippo.Memory }
 ---@return hippo.RuleStore
 function M.open(data_dir, memory)
   local store = setmetatable({
@@ -163,7 +162,6 @@ function M.open(data_dir, memory)
     known = memory == nil,
     path = data_dir and data_dir .. "/rules.json",
     memory = memory and memory.shared,
-    is_remote = memory and memory.is_remote,
   }, Store)
   local done, err = store:read() ---@diagnostic disable-line: invisible
   if not done then error(err) end

@@ -242,7 +242,9 @@ local function touches_rule(rules, value)
     local key = records.key(tostring(label))
     for other in pairs(key ~= "" and rules.book.records or {}) do
       -- Another engine takes a label for any longer one that holds it.
-      if other == key or memory_feature.of(rules.runtime).is_remote and other:find(key, 1, true) then return true end
+      if other == key or other:find(key, 1, true) and memory_feature.of(rules.runtime).shared:can_be_down() then
+        return true
+      end
     end
   end
   for _, inner in pairs(value) do

@@ -131,7 +131,7 @@ end
 ---@param args? table
 ---@return table? reply, hippo.Error? err
 local function call_with_progress(target, doing, op, args)
-  local handle = target.memory and not target.memory.is_remote and target.memory.handle
+  local handle = target.memory and not target.memory:can_be_down() and target.memory.handle
   local _ <close> = show_progress(doing, handle and function() return handle:progress() end or nil)
   return target.call(op, args)
 end

@@ -2,6 +2,7 @@
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local keys = require("hippodb_agent.http.keys")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
@@ -23,7 +24,7 @@ end
 
 ---@class hippo.MemoryGrant
 ---@field package key hippo.MemoryKey
----@field package scopes table<string, boolean>
+---@field package scopes table<string, string>
 ---@field package creating? hippo.Task
 local Grant = {}
 Grant.__index = Grant
@@ -31,10 +32,7 @@ Grant.__index = Grant
 ---@param key hippo.MemoryKey|{}
 ---@return hippo.MemoryGrant
 local function new_grant(key)
-  local scopes = {}
-  for _, scope in ipairs(key.scopes or M.SCOPES) do
-    scopes[scope] = true
-  end
+  local scopes = tables.by_key(key.scopes or M.SCOPES)
   return setmetatable({ key = key, scopes = scopes }, Grant)
 end
 
@@ -65,11 +63,7 @@ end
 function Grant:list(store)
   local reply, err = store:call("list_fabrics")
   if not reply then return nil, err end
-  local visible = json.array()
-  for _, entry in ipairs(reply.fabrics) do
-    if self:covers(entry.name) then visible[#visible + 1] = entry end
-  end
-  return { fabrics = visible }
+  return { fabrics = tables.only(reply.fabrics, function(entry) return self:covers(entry.name) end) }
 end
 
 ---@param store hippo.Memory
@@ -78,10 +72,8 @@ function Grant:create_within_limit(store, args, previous)
   if previous then previous:join() end
   local listing, err = self:list(store)
   if not listing then return nil, err end
-  local has_room = #listing.fabrics < self.key.max_fabrics
-  for _, entry in ipairs(listing.fabrics) do
-    has_room = has_room or entry.name == args.name
-  end
+  local is_there = tables.only(listing.fabrics, function(entry) return entry.name == args.name end)[1]
+  local has_room = is_there or #listing.fabrics < self.key.max_fabrics
   if has_room then return store:call("create_fabric", args) end
   return nil, errors.new("forbidden", ("this key may have at most %d fabrics"):format(self.key.max_fabrics))
 end

@@ -7,6 +7,7 @@ local http = require("hippodb_agent.http.server")
 local json = require("hippodb_agent.core.json")
 local operations = require("hippodb_agent.core.memory").operations
 local router = require("hippodb_agent.http.router")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -28,11 +29,10 @@ local HTTP_STATUS = {
 }
 
 local function new_router()
-  local routes, by_name = {}, {}
+  local routes, by_name = {}, tables.by_key(operations, function(operation) return operation.name end)
   for index, operation in ipairs(operations) do
     -- The Python client leaves the slashes of a label as they are.
     routes[index] = { operation.method, (operation.route:gsub("{label}", "{label...}")), operation }
-    by_name[operation.name] = operation
   end
   -- Our client sends `multi` and `replace` here, so that an engine refuses them rather than ignores them.
   routes[#routes + 1] = { "POST", "/fabrics/{fabric}/ingest/extended", by_name.ingest }
@@ -45,11 +45,7 @@ end
 ---@param err hippo.Error
 ---@param fabric? string
 local function refuse(response, err, fabric)
-  local body = {}
-  for name, value in pairs(err.details or {}) do
-    body[name] = value
-  end
-  body.code, body.error = err.code, err.message
+  local body = tables.with(err.details or {}, { code = err.code, error = err.message })
   if err.code == "fabric_not_found" then
     body.error, body.title = "fabric_not_found", ("Fabric '%s' not found"):format(fabric)
   end

@@ -4,6 +4,7 @@ local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 local yaml = require("hippodb_agent.lib.yaml")
 
@@ -35,10 +36,7 @@ local function problem_of(entry, seen)
   end
   if seen[entry.key] then return "this key is listed twice", "key" end
   seen[entry.key] = true
-  local known = {}
-  for _, scope in ipairs(access.SCOPES) do
-    known[scope] = true
-  end
+  local known = tables.by_key(access.SCOPES)
   for _, scope in ipairs(entry.scopes) do
     if not known[scope] then return "a scope is one of " .. table.concat(access.SCOPES, ", "), "scopes" end
   end

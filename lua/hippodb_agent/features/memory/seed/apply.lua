@@ -1,5 +1,6 @@
 -- Writes a seed to a fabric once, and after an edit writes only the difference.
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -16,10 +17,7 @@ end
 
 ---@param list table[]?
 local function without_retirements(list)
-  local kept = {}
-  for _, item in ipairs(list or {}) do
-    if not item.retire then kept[#kept + 1] = item end
-  end
+  local kept = tables.only(list, function(item) return not item.retire end)
   return kept[1] and kept
 end
 
@@ -33,10 +31,8 @@ local function run_one_by_one(client, calls, warn)
       concept.replace = nil
       concept.facts, concept.timeline = without_retirements(concept.facts), without_retirements(concept.timeline)
     end
-    local reply, err = client:call(call.op, call.args)
-    if not reply then return nil, err end
   end
-  return true
+  return client:call_all(calls)
 end
 
 ---A marker concept records what was written. It goes last, so a load that was cut short is run again.

@@ -1,5 +1,6 @@
 -- Lays a seed out as concepts and edges, and works out the calls that take a fabric from one layout to the next.
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -14,12 +15,8 @@ local function without_lines(list)
   if not list or not list[1] then return nil end
   local copies = {}
   for index, item in ipairs(list) do
-    local copy = {}
-    for key, value in pairs(item) do
-      copy[key] = value
-    end
-    copy.line = nil
-    copies[index] = copy
+    copies[index] = tables.with(item)
+    copies[index].line = nil
   end
   return copies
 end
@@ -139,23 +136,12 @@ function M.of(seed)
   return plan
 end
 
-local function by_key(list, key_of)
-  local map = {}
-  for _, item in ipairs(list or {}) do
-    map[key_of(item)] = item
-  end
-  return map
-end
-
 local function label_key(concept) return concept.label:lower() end
 
 -- The items of `list` that `other` lacks.
 local function missing_from(other, list, key_of)
-  local present, missing = by_key(other, key_of), {}
-  for _, item in ipairs(list or {}) do
-    if not present[key_of(item)] then missing[#missing + 1] = item end
-  end
-  return missing
+  local present = tables.by_key(other, key_of)
+  return tables.only(list, function(item) return not present[key_of(item)] end)
 end
 
 -- What is new in a list of facts or events, after a retirement of each that the edit took out.
@@ -169,16 +155,13 @@ local function amendments(old_list, list)
 end
 
 local function rewrite(old, new)
-  local concept = { replace = true }
-  for key, value in pairs(new) do
-    concept[key] = value
-  end
+  local concept = tables.with(new, { replace = true })
   concept.facts, concept.timeline = amendments(old.facts, new.facts), amendments(old.timeline, new.timeline)
   return concept
 end
 
 local function concept_changes(calls, old_plan, plan)
-  local old_concepts, written = by_key(old_plan.concepts, label_key), {}
+  local old_concepts, written = tables.by_key(old_plan.concepts, label_key), {}
   for _, concept in ipairs(plan.concepts) do
     local old = old_concepts[label_key(concept)]
     if not old then
@@ -207,8 +190,8 @@ local function edge_changes(calls, old_plan, plan)
   end
 
   -- Deleting a pair's edge may take the one that runs back, so both are linked again.
-  local disturbed = by_key(selectors, edge_key)
-  local known = by_key(old_plan.edges, json.encode)
+  local disturbed = tables.by_key(selectors, edge_key)
+  local known = tables.by_key(old_plan.edges, json.encode)
   for _, edge in ipairs(plan.edges) do
     local back = edge_key({ from = edge.to, to = edge.from, edge_type = edge.edge_type })
     if not known[json.encode(edge)] or disturbed[back] then calls[#calls + 1] = { op = "link", args = edge } end

@@ -3,6 +3,7 @@ local findings = require("hippodb_agent.features.memory.findings")
 local json = require("hippodb_agent.core.json")
 local mask_values = require("hippodb_agent.features.memory.presentation").mask_values
 local memory_feature = require("hippodb_agent.features.memory.feature")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -40,10 +41,7 @@ end
 ---@param needed integer
 ---@return integer? unread, hippo.Error? err
 local function scan(client, filter, visible, needed)
-  local asked = {}
-  for _, kind in ipairs(filter.types or {}) do
-    asked[kind:upper()] = true
-  end
+  local asked = tables.by_key(filter.types, string.upper)
   filter.offset, filter.limit = 0, PAGE
   while true do
     local page, err = client:call("list_concepts", filter)

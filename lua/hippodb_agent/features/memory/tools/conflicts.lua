@@ -20,18 +20,8 @@ local SHOWN = {
   "confidence",
   "created_at",
 }
-local CHOICES = {
-  a = "a",
-  first = "a",
-  ["1"] = "a",
-  b = "b",
-  second = "b",
-  ["2"] = "b",
-  both = "separate",
-  separate = "separate",
-  kept_separate = "separate",
-  different = "separate",
-}
+---How a model may word each answer.
+local CHOICES = { a = " a first 1 ", b = " b second 2 ", separate = " separate both kept_separate different " }
 
 ---@param args table
 ---@param turn hippo.Turn
@@ -60,7 +50,9 @@ local function side_of(record, choice)
   for _, side in ipairs({ "a", "b" }) do
     if choice == record["concept_" .. side .. "_id"] then return side end
   end
-  return CHOICES[choice:lower()]
+  for side, words in pairs(CHOICES) do
+    if words:find(" " .. choice:lower() .. " ", 1, true) then return side end
+  end
 end
 
 ---@param args table

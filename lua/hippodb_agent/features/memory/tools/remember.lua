@@ -7,23 +7,15 @@ local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local presentation = require("hippodb_agent.features.memory.presentation")
 local reserved = require("hippodb_agent.features.memory.tools.reserved")
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.lib.time")
 
 local M = {}
 
 local DEFAULT_CLUSTER_WEIGHT = 0.7
 local DUPLICATE_SCORE = 0.95
-local FIELDS = {
-  label = true,
-  type = true,
-  description = true,
-  tags = true,
-  aliases = true,
-  properties = true,
-  facts = true,
-  timeline = true,
-  clusters = true,
-}
+local FIELDS =
+  tables.by_key({ "label", "type", "description", "tags", "aliases", "properties", "facts", "timeline", "clusters" })
 
 ---A day such as "yesterday" counts from when the user spoke, on the user's own clock.
 ---@param events table[]
@@ -121,10 +113,7 @@ function M.remember(args, turn)
   if not old then return nil, taken end
 
   -- The gateway lets only the user's own addresses and numbers into these arguments, so recall may hand them back.
-  if not old.label then
-    concept.properties = concept.properties or {}
-    concept.properties._source = "user"
-  end
+  if not old.label then concept.properties = tables.with(concept.properties or {}, { _source = "user" }) end
   if not memory.is_private then
     -- So that erasing a user can tell their concepts from those that others have a part in.
     local mark = "_by:" .. exchanges.author(turn.user)

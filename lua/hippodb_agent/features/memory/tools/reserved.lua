@@ -20,7 +20,7 @@ local function refusal(format, ...) return errors.new("forbidden", "Nothing was 
 function M.check_label(memory, client, label)
   local holder, err = client:call("inspect", { label = label })
   if err and err.code ~= "not_found" then return nil, err end
-  if not holder and memory.is_remote and not memory.is_private then
+  if not holder and not memory.is_private and client:is_engine() then
     -- An engine takes a new label for any stored one that contains it.
     local like
     like, err = client:call("list_concepts", { labelLike = label, types = { "RULE", "SAFETY", "SEED" }, limit = 1 })

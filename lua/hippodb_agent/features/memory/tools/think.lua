@@ -4,6 +4,7 @@ local findings = require("hippodb_agent.features.memory.findings")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local presentation = require("hippodb_agent.features.memory.presentation")
 local recall = require("hippodb_agent.features.memory.recall")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -23,15 +24,13 @@ local function day_range(about)
 end
 
 ---@param args table
----@return table request, table<string, true> asked_types, string[] hubs
+---@return table request, table<string, string> asked_types, string[] hubs
 local function request_of(args)
-  local asked, hubs, excluded = {}, {}, {}
-  for _, kind in ipairs(args.types or {}) do
-    asked[kind:upper()] = true
-  end
-  for _, kind in ipairs(findings.HIDDEN_TYPES) do
-    if findings.is_hidden({ type = kind }, asked) then excluded[#excluded + 1] = kind end
-  end
+  local asked, hubs = tables.by_key(args.types, string.upper), {}
+  local excluded = tables.only(
+    findings.HIDDEN_TYPES,
+    function(kind) return findings.is_hidden({ type = kind }, asked) end
+  )
   for _, id in ipairs(args.clusters or {}) do
     if id ~= "timeline" then hubs[#hubs + 1] = "_cluster:" .. id end
   end
@@ -56,11 +55,8 @@ end
 ---@param about string
 ---@param context? string[]
 local function starting_from(request, about, context)
-  local copy = {}
-  for name, value in pairs(request) do
-    copy[name] = value
-  end
-  copy.about, copy.context = about, context and context[1] and context
+  local copy = tables.with(request, { about = about })
+  copy.context = context and context[1] and context
   return copy
 end
 
