@@ -20,6 +20,7 @@ local FIELDS = {
   timezone = "string?",
   request_id = "string?",
   history = "table?",
+  transient = "boolean?",
   traceparent = "string?",
   settings = "table?",
 }
@@ -112,6 +113,17 @@ local function seed(turn, history)
   turn.conversation:seed(exchanges)
 end
 
+---Features choose tools from lists that all turns share, which may hold some that this turn cannot call.
+---@param turn hippo.Turn
+local function drop_tools_out_of_scope(turn)
+  local tools, stable = {}, 0
+  for i, tool in ipairs(turn.tools) do
+    if turn:in_scope(tool) then tools[#tools + 1] = tool end
+    if i == turn.stable_tools then stable = #tools end
+  end
+  turn.tools, turn.stable_tools = tools, turn.stable_tools and stable
+end
+
 ---@param turn hippo.Turn
 local function prepare(turn)
   local runtime = turn.runtime
@@ -121,6 +133,7 @@ local function prepare(turn)
   if turn:ended() then return end
   turn.system, turn.tools = prompt.for_turn(turn), turn:tools_in_scope()
   runtime:run("prepare", turn)
+  if not turn.has_memory then drop_tools_out_of_scope(turn) end
 end
 
 ---@param turn hippo.Turn

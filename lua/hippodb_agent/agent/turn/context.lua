@@ -2,14 +2,15 @@
 local M = {}
 
 ---@class hippo.Context
----@field user? string nil for the local user
+---@field user? string nil for the local user, and for a guest
+---@field anonymous? true for a guest: a server's caller who named nobody
 ---@field conversation string
 ---@field call_id? string
 ---@field data table the host's values for this turn, which are never stored or shown to the model
 ---@field timezone? string
 ---@field api hippo.Backend the tool's backend, or the only one, or the one named "default"
 ---@field apis table<string, hippo.Backend>
----@field memory any this user's memory; nil with MEMORY off
+---@field memory any this user's memory; nil with MEMORY off, and for a guest
 ---@field log table<"debug"|"info"|"warn"|"error", fun(...)> writes to the agent log, masked; may itself be called
 ---@field client? hippo.McpClient when an MCP client calls the tool directly
 ---@field progress fun(progress: number, total: number?, message: string?) sends a "tool_progress" event
@@ -68,7 +69,8 @@ end
 ---@return hippo.Context
 function M.new(turn, call)
   local ctx = {
-    user = turn.user,
+    user = not turn.is_guest and turn.user or nil,
+    anonymous = turn.is_guest or nil,
     conversation = turn.conversation_id,
     call_id = call and call.id,
     data = turn.data,

@@ -1,4 +1,5 @@
 ---A turn: its state, and what features and the pipeline may do with it.
+local callers = require("hippodb_agent.agent.callers")
 local catalogue = require("hippodb_agent.agent.catalogue")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
@@ -26,7 +27,10 @@ local MAX_ID_BYTES = 512
 ---@field kind "chat"|"resume"|"call" a resumed turn skips `admit` and `prepare`; a host's call has only `open`
 ---@field options table what the host gave
 ---@field settings hippo.Settings the runtime's, with this turn's own
----@field user? string
+---@field user? string nil for the local user
+---@field is_guest boolean the caller named nobody, and `user` only keeps them apart; see agent/callers.lua
+---@field is_transient boolean it has no tools, and nothing of it is stored
+---@field has_memory boolean false in those two cases: no user's long-term memory may be read or written
 ---@field conversation_id string
 ---@field conversation hippo.Conversation from `open` on
 ---@field id integer
@@ -106,6 +110,7 @@ function M.new(runtime, request, kind, options)
       end
     end
   end)
+  local is_guest, is_transient = callers.is_guest(options.user), options.transient == true
   return setmetatable({
     runtime = runtime,
     request = request,
@@ -113,6 +118,9 @@ function M.new(runtime, request, kind, options)
     options = options,
     settings = runtime.settings,
     user = options.user,
+    is_guest = is_guest,
+    is_transient = is_transient,
+    has_memory = not (is_guest or is_transient),
     conversation_id = options.conversation or "default",
     id = 0,
     text = options.text or "",
@@ -137,6 +145,10 @@ Turn.state = state_of
 ---Waits for the conversation's queue and loads it. Raises, unless a signal came first.
 ---@return boolean entered
 function Turn:enter()
+  if self.is_transient then
+    self.conversation = require("hippodb_agent.agent.turn.conversation").new(self.user, self.conversation_id)
+    return true
+  end
   if not self.request:enter(self.user, self.conversation_id) then
     if self:ended() then return false end
     errors.raise("busy", "this conversation already has %d messages waiting", self.settings.max_queued_turns)
@@ -253,13 +265,16 @@ end
 
 ---@param tool hippo.Tool
 ---@return boolean
-function Turn:in_scope(tool) return catalogue.in_scope(tool, self.tool_scopes) end
+function Turn:in_scope(tool)
+  if self.is_transient or tool.traits.memory and not self.has_memory then return false end
+  return catalogue.in_scope(tool, self.tool_scopes)
+end
 
 ---All the tools that this turn may call, in order of name. Do not change the list.
 ---@return hippo.Tool[]
 function Turn:tools_in_scope()
   local all = self.runtime.catalogue:list()
-  if not self.tool_scopes then return all end
+  if self.has_memory and not self.tool_scopes then return all end
   local tools = {}
   for _, tool in ipairs(all) do
     if self:in_scope(tool) then tools[#tools + 1] = tool end

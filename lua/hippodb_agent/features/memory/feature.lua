@@ -10,6 +10,14 @@ function M.of(runtime) return runtime:state(M).memory end
 ---@param runtime hippo.Runtime
 function M.when(runtime) return runtime.settings.memory end
 
+---@param phase fun(turn: hippo.Turn)
+---@return fun(turn: hippo.Turn) phase which skips a guest's turn and a transient one
+local function with_memory(phase)
+  return function(turn)
+    if turn.has_memory then phase(turn) end
+  end
+end
+
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local Fabrics = require("hippodb_agent.features.memory.fabrics")
@@ -17,15 +25,15 @@ function M.setup(runtime)
   local reads = require("hippodb_agent.features.memory.reads")
   local memory = runtime:own(Fabrics.open(runtime))
   runtime:state(M).memory = memory
-  function runtime.context_fields.memory(turn) return memory:of(turn.user, turn) end
+  function runtime.context_fields.memory(turn) return turn.has_memory and memory:of(turn.user, turn) or nil end
   memory.format = require("hippodb_agent.features.memory.presentation").formatter(runtime)
 
-  runtime.manifest = reads.manifest
+  function runtime.manifest(turn) return turn.has_memory and reads.manifest(turn) or "" end
   runtime:on("start", function() memory:start() end)
   runtime:on("check", function(_, report) memory:check(report) end)
   runtime:on("open", exchanges.open)
-  runtime:on("prepare", reads.prepare)
-  runtime:on("finished", exchanges.finish)
+  runtime:on("prepare", with_memory(reads.prepare))
+  runtime:on("finished", with_memory(exchanges.finish))
 
   if runtime.role.builtins.memory then require("hippodb_agent.features.memory.tools").add_to(runtime) end
   for _, name in ipairs(REQUESTS) do
