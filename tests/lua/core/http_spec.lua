@@ -1,4 +1,3 @@
-local agents = require("support.agents")
 local hippo = require("hippodb_agent")
 local listen = require("hippodb_agent.serve.http").listen
 
@@ -144,9 +143,8 @@ end)
 describe("a backend", function()
   local function open(backends, run, effect)
     local tool = hippo.tool({ name = "t", effect = effect, run = run })
-    local settings = agents.merge(agents.BARE, { journal = false, logs = false })
-    local role =
-      hippo.agent({ name = "test", builtins = {}, backends = backends, tools = { tool }, settings = settings })
+    local settings = { data_dir = require("support.folders").with() }
+    local role = hippo.agent({ name = "test", backends = backends, tools = { tool }, settings = settings })
     return hippo.open(role, { use_environment = false, variables = { TOKEN = "s3cret-token" } })
   end
 

@@ -6,7 +6,7 @@ local testing = require("hippodb_agent.testing")
 
 local function open(servers, options)
   options = options or {}
-  options.settings = { memory = false, journal = false, logs = false }
+  options.settings = { data_dir = require("support.folders").with() }
   return hippo.open({ name = "client", builtins = {}, mcp = servers }, options)
 end
 

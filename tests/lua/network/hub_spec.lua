@@ -146,10 +146,11 @@ describe("Hub tools", function()
 
   it("are all offered up to the threshold, and discovered beyond it", function()
     local rig <close> = network.start()
-    local agent = rig:agent(
-      AGENT,
-      { model = { "One", "Two" }, settings = { enterprise_always_on_threshold = 20, discovery_max_tools = 2 } }
-    )
+    local agent = rig:agent(AGENT, {
+      builtins = {}, -- so that only the Hub's tools are counted
+      model = { "One", "Two" },
+      settings = { enterprise_always_on_threshold = 20, discovery_max_tools = 2 },
+    })
     local catalog, names = { entries = {} }, {}
     local sync = foreign_hub(rig, catalog)
     for count = 20, 21 do

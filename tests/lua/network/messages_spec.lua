@@ -97,7 +97,9 @@ describe("agents on a network", function()
 
   it("keep one conversation for one correlation id", function()
     local rig <close> = network.start()
-    local front, billing = rig:agent(FRONT), rig:agent(BILLING, { network = ANYONE, model = { "One", "Two", "Three" } })
+    local settings = { session_context_preload = 0 } -- so that a new conversation begins empty
+    local front = rig:agent(FRONT)
+    local billing = rig:agent(BILLING, { network = ANYONE, model = { "One", "Two", "Three" }, settings = settings })
     assert(ask(front, BILLING, { correlation_id = "case-1" }))
     assert(ask(front, BILLING, { correlation_id = "case-1" }))
     assert(ask(front, BILLING))

@@ -4,8 +4,6 @@ local testing = require("hippodb_agent.testing")
 
 local M = {}
 
-M.BARE = { memory = false, enable_data_gateway = false, enable_tool_discovery = false }
-
 function M.merge(...)
   local all = {}
   for i = 1, select("#", ...) do
@@ -38,10 +36,9 @@ function M.assert_valid(messages)
   assert(#open == 0, "the last calls have no results")
 end
 
--- Opens a role with nothing built in. Closing it checks every history that the model was sent.
+-- Opens a role with the default settings. Closing it checks every history that the model was sent.
 function M.open(role, model, options)
-  role = M.merge({ name = "test", builtins = {} }, role)
-  role.settings = M.merge(M.BARE, role.settings)
+  role = M.merge({ name = "test" }, role)
   local agent = testing.open(role, M.merge({ model = model }, options))
   local methods = getmetatable(agent)
   return setmetatable(agent, {
@@ -74,6 +71,15 @@ function M.events(react)
       seen[#seen + 1], seen[event.type] = event, event
       if react and react[event.type] then react[event.type](event) end
     end
+end
+
+-- The names of the author's tools that a request offered.
+function M.own_tools(ask)
+  local names = {}
+  for _, tool in ipairs(ask.tools) do
+    if not tool.builtin then names[#names + 1] = tool.name end
+  end
+  return names
 end
 
 function M.pluck(list, field)

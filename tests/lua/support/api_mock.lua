@@ -32,7 +32,7 @@ function M.open(path, variables)
     variables = variables,
     ephemeral = true,
     scripted_model = script.new(function() return table.remove(steps, 1) end),
-    settings = { journal = false, logs = false, memory = false, enable_tool_discovery = false },
+    settings = { data_dir = require("support.folders").with() },
   })
   function agent.run(name, args)
     steps, count = { { call = name, args = args }, "Done" }, count + 1

@@ -96,6 +96,7 @@ function M.start(url, settings)
       response:json(200, { written = entry.id })
     end,
   }))
+  -- Workers share memory only through a server, which the specs that need one start.
   local all = { memory = false, logs = false, worker_nats_url = url, ledger_url = fleet.ledger.url }
   for name, value in pairs(settings or {}) do
     all[name] = value

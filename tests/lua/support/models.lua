@@ -51,6 +51,7 @@ function M.tool(name, ran, fields)
   return hippo.tool(tool)
 end
 
+-- All but the provider is off, since these specs compare whole requests with what a dialect must send.
 function M.open(settings, tools)
   local all =
     { memory = false, journal = false, logs = false, enable_data_gateway = false, enable_tool_discovery = false }

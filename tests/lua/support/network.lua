@@ -36,7 +36,6 @@ function Rig:settings(hostname, more)
     network_secret = "secret of " .. hostname,
     journal = false,
     logs = false,
-    memory = false,
   }
   for name, value in pairs(more or {}) do
     settings[name] = value
@@ -47,7 +46,7 @@ end
 -- `options` has model, settings, and any of a role's fields. The agent gains `asks`, `events`, and `heard`: the
 -- envelopes that reached it.
 function Rig:agent(hostname, options)
-  local role, events, heard = { name = "agent", builtins = {} }, {}, {}
+  local role, events, heard = { name = "agent" }, {}, {}
   for name, value in pairs(options or {}) do
     role[name] = value
   end

@@ -18,9 +18,9 @@ function M.start(options)
   end
   local openers = {}
   for i, role in ipairs(options.roles or { options.role or {} }) do
-    role.name, role.system_prompt, role.builtins = role.name or "shop", "Help.", role.builtins or {}
+    role.name, role.system_prompt = role.name or "shop", "Help."
     openers[i] = function(open_options)
-      local settings = { model = options.model, on_event = open_options.on_event, memory = false }
+      local settings = { model = options.model, on_event = open_options.on_event }
       for name, value in pairs(options.agent or {}) do
         settings[name] = value
       end

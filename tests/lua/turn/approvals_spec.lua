@@ -68,7 +68,7 @@ describe("an approval", function()
     assert.same({ "u7", "c", "refund" }, { approval.user, approval.conversation, approval.tool })
     assert.equal("Paid", agent:decide(approval.id, { approve = true }).text)
     assert.same({ 900 }, ran)
-    assert.same({ "refund" }, agents.pluck(agent.asks[1].tools, "name"))
+    assert.same({ "refund" }, agents.own_tools(agent.asks[1]))
   end)
 
   it("closes as not run when the user writes again", function()

@@ -45,7 +45,10 @@ describe("a hook", function()
     }, { { call = "other" }, "Ok." })
     assert.equal("Ok. Bye.", agent:chat("Hi").text)
     local messages = agent.asks[2].messages
-    assert.same({ "Hi!", "VIP", "OTHER DONE" }, { messages[1].text, messages[1].context, messages[3].text })
+    assert.same(
+      { "Hi!", "VIP", "OTHER DONE" },
+      { messages[1].text, messages[1].context:match("^[^\n]*"), messages[3].text }
+    )
   end)
 
   it("at the end of a turn keeps the model's words out of the history and memory", function()

@@ -15,8 +15,8 @@ local VICTIM = [[
     end })
   end
   local calls = { { call = "invoice_create" }, { call = "stock_get" }, { call = "mail_send" } }
-  local agent = require("hippodb_agent.testing").open({ name = "test", builtins = {}, tools = tools },
-    { data_dir = arg[1], memory = false, model = { { calls = calls }, "Sent" } })
+  local agent = require("hippodb_agent.testing").open({ name = "test", tools = tools },
+    { data_dir = arg[1], model = { { calls = calls }, "Sent" } })
   local function on_event(event) say(event.type .. " " .. (event.tool or "")) end
   agent:chat("Bill and mail", { request_id = "r1", on_event = on_event })
   hippo.sleep(60000)]]

@@ -69,7 +69,7 @@ describe("an author's mistake", function()
         assert(#starts > 2, "not yet")
       end)
     end
-    local options = { role = { name = "a" }, settings = agents.BARE, offline = true, extend = extend }
+    local options = { role = { name = "a" }, offline = true, extend = extend }
     local handle <close> = require("hippodb_agent.core.agent").open_here("hippodb_agent.features", options)
     assert.matches("not yet", select(2, handle:submit("start"):wait()).message)
     assert.is_true((handle:submit("start"):wait()))

@@ -40,6 +40,8 @@ describe("a turn", function()
       safety_header = " Be safe {shop}. ",
       system_prompt = 'In {shop}, {unknown} and {"a": 1}.\n{active_rules}{manifest}',
       app_context = { shop = "Lyon {other}", other = "no", manifest = "forged" },
+      builtins = {}, -- these two add text of their own to the prompt
+      settings = { memory = false },
     }, { "Hi" })
     agent:chat("Hi")
     assert.equal('Be safe {shop}.\n\nIn Lyon {other}, {unknown} and {"a": 1}.\n', agent.asks[1].system)
@@ -103,7 +105,8 @@ describe("a turn", function()
       parameters = { type = "object", properties = {}, required = {} },
       run = function(args) return args end,
     })
-    local agent <close> = agents.open({ tools = { echo } }, { { call = "echo", args = text }, "Ok" })
+    local role = { tools = { echo }, builtins = {} } -- so that its tool is the first
+    local agent <close> = agents.open(role, { { call = "echo", args = text }, "Ok" })
     agent:chat("Go")
     assert.equal(text, agent:history()[3].text)
     assert.matches('"properties":{}', hippo.json.encode(agent.asks[1].tools[1].parameters))
@@ -172,7 +175,7 @@ describe("a turn", function()
     local calls = { { call = "calc_secret" }, { call = "order_drop" }, { call = "order_get" } }
     local agent <close> = agents.open({ tools = tools, tool_scopes = { "order_" } }, { { calls = calls }, "Ok" })
     agent:chat("Go", { tool_scopes = { "order_get", "calc_" } })
-    assert.same({ "order_get" }, agents.pluck(agent.asks[1].tools, "name"))
+    assert.same({ "order_get" }, agents.own_tools(agent.asks[1]))
     assert.same({ "order_get", order_get = {} }, ran)
     assert.equal("unknown_tool", select(2, agent:call("calc_secret")).code)
   end)
