@@ -1,97 +1,88 @@
----The memory tools as the model sees them. The code behind each is loaded by its first call.
+---The memory tools as the model sees them. Each request pays for those that are always on, so they show only their
+---common parameters. The code behind each is loaded by its first call.
+local errors = require("hippodb_agent.lib.errors")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 
 local M = {}
 
+---For the system prompt. A small model calls a tool on every message unless it is told when not to.
+M.ADVICE = "Call memory_remember when the user tells you a lasting fact or preference, and memory_think only for "
+  .. "something past that is not shown here. Otherwise just answer."
+
 local function string_(description) return { type = "string", description = description } end
 
-local function strings(about) return { type = "array", items = { type = "string" }, description = about } end
+local function strings() return { type = "array", items = { type = "string" } } end
 
-local function integer(minimum, maximum, description)
-  return { type = "integer", minimum = minimum, maximum = maximum, description = description }
-end
+local function integer(minimum, maximum) return { type = "integer", minimum = minimum, maximum = maximum } end
 
 local function object(properties, required) return { type = "object", properties = properties, required = required } end
 
-local function list(description, properties, required)
-  return { type = "array", description = description, items = object(properties, required) }
-end
+local function list(properties, required) return { type = "array", items = object(properties, required) } end
 
 local function remember()
   return {
-    description = "Store one concept in long-term memory, or add to it. Store what the user said, not your own "
-      .. "guesses. Use the same label again to update.",
+    description = "Save lasting facts that the user told you. A value replaces the old one unless multi is true.",
     effect = "idempotent",
+    always_on = true,
     parameters = object({
-      label = string_("Short name of the person, thing or topic"),
-      type = string_("Such as PERSON, PREFERENCE, PROJECT"),
-      description = string_(),
-      facts = list("A new value replaces the old one, unless multi is true", {
+      label = string_("user, or the person or thing it is about"),
+      facts = list({
         attribute = string_(),
         value = { type = { "string", "number", "boolean" } },
         multi = { type = "boolean" },
       }, { "attribute", "value" }),
-      timeline = list("Things that happened", {
-        date = string_("YYYY-MM-DD, or today, yesterday, N days ago"),
-        event = string_(),
-      }, { "date", "event" }),
-      tags = strings(),
-      aliases = strings(),
-      clusters = list("Topics that it belongs to", {
-        id = string_(),
-        weight = { type = "number", minimum = 0, maximum = 1 },
-        context = string_(),
-      }, { "id" }),
-      properties = { type = "object" },
     }, { "label" }),
+  }, {
+    type = string_(),
+    description = string_(),
+    timeline = list({ date = string_(), event = string_() }, { "date", "event" }),
+    tags = strings(),
+    aliases = strings(),
+    clusters = list(
+      { id = string_(), weight = { type = "number", minimum = 0, maximum = 1 }, context = string_() },
+      { "id" }
+    ),
+    properties = { type = "object" },
   }
 end
 
 local function think()
   return {
-    description = "Search long-term memory and past conversations: gives matching concepts, their facts, and what is "
-      .. "linked to them.",
+    description = "Search saved facts and earlier conversations.",
     effect = "read",
-    parameters = object({
-      about = string_("A label or keywords. With the cluster timeline: date=D, date_between=D1,D2 or month=YYYY-MM"),
-      context = strings("Other labels to start from"),
-      clusters = strings("Cluster ids to start from, or timeline"),
-      types = strings(),
-      tags = strings(),
-      tag_seed = { type = "boolean", description = "Also start from every concept with one of the tags" },
-      steps = integer(0, 6, "Links to follow; 3"),
-      max_results = integer(1, 50),
-      as_of = string_(
-        "Show memory as it was at this date or time. That is when things were stored, not when they happened"
-      ),
-      temporal_direction = {
-        type = "string",
-        enum = { "FORWARD", "BACKWARD" },
-        description = "What followed, or what led to it",
-      },
-    }, { "about" }),
+    always_on = true,
+    parameters = object({ about = string_("Keywords") }, { "about" }),
+  }, {
+    context = strings(),
+    clusters = strings(),
+    types = strings(),
+    tags = strings(),
+    tag_seed = { type = "boolean" },
+    steps = integer(0, 6),
+    max_results = integer(1, 50),
+    as_of = string_(),
+    temporal_direction = { type = "string", enum = { "FORWARD", "BACKWARD" } },
   }
 end
 
 local function list_concepts()
   return {
-    description = "List the concepts in memory, by type, tag, property or part of the label.",
+    description = "List the people and things that you have saved facts about.",
+    keywords = { "memory", "remembered", "stored", "everything" },
     effect = "read",
-    parameters = object({
-      types = strings(),
-      tags = strings(),
-      tag_mode = { type = "string", enum = { "any", "all" } },
-      properties = { type = "object" },
-      label_like = string_(),
-      limit = integer(1, 50),
-      offset = integer(0),
-    }),
+    parameters = object({ label_like = string_("Part of a name"), offset = integer(0) }),
+  }, {
+    types = strings(),
+    tags = strings(),
+    tag_mode = { type = "string", enum = { "any", "all" } },
+    properties = { type = "object" },
+    limit = integer(1, 50),
   }
 end
 
 local function list_conflicts()
   return {
-    description = "List pairs of remembered concepts that may be the same thing, to ask the user about.",
+    description = "List saved names that may be the same person or thing, to ask the user about.",
     effect = "read",
     parameters = object({ limit = integer(1, 20) }),
   }
@@ -99,7 +90,7 @@ end
 
 local function resolve_conflict()
   return {
-    description = "Settle a conflict as the user decided.",
+    description = "Merge or separate two saved names, as the user decided.",
     effect = "write",
     parameters = object({
       conflict_id = string_(),
@@ -121,10 +112,16 @@ end
 ---@param module string
 ---@param name string
 ---@param tool table
-local function add(runtime, module, name, tool)
-  tool.name, tool.builtin, tool.always_on = "memory_" .. name, true, true
-  tool.traits = { memory = name }
+---@param unlisted? table<string, table> parameters that are accepted but not worth their tokens in every request
+local function add(runtime, module, name, tool, unlisted)
+  local validate
+  tool.name, tool.builtin, tool.traits = "memory_" .. name, true, { memory = name }
   function tool.run(args, _, call)
+    validate = validate or require("hippodb_agent.lib.schema").compile(object(unlisted))
+    local valid, problem = validate(args)
+    if not valid then
+      return nil, errors.new("invalid_arguments", "Invalid arguments, so nothing was run: " .. problem)
+    end
     local ready, err = memory_feature.of(runtime):provision()
     if not ready then return nil, err end
     return require("hippodb_agent.features.memory.tools." .. module)[name](args, call.turn)
