@@ -7,6 +7,7 @@ local features = require("hippodb_agent.agent.features")
 local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
 local loader = require("hippodb_agent.agent.loader")
+local slots = require("hippodb_agent.agent.slots")
 local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
 
@@ -16,7 +17,7 @@ local CLOSE_TIMEOUT_MS = 5000
 local NONE = {}
 
 local PHASES = "start ready check open admit prepare before_round revise after_round "
-  .. "finish finished event erase retire close"
+  .. "finish finished saved event locate erase retire close"
 local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
 
 ---The module that answers each of the core's requests, in a function of the request's name.
@@ -114,6 +115,10 @@ function Runtime:step(stage, fn)
   if self.is_set_up then error("a step can be added only in a feature's setup", 2) end
   table.insert(self.steps[stage] or error(("there is no stage %q; there are: %s"):format(stage, STAGES), 2), fn)
 end
+
+---Declares whether a slot that the feature keeps in conversations holds user content. See agent/slots.lua.
+---@type fun(self: hippo.Runtime, name: string, kind: hippo.SlotKind)
+Runtime.slot = slots.declare
 
 ---A table that is private to `owner`, a feature or one of its modules, and lasts as long as this runtime.
 ---@type fun(self: hippo.Runtime, owner: table): table

@@ -1,10 +1,12 @@
 ---The request "chat": a user's message opens a turn.
 local Turn = require("hippodb_agent.agent.turn")
+local crypto = require("hippodb_agent.core.crypto")
 local ending = require("hippodb_agent.agent.turn.ending")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local loop = require("hippodb_agent.agent.turn.loop")
 local prompt = require("hippodb_agent.agent.turn.prompt")
+local shown = require("hippodb_agent.agent.turn.shown")
 
 local M = {}
 
@@ -21,6 +23,7 @@ local FIELDS = {
   request_id = "string?",
   history = "table?",
   transient = "boolean?",
+  caller = "string?",
   traceparent = "string?",
   settings = "table?",
 }
@@ -148,14 +151,12 @@ local function record_message(turn)
   end
   if lasting and options.request_id then lasting.tools = turn:tool_names() end -- for a repeat after a crash
   if lasting then conversation:record(turn.id, { options = lasting }) end
-  conversation:record(turn.id, {
-    role = "user",
-    text = turn.text,
-    turn = turn.id,
-    context = turn.context and table.concat(turn.context, "\n\n"),
-    images = options.images,
-    attached = options.images and #options.images,
-  })
+  local message = { role = "user", text = turn.text, turn = turn.id, origin = turn.origin }
+  message.images, message.attached = options.images, options.images and #options.images
+  if turn.context then
+    message.context, message.shown = shown.join(turn.context)
+  end
+  conversation:record(turn.id, message)
 end
 
 ---@param turn hippo.Turn
@@ -170,6 +171,12 @@ local function converse(turn)
   if last and (not last.ended or last.ended.ended == "waiting") then
     ending.abandon(conversation, last.ended and "superseded" or "interrupted")
   end
+  -- A sub-agent's turn is named after its caller's, so that what takes the one away finds the other.
+  turn.origin = ("%s%d-%s"):format(
+    options.caller and options.caller .. "/" or "",
+    conversation.last_id + 1,
+    crypto.hex(crypto.random(7))
+  )
   turn:open(conversation.last_id + 1)
   turn:interruptible(prepare, turn)
   if turn:ended() then return end

@@ -1,5 +1,6 @@
 ---How a turn ends. The history always stays valid: each call gets a result, and the model has the last word.
 local errors = require("hippodb_agent.lib.errors")
+local fence = require("hippodb_agent.agent.erasure.fence")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
 local text = require("hippodb_agent.core.text")
@@ -119,6 +120,7 @@ local function last_entry(turn, stored)
       json.array(turn.texts), turn.error and { code = turn.error.code, message = turn:mask(turn.error.message) }
     entry.output = turn.result.output ~= nil or nil
   end
+  entry.read, entry.unlogged = turn.shown and json.keys(turn.shown), turn.is_unlogged
   entry.tools = is_waiting and turn:tool_names() or nil
   turn.conversation:set("images", is_waiting and stored.messages[1].images or nil)
   return entry
@@ -157,7 +159,7 @@ local function store(turn)
     if turn.status ~= "waiting" then cut_short(conversation, stored, turn.status, partial ~= "" and partial or nil) end
     record_end(conversation, stored, last_entry(turn, stored))
   end
-  turn:save(true)
+  if turn:save(true) then turn.runtime:run("saved", turn) end
 end
 
 ---Tells the host how the turn ended.
@@ -228,6 +230,7 @@ function M.run(turn, body)
       turn.status, turn.error = "failed", errors.from(failure)
     end
   end
+  fence.leave(turn)
   return announce(turn)
 end
 

@@ -3,6 +3,7 @@ local callers = require("hippodb_agent.agent.callers")
 local catalogue = require("hippodb_agent.agent.catalogue")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
+local fence = require("hippodb_agent.agent.erasure.fence")
 local json = require("hippodb_agent.core.json")
 local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
@@ -54,7 +55,11 @@ local MAX_ID_BYTES = 512
 ---@field follow_up? string
 ---@field gateway? hippo.TurnGateway
 ---@field started_ms number
----@field context? string[]
+---@field context? { text: string, ids: string[]? }[][] the masked pieces of each `add_context`
+---@field origin? string names this turn among all others, on what it writes; nil in a host's call
+---@field shown? table<string, true> the ids of what its tools read from memory
+---@field is_fenced? boolean an erasure overtook it, so it must store nothing more
+---@field is_unlogged? boolean it must stay out of long-term memory
 ---@field private watched table<hippo.Task|function, "stop"|"cancel">
 ---@field tool_scopes? string[]
 ---@field stable_tools? integer how many of `tools`, from the first, are the same in every turn
@@ -93,6 +98,18 @@ function M.check_args(method, args, fields)
   if problem then errors.raise("invalid", "%s: %s", method, problem) end
 end
 
+---@param watched table<hippo.Task|function, "stop"|"cancel">
+---@param how "stop"|"cancel"
+local function interrupt(watched, how)
+  for item, level in pairs(watched) do
+    if type(item) == "function" then
+      item(how)
+    elseif level == "stop" or how == "cancel" then
+      item:cancel()
+    end
+  end
+end
+
 ---From here on a stop or a cancel is the turn's to handle.
 ---@param runtime hippo.Runtime
 ---@param request hippo.Request
@@ -101,15 +118,7 @@ end
 ---@return hippo.Turn
 function M.new(runtime, request, kind, options)
   local watched = {}
-  request:on_signal(function(how)
-    for item, level in pairs(watched) do
-      if type(item) == "function" then
-        item(how)
-      elseif level == "stop" or how == "cancel" then
-        item:cancel()
-      end
-    end
-  end)
+  request:on_signal(function(how) interrupt(watched, how) end)
   local is_guest, is_transient = callers.is_guest(options.user), options.transient == true
   return setmetatable({
     runtime = runtime,
@@ -153,6 +162,7 @@ function Turn:enter()
     if self:ended() then return false end
     errors.raise("busy", "this conversation already has %d messages waiting", self.settings.max_queued_turns)
   end
+  fence.enter(self)
   self.conversation =
     assert(require("hippodb_agent.agent.turn.conversation").open(self.runtime, self.user, self.conversation_id))
   return true
@@ -187,6 +197,13 @@ end
 function Turn:halt(status, err)
   if self.status then return end
   self.status, self.error = status, err
+end
+
+---Ends the turn as a stop does, and keeps it from storing anything more.
+function Turn:fence()
+  self.is_fenced = true
+  self:halt("failed", errors.new("conflict", "the turn was cut short by an erasure; send the message again"))
+  interrupt(self.watched, "stop")
 end
 
 ---Whether the turn is to end, for a stop or any other reason.
@@ -248,10 +265,23 @@ function Turn:guarded(limits, fn, ...)
 end
 
 ---Adds text, such as recall, to ride with the user's message. It is masked here. Only in `admit` and `prepare`.
----@param text string
+---@param text string|hippo.ContextPiece[] pieces are joined with nothing between them
 function Turn:add_context(text)
+  local pieces = {}
+  for i, piece in ipairs(type(text) == "table" and text or { text }) do
+    local is_plain = type(piece) == "string"
+    pieces[i] = { text = self:mask(is_plain and piece or piece.text), ids = not is_plain and piece.ids or nil }
+  end
   self.context = self.context or {}
-  table.insert(self.context, self:mask(text))
+  table.insert(self.context, pieces)
+end
+
+---Notes that a tool of this turn has read a thing that may be erased later.
+---@param id any ignored unless it is a string
+function Turn:note_shown(id)
+  if type(id) ~= "string" then return end
+  self.shown = self.shown or {}
+  self.shown[id] = true
 end
 
 ---@param usage hippo.Usage
@@ -341,6 +371,7 @@ end
 ---@param sync? boolean
 ---@return boolean saved
 function Turn:save(sync)
+  if self.is_fenced then return false end
   local saved, err = self.conversation:save(sync)
   if not saved then
     self.status, self.error = "failed", err

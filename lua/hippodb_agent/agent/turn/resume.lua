@@ -9,7 +9,7 @@ local M = {}
 ---@param stored hippo.StoredTurn
 function M.recollect(turn, stored)
   local ended, arguments = stored.ended or {}, {}
-  turn.text, turn.model = stored.messages[1].text, ended.model
+  turn.text, turn.origin, turn.model = stored.messages[1].text, stored.messages[1].origin, ended.model
   for _, message in ipairs(stored.messages) do
     if message.role == "assistant" then
       turn.round = turn.round + 1

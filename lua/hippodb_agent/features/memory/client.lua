@@ -6,6 +6,9 @@ local operations = require("hippodb_agent.core.memory").operations
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 
+---Makes a client's call through `call`, and may change or refuse it.
+---@alias hippo.MemoryWrapper fun(call: function, op: string, args: table): table?, hippo.Error?
+
 ---@class hippo.MemoryViewOptions
 ---@field create? boolean true: an absent fabric reads as empty and is made by the first write
 ---@field observe? fun(op: string, fabric: string, args: table, reply: table?, err: hippo.Error?, ms: number)
@@ -14,6 +17,7 @@ local time = require("hippodb_agent.core.time")
 ---@field name string the fabric's
 ---@field handle hippo.MemoryHandle
 ---@field embeddings? hippo.MemoryEmbeddings
+---@field wrapper? hippo.MemoryWrapper|false
 ---@field private is_remote boolean
 ---@field private lacks table<string, boolean> by operation, as far as the server has shown; shared by all views
 ---@field private create boolean
@@ -96,6 +100,7 @@ function Client.new(handle, options)
     embeddings = embed and require("hippodb_agent.features.memory.embeddings").new(embed, options.embedding_model)
       or false,
     is_view = false,
+    wrapper = false,
   }, meta)
 end
 
@@ -163,11 +168,15 @@ function Client:call(op, args)
   args = args or {}
   if op == "create_fabric" and args.name == nil then args = { name = self.name } end
   local started = self.observe and time.monotonic_ms()
+  local function call(name, request)
+    if self.embeddings then return self.embeddings:call(self, name, request) end
+    return self:send(name, request)
+  end
   local reply, err
-  if self.embeddings then
-    reply, err = self.embeddings:call(self, op, args)
+  if self.wrapper then
+    reply, err = self.wrapper(call, op, args)
   else
-    reply, err = self:send(op, args)
+    reply, err = call(op, args)
   end
   if started then self.observe(op, self.name, args, reply, err, time.monotonic_ms() - started) end
   return reply, err

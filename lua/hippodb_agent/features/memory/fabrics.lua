@@ -1,6 +1,7 @@
 ---An agent's fabrics: the shared one and one for each user.
 local cache = require("hippodb_agent.lib.cache")
 local errors = require("hippodb_agent.lib.errors")
+local origins = require("hippodb_agent.features.memory.origins")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
 local stores = require("hippodb_agent.features.memory")
 local tables = require("hippodb_agent.lib.tables")
@@ -99,14 +100,30 @@ function Fabrics:view(user)
   return view
 end
 
+---How the fabric that a user's turns write to names one of their conversations.
+---@param user? string
+---@param conversation string
+---@return string
+function Fabrics:session(user, conversation)
+  return self.is_private and conversation or stores.user_fabric("from", user) .. ":" .. conversation
+end
+
+---A copy of a client, which its holder may close. A turn's writes through it carry the turn's origin.
+---@private
+---@param client hippo.Memory
+---@param turn? hippo.Turn
+---@return hippo.Memory
+function Fabrics:lend(client, turn)
+  local copy = client:fabric(client.name, { observe = self.log:observer(turn) })
+  copy.wrapper = turn and origins.wrapper(turn, self:session(turn.user, turn.conversation_id)) or false
+  return copy
+end
+
 ---The fabric that a user's turns write to.
 ---@param user? string nil for the local user
----@param turn? hippo.Turn whose id memory.log gives to the calls
+---@param turn? hippo.Turn that makes the calls
 ---@return hippo.Memory
-function Fabrics:of(user, turn)
-  local view = self:view(user)
-  return view:fabric(view.name, { observe = self.log:observer(turn) }) -- a copy, which its holder may close
-end
+function Fabrics:of(user, turn) return self:lend(self:view(user), turn) end
 
 ---The fabrics that a turn reads, its user's first.
 ---@param turn hippo.Turn
@@ -116,7 +133,7 @@ function Fabrics:read_by(turn, unlogged)
   local clients = { self:view(turn.user), self.is_private and self.store or nil }
   if unlogged then return clients end
   for index, client in ipairs(clients) do
-    clients[index] = client:fabric(client.name, { observe = self.log:observer(turn) })
+    clients[index] = self:lend(client, turn)
   end
   return clients
 end

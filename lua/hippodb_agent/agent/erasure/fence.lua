@@ -1,0 +1,57 @@
+---Keeps this process's turns away from an erasure, since a turn holds what it has read and would write it back. The
+---journal's own fence does the same for the turns of other processes.
+local defer = require("hippodb_agent.lib.defer")
+local task = require("hippodb_agent.core.task")
+
+local M = {}
+
+local WEAK_KEYS = { __mode = "k" }
+
+---@param runtime hippo.Runtime
+---@return { turns: table<hippo.Turn, true>, closed: table<string, hippo.Signal> } state `closed` is by user
+local function state_of(runtime)
+  local state = runtime:state(M)
+  if not state.turns then
+    state.turns, state.closed = setmetatable({}, WEAK_KEYS), {}
+  end
+  return state
+end
+
+---@param runtime hippo.Runtime
+---@param user string?
+local function wait_until_open(runtime, user)
+  local closed = state_of(runtime).closed
+  while closed[user or ""] do
+    closed[user or ""]:wait()
+  end
+end
+
+---Waits while something of the turn's user is being erased, and then counts the turn as running.
+---@param turn hippo.Turn
+function M.enter(turn)
+  wait_until_open(turn.runtime, turn.user)
+  state_of(turn.runtime).turns[turn] = true
+end
+
+---@param turn hippo.Turn
+function M.leave(turn) state_of(turn.runtime).turns[turn] = nil end
+
+---@param runtime hippo.Runtime
+---@return table<hippo.Turn, true> turns
+function M.running(runtime) return state_of(runtime).turns end
+
+---Waits for an earlier erasure of the user's, and then holds their new turns back until the value given is closed.
+---@param runtime hippo.Runtime
+---@param user string?
+---@return table closable
+function M.close(runtime, user)
+  wait_until_open(runtime, user)
+  local closed, opened = state_of(runtime).closed, task.signal()
+  closed[user or ""] = opened
+  return defer(function()
+    closed[user or ""] = nil
+    opened:notify()
+  end)
+end
+
+return M
