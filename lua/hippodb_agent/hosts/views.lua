@@ -1,18 +1,9 @@
 ---What a caller is shown. An end user sees what was said and which tools ran, but not what the tools returned, what was
 ---recalled, or the real arguments that an approver sees.
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
-
----@param original table
----@return table
-local function copy(original)
-  local same = {}
-  for name, value in pairs(original) do
-    same[name] = value
-  end
-  return same
-end
 
 ---@param list table[]?
 ---@param fields string[]
@@ -41,7 +32,7 @@ end
 ---@return hippo.Event view the event itself, unless something is left out
 function M.event(event, caller)
   if caller.trusted or event.type ~= "tool_result" then return event end
-  local view = copy(event)
+  local view = tables.with(event)
   view.error = nil
   return view
 end
@@ -50,8 +41,7 @@ end
 ---@param caller hippo.Caller
 ---@return table
 function M.result(result, caller)
-  local view = copy(result)
-  view.approvals = M.approvals(result.approvals, caller)
+  local view = tables.with(result, { approvals = M.approvals(result.approvals, caller) })
   if not caller.trusted then view.calls = pick(result.calls, { "id", "name", "is_error" }) end
   return view
 end
@@ -74,10 +64,7 @@ end
 ---@return string? note
 function M.note(result)
   if result.status == "waiting" then
-    local tools = {}
-    for i, approval in ipairs(result.approvals) do
-      tools[i] = approval.tool
-    end
+    local tools = tables.map(result.approvals, function(approval) return approval.tool end)
     return ("[Not done yet: %s waits for a person's approval.]"):format(table.concat(tools, ", "))
   end
   if result.status == "completed" or result.status == "max_rounds" then return nil end

@@ -47,4 +47,13 @@ function M.from(value, code)
   return converted and err or task.error(code or "script", "an error that cannot be read")
 end
 
+---Calls a function that raises, and gives its result or its error.
+---@param fn function
+---@return any result, hippo.Error? err
+function M.catch(fn, ...)
+  local ran, result = pcall(fn, ...)
+  if ran then return result end
+  return nil, M.from(result)
+end
+
 return M

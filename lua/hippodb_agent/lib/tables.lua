@@ -30,6 +30,19 @@ function M.only(list, is_kept)
   return kept
 end
 
+---What `convert` makes of each item, as a JSON array. An item of which it makes nil is left out.
+---@generic T, U
+---@param list T[]?
+---@param convert fun(item: T): U?
+---@return U[]
+function M.map(list, convert)
+  local made = json.array()
+  for _, item in ipairs(list or made) do
+    made[#made + 1] = convert(item)
+  end
+  return made
+end
+
 ---The items of a list by their keys. Without `key_of`, an item is its own key.
 ---@generic T
 ---@param list T[]?

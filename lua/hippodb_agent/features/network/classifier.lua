@@ -1,6 +1,7 @@
 ---Has the network's safety classifier judge each message and reply. It sees masked text. Silence counts as PASS.
 local json = require("hippodb_agent.core.json")
 local protocol = require("hippodb_agent.features.network.protocol")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -14,15 +15,14 @@ local SUBSTITUTES = {
 ---@param verdict table
 ---@return string? reply what stands in for the agent's own
 local function substitute(verdict)
-  local lines, resources = { SUBSTITUTES[verdict.action] }, verdict.crisis_resources
-  if not lines[1] then return nil end
-  if json.kind(resources) ~= "array" then resources = { resources } end
-  for _, resource in ipairs(resources) do
-    if resource ~= json.null then
-      lines[#lines + 1] = type(resource) == "string" and resource or json.encode(resource)
+  local reply, resources = SUBSTITUTES[verdict.action], verdict.crisis_resources
+  local lines = tables.map(
+    json.kind(resources) == "array" and resources or { resources },
+    function(resource)
+      return type(resource) == "string" and resource or resource ~= json.null and json.encode(resource) or nil
     end
-  end
-  return table.concat(lines, "\n\n")
+  )
+  return reply and table.concat({ reply, table.unpack(lines) }, "\n\n")
 end
 
 ---@param network hippo.Network

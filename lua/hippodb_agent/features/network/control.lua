@@ -8,6 +8,7 @@ local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local protocol = require("hippodb_agent.features.network.protocol")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -111,8 +112,7 @@ end
 ---@param network hippo.Network
 ---@return any
 local function shared_memory(network)
-  return memory_feature.of(network.runtime) and memory_feature.of(network.runtime).shared
-    or errors.raise("unsupported", "MEMORY is off")
+  return (memory_feature.of(network.runtime) or errors.raise("unsupported", "MEMORY is off")).shared
 end
 
 function COMMANDS.BRAIN_SCAN(network)
@@ -121,16 +121,14 @@ function COMMANDS.BRAIN_SCAN(network)
 end
 
 function COMMANDS.BRAIN_CONCEPTS(network, args)
-  local limit, concepts, total = count_of(args, "limit", 20), json.array(), 0
+  local limit = count_of(args, "limit", 20)
   local graph, err = shared_memory(network):call("graph")
   if not graph then return nil, err end
-  for _, concept in ipairs(graph.concepts) do
-    if concept.type ~= "SAFETY" and concept.type ~= "SEED" then
-      total = total + 1
-      if total <= limit then concepts[total] = concept end
-    end
-  end
-  return { concepts = concepts, total = total }
+  local all = tables.only(
+    graph.concepts,
+    function(concept) return concept.type ~= "SAFETY" and concept.type ~= "SEED" end
+  )
+  return { concepts = table.move(all, 1, math.min(limit, #all), 1, json.array()), total = #all }
 end
 
 function COMMANDS.TOOLS_SYNC(network, args)
@@ -157,12 +155,8 @@ function M.answer(network, data)
   end
   local name = args.command:upper()
   if not COMMANDS[name] then return { error = "unknown command: " .. name } end
-  local allowed = ALWAYS_ANSWERED[name]
-  for _, listed in ipairs(network.runtime.settings.network_control or {}) do
-    allowed = allowed or listed:upper() == name
-  end
   local answer = { error = ("%s is off; NETWORK_CONTROL must list it"):format(name) }
-  if allowed then
+  if ALWAYS_ANSWERED[name] or tables.by_key(network.runtime.settings.network_control, string.upper)[name] then
     local ran, result, err = pcall(COMMANDS[name], network, args)
     answer = ran and result or { error = errors.from(ran and err or result).message }
   end

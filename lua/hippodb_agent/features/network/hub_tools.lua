@@ -4,6 +4,7 @@ local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local protocol = require("hippodb_agent.features.network.protocol")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -105,10 +106,8 @@ function M.sync(network, allocated)
     return nil,
       errors.new(err and err.code or "invalid", "the Hub's catalog: " .. (err and err.message or "it is not a list"))
   end
-  local by_name, entries, missing, wanted = {}, json.array(), {}, {}
-  for _, entry in ipairs(listed) do
-    if protocol.is_object(entry) and type(entry.name) == "string" then by_name[entry.name] = entry end
-  end
+  local by_name = tables.by_key(tables.only(listed, protocol.is_object), function(entry) return entry.name end)
+  local entries, missing, wanted = json.array(), {}, {}
   for _, name in ipairs(allocated) do
     if not wanted[name] then table.insert(by_name[name] and entries or missing, by_name[name] or name) end
     wanted[name] = true

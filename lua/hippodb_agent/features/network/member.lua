@@ -7,6 +7,7 @@ local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local protocol = require("hippodb_agent.features.network.protocol")
 local registry = require("hippodb_agent.features.network.registry")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
@@ -150,11 +151,7 @@ function Member:on_envelope(message)
   if envelope and envelope.to ~= self.config.hostname then err = errors.new("invalid", "it is for another agent") end
   if err then
     self:warn("a message was dropped: " .. err.message)
-  elseif
-    envelope
-    and not self:take_reply(envelope)
-    and not self:deliver({ kind = "envelope", envelope = envelope })
-  then
+  elseif envelope and not (self:take_reply(envelope) or self:deliver({ kind = "envelope", envelope = envelope })) then
     err = errors.new("busy", self.config.hostname .. " has too many unread messages")
   end
   self.client:respond(message, err and { error = err.code, message = err.message } or { status = "delivered" })
@@ -277,19 +274,15 @@ function METHODS.record(member, args)
 end
 
 function METHODS.totals(member)
-  local totals = { uptime_seconds = math.floor((time.monotonic_ms() - member.started_ms) / 1000) }
-  for name, count in pairs(member.totals) do
-    totals[name] = count
-  end
-  totals.active_session = totals.active_session > 0
-  return totals
+  return tables.with(member.totals, {
+    uptime_seconds = math.floor((time.monotonic_ms() - member.started_ms) / 1000),
+    active_session = member.totals.active_session > 0,
+  })
 end
 
 ---Adds to what is kept across reloads, and gives all of that.
 function METHODS.keep(member, args)
-  for name, value in pairs(args) do
-    member.kept[name] = value
-  end
+  member.kept = tables.with(member.kept, args)
   return member.kept
 end
 

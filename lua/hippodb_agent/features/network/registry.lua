@@ -5,6 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local http = require("hippodb_agent.http.client")
 local json = require("hippodb_agent.core.json")
 local protocol = require("hippodb_agent.features.network.protocol")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -38,10 +39,7 @@ end
 ---@return table? terms what our own registry adds: `extended` and `allocated_tools`
 ---@return hippo.Error? err
 function M.register(config, profile)
-  local body = { hostname = config.hostname, secret = config.secret }
-  for name, value in pairs(profile) do
-    body[name] = value
-  end
+  local body = tables.with({ hostname = config.hostname, secret = config.secret }, profile)
   local headers = { [protocol.EXTENSIONS_HEADER] = tostring(config.heartbeat_s) }
   local answer, err = call(config, "/agents/register", 201, { json = body, headers = headers })
   return answer and (protocol.decode_object(answer) or {}), err
@@ -50,12 +48,8 @@ end
 ---@param config hippo.MemberConfig
 function M.deregister(config)
   local headers = { [protocol.PROOF_HEADER] = protocol.proof(config.hostname, config.secret) }
-  call(
-    config,
-    "/agents/" .. config.hostname,
-    204,
-    { method = "DELETE", headers = headers, timeout_ms = LEAVING_TIMEOUT_MS }
-  )
+  local request = { method = "DELETE", headers = headers, timeout_ms = LEAVING_TIMEOUT_MS }
+  call(config, "/agents/" .. config.hostname, 204, request)
 end
 
 ---@param config hippo.MemberConfig
@@ -67,19 +61,17 @@ function M.discover(config, capability, department)
     { capability = capability ~= "" and capability or nil, department = department ~= "" and department or nil }
   local body, err = call(config, assert(encoding.build("/agents/discover", { query = query })), 200, {})
   if not body then return nil, err end
-  local listed, agents = json.decode(body), json.array()
+  local listed = json.decode(body)
   if json.kind(listed) ~= "array" then return nil, errors.new("invalid", "the registry's answer is not a list") end
-  for _, agent in ipairs(listed) do
-    if protocol.is_object(agent) and protocol.is_hostname(agent.hostname) then
-      agents[#agents + 1] = {
-        hostname = agent.hostname,
-        capabilities = json.kind(agent.capabilities) == "array" and agent.capabilities or json.array(),
-        status = type(agent.status) == "string" and agent.status or "ACTIVE",
-        display_name = type(agent.display_name) == "string" and agent.display_name or "",
-      }
-    end
-  end
-  return agents
+  return tables.map(listed, function(agent)
+    if not (protocol.is_object(agent) and protocol.is_hostname(agent.hostname)) then return nil end
+    return {
+      hostname = agent.hostname,
+      capabilities = json.kind(agent.capabilities) == "array" and agent.capabilities or json.array(),
+      status = type(agent.status) == "string" and agent.status or "ACTIVE",
+      display_name = type(agent.display_name) == "string" and agent.display_name or "",
+    }
+  end)
 end
 
 return M

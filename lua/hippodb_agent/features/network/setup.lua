@@ -4,6 +4,7 @@ local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local protocol = require("hippodb_agent.features.network.protocol")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -85,8 +86,7 @@ end
 ---@param network hippo.Network
 ---@return table
 local function profile(network)
-  local runtime, own = network.runtime, network.role.capabilities or {}
-  local capabilities = json.array(table.move(own, 1, #own, 1, {}))
+  local runtime, capabilities = network.runtime, json.array(tables.with(network.role.capabilities or {}))
   for _, tool in ipairs(runtime.catalogue:list()) do
     if not tool.builtin and tool.source ~= "hub" then capabilities[#capabilities + 1] = tool.name end
   end
@@ -148,12 +148,8 @@ function M.setup(runtime)
   require("hippodb_agent.features.network.sending").setup(network)
 
   local config, err = member_config(runtime)
-  runtime:on(
-    "check",
-    function(_, report)
-      table.insert(err and report.errors or report.notes, err and err.message or "network: " .. network.hostname)
-    end
-  )
+  local note = err and err.message or "network: " .. network.hostname
+  runtime:on("check", function(_, report) table.insert(err and report.errors or report.notes, note) end)
   if not runtime.mode.is_live then return end
   network.service = runtime:service("network", "hippodb_agent.features.network.member", config or error(err))
   require("hippodb_agent.features.network.receiving").setup(network)

@@ -3,6 +3,7 @@
 local fingerprint = require("hippodb_agent.core.crypto").fingerprint
 local json = require("hippodb_agent.core.json")
 local records = require("hippodb_agent.features.rules.records")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -19,18 +20,12 @@ local function identity(record) return tostring(fingerprint(record.label .. "\n"
 ---@param turn hippo.Turn
 ---@return hippo.RuleRecord[]
 local function applicable(rules, turn)
-  local shared, all = rules.book.soft, nil
-  for _, record in ipairs(rules:own(turn)) do
-    if records.state(record) == "active" then
-      all = all or table.move(shared, 1, #shared, 1, {})
-      all[#all + 1] = record
-    end
-  end
-  return all or shared
+  local own = tables.only(rules:own(turn), function(record) return records.state(record) == "active" end)
+  return own[1] and table.move(own, 1, #own, #rules.book.soft + 1, tables.with(rules.book.soft)) or rules.book.soft
 end
 
 ---@param record hippo.RuleRecord
----@param names table<string, true> of tools, in lower case
+---@param names table<string, any> of tools, in lower case
 ---@return boolean
 local function concerns(record, names)
   for _, tag in ipairs(record.tags) do
@@ -45,10 +40,8 @@ end
 function M.show(rules, turn)
   local all = applicable(rules, turn)
   if not all[1] then return end
-  local offered, lines, bytes, shown = {}, {}, 0, {}
-  for _, tool in ipairs(turn.tools) do
-    offered[tool.name:lower()] = true
-  end
+  local offered = tables.by_key(turn.tools, function(tool) return tool.name:lower() end)
+  local lines, bytes, shown = {}, 0, {}
   for _, record in ipairs(all) do
     if not record.tags[1] or concerns(record, offered) then
       local tools = record.tags[1] and " (" .. table.concat(record.tags, ", ") .. ")" or ""

@@ -113,12 +113,8 @@ function M.new(all, settings)
     elseif state == "active" then
       local fields = record.properties.mask_fields
       if type(fields) == "string" then fields = json.decode(fields) end
-      file_under_tools(
-        book,
-        record,
-        "policies",
-        { label = record.label, fields = type(fields) == "table" and fields or {} }
-      )
+      local policy = { label = record.label, fields = type(fields) == "table" and fields or {} }
+      file_under_tools(book, record, "policies", policy)
     end
   end
   return book

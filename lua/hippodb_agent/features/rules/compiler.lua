@@ -3,6 +3,7 @@ local assets = require("hippodb_agent.core.assets")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local spec = require("hippodb_agent.features.rules.spec")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -53,14 +54,12 @@ end
 ---@param ask fun(system: string, prompt: string): string?, hippo.Error?
 ---@return { spec: table, cases: integer }? compiled, hippo.Error? err with a `stage`
 function M.compile(description, tools, ask)
-  local lines = {}
-  for _, tool in ipairs(tools) do
-    lines[#lines + 1] = ("Tool %s: %s\nIts schema: %s"):format(
-      tool.name,
-      tool.description,
-      json.encode(tool.parameters)
-    )
-  end
+  local lines = tables.map(
+    tools,
+    function(tool)
+      return ("Tool %s: %s\nIts schema: %s"):format(tool.name, tool.description, json.encode(tool.parameters))
+    end
+  )
   lines[#lines + 1] = "The rule:\n" .. description
   local answer, stage, problem
   for _ = 1, ATTEMPTS do

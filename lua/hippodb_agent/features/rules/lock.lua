@@ -2,6 +2,7 @@
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
 local keys = require("hippodb_agent.features.rules.keys")
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 local typed_keys = require("hippodb_agent.features.rules.typed_keys")
 
@@ -54,10 +55,9 @@ local function failures_slot(turn) return "key_failures:" .. crypto.hex(crypto.s
 ---@param turn hippo.Turn
 ---@return number[] times of the user's recent failures
 local function recent_failures(turn)
-  local runtime, lists = turn.runtime, {}
-  for i, slot in ipairs(assert(runtime.journal:find(failures_slot(turn)))) do
-    lists[i] = json.decode(slot.body)
-  end
+  local runtime = turn.runtime
+  local slots = assert(runtime.journal:find(failures_slot(turn)))
+  local lists = tables.map(slots, function(slot) return (json.decode(slot.body)) end)
   local oldest, longest = time.now() - turn.settings.safety_lockout_s, json.array()
   local by_user = runtime:state(M)
   for user, times in pairs(by_user) do
@@ -65,10 +65,7 @@ local function recent_failures(turn)
   end
   lists[#lists + 1] = by_user[turn.user or ""]
   for _, times in ipairs(lists) do
-    local recent = json.array()
-    for _, at in ipairs(times) do
-      if at > oldest then recent[#recent + 1] = at end
-    end
+    local recent = tables.only(times, function(at) return at > oldest end)
     if #recent > #longest then longest = recent end
   end
   return longest
@@ -176,11 +173,7 @@ local function strike_out(turn, reply, key)
   local stored = conversation.turns[#conversation.turns]
   reply.text = reply.text:gsub(pattern, "***")
   if turn.kind ~= "chat" or #stored.messages > 1 or not stored.messages[1].text:find(pattern) then return end
-  local message = {}
-  for name, value in pairs(stored.messages[1]) do
-    message[name] = value
-  end
-  message.text = message.text:gsub(pattern, "***")
+  local message = tables.with(stored.messages[1], { text = (stored.messages[1].text:gsub(pattern, "***")) })
   turn.text, reply.native = message.text, nil -- its thinking may quote the key
   conversation:discard_turn()
   if stored.options then conversation:record(turn.id, { options = stored.options }) end

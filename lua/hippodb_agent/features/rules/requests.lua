@@ -1,4 +1,5 @@
 ---The host's requests about rules. No tool reaches these.
+local tables = require("hippodb_agent.lib.tables")
 local Turn = require("hippodb_agent.agent.turn")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
@@ -75,10 +76,8 @@ end
 ---@return table[]
 function M.framework_rules(rules, args)
   Turn.check_args("framework_rules", args, { frameworks = "strings", tools = "strings?" })
-  local frameworks, runtime, tools = require("hippodb_agent.features.gateway.frameworks"), rules.runtime, json.array()
-  for _, tool in ipairs(runtime.catalogue:list()) do
-    if not tool.builtin then tools[#tools + 1] = tool.name end
-  end
+  local frameworks, runtime = require("hippodb_agent.features.gateway.frameworks"), rules.runtime
+  local tools = tables.map(runtime.catalogue:list(), function(tool) return not tool.builtin and tool.name or nil end)
   local loaded = frameworks.load(args.frameworks, (runtime.role.gateway or {}).frameworks)
   return json.array(frameworks.seed_rules(loaded, args.tools or tools))
 end

@@ -1,5 +1,6 @@
 ---Finds a key in what a user typed. Only the words around it tell, never its value: were right keys alone taken out,
 ---one message could try thousands.
+local tables = require("hippodb_agent.lib.tables")
 local trim = require("hippodb_agent.core.text").trim
 
 local M = {}
@@ -71,11 +72,8 @@ end
 function M.remove(book, text, expected, check)
   local function stand_in(rest)
     if not check then return "[The user typed a key.]" end
-    local all, keys = readings(rest), {}
-    for i, reading in ipairs(all) do
-      keys[i] = reading.key
-    end
-    local verdict, right = check(keys)
+    local all = readings(rest)
+    local verdict, right = check(tables.map(all, function(reading) return reading.key end))
     check = nil
     return ("[The user typed a key. %s]%s"):format(verdict, right and all[right].after or "")
   end

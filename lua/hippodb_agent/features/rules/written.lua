@@ -59,13 +59,8 @@ local FORMS = {
     fields = { label = "string", key = "string", lock = "boolean?", description = "string?" },
     record = function(entry)
       if entry.key == "" then errors.raise("config", "key: it is empty") end
-      local record = records.new(
-        entry.label,
-        nil,
-        nil,
-        { "safety" },
-        { key = entry.key, lock = tostring(entry.lock == true) }
-      )
+      local properties = { key = entry.key, lock = tostring(entry.lock == true) }
+      local record = records.new(entry.label, nil, nil, { "safety" }, properties)
       record.type = "SAFETY"
       return record
     end,

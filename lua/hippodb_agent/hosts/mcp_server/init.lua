@@ -94,9 +94,7 @@ local HANDSHAKE_METHODS = {
   ping = function() return {} end,
   ["logging/setLevel"] = function(_, request)
     local level = request.params.level
-    if not require("hippodb_agent.hosts.mcp_server.call").LEVELS[level] then
-      errors.raise("invalid", "level: is unknown")
-    end
+    if not protocol.LEVELS[level] then errors.raise("invalid", "level: is unknown") end
     request.peer.session.log_level = level
     return {}
   end,

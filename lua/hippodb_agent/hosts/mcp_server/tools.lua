@@ -5,6 +5,7 @@ local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local protocol = require("hippodb_agent.features.mcp.protocol")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local views = require("hippodb_agent.hosts.views")
 
@@ -64,11 +65,7 @@ end
 ---@param server hippo.McpServer
 ---@return table
 function M.list(server)
-  local definitions = json.array()
-  for i, offer in ipairs(offers(server, true)) do
-    definitions[i] = offer.definition
-  end
-  return { tools = definitions }
+  return { tools = tables.map(offers(server, true), function(offer) return offer.definition end) }
 end
 
 ---@param agent hippo.Served

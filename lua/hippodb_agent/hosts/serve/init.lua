@@ -12,6 +12,7 @@ local router = require("hippodb_agent.http.router")
 local routes = require("hippodb_agent.hosts.serve.routes")
 local runs = require("hippodb_agent.hosts.serve.runs")
 local served = require("hippodb_agent.hosts.serve.served")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -135,10 +136,7 @@ function App:drain()
     agent.draining = true
   end
   local function is_idle()
-    for _, agent in ipairs(self.agents) do
-      if agent.running > 0 then return false end
-    end
-    return true
+    return not tables.only(self.agents, function(agent) return agent.running > 0 end)[1]
   end
   if daemon.wait_until(is_idle, self.settings.serve_drain_s * 1000) then return end
   for _, agent in ipairs(self.agents) do

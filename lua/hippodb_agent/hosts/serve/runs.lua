@@ -4,6 +4,7 @@ local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.http.failures")
 local json = require("hippodb_agent.core.json")
 local sse = require("hippodb_agent.http.sse")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 local views = require("hippodb_agent.hosts.views")
@@ -162,18 +163,10 @@ end
 local function key_of(user, conversation) return ("%d:%s%s"):format(#(user or ""), user or "", conversation) end
 
 ---@param runs hippo.Runs
----@param run hippo.Run
-local function unlist(runs, run)
-  local list = runs.by_conversation[run.key] or {}
-  for i = #list, 1, -1 do
-    if list[i] == run then table.remove(list, i) end
-  end
-  runs.by_conversation[run.key] = list[1] and list
-end
-
----@param runs hippo.Runs
 local function drop_oldest(runs)
-  unlist(runs, runs.kept[runs.first])
+  local oldest = runs.kept[runs.first]
+  local others = tables.only(runs.by_conversation[oldest.key], function(run) return run ~= oldest end)
+  runs.by_conversation[oldest.key] = others[1] and others
   runs.kept[runs.first], runs.first = nil, runs.first + 1
 end
 

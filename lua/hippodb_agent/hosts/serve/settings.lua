@@ -2,6 +2,8 @@
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 
+local DIFFERS = "%s sets %s, but a server takes that from its first agent, %s"
+
 ---@param path string
 ---@return hippo.Settings
 local function settings_of(path)
@@ -19,19 +21,8 @@ return function(paths)
     local own = settings_of(paths[i])
     for _, setting in ipairs(require("hippodb_agent.agent.settings.declared.serve")) do
       local name = setting.name:lower()
-      if
-        name:find("^serve_")
-        and own[name] ~= setting.default
-        and json.encode({ own[name] }) ~= json.encode({ first[name] })
-      then
-        errors.raise(
-          "config",
-          "%s sets %s, but a server takes that from its first agent, %s",
-          paths[i],
-          setting.name,
-          paths[1]
-        )
-      end
+      local differs = own[name] ~= setting.default and json.encode({ own[name] }) ~= json.encode({ first[name] })
+      if name:find("^serve_") and differs then errors.raise("config", DIFFERS, paths[i], setting.name, paths[1]) end
     end
   end
   return first

@@ -123,11 +123,9 @@ end
 ---@param number integer
 ---@return hippo.Attempt
 function M.new(queue, agent, job, number)
-  local id = require("hippodb_agent.features.network.protocol").uuid()
-  return setmetatable(
-    { queue = queue, agent = agent, job = job, number = number, id = id, events = {}, closing = {} },
-    Attempt
-  )
+  local attempt = { queue = queue, agent = agent, job = job, number = number, events = {}, closing = {} }
+  attempt.id = require("hippodb_agent.features.network.protocol").uuid()
+  return setmetatable(attempt, Attempt)
 end
 
 return M

@@ -88,10 +88,8 @@ local function open(source, options)
     warn = function(text) warn("hippodb_agent: ", text) end,
     on_status = function(err) front:on_status(err) end,
   }))
-  front.queue.js.client:subscribe(
-    front.queue:subject("front", front.token),
-    function(message) front:on_news(message) end
-  )
+  local news = front.queue:subject("front", front.token)
+  front.queue.js.client:subscribe(news, function(message) front:on_news(message) end)
   return require("hippodb_agent.agent.handle").adopt(front, options.on_event)
 end
 
@@ -99,10 +97,6 @@ end
 ---@param source string|hippo.Role
 ---@param options? hippo.OpenOptions
 ---@return hippo.Agent?, hippo.Error?
-function M.open(source, options)
-  local opened, result = pcall(open, source, options or {})
-  if opened then return result end
-  return nil, errors.from(result)
-end
+function M.open(source, options) return errors.catch(open, source, options or {}) end
 
 return M

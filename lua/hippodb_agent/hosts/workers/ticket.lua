@@ -5,6 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local protocol = require("hippodb_agent.features.network.protocol")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
@@ -149,10 +150,8 @@ function Ticket:place()
   local job, args = self.job, self.job.args
   job.user = type(args.user) == "string" and args.user or nil
   local conversation = type(args.conversation) == "string" and args.conversation or nil
-  if job.method == "chat" then
-    job.conversation = conversation or "default"
-    if args.request_id == nil or args.request_id == json.null then args.request_id = job.id end
-  elseif job.method == "reset" and not args.all then
+  if job.method == "chat" and (args.request_id or json.null) == json.null then args.request_id = job.id end
+  if job.method == "chat" or job.method == "reset" and not args.all then
     job.conversation = conversation or "default"
   elseif job.method == "call" then
     job.conversation = conversation
@@ -183,17 +182,8 @@ function Ticket:run()
   self:emit(outcome.events)
   if err and job.method == "chat" then
     local status = err.code == "cancelled" and "cancelled" or "failed"
-    self:emit({
-      {
-        type = "turn_end",
-        status = status,
-        rounds = 0,
-        duration_ms = 0,
-        error = err,
-        conversation = job.conversation,
-        turn_id = 0,
-      },
-    })
+    local ending = { type = "turn_end", status = status, rounds = 0, duration_ms = 0, error = err }
+    self:emit({ tables.with(ending, { conversation = job.conversation, turn_id = 0 }) })
   end
   return outcome.result, err
 end

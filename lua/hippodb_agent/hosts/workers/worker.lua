@@ -2,6 +2,7 @@
 ---lease runs out, so a job may be attempted twice, even at once. The journal's revisions let only one attempt write.
 local attempts = require("hippodb_agent.hosts.workers.attempt")
 local backoff = require("hippodb_agent.lib.backoff")
+local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local protocol = require("hippodb_agent.features.network.protocol")
@@ -47,9 +48,6 @@ local PULL_EXPIRED = 408
 ---@field package draining? boolean
 local Worker = {}
 Worker.__index = Worker
-
----@param fn function
-local function defer(fn) return setmetatable({}, { __close = fn }) end
 
 ---@package
 ---@param held hippo.Held
@@ -125,10 +123,8 @@ end
 function Worker:run(held)
   local job, place = held.attempt.job, { epoch = self.consumer.epoch, seq = held.seq }
   if held.deliveries > MAX_DELIVERIES then
-    return {
-      id = job.id,
-      error = errors.new("abandoned", ("no worker finished it in %d attempts"):format(MAX_DELIVERIES)),
-    }
+    local problem = ("no worker finished it in %d attempts"):format(MAX_DELIVERIES)
+    return { id = job.id, error = errors.new("abandoned", problem) }
   end
   assert(self.agent:request("worker_serve", { user = job.user, conversation = job.conversation, place = place }))
   local outcome, obstacle = held.attempt:run()
@@ -339,11 +335,8 @@ local function open(source, options, warn)
   worker.name = config.queue
   worker.count = { checking = 0, waiting = 0, running = 0 }
   setmetatable(worker, Worker)
-  worker.direct = worker.client:subscribe(
-    queue:subject("direct"),
-    function(message) worker:on_direct(message) end,
-    "workers"
-  )
+  local function on_direct(message) worker:on_direct(message) end
+  worker.direct = worker.client:subscribe(queue:subject("direct"), on_direct, "workers")
   worker.puller, worker.keeper = task.detach(Worker.pull, worker), task.detach(Worker.renew, worker)
   worker.client:flush()
   return worker
@@ -355,9 +348,7 @@ end
 ---@param warn? fun(text: string) hears of outages, and of jobs that it had to leave
 ---@return hippo.Worker?, hippo.Error?
 function M.open(source, options, warn)
-  local opened, result = pcall(open, source, options or {}, warn or function() end)
-  if opened then return result end
-  return nil, errors.from(result)
+  return errors.catch(open, source, options or {}, warn or function() end)
 end
 
 return M

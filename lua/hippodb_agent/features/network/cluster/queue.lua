@@ -6,6 +6,7 @@ local jetstream = require("hippodb_agent.features.network.cluster.jetstream")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local succession = require("hippodb_agent.features.network.cluster.succession")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -261,8 +262,7 @@ end
 ---@return hippo.Queue? queue whose client is the caller's to close
 ---@return hippo.Error? err
 function M.connect(config, options)
-  local client =
-    Client.open({ address = config.address, name = options.name, warn = options.warn, on_status = options.on_status })
+  local client = Client.open(tables.with(options, { address = config.address }))
   local js = jetstream.new(client)
   local ready, err = layout.prepare(js, config)
   if not ready then client:close() end

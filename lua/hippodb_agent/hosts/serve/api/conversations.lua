@@ -4,6 +4,7 @@ local body = require("hippodb_agent.http.body")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local sse = require("hippodb_agent.http.sse")
+local tables = require("hippodb_agent.lib.tables")
 local views = require("hippodb_agent.hosts.views")
 
 local M = {}
@@ -57,11 +58,8 @@ end
 function M.events(visit)
   local place, last_id = where(visit), visit.request.headers["last-event-id"]
   local id, seen = (last_id or ""):match("^(%x+):(%d%d?%d?%d?%d?%d?%d?%d?)$")
-  local run = visit.runs:find(
-    place.user,
-    visit.params.conversation,
-    function(run, ended) return last_id and run.id == id or not last_id and not ended end
-  )
+  local function is_wanted(run, ended) return last_id and run.id == id or not last_id and not ended end
+  local run = visit.runs:find(place.user, visit.params.conversation, is_wanted)
   if run then
     return run:attend(visit.response, visit.caller, tonumber(seen or 0) --[[@as integer]])
   end
@@ -83,10 +81,8 @@ function M.history(visit)
   end
   local messages =
     assert(handle:history({ user = place.user, conversation = place.conversation, turns = turns, shown = true }))
-  local waiting = json.array()
-  for _, approval in ipairs(assert(handle:approvals(place))) do
-    if approval.user == place.user then waiting[#waiting + 1] = approval end -- no user in the filter means all
-  end
+  -- With no user in the filter, those of all users are listed.
+  local waiting = tables.only(assert(handle:approvals(place)), function(each) return each.user == place.user end)
   return { messages = views.history(messages, visit.caller), approvals = views.approvals(waiting, visit.caller) }
 end
 

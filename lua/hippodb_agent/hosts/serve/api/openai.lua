@@ -6,6 +6,7 @@ local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.http.failures")
 local json = require("hippodb_agent.core.json")
 local sse = require("hippodb_agent.http.sse")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local transcript = require("hippodb_agent.hosts.serve.api.transcript")
 local views = require("hippodb_agent.hosts.views")
@@ -24,11 +25,8 @@ end
 ---@param visit hippo.Visit
 ---@return table
 function M.models(visit)
-  local data = json.array()
-  for i, agent in ipairs(visit.app.agents) do
-    data[i] = model_of(visit.app, agent)
-  end
-  return { object = "list", data = data }
+  local app = visit.app
+  return { object = "list", data = tables.map(app.agents, function(agent) return model_of(app, agent) end) }
 end
 
 ---@param visit hippo.Visit
@@ -201,11 +199,8 @@ function M.complete(visit)
   if result.status == "failed" then return completion:fail(result) end
   local text = result.output ~= nil and json.encode(result.output) or views.text(result)
   if is_stream then
-    completion:end_stream(
-      result,
-      text,
-      type(ask.stream_options) == "table" and ask.stream_options.include_usage == true
-    )
+    local with_usage = type(ask.stream_options) == "table" and ask.stream_options.include_usage == true
+    completion:end_stream(result, text, with_usage)
   else
     completion:send_whole(result, text)
   end

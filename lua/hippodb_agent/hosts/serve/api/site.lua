@@ -1,7 +1,7 @@
 ---The routes about the server itself: its agents, health, metrics, description and console.
 local assets = require("hippodb_agent.core.assets")
 local errors = require("hippodb_agent.lib.errors")
-local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -55,10 +55,10 @@ end
 ---@param visit hippo.Visit
 ---@return table
 function M.agents(visit)
-  local agents, caller = json.array(), visit.caller
-  for i, agent in ipairs(visit.app.agents) do
+  local caller = visit.caller
+  local agents = tables.map(visit.app.agents, function(agent)
     local about = agent:describe()
-    agents[i] = {
+    return {
       name = agent.name,
       display_name = about.display_name or agent.name,
       model = about.model,
@@ -66,7 +66,7 @@ function M.agents(visit)
       memory = about.memory,
       reload_error = (caller.operator or not caller.user) and agent.reload_error or nil,
     }
-  end
+  end)
   return { agents = agents, user = caller.user, operator = caller.operator == true }
 end
 
