@@ -39,7 +39,4 @@ local http = {}
 ---@return hippo.Transfer?, hippo.Error?
 function http.start(options) end
 
----Begins to load libcurl on another thread, so that the first request need not wait for it.
-function http.prepare() end
-
 return http

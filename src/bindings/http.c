@@ -157,13 +157,8 @@ static int l_read(lua_State *L) {
 static const luaL_Reg METHODS[] = {{"wait", l_wait}, {"head", l_head}, {"read", l_read}, {NULL, NULL}};
 static const hippo_lua_class TRANSFER = {"hippo.Transfer", METHODS, close_transfer};
 
-static int l_prepare(lua_State *L) {
-    hippo_http_client_prepare(hippo_loop_of(L));
-    return 0;
-}
-
 HIPPO_BINDING(http) {
-    static const luaL_Reg FUNCTIONS[] = {{"start", l_start}, {"prepare", l_prepare}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {{"start", l_start}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

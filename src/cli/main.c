@@ -5,14 +5,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#ifdef __SANITIZE_THREAD__
-/* A script that calls os.exit leaves the thread that loaded libcurl finished, but not joined. */
-__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
-const char *__tsan_default_suppressions(void) {
-    return "thread:hippo_curl_prepare\n";
-}
-#endif
-
 int main(int argc, char **argv) {
     /* A write to a closed pipe should be an error that we can report. */
     signal(SIGPIPE, SIG_IGN);

@@ -2,7 +2,6 @@
 #include "base/json.h"
 #include "engine/c_tool.h"
 #include "engine/request.h"
-#include "net/http_client.h"
 
 #include <stdlib.h>
 
@@ -78,7 +77,6 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
         return hippo_fail(&engine->error, HIPPO_MISUSE,
                           "the call needs an open engine, and options with `size` and either `path` or `source`");
     }
-    hippo_http_client_prepare(&engine->loop);
     object config = object_begin(&engine->error);
     add_text(&config, "path", options.path);
     add_text(&config, "source", options.source);

@@ -1,6 +1,5 @@
 /* Runs the command line, which is Lua, in a state of its own. */
 #include "engine/agent.h"
-#include "net/http_client.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,11 +32,7 @@ static int l_main(lua_State *L) {
 int hippo_cli_main(int argc, char **argv) {
     invocation call = {.argc = argc, .argv = argv, .exit_code = EXIT_FAILURE};
     hippo_engine *engine;
-    bool opened = hippo_engine_open(&engine) == HIPPO_OK;
-    /* Loading libcurl takes longer than all else that comes before a first turn. */
-    if (opened && argc > 1 && (strcmp(argv[1], "chat") == 0 || strcmp(argv[1], "lua") == 0))
-        hippo_http_client_prepare(&engine->loop);
-    hippo_vm *vm = opened ? hippo_vm_open(engine) : NULL;
+    hippo_vm *vm = hippo_engine_open(&engine) == HIPPO_OK ? hippo_vm_open(engine) : NULL;
     if (vm) {
         /* The main thread, unlike the one for callbacks, may wait. */
         lua_rawgeti(vm->L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);

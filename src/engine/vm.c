@@ -1,14 +1,14 @@
 #include "engine/vm.h"
 
-#include "engine/heap.h"
 #include "engine/library.h"
 #include "engine/task.h"
 
 #include <lualib.h>
+#include <stdlib.h>
 
-enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400, BALLAST_BYTES = 4 << 20 };
+enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400 };
 
-static const char VM_KEY = 0, BALLAST_KEY = 1;
+static const char VM_KEY = 0;
 
 /* How `require` finds us in a host's own state. */
 HIPPO_API int luaopen_hippodb_agent(lua_State *L);
@@ -44,36 +44,28 @@ static hippo_vm *attach(lua_State *L, hippo_engine *engine) {
 }
 
 static int l_prepare(lua_State *L) {
-    /* Never touched, so it takes no pages. It spares a small heap from being collected every few turns. */
-    lua_newuserdatauv(L, BALLAST_BYTES, 0);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &BALLAST_KEY);
-    lua_gc(L, LUA_GCCOLLECT);
     luaL_openlibs(L);
     attach(L, lua_touserdata(L, 1));
     hippo_library_install(L);
     return 0;
 }
 
-static void close_state(lua_State *L) {
-    void *heap;
-    lua_getallocf(L, &heap);
-    lua_close(L);
-    hippo_heap_free(heap);
+static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
+    (void)unused, (void)old_size;
+    if (size) return block ? realloc(block, size) : malloc(size);
+    free(block);
+    return NULL;
 }
 
 hippo_vm *hippo_vm_open(hippo_engine *engine) {
-    hippo_heap *heap = hippo_heap_new();
-    lua_State *L = heap ? lua_newstate(hippo_heap_allocate, heap) : NULL;
-    if (!L) {
-        hippo_heap_free(heap);
-        return NULL;
-    }
+    lua_State *L = lua_newstate(allocate, NULL);
+    if (!L) return NULL;
     /* With many conversations at once, garbage is a third of their memory under Lua's default pause. */
     lua_gc(L, LUA_GCINC, PAUSE_PERCENT, STEP_PERCENT, 0);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, engine);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
-    close_state(L);
+    lua_close(L);
     return NULL;
 }
 
@@ -81,7 +73,7 @@ void hippo_vm_close(hippo_vm *vm) {
     if (!vm) return;
     vm->closing = true;
     hippo_task_cancel_all(vm);
-    close_state(vm->L);
+    lua_close(vm->L);
 }
 
 int luaopen_hippodb_agent(lua_State *L) {

@@ -5,7 +5,6 @@
 #include "net/dynamic.h"
 
 #include <curl/curl.h>
-#include <pthread.h>
 
 /* These are macros, which would swallow the members of the same names. */
 #undef curl_easy_setopt
@@ -26,9 +25,6 @@ typedef struct {
 
 /* Usable once hippo_curl_open has succeeded. */
 extern hippo_curl_library hippo_curl;
-
-/* Begins to load the library on a new thread, which the caller joins if this returns true. */
-bool hippo_curl_prepare(pthread_t *thread);
 
 /* Any thread. It waits for another that is opening the library. */
 hippo_status hippo_curl_open(hippo_error *error);

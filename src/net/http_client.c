@@ -1,13 +1,10 @@
 #include "net/http_client.h"
 
 #include "net/curl_library.h"
-#include "net/socket_set.h"
 
 #include <stdlib.h>
 #include <strings.h>
 
-enum { TRICKLE_BYTES = 8192 }; /* a larger read is worth its wake-up */
-enum { OPENING_BYTES = 1024 };
 enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10, IDLE_CONNECTIONS = 2048 };
 
 typedef struct hippo_http_client {
@@ -16,9 +13,16 @@ typedef struct hippo_http_client {
     uv_timer_t timer;
     hippo_work kick;
     hippo_list ready; /* transfers with something to tell their owners */
-    hippo_socket_set *sockets;
+    hippo_list sockets;
     hippo_buf spare; /* the one buffer that streams pass among them */
 } client;
+
+typedef struct {
+    uv_poll_t poll;
+    hippo_list link;
+    client *owner;
+    curl_socket_t fd;
+} watched_socket;
 
 struct hippo_http {
     client *owner;
@@ -33,8 +37,7 @@ struct hippo_http {
     hippo_timer *timer;
     uint64_t first_byte_timeout_ms, idle_timeout_ms, timeout_ms;
     uint64_t started_ms, last_byte_ms; /* the latter is 0 before the body begins */
-    uint64_t last_read_us;
-    size_t read_bytes, max_bytes;
+    size_t max_bytes;
 
     hippo_list in_ready;
     int status, attempts;
@@ -207,19 +210,8 @@ static void complete(hippo_http *http, const hippo_error *error) {
     http->on_done(http, error, http->data);
 }
 
-static void note_pace(hippo_http *http) {
-    uint64_t now_us = uv_hrtime() / 1000;
-    http->read_bytes += http->body.len;
-    bool is_trickle = http->body.len < TRICKLE_BYTES && !http->finished;
-    bool is_quick = is_trickle && now_us - http->last_read_us < HIPPO_GATHER_US * 2;
-    /* The first words are never kept waiting. */
-    if (is_quick && http->read_bytes > OPENING_BYTES) http->owner->loop->gather = true;
-    http->last_read_us = now_us;
-}
-
 static void deliver(hippo_http *http) {
     if (http->on_data && http->status) {
-        note_pace(http);
         http->in_callback = true;
         http->on_data(http, hippo_buf_str(&http->body), http->data);
         http->in_callback = false;
@@ -274,30 +266,41 @@ static void on_deadline(void *data) {
 
 /* The multi handle on libuv */
 
-static void on_ready(void *owner, int fd, int events) {
+static void on_poll(uv_poll_t *poll, int status, int events) {
+    const watched_socket *socket = poll->data;
     int flags = (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-    drive(owner, fd, events ? flags : CURL_CSELECT_ERR);
+    drive(socket->owner, socket->fd, status < 0 ? CURL_CSELECT_ERR : flags);
 }
 
 static void free_handle_data(uv_handle_t *handle) {
     free(handle->data);
 }
 
+static void unwatch(watched_socket *socket) {
+    hippo_list_remove(&socket->link);
+    uv_close((uv_handle_t *)&socket->poll, free_handle_data);
+}
+
 static int on_socket(CURL *easy, curl_socket_t fd, int what, void *data, void *assigned) {
     (void)easy;
     client *owner = data;
-    hippo_socket *socket = assigned;
+    watched_socket *socket = assigned;
     if (what == CURL_POLL_REMOVE) {
-        if (socket) hippo_socket_remove(socket);
+        if (socket) unwatch(socket);
         return 0;
     }
     if (!socket) {
-        socket = hippo_socket_add(owner->sockets, fd);
-        /* Returning -1 would kill the multi handle for good. Unwatched, this one transfer ends at its time limit. */
-        if (!socket) return 0;
+        socket = malloc(sizeof *socket);
+        if (socket) *socket = (watched_socket){.poll.data = socket, .owner = owner, .fd = fd};
+        if (!socket || uv_poll_init_socket(&owner->loop->uv, &socket->poll, fd) != 0) {
+            free(socket);
+            return 0; /* -1 would kill the multi handle for good. Unwatched, this transfer ends at its time limit. */
+        }
+        hippo_list_push(&owner->sockets, &socket->link);
         hippo_curl.curl_multi_assign(owner->multi, fd, socket);
     }
-    hippo_socket_watch(socket, (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0));
+    uv_poll_start(&socket->poll, (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
+                  on_poll);
     return 0;
 }
 
@@ -322,16 +325,15 @@ static client *client_of(hippo_loop *loop) {
     if (loop->http) return loop->http;
     client *owner = calloc(1, sizeof *owner);
     if (!owner) return NULL;
-    owner->sockets = hippo_socket_set_new(loop, on_ready, owner);
-    if (owner->sockets) owner->multi = hippo_curl.curl_multi_init();
+    owner->multi = hippo_curl.curl_multi_init();
     if (!owner->multi) {
-        hippo_socket_set_free(owner->sockets);
         free(owner);
         return NULL;
     }
     owner->loop = loop;
     owner->kick.run = on_kick;
     hippo_list_init(&owner->ready);
+    hippo_list_init(&owner->sockets);
     uv_timer_init(&loop->uv, &owner->timer);
     owner->timer.data = owner;
     hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -342,18 +344,13 @@ static client *client_of(hippo_loop *loop) {
     return loop->http = owner;
 }
 
-void hippo_http_client_prepare(hippo_loop *loop) {
-    if (loop->http || loop->preparing_http) return;
-    loop->preparing_http = hippo_curl_prepare(&loop->http_preparer);
-}
-
 void hippo_http_client_close(hippo_loop *loop) {
-    if (loop->preparing_http) pthread_join(loop->http_preparer, NULL);
     client *owner = loop->http;
     if (!owner) return;
     loop->http = NULL;
     hippo_curl.curl_multi_cleanup(owner->multi);
-    hippo_socket_set_free(owner->sockets);
+    for (hippo_list *link; (link = hippo_list_pop(&owner->sockets));)
+        unwatch(HIPPO_CONTAINER(link, watched_socket, link));
     hippo_defer_cancel(&owner->kick);
     hippo_buf_free(&owner->spare);
     uv_close((uv_handle_t *)&owner->timer, free_handle_data);

@@ -56,9 +56,6 @@ hippo_str hippo_http_body(const hippo_http *http);
 /* After a failure: whether the server may have received the request. */
 bool hippo_http_was_sent(const hippo_http *http);
 
-/* Begins to load libcurl on another thread, for a caller that has other work to do before its first request. */
-void hippo_http_client_prepare(hippo_loop *loop);
-
 /* Closes the idle connections. Every transfer has been freed. */
 void hippo_http_client_close(hippo_loop *loop);
 

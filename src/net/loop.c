@@ -52,8 +52,6 @@ bool hippo_loop_step(hippo_loop *loop, bool block) {
     /* libuv only polls while something is alive, and a post can come at any time. */
     bool idle = !uv_loop_alive(&loop->uv);
     if (idle) hippo_loop_hold(loop);
-    if (loop->gather && block) nanosleep(&(struct timespec){.tv_nsec = HIPPO_GATHER_US * 1000}, NULL);
-    loop->gather = false;
     loop->polling = true;
     uv_run(&loop->uv, block && !idle ? UV_RUN_ONCE : UV_RUN_NOWAIT);
     loop->polling = false;
@@ -65,11 +63,11 @@ bool hippo_loop_step(hippo_loop *loop, bool block) {
 
 int hippo_loop_timeout_ms(hippo_loop *loop) {
     if (!hippo_list_empty(&loop->deferred)) return 0;
-    /* A watcher that libuv has yet to add to its descriptor needs a pass, which before 1.45 it does not report. */
-    const hippo_list *unwatched = (const hippo_list *)(const void *)&loop->uv.watcher_queue;
-    if (!hippo_list_empty(unwatched)) return 0;
     uv_update_time(&loop->uv);
-    return uv_loop_alive(&loop->uv) ? uv_backend_timeout(&loop->uv) : -1;
+    hippo_loop_hold(loop); /* libuv answers 0 for a loop in which nothing is alive */
+    int timeout_ms = uv_backend_timeout(&loop->uv);
+    hippo_loop_release(loop);
+    return timeout_ms;
 }
 
 bool hippo_loop_close(hippo_loop *loop) {

@@ -7,10 +7,6 @@
 
 #include <uv.h>
 
-/* Waking costs more than decoding a delta. When one stream's reads come within twice this of each other, a loop that
- * would block sleeps this long first, and finds several waiting. */
-enum { HIPPO_GATHER_US = 200 };
-
 /* Work for the loop thread. Embed it, zeroed, and set `run`. */
 typedef struct hippo_work {
     hippo_list link;
@@ -25,10 +21,7 @@ typedef struct hippo_loop {
     uv_async_t wake;
     size_t holds;
     bool running, polling;
-    bool gather;                    /* a stream is arriving faster than it is worth waking for */
     struct hippo_http_client *http; /* made on first use */
-    pthread_t http_preparer;
-    bool preparing_http;
 } hippo_loop;
 
 hippo_status hippo_loop_init(hippo_loop *loop, hippo_error *error);

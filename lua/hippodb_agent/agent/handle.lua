@@ -300,7 +300,6 @@ function M.open_here(options, on_event) return M.adopt(core.open_here(core.RUNTI
 function M.open(source, options)
   check.type("agent", source, "string|table")
   check.type("options", options, "table?")
-  if not (options and options.offline) then require("hippodb_agent.core.http").prepare() end
   if check.fields_problem(options or {}, OPEN_FIELDS) then
     options = require("hippodb_agent.agent.settings").gather(options --[[@as table]], OPEN_FIELDS)
     check.fields("hippo.open", options, OPEN_FIELDS)
