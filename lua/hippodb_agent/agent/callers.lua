@@ -15,4 +15,17 @@ function M.guest(source) return GUEST_PREFIX .. crypto.hex(crypto.sha256(source)
 ---@return boolean
 function M.is_guest(user) return type(user) == "string" and user:sub(1, #GUEST_PREFIX) == GUEST_PREFIX end
 
+---Whom a server's request speaks for. With neither field, that is the local user.
+---@class hippo.Identity
+---@field user? string
+---@field guest_of? string set for a guest: the key that they came by
+
+---The `user` to give the agent. A guest is whoever holds the id of their conversation, and came by the same key.
+---@param identity hippo.Identity
+---@param conversation string
+---@return string?
+function M.user_in(identity, conversation)
+  return identity.guest_of and M.guest(identity.guest_of .. "\0" .. conversation) or identity.user
+end
+
 return M

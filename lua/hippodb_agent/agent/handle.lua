@@ -44,6 +44,7 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field timezone? string
 ---@field request_id? string a repeat gives the first one's result
 ---@field history? { role: "user"|"assistant", content: string }[] starts a conversation that is still empty
+---@field transient? boolean the turn has no tools and no memory, and is not stored
 ---@field traceparent? string
 ---@field settings? table<string, any>
 

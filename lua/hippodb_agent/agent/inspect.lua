@@ -37,6 +37,7 @@ function M.describe(runtime, args)
     model_error = model_error,
     data_dir = runtime.settings.data_dir,
     memory = runtime.settings.memory,
+    memory_scope = runtime.settings.memory and runtime.settings.memory_scope or nil,
     tools = tools,
     warnings = json.array(table.move(runtime.warnings, 1, #runtime.warnings, 1, {})),
   }

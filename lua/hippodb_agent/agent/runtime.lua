@@ -25,6 +25,7 @@ local METHODS = {
   chat = "agent.turn.chat",
   decide = "agent.turn.approvals",
   approvals = "agent.turn.approvals",
+  place_request = "agent.turn.repeats",
   call = "agent.turn.host_call",
   history = "agent.turn.history",
   conversations = "agent.turn.history",
@@ -167,6 +168,7 @@ function Runtime:add_c_tool(pointer, definition)
   local spec = json.decode(definition)
   function spec.run(args, ctx)
     local context = { user = ctx.user, conversation = ctx.conversation, call_id = ctx.call_id, data = ctx.data }
+    context.anonymous = ctx.anonymous
     local result, problem = self.host:call_c_tool(pointer, json.encode(args), json.encode(context))
     return result and result:find("^%s*[%[{]") and json.decode(result) or result, problem
   end

@@ -23,6 +23,7 @@ describe("hippo serve", function()
     local keys = {}
     for i = 1, 2 do
       local process <close>, url, key = start(folder)
+      assert.matches("To name people, set SERVE_APP_KEYS", process:read_line(20000))
       local approvals = url .. "/api/agents/shop/approvals"
       assert.equal(403, hippo.http(approvals).status)
       assert.equal(200, hippo.http({ url = approvals, headers = { authorization = "Bearer " .. key } }).status)

@@ -61,4 +61,19 @@ function M.answer(turn)
   return true
 end
 
+---The request "place_request", for a host whose client names no conversation. Gives the conversation that was first
+---offered under `key`. The choices are kept under a user of their own, where nobody's list of conversations shows them.
+---@param runtime hippo.Runtime
+---@param args { key: string, conversation: string }
+---@return string?, hippo.Error?
+function M.place_request(runtime, args)
+  require("hippodb_agent.agent.turn").check_args("place_request", args, { key = "string", conversation = "string" })
+  local journal, keeper = runtime.journal, "\1requests"
+  -- No sync is needed: the one before a call with an effect covers all earlier writes.
+  local placed, err = journal:append(keeper, args.key, 0, { slots = { place = json.encode(args.conversation) } })
+  if placed then return args.conversation end
+  if err and err.code ~= "conflict" then return nil, err end
+  return (json.decode(assert(journal:load(keeper, args.key, 0)).slots.place))
+end
+
 return M

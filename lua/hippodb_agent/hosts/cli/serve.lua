@@ -37,6 +37,15 @@ local function console_line(app, is_private)
   return access.key_path and ("%s (the operator key is in %s)"):format(console, access.key_path) or console
 end
 
+---@param app hippo.App
+---@return string
+local function naming_line(app)
+  local key = app.access.is_open and "set SERVE_APP_KEYS, and send that key" or "send an app key"
+  return "A request to /v1 that names nobody has no long-term memory. "
+    .. ("To name people, %s with `user` in the body, "):format(key)
+    .. "or with the header X-OpenWebUI-User-Id (in Open WebUI, ENABLE_FORWARD_USER_INFO_HEADERS=true)."
+end
+
 ---@param args table
 function M.run(args)
   local address = assert(daemon.parse_listen(args.listen))
@@ -52,7 +61,7 @@ function M.run(args)
     local problem = agent:describe().model_error
     if problem then log(("%s cannot chat yet: %s"):format(agent.name, problem.message)) end
   end
-  local lines = { console_line(app, at_terminal or address.loopback and not settings.serve_hosts) }
+  local lines = { console_line(app, at_terminal or address.loopback and not settings.serve_hosts), naming_line(app) }
   daemon.run(app.server, { lines = lines, output = output, drain = function() app:drain() end })
 end
 

@@ -1,5 +1,6 @@
 ---A call of an exposed tool, during which the tool may ask its client for input. A client with a session is asked at
 ---once. A stateless one is told what is wanted and calls again, so the call is parked in between.
+local callers = require("hippodb_agent.agent.callers")
 local crypto = require("hippodb_agent.core.crypto")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
@@ -87,11 +88,11 @@ end
 local function begin(server, offer, args, request)
   local caller = request.peer.caller
   local call = { offer = offer, user = caller.user, changed = task.signal(), questions = {} }
-  local ask = { name = offer.tool, args = args, user = caller.user, data = caller.data }
+  local ask = { name = offer.tool, args = args, user = callers.user_in(caller, crypto.random(16)), data = caller.data }
   ask.capabilities, ask.on_event = request.capabilities, function(event) on_event(call, event) end
   call.job = task.detach(function()
     local ran, result, err = pcall(function()
-      local _ <close> = offer.agent:admit(caller.user)
+      local _ <close> = offer.agent:admit(ask.user)
       return offer.agent.handle:request("mcp_call", ask)
     end)
     call.outcome = ran and { result = result, err = err } or { err = errors.from(result) }

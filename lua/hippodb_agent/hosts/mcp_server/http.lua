@@ -80,12 +80,13 @@ end
 ---@param message table
 ---@param session hippo.McpSession
 ---@param stateless boolean
-local function answer(visit, message, session, stateless)
+---@param caller hippo.McpCaller
+local function answer(visit, message, session, stateless, caller)
   local response, headers = visit.response, visit.request.headers
   local may_stream = sse.is_accepted(visit.request)
   local peer = {
     session = session,
-    caller = visit.caller,
+    caller = caller,
     send = function(early) return may_stream and sse.send(response, json.encode(early)) end,
     check_arguments = stateless and function(schema, args) check_parameter_headers(headers, schema, args) end or nil,
   }
@@ -102,7 +103,8 @@ local function answer(visit, message, session, stateless)
 end
 
 ---@param visit hippo.Visit
-function M.post(visit)
+---@param caller hippo.McpCaller
+function M.post(visit, caller)
   local response, headers = visit.response, visit.request.headers
   local message, err = body.decode(visit.request.body)
   if err then return response:json(400, protocol.error(json.null, ERROR.parse, err.message)) end
@@ -119,7 +121,7 @@ function M.post(visit)
   end
   local session = stateless and mcp.session() or session_for(visit, message)
   if not session then return response:json(404, protocol.error(id, ERROR.invalid_request, "the session has ended")) end
-  answer(visit, message, session, stateless)
+  answer(visit, message, session, stateless, caller)
 end
 
 ---@param visit hippo.Visit

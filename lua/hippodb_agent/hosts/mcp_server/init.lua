@@ -23,10 +23,13 @@ local REMEMBERED_SESSIONS = 10000
 ---@field running table<any, hippo.Task> the client's requests, by id
 ---@field asked table<any, fun(response: table)> ours
 
+---@class hippo.McpCaller: hippo.Identity
+---@field data? table
+
 ---The other end of one message.
 ---@class hippo.McpPeer
 ---@field session hippo.McpSession
----@field caller hippo.Caller
+---@field caller hippo.McpCaller
 ---@field send fun(message: table) for what comes ahead of the response; cannot wait
 ---@field check_arguments? fun(schema: table, args: table) raises if the transport contradicts them
 

@@ -1,5 +1,6 @@
 ---The tools of an MCP server: each agent as one, and those that its role exposes.
 local call = require("hippodb_agent.hosts.mcp_server.call")
+local callers = require("hippodb_agent.agent.callers")
 local crypto = require("hippodb_agent.core.crypto")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
@@ -78,7 +79,7 @@ local function ask(agent, args, request)
   local conversation = type(args.conversation) == "string" and args.conversation ~= "" and args.conversation
     or "mcp-" .. crypto.hex(crypto.random(8))
   local turn = agent:start(args.message, {
-    user = caller.user,
+    user = callers.user_in(caller, conversation),
     data = caller.data,
     conversation = conversation,
     traceparent = type(request.meta.traceparent) == "string" and request.meta.traceparent or nil,

@@ -1,5 +1,6 @@
 ---Who is calling, and what they may do.
 local check = require("hippodb_agent.lib.check")
+local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local keys = require("hippodb_agent.http.keys")
@@ -12,7 +13,10 @@ local AUTHENTICATE_TIMEOUT_MS = 10000
 local IDENTITY_FIELDS = { user = "string", data = "table?", operator = "boolean?" }
 
 ---@class hippo.Caller
----@field user? string nil for the local user
+---@field user? string the one user that the key, or `authenticate`, stands for
+---@field source? string tells the key from others
+---@field may_be_local? boolean may speak for the local user
+---@field is_authenticated? boolean by the author's function
 ---@field data? table for `ctx.data`
 ---@field trusted? boolean may chat as any user, give `data`, and see what tools returned
 ---@field operator? boolean may also decide approvals, set rules and reach anyone's memory
@@ -24,7 +28,7 @@ local IDENTITY_FIELDS = { user = "string", data = "table?", operator = "boolean?
 ---@field data_of? fun(user: string?): table? the author's, for a turn that resumes after a restart
 ---@field package ring hippo.Keyring
 ---@field package authenticate? function
----@field package is_open boolean whoever has no key is the local user
+---@field is_open boolean it is for the person at this machine: no key is needed, and none but an operator's is set
 ---@field package watchdog_ms integer
 local Access = {}
 Access.__index = Access
@@ -43,13 +47,17 @@ local function add_keys(ring, setting, entries, grant)
       or is_weak and ("a key needs at least %d ASCII characters, and no space"):format(MIN_KEY_LENGTH)
       or ring:find(key) and "this key is given twice"
     if problem then errors.raise("config", "%s, entry %d: %s", setting, i, problem) end
+    ---@cast caller -?
+    caller.source = name and setting .. name or crypto.sha256(key) -- a named key can be changed, and keep its guests
     ring:add(key, caller)
   end
 end
 
 ---@param name string?
 ---@return hippo.Caller
-local function operator_named(name) return { trusted = true, operator = true, name = name or "operator" } end
+local function operator_named(name)
+  return { trusted = true, operator = true, may_be_local = true, name = name or "operator", source = "operator" }
+end
 
 ---@param path string
 ---@return function authenticate, function? data_of
@@ -114,7 +122,9 @@ function Access:identify(request)
   local caller, reason = self.ring:find(keys.bearer(request)), nil
   if caller then return caller end
   -- Some clients insist on sending a key, so an unknown one is as good as none. What a proxy passes on is not local.
-  if self.is_open and not (request.headers["x-forwarded-for"] or request.headers.forwarded) then return {} end
+  if self.is_open and not (request.headers["x-forwarded-for"] or request.headers.forwarded) then
+    return { may_be_local = true, source = "" }
+  end
   if self.authenticate then
     caller, reason = self:run(self.authenticate, request)
   end
@@ -124,8 +134,15 @@ function Access:identify(request)
   end
   local problem = check.fields_problem(caller, IDENTITY_FIELDS) or caller.user == "" and "user: is empty"
   if problem then error("SERVE_AUTHENTICATE: what authenticate returned: " .. problem, 0) end
-  local operator = caller.operator
-  return { user = caller.user, data = caller.data, operator = operator, trusted = operator, name = caller.user }
+  local user, operator = caller.user, caller.operator
+  return {
+    user = user,
+    data = caller.data,
+    operator = operator,
+    trusted = operator,
+    name = user,
+    is_authenticated = true,
+  }
 end
 
 ---The user that a request is about. Raises unless the caller may name that one.
@@ -137,7 +154,7 @@ function M.user_for(caller, named, privilege)
   if named ~= nil and type(named) ~= "string" then errors.raise("invalid", "user: expected string") end
   if named == nil or named == "" or named == caller.user then return caller.user end
   if caller[privilege] then return named end
-  local needed = privilege == "operator" and "an operator key" or "an app key or an operator key"
+  local needed = privilege == "operator" and "an operator key" or "an app key (SERVE_APP_KEYS) or an operator key"
   error(errors.new("forbidden", "naming a user takes " .. needed))
 end
 

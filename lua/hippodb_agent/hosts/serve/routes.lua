@@ -1,5 +1,7 @@
 ---Every route, with who may use it. openapi.yaml describes the same list.
+local access = require("hippodb_agent.hosts.serve.access")
 local conversations = require("hippodb_agent.hosts.serve.api.conversations")
+local identity = require("hippodb_agent.hosts.serve.identity")
 local mcp = require("hippodb_agent.hosts.mcp_server.http")
 local memory = require("hippodb_agent.hosts.serve.api.memory")
 local openai = require("hippodb_agent.hosts.serve.api.openai")
@@ -12,6 +14,12 @@ local site = require("hippodb_agent.hosts.serve.api.site")
 
 local AGENT = "/api/agents/{agent}"
 local CONVERSATION = AGENT .. "/conversations/{conversation}"
+
+---@param visit hippo.Visit
+local function post_mcp(visit)
+  local who = identity.of(visit)
+  mcp.post(visit, { user = who.user, guest_of = who.guest_of, data = access.data_for(visit.caller, who.user) })
+end
 
 ---@type hippo.Route[]
 local routes = {}
@@ -34,7 +42,7 @@ for i, route in ipairs({
   { "GET", "/api/agents", "caller", site.agents },
   { "GET", "/v1/models", "caller", openai.models },
   { "GET", "/v1/models/{agent}", "caller", openai.model },
-  { "POST", "/mcp", "caller", mcp.post },
+  { "POST", "/mcp", "caller", post_mcp },
   { "DELETE", "/mcp", "caller", mcp.delete },
   { "GET", "/metrics", "caller", site.metrics },
   { "GET", "/health", "anyone", site.health },

@@ -1,5 +1,6 @@
 ---An agent behind a server. Every turn, by whatever protocol, is admitted and counted here.
 local cache = require("hippodb_agent.lib.cache")
+local callers = require("hippodb_agent.agent.callers")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local time = require("hippodb_agent.core.time")
@@ -7,6 +8,9 @@ local time = require("hippodb_agent.core.time")
 local M = {}
 
 local REMEMBERED_APPROVALS = 10000
+
+---Anyone can be a new guest, so a limit for each user holds for all guests together.
+local GUESTS = callers.guest("")
 
 ---An agent trusts its host with these, and the work that they cause holds up every other turn.
 local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 1024 }
@@ -78,7 +82,7 @@ end
 ---@param user string?
 ---@return hippo.Slot slot to be closed when the work is over
 function Served:admit(user)
-  user = user or ""
+  user = callers.is_guest(user) and GUESTS or user or ""
   local own, settings = self.by_user[user] or 0, self.settings
   if self.draining then errors.raise("unavailable", "the server is shutting down") end
   if self.running >= settings.serve_max_turns then

@@ -1,7 +1,9 @@
 ---The routes for chatting: messages, their streams, stop and history.
 local access = require("hippodb_agent.hosts.serve.access")
 local body = require("hippodb_agent.http.body")
+local callers = require("hippodb_agent.agent.callers")
 local errors = require("hippodb_agent.lib.errors")
+local identity = require("hippodb_agent.hosts.serve.identity")
 local json = require("hippodb_agent.core.json")
 local sse = require("hippodb_agent.http.sse")
 local tables = require("hippodb_agent.lib.tables")
@@ -27,8 +29,8 @@ local MESSAGE_FIELDS = {
 ---@param visit hippo.Visit
 ---@return hippo.Where
 local function where(visit)
-  local user = access.user_for(visit.caller, visit.request.query.user, "trusted")
-  return { user = user, conversation = visit.params.conversation }
+  local conversation = visit.params.conversation
+  return { user = callers.user_in(identity.of(visit), conversation), conversation = conversation }
 end
 
 ---@param visit hippo.Visit
@@ -37,7 +39,7 @@ function M.send(visit)
   local options = body.object(request, MESSAGE_FIELDS)
   local text, request_id, is_stream = options.text, options.request_id, options.stream
   if is_stream == nil then is_stream = sse.is_accepted(request) end
-  local user = access.user_for(caller, options.user or request.query.user, "trusted")
+  local user = callers.user_in(identity.of(visit, options), conversation)
   options.user, options.conversation, options.text, options.stream = user, conversation, nil, nil
   options.data, options.traceparent = access.data_for(caller, user, options.data), request.headers.traceparent
 
@@ -98,7 +100,9 @@ end
 ---@param visit hippo.Visit
 ---@return table
 function M.list(visit)
-  return { conversations = json.array(assert(visit.agent.handle:request("conversations", where(visit)))) }
+  local who = identity.of(visit)
+  local listed = not who.guest_of and assert(visit.agent.handle:request("conversations", { user = who.user })) or {}
+  return { conversations = json.array(listed) }
 end
 
 return M

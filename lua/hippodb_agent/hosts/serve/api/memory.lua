@@ -26,6 +26,9 @@ local function arguments(visit, names)
   end
   if args.shared and not visit.caller.operator then errors.raise("forbidden", "shared takes an operator key") end
   args.user = access.user_for(visit.caller, args.user, "operator")
+  if not (args.user or visit.caller.may_be_local) then
+    errors.raise("forbidden", "a request that names nobody has no memory, and naming a user here takes an operator key")
+  end
   return args
 end
 
@@ -53,6 +56,12 @@ function M.export(visit) return visit.agent.handle:request("memory_export", argu
 ---@return table?, hippo.Error?
 function M.erase(visit)
   local args = arguments(visit, "all concept attribute value text")
+  if not (args.all or visit.caller.operator) and visit.agent:describe(true).memory_scope == "agent" then
+    errors.raise(
+      "forbidden",
+      "all users share this memory, so erasing from it takes an operator key; all=true does not"
+    )
+  end
   local result, err = visit.agent.handle:erase(args)
   if result then visit.runs:forget(args.user) end
   return result and { erased = result.erased, kept = result.kept }, err

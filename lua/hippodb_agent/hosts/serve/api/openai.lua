@@ -1,9 +1,12 @@
 ---Agents as models, in the form of OpenAI's Chat Completions.
 local access = require("hippodb_agent.hosts.serve.access")
 local body = require("hippodb_agent.http.body")
+local callers = require("hippodb_agent.agent.callers")
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.http.failures")
+local housekeeping = require("hippodb_agent.hosts.serve.api.housekeeping")
+local identity = require("hippodb_agent.hosts.serve.identity")
 local json = require("hippodb_agent.core.json")
 local sse = require("hippodb_agent.http.sse")
 local tables = require("hippodb_agent.lib.tables")
@@ -147,23 +150,37 @@ function Completion:fail(result)
   failures.send(response, err)
 end
 
+---Every chat would share the id that a front end sends while it has none: a placeholder that it did not fill in, or
+---its word for a new or a temporary chat.
+---@param headers table<string, string>
+---@return string?
+local function named_conversation(headers)
+  local id = headers["x-conversation-id"]
+  if id and not id:find("^%g+$") then errors.raise("invalid", "X-Conversation-Id: expected ASCII without spaces") end
+  id = id or (headers["x-openwebui-chat-id"] or ""):match("^%g+$")
+  return id and not (id:find("^{{.*}}$") or id == "new" or id == "local" or id:find("^local:")) and id or nil
+end
+
 ---@param visit hippo.Visit
 ---@param ask table
 ---@param agent hippo.Served
 ---@return hippo.ChatOptions options, hippo.Transcript said
 local function read(visit, ask, agent)
   local headers = visit.request.headers
+  local who = identity.of(visit, ask, true)
+  local said, request_id = transcript.read(ask.messages, agent.name, who), headers["idempotency-key"]
+  local is_housekeeping = housekeeping.is_asked(ask, headers, said)
   refuse_unsupported(ask)
-  local user = access.user_for(visit.caller, ask.user, "trusted")
-  local said, request_id = transcript.read(ask.messages, agent.name, user), headers["idempotency-key"]
-  local conversation = headers["x-conversation-id"] or said:conversation(visit.app.threads, request_id)
-  if not conversation:find("^%g+$") then errors.raise("invalid", "X-Conversation-Id: expected ASCII without spaces") end
-  visit.response.headers["x-conversation-id"] = conversation
+  local conversation = is_housekeeping and "task-" .. crypto.hex(crypto.random(16))
+    or named_conversation(headers)
+    or said:conversation(visit.app.threads, request_id, agent.handle)
+  if not is_housekeeping then visit.response.headers["x-conversation-id"] = conversation end
   local options = {
-    user = user,
+    user = callers.user_in(who, conversation),
     conversation = conversation,
+    transient = is_housekeeping or nil,
     request_id = request_id,
-    data = access.data_for(visit.caller, user),
+    data = access.data_for(visit.caller, who.user),
     history = said.history,
     images = said.images,
     output = output_of(ask.response_format),
@@ -177,7 +194,7 @@ end
 function M.complete(visit)
   local ask, response = body.object(visit.request), visit.response
   if type(ask.model) ~= "string" then errors.raise("invalid", "model: expected the name of an agent") end
-  local agent, is_stream = visit.app:agent_named(ask.model), ask.stream == true
+  local agent, is_stream = visit.app:agent_named(housekeeping.agent_of(ask.model)), ask.stream == true
   local options, said = read(visit, ask, agent)
   local id = "chatcmpl-" .. crypto.hex(crypto.random(12))
   local completion =
@@ -204,6 +221,7 @@ function M.complete(visit)
   else
     completion:send_whole(result, text)
   end
+  if options.transient then return end
   said:remember(visit.app.threads, table.concat(completion.parts), options.conversation --[[@as string]])
 end
 

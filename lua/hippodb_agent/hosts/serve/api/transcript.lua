@@ -13,6 +13,7 @@ local MAX_HISTORY = 200
 ---@field text string the new message
 ---@field images? table[]
 ---@field history? table[] what was said before it
+---@field package is_guest boolean
 ---@field package before string the digest of `history`
 ---@field package through string the digest of all of it
 local Transcript = {}
@@ -59,14 +60,15 @@ local function extend(digest, role, content) return crypto.sha256(digest .. role
 ---Only what the user and the assistant said counts: the agent has its own instructions and tools. Raises.
 ---@param messages any
 ---@param agent string
----@param user string?
+---@param who hippo.Identity
 ---@return hippo.Transcript
-function M.read(messages, agent, user)
+function M.read(messages, agent, who)
   local last = json.kind(messages) == "array" and messages[#messages]
   if type(last) ~= "table" or last.role ~= "user" then
     errors.raise("invalid", "messages: expected a list that ends with a message from the user")
   end
-  local history, digest = {}, extend(agent .. "\0", "", crypto.hex(user or ""))
+  local history, digest =
+    {}, extend(agent .. "\0", who.guest_of and "guest" or "", crypto.hex(who.user or who.guest_of or ""))
   for i = 1, #messages - 1 do
     local role = type(messages[i]) == "table" and messages[i].role
     if type(role) ~= "string" then errors.raise("invalid", "messages[%d]: expected an object with a role", i - 1) end
@@ -76,7 +78,7 @@ function M.read(messages, agent, user)
     end
   end
   history = table.move(history, math.max(#history - MAX_HISTORY, 0) + 1, #history, 1, {})
-  local said = { history = history[1] and history, before = digest }
+  local said = { history = history[1] and history, before = digest, is_guest = who.guest_of ~= nil }
   said.text, said.images = read_content(messages[#messages].content, #messages - 1, true)
   said.through = said.text:find("%S") and extend(digest, "user", said.text) or digest
   return setmetatable(said, Transcript)
@@ -86,23 +88,30 @@ end
 ---@return string
 local function named(bytes) return "chat-" .. crypto.hex(bytes) end
 
----A conversation is handed out once, so an edited or regenerated message starts another.
+---A conversation is handed out once, so an edited or regenerated message starts another. A repeated request must reach
+---the conversation that first had it, also after a restart or at another server, so the agent keeps that choice.
 ---@param threads hippo.Cache
----@param request_id string? a repeat must reach the conversation that answered it
+---@param request_id string?
+---@param agent hippo.Agent
 ---@return string
-function Transcript:conversation(threads, request_id)
-  if not request_id then return threads:take(self.before) or named(crypto.random(8)) end
+function Transcript:conversation(threads, request_id, agent)
+  local found = threads:get(self.before)
+  if found then threads:set(self.before, false) end
+  if not request_id then return found or named(crypto.random(16)) end
   local key = extend(self.through, "request", request_id)
-  local conversation = threads:get(key) or threads:take(self.before) or named(key:sub(1, 8))
-  threads:set(key, conversation)
-  return conversation
+  local own = named(key:sub(1, 8))
+  if not self.history then return own end
+  return assert(agent:request("place_request", { key = crypto.hex(key), conversation = found or own }))
 end
 
+---Two guests can have the same transcript. Then it finds neither conversation, rather than the other guest's.
 ---@param threads hippo.Cache
 ---@param reply string
 ---@param conversation string
 function Transcript:remember(threads, reply, conversation)
-  threads:set(extend(self.through, "assistant", reply), conversation)
+  local key = extend(self.through, "assistant", reply)
+  local known = threads:get(key)
+  threads:set(key, (not self.is_guest or known == nil or known == conversation) and conversation)
 end
 
 return M

@@ -22,6 +22,7 @@ export function address(segments, query = {}) {
 
 async function send(method, url, { body, headers = {}, signal } = {}) {
   if (session.key) headers.Authorization = `Bearer ${session.key}`;
+  headers["X-Local-User"] = "true"; // unless the key or the address names another
   if (body) headers["Content-Type"] = "application/json";
   const response = await fetch(url, { method, headers, signal, body: body && JSON.stringify(body) });
   if (response.ok) return response;
