@@ -11,6 +11,18 @@
 ---@field proxy? string
 ---@field ca_file? string
 
+---Asks for thinking tags to be taken out of the text, and for possible calls to be held back.
+---@class hippo.ModelMarkup
+---@field openers? string the texts that may start a call, a line each
+---@field expects? boolean the text may begin inside a thinking tag
+
+---What only the decoder's reply has. With markup on, its text parts are empty.
+---@class hippo.Reply
+---@field billed? hippo.Usage what is charged for, if that is not `usage`
+---@field held? string the text from the first opener on, which is not in `text` and was not shown
+---@field unopened? boolean a closing thinking tag came with no opening one
+---@field retracted? boolean some thinking had been shown as text by then, and nothing was shown afterwards
+
 ---One request to a model. Closing it drops the connection if the reply has not ended.
 ---@class hippo.ModelExchange
 local Exchange = {}
@@ -19,8 +31,14 @@ local Exchange = {}
 ---@return hippo.Reply? reply, any parts_or_failure, integer reasoning_tokens
 function Exchange:wait() end
 
+---At most 256 KiB of each.
 ---@return string text, string thinking
 function Exchange:so_far() end
+
+---Sends the last deltas of a reply that is `held` or `retracted`.
+---@param text string
+---@param thinking? string given when the text shown before has been taken back
+function Exchange:show(text, thinking) end
 
 function Exchange:close() end
 
@@ -29,15 +47,17 @@ local llm = {}
 ---@param target hippo.ModelExchangeTarget
 ---@param pieces string[] of the body
 ---@param stream? { sink: userdata?, round: integer, filter: userdata? } where the deltas go
+---@param markup? hippo.ModelMarkup
 ---@return hippo.ModelExchange?, hippo.Error?
-function llm.start(target, pieces, stream) end
+function llm.start(target, pieces, stream, markup) end
 
 ---Decodes a body that is already here, given as the pieces in which it arrived. Returns as `Exchange:wait` does.
 ---@param dialect string
 ---@param streamed boolean
 ---@param pieces string[]
+---@param markup? hippo.ModelMarkup
 ---@return hippo.Reply? reply, any parts_or_failure, integer reasoning_tokens
-function llm.decode(dialect, streamed, pieces) end
+function llm.decode(dialect, streamed, pieces, markup) end
 
 ---@param headers table<string, string>
 ---@return string?, hippo.Error?

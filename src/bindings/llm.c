@@ -5,6 +5,10 @@
 
 #include "net/curl_library.h"
 
+/* The most that is kept of a reply that did not end. It is copied, masked and stored, so a runaway must not be whole.
+ */
+enum { MAX_PARTIAL_BYTES = 256 << 10 };
+
 typedef struct {
     hippo_llm_exchange exchange;
     hippo_signal finished;
@@ -31,9 +35,15 @@ static void on_delta(hippo_llm_kind kind, hippo_str text, void *data) {
     }
 }
 
+static void on_sorted(bool thinking, hippo_str text, void *data) {
+    on_delta(thinking ? HIPPO_LLM_THINKING : HIPPO_LLM_TEXT, text, data);
+}
+
 static void on_done(hippo_llm_exchange *exchange) {
     box *b = HIPPO_CONTAINER(exchange, box, exchange);
-    if (b->filter) show_filtered(b, HIPPO_STR(""), true);
+    const hippo_markup *markup = &exchange->decoder.markup;
+    bool more = !exchange->broken && !exchange->decoder.failure && (markup->pending.len > 0 || markup->retracted);
+    if (b->filter && !more) show_filtered(b, HIPPO_STR(""), true);
     hippo_signal_notify(&b->finished);
 }
 
@@ -65,7 +75,15 @@ static void connect_stream(lua_State *L, box *b, int index) {
     lua_pop(L, 2);
     if (!b->sink) return;
     b->exchange.decoder.on_delta = on_delta;
-    b->exchange.decoder.data = b;
+    b->exchange.decoder.markup.show = on_sorted;
+    b->exchange.decoder.data = b->exchange.decoder.markup.data = b;
+}
+
+static void start_markup(lua_State *L, hippo_markup *markup, int index) {
+    hippo_str openers = hippo_lua_field_str(L, index, "openers");
+    hippo_buf_add(&markup->openers, openers.data, openers.len);
+    markup->expects = hippo_lua_field_bool(L, index, "expects", false);
+    markup->state = HIPPO_MARKUP_START;
 }
 
 /* The pieces stay borrowed from the list at `index`. */
@@ -85,7 +103,7 @@ static void gather(lua_State *L, int index, hippo_buf *pieces) {
 
 static int l_start(lua_State *L) {
     luaL_checktype(L, 1, LUA_TTABLE);
-    lua_settop(L, 3);
+    lua_settop(L, 4);
     hippo_buf *pieces = hippo_lua_scratch(L);
     gather(L, 2, pieces);
     hippo_http_request request = {
@@ -102,6 +120,7 @@ static int l_start(lua_State *L) {
     luaL_argcheck(L, request.url, 1, "url: expected string");
     box *b = push_box(L, hippo_lua_field_str(L, 1, "dialect").data, hippo_lua_field_bool(L, 1, "streamed", false));
     if (lua_istable(L, 3)) connect_stream(L, b, 3);
+    if (lua_istable(L, 4)) start_markup(L, &b->exchange.decoder.markup, 4);
     hippo_error error;
     if (hippo_llm_exchange_start(&b->exchange, hippo_loop_of(L), &request, &error) == HIPPO_OK) return 1;
     return hippo_lua_fail(L, &error);
@@ -123,14 +142,22 @@ static void set_count(lua_State *L, const char *field, int64_t count) {
     lua_setfield(L, -2, field);
 }
 
-static void push_joined(lua_State *L, const hippo_llm_decoder *decoder, hippo_llm_kind kind) {
+static void set_flag(lua_State *L, const char *field, bool value) {
+    if (!value) return;
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, field);
+}
+
+/* Pushes the reply's text or its thinking, cut to `room` bytes. */
+static void push_joined(lua_State *L, const hippo_llm_decoder *decoder, hippo_llm_kind kind, size_t room) {
     luaL_Buffer joined;
-    size_t size = 0;
-    const hippo_llm_part *parts = decoder->parts;
-    for (size_t i = 0; i < decoder->part_count; i++) size += parts[i].kind == kind ? parts[i].text.len : 0;
-    luaL_buffinitsize(L, &joined, size);
-    for (size_t i = 0; i < decoder->part_count; i++) {
-        if (parts[i].kind == kind) luaL_addlstring(&joined, parts[i].text.data, parts[i].text.len);
+    luaL_buffinit(L, &joined);
+    const hippo_buf *sorted = kind == HIPPO_LLM_TEXT ? &decoder->markup.answer : &decoder->markup.thinking;
+    for (size_t i = 0; i <= decoder->part_count; i++) {
+        if (i < decoder->part_count && decoder->parts[i].kind != kind) continue;
+        hippo_str text = hippo_buf_str(i < decoder->part_count ? &decoder->parts[i].text : sorted);
+        luaL_addlstring(&joined, text.data, hippo_utf8_prefix(text, room));
+        room -= text.len < room ? text.len : room;
     }
     luaL_pushresult(&joined);
 }
@@ -145,10 +172,7 @@ static lua_Integer push_calls(lua_State *L, const hippo_llm_decoder *decoder) {
         lua_createtable(L, 0, 3);
         set_text(L, "id", hippo_buf_str(&call->id));
         set_text(L, "name", hippo_buf_str(&call->name));
-        if (!hippo_llm_call_arguments(decoder, call, &arguments)) {
-            lua_pushboolean(L, true);
-            lua_setfield(L, -2, "cut");
-        }
+        set_flag(L, "cut", !hippo_llm_call_arguments(decoder, call, &arguments));
         set_text(L, "arguments", arguments);
         lua_rawseti(L, -2, ++count);
     }
@@ -178,22 +202,30 @@ static void push_parts(lua_State *L, const hippo_llm_decoder *decoder) {
     }
 }
 
+static void set_usage(lua_State *L, const char *field, const hippo_llm_usage *usage) {
+    lua_createtable(L, 0, 4);
+    set_count(L, "input", usage->input);
+    set_count(L, "output", usage->output);
+    set_count(L, "cached", usage->cached);
+    set_count(L, "cache_write", usage->cache_write);
+    lua_setfield(L, -2, field);
+}
+
 static int push_reply(lua_State *L, const hippo_llm_decoder *decoder) {
     static const char *const FINISHES[] = {"stop", "length", "refusal"};
     lua_createtable(L, 0, 8);
-    push_joined(L, decoder, HIPPO_LLM_TEXT);
+    push_joined(L, decoder, HIPPO_LLM_TEXT, SIZE_MAX);
     lua_setfield(L, -2, "text");
-    push_joined(L, decoder, HIPPO_LLM_THINKING);
+    push_joined(L, decoder, HIPPO_LLM_THINKING, SIZE_MAX);
     lua_setfield(L, -2, "thinking");
     bool calls = push_calls(L, decoder) > 0 && decoder->finish == HIPPO_LLM_STOP;
     lua_setfield(L, -2, "calls");
     set_text(L, "finish", hippo_str_of(calls ? "tool_calls" : FINISHES[decoder->finish]));
-    lua_createtable(L, 0, 4);
-    set_count(L, "input", decoder->usage.input);
-    set_count(L, "output", decoder->usage.output);
-    set_count(L, "cached", decoder->usage.cached);
-    set_count(L, "cache_write", decoder->usage.cache_write);
-    lua_setfield(L, -2, "usage");
+    set_usage(L, "usage", &decoder->usage);
+    if (decoder->billed.input + decoder->billed.output > 0) set_usage(L, "billed", &decoder->billed);
+    set_if_any(L, "held", &decoder->markup.pending);
+    set_flag(L, "unopened", decoder->markup.unopened);
+    set_flag(L, "retracted", decoder->markup.retracted);
     if (decoder->cost >= 0) {
         lua_pushnumber(L, decoder->cost);
         lua_setfield(L, -2, "cost");
@@ -246,21 +278,36 @@ static int l_wait(lua_State *L) {
 
 static int l_so_far(lua_State *L) {
     const box *b = hippo_lua_check(L, 1, &EXCHANGE);
-    push_joined(L, &b->exchange.decoder, HIPPO_LLM_TEXT);
-    push_joined(L, &b->exchange.decoder, HIPPO_LLM_THINKING);
+    push_joined(L, &b->exchange.decoder, HIPPO_LLM_TEXT, MAX_PARTIAL_BYTES);
+    push_joined(L, &b->exchange.decoder, HIPPO_LLM_THINKING, MAX_PARTIAL_BYTES);
     return 2;
 }
 
-static const luaL_Reg METHODS[] = {{"wait", l_wait}, {"so_far", l_so_far}, {NULL, NULL}};
+static int l_show(lua_State *L) {
+    box *b = hippo_lua_check(L, 1, &EXCHANGE);
+    hippo_str text, thinking;
+    text.data = luaL_checklstring(L, 2, &text.len);
+    thinking.data = luaL_optlstring(L, 3, "", &thinking.len);
+    if (!b->sink || !b->exchange.decoder.dialect) return 0;
+    /* What the filter still holds was taken back with the rest. */
+    if (b->filter && lua_isstring(L, 3)) b->filter->apply(b->filter, HIPPO_STR(""), true, &b->filtered);
+    on_delta(HIPPO_LLM_THINKING, thinking, b);
+    b->filter ? show_filtered(b, text, true) : on_delta(HIPPO_LLM_TEXT, text, b);
+    return 0;
+}
+
+static const luaL_Reg METHODS[] = {{"wait", l_wait}, {"so_far", l_so_far}, {"show", l_show}, {NULL, NULL}};
 static const hippo_lua_class EXCHANGE = {"hippo.ModelExchange", METHODS, close_box};
 
 static int l_decode(lua_State *L) {
     const char *dialect = luaL_checkstring(L, 1);
     bool streamed = lua_toboolean(L, 2);
+    lua_settop(L, 4);
     hippo_buf *pieces = hippo_lua_scratch(L);
     gather(L, 3, pieces);
     box *b = push_box(L, dialect, streamed);
     lua_toclose(L, -1);
+    if (lua_istable(L, 4)) start_markup(L, &b->exchange.decoder.markup, 4);
     for (size_t i = 0; i < pieces->len / sizeof(hippo_str); i++) {
         hippo_llm_decoder_feed(&b->exchange.decoder, ((const hippo_str *)(void *)pieces->data)[i]);
     }

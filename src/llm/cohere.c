@@ -27,6 +27,9 @@ static void take_end(hippo_llm_decoder *decoder, hippo_str end, hippo_str reason
     hippo_llm_count(hippo_llm_member(tokens, "input_tokens"), &decoder->usage.input);
     hippo_llm_count(hippo_llm_member(tokens, "output_tokens"), &decoder->usage.output);
     hippo_llm_count(hippo_llm_member(usage, "cached_tokens"), &decoder->usage.cached);
+    HIPPO_LLM_FIELDS(billed, hippo_llm_member(usage, "billed_units"), input_tokens, output_tokens);
+    hippo_llm_count(billed.input_tokens, &decoder->billed.input);
+    hippo_llm_count(billed.output_tokens, &decoder->billed.output);
     if (HIPPO_LLM_IS(reason, "MAX_TOKENS")) decoder->finish = HIPPO_LLM_LENGTH;
     if (HIPPO_LLM_IS(reason, "ERROR") || HIPPO_LLM_IS(reason, "TIMEOUT")) {
         hippo_llm_fail(decoder, HIPPO_LLM_REPORTED, end);

@@ -127,6 +127,12 @@ void hippo_llm_decoder_finish(hippo_llm_decoder *decoder) {
         hippo_llm_fail(decoder, HIPPO_LLM_CUT_OFF, HIPPO_STR("the connection closed before the reply was complete"));
     }
     decoder->ended = true;
+    if (decoder->markup.state == HIPPO_MARKUP_UNSURE && decoder->finish == HIPPO_LLM_LENGTH) {
+        decoder->markup.state = HIPPO_MARKUP_THINKING; /* the limit came before the closing tag could */
+    }
+    if (decoder->markup.state && !decoder->failure && !hippo_markup_feed(&decoder->markup, HIPPO_STR(""), true)) {
+        hippo_llm_too_large(decoder);
+    }
     if (decoder->refused && decoder->finish == HIPPO_LLM_STOP) decoder->finish = HIPPO_LLM_REFUSAL;
 }
 
@@ -139,6 +145,7 @@ void hippo_llm_decoder_free(hippo_llm_decoder *decoder) {
         hippo_buf_free(&part->tag);
     }
     free(decoder->parts);
+    hippo_markup_free(&decoder->markup);
     hippo_sse_free(&decoder->sse);
     hippo_buf_free(&decoder->pending);
     hippo_buf_free(&decoder->problem);

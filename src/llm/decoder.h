@@ -2,6 +2,7 @@
 #ifndef HIPPO_LLM_DECODER_H
 #define HIPPO_LLM_DECODER_H
 
+#include "llm/markup.h"
 #include "net/sse.h"
 
 typedef struct hippo_llm_dialect hippo_llm_dialect;
@@ -38,13 +39,16 @@ typedef struct hippo_llm_decoder {
     /* Optional. Gets each fragment of text or thinking, as whole UTF-8, borrowed. It must not free the decoder. */
     void (*on_delta)(hippo_llm_kind kind, hippo_str text, void *data);
     void *data;
+    /* Optional. When it is on, text goes there, and the text parts stay empty. */
+    hippo_markup markup;
 
     hippo_llm_part *parts;
     size_t part_count;
     hippo_llm_finish finish;
-    hippo_llm_usage usage; /* `input` includes the two cache counts */
-    double cost;           /* negative unless the provider states it */
-    bool ended;            /* the stream's last event has come, or it has failed */
+    hippo_llm_usage usage;  /* `input` includes the two cache counts */
+    hippo_llm_usage billed; /* zero unless the provider charges for fewer tokens than it counts */
+    double cost;            /* negative unless the provider states it */
+    bool ended;             /* the stream's last event has come, or it has failed */
     hippo_llm_failure failure;
     hippo_buf problem;
 

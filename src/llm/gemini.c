@@ -29,7 +29,8 @@ static void take_part(hippo_llm_decoder *decoder, hippo_str json) {
 static bool is_block(hippo_str reason) {
     return HIPPO_LLM_IS(reason, "SAFETY") || HIPPO_LLM_IS(reason, "RECITATION") || HIPPO_LLM_IS(reason, "BLOCKLIST") ||
            HIPPO_LLM_IS(reason, "PROHIBITED_CONTENT") || HIPPO_LLM_IS(reason, "SPII") ||
-           HIPPO_LLM_IS(reason, "IMAGE_SAFETY") || HIPPO_LLM_IS(reason, "LANGUAGE");
+           HIPPO_LLM_IS(reason, "IMAGE_SAFETY") || HIPPO_LLM_IS(reason, "LANGUAGE") ||
+           HIPPO_LLM_IS(reason, "MODEL_ARMOR");
 }
 
 static void take_candidate(hippo_llm_decoder *decoder, hippo_str candidate) {
@@ -37,7 +38,7 @@ static void take_candidate(hippo_llm_decoder *decoder, hippo_str candidate) {
     hippo_llm_each(decoder, hippo_llm_member(v.content, "parts"), take_part);
     if (!hippo_llm_has_text(v.finishReason)) return;
     decoder->complete = true;
-    if (HIPPO_LLM_IS(v.finishReason, "MAX_TOKENS")) {
+    if (HIPPO_LLM_IS(v.finishReason, "MAX_TOKENS") || HIPPO_LLM_IS(v.finishReason, "CONTINUATION")) {
         decoder->finish = HIPPO_LLM_LENGTH;
     } else if (is_block(v.finishReason)) {
         decoder->finish = HIPPO_LLM_REFUSAL;

@@ -98,8 +98,14 @@ void hippo_llm_append(hippo_llm_decoder *decoder, hippo_llm_part *part, hippo_st
         hippo_json_unescape(&part->text, string);
     }
     account(decoder, &part->text, value.len);
-    if (decoder->on_delta && !decoder->failure && part->kind != HIPPO_LLM_CALL && part->text.len > from) {
-        decoder->on_delta(part->kind, (hippo_str){part->text.data + from, part->text.len - from}, decoder->data);
+    if (decoder->failure || part->kind == HIPPO_LLM_CALL || part->text.len == from) return;
+    hippo_str delta = {part->text.data + from, part->text.len - from};
+    decoder->markup.parsed |= part->kind == HIPPO_LLM_THINKING;
+    if (decoder->markup.state && part->kind == HIPPO_LLM_TEXT) {
+        part->text.len = from;
+        if (!hippo_markup_feed(&decoder->markup, delta, false)) hippo_llm_too_large(decoder);
+    } else if (decoder->on_delta) {
+        decoder->on_delta(part->kind, delta, decoder->data);
     }
 }
 
@@ -133,6 +139,8 @@ static void take_call(hippo_llm_decoder *decoder, hippo_str fragment, int64_t in
     bool named = hippo_llm_has_text(function.name), argued = arguments.len > 0 && !HIPPO_LLM_IS(arguments, "");
 
     hippo_llm_part *call = whole ? NULL : continued_call(decoder, index, v.id, named && argued);
+    /* LM Studio gives each fragment a new id, so one with no name continues the last call whatever its id. */
+    if (!call && !whole && !named) call = continued_call(decoder, index, HIPPO_STR(""), false);
     if (call && named && call->name.len > 0 && !hippo_llm_same(function.name, &call->name)) call = NULL;
     if (!call && (named || argued || hippo_llm_has_text(v.id))) {
         call = hippo_llm_add_part(decoder, HIPPO_LLM_CALL, index);

@@ -18,8 +18,8 @@ end
 
 describe("choosing a model", function()
   it("takes the provider whose key is present", function()
-    assert.equal("deepseek/deepseek-v4-flash", described({ deepseek_api_key = "k" }))
-    assert.equal("gemini/gemini-2.5-flash", described({ google_api_key = "k", groq_api_key = "k" }))
+    assert.equal("deepseek/deepseek-flash", described({ deepseek_api_key = "k" }))
+    assert.equal("gemini/gemini-3.8-flash", described({ google_api_key = "k", groq_api_key = "k" }))
   end)
 
   it("never lends one provider's key to another", function()

@@ -16,7 +16,7 @@ describe("a provider's error", function()
     { failing(529, "Busy", nil, { ["x-should-retry"] = "false" }), "overloaded", false, 1 },
     { failing(504, "Too slow"), "timeout", true, 1 },
     { failing(400, "Too much", "context_length_exceeded"), "context_window", false, 1 },
-    { failing(404, "No such model"), "bad_request", false, 1 },
+    { failing(404, "No such thing"), "bad_request", false, 1 },
     { failing(307, "Elsewhere", nil, { location = "/other" }), "bad_request", false, 1 },
   }) do
     local step, code, retryable, requests = table.unpack(case)

@@ -237,13 +237,13 @@ end)
 describe("Ollama", function()
   local long = ("word "):rep(9600) -- about 12,000 tokens
 
-  it("is told the window that the prompt needs, and a count far below it raises a warning", function()
+  it("is told the same window in every request, and a count far below it raises a warning", function()
     local rig <close> = models.rig(
       { "A", { text = "B", usage = { input = 2000 } }, { text = "C", usage = { input = 12050 } } },
       { model = "ollama/llama3" }
     )
     rig:chat("Hi")
-    assert.equal(8192, rig.requests[1].body.options.num_ctx)
+    assert.equal(32768, rig.requests[1].body.options.num_ctx)
     rig:chat(long)
     assert.equal(32768, rig.requests[2].body.options.num_ctx)
     assert.matches("counted 2000 prompt tokens", rig:seen("warning", "message")[1])

@@ -8,6 +8,7 @@
 ---@field max? number
 ---@field choices? string[]
 ---@field secret? boolean its value is never shown
+---@field callable? boolean in Lua it may also be a function
 ---@field per_turn? boolean a call to `chat` may set it; read it from `turn.settings`
 ---@field help string
 

@@ -67,6 +67,7 @@ end
 ---@param written any
 ---@return any value, string? problem which names the setting, and the value unless that may be secret
 function M.convert(setting, written)
+  if setting.callable and type(written) == "function" then return written end
   local value, expected = CONVERT[setting.type](written)
   if value ~= nil then
     value, expected = constrain(setting, value) ---@diagnostic disable-line: cast-local-type

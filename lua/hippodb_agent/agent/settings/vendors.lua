@@ -2,11 +2,11 @@
 
 ---@class hippo.Vendor
 ---@field name string
----@field base_url string Up to and including the version segment.
+---@field base_url? string Up to and including the version segment. A cloud's table works its own out.
 ---@field dialect? string A module in providers/dialects; "chat" by default.
 ---@field keys? string[] The settings that may hold its key, in order of preference. By default, NAME_api_key.
 ---@field keyless? boolean
----@field api_key? string For a provider from LLM_PROVIDERS.
+---@field api_key? string|hippo.KeyFunction For a provider from LLM_PROVIDERS.
 ---@field problem? string Why it cannot be used.
 ---@field headers? table<string, string>
 
@@ -33,6 +33,10 @@ local vendors = {
   { name = "groq", base_url = "https://api.groq.com/openai/v1" },
   { name = "openrouter", base_url = "https://openrouter.ai/api/v1" },
   { name = "ollama", base_url = "http://localhost:11434", dialect = "ollama", keyless = true },
+  { name = "azure", keys = { "azure_openai_api_key", "azure_api_key" } },
+  { name = "foundry", keys = { "foundry_api_key", "anthropic_foundry_api_key" } },
+  { name = "bedrock", keys = { "aws_bearer_token_bedrock" } },
+  { name = "vertex", dialect = "gemini", keys = { "vertex_access_token" } },
 }
 
 for _, vendor in ipairs(vendors) do

@@ -97,6 +97,7 @@ local function find_tool(call, turn)
     return call:fail("unknown_tool", ("There is no tool named %q%s"):format(name, check.suggest(name, offered)))
   end
   call.tool, call.args = tool, json.decode(call.arguments)
+  if call.source == "model" then schema.decode_nested(tool.parameters, call.args) end
   schema.drop_nulls(tool.parameters, call.args)
 end
 

@@ -1,5 +1,6 @@
 -- Turns "provider/model" and the settings into everything that a request needs.
 local errors = require("hippodb_agent.lib.errors")
+local facts = require("hippodb_agent.features.providers.facts")
 local json = require("hippodb_agent.core.json")
 local text = require("hippodb_agent.core.text")
 local vendors = require("hippodb_agent.agent.settings.vendors")
@@ -26,25 +27,38 @@ local M = {}
 ---@field limit_field? string The name of the output limit in Chat Completions.
 ---@field stream_usage? boolean False if `stream_options` is refused.
 ---@field replay? string The Chat Completions field that carries thinking back.
----@field replay_required? boolean That field must be on every message with calls.
+---@field replay_required? boolean That field must be on every message of the assistant's.
 ---@field reasoning_uncounted? boolean `completion_tokens` leaves reasoning out.
 ---@field cache_marks? boolean Takes Anthropic's cache marks through Chat Completions.
 ---@field signed_calls? boolean Refuses a call that has no signature.
 ---@field max_id? integer The longest call id.
 ---@field short_ids? boolean Call ids are exactly nine letters or digits.
 ---@field plain_names? boolean Tool names may not hold a dash.
+---@field call_ids? boolean False if Gemini's calls may not carry an id.
+---@field first_party? boolean Only its maker and the clouds serve it, so its text is never searched for tags and calls.
+---@field retires? string|false The day on which its provider stops serving it, as YYYY-MM-DD.
 
 ---@class hippo.ModelTable
 ---@field default? string The model used when MODEL is unset and this provider's key is present.
 ---@field families hippo.ModelRow[]
----@field prices? table<string, hippo.Price>
+---@field advice? string What to set in place of a model that it does not have.
+---@field maker? fun(name: string): string, string For a cloud: whose rules a model follows, and its name there.
+---@field address? fun(model: hippo.ModelInfo, settings: hippo.Settings): string?, string? Or the setting that it needs.
+---@field adapt? fun(model: hippo.ModelInfo, dialect: hippo.Dialect): table What differs from the dialect.
 
 ---@class hippo.ModelInfo: hippo.ModelRow
 ---@field id string "provider/name"
 ---@field provider string
 ---@field name string
 ---@field base_url string
+---@field query? string What followed "?" in the address that was given.
+---@field source string The setting that named it.
 ---@field key? string
+---@field get_key? hippo.KeyFunction Where `key` comes from, if it expires.
+---@field default? string Its provider's default model.
+---@field advice? string
+---@field adapt? fun(model: hippo.ModelInfo, dialect: hippo.Dialect): table
+---@field openai_path? boolean Bedrock serves it under /openai.
 ---@field dialect string
 ---@field context integer
 ---@field headers table<string, string>
@@ -94,12 +108,25 @@ end
 ---@return hippo.ModelTable
 local function table_of(provider) return (require("hippodb_agent.features.providers.models." .. provider)) end
 
-local function apply_table(model, known)
-  local family = model.name:gsub("%-%d%d%d%d%-?%d%d%-?%d%d$", "")
+local function apply_families(model, known, name)
+  local family = facts.family(name)
   for _, row in ipairs(known.families) do
     if matches(family, row.match) then apply(model, row) end
   end
-  model.price = known.prices and known.prices[family]
+end
+
+---A cloud's model follows its maker's rules and then the cloud's own. The source's facts come last.
+---@param known hippo.ModelTable
+local function apply_table(model, known)
+  local ids = { model.id }
+  if known.maker then
+    local maker, name = known.maker(model.name)
+    apply_families(model, table_of(maker), name)
+    ids[2] = maker .. "/" .. name
+  end
+  apply_families(model, known, model.name)
+  facts.apply(model, ids)
+  model.default, model.advice, model.adapt = known.default, known.advice, known.adapt
 end
 
 ---A key of LLM_MODELS is a model's id, or a prefix and a star. Longer keys win.
@@ -144,7 +171,7 @@ end
 ---@return hippo.ModelInfo? model, hippo.Error? err
 function M.resolve(id, settings, source, address)
   local provider, name = id:match("^([^/%s]+)/(%S+)$")
-  if not provider then return unusable("%s: expected provider/model, such as openai/gpt-4o, got %q", source, id) end
+  if not provider then return unusable("%s: expected provider/model, such as openai/gpt-6-luna, got %q", source, id) end
   local vendor = find_vendor(provider, settings)
   if not vendor then
     return unusable("%s: unknown provider %q (known: %s)", source, provider, vendor_names(settings))
@@ -160,9 +187,10 @@ function M.resolve(id, settings, source, address)
   if own and present(settings.llm_api_key) then
     key, key_source = settings.llm_api_key, "LLM_API_KEY"
   end
-  key = key and text.trim(key)
+  local get_key = type(key) == "function" and key or nil
+  key = type(key) == "string" and text.trim(key) or nil
   if key and key:find("%c") then return unusable("%s holds a line break or control character", key_source) end
-  if not key and not url and vendor.keys and not vendor.keyless then
+  if not key and not get_key and not url and vendor.keys and not vendor.keyless then
     return unusable("%s is %s, but %s is not set", source, id, vendor.keys[1]:upper())
   end
 
@@ -170,19 +198,37 @@ function M.resolve(id, settings, source, address)
     id = id,
     provider = provider,
     name = name,
+    source = source,
     key = key,
+    get_key = get_key,
     dialect = vendor.dialect or "chat",
-    base_url = (url or vendor.base_url):gsub("/+$", ""),
     context = 128000,
     output = "alone",
   }
   if vendor.keys then apply_table(model, table_of(provider)) end
   if own then model.dialect = present(settings.llm_dialect) or model.dialect end
+  -- Local servers are often given a famous model's name.
+  if url and model.dialect == "chat" then model.first_party = false end
   if id == settings.model then model.context = settings.llm_context_tokens or model.context end
   apply_overrides(model, settings.llm_models or {})
 
+  local missing
+  url = url or vendor.base_url
+  if not url then
+    url, missing = table_of(provider).address(model, settings)
+    if not url then return unusable("%s is %s, but %s is not set, or is not just a name", source, id, missing) end
+  end
+  model.base_url, model.query = url:match("^[^?#]*"):gsub("/+$", ""), url:match("^[^#]-%?([^#]+)")
   model.headers = apply(apply({}, vendor.headers or {}), model.headers or {})
   return model
+end
+
+---Adds the query of the model's base URL, such as Azure's `api-version`, to one of its routes.
+---@param model hippo.ModelInfo
+---@param url string
+---@return string
+function M.with_query(model, url)
+  return model.query and url .. (url:find("?", 1, true) and "&" or "?") .. model.query or url
 end
 
 ---What a reply cost, in dollars; nil if the model's price is unknown.

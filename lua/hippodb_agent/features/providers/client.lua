@@ -1,6 +1,8 @@
 -- All the models of one agent: picks the one that an ask names, and falls back to others when it fails.
 local catalog = require("hippodb_agent.features.providers.catalog")
 local endpoint = require("hippodb_agent.features.providers.endpoint")
+local facts = require("hippodb_agent.features.providers.facts")
+local json = require("hippodb_agent.core.json")
 
 local M = {}
 
@@ -71,6 +73,17 @@ function Client:describe()
     if self.endpoints[id].model.efforts then description.supports_reasoning_effort = true end
   end
   return description
+end
+
+---Adds a warning for each model in the settings that has been retired, or soon will be.
+---@param warnings string[]
+function Client:check(warnings)
+  self:describe()
+  for _, id in ipairs(json.keys(self.endpoints)) do
+    local model = self.endpoints[id].model
+    local retirement = facts.retirement(model)
+    warnings[#warnings + 1] = retirement and ("%s: %s"):format(retirement, facts.advice(model))
+  end
 end
 
 ---@private

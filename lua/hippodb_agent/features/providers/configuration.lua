@@ -8,7 +8,7 @@ local M = {}
 local DIALECTS = { anthropic = true, chat = true, cohere = true, gemini = true, ollama = true, responses = true }
 local OUTPUTS = { native = true, alone = true, json = true, [false] = true }
 local EFFORTS = { off = "any?", low = "any?", medium = "any?", high = "any?", default = "any?" }
-local PROVIDER = { base_url = "string", api_key = "string?", dialect = "string?", headers = "table?" }
+local PROVIDER = { base_url = "string", api_key = "string|function?", dialect = "string?", headers = "table?" }
 local ROW = {
   dialect = "string?",
   context = "integer?",
@@ -30,6 +30,9 @@ local ROW = {
   short_ids = "boolean?",
   plain_names = "boolean?",
   states_cost = "boolean?",
+  first_party = "boolean?",
+  call_ids = "boolean?",
+  retires = "string|boolean?",
 }
 
 local function need(condition, where, expected)
@@ -83,11 +86,12 @@ end
 local function expanded(provider, expand)
   local vendor = { dialect = provider.dialect, headers = {} }
   local function fill(template)
+    if type(template) ~= "string" then return template end
     local value, err = expand(template)
     vendor.problem = vendor.problem or err and err.message
     return value
   end
-  vendor.base_url, vendor.api_key = fill(provider.base_url), provider.api_key and fill(provider.api_key)
+  vendor.base_url, vendor.api_key = fill(provider.base_url), fill(provider.api_key)
   for name, value in pairs(provider.headers or {}) do
     vendor.headers[name] = fill(value)
   end
@@ -112,7 +116,7 @@ end
 ---@param purposes any
 ---@return string[] ids In the order written; a table written in Lua has none, so its keys are sorted.
 function M.routes(purposes)
-  local expected = 'an object such as {"openai/gpt-4o-mini": "small talk"}, since LLM_ROUTER_MODEL is set'
+  local expected = 'an object such as {"openai/gpt-6-luna": "small talk"}, since LLM_ROUTER_MODEL is set'
   need(json.kind(purposes) == "object" and next(purposes), "LLM_ROUTING_MODELS", expected)
   for id, purpose in pairs(purposes) do
     need(type(id) == "string" and id:find("^[^/]+/.") and type(purpose) == "string", "LLM_ROUTING_MODELS", expected)

@@ -1,5 +1,6 @@
 -- Text to vectors, with the model that EMBEDDING_MODEL names.
 local catalog = require("hippodb_agent.features.providers.catalog")
+local credentials = require("hippodb_agent.features.providers.credentials")
 local endpoint = require("hippodb_agent.features.providers.endpoint")
 local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.features.providers.failures")
@@ -11,7 +12,7 @@ local M = {}
 ---@alias hippo.Embedder fun(texts: string[], kind?: "document"|"query"): number[][]?, hippo.Error?
 
 local BATCH = 96 -- Cohere's limit, the lowest of all
-local WITHOUT = { anthropic = true, deepseek = true, groq = true, xai = true }
+local WITHOUT = { anthropic = true, deepseek = true, groq = true, bedrock = true, vertex = true, xai = true }
 
 ---Vectors out of a list of objects, each placed by its `index` if it has one.
 local function column(rows, field)
@@ -80,7 +81,7 @@ local function attempt(model, settings, texts, kind)
   local form = BY_DIALECT[model.dialect] or OPENAI
   local url, request = form.request(model, texts, kind)
   local response, err = http({
-    url = url,
+    url = catalog.with_query(model, url),
     json = request,
     headers = endpoint.headers(model),
     timeout_ms = endpoint.ms(settings.embedding_timeout_s),
@@ -98,9 +99,12 @@ end
 
 local function embed_batch(model, settings, texts, kind)
   for retries = 0, math.maxinteger do
-    local vectors, failure = attempt(model, settings, texts, kind)
+    local problem = model.get_key and credentials.renew(model, settings)
+    if problem then return nil, problem end
+    local token, vectors, failure = model.key, attempt(model, settings, texts, kind)
     if vectors then return vectors end
     local err = failures.classify(failure --[[@as hippo.ModelFailure]], model)
+    if err.code == "auth" and model.get_key then credentials.forget(model, token) end
     if not retry.wait(err, retries, settings) then return nil, err end
   end
 end
@@ -110,7 +114,7 @@ end
 function M.resolve(settings)
   local id = settings.embedding_model --[[@as string]]
   if WITHOUT[id:match("^[^/]*")] then
-    return nil, errors.new("config", ("EMBEDDING_MODEL is %s, but that provider offers no embeddings"):format(id))
+    return nil, errors.new("config", ("EMBEDDING_MODEL is %s, but that provider offers no embeddings here"):format(id))
   end
   return catalog.resolve(id, settings, "EMBEDDING_MODEL", settings.embedding_base_url)
 end

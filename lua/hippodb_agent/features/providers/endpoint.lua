@@ -2,9 +2,15 @@
 local body = require("hippodb_agent.features.providers.body")
 local catalog = require("hippodb_agent.features.providers.catalog")
 local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
 local llm = require("hippodb_agent.core.llm")
 
 local M = {}
+
+local function markup() return require("hippodb_agent.features.providers.markup") end
+
+---@class hippo.Reply
+---@field correction? string what the model must be told before it is asked again
 
 ---@class hippo.Endpoint
 ---@field model hippo.ModelInfo
@@ -12,6 +18,8 @@ local M = {}
 ---@field private settings hippo.Settings
 ---@field private encoder hippo.Encoder
 ---@field private targets table<boolean, hippo.ModelExchangeTarget> by whether the reply streams
+---@field private key? string the one in the targets' headers
+---@field private expects_thinking? boolean its last reply closed a thinking tag that it had not opened
 ---@field private warn fun(message: string, turn?: hippo.Turn)
 local Endpoint = {}
 Endpoint.__index = Endpoint
@@ -22,7 +30,11 @@ function M.ms(seconds) return math.ceil(seconds * 1000) end
 
 ---@param model hippo.ModelInfo
 ---@return hippo.Dialect
-function M.dialect(model) return (require("hippodb_agent.features.providers.dialects." .. model.dialect)) end
+function M.dialect(model)
+  local dialect = require("hippodb_agent.features.providers.dialects." .. model.dialect)
+  if not model.adapt then return dialect end
+  return setmetatable(model.adapt(model, dialect), { __index = dialect })
+end
 
 ---@param model hippo.ModelInfo
 ---@return table<string, string>
@@ -46,7 +58,7 @@ function M.new(model, settings, warn)
   local dialect = M.dialect(model)
   local function target(streamed)
     return {
-      url = dialect.url(model, streamed),
+      url = catalog.with_query(model, dialect.url(model, streamed)),
       headers = headers,
       dialect = model.dialect,
       streamed = streamed,
@@ -65,15 +77,19 @@ function M.new(model, settings, warn)
     warn = warn,
     encoder = body.encoder(model, dialect, settings, warn),
     targets = { [true] = target(true), [false] = target(false) },
+    expects_thinking = not model.first_party and markup().expects_thinking(model),
   }
   return setmetatable(self, Endpoint), nil
 end
 
----Restores the tools' own names, and gives an id to each call that lacks one or repeats another's.
+---Restores the tools' own names, unwraps arguments that were encoded twice, and gives an id to each call that lacks one
+---or repeats another's.
 local function name_calls(calls, names)
   local seen = calls[2] and {}
   for _, call in ipairs(calls) do
     call.name = names[call.name] or call.name
+    local inner = call.arguments:find('^%s*"') and json.decode(call.arguments)
+    if inner then call.arguments = inner end
     if call.id == "" or seen and seen[call.id] then
       local crypto = require("hippodb_agent.core.crypto")
       call.id = "local_" .. crypto.hex(crypto.random(8))
@@ -93,7 +109,8 @@ function Endpoint:finish(reply, parts, reasoning_tokens)
   if model.reasoning_uncounted and model.dialect == "chat" then usage.output = usage.output + reasoning_tokens end
   reply.model = model.id
   -- A server that counts nothing has not said that the reply was free.
-  reply.cost = reply.cost or usage.input + usage.output > 0 and catalog.cost(model.price, usage) or nil
+  reply.cost = reply.cost or usage.input + usage.output > 0 and catalog.cost(model.price, reply.billed or usage) or nil
+  if parts and not model.first_party then parts = markup().restore_text(parts, reply.text) end
   if parts and self.dialect.native then parts = self.dialect.native(parts) end
   reply.native = parts and { model = model.id, parts = parts }
   return reply
@@ -110,28 +127,50 @@ local Attempt = {
   end,
 }
 
+---Puts a fresh token in the headers.
+---@private
+---@return any err
+function Endpoint:renew_key()
+  local err = require("hippodb_agent.features.providers.credentials").renew(self.model, self.settings)
+  if err or self.model.key == self.key then return err end
+  local headers = assert(llm.header_lines(M.headers(self.model)))
+  self.key, self.targets[true].headers, self.targets[false].headers = self.model.key, headers, headers
+end
+
 ---Returns the request only if the dialect will look at it again, so that a wait holds as little as it can.
 ---@private
 ---@return hippo.ModelExchange? exchange, any request_or_error
 function Endpoint:send(ask, turn, streamed)
   local cache = turn ~= nil and self.settings.llm_prompt_caching -- a side call is never sent again
+  local sorting
+  if not self.model.first_party then
+    local text_calls = require("hippodb_agent.features.providers.text_calls")
+    local history = text_calls.replay(ask.messages)
+    sorting = { expects = self.expects_thinking, openers = ask.tools and ask.tools[1] and text_calls.OPENERS }
+    ask = history and setmetatable({ messages = history }, { __index = ask }) or ask
+  end
   local pieces, request = self.encoder:encode(ask, streamed, cache, turn and turn.stable_tools)
-  local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil)
+  local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil, sorting)
   if exchange then return exchange, self.dialect.inspect and request end
   return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))
 end
 
 ---@private
 ---@return hippo.Reply? reply, hippo.ModelError? err, table? attempt
-function Endpoint:attempt(ask, turn, streamed)
+function Endpoint:attempt(ask, turn, streamed, original)
+  local problem = self.model.get_key and self:renew_key()
+  if problem then return nil, problem end
   local exchange, request = self:send(ask, turn, streamed)
   if not exchange then return nil, request end
-  local attempt <close> = setmetatable({ exchange = exchange, open = true, text = "", thinking = "" }, Attempt)
-  if streamed then ask.partial = function() return attempt.open and (exchange:so_far()) or attempt.text end end
+  local attempt <close> =
+    setmetatable({ exchange = exchange, open = true, text = "", thinking = "", key = self.key }, Attempt)
+  if streamed then original.partial = function() return attempt.open and (exchange:so_far()) or attempt.text end end
   local reply, detail, reasoning_tokens = exchange:wait()
   if not reply then
     return nil, require("hippodb_agent.features.providers.failures").classify(detail, self.model), attempt
   end
+  if reply.held or reply.retracted then markup().settle(reply, exchange, ask, turn, streamed, self.encoder.names) end
+  self.expects_thinking = reply.unopened or self.expects_thinking and reply.finish == "length"
   attempt.open, attempt.text = false, reply.text
   local warning = request and self.dialect.inspect(request, reply)
   if warning then self.warn(warning, turn) end
@@ -151,23 +190,61 @@ function Endpoint:blocked(reply, turn)
   )
 end
 
+---The provider kept back a call that did not match its tool. The reply says so, for the model to be told.
+---@param err hippo.ModelError
+---@return hippo.Reply
+local function refused_call(err, said)
+  local note = "[Your tool call was refused, so nothing was run. Correct it and try again. The call: %s The reason: %s]"
+  local call = require("hippodb_agent.core.text").cut(err.refused_call, 2000)
+  return {
+    text = said,
+    calls = {},
+    finish = "stop",
+    usage = { input = 0, output = 0, cached = 0, cache_write = 0 },
+    cost = 0,
+    model = err.model,
+    correction = note:format(call, err.message:sub(#err.model + 3)),
+  }
+end
+
+---What to send at once after a refusal that can be met, if anything.
+---@private
+---@return hippo.Ask?
+function Endpoint:remedy(err, ask, attempt, tried)
+  local model = self.model
+  if err.status_code == 401 and model.get_key and not tried.key then
+    tried.key = true
+    require("hippodb_agent.features.providers.credentials").forget(model, attempt.key)
+    return ask
+  end
+  local efforts = model.efforts
+  local changed = require("hippodb_agent.features.providers.remedies").find(err, model, ask, self.settings, tried)
+  if model.efforts ~= efforts then self.encoder = body.encoder(model, self.dialect, self.settings, self.warn) end
+  return changed
+end
+
 ---@param ask hippo.Ask
 ---@param turn? hippo.Turn
 ---@return hippo.Reply? reply, hippo.ModelError? err
 ---@return boolean? final No other model may be asked: text has reached the host, or the content was blocked.
 function Endpoint:complete(ask, turn)
   local streamed = ask.stream ~= nil and (turn or self).settings.enable_streaming
-  for retries = 0, math.maxinteger do
-    local reply, err, attempt = self:attempt(ask, turn, streamed)
+  local sent, retries, tried = ask, 0, nil
+  while true do
+    local reply, err, attempt = self:attempt(sent, turn, streamed, ask)
     if reply and reply.finish == "refusal" and reply.text == "" then return nil, self:blocked(reply, turn), true end
     if reply then return reply end
     ---@cast err hippo.ModelError
+    if err.refused_call and turn then return refused_call(err, attempt and attempt.text) end
     if streamed and attempt and attempt.text ~= "" then return nil, err, true end
     if streamed and attempt and attempt.thinking ~= "" and turn then
       turn:emit({ type = "stream_reset", round = ask.stream.round })
     end
     local retry = require("hippodb_agent.features.providers.retry")
-    if ask.once or not retry.wait(err, retries, self.settings) then return nil, err end
+    tried = tried or {}
+    local remedied = attempt and self:remedy(err, sent, attempt, tried)
+    if not remedied and (ask.once or not retry.wait(err, retries, self.settings)) then return nil, err end
+    sent, retries = remedied or sent, retries + (remedied and 0 or 1)
   end
 end
 

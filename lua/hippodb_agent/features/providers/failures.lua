@@ -18,6 +18,7 @@ local M = {}
 ---@field status_code? integer
 ---@field retry_after? number Seconds.
 ---@field retryable boolean
+---@field refused_call? string A tool call that the provider checked and kept back, as the model wrote it.
 
 local MAX_MESSAGE_BYTES = 1000
 
@@ -39,6 +40,20 @@ local CONTEXT = {
 local REFUSED = { "invalid_request", "invalid_prompt", "not_found_error" }
 -- Waiting does not refill an account or shrink a request.
 local LASTING = { "insufficient_quota", "request too large for" }
+
+local NO_MODEL = {
+  "model_not_found",
+  "model_decommissioned",
+  "deploymentnotfound",
+  "no such model",
+  "unknown model",
+  "invalid model",
+  "invalid_model",
+  "model not exist",
+  "not a valid model",
+  "model identifier is invalid",
+}
+local ABSENT = { "not found", "not_found", "does not exist", "no longer available", "no endpoints found" }
 
 local function mentions(body, phrases)
   for _, phrase in ipairs(phrases) do
@@ -68,6 +83,7 @@ end
 
 local function code_of(status, body)
   if status == 429 or status == 402 or not status and mentions(body, RATE_LIMIT) then return "rate_limit" end
+  if status == 413 and mentions(body, RATE_LIMIT) then return "rate_limit" end
   if status == 401 or status == 403 or mentions(body, AUTH) then return "auth" end
   if status == 408 or status == 504 then return "timeout" end
   if status and status >= 500 then return "overloaded" end
@@ -89,7 +105,18 @@ local function delay_of(headers, detail)
   return seconds and math.max(seconds, 0)
 end
 
-local function from_reply(failure, err)
+local function lacks_model(status, body, model)
+  return mentions(body, NO_MODEL)
+    or (status == 404 or status == 400) and mentions(body, ABSENT) and body:find("model", 1, true) and body:find(
+      model.name:lower(),
+      1,
+      true
+    )
+    or status == 404 and body:find('"model: ', 1, true)
+end
+
+---@return string words, string? advice
+local function from_reply(failure, err, model)
   local body, headers = failure.text, failure.headers or {}
   local detail, lower = detail_of(body), body:lower()
   local status = failure.status
@@ -102,14 +129,24 @@ local function from_reply(failure, err)
   err.retry_after = failure.kind == "http" and delay_of(headers, detail) or nil
   err.retryable = (err.code == "rate_limit" or err.code == "overloaded" or err.code == "timeout")
     and status ~= 402
+    and status ~= 413
     and headers["x-should-retry"] ~= "false"
     and not mentions(lower, LASTING)
   local words = words_of(detail, body)
-  if not status then return words end
-  if status == 404 and not detail.message and not detail.error then
+  if detail.code == "tool_use_failed" then err.refused_call = as_text(detail.failed_generation) or "" end
+  local advice
+  if err.code == "bad_request" and lacks_model(status, lower, model) then
+    local facts = require("hippodb_agent.features.providers.facts")
+    local retirement = facts.retirement(model)
+    advice = (" (%s%s)"):format(retirement and retirement .. "; " or "", facts.advice(model))
+  elseif err.code == "rate_limit" and status == 413 then
+    advice = " (lower LLM_MAX_OUTPUT_TOKENS or HISTORY_MAX_TOKENS, or raise the plan's limit)"
+  end
+  if not status then return words, advice end
+  if status == 404 and not advice and not detail.message and not detail.error then
     words = "no such route; does the base URL end in its version, such as /v1? " .. words
   end
-  return ("HTTP %d%s%s"):format(status, words == "" and "" or ": ", words)
+  return ("HTTP %d%s%s"):format(status, words == "" and "" or ": ", words), advice
 end
 
 ---@param failure hippo.ModelFailure
@@ -117,9 +154,9 @@ end
 ---@return hippo.ModelError
 function M.classify(failure, model)
   local err = errors.new("connection", "", { model = model.id, provider = model.provider }) --[[@as hippo.ModelError]]
-  local words
+  local words, advice
   if failure.kind == "http" or failure.kind == "stream" then
-    words = from_reply(failure, err)
+    words, advice = from_reply(failure, err, model)
   else
     err.code = failure.kind == "timeout" and "timeout" or "connection"
     err.retryable = failure.kind == "timeout" or failure.kind == "connection"
@@ -129,6 +166,7 @@ function M.classify(failure, model)
   if model.key and #model.key >= 8 then words = words:gsub(model.key:gsub("%p", "%%%0"), "[key]") end
   words = words:gsub("[%c ]+", " ")
   err.message = ("%s: %s"):format(model.id, text.cut(text.repair(text.trim(words)), MAX_MESSAGE_BYTES))
+    .. (advice or "")
   return err
 end
 

@@ -32,6 +32,7 @@ local function connect(runtime, routes)
     complete = function(ask, turn) return client:complete(ask, turn) end,
     describe = function() return client:describe() end,
   }
+  runtime:on("check", function(_, report) client:check(report.warnings) end)
   if routes then
     local routing = require("hippodb_agent.features.providers.routing")
     runtime:on("prepare", function(turn) turn.model = turn.model or routing.choose(turn, routes) end)
@@ -66,12 +67,16 @@ function M.setup(runtime)
     if budget.allows(turn, endpoint and endpoint.model) then bound.apply(turn, ask, endpoint and endpoint.model) end
   end)
   runtime:on("revise", function(turn, reply)
-    if turn.output and not reply.calls[1] then output.check(turn, reply) end
+    if reply.correction then
+      turn.follow_up = reply.correction
+    elseif turn.output and not reply.calls[1] then
+      output.check(turn, reply)
+    end
   end)
   runtime:on("after_round", function(turn, reply)
     if reply.calls[1] then
       budget.allows(turn)
-    elseif turn.output then
+    elseif turn.output and not reply.correction then
       output.note(turn, reply)
     elseif reply.finish == "length" then
       turn:emit({ type = "warning", message = "the reply was cut off at the output limit (LLM_MAX_OUTPUT_TOKENS)" })

@@ -32,8 +32,13 @@ function M.unenforced(schema) return require("hippodb_agent.lib.schema.keywords"
 ---@param args T
 ---@return T args
 function M.drop_nulls(schema, args)
-  require("hippodb_agent.lib.schema.nulls").drop(schema, args)
+  require("hippodb_agent.lib.schema.slips").drop(schema, args)
   return args
 end
+
+---Decodes, in place and at any depth, each list or object that was written as JSON text where no string is allowed.
+---@param schema hippo.Schema
+---@param args table
+function M.decode_nested(schema, args) require("hippodb_agent.lib.schema.slips").decode(schema, args) end
 
 return M

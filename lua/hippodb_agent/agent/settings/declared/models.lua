@@ -5,7 +5,13 @@ local declared = {
     per_turn = true,
     help = "The model, as provider/model. Unset, the first provider whose key is present is used.",
   },
-  { name = "LLM_API_KEY", type = "string", secret = true, help = "The key for MODEL's provider, and for no other." },
+  {
+    name = "LLM_API_KEY",
+    type = "string",
+    secret = true,
+    callable = true,
+    help = "The key for MODEL's provider, and for no other.",
+  },
   {
     name = "LLM_BASE_URL",
     type = "url",
@@ -175,15 +181,30 @@ local declared = {
     max = 86400,
     help = "The limit on one request for embeddings.",
   },
+
+  { name = "AZURE_OPENAI_ENDPOINT", type = "url", help = "For azure: https://RESOURCE.openai.azure.com." },
+  { name = "FOUNDRY_RESOURCE", type = "string", help = "For foundry: the name of the resource." },
+  { name = "AWS_REGION", type = "string", help = "For bedrock: the region, such as us-east-1." },
+  { name = "AWS_DEFAULT_REGION", type = "string", help = "For bedrock, when AWS_REGION is unset." },
+  { name = "GOOGLE_CLOUD_PROJECT", type = "string", help = "For vertex: the project's id." },
+  { name = "GOOGLE_CLOUD_LOCATION", type = "string", default = "global", help = "For vertex: the location." },
 }
 
 for _, vendor in ipairs(require("hippodb_agent.agent.settings.vendors")) do
   for _, key in ipairs(vendor.keys or {}) do
-    declared[#declared + 1] =
-      { name = key:upper(), type = "string", secret = true, help = "The key for " .. vendor.name .. "." }
+    declared[#declared + 1] = {
+      name = key:upper(),
+      type = "string",
+      secret = true,
+      callable = true,
+      help = "The key for " .. vendor.name .. ".",
+    }
   end
-  declared[#declared + 1] =
-    { name = vendor.name:upper() .. "_BASE_URL", type = "url", help = "In place of " .. vendor.base_url .. "." }
+  declared[#declared + 1] = {
+    name = vendor.name:upper() .. "_BASE_URL",
+    type = "url",
+    help = "In place of " .. (vendor.base_url or "the address that is worked out for " .. vendor.name) .. ".",
+  }
 end
 
 return declared

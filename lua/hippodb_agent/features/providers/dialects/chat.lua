@@ -112,7 +112,7 @@ local function assistant(message, model)
       encode(thinking),
       content and ',{"type":"text","text":' .. content .. "}" or ""
     )
-  elseif model.replay and (thinking or model.replay_required and calls[1]) then
+  elseif model.replay and (thinking or model.replay_required) then
     extra = (",%s:%s"):format(encode(model.replay), encode(thinking or ""))
   end
   if calls[1] then extra = extra .. ',"tool_calls":[' .. table.concat(calls, ",") .. "]" end

@@ -37,6 +37,7 @@ function M.schema(node)
     node.enum, node.const = { node.const }, nil
   end
   node.examples = nil
+  schemas.describe_instead(node, "maxItems") -- a request is refused when these add up to about a thousand
   schemas.describe_instead(node, "exclusiveMinimum")
   schemas.describe_instead(node, "exclusiveMaximum")
 end
@@ -56,7 +57,9 @@ function M.tool(name, description, parameters)
 end
 
 ---An id that the engine made up, for a call that came without one, stays here.
-local function id_field(id) return id:find("^local_") and "" or '"id":"' .. id .. '",' end
+local function id_field(id, model)
+  return (model.call_ids == false or id:find("^local_")) and "" or '"id":"' .. id .. '",'
+end
 
 local function user(message)
   local parts = {}
@@ -69,7 +72,7 @@ end
 
 local function result(message, model)
   return '{"functionResponse":{'
-    .. id_field(message.id)
+    .. id_field(message.id, model)
     .. '"name":"'
     .. transcript.tool_name(message.name, model)
     .. (message.is_error and '","response":{"error":' or '","response":{"output":')
@@ -85,7 +88,7 @@ local function assistant(message, model)
       -- Only a round's first call is signed. This stand-in is Google's own, for calls that another model made.
       signature, unsigned = signature or unsigned and "skip_thought_signature_validator" or nil, false
       fields = '"functionCall":{'
-        .. id_field(part.call.id)
+        .. id_field(part.call.id, model)
         .. '"name":"'
         .. transcript.tool_name(part.call.name, model)
         .. '","args":'

@@ -9,8 +9,6 @@ local encode = json.encode
 ---@class hippo.OllamaDialect: hippo.Dialect
 local M = { tool = chat.tool, assemble = chat.assemble }
 
-local MIN_WINDOW = 8192
-
 ---The server's root, also when the address given ends in /v1 or /api.
 ---@param model hippo.ModelInfo
 ---@return string
@@ -18,11 +16,12 @@ function M.root(model) return (model.base_url:gsub("/v1$", ""):gsub("/api$", "")
 
 function M.url(model) return M.root(model) .. "/api/chat" end
 
+---The window is the same in every request and every process, since each change makes the server load the model again.
 function M.head(model, shape)
   return {
     model = model.name,
     stream = shape.stream,
-    options = { num_predict = shape.max_tokens, num_ctx = shape.window },
+    options = { num_predict = shape.max_tokens, num_ctx = model.context },
   }
 end
 
@@ -74,24 +73,10 @@ local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
 function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
----@type table<hippo.ModelInfo, integer>
-local windows = setmetatable({}, { __mode = "k" })
-
----Each change of window makes the server load the model again, so the window doubles when it must and never shrinks.
-function M.adjust(request)
-  local model = request.model
-  local window, needed = windows[model] or MIN_WINDOW, tokens.ask(request.ask) + request.max_tokens
-  while window < needed do
-    window = window * 2
-  end
-  windows[model] = window
-  request.window = math.min(window, model.context)
-end
-
 ---A server with too small a window drops the start of the prompt and answers as if nothing had happened.
 function M.inspect(request, reply)
   local sent, counted = tokens.ask(request.ask), reply.usage.input
-  local overflows = sent > request.window and counted <= request.window and sent * 3 / 4 > counted
+  local overflows = sent > request.model.context and counted <= request.model.context and sent * 3 / 4 > counted
   if overflows or sent > 2048 and counted > 0 and counted < sent / 3 then
     return ("%s counted %d prompt tokens of about %d sent: its context window may have cut the instructions"):format(
       request.model.id,

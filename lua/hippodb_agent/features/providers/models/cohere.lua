@@ -16,9 +16,4 @@ return {
     { match = "^command%-a%-03", context = 256000, max_output = 8000 },
     { match = { "^command%-a%-reasoning", "^command%-a%-plus" }, max_output = 32000, efforts = efforts, thinks = true },
   },
-  prices = {
-    ["command-a-03-2025"] = { 2.5, 10 },
-    ["command-r-08-2024"] = { 0.15, 0.6 },
-    ["command-r-plus-08-2024"] = { 2.5, 10 },
-  },
 }

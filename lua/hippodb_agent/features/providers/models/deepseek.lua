@@ -9,7 +9,7 @@ local efforts = {
 
 ---@type hippo.ModelTable
 return {
-  default = "deepseek-v4-flash",
+  default = "deepseek-flash",
   families = {
     {
       match = "",
@@ -21,10 +21,5 @@ return {
     },
     { match = { "^deepseek%-v4", "^deepseek%-flash" }, context = 1000000 },
     { match = "^deepseek%-chat", max_output = 8192, thinks = false },
-  },
-  prices = {
-    ["deepseek-flash"] = { 0.3, 1.2, 0.006 },
-    ["deepseek-v4-flash"] = { 0.3, 1.2, 0.006 },
-    ["deepseek-v4-pro"] = { 1.32, 3.96, 0.044 },
   },
 }

@@ -3,18 +3,14 @@ return {
   default = "openai/gpt-oss-120b",
   families = {
     { match = "", output = "json" },
+    -- It thinks unasked, but gets no room for that: a free plan refuses a prompt and limit of over 8,000 together.
     {
       match = "^openai/gpt%-oss",
       context = 131072,
       max_output = 65536,
       output = "alone",
-      thinks = true,
       replay = "reasoning",
       efforts = { low = "low", medium = "medium", high = "high" },
     },
-  },
-  prices = {
-    ["openai/gpt-oss-120b"] = { 0.33, 0.71, 0.165 },
-    ["openai/gpt-oss-20b"] = { 0.17, 0.36, 0.09 },
   },
 }

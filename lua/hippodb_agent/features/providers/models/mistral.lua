@@ -10,10 +10,4 @@ return {
     },
     { match = "^magistral%-", thinks = true },
   },
-  prices = {
-    ["mistral-small-latest"] = { 0.15, 0.6, 0.015 },
-    ["mistral-medium-latest"] = { 1.5, 7.5, 0.15 },
-    ["mistral-large-latest"] = { 0.7, 2.1, 0.07 },
-    ["magistral-medium-latest"] = { 1.5, 7.5, 0.15 },
-  },
 }

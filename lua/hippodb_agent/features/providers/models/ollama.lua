@@ -2,6 +2,7 @@ local on = { think = true }
 
 ---@type hippo.ModelTable
 return {
+  advice = "ollama/NAME, with a name that `ollama list` shows, or fetch the model with `ollama pull`",
   families = {
     { match = "", context = 32768, replay = "reasoning" },
     {

@@ -8,7 +8,7 @@ return {
     {
       match = "",
       states_cost = true,
-      efforts = { low = effort("low"), medium = effort("medium"), high = effort("high") },
+      efforts = { low = effort("low"), medium = effort("medium"), high = effort("high"), off = effort("none") },
     },
     { match = "^anthropic/", context = 200000, cache_marks = true },
     { match = "^openai/", max_id = 40 },

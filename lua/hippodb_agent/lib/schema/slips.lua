@@ -1,9 +1,18 @@
--- Models often write null for "not given". Such a null is dropped unless the schema gives it a meaning.
+-- Two slips that models make in arguments. They write null for "not given", which is dropped unless the schema gives
+-- it a meaning. And they write a list or an object as JSON text, which is decoded unless the schema allows a string.
 local json = require("hippodb_agent.core.json")
 
 local null = json.null
 
 local M = {}
+
+local function holds_json_text(value)
+  for _, member in next, value do
+    if type(member) == "string" and member:find("^%s*[{[]") then return true end
+    if type(member) == "table" and holds_json_text(member) then return true end
+  end
+  return false
+end
 
 local function holds_null(value)
   for _, member in next, value do
@@ -65,6 +74,48 @@ local function drop(context, schemas, value)
       drop(context, inner, member)
     end
   end
+end
+
+local function has_type(schema, name)
+  for _, each in ipairs(type(schema.type) == "table" and schema.type or { schema.type }) do
+    if each == name then return true end
+  end
+  return false
+end
+
+-- Whether a schema and those that apply through it ask for `kind`, and none of them leaves room for a string.
+local function wants_only(schemas, kind)
+  local wanted = false
+  for _, schema in ipairs(schemas) do
+    local open = not schemas[schema]
+      and not (schema.type or schema["$ref"] or schema.anyOf or schema.oneOf or schema.allOf)
+    if open or has_type(schema, "string") then return false end
+    wanted = wanted or has_type(schema, kind)
+  end
+  return wanted
+end
+
+local function decode_within(index, schemas, value)
+  for key, member in pairs(value) do
+    local decoded = type(member) == "string" and member:find("^%s*[{[]") and json.decode(member)
+    if decoded or type(member) == "table" then
+      local inner = {}
+      for _, schema in ipairs(schemas) do
+        gather(index, member_schema(schema, key), schemas[schema], inner)
+      end
+      if decoded and wants_only(inner, json.kind(decoded)) then value[key] = decoded end
+      if type(value[key]) == "table" and inner[1] then decode_within(index, inner, value[key]) end
+    end
+  end
+end
+
+---@param schema hippo.Schema
+---@param args table
+function M.decode(schema, args)
+  if type(schema) ~= "table" or type(args) ~= "table" or not holds_json_text(args) then return end
+  local index, schemas = require("hippodb_agent.lib.schema.references").index(schema), {}
+  gather(index, schema, true, schemas)
+  decode_within(index, schemas, args)
 end
 
 ---@param schema hippo.Schema
