@@ -24,6 +24,8 @@ local M = {
 ---@field summarize_threshold? integer
 ---@field reveal? string[]
 ---@field domain? string
+---@field route? string the HTTP request that it makes, such as "GET /orders/{id}", for discovery
+---@field fields? string[] the paths of its result to keep
 ---@field related? string[]
 ---@field keywords? string[]
 ---@field examples? string[]
@@ -62,6 +64,7 @@ local M = {
 ---@field backends? table<string, hippo.BackendOptions>
 ---@field mcp? table
 ---@field tool_overrides? table<string, table>
+---@field topics? table<string, string[]> for discovery: a word of the tools, and what users say for it
 ---@field expose? string[]
 ---@field seed? string|table
 ---@field rules? table
@@ -84,6 +87,8 @@ local TOOL_FIELDS = {
   summarize_threshold = "integer?",
   reveal = "strings?",
   domain = "string?",
+  route = "string?",
+  fields = "strings?",
   related = "strings?",
   keywords = "strings?",
   examples = "strings?",
@@ -106,6 +111,7 @@ local ROLE_FIELDS = {
   backends = "table?",
   mcp = "table?",
   tool_overrides = "table?",
+  topics = "table?",
   expose = "strings?",
   seed = "string|table?",
   rules = "table?",
@@ -171,6 +177,14 @@ local function complete_tool(tool)
   if type(parameters) ~= "table" or type(parameters.type) == "string" and parameters.type ~= "object" then
     return 'parameters: expected an object; write a lone field "type" as { "string", "What it is" }', "parameters"
   end
+  if tool.route and not tool.route:find("^%u+ /") then
+    return 'route: expected one such as "GET /orders/{id}"', "route"
+  end
+  for _, path in ipairs(tool.fields or {}) do
+    if not require("hippodb_agent.lib.conditions.paths").parse(path) then
+      return ('fields: %q is not a path such as "user.name"'):format(path), "fields"
+    end
+  end
   tool.traits = tool.traits or NO_TRAITS
   tool.parameters, tool.description, tool.effect = parameters, tool.description or "", tool.effect or "write"
   return choice_problem("effect", tool.effect, EFFECTS)
@@ -214,6 +228,11 @@ local function nested_problem(role)
     local problem, field = check.fields_problem(whole, TOOL_FIELDS)
     problem = problem or check.problem("it", override, "table") or complete_tool(whole)
     if problem then return ("tool_overrides.%s: %s"):format(name, problem), field or name end
+  end
+  for name, words in pairs(role.topics or {}) do
+    local problem = check.problem("topics: a name", name, "string")
+      or check.problem("topics." .. name, words, "strings")
+    if problem then return problem, "topics" end
   end
   for name, value in pairs(role.app_context or {}) do
     local problem = check.problem(("app_context.%s"):format(name), value, "string|number")

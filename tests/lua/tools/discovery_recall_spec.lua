@@ -8,4 +8,10 @@ describe("discovery on public catalogues, with no model", function()
       assert.is_true(recall >= target, recall)
     end)
   end
+
+  check("finds the right operation of a real API among twelve for 0.85 of everyday requests", function()
+    local requests, scratch = shared .. "/data/tool-discovery/apis/requests.jsonl", require("support.folders").with({})
+    local hits = require("support.api_requests_score")(requests, shared .. "/data/openapi/docs", scratch).all[12]
+    assert.is_true(hits >= 0.85, hits)
+  end)
 end)

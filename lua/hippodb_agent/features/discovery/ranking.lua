@@ -1,25 +1,39 @@
----Ranks a fixed list of tools against a request: BM25 over all that describes a tool, then one step along its links.
-local domain_of = require("hippodb_agent.features.discovery.view").domain_of
+---Ranks a fixed list of tools against a request: BM25 over all that describes a tool and over its title, weighed
+---by whether it does what is asked, then one step along its links.
+local actions = require("hippodb_agent.features.discovery.actions")
+local cache = require("hippodb_agent.lib.cache")
+local domain_of = require("hippodb_agent.features.discovery.groups").of
+local fields = require("hippodb_agent.features.discovery.fields")
 local retrieval = require("hippodb_agent.core.retrieval")
+local slices = require("hippodb_agent.lib.slices")
 local topics = require("hippodb_agent.features.discovery.topics")
 
 ---@class hippo.ToolRanking
 ---@field tools hippo.Tool[] A tool's place in this list is its document number.
 ---@field private index hippo.retrieval.Index
+---@field private titles hippo.retrieval.Index
+---@field private traits hippo.ToolTraits[]
+---@field private has_routes boolean
+---@field private each_neighbour fun(term: string, visit: fun(other: string, weight: number))
 ---@field private numbers table<string, integer>
 ---@field private links table<integer, table<integer, number>>
 ---@field private domains table<string, integer[]>
 ---@field private starts table<string, string[]>
 ---@field private ends table<string, string[]>
----@field private variants table<string, table<string, number>>
----@field private variant_count integer
+---@field private variants hippo.Cache
 local Ranking = {}
 Ranking.__index = Ranking
 
--- Weights of a tool's fields; the description counts 1.
-local NAME, KEYWORD, PHRASE, PARAMETER = 2.5, 2.5, 1.5, 0.5
 -- Weights of a request's words; an ordinary one counts 1.
 local FILLER, NUMBER, EARLIER_MESSAGE, WORD_PART = 0.25, 0.3, 0.35, 0.7
+-- What a word counts for that the request implies: "user" for "who", or for an address.
+local IMPLIED = 0.5
+-- What a match of the title adds. An operation of an API has a plain and telling one, and its verb can be trusted; of
+-- another tool they say less.
+local OPERATION, OTHER_TOOL = { title = 1, action = 1 }, { title = 0.15, action = 0.25 }
+-- What each word of an operation's title costs it if the request lacks that word. For "create an issue", it puts
+-- "Create an issue" before "Create an issue attachment".
+local UNASKED_WORD = 0.3
 -- The share of a leading tool's score that a related tool gains, and that one of its domain has at least.
 local LEADERS, RELATED, SAME_DOMAIN = 3, 0.5, 0.1
 -- A larger domain is only a common prefix, such as "get".
@@ -34,7 +48,7 @@ local CHANCE_POINTS = 3
 local COMMON_HOLDERS = 150
 local PART_BYTES, NONE = 4, {}
 local MAX_SENTENCES, PER_SENTENCE = 16, 3
-local CANDIDATES, MAX_QUERY_BYTES, MAX_PARAMETER_DEPTH, MAX_CACHED_TERMS = 50, 4000, 4, 20000
+local CANDIDATES, MAX_QUERY_BYTES, MAX_CACHED_TERMS = 80, 4000, 10000
 
 -- Words that make a request polite or long, whatever it is about.
 local IS_FILLER = {}
@@ -47,65 +61,10 @@ do
   IS_FILLER[term] = true
 end
 
--- Generated schemas keep their optional fields and their enums in these.
-local SUBSCHEMAS = { "anyOf", "oneOf", "allOf", "$defs", "definitions" }
-
-local function add_schema_text(out, schema, depth)
-  if type(schema) ~= "table" or depth > MAX_PARAMETER_DEPTH then return out end
-  if type(schema.description) == "string" then out[#out + 1] = schema.description end
-  for _, value in ipairs(type(schema.enum) == "table" and schema.enum or {}) do
-    if type(value) == "string" then out[#out + 1] = value end
-  end
-  if type(schema.properties) == "table" then
-    for name, property in pairs(schema.properties) do
-      out[#out + 1] = name
-      add_schema_text(out, property, depth + 1)
-    end
-  end
-  for _, keyword in ipairs(SUBSCHEMAS) do
-    for _, part in pairs(type(schema[keyword]) == "table" and schema[keyword] or NONE) do
-      add_schema_text(out, part, depth + 1)
-    end
-  end
-  return add_schema_text(out, schema.items, depth + 1)
-end
-
----Gathers what a seed says of each tool, as the texts and weights that an index takes.
----@return table<string, (string|number)[]>
-local function seed_fields(seed)
-  local fields, concepts = {}, {}
-  local function add(name, weight, ...)
-    fields[name] = fields[name] or {}
-    table.move({ table.concat({ ... }, " "), weight }, 1, 2, #fields[name] + 1, fields[name])
-  end
-  for _, concept in ipairs(seed.concepts) do
-    concepts[concept.label] = concept
-  end
-  for _, intent in ipairs(seed.intents) do
-    for _, name in ipairs(intent.tools) do
-      add(name, PHRASE, table.concat(intent.phrases, " "))
-    end
-  end
-  for _, bridge in ipairs(seed.bridges) do
-    local concept = concepts[bridge.concept] or {}
-    local aliases, tags = table.concat(concept.aliases or {}, " "), table.concat(concept.tags or {}, " ")
-    for _, link in ipairs(bridge.tools) do
-      add(link.tool, link.weight * KEYWORD, bridge.concept, aliases)
-      add(link.tool, link.weight, link.description or "", concept.description or "", tags)
-    end
-  end
-  for _, workflow in ipairs(seed.workflows) do
-    for _, name in ipairs(workflow.chain) do
-      add(name, 1, workflow.name, workflow.description or "")
-    end
-  end
-  return fields
-end
-
 local function has_parts(term) return #term >= PART_BYTES and #term <= 24 and not term:find("%d") end
 
 ---Files the indexed terms by how they start and how they end.
-local function file_by_ends(index)
+local function file_by_ends(index, pace)
   local starts, ends = {}, {}
   for _, term in ipairs(index:containing("")) do
     if has_parts(term) then
@@ -114,36 +73,30 @@ local function file_by_ends(index)
       table.insert(starts[first], term)
       table.insert(ends[last], term)
     end
+    pace()
   end
   return starts, ends
 end
 
 local NO_SEED = { concepts = {}, intents = {}, bridges = {}, workflows = {} }
 
----Indexes `tools`, which must not change afterwards.
+---Indexes `tools`, which must not change afterwards. It works in slices, so other tasks may run before it returns.
 ---@param tools hippo.Tool[]
 ---@param seed? table
+---@param own_topics? table<string, string[]> the role's `topics`
 ---@return hippo.ToolRanking
-function Ranking.new(tools, seed)
+function Ranking.new(tools, seed, own_topics)
   seed = seed or NO_SEED
   local index, numbers, links, domains = retrieval.index(), {}, {}, {}
-  local from_seed = seed_fields(seed)
+  local from_seed = fields.of_seed(seed)
+  local titles, traits, has_routes, pace = retrieval.index(), {}, false, slices.pacer()
   for number, tool in ipairs(tools) do
-    index:add(
-      tool.name,
-      NAME,
-      tool.description or "",
-      1,
-      tool.domain or "",
-      1,
-      table.concat(tool.keywords or {}, " "),
-      KEYWORD,
-      table.concat(tool.examples or {}, " "),
-      1,
-      table.concat(add_schema_text({}, tool.parameters, 0), " "),
-      PARAMETER,
-      table.unpack(from_seed[tool.name] or {})
-    )
+    local all, title
+    all, title, traits[number] = fields.of(tool, from_seed[tool.name])
+    index:add(table.unpack(all))
+    titles:add(table.unpack(title))
+    has_routes = has_routes or tool.route ~= nil
+    pace()
     numbers[tool.name] = number
     local domain = domain_of(tool)
     domains[domain] = domains[domain] or {}
@@ -170,8 +123,10 @@ function Ranking.new(tools, seed)
     end
   end
   local self = { tools = tools, index = index, numbers = numbers, links = links, domains = domains }
-  self.variants, self.variant_count = {}, 0
-  self.starts, self.ends = file_by_ends(index)
+  fields.weigh_resources(traits, pace)
+  self.titles, self.traits, self.has_routes = titles, traits, has_routes
+  self.each_neighbour, self.variants = topics.new(own_topics), cache.new(MAX_CACHED_TERMS)
+  self.starts, self.ends = file_by_ends(index, pace)
   return setmetatable(self, Ranking)
 end
 
@@ -195,7 +150,7 @@ end
 ---@private
 ---@return table<string, number>
 function Ranking:variants_of(term)
-  local variants = self.variants[term]
+  local variants = self.variants:get(term)
   if variants then return variants end
   variants = {}
   local function offer(other, weight)
@@ -203,12 +158,9 @@ function Ranking:variants_of(term)
     if holders > 0 and (holders <= COMMON_HOLDERS or other == term) then variants[other] = weight end
   end
   offer(term, 1)
-  topics.each_neighbour(term, offer)
+  self.each_neighbour(term, offer)
   if has_parts(term) then self:each_lookalike(term, offer) end
-  if self.variant_count == MAX_CACHED_TERMS then
-    self.variants, self.variant_count = {}, 0
-  end
-  self.variants[term], self.variant_count = variants, self.variant_count + 1
+  self.variants:set(term, variants)
   return variants
 end
 
@@ -221,6 +173,18 @@ end
 ---A sum such as "17 * 23" has no word to match.
 local function is_arithmetic(text)
   return text:find("%d%s?[*^]+%s?[%d(]") or text:find("%d [-+/x] [%d(]") or text:find("%d%% of")
+end
+
+---The words of an API for what a request only points at.
+local function implied_by(text)
+  local words = " " .. text:lower():gsub("%A", " ") .. " "
+  local is_about_self = words:find(" my ") or words:find(" do i ") or words:find(" am i ")
+  return table.concat({
+    is_about_self and fields.ONESELF or "",
+    words:find(" who ") and "user member" or "",
+    text:find("%w@%w") and "user email" or "",
+    not text:find("[@:]") and text:find("%a%.%l%l%l?%l?%f[^%w/.]") and "file" or "",
+  }, " ")
 end
 
 ---Adds a group for each distinct term of `text`.
@@ -272,6 +236,60 @@ function Ranking:favour_sentences(text, scores, mask)
   end
 end
 
+---The points of the tools that match best, by all their words and by their titles.
+---@private
+---@return table<integer, number> scores, number best by all words
+function Ranking:match(groups, query)
+  local limit, scores = math.max(CANDIDATES, query.limit), {}
+  local order, points = self.index:search(groups, limit, query.mask)
+  for place, number in ipairs(order) do
+    scores[number] = points[place]
+  end
+  local titled, title_points = self.titles:search(groups, limit, query.mask)
+  for place, number in ipairs(titled) do
+    local kind = self.traits[number].path and OPERATION or OTHER_TOOL
+    scores[number] = (scores[number] or (points[limit] or 0) / 2) + title_points[place] * kind.title
+  end
+  return scores, points[1] or 0
+end
+
+---How much of a tool's title the request lacks, in words, of which common ones count for less.
+---@private
+---@param said table<string, number> from 0 to 1
+function Ranking:unasked(traits, said)
+  local least
+  for _, subject in ipairs(traits.subjects) do
+    local words = 0
+    for _, term in ipairs(subject) do
+      local rarity = math.log(#self.tools / math.max(1, self.titles:frequency(term))) / 2
+      words = words + (1 - (said[term] or 0)) * math.min(1, rarity)
+    end
+    least = math.min(words, least or words)
+  end
+  return least or 0
+end
+
+---Weighs each score by what the tool is, and scales them so that the best is 1.
+---@private
+---@param fit table<string, number> for each action
+function Ranking:weigh(scores, groups, fit)
+  local said, best = {}, 0
+  for _, group in ipairs(self.has_routes and groups or NONE) do
+    for term, weight in pairs(group) do
+      said[term] = math.max(said[term] or 0, math.min(1, 2 * weight))
+    end
+  end
+  for number, score in pairs(scores) do
+    local traits = self.traits[number]
+    local suits = (fit[traits.action] or 1) ^ (traits.path and OPERATION or OTHER_TOOL).action
+    scores[number] = score * traits.weight * suits / (1 + UNASKED_WORD * self:unasked(traits, said))
+    best = math.max(best, scores[number])
+  end
+  for number, score in pairs(scores) do
+    scores[number] = score / best
+  end
+end
+
 local function by_score(scores)
   local order = {}
   for number in pairs(scores) do
@@ -319,16 +337,15 @@ end
 ---@param query hippo.ToolQuery
 ---@return hippo.Tool[] tools best first
 function Ranking:rank(query)
-  local text, scores = ends_of(query.text), {}
+  local text = ends_of(query.text)
   if is_arithmetic(text) then text = "calculate arithmetic " .. text end
   local groups = self:add_groups({}, text, 1)
+  if self.has_routes then self:add_groups(groups, implied_by(text), IMPLIED) end
   if query.earlier then self:add_groups(groups, ends_of(query.earlier), EARLIER_MESSAGE) end
   if #groups == 0 and not query.likeness then return {} end
-  local order, points = self.index:search(groups, math.max(CANDIDATES, query.limit), query.mask)
-  if query.is_strict and (points[1] or 0) < CHANCE_POINTS then return {} end
-  for place, number in ipairs(order) do
-    scores[number] = points[place] / points[1]
-  end
+  local scores, points = self:match(groups, query)
+  if query.is_strict and points < CHANCE_POINTS then return {} end
+  self:weigh(scores, groups, actions.fit(text))
   self:favour_sentences(text, scores, query.mask)
   for word in text:gmatch("%a[%w_.-]*%w") do
     local named = word:find(".[_.%u]") and self.numbers[word]
@@ -339,8 +356,7 @@ function Ranking:rank(query)
   end
   self:spread(by_score(scores), scores, query.mask)
 
-  order = by_score(scores)
-  local found = {}
+  local order, found = by_score(scores), {}
   for place = 1, math.min(query.limit, #order) do
     if scores[order[place]] < scores[order[1]] * (query.floor or 0) then break end
     found[place] = self.tools[order[place]]

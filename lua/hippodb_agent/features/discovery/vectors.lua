@@ -4,6 +4,7 @@ local crypto = require("hippodb_agent.core.crypto")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local retrieval = require("hippodb_agent.core.retrieval")
+local slices = require("hippodb_agent.lib.slices")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 local time = require("hippodb_agent.core.time")
@@ -34,12 +35,13 @@ end
 local function floats(count) return "<" .. ("f"):rep(count) end
 
 ---A damaged file is only a cache miss.
-local function read_cache(path)
+local function read_cache(path, pace)
   local data, packed, at = path and files.read(path) or "", {}, 1
   while at <= #data do
     local ok, hash, bytes, after = pcall(string.unpack, RECORD, data, at)
     if not ok then break end
     packed[hash], at = bytes, after
+    pace()
   end
   return packed
 end
@@ -55,7 +57,8 @@ function Vectors:build()
   local runtime, settings = self.runtime, self.runtime.settings
   local is_kept = settings.memory and runtime.mode.has_disk
   local path = is_kept and files.join(settings.data_dir, "cache/" .. runtime.role.name .. ".tool-vectors") or nil
-  if next(self.packed) == nil then self.packed = read_cache(path) end
+  local pace = slices.pacer()
+  if next(self.packed) == nil then self.packed = read_cache(path, pace) end
   local hashes, missing, texts = {}, {}, {}
   for number, tool in ipairs(self.tools) do
     local described = describe(tool)
@@ -63,6 +66,7 @@ function Vectors:build()
     if not self.packed[hashes[number]] then
       missing[#missing + 1], texts[#texts + 1] = hashes[number], described
     end
+    pace()
   end
   for first = 1, #missing, BATCH do
     local vectors, err = runtime.model.embed(table.move(texts, first, first + BATCH - 1, 1, {}), "document")
@@ -79,7 +83,7 @@ function Vectors:build()
     vector[#vector] = nil
     index:add(vector)
     records[number], packed[hash] = string.pack(RECORD, hash, bytes), bytes
-    if number % BATCH == 0 then task.sleep(0) end
+    pace()
   end
   self.index, self.packed, self.retry_at_ms = index, packed, 0
   if path and missing[1] then fs.write_private(path, table.concat(records)) end

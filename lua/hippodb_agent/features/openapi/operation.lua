@@ -16,6 +16,7 @@ local M = {}
 ---@field name string? in that place; nil if the argument is the whole body
 ---@field style hippo.Style?
 ---@field required boolean
+---@field default any what is sent if the argument is left out
 ---@field shape hippo.OpenApiShape
 ---@field description string?
 
@@ -30,6 +31,9 @@ local M = {}
 ---@field method string in upper case
 ---@field path string as the document has it
 ---@field template string as it is sent
+---@field route string the method and the template
+---@field keywords string[]? from the creator's model, as are `examples`
+---@field examples string[]?
 ---@field group string
 ---@field summary string
 ---@field description string
@@ -100,12 +104,16 @@ local function parameter_input(shapes, parameter)
     fail("%s cannot be the name of a header", json.encode(parameter.name))
   end
   local shape = shapes:of(media_type and object(parameter.content[media_type]).schema or parameter.schema or parameter)
+  -- A header's default is often the API's version, which the server does not assume, whatever the document says.
+  local default ---@type any
+  if place == "headers" then default = shape.default end
   return {
     place = place,
     name = parameter.name,
     shape = shape,
     description = prose.line(parameter.description, 500),
-    required = parameter.required == true,
+    required = parameter.required == true and default == nil,
+    default = default,
     style = (media_type or ""):find("json") and "json" or styles.of(parameter, place, shape, shapes.document.swagger),
   }
 end
@@ -184,6 +192,7 @@ function M.read(operation, item, reader)
 
   describe(operation, item, source)
   operation.template, operation.inputs, operation.body = template, inputs, body
+  operation.route = operation.method .. " " .. template
   operation.effect, operation.approval = M.EFFECTS[operation.method:lower()], operation.method == "DELETE" or nil
   operation.parameters, operation.cut = render.parameters(shapes, name_arguments(inputs), reader.max_schema_bytes)
   return warning
@@ -199,12 +208,13 @@ function M.request(operation, args)
     parts.content_type, parts[body.place] = body.content_type, not body.whole and {} or nil
   end
   for _, input in ipairs(operation.inputs) do
-    local place = input.place
+    local place, value = input.place, args[input.argument]
+    if value == nil then value = input.default end
     if input.name then
       parts[place] = parts[place] or {}
-      parts[place][input.name] = args[input.argument]
+      parts[place][input.name] = value
     else
-      parts[place] = args[input.argument]
+      parts[place] = value
     end
     if input.style then
       parts.styles = parts.styles or {}

@@ -101,6 +101,7 @@ local function add_tool(runtime, name, import, operation)
     description = operation.description,
     parameters = operation.parameters,
     domain = operation.group,
+    route = operation.route,
     effect = operation.effect,
     approval = operation.approval,
     backend = backend or name,

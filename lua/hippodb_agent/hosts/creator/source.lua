@@ -125,6 +125,17 @@ function M.value(value, indent, column, spread)
   return "{\n" .. table.concat(lines, "\n") .. "\n" .. indent .. "}"
 end
 
+---The expression for one of a tool's `args`.
+---@param name string
+---@param default any its value when it is left out, if any
+---@return table
+function M.argument(name, default)
+  local given = M.index("args", name)
+  if default == nil then return given end
+  local form = type(default) == "boolean" and default and "%s ~= false" or "%s or %s"
+  return M.code(form:format(given.text, M.value(default, "", 0)))
+end
+
 ---`callee(arguments)`. If one line is too short, a last argument that is a table is spread; failing that, all are.
 ---@param callee string
 ---@param arguments any[]

@@ -101,7 +101,7 @@ end
 local function run_function(operation)
   local expressions = {}
   for _, input in ipairs(operation.inputs) do
-    expressions[input.argument] = source.index("args", input.argument)
+    expressions[input.argument] = source.argument(input.argument, input.default)
   end
   local parts, shorthand = operations.request(operation, expressions), SHORTHANDS[operation.method]
   local arguments = shorthand and { operation.template } or { operation.method, operation.template }
@@ -115,6 +115,9 @@ local function tool_source(operation, backend, share)
     { "name", operation.name },
     { "description", operation.description },
     { "domain", operation.group },
+    { "route", operation.route },
+    { "keywords", operation.keywords },
+    { "examples", operation.examples },
     { "parameters", operation.inputs[1] and tidy(operation.parameters, share) or nil },
     { "effect", operation.effect },
     { "approval", operation.approval },
