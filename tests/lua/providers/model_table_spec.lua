@@ -159,6 +159,14 @@ describe("a request is adapted", function()
 end)
 
 describe("a reply", function()
+  it("that breaks off still counts against the conversation's budget", function()
+    local script = { { text = ("word "):rep(600), cut = true }, "A" }
+    local rig <close> = models.rig(script, { settings = { max_conversation_tokens = 500 } })
+    local turn = rig:chat()
+    assert.same({ "failed", true }, { turn.status, turn.usage.output >= 600 and turn.cost > 0 })
+    assert.equal("over_budget", rig:chat().status)
+  end)
+
   it("from Cohere is priced by its billed units", function()
     local usage =
       { tokens = { input_tokens = 800, output_tokens = 20 }, billed_units = { input_tokens = 100, output_tokens = 10 } }

@@ -68,7 +68,7 @@ end
 
 function READERS.anthropic(body, out, request)
   need(math.type(body.max_tokens) == "integer", "max_tokens is required")
-  need(request.headers["anthropic-version"], "anthropic-version is required")
+  need(request.headers["anthropic-version"] or body.anthropic_version, "anthropic-version is required")
   need(((body.thinking or {}).budget_tokens or 0) < body.max_tokens, "budget_tokens must be below max_tokens")
   need(select(2, request.raw:gsub('"cache_control":', "")) <= 4, "too many cache marks")
   request.system = body.system and text_of(body.system)
@@ -162,6 +162,7 @@ end
 local function dialect_of(path)
   return path:match("/chat/completions$") and "chat"
     or path:match("/messages$") and "anthropic"
+    or path:match("[rR]awPredict$") and "anthropic"
     or path:match("/responses$") and "responses"
     or path:match("[gG]enerateContent$") and "gemini"
     or path:match("/api/chat$") and "ollama"

@@ -116,11 +116,21 @@ function Endpoint:finish(reply, parts, reasoning_tokens)
   return reply
 end
 
+---The provider bills a reply that did not end, but gives no count. Without an estimate, stopping would evade a budget.
+local function count_unfinished(attempt)
+  local tokens = require("hippodb_agent.features.providers.tokens")
+  local output = tokens.text(attempt.text) + tokens.text(attempt.thinking)
+  if output == 0 or not attempt.turn then return end
+  local usage = { input = tokens.ask(attempt.ask), output = output, cached = 0, cache_write = 0 }
+  attempt.turn:add_usage(usage, catalog.cost(attempt.price, usage))
+end
+
 ---Holds an exchange, and keeps its text when it closes before the reply is whole.
 local Attempt = {
   __close = function(attempt)
     if attempt.open then
       attempt.text, attempt.thinking = attempt.exchange:so_far()
+      count_unfinished(attempt)
     end
     attempt.open = false
     attempt.exchange:close()
@@ -164,6 +174,7 @@ function Endpoint:attempt(ask, turn, streamed, original)
   if not exchange then return nil, request end
   local attempt <close> =
     setmetatable({ exchange = exchange, open = true, text = "", thinking = "", key = self.key }, Attempt)
+  attempt.ask, attempt.turn, attempt.price = ask, turn, self.model.price
   if streamed then original.partial = function() return attempt.open and (exchange:so_far()) or attempt.text end end
   local reply, detail, reasoning_tokens = exchange:wait()
   if not reply then
