@@ -4,9 +4,12 @@
  * "Any thread" are the only exceptions. Callbacks run on the loop thread, inside hippo_run() or hippo_step().
  *
  * Options. Zero a struct, set `size` to its sizeof, and fill what you need: 0 and NULL mean the default. Options and
- * their strings are copied. Strings are UTF-8 and end in NUL.
+ * their strings are copied. Strings are UTF-8 and end in NUL. A struct from a newer header is HIPPO_UNSUPPORTED if it
+ * sets a field that this library lacks.
  *
- * The library keeps no global state, installs no signal handler, and never prints or exits. */
+ * The process. Engines share nothing. The library installs no signal handler, never prints or exits, and ignores the
+ * locale. After fork(), the child may open engines of its own. There, a call on one of the parent's engines or agents
+ * is HIPPO_MISUSE, and closing one does nothing. */
 #ifndef HIPPODB_AGENT_H
 #define HIPPODB_AGENT_H
 
@@ -70,6 +73,28 @@ typedef struct hippo_engine hippo_engine;
 /* Opens an engine: one event loop. The caller owns *out until hippo_engine_close(). On failure *out is NULL. */
 HIPPO_API hippo_status hippo_engine_open(hippo_engine **out);
 
+typedef struct {
+    size_t size;
+    /* Gives the agents' Lua states their memory, which is most of what an agent holds. It works as realloc() does, but
+     * frees `block` when `size` is 0. `old_size` is 0 for a new block. Called on the loop thread only. */
+    void *(*allocate)(void *userdata, void *block, size_t old_size, size_t size);
+    /* Hears each line of the agents' logs, whether or not LOGS writes it to a file too. `level` is DEBUG, INFO, WARN or
+     * ERROR, and `log` is the agent's name, "memory" or "gateway". It may also run inside hippo_agent_open(), and must
+     * not call the library. */
+    void (*on_log)(void *userdata, const char *level, const char *log, const char *message);
+    void *userdata;
+    /* The most threads that the agents share for their disk and other slow work: 8 by default. They start when needed.
+     */
+    int max_threads;
+    /* The most descriptors for the loop, databases, logs and HTTP connections: at least 32. Files that have been idle
+     * longest are closed, and a request waits for a free connection. By default files get a seventh of the process's
+     * limit or 90, whichever is less, and only idle connections are limited. */
+    int max_descriptors;
+} hippo_engine_options;
+
+/* hippo_engine_open() with options. HIPPO_IO if the process has too few free descriptors. */
+HIPPO_API hippo_status hippo_engine_open_with(const hippo_engine_options *options, hippo_engine **out);
+
 /* Cancels all requests, runs their on_done callbacks, finishes pending writes and frees the engine. From a callback,
  * this happens when hippo_run() or hippo_step() returns. Agents still open then only accept hippo_agent_close(). */
 HIPPO_API void hippo_engine_close(hippo_engine *engine);
@@ -83,6 +108,10 @@ HIPPO_API hippo_status hippo_run(hippo_engine *engine);
 /* Does the work that is ready, without blocking. Returns how many of the host's requests are still running, or -1 from
  * a callback. Call it again when hippo_engine_fd() is readable or hippo_engine_timeout_ms() has passed. */
 HIPPO_API int hippo_step(hippo_engine *engine);
+
+/* hippo_step() for a host with a frame to keep. It starts no more work once `budget_us` has gone by, so it runs over by
+ * one piece of work at most. It always does one piece, if any is ready. */
+HIPPO_API int hippo_step_for(hippo_engine *engine, uint64_t budget_us);
 
 /* A descriptor to poll for reading. It stays the engine's. */
 HIPPO_API int hippo_engine_fd(const hippo_engine *engine);

@@ -20,4 +20,8 @@ local log = {}
 ---@return hippo.LogFile
 function log.open(path, max_bytes, backups) end
 
+---Hands a line to the log callback of a C host. nil if there is none.
+---@type fun(name: string, level: string, message: string)?
+log.tell_host = nil
+
 return log

@@ -1,4 +1,5 @@
 #include "engine/log.h"
+#include "base/locale.h"
 #include "bindings/support.h"
 
 static const hippo_lua_class LOG;
@@ -30,8 +31,18 @@ static int l_open(lua_State *L) {
     return *box ? 1 : luaL_error(L, "not enough memory");
 }
 
+static int l_tell_host(lua_State *L) {
+    const hippo_engine_options *options = &hippo_vm_of(L)->engine->options;
+    const char *name = luaL_checkstring(L, 1), *level = luaL_checkstring(L, 2), *message = luaL_checkstring(L, 3);
+    HIPPO_CALL_HOST(options->on_log(options->userdata, level, name, message));
+    return 0;
+}
+
 HIPPO_BINDING(log) {
     static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
+    if (!hippo_vm_of(L)->engine->options.on_log) return 1;
+    lua_pushcfunction(L, l_tell_host);
+    lua_setfield(L, -2, "tell_host");
     return 1;
 }

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* Signals */
@@ -83,7 +82,7 @@ typedef struct {
     hippo_worker *worker;
     hippo_job job;
     hippo_line_editor *editor;
-    int interrupt; /* an eventfd, valid while there is a worker */
+    uv_file interrupt[2]; /* a pipe, valid while there is a worker; closing its writing end stops a read */
     hippo_buf prompt, bytes;
     hippo_signal ready;
     bool reading, ended;
@@ -94,7 +93,7 @@ static const hippo_lua_class INPUT;
 static void read_input(hippo_job *job) {
     input *in = HIPPO_CONTAINER(job, input, job);
     bool more = in->editor ? hippo_line_editor_read(in->editor, hippo_buf_text(&in->prompt), &in->bytes)
-                           : hippo_read_stdin(in->interrupt, &in->bytes, 1 << 16);
+                           : hippo_read_stdin(in->interrupt[0], &in->bytes, 1 << 16);
     in->ended = !more;
 }
 
@@ -107,10 +106,10 @@ static void on_input(hippo_job *job) {
 static void close_input(void *object) {
     input *in = object;
     if (!in->worker) return;
-    eventfd_write(in->interrupt, 1);
+    close(in->interrupt[1]);
     hippo_worker_close(in->worker);
     hippo_line_editor_close(in->editor);
-    close(in->interrupt);
+    close(in->interrupt[0]);
     hippo_buf_free(&in->prompt);
     hippo_buf_free(&in->bytes);
     in->worker = NULL;
@@ -145,13 +144,14 @@ static int l_input(lua_State *L) {
     bool edits = lua_toboolean(L, 1);
     input *in = hippo_lua_new(L, sizeof *in, &INPUT);
     in->job = (hippo_job){.run = read_input, .done = on_input};
-    in->interrupt = eventfd(0, EFD_CLOEXEC);
     hippo_error error = {HIPPO_IO, "too many open files"};
-    if (in->interrupt < 0 || hippo_worker_open(hippo_loop_of(L), NULL, NULL, &in->worker, &error) != HIPPO_OK) {
-        if (in->interrupt >= 0) close(in->interrupt);
+    if (uv_pipe(in->interrupt, 0, 0) != 0) return hippo_lua_fail(L, &error);
+    if (hippo_worker_open_apart(hippo_loop_of(L), &in->worker, &error) != HIPPO_OK) {
+        close(in->interrupt[0]);
+        close(in->interrupt[1]);
         return hippo_lua_fail(L, &error);
     }
-    if (edits && hippo_line_editor_open(in->interrupt, &in->editor, &error) != HIPPO_OK)
+    if (edits && hippo_line_editor_open(in->interrupt[0], &in->editor, &error) != HIPPO_OK)
         return hippo_lua_fail(L, &error);
     return 1;
 }

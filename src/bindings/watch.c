@@ -1,4 +1,5 @@
 /* Tells of changes in folders. A watcher does not keep the loop alive. */
+#include "base/descriptors.h"
 #include "bindings/support.h"
 
 #include <stdlib.h>
@@ -40,6 +41,8 @@ static int l_add(lua_State *L) {
     watcher *self = check_watcher(L);
     const char *path = luaL_checkstring(L, 2);
     if (self->closed) return 0;
+    hippo_error error;
+    if (hippo_descriptors_check(1, &error) != HIPPO_OK) return hippo_lua_fail(L, &error);
     folder *added = malloc(sizeof *added);
     if (!added) return luaL_error(L, "not enough memory");
     uv_fs_event_init(&hippo_loop_of(L)->uv, &added->event);
@@ -51,7 +54,6 @@ static int l_add(lua_State *L) {
         lua_pushboolean(L, true);
         return 1;
     }
-    hippo_error error;
     hippo_fail(&error, rc == UV_ENOENT ? HIPPO_NOT_FOUND : HIPPO_IO, "cannot watch %s: %s", path, uv_strerror(rc));
     return hippo_lua_fail(L, &error);
 }

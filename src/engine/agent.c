@@ -178,7 +178,7 @@ void hippo_agent_release(hippo_agent *agent) {
 }
 
 void hippo_agent_close(hippo_agent *agent) {
-    if (!agent) return;
+    if (!agent || hippo_engine_is_inherited(agent->engine)) return;
     hippo_agent_release(agent);
     hippo_agent_unpin(agent);
 }

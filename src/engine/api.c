@@ -1,18 +1,11 @@
 /* The public calls on agents: each turns its options into JSON and makes a request. */
 #include "base/json.h"
+#include "base/locale.h"
 #include "engine/c_tool.h"
+#include "engine/options.h"
 #include "engine/request.h"
 
 #include <stdlib.h>
-
-/* Copies a caller's struct, which may be from an older header and so shorter than ours. */
-static bool read_options(void *ours, size_t size, const void *theirs) {
-    memset(ours, 0, size);
-    size_t their_size = theirs ? *(const size_t *)theirs : 0;
-    if (their_size <= sizeof(size_t)) return false;
-    memcpy(ours, theirs, their_size < size ? their_size : size);
-    return true;
-}
 
 static hippo_error *error_of(const hippo_agent *agent) {
     return agent && agent->engine ? &agent->engine->error : NULL;
@@ -20,6 +13,13 @@ static hippo_error *error_of(const hippo_agent *agent) {
 
 static hippo_status misuse(const hippo_agent *agent, const char *needed) {
     return hippo_fail(error_of(agent), HIPPO_MISUSE, "the call needs %s", needed);
+}
+
+/* Begins a call on an agent, and reads its options. */
+static hippo_status read_options(const hippo_agent *agent, void *ours, size_t size, const void *theirs) {
+    hippo_status status = hippo_options_read(ours, size, theirs, error_of(agent));
+    if (status != HIPPO_OK) return status;
+    return !agent ? HIPPO_MISUSE : agent->engine ? hippo_engine_check(agent->engine) : HIPPO_OK;
 }
 
 /* A JSON object under construction, and the first thing that went wrong with it. */
@@ -71,11 +71,11 @@ static hippo_status object_end(object *o) {
 
 hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *given, hippo_agent **out) {
     if (out) *out = NULL;
-    if (!engine || !out) return HIPPO_MISUSE;
+    if (hippo_engine_check(engine) != HIPPO_OK || !out) return HIPPO_MISUSE;
     hippo_agent_options options;
-    if (!read_options(&options, sizeof options, given) || !options.path == !options.source || engine->closing) {
-        return hippo_fail(&engine->error, HIPPO_MISUSE,
-                          "the call needs an open engine, and options with `size` and either `path` or `source`");
+    if (hippo_options_read(&options, sizeof options, given, &engine->error) != HIPPO_OK) return engine->error.status;
+    if (!options.path == !options.source || engine->closing) {
+        return hippo_fail(&engine->error, HIPPO_MISUSE, "the call needs an open engine, and either `path` or `source`");
     }
     object config = object_begin(&engine->error);
     add_text(&config, "path", options.path);
@@ -110,7 +110,7 @@ typedef struct {
 
 static void on_event(const hippo_event *event, void *data) {
     const host_request *request = data;
-    request->callbacks.on_event(event, request->callbacks.userdata);
+    HIPPO_CALL_HOST(request->callbacks.on_event(event, request->callbacks.userdata));
 }
 
 static void read_result(hippo_result *result, const hippo_json *root, bool is_turn) {
@@ -148,7 +148,7 @@ static void on_done(const hippo_error *error, hippo_str json, void *data) {
         .json = json.len ? json.data : "{}",
     };
     read_result(&result, root, request.is_turn);
-    request.callbacks.on_done(&result, request.callbacks.userdata);
+    HIPPO_CALL_HOST(request.callbacks.on_done(&result, request.callbacks.userdata));
     hippo_arena_free(&arena);
 }
 
@@ -156,6 +156,7 @@ static void on_done(const hippo_error *error, hippo_str json, void *data) {
 static hippo_status submit(hippo_agent *agent, hippo_request_options options, object *args,
                            const hippo_callbacks *callbacks) {
     hippo_status status = object_end(args);
+    if (status == HIPPO_OK && agent->engine) status = hippo_engine_check(agent->engine);
     host_request *request = status == HIPPO_OK ? calloc(1, sizeof *request) : NULL;
     if (status == HIPPO_OK && !request) status = hippo_fail_no_memory(args->error);
     if (request) {
@@ -179,9 +180,9 @@ static hippo_status submit(hippo_agent *agent, hippo_request_options options, ob
 
 hippo_status hippo_turn_start(hippo_agent *agent, const hippo_turn_options *given, const hippo_callbacks *callbacks) {
     hippo_turn_options options;
-    if (!agent || !read_options(&options, sizeof options, given) || !options.text) {
-        return misuse(agent, "options with `size` and `text`");
-    }
+    hippo_status status = read_options(agent, &options, sizeof options, given);
+    if (status != HIPPO_OK) return status;
+    if (!options.text) return misuse(agent, "`text`");
     const char *conversation = options.conversation ? options.conversation : HIPPO_DEFAULT_CONVERSATION;
     object args = object_begin(error_of(agent));
     add_object(&args, NULL, options.options_json, "options_json");
@@ -195,9 +196,9 @@ hippo_status hippo_turn_start(hippo_agent *agent, const hippo_turn_options *give
 
 hippo_status hippo_turn_decide(hippo_agent *agent, const hippo_decision *given, const hippo_callbacks *callbacks) {
     hippo_decision decision;
-    if (!agent || !read_options(&decision, sizeof decision, given) || !decision.id) {
-        return misuse(agent, "a decision with `size` and `id`");
-    }
+    hippo_status status = read_options(agent, &decision, sizeof decision, given);
+    if (status != HIPPO_OK) return status;
+    if (!decision.id) return misuse(agent, "the approval's `id`");
     object args = object_begin(error_of(agent));
     add_text(&args, "id", decision.id);
     add_bool(&args, "approve", decision.approve);
@@ -247,7 +248,7 @@ static void on_stop_order(hippo_work *work) {
 
 static hippo_status signal_turn(hippo_agent *agent, const char *user, const char *conversation,
                                 hippo_request_signal signal) {
-    if (!agent || !agent->engine) return HIPPO_MISUSE;
+    if (!agent || !agent->engine || hippo_engine_is_inherited(agent->engine)) return HIPPO_MISUSE;
     hippo_engine *engine = agent->engine;
     hippo_str first = hippo_str_of(user),
               second = hippo_str_of(conversation ? conversation : HIPPO_DEFAULT_CONVERSATION);
@@ -304,8 +305,8 @@ static hippo_status add_tool(hippo_agent *agent, const hippo_tool_options *optio
 
 hippo_status hippo_agent_add_tool(hippo_agent *agent, const hippo_tool_options *given) {
     hippo_tool_options options;
-    read_options(&options, sizeof options, given);
-    hippo_status status = add_tool(agent, &options);
+    hippo_status status = read_options(agent, &options, sizeof options, given);
+    if (status == HIPPO_OK) status = add_tool(agent, &options);
     if (status != HIPPO_OK && options.destroy) options.destroy(options.userdata);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "engine/c_tool.h"
 
+#include "base/locale.h"
+
 #include <stdlib.h>
 
 static void let_go(hippo_call *call) {
@@ -74,7 +76,7 @@ hippo_call *hippo_call_start(hippo_loop *loop, const hippo_c_tool *tool, hippo_s
     }
     call->holders++;
     hippo_loop_hold(loop);
-    tool->options.run(call, tool->options.userdata);
+    HIPPO_CALL_HOST(tool->options.run(call, tool->options.userdata));
     return call;
 }
 
@@ -86,7 +88,7 @@ void hippo_call_abandon(hippo_call *call) {
     pthread_mutex_unlock(&call->lock);
     hippo_loop_release(loop);
     const hippo_tool_options *options = &call->tool->options;
-    if (!answered && options->on_cancel) options->on_cancel(call, options->userdata);
+    if (!answered && options->on_cancel) HIPPO_CALL_HOST(options->on_cancel(call, options->userdata));
     let_go(call);
 }
 
@@ -119,7 +121,7 @@ hippo_status hippo_c_tool_announce(hippo_agent *agent, hippo_c_tool *tool, hippo
 void hippo_c_tools_free(hippo_list *tools) {
     for (hippo_list *link; (link = hippo_list_pop(tools));) {
         hippo_c_tool *tool = HIPPO_CONTAINER(link, hippo_c_tool, link);
-        if (tool->options.destroy) tool->options.destroy(tool->options.userdata);
+        if (tool->options.destroy) HIPPO_CALL_HOST(tool->options.destroy(tool->options.userdata));
         hippo_buf_free(&tool->definition);
         free(tool);
     }

@@ -34,6 +34,7 @@ int hippo_cli_main(int argc, char **argv) {
     hippo_engine *engine;
     hippo_vm *vm = hippo_engine_open(&engine) == HIPPO_OK ? hippo_vm_open(engine) : NULL;
     if (vm) {
+        engine->loop.limits.database_files *= 2; /* the process is ours, and a server has many users */
         /* The main thread, unlike the one for callbacks, may wait. */
         lua_rawgeti(vm->L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
         lua_State *L = lua_tothread(vm->L, -1);

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "engine/agent.h"
+#include "engine/options.h"
 #include "net/http_client.h"
 
 #include <assert.h>
@@ -14,13 +15,27 @@ int hippo_version_number(void) {
     return HIPPO_VERSION_NUMBER;
 }
 
+enum { MIN_DESCRIPTORS = 32, MAX_THREADS = 1024 };
+
 hippo_status hippo_engine_open(hippo_engine **out) {
+    return hippo_engine_open_with(&(hippo_engine_options){.size = sizeof(hippo_engine_options)}, out);
+}
+
+hippo_status hippo_engine_open_with(const hippo_engine_options *given, hippo_engine **out) {
     if (!out) return HIPPO_MISUSE;
     *out = NULL;
+    hippo_engine_options options;
+    hippo_status status = hippo_options_read(&options, sizeof options, given, NULL);
+    if (status != HIPPO_OK) return status;
+    if (options.max_threads < 0 || options.max_threads > MAX_THREADS) return HIPPO_INVALID;
+    if (options.max_descriptors && options.max_descriptors < MIN_DESCRIPTORS) return HIPPO_INVALID;
     hippo_engine *engine = calloc(1, sizeof *engine);
     if (!engine) return HIPPO_NO_MEMORY;
+    engine->options = options;
+    engine->process = getpid();
     hippo_list_init(&engine->agents);
-    hippo_status status = hippo_loop_init(&engine->loop, NULL);
+    hippo_list_init(&engine->open_logs);
+    status = hippo_loop_init(&engine->loop, options.max_threads, options.max_descriptors, NULL);
     if (status == HIPPO_OK) {
         *out = engine;
     } else {
@@ -29,8 +44,13 @@ hippo_status hippo_engine_open(hippo_engine **out) {
     return status;
 }
 
+hippo_status hippo_engine_check(hippo_engine *engine) {
+    if (!hippo_engine_is_inherited(engine)) return engine ? HIPPO_OK : HIPPO_MISUSE;
+    return hippo_fail(&engine->error, HIPPO_MISUSE, "the engine was opened before a fork; the child must open its own");
+}
+
 void hippo_engine_close(hippo_engine *engine) {
-    if (!engine) return;
+    if (!engine || hippo_engine_is_inherited(engine)) return;
     engine->closing = true;
     if (engine->loop.running) return;
     hippo_agent_close_all(engine);
@@ -46,33 +66,50 @@ const char *hippo_errmsg(const hippo_engine *engine) {
     return engine ? engine->error.message : "no engine";
 }
 
-/* Returns how many of the host's requests are left. The engine is gone if a callback closed it. */
-static int step(hippo_engine *engine, bool until_done) {
-    engine->stepped_by = pthread_self();
-    do {
-        hippo_loop_step(&engine->loop, until_done && engine->host_requests > 0);
-    } while (until_done && engine->host_requests > 0 && !engine->closing);
+/* Ends a call that ran the loop. Returns how many of the host's requests are left. The engine is gone if a callback
+ * closed it. */
+static int end_steps(hippo_engine *engine) {
     engine->stepped_by = 0;
     if (!engine->closing) return engine->host_requests;
     hippo_engine_close(engine);
     return 0;
 }
 
+static bool begin_steps(hippo_engine *engine) {
+    if (hippo_engine_check(engine) != HIPPO_OK) return false;
+    if (engine->loop.running || engine->calls_into_lua > 0) {
+        hippo_fail(&engine->error, HIPPO_MISUSE, "the engine cannot be run from a callback");
+        return false;
+    }
+    engine->stepped_by = pthread_self();
+    return true;
+}
+
 hippo_status hippo_run(hippo_engine *engine) {
-    if (!engine) return HIPPO_MISUSE;
-    if (engine->loop.running) return hippo_fail(&engine->error, HIPPO_MISUSE, "hippo_run was called from a callback");
-    step(engine, true);
+    if (!begin_steps(engine)) return HIPPO_MISUSE;
+    do {
+        hippo_loop_step(&engine->loop, engine->host_requests > 0);
+    } while (engine->host_requests > 0 && !engine->closing);
+    end_steps(engine);
     return HIPPO_OK;
 }
 
 int hippo_step(hippo_engine *engine) {
-    return engine && !engine->loop.running ? step(engine, false) : -1;
+    if (!begin_steps(engine)) return -1;
+    hippo_loop_step(&engine->loop, false);
+    return end_steps(engine);
+}
+
+int hippo_step_for(hippo_engine *engine, uint64_t budget_us) {
+    if (!begin_steps(engine)) return -1;
+    hippo_loop_step_for(&engine->loop, budget_us);
+    return end_steps(engine);
 }
 
 int hippo_engine_fd(const hippo_engine *engine) {
-    return uv_backend_fd(&engine->loop.uv);
+    return engine && !hippo_engine_is_inherited(engine) ? uv_backend_fd(&engine->loop.uv) : -1;
 }
 
 int hippo_engine_timeout_ms(hippo_engine *engine) {
-    return hippo_loop_timeout_ms(&engine->loop);
+    return hippo_engine_check(engine) == HIPPO_OK ? hippo_loop_timeout_ms(&engine->loop) : -1;
 }

@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 static void close_file(hippo_log *log) {
-    if (log->fd >= 0) close(log->fd);
+    if (log->fd < 0) return;
+    close(log->fd);
+    hippo_list_remove(&log->in_open);
+    log->shared.engine->open_log_count--;
     log->fd = -1;
 }
 
@@ -28,7 +31,7 @@ hippo_log *hippo_log_open(hippo_engine *engine, const char *path, int64_t max_by
     size_t size = strlen(path) + 1;
     hippo_log *log = shared ? HIPPO_CONTAINER(shared, hippo_log, shared) : malloc(sizeof *log + size);
     if (log && !shared) {
-        log->fd = -1;
+        *log = (hippo_log){.fd = -1};
         memcpy(log->path, path, size);
         if (!hippo_shared_add(engine, &log->shared, key, destroy)) return NULL;
     }
@@ -55,11 +58,20 @@ static void rotate(hippo_log *log, size_t more) {
     if (log->backups == 0) unlink(log->path);
 }
 
+/* Only the logs that were written last stay open. */
 static hippo_status open_file(hippo_log *log, hippo_error *error) {
-    if (log->fd >= 0) return HIPPO_OK;
-    log->fd = hippo_open_private(log->path, O_WRONLY | O_APPEND, error);
-    if (log->fd < 0) return error->status;
-    log->size = lseek(log->fd, 0, SEEK_END);
+    hippo_engine *engine = log->shared.engine;
+    if (log->fd < 0) {
+        if (engine->open_log_count > 0 && engine->open_log_count >= engine->loop.limits.log_files) {
+            close_file(HIPPO_CONTAINER(engine->open_logs.next, hippo_log, in_open));
+        }
+        log->fd = hippo_open_private(log->path, O_WRONLY | O_APPEND, error);
+        if (log->fd < 0) return error->status;
+        log->size = lseek(log->fd, 0, SEEK_END);
+        engine->open_log_count++;
+    }
+    hippo_list_remove(&log->in_open);
+    hippo_list_push(&engine->open_logs, &log->in_open);
     return HIPPO_OK;
 }
 

@@ -7,6 +7,7 @@
 typedef struct {
     hippo_shared shared;
     int fd;
+    hippo_list in_open; /* in the engine's open_logs while `fd` is open */
     int64_t size, max_bytes;
     int backups;
     char path[];

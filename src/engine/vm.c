@@ -1,5 +1,6 @@
 #include "engine/vm.h"
 
+#include "base/locale.h"
 #include "engine/library.h"
 #include "engine/task.h"
 
@@ -50,15 +51,18 @@ static int l_prepare(lua_State *L) {
     return 0;
 }
 
-static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
-    (void)unused, (void)old_size;
+static void *allocate(void *engine, void *block, size_t old_size, size_t size) {
+    const hippo_engine_options *options = &((hippo_engine *)engine)->options;
+    if (!block && !size) return NULL;
+    /* For a new block, Lua passes the kind of object in place of a size. */
+    if (options->allocate) return options->allocate(options->userdata, block, block ? old_size : 0, size);
     if (size) return block ? realloc(block, size) : malloc(size);
     free(block);
     return NULL;
 }
 
 hippo_vm *hippo_vm_open(hippo_engine *engine) {
-    lua_State *L = lua_newstate(allocate, NULL);
+    lua_State *L = lua_newstate(allocate, engine);
     if (!L) return NULL;
     /* With many conversations at once, garbage is a third of their memory under Lua's default pause. */
     lua_gc(L, LUA_GCINC, PAUSE_PERCENT, STEP_PERCENT, 0);
@@ -137,7 +141,11 @@ hippo_status hippo_vm_call(hippo_vm *vm, lua_CFunction fn, void *data, hippo_err
     if (!lua_checkstack(L, 2)) return hippo_fail_no_memory(error);
     lua_pushcfunction(L, fn);
     lua_pushlightuserdata(L, data);
+    locale_t locale = hippo_locale_enter();
+    vm->engine->calls_into_lua++;
     int rc = lua_pcall(L, 1, 0, 0);
+    vm->engine->calls_into_lua--;
+    uselocale(locale);
     if (rc == LUA_OK) return HIPPO_OK;
     hippo_status status = HIPPO_SCRIPT;
     if (rc == LUA_ERRMEM) {

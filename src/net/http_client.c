@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10, IDLE_CONNECTIONS = 2048 };
+enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10 };
 
 typedef struct hippo_http_client {
     hippo_loop *loop;
@@ -22,6 +22,8 @@ typedef struct {
     hippo_list link;
     client *owner;
     curl_socket_t fd;
+    int ready_for;
+    hippo_work serve;
 } watched_socket;
 
 struct hippo_http {
@@ -266,10 +268,21 @@ static void on_deadline(void *data) {
 
 /* The multi handle on libuv */
 
+static void on_serve(hippo_work *work) {
+    const watched_socket *socket = HIPPO_CONTAINER(work, watched_socket, serve);
+    drive(socket->owner, socket->fd, socket->ready_for);
+}
+
 static void on_poll(uv_poll_t *poll, int status, int events) {
-    const watched_socket *socket = poll->data;
+    watched_socket *socket = poll->data;
     int flags = (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-    drive(socket->owner, socket->fd, status < 0 ? CURL_CSELECT_ERR : flags);
+    socket->ready_for = status < 0 ? CURL_CSELECT_ERR : flags;
+    /* Under a budget the sockets queue with all other work, so that each gets its turn. */
+    if (socket->owner->loop->deadline_ns) {
+        hippo_defer(socket->owner->loop, &socket->serve);
+    } else {
+        on_serve(&socket->serve);
+    }
 }
 
 static void free_handle_data(uv_handle_t *handle) {
@@ -278,6 +291,7 @@ static void free_handle_data(uv_handle_t *handle) {
 
 static void unwatch(watched_socket *socket) {
     hippo_list_remove(&socket->link);
+    hippo_defer_cancel(&socket->serve);
     uv_close((uv_handle_t *)&socket->poll, free_handle_data);
 }
 
@@ -291,7 +305,7 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *data, void *a
     }
     if (!socket) {
         socket = malloc(sizeof *socket);
-        if (socket) *socket = (watched_socket){.poll.data = socket, .owner = owner, .fd = fd};
+        if (socket) *socket = (watched_socket){.poll.data = socket, .owner = owner, .fd = fd, .serve.run = on_serve};
         if (!socket || uv_poll_init_socket(&owner->loop->uv, &socket->poll, fd) != 0) {
             free(socket);
             return 0; /* -1 would kill the multi handle for good. Unwatched, this transfer ends at its time limit. */
@@ -340,7 +354,8 @@ static client *client_of(hippo_loop *loop) {
     hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_SOCKETDATA, owner);
     hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
     hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_TIMERDATA, owner);
-    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_MAXCONNECTS, (long)IDLE_CONNECTIONS);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_MAXCONNECTS, (long)loop->limits.idle_connections);
+    hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)loop->limits.connections);
     return loop->http = owner;
 }
 

@@ -1,9 +1,35 @@
 #include "net/loop.h"
 
+#include "base/descriptors.h"
+#include "base/locale.h"
+#include "net/worker.h"
+
 #include <stdlib.h>
+#include <sys/resource.h>
 
 /* Deferred work that keeps deferring more must not starve the sockets. */
 enum { WORK_PER_PASS = 256 };
+enum { DEFAULT_THREADS = 8, DEFAULT_DESCRIPTORS = 160, MAX_IDLE_CONNECTIONS = 2048, LIBUV_DESCRIPTORS = 8 };
+
+static int at_most(rlim_t value, int limit) {
+    return value < (rlim_t)limit ? (int)value : limit;
+}
+
+/* Half of a cap is for databases and a sixteenth for logs. Connections get a quarter of a cap that the host gave; the
+ * rest is for the loop, and for files in use at the moment. */
+static hippo_limits choose_limits(int max_threads, int max_descriptors) {
+    struct rlimit files = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &files);
+    int cap = max_descriptors ? max_descriptors : at_most(files.rlim_cur / 4, DEFAULT_DESCRIPTORS);
+    int threads = max_threads ? max_threads : DEFAULT_THREADS;
+    return (hippo_limits){
+        .threads = max_descriptors ? at_most((rlim_t)cap / 32, threads) : threads, /* each may hold a database open */
+        .database_files = cap / 2,
+        .log_files = cap / 16,
+        .idle_connections = max_descriptors ? cap / 4 : at_most(files.rlim_cur / 16 + 1, MAX_IDLE_CONNECTIONS),
+        .connections = max_descriptors / 4,
+    };
+}
 
 static void take_posted(hippo_loop *loop) {
     uv_mutex_lock(&loop->posted_lock);
@@ -15,8 +41,9 @@ static void on_wake(uv_async_t *wake) {
     take_posted(wake->data);
 }
 
-hippo_status hippo_loop_init(hippo_loop *loop, hippo_error *error) {
-    *loop = (hippo_loop){0};
+hippo_status hippo_loop_init(hippo_loop *loop, int max_threads, int max_descriptors, hippo_error *error) {
+    if (hippo_descriptors_check(LIBUV_DESCRIPTORS, error) != HIPPO_OK) return HIPPO_IO;
+    *loop = (hippo_loop){.limits = choose_limits(max_threads, max_descriptors)};
     hippo_list_init(&loop->deferred);
     hippo_list_init(&loop->posted);
     int rc = uv_mutex_init(&loop->posted_lock);
@@ -36,19 +63,22 @@ fail:
     return hippo_fail(error, HIPPO_IO, "cannot start the event loop: %s", uv_strerror(rc));
 }
 
-static bool run_deferred(hippo_loop *loop) {
+/* With `at_least_one`, a budget that is used up still lets one piece of work run. */
+static bool run_deferred(hippo_loop *loop, bool at_least_one) {
     int done = 0;
-    for (hippo_list *link; done < WORK_PER_PASS && (link = hippo_list_pop(&loop->deferred)); done++) {
-        hippo_work *work = HIPPO_CONTAINER(link, hippo_work, link);
+    for (; done < WORK_PER_PASS && !hippo_list_empty(&loop->deferred); done++) {
+        if ((done > 0 || !at_least_one) && hippo_loop_is_late(loop)) break;
+        hippo_work *work = HIPPO_CONTAINER(hippo_list_pop(&loop->deferred), hippo_work, link);
         work->run(work);
     }
     return done > 0;
 }
 
 bool hippo_loop_step(hippo_loop *loop, bool block) {
+    locale_t locale = hippo_locale_enter();
     loop->running = true;
     /* The caller may be waiting for just that work. */
-    if (run_deferred(loop)) block = false;
+    if (run_deferred(loop, true)) block = false;
     /* libuv only polls while something is alive, and a post can come at any time. */
     bool idle = !uv_loop_alive(&loop->uv);
     if (idle) hippo_loop_hold(loop);
@@ -56,9 +86,18 @@ bool hippo_loop_step(hippo_loop *loop, bool block) {
     uv_run(&loop->uv, block && !idle ? UV_RUN_ONCE : UV_RUN_NOWAIT);
     loop->polling = false;
     if (idle) hippo_loop_release(loop);
-    run_deferred(loop);
+    run_deferred(loop, false);
     loop->running = false;
+    uselocale(locale);
     return !hippo_list_empty(&loop->deferred) || uv_loop_alive(&loop->uv);
+}
+
+void hippo_loop_step_for(hippo_loop *loop, uint64_t budget_us) {
+    loop->deadline_ns = uv_hrtime() + (budget_us < UINT32_MAX ? budget_us : UINT32_MAX) * 1000;
+    do {
+        hippo_loop_step(loop, false);
+    } while (!hippo_list_empty(&loop->deferred) && !hippo_loop_is_late(loop));
+    loop->deadline_ns = 0;
 }
 
 int hippo_loop_timeout_ms(hippo_loop *loop) {
@@ -75,6 +114,7 @@ bool hippo_loop_close(hippo_loop *loop) {
         take_posted(loop);
         hippo_loop_step(loop, loop->holds > 0);
     } while (loop->holds > 0 || !hippo_list_empty(&loop->deferred));
+    hippo_workers_close(loop);
     uv_close((uv_handle_t *)&loop->wake, NULL);
     uv_run(&loop->uv, UV_RUN_NOWAIT);
     uv_mutex_destroy(&loop->posted_lock);
@@ -88,11 +128,23 @@ void hippo_defer(hippo_loop *loop, hippo_work *work) {
     if (loop->polling) uv_stop(&loop->uv);
 }
 
+void hippo_defer_first(hippo_loop *loop, hippo_work *work) {
+    hippo_list_remove(&work->link);
+    hippo_list_push(loop->deferred.next, &work->link); /* the list is a ring, so this puts it before the first */
+    if (loop->polling) uv_stop(&loop->uv);
+}
+
 void hippo_loop_post(hippo_loop *loop, hippo_work *work) {
     /* Waking under the lock means that the loop cannot run the work, and close, while we still touch it. */
     uv_mutex_lock(&loop->posted_lock);
     hippo_list_push(&loop->posted, &work->link);
     uv_async_send(&loop->wake);
+    uv_mutex_unlock(&loop->posted_lock);
+}
+
+void hippo_loop_unpost(hippo_loop *loop, hippo_work *work) {
+    uv_mutex_lock(&loop->posted_lock);
+    hippo_defer_cancel(work);
     uv_mutex_unlock(&loop->posted_lock);
 }
 

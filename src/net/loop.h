@@ -13,6 +13,13 @@ typedef struct hippo_work {
     void (*run)(struct hippo_work *work);
 } hippo_work;
 
+/* What the loop may keep of the process's resources. */
+typedef struct {
+    int threads;
+    int database_files, log_files, idle_connections; /* descriptors that stay open between uses */
+    int connections;                                 /* in all; 0 for no limit */
+} hippo_limits;
+
 typedef struct hippo_loop {
     uv_loop_t uv;
     hippo_list deferred;
@@ -21,10 +28,14 @@ typedef struct hippo_loop {
     uv_async_t wake;
     size_t holds;
     bool running, polling;
-    struct hippo_http_client *http; /* made on first use */
+    uint64_t deadline_ns; /* by uv_hrtime, while a step has a budget; otherwise 0 */
+    hippo_limits limits;
+    struct hippo_http_client *http; /* these two are made on first use */
+    struct hippo_pool *pool;
 } hippo_loop;
 
-hippo_status hippo_loop_init(hippo_loop *loop, hippo_error *error);
+/* Shares `max_descriptors` out among the limits. 0 chooses the default, for either cap. */
+hippo_status hippo_loop_init(hippo_loop *loop, int max_threads, int max_descriptors, hippo_error *error);
 
 /* Runs what is left and frees the loop. False if a handle was never closed. */
 bool hippo_loop_close(hippo_loop *loop);
@@ -33,11 +44,22 @@ bool hippo_loop_close(hippo_loop *loop);
  * check `running`. */
 bool hippo_loop_step(hippo_loop *loop, bool block);
 
+/* Makes passes until nothing is ready, or `budget_us` has gone by. It does one piece of work at least. */
+void hippo_loop_step_for(hippo_loop *loop, uint64_t budget_us);
+
+/* Whether the step's budget is used up. */
+static inline bool hippo_loop_is_late(const hippo_loop *loop) {
+    return loop->deadline_ns && uv_hrtime() >= loop->deadline_ns;
+}
+
 /* How long a host may sleep before the next pass; -1 for ever. */
 int hippo_loop_timeout_ms(hippo_loop *loop);
 
 /* Runs `work` soon, outside any libuv, libcurl or Lua call. Does nothing if it is already queued. */
 void hippo_defer(hippo_loop *loop, hippo_work *work);
+
+/* hippo_defer, but ahead of the work that is queued. */
+void hippo_defer_first(hippo_loop *loop, hippo_work *work);
 
 static inline void hippo_defer_cancel(hippo_work *work) {
     hippo_list_remove(&work->link);
@@ -45,6 +67,9 @@ static inline void hippo_defer_cancel(hippo_work *work) {
 
 /* hippo_defer for any thread. `work` must not be queued, and is not the poster's again until it runs. */
 void hippo_loop_post(hippo_loop *loop, hippo_work *work);
+
+/* Takes back work that may have been posted or deferred. Loop thread only. */
+void hippo_loop_unpost(hippo_loop *loop, hippo_work *work);
 
 /* A hold keeps the loop waiting while a post is expected. Loop thread only. */
 void hippo_loop_hold(hippo_loop *loop);

@@ -364,7 +364,7 @@ hippo_status hippo_nats_open(hippo_loop *loop, const hippo_nats_options *options
                     [CERTIFICATE_FILE] = options->certificate_file,
                     [KEY_FILE] = options->key_file},
     };
-    hippo_status status = hippo_worker_open(loop, NULL, NULL, &nats->worker, error);
+    hippo_status status = hippo_worker_open_apart(loop, &nats->worker, error);
     if (!status) status = submit(nats, &first, error);
     if (status) {
         on_destroy(&nats->destroy);

@@ -1,138 +1,318 @@
 #include "net/worker.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include "base/locale.h"
+#include "net/thread.h"
+
 #include <stdlib.h>
 
 /* Bounds how long the first job of a batch waits for the last. */
 enum { JOBS_PER_BATCH = 256 };
 
-struct hippo_worker {
+typedef struct hippo_pool {
     hippo_loop *loop;
-    hippo_worker_flush flush;
-    void *data;
-    pthread_t thread;
-    hippo_list submitted; /* loop thread only */
+    bool is_apart;
+    int max_threads, max_slow, max_files;
+    hippo_list submitting; /* workers with jobs to hand over; loop thread only */
     hippo_work hand_over, report;
 
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t changed;
-    hippo_list waiting, finished;
+    pthread_mutex_t lock; /* guards the rest, and the same part of each worker */
+    pthread_cond_t has_work, batch_ended;
+    hippo_list quick, slow; /* workers that wait for a thread, by their first job */
+    hippo_list keeping;     /* workers that keep files and are not running, the longest idle first */
+    hippo_list reporting;   /* workers with finished jobs */
+    int threads, idle_threads, queued, running_slow, kept_files;
     bool closing, report_posted;
+    pthread_t ids[];
+} pool;
+
+struct hippo_worker {
+    pool *pool;
+    hippo_worker_flush flush;
+    void (*close_files)(void *data);
+    void *data;
+    int files;
+    hippo_list submitted, in_submitting; /* loop thread only */
+
+    hippo_list waiting, finished, in_queue, in_keeping, in_reporting;
+    hippo_job *last;
+    bool running;
 };
 
-int hippo_thread_start(pthread_t *thread, void *(*run)(void *), void *data) {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int rc = pthread_create(thread, NULL, run, data);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return rc;
+static _Thread_local void (*release_thread)(void);
+
+void hippo_thread_at_end(void (*release)(void)) {
+    release_thread = release;
 }
 
-static void run_batch(hippo_worker *worker, hippo_list *batch) {
-    HIPPO_LIST_EACH(link, batch) {
-        hippo_job *job = HIPPO_CONTAINER(link, hippo_job, link);
-        job->run(job);
+static hippo_job *job_at(const hippo_list *link) {
+    return HIPPO_CONTAINER(link, hippo_job, link);
+}
+
+/* These run under the pool's lock, which they release while they call a worker's functions. */
+
+static void enqueue(hippo_worker *worker) {
+    pool *p = worker->pool;
+    if (worker->running || hippo_list_linked(&worker->in_queue) || hippo_list_empty(&worker->waiting)) return;
+    hippo_list_push(job_at(worker->waiting.next)->slow ? &p->slow : &p->quick, &worker->in_queue);
+    p->queued++;
+}
+
+static void stop_keeping(hippo_worker *worker) {
+    if (hippo_list_linked(&worker->in_keeping)) worker->pool->kept_files -= worker->files;
+    hippo_list_remove(&worker->in_keeping);
+}
+
+static void begin_running(hippo_worker *worker) {
+    pool *p = worker->pool;
+    p->queued -= hippo_list_linked(&worker->in_queue);
+    hippo_list_remove(&worker->in_queue);
+    stop_keeping(worker);
+    worker->running = true;
+    pthread_mutex_unlock(&p->lock);
+    if (!p->is_apart) hippo_fork_hold();
+}
+
+static void end_running(hippo_worker *worker) {
+    pool *p = worker->pool;
+    if (!p->is_apart) hippo_fork_release();
+    pthread_mutex_lock(&p->lock);
+    worker->running = false;
+    enqueue(worker);
+    pthread_cond_signal(&p->batch_ended);
+}
+
+/* Returns whether the batch has a slow job. */
+static bool take_batch(hippo_worker *worker, hippo_list *batch) {
+    bool may_be_slow = worker->pool->running_slow < worker->pool->max_slow, is_slow = false;
+    for (int n = 0; n < JOBS_PER_BATCH && !hippo_list_empty(&worker->waiting); n++) {
+        const hippo_job *next = job_at(worker->waiting.next);
+        if (n > 0 && (next == worker->last || (next->slow && !may_be_slow))) break;
+        is_slow = is_slow || next->slow;
+        hippo_list_push(batch, hippo_list_pop(&worker->waiting));
     }
-    if (worker->flush) worker->flush(worker->data, batch);
+    return is_slow;
+}
+
+static void run_batch(hippo_worker *worker) {
+    pool *p = worker->pool;
+    hippo_list batch;
+    hippo_list_init(&batch);
+    bool is_slow = take_batch(worker, &batch), is_last = job_at(batch.next) == worker->last;
+    p->running_slow += is_slow;
+    begin_running(worker);
+    HIPPO_LIST_EACH(link, &batch) {
+        if (job_at(link)->run) job_at(link)->run(job_at(link));
+    }
+    if (worker->flush && !is_last) worker->flush(worker->data, &batch);
+    end_running(worker);
+    p->running_slow -= is_slow;
+    if (worker->files && !is_last) {
+        hippo_list_push(&p->keeping, &worker->in_keeping);
+        p->kept_files += worker->files;
+    }
+    hippo_list_move(&worker->finished, &batch);
+    if (!hippo_list_linked(&worker->in_reporting)) hippo_list_push(&p->reporting, &worker->in_reporting);
+    if (p->report_posted) return;
+    p->report_posted = true;
+    pthread_mutex_unlock(&p->lock);
+    hippo_loop_post(p->loop, &p->report);
+    pthread_mutex_lock(&p->lock);
 }
 
 static void *work(void *data) {
-    hippo_worker *worker = data;
-    pthread_mutex_lock(&worker->lock);
-    while (!worker->closing || !hippo_list_empty(&worker->waiting)) {
-        if (hippo_list_empty(&worker->waiting)) {
-            pthread_cond_wait(&worker->changed, &worker->lock);
-            continue;
-        }
-        hippo_list batch, *link;
-        hippo_list_init(&batch);
-        for (int n = 0; n < JOBS_PER_BATCH && (link = hippo_list_pop(&worker->waiting)); n++) {
-            hippo_list_push(&batch, link);
-        }
-        pthread_mutex_unlock(&worker->lock);
-        run_batch(worker, &batch);
-        pthread_mutex_lock(&worker->lock);
-        hippo_list_move(&worker->finished, &batch);
-        if (!worker->report_posted) {
-            worker->report_posted = true;
-            pthread_mutex_unlock(&worker->lock);
-            hippo_loop_post(worker->loop, &worker->report);
-            pthread_mutex_lock(&worker->lock);
+    pool *p = data;
+    hippo_locale_enter();
+    pthread_mutex_lock(&p->lock);
+    while (!p->closing) {
+        hippo_list *queue = p->running_slow < p->max_slow && !hippo_list_empty(&p->slow) ? &p->slow : &p->quick;
+        if (p->kept_files > p->max_files) {
+            hippo_worker *oldest = HIPPO_CONTAINER(p->keeping.next, hippo_worker, in_keeping);
+            begin_running(oldest);
+            oldest->close_files(oldest->data);
+            end_running(oldest);
+        } else if (!hippo_list_empty(queue)) {
+            if (p->queued > 1) pthread_cond_signal(&p->has_work);
+            run_batch(HIPPO_CONTAINER(queue->next, hippo_worker, in_queue));
+        } else {
+            p->idle_threads++;
+            pthread_cond_wait(&p->has_work, &p->lock);
+            p->idle_threads--;
         }
     }
-    pthread_mutex_unlock(&worker->lock);
+    pthread_mutex_unlock(&p->lock);
+    if (release_thread) release_thread();
     return NULL;
 }
 
+/* The rest runs on the loop. */
+
 static void on_hand_over(hippo_work *item) {
-    hippo_worker *worker = HIPPO_CONTAINER(item, hippo_worker, hand_over);
-    pthread_mutex_lock(&worker->lock);
-    hippo_list_move(&worker->waiting, &worker->submitted);
-    pthread_mutex_unlock(&worker->lock);
-    pthread_cond_signal(&worker->changed);
+    pool *p = HIPPO_CONTAINER(item, pool, hand_over);
+    pthread_mutex_lock(&p->lock);
+    for (hippo_list *link; (link = hippo_list_pop(&p->submitting));) {
+        hippo_worker *worker = HIPPO_CONTAINER(link, hippo_worker, in_submitting);
+        hippo_list_move(&worker->waiting, &worker->submitted);
+        enqueue(worker);
+    }
+    int lacking = p->queued - p->idle_threads;
+    pthread_mutex_unlock(&p->lock);
+    pthread_cond_signal(&p->has_work);
+    /* If no more can be started, the jobs wait for those that there are. */
+    while (lacking-- > 0 && p->threads < p->max_threads && hippo_thread_start(&p->ids[p->threads], work, p) == 0) {
+        p->threads++;
+    }
+}
+
+/* Unlocks the pool, and calls `done` for the worker's finished jobs. With `frees`, or after its last job, the worker is
+ * freed first. */
+static void report(hippo_worker *worker, bool frees) {
+    pool *p = worker->pool;
+    hippo_loop *loop = p->loop;
+    hippo_list finished;
+    hippo_list_init(&finished);
+    hippo_list_move(&finished, &worker->finished);
+    hippo_list_remove(&worker->in_reporting);
+    frees = frees || (!hippo_list_empty(&finished) && job_at(finished.prev) == worker->last);
+    if (frees) stop_keeping(worker);
+    pthread_mutex_unlock(&p->lock);
+    if (frees) free(worker);
+    for (hippo_list *link; (link = hippo_list_pop(&finished));) {
+        hippo_loop_release(loop);
+        job_at(link)->done(job_at(link));
+    }
 }
 
 static void on_report(hippo_work *item) {
-    hippo_worker *worker = HIPPO_CONTAINER(item, hippo_worker, report);
-    hippo_list finished;
-    hippo_list_init(&finished);
-    pthread_mutex_lock(&worker->lock);
-    hippo_list_move(&finished, &worker->finished);
-    worker->report_posted = false;
-    pthread_mutex_unlock(&worker->lock);
-    for (hippo_list *link; (link = hippo_list_pop(&finished));) {
-        hippo_job *job = HIPPO_CONTAINER(link, hippo_job, link);
-        hippo_loop_release(worker->loop);
-        job->done(job);
+    pool *p = HIPPO_CONTAINER(item, pool, report);
+    pthread_mutex_lock(&p->lock);
+    if (hippo_list_empty(&p->reporting)) {
+        p->report_posted = false;
+        pthread_mutex_unlock(&p->lock);
+        return;
     }
+    hippo_worker *worker = HIPPO_CONTAINER(p->reporting.next, hippo_worker, in_reporting);
+    p->report_posted = worker->in_reporting.next != &p->reporting;
+    if (p->report_posted) hippo_defer_first(p->loop, item); /* one at a time, so that a step's budget is kept */
+    report(worker, false);
+}
+
+static void close_pool(pool *p) {
+    pthread_mutex_lock(&p->lock);
+    p->closing = true;
+    pthread_cond_broadcast(&p->has_work);
+    pthread_mutex_unlock(&p->lock);
+    for (int i = 0; i < p->threads; i++) pthread_join(p->ids[i], NULL);
+    hippo_defer_cancel(&p->hand_over);
+    hippo_loop_unpost(p->loop, &p->report);
+    pthread_cond_destroy(&p->has_work);
+    pthread_cond_destroy(&p->batch_ended);
+    pthread_mutex_destroy(&p->lock);
+    free(p);
+}
+
+/* A pool has its first thread from the start, so that every job can run. NULL on failure. */
+static pool *open_pool(hippo_loop *loop, bool is_apart, hippo_error *error) {
+    int max_threads = is_apart ? 1 : loop->limits.threads;
+    pool *p = malloc(sizeof *p + (size_t)max_threads * sizeof p->ids[0]);
+    if (!p) {
+        hippo_fail_no_memory(error);
+        return NULL;
+    }
+    *p = (pool){
+        .loop = loop,
+        .is_apart = is_apart,
+        .max_threads = max_threads,
+        .max_slow = max_threads > 1 ? max_threads * 5 / 8 : 1,
+        .max_files = loop->limits.database_files,
+        .hand_over.run = on_hand_over,
+        .report.run = on_report,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .has_work = PTHREAD_COND_INITIALIZER,
+        .batch_ended = PTHREAD_COND_INITIALIZER,
+    };
+    hippo_list *lists[] = {&p->submitting, &p->quick, &p->slow, &p->keeping, &p->reporting};
+    for (size_t i = 0; i < HIPPO_COUNT(lists); i++) hippo_list_init(lists[i]);
+    int rc = hippo_thread_start(&p->ids[0], work, p);
+    p->threads = rc == 0;
+    if (rc == 0) return p;
+    close_pool(p);
+    hippo_fail(error, HIPPO_IO, "cannot start a thread: %s", uv_strerror(-rc));
+    return NULL;
+}
+
+static hippo_status open_worker(hippo_loop *loop, bool is_apart, hippo_worker **out, hippo_error *error) {
+    hippo_error problem = {HIPPO_NO_MEMORY, "out of memory"};
+    hippo_worker *worker = *out = calloc(1, sizeof *worker);
+    if (worker) worker->pool = !is_apart && loop->pool ? loop->pool : open_pool(loop, is_apart, &problem);
+    if (!worker || !worker->pool) {
+        free(worker);
+        *out = NULL;
+        if (error) *error = problem;
+        return problem.status;
+    }
+    if (!is_apart) loop->pool = worker->pool;
+    hippo_list_init(&worker->submitted);
+    hippo_list_init(&worker->waiting);
+    hippo_list_init(&worker->finished);
+    return HIPPO_OK;
 }
 
 hippo_status hippo_worker_open(hippo_loop *loop, hippo_worker_flush flush, void *data, hippo_worker **out,
                                hippo_error *error) {
-    hippo_worker *worker = *out = malloc(sizeof *worker);
-    if (!worker) return hippo_fail_no_memory(error);
-    *worker = (hippo_worker){
-        .loop = loop,
-        .flush = flush,
-        .data = data,
-        .hand_over.run = on_hand_over,
-        .report.run = on_report,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-    };
-    hippo_list_init(&worker->submitted);
-    hippo_list_init(&worker->waiting);
-    hippo_list_init(&worker->finished);
-    int rc = hippo_thread_start(&worker->thread, work, worker);
-    if (rc == 0) return HIPPO_OK;
-    free(worker);
-    *out = NULL;
-    return hippo_fail(error, HIPPO_IO, "cannot start a thread: %s", uv_strerror(-rc));
+    hippo_status status = open_worker(loop, false, out, error);
+    if (!*out) return status;
+    (*out)->flush = flush;
+    (*out)->data = data;
+    return HIPPO_OK;
+}
+
+hippo_status hippo_worker_open_apart(hippo_loop *loop, hippo_worker **out, hippo_error *error) {
+    return open_worker(loop, true, out, error);
+}
+
+void hippo_worker_keep_files(hippo_worker *worker, int count, void (*close_files)(void *data)) {
+    worker->files = count;
+    worker->close_files = close_files;
 }
 
 void hippo_worker_submit(hippo_worker *worker, hippo_job *job) {
-    hippo_loop_hold(worker->loop);
+    pool *p = worker->pool;
+    hippo_loop_hold(p->loop);
     hippo_list_push(&worker->submitted, &job->link);
-    hippo_defer(worker->loop, &worker->hand_over);
+    if (!hippo_list_linked(&worker->in_submitting)) hippo_list_push(&p->submitting, &worker->in_submitting);
+    hippo_defer(p->loop, &p->hand_over);
+}
+
+static bool is_working(const hippo_worker *worker) {
+    return worker->running || !hippo_list_empty(&worker->waiting);
+}
+
+bool hippo_worker_is_idle(hippo_worker *worker) {
+    pthread_mutex_lock(&worker->pool->lock);
+    bool is_idle = !is_working(worker) && hippo_list_empty(&worker->submitted) && hippo_list_empty(&worker->finished) &&
+                   !hippo_list_linked(&worker->in_keeping);
+    pthread_mutex_unlock(&worker->pool->lock);
+    return is_idle;
 }
 
 void hippo_worker_close(hippo_worker *worker) {
     if (!worker) return;
-    hippo_defer_cancel(&worker->hand_over);
-    pthread_mutex_lock(&worker->lock);
-    hippo_list_move(&worker->waiting, &worker->submitted);
-    worker->closing = true;
-    pthread_cond_signal(&worker->changed);
-    pthread_mutex_unlock(&worker->lock);
-    pthread_join(worker->thread, NULL);
-    /* The report may be in either of the loop's queues. */
-    uv_mutex_lock(&worker->loop->posted_lock);
-    hippo_defer_cancel(&worker->report);
-    uv_mutex_unlock(&worker->loop->posted_lock);
-    on_report(&worker->report);
-    pthread_cond_destroy(&worker->changed);
-    pthread_mutex_destroy(&worker->lock);
-    free(worker);
+    pool *p = worker->pool;
+    if (hippo_list_linked(&worker->in_submitting)) on_hand_over(&p->hand_over);
+    pthread_mutex_lock(&p->lock);
+    while (is_working(worker)) pthread_cond_wait(&p->batch_ended, &p->lock);
+    report(worker, true);
+    if (p->is_apart) close_pool(p);
+}
+
+void hippo_worker_close_after(hippo_worker *worker, hippo_job *last) {
+    pthread_mutex_lock(&worker->pool->lock);
+    worker->last = last;
+    pthread_mutex_unlock(&worker->pool->lock);
+    hippo_worker_submit(worker, last);
+}
+
+void hippo_workers_close(hippo_loop *loop) {
+    if (loop->pool) close_pool(loop->pool);
+    loop->pool = NULL;
 }

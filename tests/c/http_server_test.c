@@ -31,7 +31,7 @@ static void start(size_t max_connections, size_t request_timeout_ms, size_t idle
         .idle_timeout_ms = idle_timeout_ms,
         .on_arrival = on_arrival,
     };
-    assert_int_equal(hippo_loop_init(&loop, NULL), HIPPO_OK);
+    assert_int_equal(hippo_loop_init(&loop, 0, 0, NULL), HIPPO_OK);
     assert_int_equal(hippo_http_server_open(&loop, &options, &server, NULL), HIPPO_OK);
 }
 

@@ -46,7 +46,7 @@ static void reports_a_write_only_if_it_was_stored_when_memory_runs_out(void **st
     const char *input = "{\"concepts\":[{\"label\":\"Kiln\",\"facts\":[{\"attribute\":\"a\",\"value\":\"1\"},"
                         "{\"attribute\":\"b\",\"value\":\"2\"},{\"attribute\":\"c\",\"value\":\"3\"}]}]}";
     hippo_loop loop;
-    assert_int_equal(hippo_loop_init(&loop, NULL), HIPPO_OK);
+    assert_int_equal(hippo_loop_init(&loop, 0, 0, NULL), HIPPO_OK);
     int failures = 0;
     for (long nth = 1, reached = true; reached; nth += 23) {
         hippo_memory *memory;
@@ -70,7 +70,7 @@ static void completes_each_call_once_through_a_cancel_and_a_close(void **state) 
     (void)state;
     hippo_loop loop;
     hippo_memory *memory;
-    assert_int_equal(hippo_loop_init(&loop, NULL), HIPPO_OK);
+    assert_int_equal(hippo_loop_init(&loop, 0, 0, NULL), HIPPO_OK);
     assert_int_equal(hippo_memory_embedded_open(&loop, NULL, &memory, NULL), HIPPO_OK);
     hippo_memory_call calls[300];
     int done = 0;

@@ -1,31 +1,35 @@
 ---Log files. A log that cannot be written gives one warning, and never fails a turn.
+local core = require("hippodb_agent.core.log")
 local files = require("hippodb_agent.lib.files")
 
 local M = {}
 
 ---@class hippo.Log
 ---@field ["debug"|"info"|"warn"|"error"] fun(self: hippo.Log, format: string, ...)
+---@field private name string
 ---@field private file? hippo.LogFile
 ---@field private complained? boolean
 local Log = {}
 Log.__index = Log
 
----With LOGS off, the log drops its lines.
+---With LOGS off, the lines go only to a C host's log callback.
 ---@param settings hippo.Settings
 ---@param name string without ".log"
 ---@return hippo.Log
 function M.open(settings, name)
-  if not settings.logs then return setmetatable({}, Log) end
-  local path = files.join(settings.log_dir, name .. ".log")
-  local file = require("hippodb_agent.core.log").open(path, settings.log_max_bytes, settings.log_backup_count)
-  return setmetatable({ file = file }, Log)
+  local path = settings.logs and files.join(settings.log_dir, name .. ".log")
+  local file = path and core.open(path, settings.log_max_bytes, settings.log_backup_count) or nil
+  return setmetatable({ name = name, file = file }, Log)
 end
 
 ---@param level string
 ---@param format string used as it is when nothing follows
 function Log:write(level, format, ...)
+  if not (self.file or core.tell_host) then return end
+  local message = select("#", ...) > 0 and format:format(...) or format
+  if core.tell_host then core.tell_host(self.name, level, message) end
   if not self.file then return end
-  local written, err = self.file:write(level, select("#", ...) > 0 and format:format(...) or format)
+  local written, err = self.file:write(level, message)
   if written or self.complained then return end
   self.complained = true
   warn("hippodb_agent: ", tostring(err))

@@ -1,5 +1,5 @@
-/* The scheduler, on the loop's thread. Each fabric has a queue of calls; a free lane takes a fabric with all that is
- * in its queue, so one thread at a time uses a connection and a slow fabric holds up no other. */
+/* The scheduler, on the loop's thread. Each fabric has a worker, so one thread at a time uses a connection, the calls
+ * that wait together commit together, and a slow fabric holds up no other. */
 #include "memory/embedded/embedded.h"
 
 #include "base/files.h"
@@ -8,81 +8,60 @@
 #include "memory/embedded/runner.h"
 #include "net/worker.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-    LANES = 4,
-    OPEN_FABRICS = 48, /* of three descriptors each */
-    CALLS_PER_RUN = 256,
-    LOOK_AHEAD = 64,
-};
+enum { FILES_PER_FABRIC = 3, FIRST_SWEEP = 256 };
 
 typedef struct {
-    hippo_map_node node;
-    hippo_list calls;
-    hippo_list ready;  /* in the store's list while it has calls and no lane */
-    hippo_list recent; /* in the store's list while it is open and has no lane */
-    hippo_fabric *fabric;
-    bool running;
-    char name[];
-} entry;
-
-typedef struct store store;
-
-typedef struct {
-    hippo_job job;
-    store *store;
-    hippo_worker *worker;
-    hippo_runner runner;
-    bool busy, writing;
-    entry *entry;
-    hippo_list calls;
-    hippo_fabric *to_close;
-} lane;
-
-struct store {
     hippo_memory memory;
     hippo_loop *loop;
     char *dir;
     hippo_map entries;
-    hippo_list ready, recent;
-    size_t recent_count;
-    hippo_fabric *to_close;
-    hippo_work dispatch;
-    bool closing;
-    lane lanes[LANES];
-};
+    hippo_list all;
+    size_t next_sweep; /* the count of entries at which the unused ones are dropped */
+    hippo_work close;
+} store;
 
-static void leave_recent(store *s, entry *e) {
-    if (hippo_list_linked(&e->recent)) s->recent_count--;
-    hippo_list_remove(&e->recent);
+typedef struct {
+    hippo_map_node node;
+    hippo_list link;
+    store *store;
+    hippo_worker *worker;
+    hippo_job close;
+    hippo_fabric *fabric; /* the worker's */
+    atomic_bool is_open;
+    char name[];
+} entry;
+
+typedef struct {
+    hippo_job job;
+    hippo_queued_call queued;
+    store *store;
+} call_job;
+
+static _Thread_local hippo_runner runner;
+
+static void free_runner(void) {
+    hippo_runner_free(&runner);
 }
 
-static void drop_if_unused(store *s, entry *e) {
-    if (e->fabric || e->running || !hippo_list_empty(&e->calls)) return;
-    hippo_map_remove(&s->entries, &e->node);
-    free(e);
+static void run_calls(void *data, hippo_list *batch) {
+    entry *e = data;
+    hippo_list calls;
+    hippo_list_init(&calls);
+    HIPPO_LIST_EACH(link, batch) hippo_list_push(&calls, &HIPPO_CONTAINER(link, call_job, job.link)->queued.link);
+    hippo_thread_at_end(free_runner);
+    runner.dir = e->store->dir;
+    hippo_runner_run(&runner, e->name, &e->fabric, &calls);
+    e->is_open = e->fabric != NULL;
 }
 
-static void evict_oldest(store *s) {
-    entry *e = HIPPO_CONTAINER(s->recent.next, entry, recent);
-    assert(e->fabric);
-    leave_recent(s, e);
-    e->fabric->next = s->to_close;
-    s->to_close = e->fabric;
+static void close_fabric(void *data) {
+    entry *e = data;
+    hippo_fabric_close(e->fabric);
     e->fabric = NULL;
-    drop_if_unused(s, e);
-}
-
-static void run_lane(hippo_job *job) {
-    lane *l = HIPPO_CONTAINER(job, lane, job);
-    for (hippo_fabric *fabric; (fabric = l->to_close);) {
-        l->to_close = fabric->next;
-        hippo_fabric_close(fabric);
-    }
-    if (l->entry) hippo_runner_run(&l->runner, l->entry->name, &l->entry->fabric, &l->calls);
+    e->is_open = false;
 }
 
 /* Only the scheduler knows the fabrics that have no file. */
@@ -92,7 +71,7 @@ static void list_fabrics_in_memory(store *s, hippo_memory_call *call) {
     hippo_reply_open(&t, "fabrics", '[');
     for (hippo_map_node *node = NULL; (node = hippo_map_next(&s->entries, node));) {
         const entry *e = HIPPO_CONTAINER(node, entry, node);
-        if (!hippo_list_linked(&e->recent) && !e->running) continue;
+        if (!e->is_open) continue;
         hippo_reply_open(&t, NULL, '{');
         hippo_reply_text(&t, "name", e->name);
         hippo_reply_close(&t, '}');
@@ -101,115 +80,50 @@ static void list_fabrics_in_memory(store *s, hippo_memory_call *call) {
     hippo_runner_answer(&t);
 }
 
-static void on_lane_done(hippo_job *job) {
-    lane *l = HIPPO_CONTAINER(job, lane, job);
-    store *s = l->store;
-    entry *e = l->entry;
-    if (e) {
-        e->running = false;
-        if (e->fabric) {
-            hippo_list_push(&s->recent, &e->recent);
-            s->recent_count++;
-        }
-        if (!hippo_list_empty(&e->calls)) hippo_list_push(&s->ready, &e->ready);
-        drop_if_unused(s, e);
-    }
-    if (s->dir && s->recent_count > OPEN_FABRICS) evict_oldest(s);
-    for (hippo_list *link; (link = hippo_list_pop(&l->calls));) {
-        hippo_queued_call *queued = HIPPO_CONTAINER(link, hippo_queued_call, link);
-        hippo_memory_call *call = queued->call;
-        free(queued);
-        call->backend = NULL;
-        if (call->op == HIPPO_MEMORY_OP_LIST_FABRICS && !s->dir) list_fabrics_in_memory(s, call);
-        call->done(call);
-    }
-    l->busy = false;
-    hippo_defer(s->loop, &s->dispatch);
+static void on_call_done(hippo_job *job) {
+    call_job *finished = HIPPO_CONTAINER(job, call_job, job);
+    hippo_memory_call *call = finished->queued.call;
+    store *s = finished->store;
+    free(finished);
+    call->backend = NULL;
+    if (call->op == HIPPO_MEMORY_OP_LIST_FABRICS && !s->dir) list_fabrics_in_memory(s, call);
+    call->done(call);
 }
 
-static bool writes(const hippo_list *link) {
-    return hippo_memory_writes(HIPPO_CONTAINER(link, hippo_queued_call, link)->call->op);
+static void drop(entry *e) {
+    hippo_map_remove(&e->store->entries, &e->node);
+    hippo_list_remove(&e->link);
+    free(e);
 }
 
-/* The last lane is kept for reads, so that they need not wait while other fabrics wait for the disk. */
-static bool may_write(const store *s) {
-    int writing = 0;
-    for (const lane *l = s->lanes; l < s->lanes + LANES; l++) writing += l->busy && l->writing;
-    return writing < LANES - 1;
-}
-
-static entry *next_ready(const store *s, bool with_writes) {
-    int passed = 0;
-    HIPPO_LIST_EACH(link, &s->ready) {
-        entry *e = HIPPO_CONTAINER(link, entry, ready);
-        if (with_writes || !writes(e->calls.next)) return e;
-        if (++passed == LOOK_AHEAD) break;
+static void sweep(store *s) {
+    for (hippo_list *link = s->all.next, *next; link != &s->all; link = next) {
+        next = link->next;
+        entry *e = HIPPO_CONTAINER(link, entry, link);
+        if (!hippo_worker_is_idle(e->worker) || e->is_open) continue;
+        hippo_worker_close(e->worker);
+        drop(e);
     }
-    return NULL;
-}
-
-/* False if there is nothing that the lane may do. */
-static bool load_lane(store *s, lane *l) {
-    bool with_writes = may_write(s);
-    entry *e = l->entry = next_ready(s, with_writes);
-    l->to_close = s->to_close;
-    s->to_close = NULL;
-    l->writing = l->to_close != NULL;
-    if (!e) return l->writing;
-    e->running = true;
-    hippo_list_remove(&e->ready);
-    leave_recent(s, e);
-    for (int n = 0; n < CALLS_PER_RUN && !hippo_list_empty(&e->calls) && (with_writes || !writes(e->calls.next)); n++) {
-        l->writing |= writes(e->calls.next);
-        hippo_list_push(&l->calls, hippo_list_pop(&e->calls));
-    }
-    return true;
-}
-
-static void start_lane(store *s, lane *l) {
-    l->busy = true;
-    if (l->worker || hippo_worker_open(s->loop, NULL, NULL, &l->worker, NULL) == HIPPO_OK) {
-        hippo_worker_submit(l->worker, &l->job);
-    } else { /* with no thread to be had, late is better than never */
-        run_lane(&l->job);
-        on_lane_done(&l->job);
-    }
-}
-
-static void free_store(store *s) {
-    for (lane *l = s->lanes; l < s->lanes + LANES; l++) {
-        hippo_worker_close(l->worker);
-        hippo_runner_free(&l->runner);
-    }
-    hippo_defer_cancel(&s->dispatch);
-    hippo_map_free(&s->entries);
-    if (s->memory.closed) s->memory.closed(s->memory.userdata);
-    free(s->dir);
-    free(s);
-}
-
-static void on_dispatch(hippo_work *work) {
-    store *s = HIPPO_CONTAINER(work, store, dispatch);
-    while (s->closing && hippo_list_empty(&s->ready) && !hippo_list_empty(&s->recent)) evict_oldest(s);
-    bool idle = true;
-    for (lane *l = s->lanes; l < s->lanes + LANES; l++) {
-        bool wanted = !l->busy && load_lane(s, l);
-        if (wanted) start_lane(s, l);
-        if (wanted || l->busy) idle = false;
-    }
-    if (s->closing && idle) free_store(s);
+    s->next_sweep = s->entries.count * 2 + FIRST_SWEEP;
 }
 
 static entry *entry_named(store *s, hippo_str name) {
     hippo_map_node *node = hippo_map_get(&s->entries, name);
     if (node) return HIPPO_CONTAINER(node, entry, node);
+    if (s->entries.count >= s->next_sweep) sweep(s);
     entry *e = calloc(1, sizeof *e + name.len + 1);
     if (!e) return NULL;
+    e->store = s;
     memcpy(e->name, name.data, name.len);
-    hippo_list_init(&e->calls);
-    if (hippo_map_add(&s->entries, &e->node, (hippo_str){e->name, name.len})) return e;
-    free(e);
-    return NULL;
+    if (hippo_worker_open(s->loop, run_calls, e, &e->worker, NULL) != HIPPO_OK ||
+        !hippo_map_add(&s->entries, &e->node, (hippo_str){e->name, name.len})) {
+        hippo_worker_close(e->worker);
+        free(e);
+        return NULL;
+    }
+    if (s->dir) hippo_worker_keep_files(e->worker, FILES_PER_FABRIC, close_fabric);
+    hippo_list_push(&s->all, &e->link);
+    return e;
 }
 
 /* Calls that name no fabric share the entry with an empty name. */
@@ -230,17 +144,18 @@ static entry *entry_of(store *s, const hippo_memory_call *call) {
 
 static bool start(hippo_memory *memory, hippo_memory_call *call) {
     store *s = HIPPO_CONTAINER(memory, store, memory);
-    hippo_queued_call *queued = calloc(1, sizeof *queued);
-    entry *e = queued ? entry_of(s, call) : NULL;
+    call_job *started = calloc(1, sizeof *started);
+    const entry *e = started ? entry_of(s, call) : NULL;
     if (!e) {
-        free(queued);
+        free(started);
         return false;
     }
-    queued->call = call;
-    call->backend = queued;
-    hippo_list_push(&e->calls, &queued->link);
-    if (!e->running && !hippo_list_linked(&e->ready)) hippo_list_push(&s->ready, &e->ready);
-    hippo_defer(s->loop, &s->dispatch);
+    /* Writes count as slow, so that reads need not wait while other fabrics wait for the disk. */
+    started->job = (hippo_job){.done = on_call_done, .slow = hippo_memory_writes(call->op)};
+    started->queued.call = call;
+    started->store = s;
+    call->backend = &started->queued;
+    hippo_worker_submit(e->worker, &started->job);
     return true;
 }
 
@@ -250,10 +165,38 @@ static void cancel(hippo_memory *memory, hippo_memory_call *call) {
     if (queued) queued->cancelled = true;
 }
 
+static void free_if_empty(store *s) {
+    if (s->entries.count > 0) return;
+    hippo_map_free(&s->entries);
+    if (s->memory.closed) s->memory.closed(s->memory.userdata);
+    free(s->dir);
+    free(s);
+}
+
+static void run_close(hippo_job *job) {
+    close_fabric(HIPPO_CONTAINER(job, entry, close));
+}
+
+static void on_fabric_closed(hippo_job *job) {
+    entry *e = HIPPO_CONTAINER(job, entry, close);
+    store *s = e->store;
+    drop(e);
+    free_if_empty(s);
+}
+
+static void on_close(hippo_work *work) {
+    store *s = HIPPO_CONTAINER(work, store, close);
+    HIPPO_LIST_EACH(link, &s->all) {
+        entry *e = HIPPO_CONTAINER(link, entry, link);
+        e->close = (hippo_job){.run = run_close, .done = on_fabric_closed};
+        hippo_worker_close_after(e->worker, &e->close);
+    }
+    free_if_empty(s);
+}
+
 static void close_store(hippo_memory *memory) {
     store *s = HIPPO_CONTAINER(memory, store, memory);
-    s->closing = true;
-    hippo_defer(s->loop, &s->dispatch);
+    hippo_defer(s->loop, &s->close);
 }
 
 /* The path stays right if the host changes its folder, and SQLite cannot take it for a URI. */
@@ -277,17 +220,12 @@ hippo_status hippo_memory_embedded_open(hippo_loop *loop, const char *dir, hippo
     *out = NULL;
     store *s = malloc(sizeof *s);
     if (!s) return hippo_fail_no_memory(error);
-    *s = (store){.memory.backend = &backend, .loop = loop, .dispatch.run = on_dispatch};
+    *s = (store){.memory.backend = &backend, .loop = loop, .next_sweep = FIRST_SWEEP, .close.run = on_close};
     if (dir && !(s->dir = absolute_path(dir, error))) {
         free(s);
         return HIPPO_IO;
     }
-    hippo_list_init(&s->ready);
-    hippo_list_init(&s->recent);
-    for (lane *l = s->lanes; l < s->lanes + LANES; l++) {
-        *l = (lane){.job = {.run = run_lane, .done = on_lane_done}, .store = s, .runner.dir = s->dir};
-        hippo_list_init(&l->calls);
-    }
+    hippo_list_init(&s->all);
     *out = &s->memory;
     return HIPPO_OK;
 }
