@@ -198,6 +198,39 @@ local function read(name, response)
   return body
 end
 
+---The `name=value` pairs of a query or a cookie header whose names are not among `own`.
+---@param defaults string
+---@param own string
+---@param separator string
+---@return string
+local function pairs_not_in(defaults, own, separator)
+  local pair, taken, kept = (" *(([^=%s]+)[^%s]*)"):format(separator:sub(1, 1), separator:sub(1, 1)), {}, {}
+  for _, name in own:gmatch(pair) do
+    taken[name] = true
+  end
+  for whole, name in defaults:gmatch(pair) do
+    if not taken[name] then kept[#kept + 1] = whole end
+  end
+  return table.concat(kept, separator)
+end
+
+---What a call gives wins over what its backend sets, so a call made with a user's credential runs as that user.
+---@param headers table<string, string> the call's
+---@param defaults table<string, string>
+---@param options hippo.BackendCall
+local function add_defaults(headers, defaults, options)
+  local has_own_type = options.content_type or options.multipart
+  for name in pairs(options.headers or {}) do
+    has_own_type = has_own_type or name:lower() == "content-type"
+  end
+  local cookies = headers.cookie and pairs_not_in(defaults.cookie or "", headers.cookie, "; ") or ""
+  if cookies ~= "" then headers.cookie = headers.cookie .. "; " .. cookies end
+  for name, value in pairs(defaults) do
+    headers[name] = (name ~= "content-type" or has_own_type) and headers[name] or value
+  end
+  headers.accept = headers.accept or "application/json, */*;q=0.5"
+end
+
 ---Gives the decoded body, or `nil, err` with the backend's own words, ready to return from a tool.
 ---@param method string
 ---@param path string such as "/orders/{id}"
@@ -215,10 +248,7 @@ function Backend:request(method, path, options)
     return nil, errors.new("invalid", headers --[[@as string]])
   end
   ---@cast headers table
-  headers.accept = headers.accept or "application/json, */*;q=0.5"
-  for name, value in pairs(backend.headers) do
-    headers[name] = value
-  end
+  add_defaults(headers, backend.headers, options)
   method = method:upper()
   local repeatable = self.repeatable or SAFE_METHODS[method] == true
   local response
@@ -227,7 +257,9 @@ function Backend:request(method, path, options)
     request.query, request.json = options.query or {}, options.json ~= nil and json.decode(body --[[@as string]]) or nil
     response = ask_handler(backend.handler, request)
   else
-    local query = backend.query ~= "" and (target:find("?", 1, true) and "&" or "?") .. backend.query or ""
+    local own_query = target:match("%?(.*)")
+    local query = pairs_not_in(backend.query, own_query or "", "&")
+    if query ~= "" then query = (own_query and "&" or "?") .. query end
     response, err = send({
       method = method,
       url = backend.url .. target .. query,

@@ -48,6 +48,15 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field traceparent? string
 ---@field settings? table<string, any>
 
+---A call as the model saw it.
+---@class hippo.CallRecord
+---@field id string
+---@field name string
+---@field args table
+---@field result any
+---@field is_error boolean
+---@field outcome? "unknown" it failed, but may have taken effect
+
 ---@class hippo.TurnResult
 ---@field status "completed"|"waiting"|"stopped"|"cancelled"|"max_rounds"|"over_budget"|"failed"
 ---@field text string
@@ -55,7 +64,7 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field conversation string
 ---@field turn_id integer
 ---@field rounds integer
----@field calls { id: string, name: string, args: table, result: any, is_error: boolean }[] as the model saw them
+---@field calls hippo.CallRecord[]
 ---@field tools_used string[]
 ---@field approvals hippo.Approval[] when waiting
 ---@field usage hippo.Usage

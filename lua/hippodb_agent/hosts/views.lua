@@ -42,7 +42,7 @@ end
 ---@return table
 function M.result(result, caller)
   local view = tables.with(result, { approvals = M.approvals(result.approvals, caller) })
-  if not caller.trusted then view.calls = pick(result.calls, { "id", "name", "is_error" }) end
+  if not caller.trusted then view.calls = pick(result.calls, { "id", "name", "is_error", "outcome" }) end
   return view
 end
 
@@ -51,7 +51,7 @@ end
 ---@return table[]
 function M.history(messages, caller)
   if caller.trusted then return messages end
-  local views = pick(messages, { "role", "turn", "cut_short", "id", "name", "is_error" })
+  local views = pick(messages, { "role", "turn", "cut_short", "id", "name", "is_error", "outcome" })
   for i, message in ipairs(messages) do
     views[i].text = message.role ~= "tool" and message.text or nil
     views[i].calls = message.calls and pick(message.calls, { "id", "name" })
@@ -59,16 +59,23 @@ function M.history(messages, caller)
   return views
 end
 
----A turn's reply for a client that has only text to show, and so must be told in words why it ended early.
+---What a client that has only text to show must be told in words: what may have happened, and why a turn ended early.
 ---@param result hippo.TurnResult
 ---@return string? note
 function M.note(result)
+  local notes = tables.map(
+    result.calls,
+    function(call)
+      return call.outcome and ("[The outcome of %s is unknown: it may have taken effect.]"):format(call.name)
+    end
+  )
   if result.status == "waiting" then
     local tools = tables.map(result.approvals, function(approval) return approval.tool end)
-    return ("[Not done yet: %s waits for a person's approval.]"):format(table.concat(tools, ", "))
+    table.insert(notes, ("[Not done yet: %s waits for a person's approval.]"):format(table.concat(tools, ", ")))
+  elseif result.status ~= "completed" and result.status ~= "max_rounds" then
+    table.insert(notes, ("[The reply was cut short: %s.]"):format((result.status:gsub("_", " "))))
   end
-  if result.status == "completed" or result.status == "max_rounds" then return nil end
-  return ("[The reply was cut short: %s.]"):format(result.status:gsub("_", " "))
+  return notes[1] and table.concat(notes, "\n")
 end
 
 ---The reply with its note.

@@ -167,6 +167,8 @@ function M.decide(runtime, args, request)
     return nil,
       errors.new("expired", ("the approval expired at %s, and its call was not run"):format(approval.expires_at))
   end
+  local lost = args.approve and require("hippodb_agent.agent.turn.host_data").check(turn, (stored.ended or {}).data)
+  if lost then return nil, errors.new(lost.code, "the call still waits: " .. lost.message) end
   approval.decision = { approve = args.approve, by = args.by, reason = args.reason }
   conversation:set(PREFIX .. args.id, approval)
   turn.id = stored.id

@@ -44,6 +44,7 @@ local function conclude(turn, call, started_ms)
     call.is_json = false
   end
   local message = { role = "tool", id = call.id, name = call.name, text = call.text, is_error = call.is_error or nil }
+  message.outcome = call.outcome
   turn.conversation:record(turn.id, message)
   table.insert(turn.calls, {
     id = call.id,
@@ -51,6 +52,7 @@ local function conclude(turn, call, started_ms)
     args = json.raw(call.arguments),
     result = call.is_json and json.raw(call.text) or call.text,
     is_error = call.is_error,
+    outcome = call.outcome,
   })
   turn:save()
   local latency_ms = math.floor(time.monotonic_ms() - started_ms)
@@ -74,6 +76,7 @@ local function conclude(turn, call, started_ms)
     is_error = call.is_error,
     error = type(shown) == "table" and type(shown.error) == "string" and shorten(shown.error) or nil,
     error_code = code,
+    outcome = call.outcome,
     is_recall_advisory = type(call.result) == "table" and rawget(call.result, "_recall") == true,
     round = turn.round,
   })

@@ -37,6 +37,10 @@ end
 local MAKE = {
   api = function(turn, tool) return require("hippodb_agent.agent.backend").default(turn.runtime, tool) end,
   apis = function(turn, tool) return require("hippodb_agent.agent.backend").all(turn.runtime, tool) end,
+  data = function(turn)
+    turn.has_read_data = true
+    return turn.data
+  end,
   log = new_log,
   progress = function(turn, tool, ctx)
     return function(progress, total, message)
@@ -73,7 +77,6 @@ function M.new(turn, call)
     anonymous = turn.is_guest or nil,
     conversation = turn.conversation_id,
     call_id = call and call.id,
-    data = turn.data,
     timezone = turn.timezone,
   }
   return setmetatable(ctx, { __index = make_field, turn = turn, tool = call and call.tool })

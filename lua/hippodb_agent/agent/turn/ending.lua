@@ -35,8 +35,9 @@ function M.answer_open_calls(conversation, stored, status, only_started)
     local note = started and UNKNOWN
       or ("This call did not run, because the turn %s. Nothing was done."):format(REASONS[status])
     if started or not only_started then
-      local result = json.encode({ error = note })
-      conversation:record(stored.id, { role = "tool", id = call.id, name = call.name, text = result, is_error = true })
+      local result = { role = "tool", id = call.id, name = call.name, text = json.encode({ error = note }) }
+      result.is_error, result.outcome = true, started and "unknown" or nil
+      conversation:record(stored.id, result)
     end
   end
 end
@@ -121,6 +122,7 @@ local function last_entry(turn, stored)
     entry.output = turn.result.output ~= nil or nil
   end
   entry.read, entry.unlogged = turn.shown and json.keys(turn.shown), turn.is_unlogged
+  entry.data = is_waiting and require("hippodb_agent.agent.turn.host_data").note(turn) or nil
   entry.tools = is_waiting and turn:tool_names() or nil
   turn.conversation:set("images", is_waiting and stored.messages[1].images or nil)
   return entry

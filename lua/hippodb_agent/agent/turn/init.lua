@@ -37,6 +37,7 @@ local MAX_ID_BYTES = 512
 ---@field id integer
 ---@field text string the user's message; masked from `admit` on
 ---@field data table
+---@field has_read_data? boolean a hook or a tool has asked for `ctx.data`
 ---@field timezone? string
 ---@field time number when it began, in seconds
 ---@field model? string

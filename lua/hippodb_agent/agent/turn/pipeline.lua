@@ -22,6 +22,7 @@ local NEEDS_APPROVAL = "This call needs a person's approval."
 ---@field args table from `reveal` on; steps may change or replace it
 ---@field needs_approval? string why
 ---@field ran? boolean the tool was started
+---@field outcome? "unknown" it failed in a way that does not say whether it took effect
 ---@field settled? boolean there is a result or an error
 ---@field result? any
 ---@field error? hippo.Error
@@ -165,6 +166,7 @@ local function fail_run(call, err, interrupted)
       message = message .. " Its outcome is unknown: it may have taken effect, so check before repeating it."
     end
   end
+  call.outcome = call.tool.effect ~= "read" and (interrupted or err.sent) and "unknown" or nil
   call:fail(err.code, message)
   if err.code == "fabric_not_found" then call.turn:halt("failed", err) end
 end
@@ -259,7 +261,12 @@ function M.call(turn, name, args, source)
   local result = call.text
   if call.is_json then result = json.decode(call.text) end
   if not call.error then return result end
-  return nil, errors.new(call.error.code, type(result) == "table" and tostring(result.error) or call.text)
+  return nil,
+    errors.new(
+      call.error.code,
+      type(result) == "table" and tostring(result.error) or call.text,
+      { outcome = call.outcome }
+    )
 end
 
 return M

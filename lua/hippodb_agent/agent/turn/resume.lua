@@ -20,7 +20,7 @@ function M.recollect(turn, stored)
     elseif message.role == "tool" then
       local result = message.text:find("^[%[{]") and json.valid(message.text) and json.raw(message.text) or message.text
       local call = { id = message.id, name = message.name, args = arguments[message.id], result = result }
-      call.is_error = message.is_error == true
+      call.is_error, call.outcome = message.is_error == true, message.outcome
       table.insert(turn.calls, call)
     end
   end
@@ -37,10 +37,17 @@ function M.run(turn)
   local offered = stored.ended and stored.ended.tools
   turn.kind = "resume"
   turn:configure(stored.options or {})
+  local answered = #stored.messages
+  require("hippodb_agent.agent.turn.ending").answer_open_calls(conversation, stored, "interrupted", true)
   M.recollect(turn, stored)
   stored.messages[1].images = conversation:get("images")
   turn:open(stored.id)
-  require("hippodb_agent.agent.turn.ending").answer_open_calls(conversation, stored, "interrupted", true)
+  for i = answered + 1, #stored.messages do
+    local event = { type = "tool_result", tool = stored.messages[i].name, call_id = stored.messages[i].id }
+    event.is_error, event.error_code, event.outcome, event.round = true, "interrupted", "unknown", turn.round
+    event.latency_ms, event.result_size = 0, #stored.messages[i].text
+    turn:emit(event)
+  end
   turn.system = require("hippodb_agent.agent.turn.prompt").for_turn(turn)
   -- The same tools in the same order, since a provider's signature may cover them.
   turn.tools = {}
