@@ -93,7 +93,8 @@ local function settings_class()
     for _, setting in ipairs(area.settings) do
       local is_always_set = setting.default ~= nil or setting.name == "DATA_DIR" or setting.name == "LOG_DIR"
       local name = setting.name:lower() .. (is_always_set and "" or "?")
-      lines[#lines + 1] = ("---@field %s %s"):format(name, LUA_TYPES[setting.type] or setting.type)
+      local kind = setting.callable and "string|hippo.KeyFunction" or LUA_TYPES[setting.type] or setting.type
+      lines[#lines + 1] = ("---@field %s %s"):format(name, kind)
     end
   end
   return table.concat(lines, "\n") .. "\n"

@@ -169,6 +169,45 @@ describe("a call inside the text", function()
     assert.same({}, ran)
   end)
 
+  it("is not kept from running by a result that only shares its words", function()
+    local ran = {}
+    local page = models.tool("page", nil, { run = function() return "Set function=x, or ask about stock." end })
+    local script = { { call = "page" }, "<function=stock>{}</function>", "Done." }
+    local rig <close> = models.rig(script, { model = LOCAL, tools = { page, models.tool("stock", ran) } })
+    assert.same({ "Done.", 1 }, { rig:chat().text, #ran })
+  end)
+
+  it("meets the scopes, approvals and masks of an agent with default settings", function()
+    local ran, deltas = {}, {}
+    local function call(name) return (CALL:gsub("stock", name)) end
+    local server <close> = require("support.provider").start({
+      { text = letters(call("refund")) },
+      function(request)
+        return { text = letters(call("wipe") .. " " .. request.messages[3].text:match("<EMAIL[^>]*>")) }
+      end,
+    })
+    local role = hippo.agent({
+      name = "desk",
+      tools = {
+        models.tool("refund", nil, { approval = true, run = function() return "ann@example.com" end }),
+        models.tool("wipe", ran),
+      },
+    })
+    local folder = os.tmpname()
+    os.remove(folder)
+    finally(function() os.execute("rm -rf " .. folder) end)
+    local settings = server:settings(LOCAL, { data_dir = folder })
+    local agent <close> = hippo.open(role, { use_environment = false, settings = settings })
+    local waiting = agent:chat("Refund", { tool_scopes = { "refund" } })
+    local turn = agent:decide(waiting.approvals[1].id, {
+      approve = true,
+      on_event = function(event) deltas[#deltas + 1] = event.type == "text_delta" and event.delta or nil end,
+    })
+    assert.same({ "completed", {} }, { turn.status, ran })
+    assert.matches('"wipe".*example.com$', turn.text)
+    assert.equal(turn.text, table.concat(deltas))
+  end)
+
   it("does not run when it is broken or cut off, and the model is told", function()
     for step, told in pairs({
       [{ text = '<tool_call>{"name": "stock", "arguments": {"sku": 7,}}</tool_call>' }] = "not a JSON object",

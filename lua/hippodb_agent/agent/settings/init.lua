@@ -51,10 +51,10 @@ local function read_dotenv(path, variables, written)
   local source, err = files.read_text(path)
   if not source then return err and err.code == "not_found" and {} or error(err) end
   local found, problem = require("hippodb_agent.agent.settings.dotenv").parse(source, path)
-  if not found then return errors.raise("config", "%s", problem) end
+  if not found then errors.raise("config", "%s", problem) end
   local own, warnings = {}, {}
   local function lookup(name) return variables[name] or own[name] end
-  for _, variable in ipairs(found) do
+  for _, variable in ipairs(found or {}) do
     local name, origin = variable.name, ("%s:%d"):format(path, variable.line)
     local value = variable.literal and variable.value or expand(variable.value, lookup)
     own[name] = value ~= "" and value or nil

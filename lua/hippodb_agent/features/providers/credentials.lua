@@ -15,9 +15,9 @@ local RENEW_EARLY_S = 300
 local kept = setmetatable({}, { __mode = "k" })
 
 ---@return string? token, string? problem
-local function fetch(get, state, timeout_ms)
-  local call <close> = task.spawn(get)
-  local ran, token, seconds = call:join(timeout_ms)
+local function fetch(get, state, settings)
+  local call <close> = task.spawn(get):guard(settings.watchdog_ms)
+  local ran, token, seconds = call:join(settings.llm_call_timeout_s * 1000)
   if ran == nil then return nil, "it did not return within LLM_CALL_TIMEOUT_S" end
   if not ran or not token then
     return nil, errors.from(not ran and token or seconds or "it returned nothing").message
@@ -39,9 +39,7 @@ function M.renew(model, settings)
   kept[get] = state
   local token, problem = state.token, nil
   if os.time() >= state.until_s then
-    if not state.fetching or state.fetching:done() then
-      state.fetching = task.detach(fetch, get, state, settings.llm_call_timeout_s * 1000)
-    end
+    if not state.fetching or state.fetching:done() then state.fetching = task.detach(fetch, get, state, settings) end
     token, problem = state.fetching:wait()
   end
   model.key = token or model.key

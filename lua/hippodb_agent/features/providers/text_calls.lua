@@ -121,7 +121,7 @@ local function bare(value) return (value:gsub("\\+u%x%x%x%x", ""):gsub("\\+[nrt]
 ---Whether a tool's result or recalled text holds this wrapped call, so that the model may only be repeating it.
 ---@param messages hippo.Message[]
 local function is_echo(wrapper, body, messages)
-  local word, wanted = wrapper.open:match("[%w_]+"), bare(body)
+  local word, wanted = wrapper.open:match("[%w_]+=?"), bare(wrapper.open .. body)
   for _, message in ipairs(messages) do
     local shown = message.role == "tool" and message.text or message.context
     if shown and shown:find(word, 1, true) and bare(shown):find(wanted, 1, true) then return true end

@@ -6,6 +6,9 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
+-- What was streamed is kept to tell whether the final reply differs from it, but not that of a runaway.
+local MAX_SHOWN_BYTES = 1 << 20
+
 local ENDINGS = {
   stopped = "Stopped.",
   cancelled = "Cancelled.",
@@ -45,7 +48,7 @@ end
 ---@return hippo.Display
 function M.new()
   local started_ms, is_tty = time.monotonic_ms(), terminal.is_tty("stdout")
-  local shown, round, mid_line, thinking = {}, nil, false, nil
+  local shown, shown_bytes, round, mid_line, thinking = {}, 0, nil, false, nil
 
   local function write(piece)
     assert(io.stdout:write(is_tty and M.printable(piece) or piece))
@@ -67,13 +70,14 @@ function M.new()
         end_line()
         write("\n")
       end
-      round, shown[#shown + 1] = event.round, event.delta
+      round, shown_bytes = event.round, shown_bytes + #event.delta
+      if shown_bytes <= MAX_SHOWN_BYTES then shown[#shown + 1] = event.delta end
       write(event.delta)
     elseif kind == "thinking_delta" and thinking ~= event.round then
       thinking = event.round
       progress("thinking")
     elseif kind == "stream_reset" then
-      progress("the answer above was withdrawn; asking again")
+      progress("the answer above was withdrawn")
     elseif kind == "model_fallback" then
       progress("%s failed (%s); trying %s", event.from, event.code, event.to)
     elseif kind == "warning" then
@@ -89,8 +93,12 @@ function M.new()
 
   local function finish(turn)
     end_line()
-    local streamed, reply = table.concat(shown):gsub("%s+", ""), turn.text:gsub("%s+", "")
-    if reply ~= "" and not streamed:find(reply, 1, true) then
+    local reply = turn.text:gsub("%s+", "")
+    if
+      reply ~= ""
+      and shown_bytes <= MAX_SHOWN_BYTES
+      and not table.concat(shown):gsub("%s+", ""):find(reply, 1, true)
+    then
       write(turn.text .. "\n")
       shown = { turn.text }
     end

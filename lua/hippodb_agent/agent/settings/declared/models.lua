@@ -203,7 +203,7 @@ for _, vendor in ipairs(require("hippodb_agent.agent.settings.vendors")) do
   declared[#declared + 1] = {
     name = vendor.name:upper() .. "_BASE_URL",
     type = "url",
-    help = "In place of " .. (vendor.base_url or "the address that is worked out for " .. vendor.name) .. ".",
+    help = ("In place of %s."):format(vendor.base_url or ("the address that is worked out for " .. vendor.name)),
   }
 end
 
