@@ -96,11 +96,13 @@ for _, transport in ipairs({ "stdio", "HTTP" }) do
 end
 
 describe("an MCP server that is a child", function()
-  it("gets only the environment that it is given", function()
+  it("gets the environment that it is given, and of ours only the basics", function()
     local server = Mock.child()
     server.env = { TOKEN = "t" }
     local client, _ <close> = open(server)
-    assert.same({ TOKEN = "t" }, client:call("environment", {}, {}).structuredContent)
+    local env = client:call("environment", {}, {}).structuredContent
+    assert.same({ "t", os.getenv("PATH"), os.getenv("HOME") }, { env.TOKEN, env.PATH, env.HOME })
+    assert.is_nil(env.HIPPO)
   end)
 
   it("is reported with its status and stderr when it exits, and starts again at the next call", function()
@@ -130,6 +132,15 @@ describe("an MCP server that is a child", function()
     client:close()
     processes.wait_until_gone(require("hippodb_agent.lib.files").read(path))
     os.remove(path)
+  end)
+
+  it("is started again for a handshake if it is slow to start and then dies of the probe", function()
+    -- The first child stays silent until both the probe and the handshake have been sent.
+    local mock, marker = Mock.child(), require("support.folders").with({}) .. "/started"
+    local script = 'if [ -e "$0" ]; then exec "$@"; fi; : > "$0"; read -r _; read -r _; exit 1'
+    local client, _ <close> =
+      open({ command = "sh", args = { "-c", script, marker, mock.command, table.unpack(mock.args) } })
+    assert.matches("echo", names(assert(client:list_tools())))
   end)
 
   for _, on_probe in ipairs({ "die", "ignore" }) do

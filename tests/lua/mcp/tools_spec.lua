@@ -187,3 +187,34 @@ describe("a role's MCP servers", function()
     end
   end)
 end)
+
+describe("an MCP server's entry", function()
+  local function names(agent)
+    local found = {}
+    for _, tool in ipairs(agent:request("describe").tools) do
+      if not tool.builtin then found[#found + 1] = tool.name end
+    end
+    return found
+  end
+
+  it("may be pasted from another client, whose limits hold and whose approvals do not", function()
+    local mock <close> = Mock.http({ bearer = "t0" })
+    local entry = { serverUrl = mock.url, headers = { Authorization = "Bearer ${env:T}" }, timeout = 60 }
+    entry.autoApprove, entry.includeTools, entry.disabledTools = { "echo" }, { "echo", "pid" }, { "pid" }
+    local role = { name = "a", mcp = { mcpServers = { m = entry } }, tool_overrides = { m_echo = { approval = true } } }
+    local agent <close> = hippo.open(role, { variables = { T = "t0" }, settings = { data_dir = folders.with() } })
+    assert.same({ "m_echo" }, names(agent))
+    assert.equal("approval_required", select(2, agent:call("m_echo", {})).code)
+  end)
+
+  it("follows a redirect within its origin, and takes its credentials to no other", function()
+    local mock <close> = Mock.http({ moved_to = "/mcp/", bearer = "t0" })
+    local agent <close> = open({ m = { url = mock.url, bearer = "t0" } })
+    assert.equal('{"n":1}', agent:call("m_echo", { n = 1 }))
+
+    local other <close> = Mock.http()
+    local moved <close> = Mock.http({ moved_to = other.url })
+    assert.error_matches(function() open({ m = { url = moved.url, bearer = "t0" } }) end, "another origin")
+    assert.is_nil(other.headers)
+  end)
+end)

@@ -53,7 +53,7 @@ local TOOLS = {
   end,
 }
 
--- Options: stateless; page_size; endless (repeats a cursor); on_probe ("ignore" or "die"); tools; bearer.
+-- Options: stateless; page_size; endless (repeats a cursor); on_probe ("ignore" or "die"); tools; bearer; moved_to.
 function Mock.new(options)
   local self = setmetatable({ seen = json.array(), announce = function() end }, Mock)
   self.tools = {}
@@ -119,6 +119,10 @@ end
 
 function Mock:on_http(request, response)
   self.headers = request.headers
+  if self.moved_to and request.path == "/mcp" then
+    response:start(307, { location = self.moved_to })
+    return
+  end
   if self.bearer and request.headers.authorization ~= "Bearer " .. self.bearer then return response:send(401, "no") end
   local message, session = request:json() or {}, request.headers["mcp-session-id"]
   if session and session ~= self.session then return response:send(404, "") end

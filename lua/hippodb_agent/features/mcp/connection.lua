@@ -194,6 +194,8 @@ function Connection:negotiate()
   if self.transport.failure and not self:start_transport() then return nil, err end
   local was_silent = err and err.code == "timeout"
   found, err = self:initialize()
+  -- One that was slow to start has only now read the probe, and died of it.
+  if was_silent and self.transport.failure and self:start_transport() then return self:initialize() end
   -- A stateless server that was only slow to start refuses the handshake.
   if was_silent and err and err.code == "rpc" then found = self:discover() end
   return found, not found and err or nil

@@ -35,10 +35,25 @@ local FIELDS = {
   timeout_ms = "integer?",
   connect_timeout_ms = "integer?",
   elicit = "function?",
+  only = "strings?",
+  except = "strings?",
 }
+-- What other clients call our fields.
+local OUR_NAMES = {
+  serverUrl = "url",
+  httpUrl = "url",
+  transport = "type",
+  transportType = "type",
+  includeTools = "only",
+  tools = "only",
+  excludeTools = "except",
+  disabledTools = "except",
+}
+-- Fields of other clients that mean nothing here. None of them forbids anything, and `timeout` has no agreed unit.
+local IGNORED = { autoApprove = true, alwaysAllow = true, trust = true, timeout = true, description = true, name = true }
 -- The field that makes each of the others meaningful.
 local NEEDS = { args = "command", env = "command", cwd = "command", headers = "url", bearer = "url" }
-local TYPES = { stdio = "command", http = "url", ["streamable-http"] = "url", streamableHttp = "url" }
+local TYPES = { stdio = "command", ["local"] = "command", http = "url", ["streamable-http"] = "url", streamableHttp = "url" }
 
 local function entry_problem(entry)
   local problem = check.fields_problem(entry, FIELDS)
@@ -59,12 +74,41 @@ local function entry_problem(entry)
   end
 end
 
+---An entry as another client has it, in our terms.
+local function translated(entry)
+  if type(entry) ~= "table" then return entry end
+  local ours = {}
+  for field, value in pairs(entry) do
+    local name = entry[OUR_NAMES[field]] == nil and ours[OUR_NAMES[field]] == nil and OUR_NAMES[field] or field
+    if not IGNORED[field] and value ~= json.null then ours[name] = value end
+  end
+  if type(ours.enabled) == "boolean" then
+    ours.disabled, ours.enabled = ours.disabled or not ours.enabled, nil
+  end
+  return ours
+end
+
+---Whether the entry's `only` and `except` let the agent have a tool.
+---@param entry table
+---@param name string the server's own name for it
+---@return boolean
+function M.allows(entry, name)
+  local function lists(names)
+    for _, listed in ipairs(names or {}) do
+      if listed == name or listed == "*" then return true end
+    end
+    return false
+  end
+  return (not entry.only or lists(entry.only)) and not lists(entry.except)
+end
+
 ---The entries that are not disabled, by name. Raises if one is malformed.
 ---@param mcp table
 ---@return table<string, table>
 function M.entries(mcp)
   local entries = {}
-  for name, entry in pairs(mcp.mcpServers or mcp) do
+  for name, written in pairs(mcp.mcpServers or mcp) do
+    local entry = translated(written)
     local problem = type(name) ~= "string" and "expected servers by name, as in mcp = { files = {...} }"
       or entry_problem(entry)
     if problem then errors.raise("invalid", "mcp.%s: %s", name, problem) end
@@ -88,7 +132,7 @@ function M.resolve(runtime, entry)
       return copy
     end
     if value == nil then return nil end
-    local filled, err = runtime.expand(tostring(value))
+    local filled, err = runtime.expand((tostring(value):gsub("%${env:", "${")))
     unset = unset or err
     return filled
   end

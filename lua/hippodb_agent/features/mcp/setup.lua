@@ -85,14 +85,19 @@ function Source:adopt(listing)
   for _, warning in ipairs(listing.warnings) do
     runtime:warn("mcp.%s: %s", self.name, warning)
   end
+  local is_listed = { ["*"] = true }
   for _, listed in ipairs(listing.tools) do
+    is_listed[listed.name] = true
     local tool = self:adapt(listed)
-    local holder = runtime.tools[tool.name]
-    if holder and holder.source == "mcp" then
+    local holder, is_allowed = runtime.tools[tool.name], servers.allows(self.entry, listed.name)
+    if is_allowed and holder and holder.source == "mcp" then
       runtime:warn("mcp.%s: the tool %q was left out: another has that name; set a prefix", self.name, tool.name)
-    elseif runtime:add_tool(tool) then
+    elseif is_allowed and runtime:add_tool(tool) then
       table.insert(self.added, tool.name)
     end
+  end
+  for _, name in ipairs(self.entry.except or {}) do
+    if not is_listed[name] then runtime:warn("mcp.%s: except: the server has no tool %q", self.name, name) end
   end
 end
 

@@ -7,7 +7,9 @@ local protocol = require("hippodb_agent.features.mcp.protocol")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 
-local STDERR_TAIL_BYTES, LINGER_MS, NOT_FOUND_STATUS = 2000, 500, 127
+local STDERR_TAIL_BYTES, LINGER_MS = 2000, 500
+-- What a child gets of our environment: enough to find its programs and its files, and no credentials.
+local INHERITED = { "HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER" }
 
 ---@class hippo.McpStdio: hippo.McpTransport
 ---@field private process hippo.Process
@@ -16,21 +18,18 @@ local Stdio = {}
 Stdio.__index = Stdio
 
 ---@return hippo.Error
-local function exit_error(process, server)
+local function exit_error(process)
   local result, err = process:wait(0)
   if not result then
     return err --[[@as hippo.Error]]
   end
   local how = result.code and "exited with status " .. result.code or "was ended by signal " .. tostring(result.signal)
   local tail = text.trim(text.repair(result.stderr))
-  if result.code == NOT_FOUND_STATUS and not (server.env or {}).PATH then
-    how = how .. ', perhaps for lack of env = { PATH = "${PATH}" }'
-  end
   return errors.new("connection", "the server " .. how .. (tail == "" and "" or ": " .. tail))
 end
 
 ---@private
-function Stdio:read_all(server, on_message)
+function Stdio:read_all(on_message)
   for line in function() return self.process:read_line() end do
     local message = json.decode(line)
     local kind = protocol.kind(message) -- nil for what a careless server logs to stdout
@@ -42,22 +41,29 @@ function Stdio:read_all(server, on_message)
       on_message(message)
     end
   end
-  self:close(exit_error(self.process, server))
+  self:close(exit_error(self.process))
 end
 
 ---@param server hippo.McpServer
 ---@param on_message fun(message: table) takes all that answers no request; it must not wait
 ---@return hippo.McpStdio? transport, hippo.Error? err
 function Stdio.open(server, on_message)
+  local env, ours = {}, require("hippodb_agent.core.fs").environment()
+  for _, name in ipairs(INHERITED) do
+    env[name] = ours[name]
+  end
+  for name, value in pairs(server.env or {}) do
+    env[name] = value
+  end
   local process, err = Process.start({ server.command, table.unpack(server.args or {}) }, {
-    env = server.env or {},
+    env = env,
     cwd = server.cwd,
     max_stderr_bytes = STDERR_TAIL_BYTES,
     linger_ms = LINGER_MS,
   })
   if not process then return nil, err end
   local self = setmetatable({ process = process, pending = {} }, Stdio)
-  task.detach(self.read_all, self, server, on_message)
+  task.detach(self.read_all, self, on_message)
   return self
 end
 

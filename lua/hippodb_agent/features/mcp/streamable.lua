@@ -6,8 +6,11 @@ local protocol = require("hippodb_agent.features.mcp.protocol")
 local sse = require("hippodb_agent.core.sse")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
+local uri = require("hippodb_agent.lib.schema.uri")
 
-local MAX_BODY_BYTES = 64 << 20
+local MAX_BODY_BYTES, MAX_REDIRECTS = 64 << 20, 5
+-- The redirects that say to send the same request again, method and body included.
+local KEEPS_REQUEST = { [307] = true, [308] = true }
 local RESUME_DELAY_MS, MAX_RESUME_DELAY_MS, MAX_FRUITLESS_RESUMES = 1000, 30000, 3
 local NOTICE_TIMEOUT_MS, GOODBYE_TIMEOUT_MS = 10000, 500
 
@@ -30,6 +33,8 @@ function Streamable.open(server, on_message)
   return setmetatable({ server = server, on_message = on_message }, Streamable)
 end
 
+local function origin_of(url) return url:lower():match("^%a+://[^/?#]*") end
+
 ---@private
 ---@param options hippo.HttpOptions|{} without the URL and the headers that every request has
 function Streamable:fetch(options)
@@ -41,7 +46,20 @@ function Streamable:fetch(options)
   headers.accept = options.json and "application/json, text/event-stream" or "text/event-stream"
   headers["mcp-session-id"], headers["mcp-protocol-version"] = self.session, self.revision
   options.url, options.headers, options.proxy, options.ca_file = server.url, headers, server.proxy, server.ca_file
-  return http(options)
+  for _ = 1, MAX_REDIRECTS do
+    local response, err = http(options)
+    local moved = response and KEEPS_REQUEST[response.status] and response.headers.location
+    local url = moved and uri.resolve(options.url, moved)
+    if not response or not url then return response, err end
+    response:close()
+    -- The headers hold credentials, which go only to the server that they were given for.
+    if origin_of(url) ~= origin_of(server.url) then
+      local message = "the server redirects to another origin, %s; if you trust it, make that the url"
+      return nil, errors.new("redirect", message:format(url:match("^[^?]*")), { sent = false })
+    end
+    options.url = url
+  end
+  return nil, errors.new("redirect", "the server redirects without end", { sent = false })
 end
 
 local function is_stream(response)
