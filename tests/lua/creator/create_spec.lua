@@ -19,7 +19,7 @@ describe("hippo create --yes", function()
     local result = run(folder, "create", "My Shop", "--yes")
     assert(result.ok, result.stderr)
     assert.same(
-      { ".env.example", ".gitignore", "README.md", "agent.lua", "seed.yaml", "spec", "tools" },
+      { ".env.example", ".gitignore", ".luarc.json", "README.md", "agent.lua", "seed.yaml", "spec", "tools" },
       fs.list(folder .. "/My Shop")
     )
     assert.matches("my_shop: ok", run(folder, "check", "My Shop").stdout)

@@ -50,10 +50,12 @@ local OUR_NAMES = {
   disabledTools = "except",
 }
 -- Fields of other clients that mean nothing here. None of them forbids anything, and `timeout` has no agreed unit.
-local IGNORED = { autoApprove = true, alwaysAllow = true, trust = true, timeout = true, description = true, name = true }
+local IGNORED =
+  { autoApprove = true, alwaysAllow = true, trust = true, timeout = true, description = true, name = true }
 -- The field that makes each of the others meaningful.
 local NEEDS = { args = "command", env = "command", cwd = "command", headers = "url", bearer = "url" }
-local TYPES = { stdio = "command", ["local"] = "command", http = "url", ["streamable-http"] = "url", streamableHttp = "url" }
+local TYPES =
+  { stdio = "command", ["local"] = "command", http = "url", ["streamable-http"] = "url", streamableHttp = "url" }
 
 local function entry_problem(entry)
   local problem = check.fields_problem(entry, FIELDS)

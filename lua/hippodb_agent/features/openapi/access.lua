@@ -10,6 +10,8 @@ local M = {}
 
 local MAX_URL_BYTES = 2000
 local MAX_REQUIREMENTS = 50 -- of one operation
+local DISLIKE = { bearer = 1, authorization = 2, header = 3, cookie = 4, query = 4, basic = 5 }
+local NEARLY_ALL = 0.75
 
 ---@class hippo.OpenApiCredential
 ---@field scheme string its name in the document
@@ -77,17 +79,28 @@ function M.credentials(document)
   return credentials
 end
 
----Chooses the security requirement that the most operations accept, and counts each credential's uses.
+---How little a way in is liked. A password gives the whole account away, and a query ends up in logs.
+---@param together hippo.OpenApiCredential[]
+local function dislike(together)
+  local worst = 0
+  for _, credential in ipairs(together) do
+    local is_authorization = (credential.name or ""):lower() == "authorization"
+    worst = math.max(worst, DISLIKE[is_authorization and "authorization" or credential.kind])
+  end
+  return worst
+end
+
+---Chooses a security requirement: of those that nearly the most operations accept, a token before a password. Also
+---counts each credential's uses.
 ---@param credentials hippo.OpenApiCredential[]
 ---@param securities any[] each operation's `security` list
 ---@return hippo.OpenApiCredential[] usual all of which are sent together
 ---@return boolean optional whether every operation also works with none
 function M.usual(credentials, securities)
-  local by_scheme, counts, best, best_count = {}, {}, { credentials[1] }, 0
+  local by_scheme, ways, by_key, most, optional = {}, {}, {}, 0, true
   for _, credential in ipairs(credentials) do
     by_scheme[credential.scheme] = credential
   end
-  local optional = true
   for _, security in ipairs(securities) do
     local is_open = list(security)[1] == nil
     for i = 1, math.min(#list(security), MAX_REQUIREMENTS) do
@@ -97,13 +110,27 @@ function M.usual(credentials, securities)
         if by_scheme[scheme] then by_scheme[scheme].uses = by_scheme[scheme].uses + 1 end
       end
       local key = table.concat(schemes, "\0")
-      counts[key] = (counts[key] or 0) + 1
-      if together[1] and counts[key] > best_count then
-        best, best_count = together, counts[key]
+      if together[1] and not by_key[key] then
+        by_key[key] = { credentials = together, count = 0 }
+        ways[#ways + 1] = by_key[key]
+      end
+      if by_key[key] then
+        by_key[key].count = by_key[key].count + 1
+        most = math.max(most, by_key[key].count)
       end
       is_open = is_open or not schemes[1]
     end
     optional = optional and is_open
+  end
+  for i, credential in ipairs(ways[1] and {} or credentials) do -- no operation names any
+    ways[i] = { credentials = { credential }, count = 0 }
+  end
+  local best, least = {}, math.huge
+  for _, way in ipairs(ways) do
+    local rank = dislike(way.credentials) - way.count / (most + 1)
+    if way.count >= most * NEARLY_ALL and rank < least then
+      best, least = way.credentials, rank
+    end
   end
   return best, optional
 end

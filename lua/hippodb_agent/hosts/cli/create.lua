@@ -13,7 +13,7 @@ function M.configure(parser)
   parser:option("--openapi", "A Swagger 2.0 or OpenAPI 3 document, in JSON or YAML."):argname("<file|url>")
   parser:flag("-y --yes", "Ask nothing and take every operation. Needs no model.")
   parser:flag("--force", "Replace files that are already there. A .env is never touched.")
-  parser:option("--model", "provider/model for the interview, in place of MODEL.")
+  parser:option("--model", "provider/model for the interview, in place of MODEL. With --yes, it writes keywords.")
 end
 
 ---@param plan hippo.Plan
@@ -39,8 +39,10 @@ end
 
 ---@return integer? exit_code, any err
 local function create_by_interview(plan, args, settings)
-  local interview =
-    require("hippodb_agent.hosts.creator.interview").new(plan, { force = args.force, settings = settings })
+  local interview = require("hippodb_agent.hosts.creator.interview").new(
+    plan,
+    { force = args.force, settings = settings, model = args.model }
+  )
   local agent <close> = hippo.open(interview:role(), { settings = { model = args.model } })
   local about = assert(agent:request("describe", { brief = true }))
   if about.model_error then
@@ -74,6 +76,11 @@ function M.run(args)
       display.note("warning: %s", message)
     end
     plan:import(api)
+  end
+  if args.yes and args.model then
+    local count, err = require("hippodb_agent.hosts.creator.search_words").write(plan, args.model)
+    if err then return nil, "nothing was written, since the model failed: " .. err.message end
+    display.note("The model wrote keywords and examples for %s.", prose.count(count, "tool"))
   end
   if args.yes then return create_at_once(plan, args.force) end
   return create_by_interview(plan, args, settings)

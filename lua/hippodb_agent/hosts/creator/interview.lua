@@ -9,6 +9,7 @@ local SLOW_TOOL_MS = 600000 -- reading a large document, or testing what was wri
 ---@field folder hippo.ProjectFolder
 ---@field force boolean? overwrite without asking
 ---@field settings hippo.Settings?
+---@field model string? in place of MODEL
 ---@field verified boolean? whether the files were written, and then passed
 ---@field package said string[] the user's messages
 local Interview = {}
@@ -55,15 +56,19 @@ end
 local M = {}
 
 ---@param plan hippo.Plan
----@param options { force: boolean?, settings: hippo.Settings? }?
+---@param options { force: boolean?, settings: hippo.Settings?, model: string? }?
 ---@return hippo.Interview
 function M.new(plan, options)
   options = options or {}
   local folder = require("hippodb_agent.hosts.creator.folder").new(plan.folder)
-  return setmetatable(
-    { plan = plan, folder = folder, force = options.force, settings = options.settings, said = {} },
-    Interview
-  )
+  return setmetatable({
+    plan = plan,
+    folder = folder,
+    force = options.force,
+    settings = options.settings,
+    model = options.model,
+    said = {},
+  }, Interview)
 end
 
 return M

@@ -2,6 +2,7 @@
 local assets = require("hippodb_agent.core.assets")
 local backends_of = require("hippodb_agent.hosts.creator.backends").of
 local encoding = require("hippodb_agent.lib.encoding")
+local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
 local operations = require("hippodb_agent.features.openapi.operation")
 local prose = require("hippodb_agent.lib.prose")
@@ -140,6 +141,19 @@ local function readme(plan)
   return template("README.md", { title = title, tools = count == 1 and "one tool" or count .. " tools" })
 end
 
+-- Points an editor's lua-language-server at our annotations: beside the installed program, or in its source tree.
+local function luarc_file()
+  local prefix = (fs.realpath("/proc/self/exe") or ""):match("^(.*)/[^/]*/[^/]*$") or "/usr"
+  local library = fs.stat(prefix .. "/lua/hippodb_agent") and "/lua" or "/share/hippodb_agent/annotations"
+  local settings = source.record({
+    { "runtime.version", "Lua 5.4" },
+    { "workspace.library", { prefix .. library } },
+    { "workspace.checkThirdParty", false },
+    { "diagnostics.globals", { "hippo", "describe", "it", "pending", "setup", "teardown" } },
+  })
+  return json.encode(settings, { pretty = true }) .. "\n"
+end
+
 ---With no operations, the agent is a small starter.
 ---@param plan hippo.Plan
 ---@return hippo.ProjectFile[]
@@ -162,6 +176,7 @@ function M.files(plan)
   add("seed.yaml", M.seed_file(plan))
   add(".env.example", env_file(plan, backends))
   add(".gitignore", ".env\n.hippo/\n")
+  add(".luarc.json", luarc_file())
   add("README.md", readme(plan))
   return files
 end

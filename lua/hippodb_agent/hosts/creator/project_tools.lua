@@ -149,6 +149,14 @@ return function(interview)
       run = function(args) return set_seed(plan, args) end,
     }),
     hippo.tool({
+      name = "creator_write_search_words",
+      description = "Write keywords and example requests for every chosen tool, so that it can be found.",
+      run = function()
+        local count, err = require("hippodb_agent.hosts.creator.search_words").write(plan, interview.model)
+        return { written = count, chosen = #plan:chosen(), error = err and err.message }
+      end,
+    }),
+    hippo.tool({
       name = "creator_add_test_scenario",
       description = "Add scenarios, which `hippo test --live` runs against the real model and API.",
       parameters = {
