@@ -24,6 +24,7 @@ local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 ---@field query? table<string, string> added to every request
 ---@field timeout_ms? integer
 ---@field openapi? string|table
+---@field sqlite? string makes it a `hippo.DatabaseOptions`
 
 ---@class hippo.BackendRequest
 ---@field method string
@@ -306,9 +307,9 @@ Backend.delete = shorthand("DELETE")
 ---@return table<string, hippo.Backend>
 function M.all(runtime, tool)
   local all = {}
-  for name in pairs(runtime.role.backends or {}) do
-    all[name] =
-      setmetatable({ runtime = runtime, name = name, repeatable = tool ~= nil and tool.effect ~= "write" }, Backend)
+  for name, options in pairs(runtime.role.backends or {}) do
+    all[name] = options.sqlite and require("hippodb_agent.agent.database").new(runtime, name, tool)
+      or setmetatable({ runtime = runtime, name = name, repeatable = tool ~= nil and tool.effect ~= "write" }, Backend)
   end
   return all
 end

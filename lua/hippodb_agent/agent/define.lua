@@ -130,6 +130,7 @@ local BACKEND_FIELDS = {
   timeout_ms = "integer?",
   openapi = "string|table?",
 }
+local DATABASE_FIELDS = { sqlite = "string", write = "boolean?", max_rows = "integer?" }
 local EFFECTS = { read = true, idempotent = true, write = true }
 local MOMENTS = { turn_start = true, before_model = true, before_tool = true, after_tool = true, turn_end = true }
 local FAMILIES = { memory = true, calculators = true, clock = true, system = true, files = true, desktop = true }
@@ -217,8 +218,11 @@ local function nested_problem(role)
   for _, name in ipairs(json.keys(role.backends or {})) do
     local backend = role.backends[name]
     if type(backend) == "string" then backend = { url = backend } end
-    local problem, field = check.fields_problem(backend, BACKEND_FIELDS)
-    if not problem and not (backend.url or backend.handler or backend.openapi) then problem = "it needs a url" end
+    local is_database = type(backend) == "table" and backend.sqlite
+    local problem, field = check.fields_problem(backend, is_database and DATABASE_FIELDS or BACKEND_FIELDS)
+    if not (problem or is_database or backend.url or backend.handler or backend.openapi) then
+      problem = "it needs a url"
+    end
     if problem then return ("backends.%s: %s"):format(name, problem), field or name end
   end
   for _, name in ipairs(json.keys(role.tool_overrides or {})) do

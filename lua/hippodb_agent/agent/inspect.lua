@@ -91,7 +91,9 @@ function M.check(runtime)
   require("hippodb_agent.agent.turn.prompt").template(runtime)
   check_names(runtime, report)
   for _, name in ipairs(json.keys(runtime.role.backends or {})) do
-    local _, err = require("hippodb_agent.agent.backend").resolve(runtime, name)
+    local find = runtime.role.backends[name].sqlite and require("hippodb_agent.agent.database").locate
+      or require("hippodb_agent.agent.backend").resolve
+    local _, err = find(runtime, name)
     if err then table.insert(report.warnings, err.message) end
   end
   local model, err = runtime.model.describe()
