@@ -3,7 +3,7 @@ local errors = require("hippodb_agent.lib.errors")
 local gateway_feature = require("hippodb_agent.features.gateway.feature")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 
-local M = { name = "rules", after = { "gateway", "memory", "seed", "hooks", "discovery" } }
+local M = { name = "rules", after = { "cluster", "gateway", "memory", "seed", "hooks", "discovery" } }
 
 local REQUESTS = { "rules", "rule_add", "rule_approve", "rule_retire", "framework_rules", "unlock" }
 
@@ -77,7 +77,7 @@ end
 local function add_phases(runtime, rules)
   runtime:on("open", function(turn)
     rules:refresh(math.max(runtime.settings.rules_refresh_s * 1000, 0.001))
-    if turn.kind ~= "call" then rules:prefetch_own(turn.user) end
+    if turn.kind ~= "call" and turn.has_memory then rules:prefetch_own(turn.user) end
     if turn.kind == "chat" and next(rules.book.keys) then lock().admit(turn, rules.book) end
   end)
   runtime:on("prepare", function(turn)
@@ -91,7 +91,7 @@ local function add_phases(runtime, rules)
     end
   end)
   runtime:on("finish", function(turn) advice().finish(turn) end)
-  runtime:on("erase", function() rules:forget_own() end)
+  runtime:on("erase", function(_, erasure) rules:erase(erasure) end)
 end
 
 ---A rule that names a tool or a parameter that does not exist would guard nothing, silently. Tools may still come from
@@ -120,7 +120,7 @@ end
 ---@param runtime hippo.Runtime
 function M.when(runtime)
   local settings, role = runtime.settings, runtime.role
-  return settings.memory or settings.journal or settings.logs or role.rules or role.seed or runtime.is_folder
+  return settings.memory or settings.journal or settings.logs or role.rules or role.seed or runtime.options.path
 end
 
 ---@param runtime hippo.Runtime

@@ -2,12 +2,16 @@
 local book = require("hippodb_agent.features.rules.book")
 local cache = require("hippodb_agent.lib.cache")
 local check = require("hippodb_agent.lib.check")
+local cluster_feature = require("hippodb_agent.features.network.cluster.feature")
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
+local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local records = require("hippodb_agent.features.rules.records")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
+local shelves = require("hippodb_agent.features.rules.shelves")
 local stores = require("hippodb_agent.features.rules.store")
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 
 ---@class hippo.Rules
@@ -16,8 +20,11 @@ local time = require("hippodb_agent.core.time")
 ---@field book hippo.RuleBook
 ---@field failure? hippo.Error why the last sync failed
 ---@field on_change? fun()
+---@field package shared? hippo.Shared
+---@field package is_stale? boolean another worker has changed the shelf
 ---@field private written table<string, hippo.RuleRecord>
 ---@field private built_from? string
+---@field private rereading? hippo.Task
 ---@field private syncing? hippo.Task
 ---@field private synced_ms? number
 ---@field private users hippo.Cache of `{ at_ms, found, job }`: each user's own rules
@@ -27,6 +34,24 @@ Rules.__index = Rules
 local WAIT_MS, FIRST_WAIT_MS, USER_RULES_MS = 1000, 10000, 60000
 local USERS_CACHED = 2048
 local NONE = {}
+
+local function holds(erasure, text)
+  if erasure.holds then return erasure:holds(text) end
+  for _, erased in ipairs(erasure.texts or NONE) do
+    if require("hippodb_agent.core.journal").holds(json.encode(text), erased) then return true end
+  end
+end
+
+---Raises if another has decided on the proposal, or replaced it, since it was read.
+---@param state hippo.RuleState
+---@param proposal hippo.RuleRecord
+local function withdraw(state, proposal)
+  local key = records.key(proposal.label)
+  if not state.proposed[key] or records.version(state.proposed[key]) ~= records.version(proposal) then
+    errors.raise("conflict", "the proposal %q has just been decided on", proposal.label)
+  end
+  state.proposed[key] = nil
+end
 
 ---The folder beats the seed, which beats what is stored, except that a seed's rule can be retired or made hard.
 ---@private
@@ -63,14 +88,27 @@ function Rules:rebuild()
   if self.on_change then self.on_change() end
 end
 
+---Takes in another worker's change, for which a turn waits. Memory need not answer for that.
+---@private
+function Rules:reread()
+  self.is_stale, self.rereading =
+    false, self.runtime:background({}, function()
+      local _, err = errors.catch(self.store.read, self.store)
+      self.is_stale = self.is_stale or err ~= nil
+      self:rebuild()
+    end)
+end
+
 ---Reads the stored rules if they are older than `max_age_ms`. It does not wait long for a memory that is slow or down.
 ---@param max_age_ms number
 function Rules:refresh(max_age_ms)
+  if self.is_stale then self:reread() end
+  if self.rereading and not self.rereading:done() then self.rereading:join(FIRST_WAIT_MS) end
   if self.synced_ms and time.monotonic_ms() - self.synced_ms < max_age_ms then return end
   if max_age_ms == 0 and self.syncing then self.syncing:join(FIRST_WAIT_MS) end -- it may have read too early
   if not self.syncing or self.syncing:done() then
     self.syncing = self.runtime:background({ finish = true }, function()
-      local _, err = self.store:sync()
+      local _, err = errors.catch(self.store.sync, self.store)
       if err and not self.failure then self.runtime.log:warn("the stored rules could not be read: %s", err.message) end
       self.failure, self.synced_ms = err, time.monotonic_ms()
       self:rebuild()
@@ -111,13 +149,14 @@ function Rules:read_own(user)
   return found and own, err
 end
 
----Starts to read a user's own rules, unless that was done lately, so that it overlaps the turn's other reads.
+---Starts to read a user's own rules, so that it overlaps the turn's other reads. Only the news that they have none is
+---kept from turn to turn: a rule may have been erased by another process.
 ---@param user string?
 function Rules:prefetch_own(user)
   if not memory_feature.of(self.runtime) or self.failure then return end
   local key, now = user or "", time.monotonic_ms()
   local cached = self.users:get(key)
-  if cached and now - cached.at_ms < USER_RULES_MS then return end
+  if cached and (cached.job or not cached.found[1] and now - cached.at_ms < USER_RULES_MS) then return end
   local entry = { at_ms = now, found = cached and cached.found or NONE }
   self.users:set(key, entry)
   entry.job = self.runtime:background({}, function()
@@ -130,6 +169,7 @@ end
 ---@param turn hippo.Turn
 ---@return hippo.RuleRecord[]
 function Rules:own(turn)
+  if not turn.has_memory then return NONE end
   local key = turn.user or ""
   if not self.users:get(key) then self:prefetch_own(turn.user) end
   local entry = self.users:get(key)
@@ -139,7 +179,30 @@ function Rules:own(turn)
   return entry and entry.found or NONE
 end
 
-function Rules:forget_own() self.users = cache.new(USERS_CACHED) end
+---Drops the cached rules of all users, in every worker.
+function Rules:forget_own()
+  self.users = cache.new(USERS_CACHED)
+  if self.shared then self.shared:announce("own rules") end
+end
+
+---Takes what is being erased out of the proposals. A user's own rules go with their memory.
+---@param erasure table
+function Rules:erase(erasure)
+  local function is_doomed(proposal)
+    local by = proposal.by
+    if erasure.all then return by and by.user == erasure.user end
+    if by and by.turn and (erasure.origins or NONE)[by.turn] then return true end
+    local is_in_reach = erasure.everyone or not by or by.user == erasure.user
+    return is_in_reach and holds(erasure, proposal.label .. "\n" .. proposal.description)
+  end
+  self.store:read()
+  local count =
+    #tables.only(json.keys(self.store.proposed), function(key) return is_doomed(self.store.proposed[key]) end)
+  if count > 0 and erasure.count then erasure:count("proposals", count) end
+  if erasure.preview then return end
+  self.store:drop_proposals(is_doomed)
+  self:forget_own()
+end
 
 ---@param label string
 ---@return hippo.RuleRecord? record in any state
@@ -161,49 +224,95 @@ function Rules:not_found(label)
   return nil, errors.new("not_found", ("there is no rule named %q%s"):format(label, check.suggest(label, known)))
 end
 
----Stores a shared rule. It is in force on return, even if memory could not yet be told.
----@param record hippo.RuleRecord
+---Stores shared rules, all or none. They are in force on return, even if memory could not yet be told.
+---@param list hippo.RuleRecord[]
+---@param proposal? hippo.RuleRecord the one that this puts in force, which must still be waiting
 ---@return true?, hippo.Error?
-function Rules:put(record)
-  local written = self.written[records.key(record.label)]
-  if written then
-    return nil,
-      errors.new("invalid", ("the rule %q is part of the agent; edit %s"):format(written.label, written.place))
+function Rules:put(list, proposal)
+  for _, record in ipairs(list) do
+    local written = self.written[records.key(record.label)]
+    if written then
+      return nil,
+        errors.new("invalid", ("the rule %q is part of the agent; edit %s"):format(written.label, written.place))
+    end
   end
-  local stored, err = self.store:put(record)
-  if not stored then return nil, err end
-  self.runtime.log:info("RULE kind=%s state=%s", records.kind(record), records.state(record))
+  local _, err = errors.catch(self.store.change, self.store, function(state)
+    if proposal then withdraw(state, proposal) end
+    for _, record in ipairs(list) do
+      state.stored[records.key(record.label)] = tables.with(records.from_concept(record), { unsynced = true })
+    end
+    return true
+  end)
+  if err then return nil, err end
+  for _, record in ipairs(list) do
+    self.runtime.log:info("RULE kind=%s state=%s", records.kind(record), records.state(record))
+  end
   self:rebuild()
   self:refresh(0)
   return true
 end
 
----Puts a proposed, pending or retired rule in force.
----@param label string
----@return hippo.RuleRecord?, hippo.Error?
-function Rules:approve(label)
-  local record, proposal = self:find(label)
-  record = proposal or record
-  if not record then return self:not_found(label) end
-  if records.state(record) == "active" then return record end
-  record = records.from_concept(record)
-  record.properties._disabled = nil
-  if records.kind(record) == "hard" then record.properties.active = "true" end
-  local stored, err = self:put(record)
-  return stored and record, err
+---@param proposal hippo.RuleRecord
+---@return true?, hippo.Error?
+function Rules:propose(proposal)
+  local key = records.key(proposal.label)
+  local _, err = errors.catch(self.store.change, self.store, function(state)
+    if state.proposed[key] then errors.raise("invalid", "%q already waits for approval", proposal.label) end
+    state.proposed[key] = proposal
+    return true
+  end)
+  return not err or nil, err
 end
 
----Withdraws a proposal or, if there is none, ends a rule.
+---The one version of a rule that a request means. A rule and a proposal can have the same label, and then a request
+---that could change either must give `version`.
 ---@param label string
----@return true?, hippo.Error?
-function Rules:retire(label)
+---@param version string?
+---@param goal "active"|"retired" the state that the request is to bring about
+---@return hippo.RuleRecord?, hippo.Error?
+function Rules:choose(label, version, goal)
   local record, proposal = self:find(label)
-  if proposal then return self.store:propose(label, nil) end
-  if not record then return self:not_found(label) end
-  record = records.from_concept(record)
+  if not (record or proposal) then return self:not_found(label) end
+  local all = { proposal or record, proposal and record }
+  local meant = tables.only(all, function(each)
+    if version then return records.version(each) == version end
+    return not all[2] or records.state(each) ~= goal
+  end)
+  if #meant == 1 then return meant[1] end
+  local known = tables.map(
+    all,
+    function(each) return ("%s (%s)"):format(records.version(each), records.state(each)) end
+  )
+  local problem = version and "%q no longer has that version; it has %s" or "%q has two versions, so name one: %s"
+  return nil, errors.new("conflict", problem:format(label, table.concat(known, ", ")))
+end
+
+---Puts a proposed, pending or retired rule in force.
+---@param label string
+---@param version? string
+---@return hippo.RuleRecord?, hippo.Error?
+function Rules:approve(label, version)
+  local chosen, err = self:choose(label, version, "active")
+  if not chosen or records.state(chosen) == "active" then return chosen, err end
+  local record = records.from_concept(chosen)
+  record.properties._disabled = nil
+  if records.kind(record) == "hard" then record.properties.active = "true" end
+  local stored, failure = self:put({ record }, chosen.origin == "proposed" and chosen or nil)
+  return stored and record, failure
+end
+
+---Ends a rule, or withdraws a proposal.
+---@param label string
+---@param version? string
+---@return true?, hippo.Error?
+function Rules:retire(label, version)
+  local chosen, err = self:choose(label, version, "retired")
+  if not chosen then return nil, err end
+  if chosen.origin == "proposed" then return self:put({}, chosen) end
+  local record = records.from_concept(chosen)
   record.properties._disabled = true
   if records.kind(record) == "hard" then record.properties.active = "false" end
-  return self:put(record)
+  return self:put({ record })
 end
 
 local M = {}
@@ -221,9 +330,18 @@ function M.new(runtime)
   if names or runtime.role.rules then
     written = require("hippodb_agent.features.rules.written").load(runtime, folder, names or NONE)
   end
-  local store = stores.open(runtime.mode.has_disk and runtime.settings.data_dir or nil, memory_feature.of(runtime))
-  local self = setmetatable({ runtime = runtime, written = written, store = store }, Rules)
-  self:forget_own()
+  if runtime.options.path then require("hippodb_agent.features.rules.strays").warn(runtime) end
+  local memory, shared = memory_feature.of(runtime), cluster_feature.of(runtime)
+  local store = stores.new(runtime.role.name, memory and memory.shared, shelves.choose(runtime, shared))
+  local self = { runtime = runtime, written = written, store = store, shared = shared, users = cache.new(USERS_CACHED) }
+  setmetatable(self, Rules)
+  if shared then
+    self.is_stale = true
+    shared:listen("rules", function() self.is_stale = true end)
+    shared:listen("own rules", function() self.users = cache.new(USERS_CACHED) end)
+  else
+    store:read()
+  end
   self:rebuild() ---@diagnostic disable-line: invisible
   return self
 end

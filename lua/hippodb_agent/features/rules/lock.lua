@@ -46,10 +46,15 @@ function M.guard(call, book)
   call:fail("locked", "Nothing was run: this agent is locked. Ask the user to type /unlock and the safety key.")
 end
 
+---Anyone can be a new guest, so all guests count as one.
+---@param turn hippo.Turn
+---@return string
+local function guesser(turn) return turn.is_guest and "\0guests" or turn.user or "" end
+
 ---Each conversation with a failure keeps all of its user's recent ones, in a slot that the journal can search for.
 ---@param turn hippo.Turn
 ---@return string
-local function failures_slot(turn) return "key_failures:" .. crypto.hex(crypto.sha256(turn.user or "")) end
+local function failures_slot(turn) return "key_failures:" .. crypto.hex(crypto.sha256(guesser(turn))) end
 
 ---The process counts too, since a slot is written only later in its turn, and goes when its conversation is reset.
 ---@param turn hippo.Turn
@@ -63,7 +68,7 @@ local function recent_failures(turn)
   for user, times in pairs(by_user) do
     if times[#times] <= oldest then by_user[user] = nil end
   end
-  lists[#lists + 1] = by_user[turn.user or ""]
+  lists[#lists + 1] = by_user[guesser(turn)]
   for _, times in ipairs(lists) do
     local recent = tables.only(times, function(at) return at > oldest end)
     if #recent > #longest then longest = recent end
@@ -97,7 +102,7 @@ local function attempt(turn, book, readings)
     end
   end
   failures[#failures + 1] = time.now()
-  turn.runtime:state(M)[turn.user or ""] = failures
+  turn.runtime:state(M)[guesser(turn)] = failures
   turn.conversation:set(failures_slot(turn), failures)
   turn:log("INFO", "UNLOCK verified=false")
   return "The key is wrong. The user may try again, with /unlock and the key."

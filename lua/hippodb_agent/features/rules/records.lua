@@ -1,4 +1,5 @@
 ---Rules as they are stored: concepts in the layout of the Python SDK.
+local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
 
 ---@class hippo.RuleRecord
@@ -9,6 +10,8 @@ local json = require("hippodb_agent.core.json")
 ---@field properties table<string, any>
 ---@field origin? "folder"|"seed"|"stored"|"proposed"|"user"
 ---@field place? string where a rule in the agent's folder is written
+---@field inherited? boolean it comes from a file of format 1, and so may be another agent's
+---@field by? { user: string?, turn: string?, at: string } who proposed it, and the origin of that turn
 ---@field unsynced? boolean changed here while memory could not be written
 
 local M = {}
@@ -92,6 +95,16 @@ function M.harden(record, spec)
   return record
 end
 
+---Names this version of a rule: what it says, and not whether it is in force.
+---@param record hippo.RuleRecord
+---@return string
+function M.version(record)
+  local plain = M.from_concept(record)
+  plain.origin = record.origin == "proposed" and "proposed" or nil
+  plain.properties._disabled, plain.properties.active = nil, nil
+  return crypto.hex(crypto.sha256(json.encode(plain)):sub(1, 6))
+end
+
 ---What a host is shown. Keys stay out.
 ---@param record hippo.RuleRecord
 ---@return table
@@ -102,12 +115,15 @@ function M.describe(record)
     kind = M.kind(record),
     state = M.state(record),
     origin = record.origin,
+    version = M.version(record),
+    proposed_by = record.by and record.by.user,
+    proposed_at = record.by and record.by.at,
     tools = record.tags,
     description = record.description,
     spec = type(properties.compiled_spec) == "string" and json.decode(properties.compiled_spec) or nil,
     code = properties.code,
     mask_fields = properties.mask_fields,
-  }, { "label", "kind", "state", "origin", "tools", "description" })
+  }, { "label", "kind", "state", "origin", "version", "tools", "description" })
 end
 
 return M

@@ -39,36 +39,33 @@ function M.rule_add(rules, args)
     local problem = written.tool_problem(record, runtime)
     if problem then return nil, errors.new("invalid", problem) end
   end
-  local added = json.array()
-  for i, record in ipairs(all) do
+  for _, record in ipairs(all) do
     local key = record.properties.key
     if key then
       key = args.file and assert(runtime.expand(key)) or key
       record.properties.key = require("hippodb_agent.features.rules.keys").hash(key)
     end
     record.origin = "stored"
-    local stored, err = rules:put(record)
-    if not stored then return nil, err end
-    added[i] = records.describe(record)
   end
-  return added
+  local stored, err = rules:put(all)
+  return stored and tables.map(all, records.describe), err
 end
 
 ---@param rules hippo.Rules
----@param args { label: string }
+---@param args { label: string, version: string? }
 ---@return table?, hippo.Error?
 function M.rule_approve(rules, args)
-  Turn.check_args("rule_approve", args, { label = "string" })
-  local record, err = rules:approve(args.label)
+  Turn.check_args("rule_approve", args, { label = "string", version = "string?" })
+  local record, err = rules:approve(args.label, args.version)
   return record and records.describe(rules:find(args.label) or record), err
 end
 
 ---@param rules hippo.Rules
----@param args { label: string }
+---@param args { label: string, version: string? }
 ---@return true?, hippo.Error?
 function M.rule_retire(rules, args)
-  Turn.check_args("rule_retire", args, { label = "string" })
-  return rules:retire(args.label)
+  Turn.check_args("rule_retire", args, { label = "string", version = "string?" })
+  return rules:retire(args.label, args.version)
 end
 
 ---@param rules hippo.Rules

@@ -1,22 +1,34 @@
----The shared rules. They live in the agent's fabric; a copy in DATA_DIR keeps them in force while memory is down or
----off. Rules that the model has proposed are only in that file, so that no other user's recall can meet them.
+---The shared rules. They live in the agent's fabric; a copy on a shelf keeps them in force while memory is down or off.
+---Rules that the model has proposed are only on the shelf, so that no other user's recall can meet them.
+local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
-local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
 local records = require("hippodb_agent.features.rules.records")
+local tables = require("hippodb_agent.lib.tables")
+
+---@class hippo.RuleState
+---@field format? integer nil in format 1, where all the agents of a data folder shared one state
+---@field agent? string
+---@field stored table<string, hippo.RuleRecord> by key
+---@field proposed table<string, hippo.RuleRecord>
+---@field imported? table<string, true> the ids of the rules and proposals that were taken from an earlier shelf
 
 ---@class hippo.RuleStore
----@field stored table<string, hippo.RuleRecord> by key
+---@field stored table<string, hippo.RuleRecord>
 ---@field proposed table<string, hippo.RuleRecord>
 ---@field known boolean the stored rules have been read, now or in an earlier run
 ---@field text string the state, encoded: it changes when they do
----@field private path? string
----@field private memory? table
----@field private hashes table<string, string>
+---@field package agent string
+---@field package shelf hippo.RuleShelf
+---@field package earlier hippo.RuleShelf[]
+---@field package is_imported? boolean
+---@field package memory? hippo.Memory
+---@field package hashes table<string, string>
 local Store = {}
 Store.__index = Store
 
-local PAGE = 500
+local FORMAT = 2
+local PAGE, PUSH_BATCH = 500, 100
 local EMPTY = '{"proposed":{},"stored":{}}'
 
 ---Every RULE and SAFETY concept of a fabric.
@@ -35,42 +47,109 @@ local function list(memory)
   return found
 end
 
----Takes in what other processes have written.
----@private
----@return true?, hippo.Error?
-function Store:read()
-  if not self.path then return true end
-  local text, err = files.read(self.path)
-  if not text then return err and err.code == "not_found" or nil, err end
-  if text ~= self.text then
-    local state = json.decode(text)
-    if json.kind(state) ~= "object" or type(state.stored) ~= "table" or type(state.proposed) ~= "table" then
-      return nil,
-        errors.new("config", self.path .. " is damaged; restore it, or delete it to read the rules from memory")
-    end
-    self.stored, self.proposed, self.text = state.stored, state.proposed, text
+---Raises for a text that is no state.
+---@param shelf hippo.RuleShelf
+---@param text string?
+---@return hippo.RuleState
+local function decode(shelf, text)
+  local state = json.decode(text or EMPTY)
+  if json.kind(state) ~= "object" or type(state.stored) ~= "table" or type(state.proposed) ~= "table" then
+    errors.raise("config", "%s is damaged; restore it, or delete it to read the rules from memory", shelf.place)
+  elseif state.format and state.format ~= FORMAT then
+    errors.raise("unsupported", "%s has format %s; this release reads %d", shelf.place, state.format, FORMAT)
   end
-  self.known = true
-  return true
+  return state
 end
 
----An empty file is worth writing only to record that a remote memory has no rules.
----@private
----@param even_empty? boolean
----@return true?, hippo.Error?
-function Store:write(even_empty)
-  local text = json.encode({ stored = self.stored, proposed = self.proposed })
-  if text == self.text and not even_empty then return true end
-  self.text = text
-  if not self.path then return true end
-  return require("hippodb_agent.core.fs").write_private(self.path, text)
+---Changes what a shelf holds, again if another has written meanwhile. Raises.
+---@param shelf hippo.RuleShelf
+---@param edit fun(state: hippo.RuleState): boolean? gives whether it changed anything
+---@return string? text what the shelf now holds
+local function rewrite(shelf, edit)
+  while true do
+    local loaded = assert(shelf.load())
+    local state = decode(shelf, loaded.text)
+    if not edit(state) then return loaded.text end
+    local text = json.encode(state)
+    local saved, err = shelf.save(text, loaded.revision)
+    if saved then return text end
+    if not err or err.code ~= "conflict" then error(err) end
+  end
+end
+
+---@package
+---@param text string?
+function Store:adopt(text)
+  if (text or EMPTY) ~= self.text then
+    local state = decode(self.shelf, text)
+    self.stored, self.proposed, self.text = state.stored, state.proposed, text or EMPTY
+  end
+  self.known = self.known or text ~= nil or not self.memory
+end
+
+---Raises, and then nothing has changed.
+---@param edit fun(state: hippo.RuleState): boolean? gives whether it changed anything; may be called more than once
+function Store:change(edit)
+  self:adopt(rewrite(self.shelf, function(state)
+    state.format, state.agent = FORMAT, self.agent
+    return edit(state)
+  end))
+end
+
+---Takes in what earlier shelves hold, unless the name is taken. Each version comes in once, so a proposal that was
+---withdrawn stays so. Raises.
+---@package
+function Store:import()
+  for _, shelf in ipairs(self.earlier) do
+    local text = assert(shelf.load()).text
+    local old = text and decode(shelf, text)
+    if old and (old.agent or self.agent) == self.agent then
+      self:change(function(state)
+        local imported, changed = state.imported or {}, not self.known
+        for _, set in ipairs({ "stored", "proposed" }) do
+          for name, record in pairs(old[set]) do
+            local id = crypto.hex(crypto.sha256(set .. name .. records.version(record)):sub(1, 8))
+            if not imported[id] and not (old.imported or {})[id] then
+              record.inherited = record.inherited or not old.agent and not record.unsynced or nil
+              state[set][name], changed = state[set][name] or record, true
+            end
+            imported[id] = true
+          end
+        end
+        state.imported = tables.with(imported, old.imported)
+        return changed
+      end)
+    end
+  end
+  self.is_imported = true
+end
+
+---Takes in what other processes have written. Raises.
+function Store:read()
+  self:adopt(assert(self.shelf.load()).text)
+  if not self.is_imported then self:import() end
+end
+
+---Format 1 did not say whose a rule was. One that is in another agent's fabric and not in ours is that agent's.
+---@package
+---@return table<string, string> states of the rules in other fabrics, by key
+function Store:rules_of_others()
+  local states, memory = {}, assert(self.memory)
+  for _, fabric in ipairs(not memory:can_be_down() and assert(memory:call("list_fabrics")).fabrics or {}) do
+    local is_an_agents = fabric.name ~= memory.name and not fabric.name:find("_u_%x+$")
+    for _, record in ipairs(is_an_agents and assert(list(memory:fabric(fabric.name))) or {}) do
+      states[records.key(record.label)] = records.state(record)
+    end
+  end
+  return states
 end
 
 ---A rule that enforces something and has vanished from memory stays in force: only retiring ends it.
----@private
+---@package
 ---@param found hippo.RuleRecord[]
-function Store:merge(found)
-  local merged = {}
+---@return table<string, hippo.RuleRecord>
+function Store:merged_with(found)
+  local merged, foreign = {}, nil
   for _, record in ipairs(found) do
     local key = record.properties.key
     if record.type == "SAFETY" and key ~= nil and key ~= "" then -- the Python SDK stores it in clear
@@ -84,88 +163,86 @@ function Store:merge(found)
     merged[name] = record
   end
   for name, record in pairs(self.stored) do
-    if record.unsynced or not merged[name] and records.kind(record) ~= "soft" then merged[name] = record end
+    if record.unsynced then
+      merged[name] = record
+    elseif not merged[name] and records.kind(record) ~= "soft" then
+      foreign = foreign or record.inherited and self:rules_of_others()
+      local is_foreign = record.inherited and foreign[name] == records.state(record)
+      merged[name] = not is_foreign and records.from_concept(record) or nil
+    end
   end
-  self.stored = merged
+  return merged
 end
 
----@private
----@return true?, hippo.Error?
+---Tells memory of the rules that were changed here. Raises.
+---@package
 function Store:push()
-  local waiting = {}
-  for name, record in pairs(self.stored) do
-    waiting[name] = record.unsynced and record or nil
+  local stored = self.stored
+  local names = tables.only(json.keys(stored), function(name) return stored[name].unsynced end)
+  if not names[1] then return end
+  for first = 1, #names, PUSH_BATCH do
+    local batch = table.move(names, first, math.min(first + PUSH_BATCH - 1, #names), 1, {})
+    local concepts = tables.map(batch, function(name) return records.to_concept(stored[name]) end)
+    assert(self.memory:ingest({ concepts = concepts, skip_identity_check = true }))
   end
-  for name, record in pairs(waiting) do
-    local sent = json.encode(record)
-    local reply, err = self.memory:ingest({ concepts = { records.to_concept(record) }, skip_identity_check = true })
-    if not reply then return nil, err end
-    self:read()
-    if json.encode(self.stored[name] or {}) == sent then self.stored[name].unsynced = nil end
-    self:write()
-  end
-  return true
+  self:change(function(state)
+    for _, name in ipairs(names) do
+      local now = state.stored[name]
+      if now and json.encode(now) == json.encode(stored[name]) then now.unsynced = nil end
+    end
+    return true
+  end)
 end
 
----Brings the copy and memory into step. On failure the rules stay as they were.
----@return true?, hippo.Error?
+---Brings the shelf and memory into step. Raises, and then the rules stay as they were.
 function Store:sync()
-  local done, err = self:read()
-  if not done or not self.memory then return done, err end
-  done, err = self:push()
-  if not done then return nil, err end
-  local before = self.text
-  local found, failure = list(self.memory)
-  if not found then return nil, failure end
   self:read()
-  if self.text ~= before then return true end -- changed meanwhile, so the list may be the older
-  local first = self.memory:can_be_down() and not self.known
+  if not self.memory then return end
+  self:push()
+  local before = self.text
+  local merged = self:merged_with(assert(list(self.memory)))
+  -- An empty state is worth writing only to record that a memory which can be down has no rules.
+  local is_news = json.encode(merged) ~= json.encode(self.stored) or self.memory:can_be_down() and not self.known
+  if is_news then
+    local expected = json.encode(decode(self.shelf, before).stored)
+    self:change(function(state)
+      if json.encode(state.stored) ~= expected then return false end -- changed meanwhile, so the list may be the older
+      state.stored = merged
+      return true
+    end)
+  end
   self.known = true
-  self:merge(found)
-  return self:write(first)
 end
 
----Stores a rule, in force at once, and drops any proposal of that name. Memory hears of it at the next sync.
----@param record hippo.RuleRecord
----@return true?, hippo.Error?
-function Store:put(record)
-  local done, err = self:read()
-  if not done then return nil, err end
-  local name, stored = records.key(record.label), records.from_concept(record)
-  stored.unsynced = true
-  self.stored[name], self.proposed[name] = stored, nil
-  return self:write()
-end
-
----@param label string
----@param record hippo.RuleRecord? nil withdraws it
----@return true?, hippo.Error?
-function Store:propose(label, record)
-  local done, err = self:read()
-  if not done then return nil, err end
-  self.proposed[records.key(label)] = record
-  return self:write()
+---Drops proposals, from the shelves that they came from too. Raises.
+---@param is_doomed fun(proposal: hippo.RuleRecord): any
+function Store:drop_proposals(is_doomed)
+  local function drop(state)
+    local changed = false
+    for name, proposal in pairs(state.proposed) do
+      if is_doomed(proposal) then
+        state.proposed[name], changed = nil, true
+      end
+    end
+    return changed
+  end
+  for _, shelf in ipairs(self.earlier) do
+    rewrite(shelf, function(state) return (state.agent or self.agent) == self.agent and drop(state) end)
+  end
+  self:change(drop)
 end
 
 local M = { list = list }
 
----Raises if the copy cannot be read.
----@param data_dir? string
----@param memory? { shared: hippo.Memory }
----@return hippo.RuleStore
-function M.open(data_dir, memory)
-  local store = setmetatable({
-    stored = {},
-    proposed = {},
-    hashes = {},
-    text = EMPTY,
-    known = memory == nil,
-    path = data_dir and data_dir .. "/rules.json",
-    memory = memory and memory.shared,
-  }, Store)
-  local done, err = store:read() ---@diagnostic disable-line: invisible
-  if not done then error(err) end
-  return store
+---@param agent string
+---@param memory? hippo.Memory the agent's fabric
+---@param shelf hippo.RuleShelf
+---@param earlier hippo.RuleShelf[]
+---@return hippo.RuleStore store which has read nothing yet
+function M.new(agent, memory, shelf, earlier)
+  local store = { agent = agent, memory = memory, shelf = shelf, earlier = earlier, text = EMPTY, known = false }
+  store.stored, store.proposed, store.hashes = {}, {}, {}
+  return setmetatable(store, Store)
 end
 
 return M

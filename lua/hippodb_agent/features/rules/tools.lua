@@ -66,8 +66,9 @@ end
 ---@param rules hippo.Rules
 ---@param record hippo.RuleRecord
 ---@param compiled { spec: table, cases: integer }
+---@param turn hippo.Turn
 ---@return table?, hippo.Error?
-local function submit(rules, record, compiled)
+local function submit(rules, record, compiled, turn)
   local existing = rules:find(record.label)
   local problem = proposal_problem(rules, record.label)
   if problem then return refuse("%s", problem) end
@@ -77,9 +78,10 @@ local function submit(rules, record, compiled)
   records.harden(record, compiled.spec)
   if pending then
     record.origin, record.properties.active = "proposed", "false"
-    stored, err = rules.store:propose(record.label, record)
+    record.by = { user = turn.user, turn = turn.origin, at = require("hippodb_agent.core.time").format(nil, 3) }
+    stored, err = rules:propose(record)
   else
-    stored, err = rules:put(record)
+    stored, err = rules:put({ record })
   end
   return stored and {
     enforcement = "hard",
@@ -116,7 +118,7 @@ function learn.run(rules, args, turn)
   elseif args.enforcement == "hard" then
     local compiled, err = compile(turn, record)
     if compiled then
-      local outcome, failure = submit(rules, record, compiled)
+      local outcome, failure = submit(rules, record, compiled, turn)
       if outcome then
         outcome.stored, outcome.type = args.label, "RULE"
       end
@@ -127,7 +129,7 @@ function learn.run(rules, args, turn)
   end
   local stored, failure
   if learn.needs(rules, args, turn) then
-    stored, failure = rules:put(record)
+    stored, failure = rules:put({ record })
   elseif #rules:own(turn) >= MAX_OWN and not find_own(rules, turn, args.label) then
     return refuse("this user already has %d rules", MAX_OWN)
   else
@@ -152,7 +154,7 @@ function forget.run(rules, args, turn)
   elseif (rules:find(args.label) or {}).origin == "folder" then
     return refuse("the rule %q is part of the agent, and only its author can change it", args.label)
   else
-    done, err = rules:retire(args.label)
+    done, err = rules:retire(args.label, args.version)
   end
   return done and { disabled = args.label, status = "The rule no longer applies." }, err
 end
@@ -169,7 +171,7 @@ function promote.run(rules, args, turn)
   record.properties.promoted_from = "soft"
   local compiled, err = compile(turn, record)
   if not compiled then return { error = tostring(err), stayed_soft = true, label = soft.label } end
-  local result, failure = submit(rules, record, compiled)
+  local result, failure = submit(rules, record, compiled, turn)
   if result then result.promoted = soft.label end
   return result, failure
 end
@@ -186,7 +188,7 @@ function approve.run(rules, args)
   if rules:find(args.label) and not approve.needs(rules, args) then
     return { already_active = true, label = args.label }
   end
-  local record, err = rules:approve(args.label)
+  local record, err = rules:approve(args.label, args.version)
   return record and { approved = record.label, active = true }, err
 end
 
@@ -260,6 +262,11 @@ function M.gate(rules, call)
   local own = TOOLS[call.name]
   local reason = own and own[1].needs(rules, call.args, call.turn)
   if reason then call:ask(reason) end
+  -- An approval holds for one set of arguments, and so for the version that it showed.
+  if own and own[3] == BY_LABEL then
+    local record, proposal = rules:find(call.args.label)
+    call.args.version = reason and records.version(proposal or record) or nil
+  end
   if not own and not rules:private_memory(call.turn.user) and touches_rule(rules, call.args) then
     call:fail("rule_blocked", "Nothing was stored: that label or property belongs to rules. Use another, or a fact.")
   end

@@ -45,10 +45,12 @@ function VERBS.show(agent, args)
   if not found then return nil, ("there is no rule named %q"):format(args.subject) end
 end
 
-function VERBS.approve(agent, args) show_line(assert(agent:request("rule_approve", { label = args.subject })), args) end
+function VERBS.approve(agent, args)
+  show_line(assert(agent:request("rule_approve", { label = args.subject, version = args.rule_version })), args)
+end
 
 function VERBS.retire(agent, args)
-  assert(agent:request("rule_retire", { label = args.subject }))
+  assert(agent:request("rule_retire", { label = args.subject, version = args.rule_version }))
   display.note("Retired %s.", args.subject)
 end
 
@@ -85,6 +87,7 @@ function M.configure(parser)
   parser:argument("verb", "What to do.", "list"):choices(json.keys(VERBS))
   parser:argument("subject", "A rule's label, a file or a framework."):args("?")
   parser:option("--user", "With list and show: whose own rules to include.")
+  parser:option("--version", "With approve and retire: the version that `show` gave."):target("rule_version")
   parser:option("--tool", "With seed: a tool that the rules concern. By default all."):count("*")
   parser:flag("--lock", "With key: no tool runs in a conversation until the key is given.")
   parser:flag("--json", "Write JSON.")

@@ -58,6 +58,9 @@ function M.run(args)
   local app <close> =
     require("hippodb_agent.hosts.serve").open({ agents = agents, settings = settings, address = address, log = log })
   for _, agent in ipairs(app.agents) do
+    for _, warning in ipairs(agent:describe().warnings) do
+      log(("%s: warning: %s"):format(agent.name, warning))
+    end
     local problem = agent:describe().model_error
     if problem then log(("%s cannot chat yet: %s"):format(agent.name, problem.message)) end
   end

@@ -331,6 +331,9 @@ local function open(source, options, warn)
   end)
   worker.consumer = assert(queue:consumer(settings.worker_lease_s * 1000))
   worker.agent = require("hippodb_agent").open(source, options)
+  for _, warning in ipairs((worker.agent:request("describe") or {}).warnings or {}) do
+    warn("warning: " .. warning)
+  end
   worker.held, worker.lanes, worker.asked, worker.freed = {}, {}, {}, task.signal()
   worker.name = config.queue
   worker.count = { checking = 0, waiting = 0, running = 0 }

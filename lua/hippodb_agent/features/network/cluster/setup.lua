@@ -1,24 +1,42 @@
 ---The feature that puts the journal in JetStream: a worker's, and that of any other process that opens the agent with
 ---WORKER_NATS_URL, so that an erasure or a decision made there reaches the workers' conversations.
 local Client = require("hippodb_agent.features.network.client")
+local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
+local files = require("hippodb_agent.lib.files")
 local jetstream = require("hippodb_agent.features.network.cluster.jetstream")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 
 local M = {}
 
+---The first worker offers the key that it has used so far, if any, so that the digests already given stay right.
+---@param settings hippo.Settings
+---@param shared hippo.Shared
+local function share_hash_key(settings, shared)
+  if settings.gateway_hash_key then return end
+  local own = files.read(files.join(settings.data_dir, "gateway.key")) or crypto.hex(crypto.random(32))
+  settings.gateway_hash_key = shared:agree("hash_key", own)
+end
+
 ---@param runtime hippo.Runtime
+---@return hippo.Shared
 function M.setup(runtime)
   local config = layout.config(runtime.settings, runtime.role.name)
+  local shared ---@type hippo.Shared
   local client = Client.open({
     address = config.address,
     name = "hippo-journal",
     warn = function(text) runtime.log:warn("journal: %s", text) end,
+    on_status = function(err) return err or shared:notify() end,
   })
   local js = jetstream.new(client)
+  shared = require("hippodb_agent.features.network.cluster.shared").new(js, config.queue)
   local journal = require("hippodb_agent.features.network.cluster.journal").new(js, config.queue)
   runtime.journal = runtime:own(journal)
-  runtime:on("start", function() assert(layout.prepare(js, config)) end)
+  runtime:on("start", function()
+    assert(layout.prepare(js, config))
+    share_hash_key(runtime.settings, shared)
+  end)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
   -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
   runtime:method("worker_leave", function() journal:close() end)
@@ -37,6 +55,7 @@ function M.setup(runtime)
       request_id = last and last.options and last.options.request_id,
     }
   end)
+  return shared
 end
 
 return M

@@ -53,9 +53,10 @@ end
 ---@param visit hippo.Visit
 ---@return table
 function M.set_rule(visit)
-  local label, active = visit.params.label, body.object(visit.request, { active = "boolean" }).active
-  assert(visit.agent.handle:request(active and "rule_approve" or "rule_retire", { label = label }))
-  return { label = label, active = active }
+  local label, wish = visit.params.label, body.object(visit.request, { active = "boolean", version = "string?" })
+  local method = wish.active and "rule_approve" or "rule_retire"
+  assert(visit.agent.handle:request(method, { label = label, version = wish.version }))
+  return { label = label, active = wish.active }
 end
 
 return M

@@ -3,11 +3,11 @@
 import { address, call } from "./api.js";
 import { $, el, empty, guarded } from "./dom.js";
 
-function card({ label, kind, state, origin, tools, description, spec, code }) {
+function card({ label, kind, state, origin, version, tools, description, spec, code }) {
   const set = (active, name, style) => el("button", {
     class: style,
     onclick: guarded(async () => {
-      await call("POST", address(["rules", label], { user: "" }), { active });
+      await call("POST", address(["rules", label], { user: "" }), { active, version });
       await refresh();
     }),
   }, name);

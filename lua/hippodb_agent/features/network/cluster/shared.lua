@@ -1,0 +1,85 @@
+---Small documents that all of an agent's workers share, such as its stored rules. Each is a subject of the journal's
+---stream on which only the latest version is kept.
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
+local layout = require("hippodb_agent.features.network.cluster.layout")
+local succession = require("hippodb_agent.features.network.cluster.succession")
+
+local M = {}
+
+---@class hippo.Shared
+---@field package js hippo.JetStream
+---@field package queue string
+---@field package stream string
+---@field package listeners table<string, fun()> by topic
+local Shared = {}
+Shared.__index = Shared
+
+---@param name string
+---@return { text: string?, revision: integer }? document with revision 0 if there is none
+---@return hippo.Error? err
+function Shared:load(name)
+  local subject = layout.subject(self.queue, "journal", "shared", name)
+  local last, err = errors.catch(succession.last, self.js, self.stream, subject, function() return false end)
+  return not err and { text = last and last.value.text, revision = last and last.seq or 0 } or nil, err
+end
+
+---Replaces a document, overwrites its earlier versions in the stream's files, and announces its name.
+---@param name string
+---@param text string
+---@param revision integer of the version that it replaces; if that is not the latest, the code is "conflict"
+---@return integer? revision, hippo.Error? err
+function Shared:save(name, text, revision)
+  local subject = layout.subject(self.queue, "journal", "shared", name)
+  local version = { id = crypto.hex(crypto.random(12)), follows = revision, text = text }
+  local seq, err = errors.catch(succession.append, self.js, self.stream, subject, version)
+  if not seq then return nil, err or errors.new("conflict", "another worker has changed the " .. name) end
+  self:announce(name)
+  local erased, failure = self.js:erase_subject(self.stream, subject, seq)
+  if erased then
+    erased, failure = self.js:erase_subject(self.stream, subject .. ".part", revision + 1)
+  end
+  return erased and seq, failure
+end
+
+---The text of a document that never changes, which is `text` if this worker is the first to ask. Raises.
+---@param name string
+---@param text string
+---@return string
+function Shared:agree(name, text)
+  local stored = assert(self:load(name)).text
+  if stored then return stored end
+  local _, err = self:save(name, text, 0)
+  if err and err.code ~= "conflict" then error(err) end
+  return assert(assert(self:load(name)).text)
+end
+
+---Tells every worker that what it has cached of a topic is out of date. The server has the news on return.
+---@param topic string
+function Shared:announce(topic)
+  self.js.client:publish(layout.subject(self.queue, "changed"), topic)
+  self.js.client:flush()
+end
+
+---@param topic string
+---@param listener fun() cannot wait; also called when the connection is back, since news may have been missed
+function Shared:listen(topic, listener) self.listeners[topic] = listener end
+
+---@param topic? string by default all
+function Shared:notify(topic)
+  for name, listener in pairs(self.listeners) do
+    if name == (topic or name) then listener() end
+  end
+end
+
+---@param js hippo.JetStream
+---@param queue string
+---@return hippo.Shared
+function M.new(js, queue)
+  local shared =
+    setmetatable({ js = js, queue = queue, stream = layout.stream(queue, "journal"), listeners = {} }, Shared)
+  js.client:subscribe(layout.subject(queue, "changed"), function(message) shared:notify(message.data) end)
+  return shared
+end
+
+return M
