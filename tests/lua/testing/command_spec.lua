@@ -135,7 +135,7 @@ describe("a scenario", function()
       model = steps,
       backends = { shop = function() return nil, "down", 500 end },
     })
-    return scenarios.run(agent, assert(scenarios.parse(text, "s.yaml"))[1], 1).failures
+    return scenarios.run(agent, assert(scenarios.parse(text, "s.yaml"))[1]).failures
   end
 
   it("fails for each expectation that is not met", function()

@@ -16,6 +16,12 @@ function M.configure(parser)
     parser:flag("--replay", "Only replay the recording.")
   )
   parser:option("--filter", "Run only the specs and scenarios whose names contain this."):argname("TEXT")
+  parser:option("--repeat", "With --live: run each scenario this often."):argname("N"):convert(
+    function(word)
+      return word:find("^[1-9]%d?%d?$") and tonumber(word) or nil, "--repeat: expected a whole number from 1 to 999"
+    end
+  )
+  parser:option("--judge", "provider/model that judges, in place of the agent's own."):argname("MODEL")
   parser:flag("--json", "With --live, --record or --replay: report as one JSON object.")
 end
 
@@ -33,6 +39,7 @@ local function run_specs(folder, filter)
   -- busted would end the process with the number of failures, which 256 of them turn into success.
   function compatibility.exit(code) error({ exit_code = code }) end
   require("hippodb_agent") -- stays loaded, while busted forgets what each file loads
+  require("hippodb_agent.hosts.testing").spec_folder = fs.realpath(folder)
   local modules = ("--lpath=%s/?.lua;%s/?/init.lua"):format(files.parent(folder), files.parent(folder))
   local arguments = { [0] = "hippo test", modules, "--pattern=_spec%.lua$", (folder:gsub("^%-", "./-")) }
   local pattern = filter and filter:gsub("[^%w ]", function(c) return c == "," and "." or "%" .. c end)
@@ -44,29 +51,48 @@ local function run_specs(folder, filter)
   return raised.exit_code == 0
 end
 
--- Memory and conversations stay in the process, so that every run starts alike and the agent's own data is untouched.
-local function open_live(path, recorder)
-  return require("hippodb_agent.agent.handle").open_here({
-    path = path,
-    use_environment = true,
-    ephemeral = true,
-    settings = { journal = false, logs = false },
-    extend = recorder and function(runtime) recorder:attach(runtime) end,
-  })
-end
-
-local function replay(player, agent, scenario, number)
-  if not player:begin(scenario) then
-    local failures = { "it is not in the recording; run with --record" }
-    return { name = scenario.name, failures = failures, rounds = 0, input_tokens = 0, output_tokens = 0, cost = 0 }
+---Opens the agent with its real model and backends. Memory and conversations stay in the process, so that every run
+---starts alike and the agent's own data is untouched.
+---@param recorder hippo.Recorder?
+---@return hippo.ScenarioOptions
+local function live_options(args, recorder)
+  local judge
+  local options = { judge = function(...) return judge(...) end }
+  function options.open(extend)
+    return require("hippodb_agent.agent.handle").open_here({
+      path = args.agent,
+      use_environment = true,
+      ephemeral = true,
+      settings = { journal = false, logs = false },
+      extend = function(runtime)
+        judge = require("hippodb_agent.hosts.testing.judge").new(runtime, args.judge)
+        if recorder then recorder:attach(runtime) end
+        extend(runtime)
+      end,
+    })
   end
-  local outcome, differences = scenarios.run(agent, scenario, number), player:differences()
-  table.move(differences, 1, #differences, #outcome.failures + 1, outcome.failures)
-  return outcome
+  if recorder then
+    options.judge = recorder:watch_judge(options.judge)
+    function options.begin(scenario) recorder:begin(scenario) end
+  end
+  return options
 end
 
+---@param player hippo.Player
+---@return hippo.ScenarioOptions
+local function replay_options(args, player)
+  return {
+    open = function(extend) return player:open(args.agent, extend) end,
+    judge = function(statement) return player:judge(statement) end,
+    begin = function(scenario) return player:begin(scenario) end,
+    differences = function() return player:differences() end,
+  }
+end
+
+---@param options hippo.ScenarioOptions
 ---@return hippo.Scenario[]? scenarios, any err
-local function read_scenarios(agent, path, needs_model)
+local function read_scenarios(options, path, needs_model)
+  local agent <close> = options.open(function() end)
   local described, tools = assert(agent:request("describe")), {}
   if needs_model and not described.model then return nil, described.model_error end
   for _, tool in ipairs(described.tools) do
@@ -86,15 +112,15 @@ local function run_scenarios(args, folder)
     player, err = recordings.player(path)
     if not player then return nil, err end
   end
-  local agent <close> = player and player:open(args.agent) or open_live(args.agent, recorder)
-  local list, problem = read_scenarios(agent, files.join(folder, "scenarios.yaml"), not player)
+  local options = player and replay_options(args, player) or live_options(args, recorder)
+  local list, problem = read_scenarios(options, files.join(folder, "scenarios.yaml"), not player)
   if not list then return nil, problem end
+  local runner <close> = scenarios.runner(options)
   local outcomes = json.array()
-  for number, scenario in ipairs(list) do
+  for _, scenario in ipairs(list) do
     if scenario.name:find(args.filter or "", 1, true) then
-      if recorder then recorder:begin(scenario) end
-      outcomes[#outcomes + 1] = player and replay(player, agent, scenario, number)
-        or scenarios.run(agent, scenario, number)
+      if args["repeat"] and not scenario.continues then scenario.runs = args["repeat"] end
+      outcomes[#outcomes + 1] = runner:run(scenario)
       if not args.json then io.stdout:write(report.line(outcomes[#outcomes]), "\n"):flush() end
     end
   end
@@ -122,6 +148,7 @@ function M.run(args)
   local folder = files.join(info.type == "directory" and args.agent or files.parent(args.agent), "spec")
   local only_scenarios = args.live or args.record or args.replay
   if args.json and not only_scenarios then return nil, "--json needs --live, --record or --replay" end
+  if args["repeat"] and not args.live then return nil, "--repeat needs --live" end
   if args.record and args.filter then return nil, "--record runs every scenario, so it takes no --filter" end
   local runs = {}
   if only_scenarios or fs.stat(files.join(folder, "recording.json")) then

@@ -1,7 +1,13 @@
 ---Opens an agent for a spec: with a scripted model, and no environment, .env, disk or network.
 local check = require("hippodb_agent.lib.check")
+local files = require("hippodb_agent.lib.files")
+local fs = require("hippodb_agent.core.fs")
 
-local M = {}
+local M = {
+  ---The folder whose specs `hippo test` is running.
+  ---@type string?
+  spec_folder = nil,
+}
 
 ---Any setting may also be given as a field of its own.
 ---@class hippo.TestOptions
@@ -26,6 +32,20 @@ local FIELDS = {
 ---@class hippo.TestAgent: hippo.Agent
 ---@field asks hippo.Ask[] all that the scripted model was asked
 
+---A relative path is looked for from the working folder, then from each folder above the specs, so that they pass
+---wherever `hippo test` is typed.
+---@param path string
+---@return string
+local function locate(path)
+  local function is_agent(place) return fs.stat(place .. "/agent.lua") or (fs.stat(place) or {}).type == "file" end
+  local folder = not is_agent(path) and M.spec_folder
+  while folder and folder ~= "/" do
+    folder = files.parent(folder)
+    if is_agent(files.join(folder, path)) then return files.join(folder, path) end
+  end
+  return path
+end
+
 ---The agent runs in the caller's state. Raises as `hippo.open` does.
 ---@param source string|hippo.Role
 ---@param options? hippo.TestOptions|table
@@ -48,7 +68,7 @@ function M.open(source, options)
     model, asks = require("hippodb_agent.hosts.testing.script").new(model or {})
   end
   local agent = require("hippodb_agent.agent.handle").open_here({
-    path = type(source) == "string" and source or nil,
+    path = type(source) == "string" and locate(source) or nil,
     role = type(source) == "table" and source or nil,
     settings = settings,
     variables = options.variables,

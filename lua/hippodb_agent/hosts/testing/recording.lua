@@ -10,8 +10,9 @@ local M = {}
 local FORMAT = 1
 local REMOTE_SOURCES = { mcp = true, hub = true, subagent = true }
 
----@class hippo.Take one scenario's part of a recording
----@field message string
+---@class hippo.Take one run's part of a recording
+---@field message string its messages, a line each
+---@field verdicts { statement: string, reason: string? }[]? the judge's, with a reason if it was found false
 ---@field model hippo.Step[]
 ---@field exchanges { backend: string, request: string, status: integer, body: string }[]
 ---@field results { tool: string, result: any, error: string? }[] of remote tools
@@ -28,7 +29,7 @@ local validate = schema.compile({
       items = {
         type = "object",
         required = { "message", "model", "exchanges", "results" },
-        properties = { model = LIST, exchanges = LIST, results = LIST },
+        properties = { model = LIST, exchanges = LIST, results = LIST, verdicts = LIST },
       },
     },
   },
@@ -37,6 +38,7 @@ local validate = schema.compile({
 ---@class hippo.Recorder
 ---@field takes hippo.Take[]
 ---@field remote_tools table[]
+---@field private is_watched table<string, true>
 local Recorder = {}
 Recorder.__index = Recorder
 
@@ -48,6 +50,15 @@ local function secret_masker(runtime)
     local vault = core.vault()
     return (vault:restore(gateway:masker():mask(vault, text), "all"))
   end
+end
+
+---@param scenario hippo.Scenario
+local function messages_of(scenario)
+  local messages = {}
+  for i, step in ipairs(scenario.steps) do
+    messages[i] = step.message
+  end
+  return table.concat(messages, "\n")
 end
 
 local function step_of(reply)
@@ -63,7 +74,8 @@ end
 function Recorder:watch_tool(tool, mask)
   local watched = { name = tool.name, description = tool.description, parameters = tool.parameters }
   watched.effect, watched.source, watched.approval = tool.effect, tool.source, tool.approval == true or nil
-  table.insert(self.remote_tools, watched)
+  if not self.is_watched[tool.name] then table.insert(self.remote_tools, watched) end
+  self.is_watched[tool.name] = true
   local run = tool.run
   function tool.run(...)
     local result, err = run(...)
@@ -105,8 +117,20 @@ end
 
 ---@param scenario hippo.Scenario
 function Recorder:begin(scenario)
-  local take = { message = scenario.message, model = json.array(), exchanges = json.array(), results = json.array() }
-  table.insert(self.takes, json.order(take, { "message", "model", "exchanges", "results" }))
+  local take =
+    { message = messages_of(scenario), model = json.array(), exchanges = json.array(), results = json.array() }
+  table.insert(self.takes, json.order(take, { "message", "model", "exchanges", "results", "verdicts" }))
+end
+
+---@param judge hippo.Judge
+---@return hippo.Judge recorded
+function Recorder:watch_judge(judge)
+  return function(statement, transcript)
+    local take, reason = self.takes[#self.takes], judge(statement, transcript)
+    take.verdicts = take.verdicts or json.array()
+    table.insert(take.verdicts, { statement = statement, reason = reason })
+    return reason
+  end
 end
 
 ---@param path string
@@ -117,7 +141,9 @@ function Recorder:save(path)
 end
 
 ---@return hippo.Recorder
-function M.recorder() return setmetatable({ takes = json.array(), remote_tools = json.array() }, Recorder) end
+function M.recorder()
+  return setmetatable({ takes = json.array(), remote_tools = json.array(), is_watched = {} }, Recorder)
+end
 
 ---@class hippo.Player
 ---@field private recording { takes: hippo.Take[], remote_tools: table[] }
@@ -170,8 +196,9 @@ end
 
 ---Opens an agent offline, with this recording in place of its model and backends.
 ---@param path string
+---@param extend fun(runtime: hippo.Runtime)
 ---@return hippo.Agent
-function Player:open(path)
+function Player:open(path, extend)
   local scripted = script.new(function() return table.remove(self.take.model, 1) end)
   local function complete(ask, turn)
     local step = self.take.model[1]
@@ -181,15 +208,26 @@ function Player:open(path)
   end
   return require("hippodb_agent.hosts.testing").open(path, {
     model = { complete = complete, describe = scripted.describe },
-    extend = function(runtime) self:attach(runtime) end,
+    extend = function(runtime)
+      self:attach(runtime)
+      extend(runtime)
+    end,
   })
 end
 
 ---@param scenario hippo.Scenario
----@return boolean found whether the recording has it
+---@return string? problem
 function Player:begin(scenario)
-  self.take, self.departures = claim(self.recording.takes, { message = scenario.message }), {}
-  return self.take ~= nil
+  self.take, self.departures = claim(self.recording.takes, { message = messages_of(scenario) }), {}
+  return not self.take and "it is not in the recording; run with --record" or nil
+end
+
+---What the judge said of a statement when it was recorded.
+---@param statement string
+---@return string? reason why it is false
+function Player:judge(statement)
+  local verdict = claim(self.take.verdicts or {}, { statement = statement })
+  return not verdict and "no verdict is in the recording; run with --record" or verdict and verdict.reason
 end
 
 ---How the scenario that has just run differed from its recording.

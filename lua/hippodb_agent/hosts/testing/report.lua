@@ -1,6 +1,7 @@
 -- The report of a run of scenarios.
 local json = require("hippodb_agent.core.json")
 local prose = require("hippodb_agent.lib.prose")
+local scenarios = require("hippodb_agent.hosts.testing.scenarios")
 
 local M = {}
 
@@ -18,10 +19,7 @@ function M.totals(outcomes)
   local totals = { scenarios = #outcomes, passed = 0, rounds = 0, input_tokens = 0, output_tokens = 0, cost = 0 }
   for _, outcome in ipairs(outcomes) do
     totals.passed = totals.passed + (outcome.failures[1] and 0 or 1)
-    for _, field in ipairs({ "rounds", "input_tokens", "output_tokens" }) do
-      totals[field] = totals[field] + outcome[field]
-    end
-    totals.cost = totals.cost and outcome.cost and totals.cost + outcome.cost
+    scenarios.add_usage(totals, outcome)
   end
   return totals
 end
@@ -36,7 +34,8 @@ end
 ---@return string
 function M.line(outcome)
   local verdict = outcome.failures[1] and "FAIL" or "pass"
-  local lines = { ("%s  %s (%s)"):format(verdict, prose.line(outcome.name, 70), figures(outcome)) }
+  local rate = outcome.runs > 1 and ("%d of %d runs passed; "):format(outcome.passes, outcome.runs) or ""
+  local lines = { ("%s  %s (%s%s)"):format(verdict, prose.line(outcome.name, 70), rate, figures(outcome)) }
   for _, failure in ipairs(outcome.failures) do
     lines[#lines + 1] = prose.line(failure, 400)
   end

@@ -1,203 +1,153 @@
--- Scenarios: a message for the agent, and what must come of it. They are read from spec/scenarios.yaml.
-local check = require("hippodb_agent.lib.check")
+-- Runs scenarios. Each run has an agent of its own, so that it starts from the seed and is told nothing of the others.
+local expectations = require("hippodb_agent.hosts.testing.expectations")
 local json = require("hippodb_agent.core.json")
-local regex = require("hippodb_agent.core.regex")
-local yaml = require("hippodb_agent.lib.yaml")
 
 local M = {}
 
----@class hippo.Scenario
----@field name string
----@field message string
----@field tools string[] each must be called, and succeed or wait for approval
----@field not_tools string[] none may be called
----@field reply { contains: string[], lacks: string[], matches: string[] } without regard to case
----@field status string
----@field approve boolean? the answer to each approval; without it the turn is left waiting
----@field conversation string? scenarios that share one continue it
----@field user string?
+M.parse = require("hippodb_agent.hosts.testing.reading").parse
 
 ---@class hippo.Outcome
 ---@field name string
 ---@field failures string[] empty for a pass
 ---@field tools string[]
 ---@field reply string
----@field rounds integer
+---@field runs integer
+---@field passes integer
+---@field rounds integer of all its runs, as the tokens and the cost are
 ---@field input_tokens integer
 ---@field output_tokens integer
 ---@field cost number? in US dollars; nil when a price is unknown
 
-local FIELDS = {
-  name = "text",
-  message = "text",
-  tools = "texts",
-  not_tools = "texts",
-  reply = "reply",
-  status = "text",
-  approve = "boolean",
-  conversation = "text",
-  user = "text",
-}
-local REPLY_FIELDS = { contains = "texts", lacks = "texts", matches = "texts" }
-local STATUSES = { completed = true, waiting = true, max_rounds = true, over_budget = true, failed = true }
+---@class hippo.ScenarioOptions
+---@field open fun(extend: fun(runtime: hippo.Runtime)): hippo.Agent opens the agent afresh, with this as its `extend`
+---@field judge? hippo.Judge
+---@field begin? fun(scenario: hippo.Scenario): string? before each run; gives the reason if it cannot take place
+---@field differences? fun(): string[] after each run: more failures
 
-local function fail(reader, container, key, format, ...)
-  error(("%s:%d: %s"):format(reader.name, reader.line_of(container, key) or 1, format:format(...)), 0)
+local MAX_APPROVALS = 100
+
+local function new_outcome(scenario)
+  local outcome =
+    { name = scenario.name, failures = json.array(), tools = json.array(), reply = "", runs = 1, passes = 0 }
+  outcome.rounds, outcome.input_tokens, outcome.output_tokens, outcome.cost = 0, 0, 0, 0
+  return outcome
 end
 
--- A number stays as it was written: `contains: 1.50` looks for "1.50".
-local function read_text(reader, container, key, field)
-  local _, written = reader.line_of(container, key)
-  if not written or container[key] == json.null or written == "" then
-    fail(reader, container, key, "%s: expected text", field)
+---Adds the rounds, tokens and cost of `part` to `total`.
+---@param total table
+---@param part table
+function M.add_usage(total, part)
+  for _, field in ipairs({ "rounds", "input_tokens", "output_tokens" }) do
+    total[field] = total[field] + part[field]
   end
-  return written
+  total.cost = total.cost and part.cost and total.cost + part.cost
 end
 
-local function read_fields(reader, entry, fields)
-  local result = {}
-  for _, key in ipairs(json.keys(entry)) do
-    local kind, value = fields[key], entry[key]
-    if not kind then fail(reader, entry, key, "unknown field %q%s", key, check.suggest(key, fields)) end
-    if kind == "texts" and json.kind(value) == "array" then
-      result[key] = {}
-      for i = 1, #value do
-        result[key][i] = read_text(reader, value, i, key)
-      end
-    elseif kind == "text" or kind == "texts" then
-      result[key] = kind == "text" and read_text(reader, entry, key, key) or { read_text(reader, entry, key, key) }
-    elseif kind == "reply" and json.kind(value) == "object" then
-      result[key] = read_fields(reader, value, REPLY_FIELDS)
-    elseif kind == "boolean" and type(value) == "boolean" then
-      result[key] = value
-    else
-      local expected = kind == "reply" and "a mapping with contains, lacks or matches" or "true or false"
-      fail(reader, entry, key, "%s: expected %s", key, expected)
+---@return hippo.TurnResult turn, hippo.SeenCall[] calls
+local function take_turn(agent, step)
+  local conversation = step.conversation and "named-" .. step.conversation or "scenario"
+  local turn, calls = agent:chat(step.message, { user = step.user, conversation = conversation, data = step.data }), {}
+  for _ = 1, MAX_APPROVALS do
+    for _, approval in ipairs(turn.approvals) do
+      calls[#calls + 1] = { name = approval.tool, args = approval.args, waits = true }
     end
+    if not turn.approvals[1] or step.approve == nil then break end
+    turn = assert(agent:decide(turn.approvals[1].id, { approve = step.approve, by = "scenario", data = step.data }))
   end
-  for key, kind in pairs(fields) do
-    if kind == "texts" then result[key] = result[key] or {} end
-  end
-  return result
+  return turn, table.move(turn.calls, 1, #turn.calls, #calls + 1, calls)
 end
 
-local function read_scenario(reader, list, index)
-  local entry = list[index]
-  if json.kind(entry) ~= "object" or entry.message == nil then
-    fail(reader, list, index, "a scenario needs a message")
-  end
-  local scenario = read_fields(reader, entry, FIELDS)
-  scenario.name, scenario.status = scenario.name or scenario.message, scenario.status or "completed"
-  scenario.reply = scenario.reply or read_fields(reader, {}, REPLY_FIELDS)
-  if not STATUSES[scenario.status] then
-    fail(reader, entry, "status", "status: expected one of %s", table.concat(json.keys(STATUSES), ", "))
-  end
-  for _, pattern in ipairs(scenario.reply.matches) do
-    local compiled, problem = regex.compile(pattern)
-    if not compiled then fail(reader, entry.reply, "matches", "matches: %s", problem) end
-  end
-  for _, field in ipairs({ "tools", "not_tools" }) do
-    for _, name in ipairs(scenario[field]) do
-      if reader.tools and not reader.tools[name] then
-        fail(reader, entry, field, "%s: the agent has no tool %q%s", field, name, check.suggest(name, reader.tools))
-      end
-    end
-  end
-  return scenario
-end
-
----@param text string
----@param name string for messages
----@param tools table<string, any>? the agent's, by name, if they are known
----@return hippo.Scenario[]? scenarios, string? problem
-function M.parse(text, name, tools)
-  local list, line_of = yaml.decode(text, { name = name, lines = true })
-  if list == nil then
-    return nil, line_of --[[@as string]]
-  end
-  if list == json.null then return {} end
-  if json.kind(list) ~= "array" then
-    return nil, name .. ":1: expected a list of scenarios, each starting with a dash"
-  end
-  local reader, scenarios = { name = name, line_of = line_of, tools = tools }, {}
-  for i = 1, #list do
-    local ok, result = pcall(read_scenario, reader, list, i)
-    if not ok then
-      return nil, result --[[@as string]]
-    end
-    scenarios[i] = result
-  end
-  return scenarios
-end
-
-local function says(reply, pattern) return assert(regex.compile(pattern, "iu")):test(reply) end
-
-local function judge(scenario, turn, calls)
-  local failures = json.array()
-  local function expect(holds, format, ...)
-    if not holds then failures[#failures + 1] = format:format(...) end
-  end
-  local cause = turn.error and ": " .. turn.error.message or ""
-  expect(turn.status == scenario.status, "the turn is %s, not %s%s", turn.status, scenario.status, cause)
-  if failures[1] and turn.error then return failures end
-  for _, name in ipairs(scenario.tools) do
-    local call = calls[name]
-    expect(call, "%s was not called", name)
-    expect(
-      not (call and call.is_error) or scenario.approve == false,
-      "%s failed: %s",
-      name,
-      json.encode(call and call.result or "")
-    )
-  end
-  for _, name in ipairs(scenario.not_tools) do
-    expect(not calls[name], "%s was called", name)
-  end
-  for field, wanted in pairs({ contains = true, lacks = false }) do
-    for _, words in ipairs(scenario.reply[field]) do
-      local found = says(turn.text, (words:gsub("%p", "\\%0")))
-      expect(found == wanted, "the reply %s %s", wanted and "lacks" or "contains", json.encode(words))
-    end
-  end
-  for _, pattern in ipairs(scenario.reply.matches) do
-    expect(says(turn.text, pattern), "the reply does not match %s", pattern)
-  end
-  table.sort(failures)
-  return failures
-end
-
+---Runs a scenario once, on an agent that is open. It stops at the first step that fails.
 ---@param agent hippo.Agent
 ---@param scenario hippo.Scenario
----@param number integer its place in the file
+---@param judge? hippo.Judge
+---@param revealed? table[] a list to which the agent adds each call, with its placeholders turned back
 ---@return hippo.Outcome
-function M.run(agent, scenario, number)
-  local calls, names = {}, json.array() -- of each tool, its best call
-  local function note(name, call)
-    if not calls[name] then names[#names + 1] = name end
-    if not calls[name] or calls[name].is_error or calls[name].waits then calls[name] = call end
-  end
-  local conversation = scenario.conversation and "named-" .. scenario.conversation or "scenario-" .. number
-  local turn = agent:chat(scenario.message, { user = scenario.user, conversation = conversation })
-  while true do
-    for _, call in ipairs(turn.calls) do
-      note(call.name, call)
+function M.run(agent, scenario, judge, revealed)
+  local outcome, transcript, is_listed = new_outcome(scenario), {}, {}
+  revealed = revealed or {}
+  for number, step in ipairs(scenario.steps) do
+    local earlier = #revealed
+    local turn, calls = take_turn(agent, step)
+    local usage = { rounds = turn.rounds, input_tokens = turn.usage.input, output_tokens = turn.usage.output }
+    usage.cost, outcome.reply = turn.cost, turn.text
+    M.add_usage(outcome, usage)
+    for _, call in ipairs(calls) do
+      if not is_listed[call.name] then table.insert(outcome.tools, call.name) end
+      is_listed[call.name] = true
     end
-    for _, approval in ipairs(turn.approvals) do
-      note(approval.tool, { waits = true })
+    local exchange = { conversation = step.conversation, user = step.message, tool_calls = calls[1] and calls }
+    exchange.assistant = turn.text
+    transcript[number] = json.order(exchange, { "conversation", "user", "tool_calls", "assistant" })
+    local failures = expectations.failures(step, turn, calls, table.move(revealed, earlier + 1, #revealed, 1, {}))
+    for _, statement in ipairs(failures[1] and {} or step.judge) do
+      local reason = not judge and "there is no judge" or judge and judge(statement, transcript)
+      if reason then table.insert(failures, ("judged false: %s (%s)"):format(statement, reason)) end
     end
-    if turn.status ~= "waiting" or scenario.approve == nil then break end
-    turn = assert(agent:decide(turn.approvals[1].id, { approve = scenario.approve, by = "scenario" }))
+    for i, failure in ipairs(failures) do
+      outcome.failures[i] = scenario.steps[2] and ("step %d: %s"):format(number, failure) or failure
+    end
+    if failures[1] then break end
   end
-  return {
-    name = scenario.name,
-    failures = judge(scenario, turn, calls),
-    tools = names,
-    reply = turn.text,
-    rounds = turn.rounds,
-    input_tokens = turn.usage.input,
-    output_tokens = turn.usage.output,
-    cost = turn.cost,
-  }
+  return outcome
 end
+
+---@class hippo.ScenarioRunner
+---@field private options hippo.ScenarioOptions
+---@field private shared table<string, { agent: hippo.Agent, revealed: table[] }> by the conversation that they continue
+local Runner = {}
+Runner.__index = Runner
+
+---@private
+---@return hippo.Outcome
+function Runner:run_once(scenario)
+  local options = self.options
+  local problem = options.begin and options.begin(scenario)
+  if problem then
+    local outcome = new_outcome(scenario)
+    outcome.failures[1] = problem
+    return outcome
+  end
+  local held = self.shared[scenario.continues] or { revealed = {} }
+  held.agent = held.agent
+    or options.open(function(runtime)
+      runtime:step("gate", function(call) table.insert(held.revealed, { name = call.name, args = call.args }) end)
+    end)
+  if scenario.continues then self.shared[scenario.continues] = held end
+  local _ <close> = not scenario.continues and held.agent or nil
+  local outcome = M.run(held.agent, scenario, options.judge, held.revealed)
+  local more = options.differences and options.differences() or {}
+  table.move(more, 1, #more, #outcome.failures + 1, outcome.failures)
+  return outcome
+end
+
+---Runs a scenario as often as it says. If too few runs pass, the outcome tells of the first that failed.
+---@param scenario hippo.Scenario
+---@return hippo.Outcome
+function Runner:run(scenario)
+  local total, first_failed, last_passed = new_outcome(scenario), nil, nil
+  for _ = 1, scenario.runs do
+    local outcome = self:run_once(scenario)
+    M.add_usage(total, outcome)
+    if outcome.failures[1] then
+      first_failed = first_failed or outcome
+    else
+      total.passes, last_passed = total.passes + 1, outcome
+    end
+  end
+  local shown = total.passes / scenario.runs >= scenario.pass_rate and last_passed or assert(first_failed)
+  total.runs, total.failures, total.tools, total.reply = scenario.runs, shown.failures, shown.tools, shown.reply
+  return total
+end
+
+function Runner:__close()
+  for _, held in pairs(self.shared) do
+    held.agent:close()
+  end
+end
+
+---@param options hippo.ScenarioOptions
+---@return hippo.ScenarioRunner runner to be closed
+function M.runner(options) return setmetatable({ options = options, shared = {} }, Runner) end
 
 return M

@@ -1,0 +1,3 @@
+- {message: "Where is order 7?", conversation: c, tools: order_get, reply: {contains: shipped}}
+- {message: Hello, user: ann}
+- {message: Cancel it, conversation: c, tools: order_cancel, approve: true}
