@@ -56,6 +56,11 @@ describe("a cloud", function()
     assert.matches("AWS_REGION is not set, or", route("bedrock/x", { aws_region = "a.example/" }))
   end)
 
+  it("asks for a deployment when only its key is set", function()
+    local _, err = catalog.default_id((load_settings({ options = { azure_api_key = "k" }, dotenv = false })))
+    assert.matches("AZURE_API_KEY is set but MODEL is not: set MODEL to azure/NAME", err.message)
+  end)
+
   it("follows the rules of the model's maker", function()
     local _, _, model = route("bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0", { aws_region = "us-east-1" })
     assert.same(
@@ -129,6 +134,17 @@ describe("a key that is a function", function()
     local err = rig:chat().error
     assert.same({ "auth", "1 2 2 3" }, { err.code, tokens(rig) })
     assert.not_matches("token%-number", err.message)
+  end)
+
+  it("is asked again when a server of embeddings refuses its token", function()
+    local vectors = { status = 200, body = { data = { { embedding = { 1 } } } } }
+    local server <close> = require("support.provider").start({ { status = 401 }, vectors })
+    local given = { "old-1", "new-2" }
+    local options = { embedding_model = "azure/e", azure_base_url = server.url }
+    options.azure_api_key = function() return table.remove(given, 1), 3600 end
+    local embed =
+      require("hippodb_agent.features.providers.embeddings").new((load_settings({ options = options, dotenv = false })))
+    assert.same({ { { 1 } }, "1 2" }, { embed({ "a" }), tokens(server) })
   end)
 
   it("fails the turn as auth when it fails, hangs or gives no line of text", function()

@@ -155,6 +155,10 @@ function M.default_id(settings)
     local default = vendor_key(vendor, settings) and table_of(vendor.name).default
     if default then return vendor.name .. "/" .. default end
   end
+  for _, vendor in ipairs(vendors) do
+    local key, name = vendor_key(vendor, settings)
+    if key then return unusable("%s is set but MODEL is not: set MODEL to %s", name, table_of(vendor.name).advice) end
+  end
   if present(settings.llm_api_key) then
     return unusable("LLM_API_KEY is set but MODEL is not: set MODEL=provider/model to say whose key it is")
   end

@@ -104,8 +104,9 @@ local function embed_batch(model, settings, texts, kind)
     local token, vectors, failure = model.key, attempt(model, settings, texts, kind)
     if vectors then return vectors end
     local err = failures.classify(failure --[[@as hippo.ModelFailure]], model)
-    if err.code == "auth" and model.get_key then credentials.forget(model, token) end
-    if not retry.wait(err, retries, settings) then return nil, err end
+    local expired = retries == 0 and err.status_code == 401 and model.get_key
+    if expired then credentials.forget(model, token) end
+    if not expired and not retry.wait(err, retries, settings) then return nil, err end
   end
 end
 

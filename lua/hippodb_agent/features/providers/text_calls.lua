@@ -180,7 +180,9 @@ function M.take(reply, messages, find_tool)
   return said:find("%S") and said or ""
 end
 
-local function wrapper_of(id) return id and WRAPPERS[tonumber(id:match("^text(%d)_"))] end
+local T = ("t"):byte() -- spares most ids of a long history the pattern
+
+local function wrapper_of(id) return WRAPPERS[tonumber(id:match("^text(%d)_"))] end
 
 ---@param message hippo.Message
 ---@return hippo.Message
@@ -208,7 +210,7 @@ function M.replay(messages)
   local history
   for i, message in ipairs(messages) do
     local id = message.id or message.calls and message.calls[1] and message.calls[1].id
-    if id and wrapper_of(id) then
+    if id and id:byte() == T and wrapper_of(id) then
       history = history or table.move(messages, 1, #messages, 1, {})
       rewritten[message] = rewritten[message] or as_text(message)
       history[i] = rewritten[message]
