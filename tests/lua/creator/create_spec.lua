@@ -76,6 +76,27 @@ describe("hippo create --yes", function()
     assert.matches("no agent was written", hippo.exec({ os.getenv("HIPPO"), "create", "b" }, options).stderr)
   end)
 
+  it("gives the API's credentials to no server on another origin", function()
+    local function at(id, url) return { get = { operationId = id, servers = url and { { url = url } } } } end
+    local folder = folders.with({
+      ["api.json"] = {
+        openapi = "3.1.0",
+        info = { title = "Shop" },
+        servers = { { url = "https://api.example.test" } },
+        security = { { token = hippo.array() } },
+        components = { securitySchemes = { token = { type = "http", scheme = "bearer" } } },
+        paths = {
+          ["/a"] = at("a"),
+          ["/b"] = at("b", "https://api.example.test/v2"),
+          ["/c"] = at("c", "https://far.test"),
+        },
+      },
+    })
+    assert(run(folder, "create", "shop", "--openapi", "api.json", "--yes").ok)
+    local backends = require("hippodb_agent.agent.loader").load({ path = folder .. "/shop" }).role.backends
+    assert.same({ "${SHOP_API_TOKEN}", "${SHOP_FAR_API_TOKEN}" }, { backends.api.bearer, backends.far.bearer })
+  end)
+
   it("keeps a document's text as text, whatever it holds", function()
     local awkward = '"]] ]==] \\ \0 \r\n--[[ @cases@ %1 ${HOME} {manifest} <b> '
       .. '\u{202E}\u{2028}\u{85} é🙂: #" .. error() .. "'

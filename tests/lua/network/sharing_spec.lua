@@ -25,10 +25,12 @@ describe("an agent's workers", function()
       sensitive_fields = { account = "hash" },
       run = function() return { account = "A-17" } end,
     })
+    local function greet(_, ctx) return ctx.client.ask({ name = { method = "elicitation/create" } }).name.content end
+    local role = { name = "till", expose = { "greet" }, tools = { pay, hippo.tool({ name = "greet", run = greet }) } }
     settings.worker_nats_url, settings.worker_queue = server.url, "q" .. queues
     settings.data_dir, settings.rules_refresh_s = settings.data_dir or folders.with(), 3600
     local model = script.new(function() return steps and table.remove(steps, 1) or "Done" end)
-    local options = { role = { name = "till", tools = { pay } }, scripted_model = model, settings = settings }
+    local options = { role = role, scripted_model = model, settings = settings }
     return memory.own(require("hippodb_agent.agent.handle").open_here(options))
   end
 
@@ -75,6 +77,16 @@ describe("an agent's workers", function()
     assert(second:erase({ user = "ann", all = true }))
     assert.equal(0, #first:request("rules"))
     assert.is_false(hippo.exec({ "grep", "-rlaF", "quince", server.folder }).ok)
+  end)
+
+  it("pass an MCP client's answer to the one whose tool asked", function()
+    local first, second, question = worker({ memory = false }), worker({ memory = false }), nil
+    local call =
+      { name = "greet", capabilities = { elicitation = {} }, on_event = function(event) question = event end }
+    local calling = hippo.spawn(first.request, first, "mcp_call", call)
+    wait_until(function() return question end)
+    assert(second:request("mcp_answer", { id = question.id, answers = { name = { content = "Zoe" } } }))
+    assert.same({ true, "Zoe" }, { calling:join(20000) })
   end)
 
   it("give one digest for one value, which is the one that the first had given", function()

@@ -40,7 +40,9 @@ describe("who is calling", function()
     local rig <close> = serving.start({ model = { "Hello", "Again" } })
     assert.equal(200, rig:fetch("POST", MESSAGES, { text = "Hi" }).status)
     assert.equal(200, rig:fetch("POST", MESSAGES, { text = "Hi" }, { key = "a-placeholder" }).status)
-    assert.equal(401, rig:fetch("GET", "conversations", nil, { headers = { ["x-forwarded-for"] = "x" } }).status)
+    for _, name in ipairs({ "x-forwarded-for", "x-forwarded-proto", "x-real-ip", "via" }) do
+      assert.equal(401, rig:fetch("GET", "conversations", nil, { headers = { [name] = "x" } }).status)
+    end
     for _, request in ipairs({
       { "POST", MESSAGES, { text = "Hi", user = "ann" } },
       { "POST", MESSAGES .. "?user=ann", { text = "Hi" } },

@@ -120,6 +120,22 @@ describe("the MCP server", function()
     assert.same({ requiredCapabilities = able }, rig:call(stateless("tools/call", { name = "open_greet" })).error.data)
   end)
 
+  it("gives a tool its answer though the agent has been reloaded meanwhile", function()
+    local source = [[return hippo.agent({ name = "shop", expose = { "greet" }, tools = { hippo.tool({
+      name = "greet",
+      run = function(_, ctx) return ctx.client.ask({ name = { method = "elicitation/create" } }).name.content end,
+    }) } })]]
+    local agent <close> = hippo.open(folders.with({ ["agent.lua"] = source }), { use_environment = false })
+    local question
+    local call =
+      { name = "greet", capabilities = { elicitation = {} }, on_event = function(event) question = event end }
+    local calling = hippo.spawn(agent.request, agent, "mcp_call", call)
+    wait_until(function() return question end)
+    assert(agent:reload())
+    assert(agent:request("mcp_answer", { id = question.id, answers = { name = { content = "Zoe" } } }))
+    assert.same({ true, "Zoe" }, { calling:join(20000) })
+  end)
+
   it("cancels a call on a notification, and when a stateless client leaves", function()
     local state = {}
     local rig <close> = serving.start({ role = role(state) })

@@ -1,13 +1,12 @@
 ---The agent's side of an MCP client's call: only exposed tools run, and they find the client in `ctx.client`.
 local catalogue = require("hippodb_agent.agent.catalogue")
 local check = require("hippodb_agent.lib.check")
+local cluster_feature = require("hippodb_agent.features.network.cluster.feature")
 local crypto = require("hippodb_agent.core.crypto")
-local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
-local task = require("hippodb_agent.core.task")
 
-local M = { name = "exposing", after = { "hooks", "rules" } }
+local M = { name = "exposing", after = { "cluster", "hooks", "rules" } }
 
 local CAPABILITY_FOR =
   { ["elicitation/create"] = "elicitation", ["sampling/createMessage"] = "sampling", ["roots/list"] = "roots" }
@@ -16,6 +15,14 @@ local CAPABILITY_FOR =
 ---@field capabilities table
 ---@field log fun(level: string, message: string) sends the client a log message, masked
 ---@field ask fun(requests: table<string, { method: string, params: table? }>): table<string, table>?, hippo.Error?
+
+---@param runtime hippo.Runtime
+---@return hippo.Handle
+local function answers(runtime)
+  local state = runtime:state(M)
+  state.answers = state.answers or runtime:service("mcp_answers", "hippodb_agent.features.mcp.answers", {})
+  return state.answers
+end
 
 ---A copy that may leave the agent.
 ---@param turn hippo.Turn
@@ -49,9 +56,8 @@ end
 
 ---@param turn hippo.Turn
 ---@param capabilities table
----@param waiting table<string, fun(reply: table)>
 ---@return hippo.McpClient
-local function client_of(turn, capabilities, waiting)
+local function client_of(turn, capabilities)
   local client = { capabilities = capabilities }
 
   function client.log(level, message)
@@ -69,16 +75,11 @@ local function client_of(turn, capabilities, waiting)
       turn.request:emit({ type = "client_lacks", capabilities = missing })
       return nil, errors.new("missing_capability", "the client lacks: " .. table.concat(json.keys(missing), ", "))
     end
-    local id, answered, reply = crypto.hex(crypto.random(8)), task.signal(), nil
-    local _ <close> = defer(function() waiting[id] = nil end)
-    waiting[id] = function(given)
-      reply = given
-      answered:notify()
-    end
+    local id = crypto.hex(crypto.random(8))
+    local waiting <close> = answers(turn.runtime):submit("wait", { id = id })
     turn.request:emit({ type = "client_request", id = id, requests = masked(turn, requests) })
-    while not reply do
-      answered:wait()
-    end
+    local reply, err = waiting:wait()
+    if not reply then return nil, err end
     if reply.error then
       return nil, errors.new("refused", "the client refused: " .. errors.from(reply.error).message)
     end
@@ -93,7 +94,7 @@ function M.when(runtime) return runtime.role.expose end
 
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
-  local waiting, capabilities_of = {}, setmetatable({}, { __mode = "k" })
+  local shared, capabilities_of = cluster_feature.of(runtime), setmetatable({}, { __mode = "k" })
 
   runtime:method("mcp_call", function(args, request)
     if not catalogue.matches(args.name, runtime.role.expose) then
@@ -103,14 +104,19 @@ function M.setup(runtime)
     return require("hippodb_agent.agent.turn.host_call").call(runtime, args, request)
   end)
 
+  -- An answer comes to any worker, which may not be the one whose tool asked.
   runtime:method("mcp_answer", function(args)
-    if waiting[args.id] then waiting[args.id](args) end
+    local giving <close> = answers(runtime):submit("answer", args)
+    if not giving:wait() and shared then shared:announce("mcp answer", args) end
     return true
   end)
+  if shared then
+    shared:listen("mcp answer", function(reply) return reply and answers(runtime):submit("answer", reply) end)
+  end
 
   runtime:step("gate", function(call, turn)
     local capabilities = capabilities_of[turn.request]
-    if capabilities then call:context().client = client_of(turn, capabilities, waiting) end
+    if capabilities then call:context().client = client_of(turn, capabilities) end
   end)
 end
 

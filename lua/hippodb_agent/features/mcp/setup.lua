@@ -54,7 +54,7 @@ function Source:call(name, args, call)
   if err.sent and call.tool.effect ~= "read" then
     message = message .. ". The call may have taken effect, so check before repeating it."
   end
-  return nil, errors.new(err.code, message)
+  return nil, errors.new(err.code, message, { sent = err.sent })
 end
 
 ---@return hippo.Tool

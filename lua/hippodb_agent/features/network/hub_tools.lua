@@ -26,7 +26,8 @@ local function invoker(network, name, timeout_ms)
       timeout_ms = timeout_ms,
     })
     if err then
-      return nil, errors.new(err.code, "the Hub: " .. err.message .. (err.unsent and "" or "; the call may have run"))
+      local message = "the Hub: " .. err.message .. (err.unsent and "" or "; the call may have run")
+      return nil, errors.new(err.code, message, { sent = not err.unsent })
     end
     if not protocol.is_object(answer) then return nil, errors.new("invalid", "the Hub's answer is not an object") end
     local code = answer.error

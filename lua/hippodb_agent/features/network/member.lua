@@ -229,12 +229,12 @@ function METHODS.send(member, args)
   if reply and reply.value then return reply.value end
   if err then
     local outcome = err.unsent and "the message was not sent" or "the message may or may not have arrived"
-    return nil, errors.new(err.code, outcome .. ": " .. err.message)
+    return nil, errors.new(err.code, outcome .. ": " .. err.message, { sent = not err.unsent })
   end
   if not reply then return sent end
   if reply.settled:wait(protocol.seconds_left(envelope) * 1000) then return reply.value end
   local problem = "the message was sent, but %s did not reply within %d s; it may have acted on it"
-  return nil, errors.new("timeout", problem:format(envelope.to, envelope.ttl))
+  return nil, errors.new("timeout", problem:format(envelope.to, envelope.ttl), { sent = true })
 end
 
 ---A request to one of the network's services.

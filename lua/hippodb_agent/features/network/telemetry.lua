@@ -85,7 +85,7 @@ function M.setup(network)
     local telemetry, counts = translate(event, turn)
     network:tell("record", { event = telemetry, counts = counts })
     local tool = event.type == "tool_result" and runtime.tools[event.tool]
-    if tool and tool.traits.memory then
+    if tool and tool.traits.memory and turn.has_memory then
       runtime:background({}, report_memory, network, tool.traits.memory, turn.user)
     end
   end)

@@ -50,6 +50,11 @@ local function supplied_by(backend)
       supplied[#supplied + 1] = { kind = kind, name = name }
     end
   end
+  for header, value in pairs(backend.headers) do
+    for name in (header == "cookie" and value or ""):gmatch("([^=; ]+)=[^;]*") do
+      supplied[#supplied + 1] = { kind = "cookie", name = name }
+    end
+  end
   return supplied
 end
 

@@ -25,10 +25,10 @@ local function url_variable(name, url, help)
   return { name = name, help = help .. (url and ". The document gives only " .. url or ", such as https://host/path") }
 end
 
-local function credential_fields(plan, variables)
+local function credential_fields(plan, variables, prefix)
   local fields = {}
   local function variable(suffix, help, credential)
-    local name = plan:variable_prefix() .. suffix
+    local name = prefix .. suffix
     variables[#variables + 1] = { name = name, help = prose.join(help, credential.description) }
     return "${" .. name .. (plan.is_open and ":-}" or "}")
   end
@@ -57,6 +57,10 @@ local function credential_fields(plan, variables)
   return fields
 end
 
+---@param url string?
+---@return string?
+local function origin_of(url) return url and url:lower():match("^%a+://[^/]+") end
+
 -- `https://upload.example.com/v2` gives `upload`.
 local function server_name(server, taken)
   local stem = prose.snake(server:match("^%a+://([^./]*)") or server):sub(1, 24)
@@ -74,22 +78,26 @@ end
 ---@return hippo.PlannedBackends
 function M.of(plan)
   local variables = { url_variable(plan:variable_prefix() .. "URL", plan.url, "Where the API is") }
-  local credentials = credential_fields(plan, variables)
-  local function backend(variable)
+  local usual = credential_fields(plan, variables, plan:variable_prefix())
+  local function backend(variable, credentials)
     local fields = { { "url", "${" .. variable.name .. "}" } }
     for _, field in ipairs({ "bearer", "basic", "headers", "query" }) do
       fields[#fields + 1] = { field, credentials[field] }
     end
     return source.record(fields)
   end
-  local fields, by_server, taken = { { plan.name, backend(variables[1]) } }, {}, { default = true }
+  local fields, by_server, taken = { { plan.name, backend(variables[1], usual) } }, {}, { default = true }
   for _, operation in ipairs(plan:chosen()) do
     local server = operation.server
     if server and not by_server[server] then
       local name = server_name(server, taken)
-      local help = ("Where %s and some other tools go, with the same credentials"):format(operation.name)
-      variables[#variables + 1] = url_variable(plan:variable_prefix(plan.name .. "_" .. name) .. "URL", server, help)
-      by_server[server], fields[1][1], fields[#fields + 1] = name, "default", { name, backend(variables[#variables]) }
+      local prefix = plan:variable_prefix(plan.name .. "_" .. name)
+      local url = url_variable(prefix .. "URL", server, ("Where %s and some other tools go"):format(operation.name))
+      variables[#variables + 1] = url
+      -- A document can name any server, so one on another origin gets only the credentials that are filled in for it.
+      local is_same = origin_of(server) and origin_of(server) == origin_of(plan.url)
+      local own = backend(url, is_same and usual or credential_fields(plan, variables, prefix))
+      by_server[server], fields[1][1], fields[#fields + 1] = name, "default", { name, own }
     end
   end
   local names = {}

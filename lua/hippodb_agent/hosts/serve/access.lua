@@ -10,6 +10,7 @@ local M = {}
 
 local MIN_KEY_LENGTH = 16
 local AUTHENTICATE_TIMEOUT_MS = 10000
+local PROXY_HEADERS = { "forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via" }
 local IDENTITY_FIELDS = { user = "string", data = "table?", operator = "boolean?" }
 
 ---@class hippo.Caller
@@ -115,6 +116,15 @@ function Access:run(fn, argument)
   error("SERVE_AUTHENTICATE: " .. (ok == nil and "no answer in time" or errors.from(result).message), 0)
 end
 
+---@param request hippo.HttpRequest
+---@return boolean
+local function is_proxied(request)
+  for _, name in ipairs(PROXY_HEADERS) do
+    if request.headers[name] then return true end
+  end
+  return false
+end
+
 ---Raises "unauthenticated".
 ---@param request hippo.HttpRequest
 ---@return hippo.Caller
@@ -122,9 +132,7 @@ function Access:identify(request)
   local caller, reason = self.ring:find(keys.bearer(request)), nil
   if caller then return caller end
   -- Some clients insist on sending a key, so an unknown one is as good as none. What a proxy passes on is not local.
-  if self.is_open and not (request.headers["x-forwarded-for"] or request.headers.forwarded) then
-    return { may_be_local = true, source = "" }
-  end
+  if self.is_open and not is_proxied(request) then return { may_be_local = true, source = "" } end
   if self.authenticate then
     caller, reason = self:run(self.authenticate, request)
   end

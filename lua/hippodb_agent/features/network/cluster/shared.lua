@@ -2,6 +2,7 @@
 ---stream on which only the latest version is kept.
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local succession = require("hippodb_agent.features.network.cluster.succession")
 
@@ -11,7 +12,7 @@ local M = {}
 ---@field package js hippo.JetStream
 ---@field package queue string
 ---@field package stream string
----@field package listeners table<string, fun()> by topic
+---@field package listeners table<string, fun(value: any)> by topic
 local Shared = {}
 Shared.__index = Shared
 
@@ -54,21 +55,24 @@ function Shared:agree(name, text)
   return assert(assert(self:load(name)).text)
 end
 
----Tells every worker that what it has cached of a topic is out of date. The server has the news on return.
+---Tells every worker something, such as that what it has cached is out of date. The server has the news on return, and
+---does not store it.
 ---@param topic string
-function Shared:announce(topic)
-  self.js.client:publish(layout.subject(self.queue, "changed"), topic)
+---@param value? any
+function Shared:announce(topic, value)
+  self.js.client:publish(layout.subject(self.queue, "news"), json.encode({ topic = topic, value = value }))
   self.js.client:flush()
 end
 
 ---@param topic string
----@param listener fun() cannot wait; also called when the connection is back, since news may have been missed
+---@param listener fun(value: any) cannot wait; gets nil when the connection is back, since news may have been missed
 function Shared:listen(topic, listener) self.listeners[topic] = listener end
 
 ---@param topic? string by default all
-function Shared:notify(topic)
+---@param value? any
+function Shared:notify(topic, value)
   for name, listener in pairs(self.listeners) do
-    if name == (topic or name) then listener() end
+    if name == (topic or name) then listener(value) end
   end
 end
 
@@ -78,7 +82,10 @@ end
 function M.new(js, queue)
   local shared =
     setmetatable({ js = js, queue = queue, stream = layout.stream(queue, "journal"), listeners = {} }, Shared)
-  js.client:subscribe(layout.subject(queue, "changed"), function(message) shared:notify(message.data) end)
+  js.client:subscribe(layout.subject(queue, "news"), function(message)
+    local news = assert(json.decode(message.data))
+    shared:notify(news.topic, news.value)
+  end)
   return shared
 end
 
