@@ -170,7 +170,7 @@ typedef struct {
     size_t size;
     const char *path;          /* an agent's folder or .lua file, or */
     const char *source;        /* Lua text that returns hippo.agent{...} */
-    const char *settings_json; /* an object, such as {"model":"openai/gpt-4o-mini"}; beats all other sources */
+    const char *settings_json; /* an object, such as {"model":"openai/gpt-6-luna"}; beats all other sources */
     bool use_environment;      /* read settings, keys and ${VAR} from the process environment too */
     bool watch;                /* reload when the agent's files change */
     /* Hears events that belong to no request, such as "reload". Never called after hippo_agent_close(). */
