@@ -194,6 +194,15 @@ static void explain(const hippo_http *http, hippo_error *error) {
                    http->status ? http->max_bytes : (size_t)MAX_HEADER_BYTES);
     } else if (http->result == CURLE_OUT_OF_MEMORY || http->body.failed || http->headers.failed) {
         hippo_fail_no_memory(error);
+    } else if (http->result == CURLE_PEER_FAILED_VERIFICATION) {
+        hippo_fail(error, HIPPO_CONNECTION,
+                   "cannot connect to %s: its certificate is expired, for another name, or from an unknown authority; "
+                   "TLS_CA_FILE can name the authorities to trust",
+                   http->host);
+    } else if (http->result == CURLE_SSL_CACERT_BADFILE) {
+        hippo_fail(error, HIPPO_CONNECTION,
+                   "cannot connect to %s: the certificates to trust cannot be read; check TLS_CA_FILE and SSL_CERT_FILE",
+                   http->host);
     } else if (!http->attempts) {
         long number = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_OS_ERRNO, &number);
@@ -447,6 +456,8 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     }
     return hippo_curl.curl_easy_setopt(easy, CURLOPT_URL, request->url) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) == CURLE_OK &&
+           /* Asks for no compression, which delays streams, but has libcurl inflate what comes compressed anyway. */
+           hippo_curl.curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "identity") == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
            trust(easy, request->ca_file);

@@ -135,6 +135,7 @@ function M.load(sources)
   for _, name in ipairs(json.keys(written)) do
     if declared[name] then settings[name] = convert(name, written[name]) end
   end
+  settings.tls_ca_file = settings.tls_ca_file or variables.SSL_CERT_FILE
   settings.data_dir = settings.data_dir or files.join(dir, ".hippo")
   settings.log_dir = settings.log_dir or files.join(settings.data_dir, "logs")
   return settings, function(template) return expand(template, lookup) end, warnings
