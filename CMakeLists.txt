@@ -30,7 +30,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIPPO_DEPS REQUIRED IMPORTED_TARGET libuv>=1.44.2 libcrypto sqlite3 yaml-0.1 libpcre2-8 libutf8proc)
 # Only their headers are used: the libraries are opened at run time (src/net/dynamic.h).
-pkg_check_modules(HIPPO_OPENED REQUIRED libcurl>=7.80 libmicrohttpd>=0.9.75 libedit)
+pkg_check_modules(HIPPO_OPENED REQUIRED libcurl>=7.80 libmicrohttpd>=0.9.75 libedit md4c)
 pkg_check_modules(HIPPO_LUA REQUIRED IMPORTED_TARGET lua5.4)
 find_library(HIPPO_STEMMER stemmer REQUIRED)
 find_library(HIPPO_CJSON NAMES lua5.4-cjson liblua5.4-cjson.so.0 REQUIRED)

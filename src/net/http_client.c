@@ -200,9 +200,10 @@ static void explain(const hippo_http *http, hippo_error *error) {
                    "TLS_CA_FILE can name the authorities to trust",
                    http->host);
     } else if (http->result == CURLE_SSL_CACERT_BADFILE) {
-        hippo_fail(error, HIPPO_CONNECTION,
-                   "cannot connect to %s: the certificates to trust cannot be read; check TLS_CA_FILE and SSL_CERT_FILE",
-                   http->host);
+        hippo_fail(
+            error, HIPPO_CONNECTION,
+            "cannot connect to %s: the certificates to trust cannot be read; check TLS_CA_FILE and SSL_CERT_FILE",
+            http->host);
     } else if (!http->attempts) {
         long number = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_OS_ERRNO, &number);

@@ -8,10 +8,16 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <wchar.h>
 
-enum { HISTORY_LINES = 500 };
+enum { HISTORY_LINES = 500, READ_BYTES = 4096, PASTE_GAP_MS = 10, QUOTE_NEXT = 0x16 /* Ctrl-V */ };
+
+/* A terminal that is asked to puts these around what is pasted. */
+#define MARK_PASTES "\033[?2004h"
+#define STOP_MARKING "\033[?2004l"
+static const char PASTE_START[] = "\033[200~", PASTE_END[] = "\033[201~";
 
 bool hippo_read_stdin(int interrupt, hippo_buf *out, size_t max_bytes) {
     while (hippo_buf_reserve(out, max_bytes)) {
@@ -41,6 +47,9 @@ struct hippo_line_editor {
     const char *prompt;
     int interrupt;
     hippo_buf typed;
+    size_t next;    /* the first byte of `typed` that libedit has not had */
+    wchar_t quoted; /* what follows the QUOTE_NEXT that it has just had */
+    bool in_paste;
 };
 
 static hippo_line_editor *editor_of(EditLine *line) {
@@ -53,20 +62,69 @@ static const char *on_prompt(EditLine *line) {
     return editor_of(line)->prompt;
 }
 
-static int on_character(EditLine *line, wchar_t *out) {
-    hippo_line_editor *editor = editor_of(line);
-    mbstate_t state = {0};
-    for (;;) {
-        editor->typed.len = 0;
-        if (!hippo_read_stdin(editor->interrupt, &editor->typed, 1)) return 0;
-        size_t used = mbrtowc(out, editor->typed.data, 1, &state);
-        if (used == (size_t)-1) { /* the byte that broke one sequence may begin the next */
-            state = (mbstate_t){0};
-            used = mbrtowc(out, editor->typed.data, 1, &state);
-        }
-        if (used <= 1) return 1;
-        if (used == (size_t)-1) state = (mbstate_t){0};
+/* Whether `count` bytes are at hand. Without `may_block` it waits only as long as the parts of a paste lie apart. */
+static bool has_bytes(hippo_line_editor *e, size_t count, bool may_block) {
+    if (e->next == e->typed.len) e->next = e->typed.len = 0;
+    while (e->typed.len - e->next < count) {
+        struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+        if (!may_block && poll(&input, 1, PASTE_GAP_MS) <= 0) return false;
+        if (!hippo_read_stdin(e->interrupt, &e->typed, READ_BYTES)) return false;
     }
+    return true;
+}
+
+static bool skip(hippo_line_editor *e, const char *text) {
+    size_t len = strlen(text);
+    for (size_t i = 0; i < len; i++) {
+        if (!has_bytes(e, i + 1, false) || e->typed.data[e->next + i] != text[i]) return false;
+    }
+    e->next += len;
+    return true;
+}
+
+static bool read_character(hippo_line_editor *e, wchar_t *out) {
+    mbstate_t state = {0};
+    while (has_bytes(e, 1, true)) {
+        if (skip(e, PASTE_START)) {
+            e->in_paste = true;
+        } else if (skip(e, PASTE_END)) {
+            e->in_paste = false;
+        } else {
+            const char *byte = e->typed.data + e->next++;
+            size_t used = mbrtowc(out, byte, 1, &state);
+            if (used == (size_t)-1) { /* the byte that broke one sequence may begin the next */
+                state = (mbstate_t){0};
+                used = mbrtowc(out, byte, 1, &state);
+            }
+            if (used <= 1) return true;
+            if (used == (size_t)-1) state = (mbstate_t){0};
+        }
+    }
+    return false;
+}
+
+/* A pasted line end or tab is quoted, so that libedit inserts it. Where the terminal does not mark pastes, one is
+ * taken as pasted if more follows it faster than anyone types. */
+static int on_character(EditLine *line, wchar_t *out) {
+    hippo_line_editor *e = editor_of(line);
+    if (e->quoted) {
+        *out = e->quoted;
+        e->quoted = 0;
+        return 1;
+    }
+    if (!read_character(e, out)) return 0;
+    if (*out == '\n') skip(e, "\r"); /* CRLF, since libedit has the terminal swap the two */
+    bool is_layout = *out == '\r' || *out == '\n' || *out == '\t';
+    if (is_layout && (e->in_paste || has_bytes(e, 1, false))) {
+        e->quoted = *out == '\t' ? '\t' : '\n';
+        *out = QUOTE_NEXT;
+    }
+    return 1;
+}
+
+static void tell_terminal(const char *sequence) {
+    const char *kind = getenv("TERM");
+    if (kind && strcmp(kind, "dumb") != 0 && fputs(sequence, stdout) >= 0) (void)fflush(stdout);
 }
 
 hippo_status hippo_line_editor_open(int interrupt, hippo_line_editor **out, hippo_error *error) {
@@ -98,7 +156,9 @@ bool hippo_line_editor_read(hippo_line_editor *editor, const char *prompt, hippo
     locale_t previous = uselocale(editor->locale);
     editor->prompt = prompt;
     int count = 0;
+    tell_terminal(MARK_PASTES);
     const char *line = libedit.el_gets(editor->line, &count);
+    tell_terminal(STOP_MARKING);
     bool got_line = line && count > 0;
     if (got_line) {
         HistEvent event;

@@ -12,7 +12,7 @@ typedef struct hippo_line_editor hippo_line_editor;
 
 hippo_status hippo_line_editor_open(int interrupt, hippo_line_editor **out, hippo_error *error);
 
-/* Appends one edited line, with its line end. False as above. */
+/* Appends one edited entry, with its line end; what was pasted may have several lines. False as above. */
 bool hippo_line_editor_read(hippo_line_editor *editor, const char *prompt, hippo_buf *out);
 
 /* Takes NULL. */

@@ -2,12 +2,12 @@
 local display = require("hippodb_agent.hosts.cli.display")
 local hippo = require("hippodb_agent")
 local json = require("hippodb_agent.core.json")
+local slash = require("hippodb_agent.hosts.cli.slash")
 local terminal = require("hippodb_agent.core.terminal")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
 
-local QUIT = { quit = true, exit = true, q = true }
 local IMAGE_TYPES = { png = "png", jpg = "jpeg", jpeg = "jpeg", gif = "gif", webp = "webp" }
 
 ---@param parser any
@@ -22,8 +22,9 @@ function M.configure(parser)
   parser:flag("--json", "Write each event as a line of JSON.")
   parser:flag("--no-watch", "Do not reload the agent when its files change.")
   parser:epilog(
-    "In a session, `reset` clears the conversation and `quit` leaves. Ctrl-C stops the turn.\n"
-      .. "The exit code is 0 only if every turn completed."
+    "At a terminal a paste is one message, and Markdown is rendered unless NO_COLOR is set. In a session:\n"
+      .. slash.help()
+      .. "\nCtrl-C stops the turn. The exit code is 0 only if every turn completed."
   )
 end
 
@@ -135,16 +136,14 @@ end
 local function converse(session)
   local lines <close> = require("hippodb_agent.hosts.cli.lines").open(session.interactive)
   session.lines = lines
-  while true do
-    local line = not session.leaving and lines:read("❯ ")
-    local command = line and text.trim(line):lower()
-    if not line or QUIT[command] then
-      if session.interactive and not line then io.stdout:write("\n") end
+  while not session.leaving do
+    local line = lines:read("❯ ")
+    if not line then
+      if session.interactive then io.stdout:write("\n") end
       return
-    elseif command == "reset" then
-      assert(session.agent:reset(session.where))
-      display.note("The conversation is empty again.")
-    elseif command ~= "" then
+    end
+    local command = text.trim(line):lower()
+    if command ~= "" and not slash.run(session, command) then
       take_turn(session, line)
       if session.interactive then io.stdout:write("\n") end
     end
@@ -181,7 +180,7 @@ function M.session(agent, args, images, as_json)
     display.note("warning: %s", warning)
   end
   if session.interactive then
-    display.note("%s, on %s. `reset` starts over and `quit` leaves.", about.display_name, about.model)
+    display.note("%s, on %s. /help lists the commands, and /exit leaves.", about.display_name, about.model)
   elseif about.model_was_chosen then
     display.note("MODEL is not set, so this is %s.", about.model)
   end

@@ -21,12 +21,16 @@ local ENDINGS = {
 ---@return string
 function M.printable(value) return (value:gsub("[%z\1-\8\11-\31\127]", ""):gsub("\194[\128-\159]", "")) end
 
+---@param stream "stdout"|"stderr"
+local function is_styled(stream)
+  return terminal.is_tty(stream) and (os.getenv("NO_COLOR") or "") == "" and os.getenv("TERM") ~= "dumb"
+end
+
 ---Writes a line of our own, apart from the reply.
 ---@param format string
 function M.note(format, ...)
-  local is_styled = terminal.is_tty("stderr") and (os.getenv("NO_COLOR") or "") == ""
   local line = M.printable(format:format(...))
-  io.stderr:write(is_styled and "\27[2m" .. line .. "\27[0m\n" or line .. "\n")
+  io.stderr:write(is_styled("stderr") and "\27[2m" .. line .. "\27[0m\n" or line .. "\n")
 end
 
 ---@param event hippo.Event
@@ -50,13 +54,16 @@ function M.new()
   local started_ms, is_tty = time.monotonic_ms(), terminal.is_tty("stdout")
   local shown, shown_bytes, round, mid_line, thinking = {}, 0, nil, false, nil
 
-  local function write(piece)
-    assert(io.stdout:write(is_tty and M.printable(piece) or piece))
+  local function put(piece)
+    assert(io.stdout:write(piece))
     io.stdout:flush()
     mid_line = piece:sub(-1) ~= "\n"
   end
+  local markdown = is_styled("stdout") and require("hippodb_agent.hosts.cli.markdown").stream(put)
+  local function write(piece) (markdown and markdown.add or put)(is_tty and M.printable(piece) or piece) end
   local function end_line()
-    if mid_line then write("\n") end
+    if markdown then markdown.flush() end
+    if mid_line then put("\n") end
   end
   local function progress(format, ...)
     end_line()
@@ -100,6 +107,7 @@ function M.new()
       and not table.concat(shown):gsub("%s+", ""):find(reply, 1, true)
     then
       write(turn.text .. "\n")
+      end_line()
       shown = { turn.text }
     end
     if turn.status == "failed" then

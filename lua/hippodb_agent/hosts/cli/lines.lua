@@ -10,18 +10,26 @@ local MAX_LINE_BYTES = 64 * 1024 * 1024
 ---@field private input hippo.Input
 ---@field private chunk string
 ---@field private at integer the first unread byte of `chunk`
+---@field private edits? boolean
 ---@field private begun? boolean
 local Lines = {}
 Lines.__index = Lines
 
 ---@param edits? boolean with line editing and history, for a terminal
 ---@return hippo.Lines
-function M.open(edits) return setmetatable({ input = assert(terminal.input(edits)), chunk = "", at = 1 }, Lines) end
+function M.open(edits)
+  return setmetatable({ input = assert(terminal.input(edits)), edits = edits, chunk = "", at = 1 }, Lines)
+end
 
----The next line without its LF or CRLF, or a byte order mark at the start. Raises beyond 64 MiB.
+---The next line without its LF or CRLF, or a byte order mark at the start. Raises beyond 64 MiB. When editing, the
+---lines of a paste come as one.
 ---@param prompt? string when editing
 ---@return string? line nil at the end
 function Lines:read(prompt)
+  if self.edits then
+    local entry = self.input:read(prompt)
+    return entry and (entry:gsub("\n+$", ""))
+  end
   local pieces, size = {}, 0
   while true do
     local line_end = self.chunk:find("\n", self.at, true)
@@ -32,7 +40,7 @@ function Lines:read(prompt)
       self.at = line_end + 1
       break
     end
-    self.chunk, self.at = self.input:read(prompt) or "", 1
+    self.chunk, self.at = self.input:read() or "", 1
     if self.chunk == "" and size == 0 then return nil end
     if self.chunk == "" then break end
   end

@@ -24,8 +24,9 @@ local function find(agent)
 end
 
 ---@param tools table[]
-local function list(tools)
-  local width = 0
+---@return string lines one for each
+function M.listing(tools)
+  local width, lines = 0, {}
   for _, tool in ipairs(tools) do
     width = math.max(width, math.min(#tool.name, 40))
   end
@@ -33,8 +34,9 @@ local function list(tools)
     local summary = text.trim(tool.description):match("[^\n]*")
     summary = #summary > 90 and text.cut(summary, 87) .. "..." or summary
     local kind = tool.builtin and "built-in" or tool.effect
-    print(display.printable(("%s%s  %-10s  %s"):format(tool.name, (" "):rep(width - #tool.name), kind, summary)))
+    lines[#lines + 1] = ("%s%s  %-10s  %s"):format(tool.name, (" "):rep(width - #tool.name), kind, summary)
   end
+  return lines[1] and display.printable(table.concat(lines, "\n")) or "The agent has no tools."
 end
 
 ---@param args table
@@ -45,7 +47,7 @@ function M.run(args)
     display.note("warning: %s", warning)
   end
   if args.find then return find(agent) end
-  if not args.json then return list(about.tools) end
+  if not args.json then return print(M.listing(about.tools)) end
   for _, tool in ipairs(about.tools) do
     local line =
       { name = tool.name, description = tool.description, parameters = tool.parameters, builtin = tool.builtin }
