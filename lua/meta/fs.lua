@@ -33,6 +33,11 @@ function fs.mkdtemp() end
 ---@return true?, hippo.Error?
 function fs.write_private(path, bytes, keep_existing) end
 
+---Takes the advisory lock of an open file or folder, which holds until it is closed. Does not wait.
+---@param file file*
+---@return boolean taken false if another has it
+function fs.try_lock(file) end
+
 ---@return table<string, string>
 function fs.environment() end
 

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -128,6 +129,14 @@ static int l_write_private(lua_State *L) {
     return written ? succeed(L) : hippo_lua_fail(L, &error);
 }
 
+static int l_try_lock(lua_State *L) {
+    luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+    luaL_argcheck(L, stream->closef != NULL, 1, "the file is closed");
+    /* On a file system that has no locks, going on without one is better than never writing. */
+    lua_pushboolean(L, flock(fileno(stream->f), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+    return 1;
+}
+
 static int l_environment(lua_State *L) {
     lua_newtable(L);
     for (char **entry = environ; *entry; entry++) {
@@ -147,15 +156,11 @@ static int l_pid(lua_State *L) {
 
 HIPPO_BINDING(fs) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"stat", l_stat},
-        {"list", l_list},
-        {"realpath", l_realpath},
-        {"mkdir", l_mkdir},
-        {"mkdtemp", l_mkdtemp},
-        {"write_private", l_write_private},
-        {"environment", l_environment},
-        {"pid", l_pid},
-        {NULL, NULL},
+        {"stat", l_stat},         {"list", l_list},
+        {"realpath", l_realpath}, {"mkdir", l_mkdir},
+        {"mkdtemp", l_mkdtemp},   {"write_private", l_write_private},
+        {"try_lock", l_try_lock}, {"environment", l_environment},
+        {"pid", l_pid},           {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);
     return 1;

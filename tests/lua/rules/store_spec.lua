@@ -56,6 +56,25 @@ describe("two agents in one data folder", function()
   end)
 end)
 
+describe("processes that add rules at once", function()
+  it("lose none", function()
+    local tree, jobs = { [".env"] = "MEMORY=false", ["agent.lua"] = 'return hippo.agent({ name = "a" })' }, {}
+    for i = 1, 8 do
+      tree[i .. ".json"] = { label = "rule " .. i, when = "always", ["then"] = "be brief" }
+    end
+    local folder = folders.with(tree)
+    for i = 1, 8 do
+      jobs[i] =
+        hippo.spawn(hippo.exec, { os.getenv("HIPPO"), "rules", folder, "add", ("%s/%d.json"):format(folder, i) })
+    end
+    for _, job in ipairs(jobs) do
+      assert.is_true(job:wait().ok)
+    end
+    local agent <close> = hippo.open(folder, { use_environment = false })
+    assert.equal(8, #agent:request("rules"))
+  end)
+end)
+
 describe("a request about a rule", function()
   it("must name a version where a rule and a proposal share a label", function()
     local agent <close> = open("a")

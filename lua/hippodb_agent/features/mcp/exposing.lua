@@ -111,7 +111,9 @@ function M.setup(runtime)
     return true
   end)
   if shared then
-    shared:listen("mcp answer", function(reply) return reply and answers(runtime):submit("answer", reply) end)
+    shared:listen("mcp answer", function(reply)
+      if reply then answers(runtime):submit("answer", reply) end
+    end)
   end
 
   runtime:step("gate", function(call, turn)

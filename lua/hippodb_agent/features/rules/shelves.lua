@@ -1,4 +1,5 @@
 ---Where an agent's stored rules and proposals are kept, as one JSON text: in a file, with the workers, or nowhere.
+local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 
@@ -6,21 +7,26 @@ local M = {}
 
 ---@class hippo.RuleShelf
 ---@field place string for a message
----@field load fun(): { text: string?, revision: integer? }?, hippo.Error?
----@field save fun(text: string, revision: integer?): any, hippo.Error? gives "conflict" if another wrote after `load`
+---@field load fun(): { text: string?, revision: any }?, hippo.Error?
+---@field save fun(text: string, revision: any): any, hippo.Error? gives "conflict" if another wrote after `load`
 
----Never waits, so nothing else in this process can come between a load and a save.
+---A file's revision is its text. The folder is locked from the comparison to the write, against other processes.
 ---@param path string
 ---@return hippo.RuleShelf
 local function in_file(path)
-  return {
-    place = path,
-    save = function(text) return fs.write_private(path, text) end,
-    load = function()
-      local text, err = files.read(path)
-      return (text or err and err.code == "not_found") and { text = text } or nil, err
-    end,
-  }
+  local shelf = { place = path }
+  function shelf.load()
+    local text, err = files.read(path)
+    return (text or err and err.code == "not_found") and { text = text, revision = text } or nil, err
+  end
+  function shelf.save(text, revision)
+    local made, err = fs.mkdir(files.parent(path))
+    if not made then return nil, err end
+    local folder <close> = assert(io.open(files.parent(path)))
+    if fs.try_lock(folder) and files.read(path) == revision then return fs.write_private(path, text) end
+    return nil, errors.new("conflict", "another process keeps changing " .. path)
+  end
+  return shelf
 end
 
 ---@return hippo.RuleShelf

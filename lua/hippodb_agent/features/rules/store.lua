@@ -5,6 +5,8 @@ local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local records = require("hippodb_agent.features.rules.records")
 local tables = require("hippodb_agent.lib.tables")
+local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
 
 ---@class hippo.RuleState
 ---@field format? integer nil in format 1, where all the agents of a data folder shared one state
@@ -29,6 +31,7 @@ Store.__index = Store
 
 local FORMAT = 2
 local PAGE, PUSH_BATCH = 500, 100
+local CONFLICT_PATIENCE_MS = 10000
 local EMPTY = '{"proposed":{},"stored":{}}'
 
 ---Every RULE and SAFETY concept of a fabric.
@@ -66,6 +69,7 @@ end
 ---@param edit fun(state: hippo.RuleState): boolean? gives whether it changed anything
 ---@return string? text what the shelf now holds
 local function rewrite(shelf, edit)
+  local deadline_ms = time.monotonic_ms() + CONFLICT_PATIENCE_MS
   while true do
     local loaded = assert(shelf.load())
     local state = decode(shelf, loaded.text)
@@ -73,7 +77,8 @@ local function rewrite(shelf, edit)
     local text = json.encode(state)
     local saved, err = shelf.save(text, loaded.revision)
     if saved then return text end
-    if not err or err.code ~= "conflict" then error(err) end
+    if not err or err.code ~= "conflict" or time.monotonic_ms() > deadline_ms then error(err) end
+    pcall(task.sleep, 1) -- which raises while the agent is being opened, and then we try again at once
   end
 end
 
@@ -167,7 +172,7 @@ function Store:merged_with(found)
       merged[name] = record
     elseif not merged[name] and records.kind(record) ~= "soft" then
       foreign = foreign or record.inherited and self:rules_of_others()
-      local is_foreign = record.inherited and foreign[name] == records.state(record)
+      local is_foreign = record.inherited and foreign and foreign[name] == records.state(record)
       merged[name] = not is_foreign and records.from_concept(record) or nil
     end
   end

@@ -265,7 +265,7 @@ function M.gate(rules, call)
   -- An approval holds for one set of arguments, and so for the version that it showed.
   if own and own[3] == BY_LABEL then
     local record, proposal = rules:find(call.args.label)
-    call.args.version = reason and records.version(proposal or record) or nil
+    call.args.version = reason and records.version(assert(proposal or record)) or nil
   end
   if not own and not rules:private_memory(call.turn.user) and touches_rule(rules, call.args) then
     call:fail("rule_blocked", "Nothing was stored: that label or property belongs to rules. Use another, or a fact.")

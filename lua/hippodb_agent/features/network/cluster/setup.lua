@@ -27,7 +27,9 @@ function M.setup(runtime)
     address = config.address,
     name = "hippo-journal",
     warn = function(text) runtime.log:warn("journal: %s", text) end,
-    on_status = function(err) return err or shared:notify() end,
+    on_status = function(err)
+      if not err then shared:notify() end
+    end,
   })
   local js = jetstream.new(client)
   shared = require("hippodb_agent.features.network.cluster.shared").new(js, config.queue)
