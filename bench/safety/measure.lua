@@ -1,6 +1,6 @@
 -- Times are CPU time, and the best of several runs. Each masking starts with an empty conversation.
-local core = require("hippodb_agent.core.gateway")
 local json = require("hippodb_agent.core.json")
+local vaults = require("hippodb_agent.core.vault")
 
 local settings = {}
 for _, setting in ipairs(require("hippodb_agent.agent.settings.declared.safety")) do
@@ -27,8 +27,8 @@ local function speed(fn, text)
 end
 
 local function mask(text)
-  local vault <close> = core.vault()
-  return masker:mask(vault, text)
+  local vault <close> = vaults.new()
+  return masker:mask(vault, text, { origin = "bench", raw = true })
 end
 
 math.randomseed(1)

@@ -1,46 +1,5 @@
 ---@meta hippodb_agent.core.gateway
 
----What becomes of a tool's value: itself, `p***@example.com` or `[EMAIL]`. The user's own always turns back.
----@alias hippo.RestoreMode "all"|"partial"|"label"
-
----A conversation's placeholders.
----@class hippo.Vault
-local Vault = {}
-
----@param label string
----@param value string
----@param from_user? boolean
----@param literal? boolean mask it wherever its text stands as whole words
----@return string placeholder
-function Vault:add(label, value, from_user, literal) end
-
----Adding the entries in order to an empty vault gives the same placeholders.
----@param index integer
----@return string label, string value, boolean from_user, boolean literal
-function Vault:entry(index) end
-
----@param placeholder string
----@return boolean
-function Vault:has(placeholder) end
-
----The range of entries that may have changed since the last call; nothing if none has.
----@return integer? first, integer last
-function Vault:changes() end
-
----@param text string
----@param mode hippo.RestoreMode
----@return string text
----@return string? unknown the first placeholder that was never issued
----@return string? withheld the first that came from a tool and did not turn back
-function Vault:restore(text, mode) end
-
----@class hippo.TextFilter
----@field apply fun(self: hippo.TextFilter, text: string, last?: boolean): string
-
----@param mode hippo.RestoreMode
----@return hippo.TextFilter
-function Vault:filter(mode) end
-
 ---@class hippo.MaskFinding
 ---@field path string such as `rows[].pay`; empty for prose
 ---@field strategy string
@@ -48,23 +7,38 @@ function Vault:filter(mode) end
 ---@field type string a placeholder's or mask's label, or "FIELD"
 ---@field count integer
 
+---@class hippo.MaskOptions
+---@field flags? integer for each value found: `OWN` or `PUBLISHED`
+---@field origin? string each value gets the home "ORIGIN\tFIELD\twhole", or "part" if it stood within the field's text
+---@field raw? boolean the text was never masked, so what looks like a mask in it is none
+---@field known? hippo.Known values from other conversations
+
 ---@class hippo.Masker
 local Masker = {}
 
 ---Raises what the classifier raises.
 ---@param vault hippo.Vault
 ---@param text string
----@param from_user? boolean
+---@param options? hippo.MaskOptions
 ---@return string masked
 ---@return hippo.MaskFinding[]? findings nil if nothing changed
 ---@return integer longest_list
-function Masker:mask(vault, text, from_user) end
+function Masker:mask(vault, text, options) end
+
+---Like `mask`, a millisecond or two at a time. The masker can do nothing else until that is over.
+---@param vault hippo.Vault
+---@param text string
+---@param options? hippo.MaskOptions
+---@return fun(): string?, hippo.MaskFinding[]?, integer next_slice gives nothing until the last
+function Masker:slices(vault, text, options) end
 
 ---@class hippo.FieldPolicy
 ---@field strategy? "allow"|"contact"|"pseudonymize"|"keep_last_4"|"hash"|"type_only"|"redact"
 ---@field source? string
 ---@field detail? string a placeholder's label, the text of `type_only`, or the key of `hash`
 ---@field type_label? string what the host calls the value
+---@field flags? integer for its placeholders
+---@field inherited? boolean it is the policy of a field above
 ---@field guessed? boolean leave flags and empty text alone
 ---@field or_contact? boolean a value that is one e-mail or IP address gets its placeholder instead
 
@@ -72,8 +46,12 @@ function Masker:mask(vault, text, from_user) end
 ---@field labels table<string, string> each detector's label, by its name
 local gateway = {}
 
----@return hippo.Vault
-function gateway.vault() end
+---Where the JSON value that starts at `first` ends; nil if it is longer than `max_bytes`.
+---@param text string
+---@param first integer
+---@param max_bytes integer
+---@return integer? last
+function gateway.skip(text, first, max_bytes) end
 
 ---`classify` is called once for each path, with what it returned for the parent. It cannot wait.
 ---@param detectors string[]

@@ -1,4 +1,5 @@
-/* hippodb_agent.core.gateway: vaults, maskers and the detectors. See lua/meta/gateway.lua. */
+/* hippodb_agent.core.gateway: maskers and the detectors. See lua/meta/gateway.lua. */
+#include "base/json.h"
 #include "bindings/support.h"
 #include "gateway/mask.h"
 
@@ -6,110 +7,16 @@ typedef struct {
     hippo_fields fields;
     hippo_stems stems;
     unsigned types;
-    bool classifies, exact_names, has_stems, busy;
+    bool classifies, exact_names, has_stems;
+    hippo_mask_options options; /* of the masking in progress */
+    hippo_mask_result result;
+    hippo_masking *masking;
 } masker;
 
-static const char *const RESTORE_MODES[] = {"all", "partial", "label", NULL};
+enum { SLICE_BYTES = 128 << 10 };
+
 static const char *const STRATEGIES[] = {"detect",    "allow",  "contact", "pseudonymize", "keep_last_4", "hash",
                                          "type_only", "redact", NULL};
-
-static hippo_vault *check_vault(lua_State *L, int index) {
-    return luaL_checkudata(L, index, "hippo.Vault");
-}
-
-static int l_vault_add(lua_State *L) {
-    hippo_vault *vault = check_vault(L, 1);
-    hippo_str label = hippo_lua_check_str(L, 2);
-    luaL_argcheck(L, hippo_label_valid(label), 2, "a label is up to 32 capitals, digits and underscores");
-    hippo_placeholder *entry = hippo_vault_add(vault, label, hippo_lua_check_str(L, 3), lua_toboolean(L, 4));
-    if (!entry || (lua_toboolean(L, 5) && !hippo_vault_make_literal(vault, entry)))
-        return luaL_error(L, "the conversation has no room for more placeholders");
-    hippo_lua_push_str(L, entry->by_name.key);
-    return 1;
-}
-
-static int l_vault_entry(lua_State *L) {
-    const hippo_vault *vault = check_vault(L, 1);
-    lua_Integer index = luaL_checkinteger(L, 2);
-    luaL_argcheck(L, index >= 1 && (size_t)index <= vault->count, 2, "out of range");
-    const hippo_placeholder *entry = vault->entries[index - 1];
-    lua_pushlstring(L, entry->by_name.key.data + 1, entry->label_length);
-    hippo_lua_push_str(L, entry->by_value.key);
-    lua_pushboolean(L, entry->from_user);
-    lua_pushboolean(L, entry->literal);
-    return 4;
-}
-
-static int l_vault_has(lua_State *L) {
-    lua_pushboolean(L, hippo_vault_find_name(check_vault(L, 1), hippo_lua_check_str(L, 2)) != NULL);
-    return 1;
-}
-
-static int l_vault_changes(lua_State *L) {
-    hippo_vault *vault = check_vault(L, 1);
-    if (vault->saved == vault->count) return 0;
-    lua_pushinteger(L, (lua_Integer)vault->saved + 1);
-    lua_pushinteger(L, (lua_Integer)vault->count);
-    vault->saved = vault->count;
-    return 2;
-}
-
-static void push_optional(lua_State *L, hippo_str text) {
-    if (text.len)
-        hippo_lua_push_str(L, text);
-    else
-        lua_pushnil(L);
-}
-
-static int l_vault_restore(lua_State *L) {
-    const hippo_vault *vault = check_vault(L, 1);
-    hippo_str text = hippo_lua_check_str(L, 2);
-    hippo_restore mode = (hippo_restore)luaL_checkoption(L, 3, NULL, RESTORE_MODES);
-    lua_settop(L, 2);
-    if (!memchr(text.data, '<', text.len)) return 1;
-    hippo_buf *out = hippo_lua_scratch(L);
-    hippo_restore_report report = {0};
-    hippo_vault_restore(vault, text, mode, out, &report);
-    hippo_lua_push_buf(L, out);
-    push_optional(L, report.unknown);
-    push_optional(L, report.withheld);
-    return 3;
-}
-
-static int l_filter_apply(lua_State *L) {
-    hippo_text_filter *filter = luaL_checkudata(L, 1, "hippo.TextFilter");
-    hippo_str text = hippo_lua_check_str(L, 2);
-    bool last = lua_toboolean(L, 3);
-    hippo_buf *out = hippo_lua_scratch(L);
-    filter->apply(filter, text, last, out);
-    hippo_lua_push_buf(L, out);
-    return 1;
-}
-
-static int l_vault_filter(lua_State *L) {
-    static const luaL_Reg methods[] = {{"apply", l_filter_apply}, {NULL, NULL}};
-    static const hippo_lua_class type = {"hippo.TextFilter", methods, NULL};
-    const hippo_vault *vault = check_vault(L, 1);
-    hippo_restore mode = (hippo_restore)luaL_checkoption(L, 2, NULL, RESTORE_MODES);
-    hippo_vault_stream_init(hippo_lua_new(L, sizeof(hippo_vault_stream), &type), vault, mode);
-    lua_pushvalue(L, 1);
-    lua_setiuservalue(L, -2, 1);
-    return 1;
-}
-
-static void close_vault(void *object) {
-    hippo_vault_free(object);
-}
-
-static int l_vault(lua_State *L) {
-    static const luaL_Reg methods[] = {
-        {"add", l_vault_add},         {"entry", l_vault_entry},   {"has", l_vault_has}, {"changes", l_vault_changes},
-        {"restore", l_vault_restore}, {"filter", l_vault_filter}, {NULL, NULL},
-    };
-    static const hippo_lua_class type = {"hippo.Vault", methods, close_vault};
-    hippo_lua_new(L, sizeof(hippo_vault), &type);
-    return 1;
-}
 
 static unsigned check_types(lua_State *L, int index) {
     const char *names[HIPPO_PII_COUNT + 1] = {0};
@@ -145,6 +52,8 @@ static int l_classify(lua_State *L) {
     policy->detail = hippo_lua_field_str(L, 5, "detail");
     policy->guessed = hippo_lua_field_bool(L, 5, "guessed", false);
     policy->or_contact = hippo_lua_field_bool(L, 5, "or_contact", false);
+    policy->inherited = hippo_lua_field_bool(L, 5, "inherited", false);
+    policy->flags = (unsigned)hippo_lua_field_int(L, 5, "flags", 0);
     bool labelled = policy->strategy == HIPPO_STRATEGY_CONTACT || policy->strategy == HIPPO_STRATEGY_PSEUDONYMIZE;
     if (labelled && !hippo_label_valid(policy->detail)) return luaL_error(L, "a placeholder needs a valid label");
     policy->state = self->fields.members.count + 1;
@@ -195,7 +104,6 @@ static void push_finding(lua_State *L, const hippo_field *field, unsigned what) 
     } else if (what != HIPPO_FOUND_LITERAL) {
         source = HIPPO_STR("detector");
         label = hippo_str_of(hippo_pii_describe(what)->label);
-        if (!hippo_pii_describe(what)->reversible) strategy = HIPPO_STRATEGY_REDACT;
     }
     set_text(L, "strategy", hippo_str_of(STRATEGIES[strategy]));
     set_text(L, "source", source);
@@ -214,45 +122,84 @@ static void push_findings(lua_State *L, const hippo_fields *fields) {
     }
 }
 
-static int l_masker_mask(lua_State *L) {
-    masker *self = luaL_checkudata(L, 1, "hippo.Masker");
-    hippo_mask_options options = {
-        .vault = check_vault(L, 2),
-        .fields = &self->fields,
-        .classify = self->classifies ? classify : NULL,
-        .context = L,
-        .stems = self->has_stems ? &self->stems : NULL,
-        .types = self->types,
-        .exact_names = self->exact_names,
-        .from_user = lua_toboolean(L, 4),
-    };
-    hippo_str text = hippo_lua_check_str(L, 3);
-    if (self->busy) return luaL_error(L, "a classifier cannot mask");
-    lua_settop(L, 3);
-    hippo_buf *out = hippo_lua_scratch(L);
-    hippo_mask_result result;
-    self->busy = true;
-    bool masked = hippo_mask(&options, text, out, &result);
-    self->busy = false;
-    if (!masked) return lua_gettop(L) > 4 ? lua_error(L) : luaL_error(L, "not enough memory");
-    if (result.changed)
-        hippo_lua_push_buf(L, out);
-    else
-        lua_pushvalue(L, 3);
-    if (result.changed)
+/* Takes a masker, a vault and a text. */
+static int run_masking(lua_State *L, size_t budget) {
+    masker *self = lua_touserdata(L, 1);
+    int top = lua_gettop(L);
+    self->options.context = L;
+    hippo_masking_state state = hippo_masking_step(self->masking, budget);
+    if (state == HIPPO_MASKING_PAUSED) return 0;
+    hippo_masking_free(self->masking);
+    self->masking = NULL;
+    if (state == HIPPO_MASKING_FAILED) return lua_gettop(L) > top ? lua_error(L) : luaL_error(L, "not enough memory");
+    if (self->result.changed) {
+        hippo_lua_push_buf(L, &self->result.text);
         push_findings(L, &self->fields);
-    else
+    } else {
+        lua_pushvalue(L, 3);
         lua_pushnil(L);
-    lua_pushinteger(L, (lua_Integer)result.longest_list);
+    }
+    hippo_buf_free(&self->result.text);
+    lua_pushinteger(L, (lua_Integer)self->result.longest_list);
     return 3;
 }
 
+/* Takes a masker, a vault, a text and options. Leaves on the stack what it borrows from the options. */
+static void begin_masking(lua_State *L) {
+    masker *self = luaL_checkudata(L, 1, "hippo.Masker");
+    if (self->masking) luaL_error(L, "the masker is in use; a classifier cannot mask");
+    hippo_str text = hippo_lua_check_str(L, 3);
+    self->options = (hippo_mask_options){
+        .vault = luaL_checkudata(L, 2, "hippo.Vault"),
+        .fields = &self->fields,
+        .classify = self->classifies ? classify : NULL,
+        .stems = self->has_stems ? &self->stems : NULL,
+        .types = self->types,
+        .exact_names = self->exact_names,
+    };
+    lua_settop(L, 4);
+    if (!lua_isnil(L, 4)) {
+        self->options.flags = (unsigned)hippo_lua_field_int(L, 4, "flags", 0);
+        self->options.origin = hippo_lua_field_str(L, 4, "origin");
+        self->options.raw = hippo_lua_field_bool(L, 4, "raw", false);
+        lua_getfield(L, 4, "known");
+        self->options.known = luaL_testudata(L, -1, "hippo.Known");
+        lua_getfield(L, 4, "origin");
+    }
+    hippo_buf_free(&self->result.text);
+    self->masking = hippo_masking_new(&self->options, text, &self->result);
+    if (!self->masking) luaL_error(L, "not enough memory");
+}
+
+static int l_masker_mask(lua_State *L) {
+    begin_masking(L);
+    return run_masking(L, SIZE_MAX);
+}
+
+/* Its upvalues keep alive all that the masking borrows. */
+static int l_next_slice(lua_State *L) {
+    lua_settop(L, 0);
+    for (int i = 1; i <= 3; i++) lua_pushvalue(L, lua_upvalueindex(i));
+    const masker *self = lua_touserdata(L, 1);
+    return self->masking ? run_masking(L, SLICE_BYTES) : luaL_error(L, "the masking is over");
+}
+
+static int l_masker_slices(lua_State *L) {
+    begin_masking(L);
+    lua_pushcclosure(L, l_next_slice, lua_gettop(L));
+    return 1;
+}
+
 static void close_masker(void *object) {
-    hippo_fields_free(&((masker *)object)->fields);
+    masker *self = object;
+    hippo_masking_free(self->masking);
+    self->masking = NULL;
+    hippo_buf_free(&self->result.text);
+    hippo_fields_free(&self->fields);
 }
 
 static int l_masker(lua_State *L) {
-    static const luaL_Reg methods[] = {{"mask", l_masker_mask}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"mask", l_masker_mask}, {"slices", l_masker_slices}, {NULL, NULL}};
     static const hippo_lua_class type = {"hippo.Masker", methods, close_masker};
     unsigned types = check_types(L, 1);
     lua_settop(L, 4);
@@ -295,8 +242,20 @@ static int l_spans(lua_State *L) {
     return 1;
 }
 
+static int l_skip(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    size_t start = (size_t)luaL_checkinteger(L, 2) - 1, limit = (size_t)luaL_checkinteger(L, 3);
+    luaL_argcheck(L, start <= text.len, 2, "out of range");
+    bool whole = text.len - start <= limit;
+    hippo_json_reader reader = hippo_json_reader_of((hippo_str){text.data + start, whole ? text.len - start : limit});
+    hippo_json_skip(&reader);
+    if (reader.problem || (!whole && reader.at == reader.end)) return 0;
+    lua_pushinteger(L, reader.at - text.data);
+    return 1;
+}
+
 HIPPO_BINDING(gateway) {
-    static const luaL_Reg functions[] = {{"vault", l_vault}, {"masker", l_masker}, {"spans", l_spans}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"masker", l_masker}, {"spans", l_spans}, {"skip", l_skip}, {NULL, NULL}};
     luaL_newlib(L, functions);
     lua_newtable(L);
     for (hippo_pii type = 0; type < HIPPO_PII_COUNT; type++)

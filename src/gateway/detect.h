@@ -27,7 +27,7 @@ typedef struct {
     const char *name;      /* in settings: "email" */
     const char *span_name; /* in reports: "EMAIL_ADDRESS" */
     const char *label;     /* in masked text: "EMAIL" */
-    bool reversible;       /* becomes a placeholder; otherwise it is masked for good */
+    bool is_contact;       /* a way to reach someone, rather than a document or a secret */
 } hippo_pii_info;
 
 const hippo_pii_info *hippo_pii_describe(hippo_pii type);

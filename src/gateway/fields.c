@@ -64,6 +64,12 @@ hippo_str hippo_fields_generalize(hippo_fields *fields, hippo_str name) {
     return fields->general.failed ? name : hippo_buf_str(&fields->general);
 }
 
+bool hippo_names_field(hippo_str name) {
+    for (size_t i = 0; i < name.len; i++)
+        if ((hippo_char_class[(unsigned char)name.data[i]] & HIPPO_CH_LETTER) || (name.data[i] & 0x80)) return true;
+    return false;
+}
+
 hippo_cue hippo_fields_cue(const hippo_field *parent, hippo_str name) {
     if (hippo_str_is(name, "number") || hippo_str_is(name, "value")) return parent->cue; /* {"card": {"number": ...}} */
     return hippo_cue_of_name(name.data, name.len);
@@ -105,6 +111,7 @@ void hippo_fields_count(hippo_fields *fields, hippo_field *field, unsigned what)
 void hippo_fields_restart(hippo_fields *fields) {
     for (; fields->masked; fields->masked = fields->masked->next_masked) {
         memset(fields->masked->counts, 0, sizeof fields->masked->counts);
+        fields->masked->homes[0] = fields->masked->homes[1] = NULL;
         fields->masked->masked = false;
     }
     if (fields->members.count > REMEMBERED_MAX) hippo_fields_free(fields);

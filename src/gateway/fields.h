@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "gateway/detect.h"
+#include "gateway/vault.h"
 
 typedef enum {
     HIPPO_STRATEGY_DETECT, /* no policy: the detectors decide */
@@ -23,6 +23,8 @@ typedef struct {
     hippo_str detail; /* a placeholder's label, the text of `type_only`, or the key of `hash` */
     bool guessed;     /* only the name suggests it, so flags and empty text are left alone */
     bool or_contact;  /* "address": a value that is one e-mail or IP address gets its placeholder instead */
+    bool inherited;   /* the name is that of a field above, as for the "type" of an "address" */
+    unsigned flags;   /* for its placeholders */
     size_t state;     /* for the classifier's own use */
 } hippo_policy;
 
@@ -39,6 +41,7 @@ typedef struct hippo_field {
     struct hippo_field *first, *next; /* the member that came first, and after this one, last time */
     struct hippo_field *next_masked;
     uint32_t counts[HIPPO_FOUND_COUNT];
+    const hippo_home *homes[2]; /* of a part of its value and of the whole; cleared with the counts */
     bool masked;
     bool secret; /* by its name, where no classifier judges names */
 } hippo_field;
@@ -71,6 +74,9 @@ hippo_field *hippo_fields_find(hippo_fields *fields, hippo_field *parent, hippo_
 
 /* A name with "*" in place of its ids, so that a map keyed by them has few fields. Borrowed until the next call. */
 hippo_str hippo_fields_generalize(hippo_fields *fields, hippo_str name);
+
+/* Whether a key can be a field's name: it has a letter. */
+bool hippo_names_field(hippo_str name);
 
 /* What a member's name says about its values. */
 hippo_cue hippo_fields_cue(const hippo_field *parent, hippo_str name);

@@ -1,305 +1,39 @@
-#include "gateway/mask.h"
-
-#include "base/json.h"
+/* The walk over a text. It keeps its place in hippo_masking and not on the stack, so that it can pause. */
+#include "gateway/masking.h"
 #include "gateway/scan.h"
 
-#include <openssl/hmac.h>
+#include <stdlib.h>
 
-enum { NESTING_MAX = 3, HASH_BYTES = 8, CONTACT_MAX_BYTES = 80, MANY_FIELDS = 512 };
+enum { MANY_FIELDS = 512, BULK_BYTES = 1 << 20, ITEM_WORK = 16 };
 
-/* A text under revision. Nothing is written to `out` until the first change. */
+/* An object or a list that is open. */
 typedef struct {
-    hippo_str text;
-    const char *copied; /* all before this is in `out`, if anything is */
-    hippo_buf *out;
-    bool changed;
-} revision;
+    hippo_field *field;     /* the object's, or that of the list's items */
+    hippo_field **expected; /* the member that came next last time; NULL for a list */
+    size_t count;
+} frame;
 
-typedef struct {
-    const hippo_mask_options *options;
-    hippo_spans spans;
-    hippo_buf decoded[NESTING_MAX + 1], revised[NESTING_MAX + 1]; /* for JSON in a string in JSON */
-    int nesting;
-    const char *sound; /* the JSON being read is well formed up to here */
-    size_t longest_list;
-    bool failed;
-} masker;
-
-static void mask_mixed(masker *m, revision *target, hippo_field *field);
-
-static revision revision_of(hippo_str text, hippo_buf *out) {
+static hippo_revision revision_of(hippo_str text, hippo_buf *out) {
     hippo_buf_clear(out);
-    return (revision){text, text.data, out, false};
+    return (hippo_revision){text, text.data, out, false};
 }
 
-/* Drops [start, end) from the text. The caller appends what takes its place. */
-static hippo_buf *cut(revision *target, const char *start, const char *end) {
-    hippo_buf_add(target->out, target->copied, (size_t)(start - target->copied));
-    target->copied = end;
-    target->changed = true;
-    return target->out;
-}
-
-static bool finish(masker *m, revision *target) {
+static bool finish(hippo_masking *m, hippo_revision *target) {
     const char *end = target->text.data + target->text.len;
-    if (target->changed) cut(target, end, end);
+    if (target->changed) hippo_revision_cut(target, end, end);
     m->failed |= target->out->failed;
     return target->changed;
 }
 
-static void write_label(hippo_buf *out, hippo_str label) {
-    hippo_buf_add_char(out, '[');
-    hippo_buf_add(out, label.data, label.len);
-    hippo_buf_add_char(out, ']');
-}
-
-static size_t count_digits(hippo_str value) {
-    size_t digits = 0;
-    for (size_t i = 0; i < value.len; i++) digits += value.data[i] >= '0' && value.data[i] <= '9';
-    return digits;
-}
-
-/* Whether a value must be looked for by its text from now on: it was known only by its field or by the words around
- * it, and a tool may echo it without them. Short values would match by chance. */
-static bool needs_literal(hippo_str label, hippo_str value) {
-    if (hippo_str_is(label, "EMAIL") && memchr(value.data, '@', value.len)) return false;
-    if (hippo_str_is(label, "PHONE") && value.len > 12 && value.data[0] == '+') return false;
-    return value.len >= (count_digits(value) == value.len ? 7U : 4U);
-}
-
-static void write_placeholder(masker *m, hippo_buf *out, hippo_str label, hippo_str value) {
-    hippo_vault *vault = m->options->vault;
-    size_t known = vault->count;
-    hippo_placeholder *entry = hippo_vault_add(vault, label, value, m->options->from_user);
-    if (!entry) {
-        write_label(out, label);
-        return;
-    }
-    if (vault->count > known && needs_literal(label, value)) {
-        hippo_spans alone = {0};
-        hippo_detect(value.data, value.len, m->options->types, (hippo_cue){0}, &alone);
-        bool evident = alone.count == 1 && alone.items[0].end - alone.items[0].start == value.len;
-        m->failed |= !evident && !hippo_vault_make_literal(vault, entry);
-        hippo_spans_free(&alone);
-    }
-    hippo_buf_add(out, entry->by_name.key.data, entry->by_name.key.len);
-}
-
-/* Runs the detectors over a part of the text. */
-static void mask_prose(masker *m, revision *target, hippo_str prose, hippo_field *field) {
-    hippo_spans *spans = &m->spans;
-    hippo_detect(prose.data, prose.len, m->options->types, field->cue, spans);
-    if (m->options->vault->literals) {
-        size_t detected = spans->count;
-        hippo_vault_find_literals(m->options->vault, prose, HIPPO_FOUND_LITERAL, spans);
-        if (detected && spans->count > detected) hippo_spans_merge(spans);
-    }
-    for (size_t i = 0; i < spans->count; i++) {
-        hippo_span span = spans->items[i];
-        hippo_str value = {prose.data + span.start, span.end - span.start};
-        hippo_buf *out = cut(target, value.data, value.data + value.len);
-        hippo_fields_count(m->options->fields, field, span.type);
-        if (span.type == HIPPO_FOUND_LITERAL) {
-            /* One that has grown over a detector's finding may hold a card, so it gets no placeholder. */
-            if (hippo_vault_find_value(m->options->vault, value))
-                write_placeholder(m, out, HIPPO_STR("VALUE"), value);
-            else
-                hippo_buf_add_text(out, "***");
-            continue;
-        }
-        const hippo_pii_info *info = hippo_pii_describe(span.type);
-        if (info->reversible)
-            write_placeholder(m, out, hippo_str_of(info->label), value);
-        else
-            write_label(out, hippo_str_of(info->label));
-    }
-}
-
-static void write_last_4(hippo_buf *out, hippo_str value) {
-    size_t tail = value.len;
-    for (int characters = 0; tail && characters < 4;) characters += (value.data[--tail] & 0xC0) != 0x80;
-    hippo_buf_add_text(out, "***");
-    if (tail) hippo_buf_add(out, value.data + tail, value.len - tail);
-}
-
-static bool write_hash(hippo_buf *out, hippo_str key, hippo_str value) {
-    unsigned char digest[EVP_MAX_MD_SIZE];
-    if (!HMAC(EVP_sha256(), key.data, (int)key.len, (const unsigned char *)value.data, value.len, digest, NULL))
-        return false;
-    for (int i = 0; i < HASH_BYTES; i++) hippo_buf_printf(out, "%02x", digest[i]);
-    return true;
-}
-
-static bool could_be_contact(const hippo_policy *policy, hippo_str value) {
-    if (value.len > CONTACT_MAX_BYTES) return false;
-    if (!hippo_str_is(policy->detail, "EMAIL")) return count_digits(value) >= 4;
-    return !policy->guessed || memchr(value.data, '@', value.len);
-}
-
-static void apply_policy(masker *m, revision *target, hippo_field *field) {
-    const hippo_policy *policy = &field->policy;
-    hippo_str value = target->text;
-    bool reversible = policy->strategy <= HIPPO_STRATEGY_PSEUDONYMIZE;
-    if (reversible && (!value.len || (value.data[0] == '<' && hippo_vault_find_name(m->options->vault, value)))) return;
-    hippo_buf *out = cut(target, value.data, value.data + value.len);
-    hippo_fields_count(m->options->fields, field, HIPPO_FOUND_BY_POLICY);
-    if (reversible)
-        write_placeholder(m, out, policy->detail, value);
-    else if (policy->strategy == HIPPO_STRATEGY_KEEP_LAST_4)
-        write_last_4(out, value);
-    else if (policy->strategy == HIPPO_STRATEGY_HASH)
-        m->failed |= !write_hash(out, policy->detail, value);
-    else if (policy->strategy == HIPPO_STRATEGY_TYPE_ONLY)
-        hippo_buf_add(out, policy->detail.data, policy->detail.len);
-    else
-        hippo_buf_add_text(out, "***");
-}
-
-static bool is_one_contact(masker *m, hippo_str value) {
-    hippo_detect(value.data, value.len, m->options->types, (hippo_cue){0}, &m->spans);
-    const hippo_span *span = m->spans.items;
-    return m->spans.count == 1 && span->end - span->start == value.len && hippo_pii_describe(span->type)->reversible;
-}
-
-static bool names_pin(const hippo_field *field) {
-    return field->cue.nearest == HIPPO_CUE_PIN && field->cue.adjacent;
-}
-
-static bool is_named_secret(const masker *m, const hippo_field *field, hippo_str value) {
-    if (field->policy.strategy || !(m->options->types & HIPPO_PII_BIT(HIPPO_PII_SECRET))) return false;
-    if (field->secret) return hippo_may_be_secret(value.data, value.len);
-    return names_pin(field) && value.len >= 3 && value.len <= 6 && count_digits(value) == value.len;
-}
-
-/* Masks a value that stands as `token` in the JSON. If it changes, it becomes a string. */
-static void mask_value(masker *m, revision *target, hippo_str token, hippo_str value, hippo_field *field) {
-    if (is_named_secret(m, field, value)) {
-        hippo_fields_count(m->options->fields, field, HIPPO_PII_SECRET);
-        hippo_buf_add_text(cut(target, token.data, token.data + token.len), "\"[SECRET]\"");
-        return;
-    }
-    revision inner = revision_of(value, &m->revised[m->nesting]);
-    hippo_strategy strategy = field->policy.strategy;
-    if (field->policy.or_contact && is_one_contact(m, value)) strategy = HIPPO_STRATEGY_DETECT;
-    if (strategy <= HIPPO_STRATEGY_CONTACT) {
-        const char *sound = m->sound;
-        m->nesting++;
-        mask_mixed(m, &inner, field);
-        m->nesting--;
-        m->sound = sound;
-    }
-    if (strategy == HIPPO_STRATEGY_CONTACT ? !inner.changed && could_be_contact(&field->policy, value) : strategy)
-        apply_policy(m, &inner, field);
-    if (finish(m, &inner))
-        hippo_json_write_string(cut(target, token.data, token.data + token.len), hippo_buf_str(inner.out));
-}
-
-static hippo_str decode(masker *m, hippo_json_string string) {
-    if (string.plain) return string.raw;
-    hippo_buf *decoded = &m->decoded[m->nesting];
-    hippo_buf_clear(decoded);
-    hippo_json_unescape(decoded, string);
-    m->failed |= decoded->failed;
-    return hippo_buf_str(decoded);
-}
-
-static hippo_str quoted(hippo_json_string string) {
-    return (hippo_str){string.raw.data - 1, string.raw.len + 2};
-}
-
-static bool has_letter(hippo_str name) {
-    for (size_t i = 0; i < name.len; i++)
-        if ((hippo_char_class[(unsigned char)name.data[i]] & HIPPO_CH_LETTER) || (name.data[i] & 0x80)) return true;
-    return false;
-}
-
-/* Among very many names, one that means nothing to the classifier or the detectors is taken for data. */
-static bool is_data(const hippo_mask_options *options, const hippo_field *parent, hippo_str name) {
-    if (!has_letter(name)) return true;
-    if (options->fields->members.count < MANY_FIELDS || parent->policy.strategy) return false;
-    if (options->classify && (!options->stems || hippo_stems_may_match(options->stems, name))) return false;
-    return !hippo_fields_cue(parent, name).all && !hippo_names_secret(name.data, name.len);
-}
-
-/* Masks a key, which can be an address too, and returns its field. Keys that are data share the field "*". */
-static hippo_field *enter_member(masker *m, revision *target, hippo_field *parent, hippo_field *expected,
-                                 hippo_json_string key) {
-    const hippo_mask_options *options = m->options;
-    hippo_str name = decode(m, key);
-    hippo_field *field =
-        expected && hippo_str_equal(expected->name, name) ? expected : hippo_fields_find(options->fields, parent, name);
-    if ((!field || options->vault->literals) && parent->policy.strategy != HIPPO_STRATEGY_ALLOW) {
-        revision inner = revision_of(name, &m->revised[m->nesting]);
-        mask_prose(m, &inner, name, parent);
-        if (finish(m, &inner)) {
-            hippo_str token = quoted(key);
-            hippo_json_write_string(cut(target, token.data, token.data + token.len), hippo_buf_str(inner.out));
-            if (!field) name = HIPPO_STR("*");
-        }
-    }
-    if (field) return field;
-    if (!options->exact_names) {
-        name = hippo_fields_generalize(options->fields, name);
-        if (is_data(options, parent, name)) name = HIPPO_STR("*");
-    }
-    if ((field = hippo_fields_find(options->fields, parent, name))) return field;
-    return hippo_fields_add(options->fields, parent, name, options->classify, options->context);
-}
-
-static void mask_json(masker *m, revision *target, hippo_json_reader *reader, hippo_field *field);
-
-static void mask_object(masker *m, revision *target, hippo_json_reader *reader, hippo_field *field) {
-    hippo_field **expected = &field->first;
-    hippo_json_string key;
-    for (bool in = hippo_json_enter_object(reader); in && !m->failed && hippo_json_next_key(reader, &key);) {
-        m->sound = key.raw.data - 1;
-        hippo_field *member = enter_member(m, target, field, *expected, key);
-        if (!member) {
-            m->failed = true;
-            return;
-        }
-        *expected = member;
-        expected = &member->next;
-        mask_json(m, target, reader, member);
-    }
-}
-
-static void mask_list(masker *m, revision *target, hippo_json_reader *reader, hippo_field *field) {
-    hippo_field *items = hippo_fields_items(m->options->fields, field);
-    m->failed |= !items;
-    size_t count = 0;
-    for (bool in = hippo_json_enter_array(reader); in && !m->failed && hippo_json_next_item(reader); count++) {
-        m->sound = reader->at;
-        mask_json(m, target, reader, items);
-    }
-    if (count > m->longest_list && !m->nesting) m->longest_list = count;
-}
-
-/* Whether a number, `true` or `false` needs a closer look. */
-static bool is_suspect(const hippo_field *field, hippo_json_kind kind, hippo_str token) {
-    if (field->policy.strategy > HIPPO_STRATEGY_CONTACT) return kind == HIPPO_JSON_NUMBER || !field->policy.guessed;
-    if (kind != HIPPO_JSON_NUMBER) return false;
-    if (token.len < 7) return !field->policy.strategy && (field->secret || names_pin(field));
-    if (field->policy.strategy == HIPPO_STRATEGY_CONTACT) return !hippo_str_is(field->policy.detail, "EMAIL");
-    return count_digits(token) == token.len;
-}
-
-static void mask_json(masker *m, revision *target, hippo_json_reader *reader, hippo_field *field) {
-    hippo_json_kind kind = hippo_json_peek(reader);
-    bool allowed = field->policy.strategy == HIPPO_STRATEGY_ALLOW;
-    hippo_json_string string;
-    if (kind == HIPPO_JSON_OBJECT) {
-        mask_object(m, target, reader, field);
-    } else if (kind == HIPPO_JSON_ARRAY) {
-        mask_list(m, target, reader, field);
-    } else if (kind == HIPPO_JSON_STRING) {
-        if (!hippo_json_read_string(reader, &string) || allowed || (!string.raw.len && field->policy.guessed)) return;
-        mask_value(m, target, quoted(string), decode(m, string), field);
-    } else {
-        hippo_str token = hippo_json_skip(reader);
-        if (!reader->problem && !allowed && kind != HIPPO_JSON_NULL && is_suspect(field, kind, token))
-            mask_value(m, target, token, token, field);
-    }
+/* Treats what follows `from` in a stretch of prose, or the first part of that. Returns how far it came. */
+static size_t treat_prose(hippo_masking *m, hippo_revision *target, hippo_str prose, size_t from, hippo_field *field,
+                          unsigned flags) {
+    if (!m->unmasks) return hippo_mask_prose(m, target, prose, from, field, flags);
+    hippo_mention mention = {.end = 0};
+    if (hippo_next_mention(prose, &mention))
+        hippo_vault_restore(m->options->vault, prose, m->mode,
+                            hippo_revision_cut(target, prose.data, prose.data + prose.len));
+    return prose.len;
 }
 
 static const char *skip_space(const char *at, const char *end) {
@@ -327,50 +61,257 @@ static const char *find_json(hippo_str text) {
     return find_object(at, end);
 }
 
-static void mask_mixed(masker *m, revision *target, hippo_field *field) {
-    const char *end = target->text.data + target->text.len;
-    const char *prose = target->text.data;
-    const char *json = m->nesting > NESTING_MAX ? end : find_json(target->text);
-    while (!m->failed) {
-        if (json > prose) mask_prose(m, target, (hippo_str){prose, (size_t)(json - prose)}, field);
-        if (json == end) break;
-        hippo_json_reader reader = hippo_json_reader_of((hippo_str){json, (size_t)(end - json)});
-        m->sound = json + 1;
-        mask_json(m, target, &reader, field);
-        /* What follows the last sound member of broken JSON is read as prose. */
-        prose = reader.problem ? m->sound : reader.at;
-        if (prose < target->copied) prose = target->copied;
-        json = find_object(prose, end);
+static void open_level(hippo_masking *m, hippo_level *level, hippo_field *field) {
+    hippo_str text = level->revision.text;
+    level->field = field;
+    level->prose = text.data;
+    level->json = m->nesting > HIPPO_NESTING_MAX ? text.data + text.len : find_json(text);
+    level->done = 0;
+    level->outer_frames = m->frames.len;
+    level->in_json = false;
+}
+
+/* Puts a JSON value's revised text, as a string, in the level above. */
+static void close_value(hippo_masking *m, hippo_level *level) {
+    if (!finish(m, &level->revision)) return;
+    hippo_str token = level->token;
+    hippo_json_write_string(hippo_revision_cut(&level[-1].revision, token.data, token.data + token.len),
+                            hippo_buf_str(&level->revised));
+}
+
+/* A placeholder that stands for a number turns back into one, without the quotes that it was given. */
+static bool restore_number(hippo_masking *m, hippo_level *level, hippo_str token, hippo_str value) {
+    const hippo_placeholder *entry =
+        m->mode == HIPPO_RESTORE_EXACT ? hippo_vault_find_name(m->options->vault, value) : NULL;
+    if (!entry || (entry->flags & (HIPPO_VALUE_NUMBER | HIPPO_VALUE_GONE)) != HIPPO_VALUE_NUMBER) return false;
+    hippo_str number = entry->by_value.key;
+    hippo_buf_add(hippo_revision_cut(&level->revision, token.data, token.data + token.len), number.data, number.len);
+    return true;
+}
+
+/* Treats a value that stands as `token` in the JSON, or opens a level for it. */
+static void visit_scalar(hippo_masking *m, hippo_level *level, hippo_str token, hippo_str value, hippo_field *field) {
+    hippo_level *inner = level + 1;
+    if (m->unmasks && (token.data[0] != '"' || restore_number(m, level, token, value))) return;
+    inner->token = token;
+    inner->flags = token.data[0] == '"' ? 0 : HIPPO_VALUE_NUMBER;
+    inner->revision = revision_of(value, &inner->revised);
+    if (hippo_mask_by_name(m, &inner->revision, field, inner->flags)) {
+        m->work += value.len * ITEM_WORK;
+        close_value(m, inner);
+        return;
+    }
+    m->nesting++;
+    open_level(m, inner, field);
+}
+
+static hippo_str decode(hippo_masking *m, hippo_level *level, hippo_json_string string) {
+    if (string.plain) return string.raw;
+    hippo_buf_clear(&level->decoded);
+    hippo_json_unescape(&level->decoded, string);
+    m->failed |= level->decoded.failed;
+    return hippo_buf_str(&level->decoded);
+}
+
+static hippo_str quoted(hippo_json_string string) {
+    return (hippo_str){string.raw.data - 1, string.raw.len + 2};
+}
+
+/* Among very many names, one that means nothing to the classifier or the detectors is taken for data. */
+static bool is_data(const hippo_mask_options *options, const hippo_field *parent, hippo_str name) {
+    if (!hippo_names_field(name)) return true;
+    if (options->fields->members.count < MANY_FIELDS || parent->policy.strategy) return false;
+    if (options->classify && (!options->stems || hippo_stems_may_match(options->stems, name))) return false;
+    return !hippo_fields_cue(parent, name).all && !hippo_names_secret(name.data, name.len);
+}
+
+/* A key can be an address too. Returns whether it changed. */
+static bool treat_key(hippo_masking *m, hippo_level *level, hippo_json_string key, hippo_str name,
+                      hippo_field *parent) {
+    if (m->unmasks && !memchr(name.data, '<', name.len)) return false; /* PHONE_1 is a usual name for a field */
+    hippo_level *inner = level + 1;
+    inner->token = quoted(key);
+    inner->revision = revision_of(name, &inner->revised);
+    for (size_t at = 0; at < name.len;) at = treat_prose(m, &inner->revision, name, at, parent, 0);
+    close_value(m, inner);
+    return inner->revision.changed;
+}
+
+/* Treats a key, and returns its field. Keys that are data share the field "*". */
+static hippo_field *enter_member(hippo_masking *m, hippo_level *level, const frame *object, hippo_json_string key) {
+    const hippo_mask_options *options = m->options;
+    hippo_field *parent = object->field, *expected = *object->expected;
+    hippo_str name = decode(m, level, key);
+    if (m->unmasks) {
+        treat_key(m, level, key, name, parent);
+        return parent;
+    }
+    hippo_field *field =
+        expected && hippo_str_equal(expected->name, name) ? expected : hippo_fields_find(options->fields, parent, name);
+    bool may_be_value = !field || options->vault->literals || (options->known && options->known->literals);
+    if (may_be_value && parent->policy.strategy != HIPPO_STRATEGY_ALLOW && treat_key(m, level, key, name, parent) &&
+        !field)
+        name = HIPPO_STR("*");
+    if (field) return field;
+    if (!options->exact_names) {
+        name = hippo_fields_generalize(options->fields, name);
+        if (is_data(options, parent, name)) name = HIPPO_STR("*");
+    }
+    if ((field = hippo_fields_find(options->fields, parent, name))) return field;
+    return hippo_fields_add(options->fields, parent, name, options->classify, options->context);
+}
+
+static void open_frame(hippo_masking *m, frame opened) {
+    hippo_buf_add(&m->frames, &opened, sizeof opened);
+    m->failed |= m->frames.failed || !opened.field;
+}
+
+/* Reads the next JSON value, or just its opening bracket. */
+static void visit(hippo_masking *m, hippo_level *level, hippo_field *field) {
+    hippo_json_reader *reader = &level->reader;
+    hippo_json_kind kind = hippo_json_peek(reader);
+    bool allowed = field->policy.strategy == HIPPO_STRATEGY_ALLOW;
+    hippo_json_string string;
+    if (kind == HIPPO_JSON_OBJECT) {
+        if (hippo_json_enter_object(reader)) open_frame(m, (frame){field, &field->first, 0});
+    } else if (kind == HIPPO_JSON_ARRAY) {
+        if (hippo_json_enter_array(reader))
+            open_frame(m, (frame){hippo_fields_items(m->options->fields, field), NULL, 0});
+    } else if (kind == HIPPO_JSON_STRING) {
+        if (!hippo_json_read_string(reader, &string) || allowed || (!string.raw.len && field->policy.guessed)) return;
+        visit_scalar(m, level, quoted(string), decode(m, level, string), field);
+    } else {
+        hippo_str token = hippo_json_skip(reader);
+        if (!reader->problem && !allowed && kind != HIPPO_JSON_NULL && hippo_mask_suspects(field, kind, token))
+            visit_scalar(m, level, token, token, field);
     }
 }
 
-static bool mask_once(masker *m, hippo_str text, hippo_buf *out) {
-    hippo_fields_restart(m->options->fields);
-    revision whole = revision_of(text, out);
-    mask_mixed(m, &whole, &m->options->fields->root);
-    return finish(m, &whole);
+/* Moves on by one member or item of the innermost object or list, or closes it. */
+static void step_json(hippo_masking *m, hippo_level *level) {
+    frame *open = (frame *)(void *)(m->frames.data + m->frames.len) - 1;
+    hippo_json_string key;
+    m->work += ITEM_WORK;
+    if (open->expected ? !hippo_json_next_key(&level->reader, &key) : !hippo_json_next_item(&level->reader)) {
+        if (open->count > m->result->longest_list && !m->nesting) m->result->longest_list = open->count;
+        m->frames.len -= sizeof *open;
+        return;
+    }
+    hippo_field *field = open->field;
+    if (open->expected) {
+        level->sound = key.raw.data - 1;
+        if (!(field = enter_member(m, level, open, key))) {
+            m->failed = true;
+            return;
+        }
+        *open->expected = field;
+        open->expected = &field->next;
+    } else {
+        level->sound = level->reader.at;
+        open->count++;
+    }
+    visit(m, level, field);
 }
 
-/* Escapes could hide one from this quick look. */
-static bool may_hold_literal(masker *m, hippo_str masked) {
+/* Moves on by a part of a stretch of prose, or into the JSON after it. False at the end of the level's text. */
+static bool step_prose(hippo_masking *m, hippo_level *level) {
+    const char *end = level->revision.text.data + level->revision.text.len;
+    if (level->in_json) { /* what follows the last sound member of broken JSON is read as prose */
+        level->prose = level->reader.problem ? level->sound : level->reader.at;
+        if (level->prose < level->revision.copied) level->prose = level->revision.copied;
+        level->json = find_object(level->prose, end);
+        level->done = 0;
+        level->in_json = false;
+    }
+    hippo_str prose = {level->prose, (size_t)(level->json - level->prose)};
+    size_t from = level->done;
+    if (from < prose.len) level->done = treat_prose(m, &level->revision, prose, from, level->field, level->flags);
+    m->work += level->done - from + ITEM_WORK;
+    if (level->done < prose.len) return true;
+    if (level->json == end) return false;
+    level->reader = hippo_json_reader_of((hippo_str){level->json, (size_t)(end - level->json)});
+    level->sound = level->json + 1;
+    level->in_json = true;
+    visit(m, level, level->field);
+    return true;
+}
+
+static void begin_pass(hippo_masking *m, hippo_str text) {
+    hippo_fields_restart(m->options->fields);
+    m->levels->revision = revision_of(text, &m->result->text);
+    open_level(m, m->levels, &m->options->fields->root);
+}
+
+/* A value that is first known by its field or its cue may also stand earlier in the text. */
+static bool needs_second_pass(hippo_masking *m) {
+    if (m->second_pass || m->options->vault->literal_count == m->literal_count) return false;
+    hippo_str masked = hippo_buf_str(&m->result->text);
+    if (masked.len > BULK_BYTES / 4 || memchr(masked.data, '\\', masked.len))
+        return true; /* an escape could hide one */
     m->spans.count = 0;
     hippo_vault_find_literals(m->options->vault, masked, HIPPO_FOUND_LITERAL, &m->spans);
-    return m->spans.count || memchr(masked.data, '\\', masked.len);
+    return m->spans.count;
 }
 
-bool hippo_mask(const hippo_mask_options *options, hippo_str text, hippo_buf *out, hippo_mask_result *result) {
-    masker m = {.options = options};
-    size_t literals = options->vault->literal_count;
-    result->changed = mask_once(&m, text, out);
-    /* A value first known by its field may also stand earlier in the text. */
-    if (!m.failed && options->vault->literal_count > literals && may_hold_literal(&m, hippo_buf_str(out)))
-        mask_once(&m, text, out);
-    result->longest_list = m.longest_list;
-    bool failed = m.failed || m.spans.failed;
-    hippo_spans_free(&m.spans);
-    for (int i = 0; i <= NESTING_MAX; i++) {
-        hippo_buf_free(&m.decoded[i]);
-        hippo_buf_free(&m.revised[i]);
+hippo_masking *hippo_masking_new(const hippo_mask_options *options, hippo_str text, hippo_mask_result *result) {
+    hippo_masking *m = calloc(1, sizeof *m);
+    if (!m) return NULL;
+    m->options = options;
+    m->result = result;
+    m->literal_count = options->vault->literal_count;
+    /* One huge result must not use up the placeholders that the rest of the conversation needs. */
+    m->vault_limit = text.len > BULK_BYTES ? HIPPO_VAULT_MAX / 10 * 9 : HIPPO_VAULT_MAX;
+    result->longest_list = 0;
+    begin_pass(m, text);
+    return m;
+}
+
+hippo_masking_state hippo_masking_step(hippo_masking *m, size_t budget) {
+    for (m->work = 0; !m->failed && !m->spans.failed && !m->inner_spans.failed;) {
+        if (m->work > budget) return HIPPO_MASKING_PAUSED;
+        hippo_level *level = &m->levels[m->nesting];
+        if (m->frames.len > level->outer_frames) {
+            step_json(m, level);
+        } else if (step_prose(m, level)) {
+            continue;
+        } else if (m->nesting) {
+            if (!level->revision.changed) hippo_mask_contact(m, &level->revision, level->field, level->flags);
+            close_value(m, level);
+            m->nesting--;
+        } else {
+            m->result->changed = finish(m, &level->revision);
+            if (m->failed || m->spans.failed || m->inner_spans.failed) break;
+            if (!m->result->changed || !needs_second_pass(m))
+                return m->spans.failed ? HIPPO_MASKING_FAILED : HIPPO_MASKING_DONE;
+            m->second_pass = true;
+            begin_pass(m, level->revision.text);
+        }
     }
-    return !failed;
+    return HIPPO_MASKING_FAILED;
+}
+
+void hippo_masking_free(hippo_masking *m) {
+    if (!m) return;
+    for (size_t i = 0; i < sizeof m->levels / sizeof *m->levels; i++) {
+        hippo_buf_free(&m->levels[i].decoded);
+        hippo_buf_free(&m->levels[i].revised);
+    }
+    hippo_spans_free(&m->spans);
+    hippo_spans_free(&m->inner_spans);
+    hippo_buf_free(&m->frames);
+    hippo_buf_free(&m->scratch);
+    free(m);
+}
+
+bool hippo_unmask(hippo_vault *vault, hippo_str text, hippo_restore mode, hippo_mask_result *result) {
+    hippo_fields fields = {0};
+    hippo_mask_options options = {.vault = vault, .fields = &fields};
+    hippo_masking *m = hippo_masking_new(&options, text, result);
+    if (!m) return false;
+    m->unmasks = true;
+    m->mode = mode;
+    bool done = hippo_masking_step(m, SIZE_MAX) == HIPPO_MASKING_DONE;
+    hippo_masking_free(m);
+    hippo_fields_free(&fields);
+    return done;
 }

@@ -5,37 +5,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_WORD_BITS = 1 << 15, NAME_MAX_BYTES = HIPPO_LABEL_MAX + 16 };
-
-/* Most words start no literal, and most lengths are no literal's. */
-struct hippo_literals {
-    bool first_bytes[256];
-    unsigned char first_words[FIRST_WORD_BITS / 8];
-    bool lengths[HIPPO_LITERAL_MAX + 1];
-    size_t longest;
-};
-
 typedef struct {
     hippo_map_node node;
     unsigned issued;
 } label_counter;
 
-static bool is_label_byte(char byte) {
-    return hippo_char_class[(unsigned char)byte] & (HIPPO_CH_UPPER | HIPPO_CH_DIGIT | HIPPO_CH_UNDERSCORE);
-}
-
-static bool is_alnum(char byte) {
-    return hippo_char_class[(unsigned char)byte] & HIPPO_CH_ALNUM;
-}
-
 bool hippo_label_valid(hippo_str label) {
-    for (size_t i = 0; i < label.len; i++)
-        if (!is_label_byte(label.data[i])) return false;
-    return label.len && label.len <= HIPPO_LABEL_MAX && label.data[0] >= 'A' && label.data[0] <= 'Z';
+    hippo_scan scan = {.text = (const unsigned char *)label.data, .length = label.len};
+    return scan_is(&scan, 0, HIPPO_CH_UPPER) && label.len <= HIPPO_LABEL_MAX &&
+           scan_skip(&scan, 0, HIPPO_CH_UPPER | HIPPO_CH_DIGIT | HIPPO_CH_UNDERSCORE) == label.len;
 }
 
-hippo_placeholder *hippo_vault_find_value(const hippo_vault *vault, hippo_str value) {
-    return (hippo_placeholder *)hippo_map_get(&vault->values, value);
+bool hippo_vault_has_label(const hippo_vault *vault, hippo_str label) {
+    static const char *const of_fields[] = {"ADDRESS", "BANK", "BIRTH_DATE", "HEALTH", "PAY"}; /* see builtin.lua */
+    for (hippo_pii type = 0; type < HIPPO_PII_COUNT; type++)
+        if (type != HIPPO_PII_URL && hippo_str_is(label, hippo_pii_describe(type)->label)) return true;
+    for (size_t i = 0; i < sizeof of_fields / sizeof *of_fields; i++)
+        if (hippo_str_is(label, of_fields[i])) return true;
+    return hippo_map_get(&vault->labels, label) != NULL;
+}
+
+#define MAP_OF(vault, flags)                                                                                           \
+    ((flags)&HIPPO_VALUE_NOTE ? &(vault)->notes : (flags)&HIPPO_VALUE_NUMBER ? &(vault)->numbers : &(vault)->texts)
+
+hippo_placeholder *hippo_vault_find_value(const hippo_vault *vault, hippo_str value, unsigned flags) {
+    return (hippo_placeholder *)hippo_map_get(MAP_OF(vault, flags), value);
 }
 
 hippo_placeholder *hippo_vault_find_name(const hippo_vault *vault, hippo_str name) {
@@ -43,218 +37,92 @@ hippo_placeholder *hippo_vault_find_name(const hippo_vault *vault, hippo_str nam
     return node ? (hippo_placeholder *)(node - offsetof(hippo_placeholder, by_name)) : NULL;
 }
 
-static label_counter *counter_of(hippo_vault *vault, hippo_str label) {
-    label_counter *counter = (label_counter *)hippo_map_get(&vault->labels, label);
-    if (counter) return counter;
-    counter = hippo_arena_alloc(&vault->arena, sizeof *counter);
-    label.data = hippo_arena_copy(&vault->arena, label);
-    return counter && label.data && hippo_map_add(&vault->labels, &counter->node, label) ? counter : NULL;
+hippo_placeholder *hippo_vault_find_literal(const hippo_vault *vault, hippo_str value) {
+    hippo_placeholder *entry = hippo_vault_find_value(vault, value, 0);
+    if (!entry || !(entry->flags & HIPPO_VALUE_LITERAL))
+        entry = hippo_vault_find_value(vault, value, HIPPO_VALUE_NUMBER);
+    return entry && entry->flags & HIPPO_VALUE_LITERAL ? entry : NULL;
 }
 
-static bool make_room(hippo_vault *vault) {
-    if (vault->count < vault->capacity) return vault->count < HIPPO_VAULT_MAX;
-    size_t capacity = vault->capacity ? vault->capacity * 2 : 4;
-    hippo_placeholder **entries = realloc(vault->entries, capacity * sizeof(hippo_placeholder *));
-    if (!entries) return false;
-    vault->entries = entries;
-    vault->capacity = capacity;
-    return true;
+/* The node of `key` in `map`, which is made, zeroed and `size` bytes long, if need be. */
+static void *intern(hippo_vault *vault, hippo_map *map, hippo_str key, size_t size) {
+    hippo_map_node *node = hippo_map_get(map, key);
+    if (node) return node;
+    node = hippo_arena_alloc(&vault->arena, size);
+    key.data = hippo_arena_copy(&vault->arena, key);
+    return node && key.data && hippo_map_add(map, node, key) ? node : NULL;
 }
 
-static void mark_changed(hippo_vault *vault, const hippo_placeholder *entry) {
-    if (entry->index < vault->saved) vault->saved = entry->index;
+static bool mark_changed(hippo_vault *vault, hippo_placeholder *entry) {
+    if (!entry->changed) hippo_buf_add(&vault->changed, (const void *)&entry, sizeof(hippo_placeholder *));
+    entry->changed = true;
+    return !vault->changed.failed;
 }
 
-hippo_placeholder *hippo_vault_add(hippo_vault *vault, hippo_str label, hippo_str value, bool from_user) {
-    hippo_placeholder *entry = hippo_vault_find_value(vault, value);
-    if (entry) {
-        if (from_user && !entry->from_user) mark_changed(vault, entry);
-        entry->from_user |= from_user;
-        return entry;
-    }
-    label_counter *counter = make_room(vault) ? counter_of(vault, label) : NULL;
+static hippo_placeholder *issue(hippo_vault *vault, hippo_str label, hippo_str value, unsigned flags) {
+    if (vault->count == HIPPO_VAULT_MAX || !hippo_buf_reserve(&vault->entries, sizeof(hippo_placeholder *)))
+        return NULL;
+    label_counter *counter = intern(vault, &vault->labels, label, sizeof *counter);
     if (!counter) return NULL;
-    char text[NAME_MAX_BYTES];
+    char text[HIPPO_NAME_MAX];
     int length = snprintf(text, sizeof text, "<%.*s_%u>", (int)label.len, label.data, counter->issued + 1);
     hippo_str name = {text, (size_t)length};
     name.data = hippo_arena_copy(&vault->arena, name);
     value.data = hippo_arena_copy(&vault->arena, value);
-    entry = hippo_arena_alloc(&vault->arena, sizeof *entry);
-    if (!name.data || !value.data || !entry || !hippo_map_add(&vault->values, &entry->by_value, value)) return NULL;
-    if (!hippo_map_add(&vault->names, &entry->by_name, name)) {
-        hippo_map_remove(&vault->values, &entry->by_value);
+    hippo_placeholder *entry = hippo_arena_alloc(&vault->arena, sizeof *entry);
+    if (!name.data || !value.data || !entry || !hippo_map_add(&vault->names, &entry->by_name, name)) return NULL;
+    if (!(flags & HIPPO_VALUE_GONE) && !hippo_map_add(MAP_OF(vault, flags), &entry->by_value, value)) {
+        hippo_map_remove(&vault->names, &entry->by_name);
         return NULL;
     }
     counter->issued++;
-    entry->label_length = label.len;
-    entry->from_user = from_user;
-    entry->index = vault->count;
-    vault->entries[vault->count++] = entry;
-    return entry;
+    entry->label_length = (uint16_t)label.len;
+    entry->index = (uint32_t)vault->count++;
+    hippo_buf_add(&vault->entries, (const void *)&entry, sizeof(hippo_placeholder *));
+    return mark_changed(vault, entry) ? entry : NULL;
 }
 
-/* Hashes the run of letters and digits at `*at`, or else the one byte there, and moves past it. */
-static unsigned read_word(hippo_str text, size_t *at) {
-    bool word = is_alnum(text.data[*at]);
-    uint32_t hash = 0;
-    do hash = (hash + (unsigned char)text.data[(*at)++]) * 0x9E3779B1U;
-    while (word && *at < text.len && is_alnum(text.data[*at]));
-    return (hash >> 16) % FIRST_WORD_BITS;
-}
-
-bool hippo_vault_make_literal(hippo_vault *vault, hippo_placeholder *entry) {
-    hippo_str value = entry->by_value.key;
-    if (entry->literal || !value.len || value.len > HIPPO_LITERAL_MAX) return true;
-    if (!vault->literals && !(vault->literals = calloc(1, sizeof *vault->literals))) return false;
-    size_t at = 0;
-    unsigned bit = read_word(value, &at);
-    vault->literals->first_words[bit / 8] |= (unsigned char)(1U << bit % 8);
-    vault->literals->first_bytes[(unsigned char)value.data[0]] = vault->literals->first_bytes['<'] = true;
-    vault->literals->lengths[value.len] = true;
-    if (value.len > vault->literals->longest) vault->literals->longest = value.len;
-    vault->literal_count++;
-    entry->literal = true;
-    mark_changed(vault, entry);
-    return true;
-}
-
-/* The length of the placeholder-shaped text at `at`, which is a '<', or 0. Sets its label. */
-static size_t read_name(const char *at, const char *end, hippo_str *label) {
-    const char *last = at + 1;
-    while (last < end && last - at < NAME_MAX_BYTES - 1 && is_label_byte(*last)) last++;
-    const char *number = last;
-    while (number[-1] >= '0' && number[-1] <= '9') number--;
-    if (last == end || *last != '>' || number == last || number[-1] != '_') return 0;
-    *label = (hippo_str){at + 1, (size_t)(number - at - 2)};
-    return (size_t)(last + 1 - at);
-}
-
-static size_t literal_at(const hippo_vault *vault, hippo_str text, size_t start) {
-    size_t length = text.len - start < vault->literals->longest ? text.len - start : vault->literals->longest;
-    for (; length; length--) {
-        size_t end = start + length;
-        if (!vault->literals->lengths[length]) continue;
-        if (end < text.len && is_alnum(text.data[end]) && is_alnum(text.data[end - 1])) continue;
-        const hippo_placeholder *entry = hippo_vault_find_value(vault, (hippo_str){text.data + start, length});
-        if (entry && entry->literal) break;
+hippo_placeholder *hippo_vault_add(hippo_vault *vault, hippo_str label, hippo_str value, unsigned flags) {
+    hippo_placeholder *entry = flags & HIPPO_VALUE_GONE ? NULL : hippo_vault_find_value(vault, value, flags);
+    if (!entry && !(entry = issue(vault, label, value, flags))) return NULL;
+    if (!value.len || value.len > HIPPO_LITERAL_MAX) flags &= ~(unsigned)HIPPO_VALUE_LITERAL;
+    unsigned added = flags & ~(unsigned)entry->flags;
+    if (added & HIPPO_VALUE_LITERAL) {
+        if (!hippo_literals_add(&vault->literals, value)) return NULL;
+        vault->literal_count++;
     }
-    return length;
+    entry->flags |= (uint16_t)added;
+    return !added || mark_changed(vault, entry) ? entry : NULL;
+}
+
+const hippo_home *hippo_vault_home(hippo_vault *vault, hippo_str text) {
+    return intern(vault, &vault->homes, text, sizeof(hippo_home));
+}
+
+bool hippo_vault_add_home(hippo_vault *vault, hippo_placeholder *entry, const hippo_home *home) {
+    for (const hippo_home_link *link = entry->homes; link; link = link->next)
+        if (link->home == home) return true;
+    hippo_home_link *link = hippo_arena_alloc(&vault->arena, sizeof *link);
+    if (!link) return false;
+    *link = (hippo_home_link){entry->homes, home};
+    entry->homes = link;
+    return mark_changed(vault, entry);
+}
+
+static bool holds_literal(const void *vault, hippo_str value) {
+    return hippo_vault_find_literal(vault, value) != NULL;
 }
 
 void hippo_vault_find_literals(const hippo_vault *vault, hippo_str text, unsigned type, hippo_spans *spans) {
-    for (size_t at = 0; vault->literals && at < text.len;) {
-        size_t start = at;
-        if (!vault->literals->first_bytes[(unsigned char)text.data[at]] ||
-            (at && is_alnum(text.data[at]) && is_alnum(text.data[at - 1]))) {
-            at++;
-            continue;
-        }
-        hippo_str label;
-        if (text.data[at] == '<') at += read_name(text.data + at, text.data + text.len, &label);
-        if (at > start) continue;
-        unsigned bit = read_word(text, &at);
-        size_t length = vault->literals->first_words[bit / 8] & (1U << bit % 8) ? literal_at(vault, text, start) : 0;
-        if (!length) continue;
-        at = start + length;
-        hippo_spans_add(spans, start, at, type);
-    }
-}
-
-static bool is_our_label(const hippo_vault *vault, hippo_str label) {
-    for (hippo_pii type = 0; type <= HIPPO_PII_IP; type++)
-        if (hippo_str_is(label, hippo_pii_describe(type)->label)) return true;
-    return hippo_map_get(&vault->labels, label) != NULL;
-}
-
-/* Enough for a person to recognise a value that they know, and too little to use one that they do not. */
-static void write_partial(hippo_buf *out, hippo_str label, hippo_str value) {
-    const char *end = value.data + value.len;
-    const char *tail = end;
-    size_t head = 0;
-    if (hippo_str_is(label, "PHONE") || hippo_str_is(label, "IBAN")) {
-        if (value.len >= 8) tail = value.data + hippo_utf8_prefix(value, value.len - 4);
-    } else if (value.len > 2) {
-        head = hippo_utf8_length(value.data, end);
-        const char *at_sign = memchr(value.data + 1, '@', value.len - 1);
-        if (at_sign && hippo_str_is(label, "EMAIL")) tail = at_sign;
-        if (tail == value.data + head) head = 0;
-    }
-    hippo_buf_add(out, value.data, head);
-    hippo_buf_add_text(out, "***");
-    hippo_buf_add(out, tail, (size_t)(end - tail));
-}
-
-static void restore_one(const hippo_vault *vault, hippo_str name, hippo_str label, hippo_restore mode, hippo_buf *out,
-                        hippo_restore_report *report) {
-    const hippo_placeholder *entry = hippo_vault_find_name(vault, name);
-    if (entry && (entry->from_user || mode == HIPPO_RESTORE_ALL)) {
-        hippo_buf_add(out, entry->by_value.key.data, entry->by_value.key.len);
-        return;
-    }
-    bool ours = entry || is_our_label(vault, label);
-    hippo_str *first = entry ? &report->withheld : &report->unknown;
-    if (ours && !first->len) *first = name;
-    if (ours && mode == HIPPO_RESTORE_LABEL)
-        hippo_buf_printf(out, "[%.*s]", (int)label.len, label.data);
-    else if (entry)
-        write_partial(out, label, entry->by_value.key);
-    else
-        hippo_buf_add(out, name.data, name.len);
-}
-
-void hippo_vault_restore(const hippo_vault *vault, hippo_str text, hippo_restore mode, hippo_buf *out,
-                         hippo_restore_report *report) {
-    hippo_restore_report unused = {0};
-    if (!text.len) return;
-    const char *end = text.data + text.len;
-    const char *copied = text.data;
-    for (const char *at = copied; (at = memchr(at, '<', (size_t)(end - at)));) {
-        hippo_str label;
-        size_t length = read_name(at, end, &label);
-        if (length) {
-            hippo_buf_add(out, copied, (size_t)(at - copied));
-            restore_one(vault, (hippo_str){at, length}, label, mode, out, report ? report : &unused);
-            copied = at + length;
-        }
-        at += length ? length : 1;
-    }
-    hippo_buf_add(out, copied, (size_t)(end - copied));
+    hippo_literals_find(vault->literals, text, holds_literal, vault, type, spans);
 }
 
 void hippo_vault_free(hippo_vault *vault) {
-    hippo_map_free(&vault->values);
-    hippo_map_free(&vault->names);
-    hippo_map_free(&vault->labels);
+    hippo_map *maps[] = {&vault->texts, &vault->numbers, &vault->notes, &vault->names, &vault->labels, &vault->homes};
+    for (size_t i = 0; i < sizeof maps / sizeof(hippo_map *); i++) hippo_map_free(maps[i]);
     hippo_arena_free(&vault->arena);
-    free(vault->entries);
+    hippo_buf_free(&vault->entries);
+    hippo_buf_free(&vault->changed);
     free(vault->literals);
     *vault = (hippo_vault){0};
-}
-
-static void release_held(hippo_vault_stream *stream, hippo_buf *out) {
-    hippo_vault_restore(stream->vault, (hippo_str){stream->held, stream->held_length}, stream->mode, out, NULL);
-    stream->held_length = 0;
-}
-
-static void apply_stream(hippo_text_filter *filter, hippo_str text, bool last, hippo_buf *out) {
-    hippo_vault_stream *stream = (hippo_vault_stream *)filter;
-    if (!stream->vault->count) {
-        hippo_buf_add(out, text.data, text.len);
-        return;
-    }
-    for (size_t at = 0; at < text.len; at++) {
-        char byte = text.data[at];
-        bool extends = stream->held_length < sizeof stream->held && (is_label_byte(byte) || byte == '>');
-        if (stream->held_length && !extends) release_held(stream, out);
-        if (stream->held_length || byte == '<')
-            stream->held[stream->held_length++] = byte;
-        else
-            hippo_buf_add_char(out, byte);
-        if (byte == '>') release_held(stream, out);
-    }
-    if (last) release_held(stream, out);
-}
-
-void hippo_vault_stream_init(hippo_vault_stream *stream, const hippo_vault *vault, hippo_restore mode) {
-    *stream = (hippo_vault_stream){.filter = {apply_stream}, .vault = vault, .mode = mode};
 }

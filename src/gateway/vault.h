@@ -1,78 +1,85 @@
-/* A conversation's placeholders: <EMAIL_1> and the value that it stands for. */
+/* A conversation's placeholders: <EMAIL_1>, the value that it stands for, and the places where that was found. */
 #ifndef HIPPO_GATEWAY_VAULT_H
 #define HIPPO_GATEWAY_VAULT_H
 
-#include "base/arena.h"
-#include "base/map.h"
-#include "base/text.h"
-#include "gateway/detect.h"
+#include "gateway/literals.h"
 
 enum {
-    HIPPO_LABEL_MAX = 32,
     HIPPO_VAULT_MAX = 100000, /* values; any more are masked for good */
-    HIPPO_LITERAL_MAX = 255   /* bytes of a value that is looked for by its text */
+    HIPPO_NAME_MAX = HIPPO_LABEL_MAX + 16
 };
+
+/* What is known of a value. These numbers are stored. */
+enum {
+    HIPPO_VALUE_OWN = 1,        /* the user or the model wrote it */
+    HIPPO_VALUE_LITERAL = 2,    /* no detector is sure to know it again, so it is looked for by its text */
+    HIPPO_VALUE_SECRET = 4,     /* a card or a credential: it only goes home, and is never stored */
+    HIPPO_VALUE_SENSITIVE = 8,  /* no part of it is shown, unlike a contact's */
+    HIPPO_VALUE_DOUBTFUL = 16,  /* a bare number that passes for a card, with no word to say that it is one */
+    HIPPO_VALUE_PUBLISHED = 32, /* the author made it public, so it is kept from the provider only */
+    HIPPO_VALUE_NUMBER = 64,    /* it stood in JSON as a number */
+    HIPPO_VALUE_NOTE = 128,     /* no placeholder, but a record that the model has read this very text */
+    HIPPO_VALUE_GONE = 256      /* only the name is left */
+};
+
+/* A place where values were found. Its key is a text to which only Lua gives a meaning. */
+typedef hippo_map_node hippo_home;
+
+typedef struct hippo_home_link {
+    struct hippo_home_link *next;
+    const hippo_home *home;
+} hippo_home_link;
 
 typedef struct {
     hippo_map_node by_value, by_name;
-    size_t label_length;
-    size_t index;
-    bool from_user;
-    bool literal; /* no detector would know it again, so it is looked for by its text */
+    hippo_home_link *homes;
+    uint32_t index;
+    uint16_t flags, label_length;
+    bool changed; /* since the owner last took it from `changed` */
 } hippo_placeholder;
-
-/* What becomes of a value that came from a tool. One that came from the user always turns back. */
-typedef enum {
-    HIPPO_RESTORE_ALL,
-    HIPPO_RESTORE_PARTIAL, /* p***@example.com */
-    HIPPO_RESTORE_LABEL,   /* [EMAIL], which unknown placeholders become too */
-} hippo_restore;
 
 /* Zero is empty. */
 typedef struct {
     hippo_arena arena;
-    hippo_map values, names, labels;
-    hippo_placeholder **entries;
-    size_t count, capacity;
-    size_t saved;                    /* entries before this index have not changed since the owner last set it */
-    struct hippo_literals *literals; /* NULL while there are none */
+    hippo_map texts, numbers, notes, names, labels, homes;
+    hippo_buf entries; /* pointers to hippo_placeholder, in the order of issue */
+    hippo_buf changed; /* the same, for those that are new or have changed */
+    size_t count;
+    hippo_literals *literals;
     size_t literal_count;
 } hippo_vault;
 
 /* Whether `label` can name placeholders: capitals, digits and underscores, starting with a capital. */
 bool hippo_label_valid(hippo_str label);
 
-hippo_placeholder *hippo_vault_find_value(const hippo_vault *vault, hippo_str value);
+/* Whether the built-in policies use `label`, or this vault has. */
+bool hippo_vault_has_label(const hippo_vault *vault, hippo_str label);
+
+/* Of `flags`, only HIPPO_VALUE_NUMBER and HIPPO_VALUE_NOTE count: each kind has entries of its own. */
+hippo_placeholder *hippo_vault_find_value(const hippo_vault *vault, hippo_str value, unsigned flags);
 hippo_placeholder *hippo_vault_find_name(const hippo_vault *vault, hippo_str name);
 
-/* The placeholder of `value`, made if need be. NULL when the vault is full or memory is short. */
-hippo_placeholder *hippo_vault_add(hippo_vault *vault, hippo_str label, hippo_str value, bool from_user);
-bool hippo_vault_make_literal(hippo_vault *vault, hippo_placeholder *entry);
+/* The entry that is looked for by the text `value`, or NULL. */
+hippo_placeholder *hippo_vault_find_literal(const hippo_vault *vault, hippo_str value);
+
+/* The entry of `value`, made if need be, with `flags` added. NULL when the vault is full or memory is short. */
+hippo_placeholder *hippo_vault_add(hippo_vault *vault, hippo_str label, hippo_str value, unsigned flags);
+
+/* These return NULL and false when memory is short. */
+const hippo_home *hippo_vault_home(hippo_vault *vault, hippo_str text);
+bool hippo_vault_add_home(hippo_vault *vault, hippo_placeholder *entry, const hippo_home *home);
 
 /* Adds a span of `type` for each literal value that stands in `text` as whole words. */
 void hippo_vault_find_literals(const hippo_vault *vault, hippo_str text, unsigned type, hippo_spans *spans);
 
-/* The first placeholders of a text that could not be turned back. They borrow from it. */
-typedef struct {
-    hippo_str unknown;  /* has one of our labels, but was never issued */
-    hippo_str withheld; /* came from a tool */
-} hippo_restore_report;
-
-/* Appends `text` with its placeholders turned back. `report` may be NULL. */
-void hippo_vault_restore(const hippo_vault *vault, hippo_str text, hippo_restore mode, hippo_buf *out,
-                         hippo_restore_report *report);
-
 void hippo_vault_free(hippo_vault *vault);
 
-/* Restores a stream in which a placeholder may be split. It borrows the vault and owns no memory. */
-typedef struct {
-    hippo_text_filter filter;
-    const hippo_vault *vault;
-    hippo_restore mode;
-    size_t held_length;
-    char held[HIPPO_LABEL_MAX + 16];
-} hippo_vault_stream;
+static inline hippo_placeholder *hippo_placeholder_at(const hippo_buf *list, size_t index) {
+    return ((hippo_placeholder **)(void *)list->data)[index];
+}
 
-void hippo_vault_stream_init(hippo_vault_stream *stream, const hippo_vault *vault, hippo_restore mode);
+static inline hippo_str hippo_placeholder_label(const hippo_placeholder *entry) {
+    return (hippo_str){entry->by_name.key.data + 1, entry->label_length};
+}
 
 #endif

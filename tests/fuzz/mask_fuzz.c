@@ -28,12 +28,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     hippo_vault vault = {0};
     hippo_fields fields = {0};
-    hippo_buf masked = {0};
     hippo_buf restored = {0};
-    hippo_mask_result result;
-    hippo_mask_options options = {
-        .vault = &vault, .fields = &fields, .classify = classify, .types = types, .exact_names = size % 2};
-    if (!hippo_mask(&options, text, &masked, &result)) abort();
+    hippo_mask_result result = {0}, unmasked = {0};
+    hippo_mask_options options = {.vault = &vault,
+                                  .fields = &fields,
+                                  .classify = classify,
+                                  .types = types,
+                                  .exact_names = size % 2,
+                                  .origin = HIPPO_STR("o"),
+                                  .raw = true};
+    hippo_masking *masking = hippo_masking_new(&options, text, &result);
+    hippo_masking_state state = HIPPO_MASKING_PAUSED;
+    while (masking && state == HIPPO_MASKING_PAUSED) state = hippo_masking_step(masking, size % 64);
+    hippo_masking_free(masking);
+    if (state != HIPPO_MASKING_DONE) abort();
+    hippo_buf masked = result.text;
+    if (!hippo_unmask(&vault, hippo_buf_str(&masked), HIPPO_RESTORE_EXACT, &unmasked)) abort();
+    hippo_buf_free(&unmasked.text);
     bool container = size && (data[0] == '{' || data[0] == '[');
     if (result.changed && container && hippo_json_valid(text) && !hippo_json_valid(hippo_buf_str(&masked))) abort();
 

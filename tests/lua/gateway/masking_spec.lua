@@ -1,5 +1,6 @@
 local core = require("hippodb_agent.core.gateway")
 local json = require("hippodb_agent.core.json")
+local vaults = require("hippodb_agent.core.vault")
 
 local function gateway_with(changes, options)
   local settings = { gateway_hash_key = "k" }
@@ -14,7 +15,7 @@ end
 
 local function mask(text, fields, frameworks, options)
   local gateway = gateway_with({ gateway_compliance = frameworks }, options)
-  return gateway:masker({ name = "t", sensitive_fields = fields }):mask(core.vault(), text)
+  return gateway:masker({ name = "t", sensitive_fields = fields }):mask(vaults.new(), text)
 end
 
 local function masks(text, expected, ...) assert.equal(expected or text, (mask(text, ...))) end
@@ -22,26 +23,26 @@ local function masks(text, expected, ...) assert.equal(expected or text, (mask(t
 describe("masking", function()
   it("takes a card and leaves numbers that only pass its checksum", function()
     local around = '{"created_ms":1773185400000,"file":"20260310233008_init.sql","ratio":0.4111111111111111,"x":%s}'
-    masks(around:format('"4111 1111 1111 1111"'), around:format('"[CARD]"'))
-    masks(around:format("4111111111111111"), around:format('"[CARD]"'))
+    masks(around:format('"4111 1111 1111 1111"'), around:format('"<CARD_1>"'))
+    masks(around:format("4111111111111111"), around:format('"<CARD_1>"'))
     masks('{"order_id":4111111111111111,"traceId":"4111111111111111"}')
   end)
 
   it("replaces a span once and keeps the text around it", function()
-    masks("🙂é 4111 1111 1111 1111, ok", "🙂é [CARD], ok")
-    masks("phone: 4111 1111 1111 1111", "phone: [CARD]")
+    masks("🙂é 4111 1111 1111 1111, ok", "🙂é <CARD_1>, ok")
+    masks("phone: 4111 1111 1111 1111", "phone: <CARD_1>")
   end)
 
   it("reaches nested lists, keys, escapes and JSON inside strings", function()
     masks('[[["a@b.io"]],{"a@b.io":1},"\\u0061@b.io"]', '[[["<EMAIL_1>"]],{"<EMAIL_1>":1},"<EMAIL_1>"]')
-    masks([[{"body":"{\"password\":\"x\",\"n\":1}"}]], [[{"body":"{\"password\":\"***\",\"n\":1}"}]])
+    masks([[{"body":"{\"password\":\"x\",\"n\":1}"}]], [[{"body":"{\"password\":\"<SECRET_1>\",\"n\":1}"}]])
   end)
 
   it("applies field names to JSON amid prose, cut off or broken", function()
-    masks('HTTP 400: {"dob":"1990-01-02"} for a@b.io', 'HTTP 400: {"dob":"***"} for <EMAIL_1>')
-    masks('[{"dob":"1990-01-02"},{"note":"mail a@b.io an', '[{"dob":"***"},{"note":"mail <EMAIL_1> an')
-    masks('{"card": 4111 1111 1111 1111}', '{"card": [CARD]}')
-    masks("[4111 1111 1111 1111]", "[[CARD]]")
+    masks('HTTP 400: {"dob":"1990-01-02"} for a@b.io', 'HTTP 400: {"dob":"<BIRTH_DATE_1>"} for <EMAIL_1>')
+    masks('[{"dob":"1990-01-02"},{"note":"mail a@b.io an', '[{"dob":"<BIRTH_DATE_1>"},{"note":"mail <EMAIL_1> an')
+    masks('{"card": 4111 1111 1111 1111}', '{"card": <CARD_1>}')
+    masks("[4111 1111 1111 1111]", "[<CARD_1>]")
   end)
 
   it("matches names by whole words", function()
@@ -51,7 +52,8 @@ describe("masking", function()
     )
     masks(
       '{"accessToken":"a","user-password":"b","SSN":1,"salary_2026":9,"passwords":["x",null]}',
-      '{"accessToken":"***","user-password":"***","SSN":"***","salary_2026":"***","passwords":["***",null]}'
+      '{"accessToken":"<SECRET_1>","user-password":"<SECRET_2>","SSN":"<NATIONAL_ID_1>","salary_2026":"<PAY_1>",'
+        .. '"passwords":["<SECRET_3>",null]}'
     )
     masks('{"target":"a","hotel":"b","market_cap":1,"shipping":"c"}', nil, nil, { "GDPR", "PCI_DSS" })
   end)
@@ -66,15 +68,15 @@ describe("masking", function()
       .. '"user":{"userPassword":%s,"a_d_o_b":%s,"name":%s,"card":{"number":%s}}}'
     local masked = gateway_with({ gateway_compliance = { "GDPR" } })
       :masker()
-      :mask(core.vault(), text:format('"a"', '"b"', '"Pat"', '"4111111111111112"'))
-    assert.equal(text:format('"***"', '"***"', '"<NAME_1>"', '"[CARD]"'):sub(-90), masked:sub(-90))
+      :mask(vaults.new(), text:format('"a"', '"b"', '"Pat"', '"4111111111111112"'))
+    assert.equal(text:format('"<SECRET_1>"', '"***"', '"<NAME_1>"', '"<CARD_1>"'):sub(-90), masked:sub(-90))
 
     local asked = 0
     local function classify()
       asked = asked + 1
       return {}
     end
-    core.masker({}, classify, false, { password = true }):mask(core.vault(), text:format(1, 2, 3, 4))
+    core.masker({}, classify, false, { password = true }):mask(vaults.new(), text:format(1, 2, 3, 4))
     assert.is_true(asked < 600, asked)
   end)
 
@@ -83,12 +85,12 @@ describe("masking", function()
     local gone = '"[SECRET]"'
     local scrubbed = gateway_with():scrub(text:format('"swordfish"', '"abcDEF123"', '"123"', 1234))
     assert.equal(text:format(gone, gone, gone, gone), scrubbed)
-    masks('{"pin":1234,"pin_count":1234,"gpio":{"pin":17}}', '{"pin":"[SECRET]","pin_count":1234,"gpio":{"pin":17}}')
+    masks('{"pin":1234,"pin_count":1234,"gpio":{"pin":17}}', '{"pin":"<SECRET_1>","pin_count":1234,"gpio":{"pin":17}}')
   end)
 
   it("masks all that lies under a sensitive name", function()
     local result = '{"address":{"line1":"1 High St","geo":[1,2]}}'
-    masks(result, '{"address":{"line1":"***","geo":["***","***"]}}')
+    masks(result, '{"address":{"line1":"<ADDRESS_1>","geo":["<ADDRESS_2>","<ADDRESS_3>"]}}')
   end)
 
   it(
@@ -113,7 +115,7 @@ describe("masking", function()
   )
 
   it("changes nothing the second time", function()
-    local masker, vault = gateway_with():masker(), core.vault()
+    local masker, vault = gateway_with():masker(), vaults.new()
     local once = masker:mask(vault, '{"email":"x","phone":"5550132","n":"password=hunter2 4111111111111111 a@b.io"}')
     assert.equal(once, (masker:mask(vault, once)))
   end)
@@ -153,7 +155,7 @@ describe("masking", function()
     math.randomseed(3)
     for _ = 1, 3000 do
       local text = json.encode({ value(0) })
-      assert.is_true(json.valid((masker:mask(core.vault(), text))), text)
+      assert.is_true(json.valid((masker:mask(vaults.new(), text))), text)
     end
   end)
 end)
@@ -182,7 +184,7 @@ describe("a tool's policy", function()
     function()
       masks(
         '{"rows":[{"pay":1}],"pay":2,"m":{"x":{"n":3}},"address":{"city":"Oslo","line":"a"}}',
-        '{"rows":[{"pay":"***"}],"pay":2,"m":{"x":{"n":"***"}},"address":{"city":"Oslo","line":"***"}}',
+        '{"rows":[{"pay":"***"}],"pay":2,"m":{"x":{"n":"***"}},"address":{"city":"Oslo","line":"<ADDRESS_1>"}}',
         { ["rows[].pay"] = "redact", ["m.*.n"] = "redact", ["address.city"] = "allow" }
       )
     end
@@ -252,6 +254,18 @@ describe("frameworks", function()
     end
   )
 
+  it("mask the parts of a person's name", function()
+    for _, name in ipairs({ "HIPAA", "CCPA", "LGPD", "DPDP" }) do
+      masks(
+        '{"patient":{"first_name":"Pat","lastName":"Lee","surname":"Roe"},"product_name":"Mug"}',
+        '{"patient":{"first_name":"<FIRST_NAME_1>","lastName":"<LAST_NAME_1>","surname":"<SURNAME_1>"},'
+          .. '"product_name":"Mug"}',
+        nil,
+        { name }
+      )
+    end
+  end)
+
   it("can be added and extended", function()
     local own =
       { frameworks = { ACME = { fields = { redact = { "badge" } } }, SOX = { fields = { redact = { "memo" } } } } }
@@ -271,27 +285,42 @@ describe("frameworks", function()
 end)
 
 describe("a vault", function()
-  local vault = core.vault()
-  vault:add("EMAIL", "me@example.com", true)
+  local vault = vaults.new()
+  vault:add("EMAIL", "me@example.com", vaults.OWN)
   vault:add("EMAIL", "pat@example.com")
   vault:add("PHONE", "+44 20 7946 0958")
   local text = "<b><EMAIL_1>, <<EMAIL_2>, <PHONE_1> <EMAIL_7> <TAG_1> <EMAIL_"
 
   it("turns back as much as the mode allows", function()
-    assert.same(
-      { "<b>me@example.com, <p***@example.com, ***0958 <EMAIL_7> <TAG_1> <EMAIL_", "<EMAIL_7>", "<EMAIL_2>" },
-      { vault:restore(text, "partial") }
+    assert.equal(
+      "<b>me@example.com, <p***@example.com, ***0958 <EMAIL_7> <TAG_1> <EMAIL_",
+      vault:restore(text, "partial")
     )
     assert.equal("<b>me@example.com, <[EMAIL], [PHONE] [EMAIL] <TAG_1> <EMAIL_", (vault:restore(text, "label")))
   end)
 
+  local loose = "EMAIL_1, &lt;EMAIL_1&gt; (mailto:EMAIL_1) ?to=%3CEMAIL_1%3E \\<EMAIL\\_1\\> **EMAIL_1** "
+    .. "xEMAIL_1 MY_EMAIL_1 EMAIL_12 EMAIL_1x"
+
+  it(
+    "knows a placeholder without its brackets or with escaped ones, but not within a word",
+    function()
+      assert.equal(
+        "me@example.com, me@example.com (mailto:me@example.com) ?to=me%40example.com me@example.com **me@example.com** "
+          .. "xEMAIL_1 MY_EMAIL_1 EMAIL_12 EMAIL_1x",
+        vault:restore(loose, "partial")
+      )
+    end
+  )
+
   it("gives the same text however a stream is split", function()
-    for size = 1, #text do
+    local streamed = loose .. text
+    for size = 1, #streamed do
       local filter, out = vault:filter("all"), {}
-      for at = 1, #text, size do
-        out[#out + 1] = filter:apply(text:sub(at, at + size - 1))
+      for at = 1, #streamed, size do
+        out[#out + 1] = filter:apply(streamed:sub(at, at + size - 1))
       end
-      assert.equal(vault:restore(text, "all"), table.concat(out) .. filter:apply("", true))
+      assert.equal(vault:restore(streamed, "all"), table.concat(out) .. filter:apply("", true))
     end
   end)
 end)

@@ -91,7 +91,7 @@ describe("the gateway in a turn", function()
       { on_event = function(event) streamed[#streamed + 1] = event.delta end },
       "I am me@example.com, +44 20 7946 0958, card 4111 1111 1111 1111"
     )
-    assert.equal("I am <EMAIL_1>, <PHONE_1>, card [CARD]", agent.asks[1].messages[1].text)
+    assert.equal("I am <EMAIL_1>, <PHONE_1>, card <CARD_1>", agent.asks[1].messages[1].text)
     assert.same({ { ["me@example.com"] = "+44 20 7946 0958" } }, noted)
     assert.equal("me@example.com and p***@example.com", turn.text)
     assert.equal(turn.text, table.concat(streamed))

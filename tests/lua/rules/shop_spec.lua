@@ -93,7 +93,7 @@ describe("the commands", function()
   local function run(stdin, ...) return assert(hippo.exec({ os.getenv("HIPPO"), ... }, { stdin = stdin })) end
 
   it("mask a stream, and report spans", function()
-    assert.equal("<EMAIL_1> [CARD]\r\n<EMAIL_1>", run("a@b.io 4111111111111111\r\na@b.io", "mask", "--lines").stdout)
+    assert.equal("<EMAIL_1> <CARD_1>\r\n<EMAIL_1>", run("a@b.io 4111111111111111\r\na@b.io", "mask", "--lines").stdout)
     assert.equal('{\n "city": "***"\n}\n', run('{\n "city": "Oslo"\n}\n', "mask", "--compliance", "gdpr").stdout)
     assert.equal(
       '{"spans":[{"type":"EMAIL_ADDRESS","start":3,"end":9}]}\n{"spans":[]}\n',

@@ -18,7 +18,7 @@ local PREFIX = "approval:"
 ---@field turn_id integer
 ---@field call_id string
 ---@field tool string
----@field args table the final, real arguments
+---@field args table the final, real arguments, but with placeholders for cards and secrets
 ---@field reason string
 ---@field created_at string
 ---@field expires_at string
@@ -50,6 +50,15 @@ function M.pending(turn)
   return undecided
 end
 
+---A copy of something of a call's that may be written to the disk.
+---@param call hippo.Call
+---@param value any
+---@return any
+local function storable(call, value)
+  local gateway, copy = call.turn.gateway, json.decode(json.encode(value))
+  return gateway and gateway.conceal(call, copy) or copy
+end
+
 ---@param turn hippo.Turn
 ---@param call hippo.Call
 ---@param position integer
@@ -62,8 +71,8 @@ local function file(turn, call, position)
     turn_id = turn.id,
     call_id = call.id,
     tool = call.name,
-    args = json.decode(json.encode(call.args)),
-    reason = call.needs_approval or "The arguments changed after the call was approved.",
+    args = storable(call, call.args),
+    reason = storable(call, call.needs_approval or "The arguments changed after the call was approved."),
     created_at = time.format(nil, 3),
     expires_at = time.format(time.now() + turn.settings.approval_ttl_s, 3),
     position = position,
@@ -85,7 +94,7 @@ function M.must_wait(turn, call)
     call:fail("denied", "A person denied this call, so nothing was done." .. why)
     return false
   end
-  if found and json.encode(found.args) == json.encode(call.args) then
+  if found and json.encode(found.args) == json.encode(storable(call, call.args)) then
     call.approved_by = decision and (decision.by or "")
     return not decision
   end

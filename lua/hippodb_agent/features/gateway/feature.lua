@@ -2,76 +2,22 @@
 local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local gateways = require("hippodb_agent.features.gateway")
-local json = require("hippodb_agent.core.json")
-local placeholders = require("hippodb_agent.features.gateway.placeholders")
+local homes = require("hippodb_agent.features.gateway.homes")
+local session = require("hippodb_agent.features.gateway.session")
+local vaults = require("hippodb_agent.core.vault")
 
 local M = { name = "gateway", after = { "cluster" } }
-
-local REPLY_MODES = { partial = "partial", full = "all", hidden = "label" }
-
----@class hippo.OpenGateway: hippo.TurnGateway
----@field vault hippo.Vault
----@field apply fun(masker: hippo.Masker, text: string, from_user?: boolean): string, hippo.MaskFinding[]?, integer
-
----@param turn hippo.Turn
----@param findings hippo.MaskFinding[]
----@param call? hippo.Call
-local function announce(turn, findings, call)
-  local counts = {}
-  for _, finding in ipairs(findings) do
-    counts[finding.type] = (counts[finding.type] or 0) + finding.count
-  end
-  local tool = call and call.tool and call.name
-  turn:emit({ type = "masked", round = turn.round, tool = tool, call_id = call and call.id, counts = counts })
-end
-
----@param text string JSON
----@param vault hippo.Vault
----@return string
-local function restored_json(text, vault) return (vault:restore(json.encode((json.decode(text))), "all")) end
-
----@param gateway hippo.Gateway
----@param turn hippo.Turn
----@return hippo.OpenGateway
-local function open(gateway, turn)
-  local vault, has_entries = placeholders.load(turn.conversation)
-  local mode = REPLY_MODES[turn.settings.gateway_reply_values]
-  local self = { vault = vault, filter = has_entries and vault:filter(mode) or nil }
-
-  function self.apply(masker, text, from_user)
-    local masked, findings, rows = masker:mask(vault, text, from_user)
-    if placeholders.save(turn.conversation, vault) then self.filter = self.filter or vault:filter(mode) end
-    return masked, findings, rows
-  end
-
-  function self.mask(text, from_user)
-    if gateway.options.detect then gateway:run_host_detector(vault, text, from_user) end
-    local masked, findings = self.apply(gateway.values, text, from_user)
-    if findings and text == turn.text then announce(turn, findings) end
-    return masked
-  end
-
-  -- The call runs from the masked text, so nothing may be masked that would not come back exactly.
-  function self.arguments(text)
-    local masked = self.apply(gateway.contacts, text, true)
-    return (masked == text or restored_json(masked, vault) == restored_json(text, vault)) and masked or text
-  end
-
-  function self.reveal(text) return (vault:restore(text, "label")) end
-
-  function self.show(text) return (vault:restore(text, mode)) end
-
-  return self
-end
 
 ---@param call hippo.Call
 ---@param turn hippo.Turn
 local function reveal(call, turn)
-  local gateway = turn.gateway --[[@as hippo.OpenGateway]]
   if call.tool.traits.sees_masked then return end
-  local text = call.arguments
-  if gateway.filter or text:find("<", 1, true) or text:find('"[', 1, true) or text:find("\\u003", 1, true) then
-    placeholders.reveal(call, gateway.vault)
+  local opened, text =
+    turn.gateway, --[[@as hippo.OpenGateway]]
+    call.arguments
+  if opened.filter or text:find("_%d") or text:find("[<*]") or text:find("%[%u") or text:find("\\u00", 1, true) then
+    require("hippodb_agent.features.gateway.arguments").reveal(call, opened.vault)
+    opened.save()
   end
 end
 
@@ -93,15 +39,22 @@ local function mask_result(gateway, call)
   local turn, tool, masking = call.turn, call.tool, { input_bytes = #call.text, rows = 0 }
   local opened = turn.gateway --[[@as hippo.OpenGateway]]
   if tool and tool.traits.sees_masked and call.ran then return masking end
-  if gateway.options.detect then gateway:run_host_detector(opened.vault, call.text) end
-  call.text, masking.findings, masking.rows = opened.apply(masker_for(gateway, call), call.text)
-  if masking.findings then announce(turn, masking.findings, call) end
+  local home = call.ran and homes.of(call)
+  ---@type hippo.MaskOptions
+  local options = {
+    origin = home and homes.origin(home) or nil,
+    raw = home and not tool.traits.relays or false,
+    flags = call.ran and tool.traits.published and vaults.PUBLISHED or nil,
+  }
+  if gateway.options.detect then gateway:run_host_detector(opened.vault, call.text, options) end
+  call.text, masking.findings, masking.rows = opened.apply(masker_for(gateway, call), call.text, options)
+  if masking.findings then session.announce(turn, masking.findings, call) end
 
   if not tool or tool.builtin or call.source ~= "model" or #call.text <= gateways.SUMMARY_BYTES then return masking end
   local threshold = tool.summarize_threshold or 0
   if threshold <= 0 then threshold = turn.settings.gateway_summary_threshold end
-  if threshold > 0 and masking.rows > threshold and (call.is_json or json.valid(call.text)) then
-    masking.summarized = require("hippodb_agent.features.gateway.results").summarize(call, threshold)
+  if threshold > 0 and masking.rows > threshold and call.text:find("^%s*[%[{]") then
+    masking.summarized = require("hippodb_agent.features.gateway.results").summarize(call, threshold, masking.findings)
   end
   return masking
 end
@@ -138,30 +91,39 @@ local function check_tools(runtime)
 end
 
 ---Tells a sub-agent which values in its message to mask. Raises.
----@param turn hippo.Turn the caller's
----@param agent hippo.Agent
----@param conversation string the sub-agent's
----@param message string
 function M.hand_over(turn, agent, conversation, message)
-  local values = placeholders.literals_in(turn.conversation, message)
-  if not values[1] then return end
-  local _, err = agent:request("take_over_values", { user = turn.user, conversation = conversation, values = values })
-  if err and err.code ~= "not_found" then error(err) end -- it has turned its gateway off
+  local call = { turn = turn, state = function() return {} end }
+  require("hippodb_agent.features.gateway.relay").hand_over(call, agent, conversation, message)
 end
 
----@param runtime hippo.Runtime
----@param args { user: string?, conversation: string, values: [string, string][] }
----@param request hippo.Request
----@return true?, hippo.Error?
-local function take_over(runtime, args, request)
-  local turn = require("hippodb_agent.agent.turn").new(runtime, request, "call", args)
-  if not turn:enter() then return nil, errors.new("cancelled", "the request was cancelled") end
-  local vault = placeholders.load(turn.conversation)
-  for _, entry in ipairs(args.values) do
-    vault:add(entry[1], entry[2], true, true)
-  end
-  placeholders.save(turn.conversation, vault)
-  return turn.conversation:save()
+---Masks a text that the author has made public. Its values are kept from the provider, but read whole in a reply and
+---turn back in any argument. Cards and secrets do not.
+---@param turn hippo.Turn
+---@param text string
+---@return string
+function M.publish(turn, text)
+  local gateway, options = M.of(turn.runtime), { flags = vaults.PUBLISHED, raw = true }
+  if not gateway then return text end
+  local opened = turn.gateway --[[@as hippo.OpenGateway]]
+  if gateway.options.detect then gateway:run_host_detector(opened.vault, text, options) end
+  return (opened.apply(gateway.values, text, options))
+end
+
+---A value's fingerprint is stored before the value can go anywhere from which it might come back.
+---@param turn hippo.Turn
+local function save_known(turn)
+  local known = turn.gateway and turn
+    .gateway --[[@as hippo.OpenGateway]]
+    .known
+  if known and not turn.is_fenced then known:save() end
+end
+
+---@param gateway hippo.Gateway
+---@param erasure { user: string?, all: boolean?, preview: boolean? }
+local function erase(gateway, erasure)
+  if not erasure.all or erasure.preview then return end
+  gateway.known:erase(erasure.user)
+  gateway.secrets:drop(require("hippodb_agent.features.gateway.placeholders").secrets_of(erasure.user))
 end
 
 ---@param runtime hippo.Runtime
@@ -178,16 +140,20 @@ function M.setup(runtime)
   local audit = audited and require("hippodb_agent.features.gateway.audit").new(runtime, gateway)
   runtime:state(M).gateway = gateway
   runtime:on("ready", check_tools)
-  runtime:on("open", function(turn) turn.gateway = open(gateway, turn) end)
+  gateway.secrets = runtime:own(require("hippodb_agent.core.secrets").open(tostring(runtime.host:id())))
+  gateway.known = require("hippodb_agent.features.gateway.known").new(runtime)
+  runtime:on("open", function(turn) turn.gateway = session.open(gateway, turn) end)
+  runtime:on("before_round", save_known)
+  runtime:on("finish", save_known)
+  runtime:on("erase", function(_, erasure) erase(gateway, erasure) end)
   runtime:step("reveal", reveal)
   runtime:step("gateway", function(call)
     local masking = mask_result(gateway, call)
     if audit then audit(call, masking) end
+    if call.source == "host" then save_known(call.turn) end
   end)
   add_result_query(runtime)
-  if runtime.options.subagent_depth then
-    runtime:method("take_over_values", function(args, request) return take_over(runtime, args, request) end)
-  end
+  if runtime.options.subagent_depth then require("hippodb_agent.features.gateway.relay").serve(runtime, gateway) end
 end
 
 return M

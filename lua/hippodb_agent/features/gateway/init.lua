@@ -2,6 +2,7 @@
 local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.gateway")
 local errors = require("hippodb_agent.lib.errors")
+local vaults = require("hippodb_agent.core.vault")
 
 ---The role's `gateway` field.
 ---@class hippo.GatewayOptions
@@ -17,7 +18,10 @@ local errors = require("hippodb_agent.lib.errors")
 ---@field detectors string[]
 ---@field frameworks hippo.Framework[]
 ---@field values hippo.Masker uses the detectors alone
----@field contacts hippo.Masker uses only the detectors whose findings can be turned back
+---@field contacts hippo.Masker uses only the detectors of contacts
+---@field secrets hippo.Secrets in an agent
+---@field known hippo.KnownUsers in an agent
+---@field private recipes table<hippo.Masker, table> the arguments with which each was made
 ---@field policies_for? fun(tool: hippo.Tool): table[]? set by a feature that has policies of its own for tools
 ---@field private maskers table<table, hippo.Masker>
 ---@field private shared? hippo.Masker for the tools with no policy of their own
@@ -52,6 +56,20 @@ function Gateway:hash_key()
   return key
 end
 
+---Takes the arguments of `core.masker`.
+---@package
+---@return hippo.Masker
+function Gateway:make(...)
+  local masker = core.masker(...)
+  self.recipes[masker] = table.pack(...)
+  return masker
+end
+
+---A masker like `masker`, for work that others must not disturb between its slices.
+---@param masker hippo.Masker
+---@return hippo.Masker
+function Gateway:copy(masker) return core.masker(table.unpack(self.recipes[masker], 1, self.recipes[masker].n)) end
+
 ---@private
 ---@param tool? { name: string, sensitive_fields?: table<string, string> }
 ---@param required? hippo.PathRule[]
@@ -66,7 +84,7 @@ function Gateway:new_masker(tool, required)
     classify = classify and function(field, path) return classify(field, path, name) end,
     hash_key = function() return self:hash_key() end,
   })
-  return core.masker(self.detectors, classifier, tool ~= nil, not classify and self.names.index or nil)
+  return self:make(self.detectors, classifier, tool ~= nil, not classify and self.names.index or nil)
 end
 
 ---The masker for a tool's results.
@@ -92,8 +110,9 @@ end
 ---Gives a placeholder to each value that the host's detector finds, so that masking then finds it by its text.
 ---@param vault hippo.Vault
 ---@param text string
----@param from_user? boolean
-function Gateway:run_host_detector(vault, text, from_user)
+---@param options? hippo.MaskOptions|false
+function Gateway:run_host_detector(vault, text, options)
+  local flags = (options and options.flags or 0) | vaults.LITERAL
   for _, found in ipairs(self.options.detect(text) or {}) do
     local value = found.value or found.start and found["end"] and text:sub(found.start + 1, found["end"])
     if type(value) ~= "string" or type(found.type) ~= "string" or #value > 255 then
@@ -101,8 +120,8 @@ function Gateway:run_host_detector(vault, text, from_user)
     end
     local label = policy().label(found.type)
     local unescaped = value:find("\\", 1, true) and require("hippodb_agent.core.json").decode('"' .. value .. '"')
-    if value ~= "" then vault:add(label, value, from_user, true) end
-    if unescaped then vault:add(label, unescaped, from_user, true) end
+    if value ~= "" then vault:add(label, value, flags) end
+    if unescaped then vault:add(label, unescaped, flags) end
   end
 end
 
@@ -110,8 +129,8 @@ end
 ---@param text string
 ---@return string
 function Gateway:scrub(text)
-  local vault = core.vault()
-  return (vault:restore(self.values:mask(vault, text), "label"))
+  local vault <close> = vaults.new()
+  return vault:restore(self.values:mask(vault, text, { known = self.known and self.known.all }), "label")
 end
 
 local M = {}
@@ -119,7 +138,7 @@ local M = {}
 ---No list of up to this size is summarised.
 M.SUMMARY_BYTES = 4096
 
-local REVERSIBLE = { email = true, phone = true, iban = true, ip = true }
+local CONTACTS = { email = true, phone = true, iban = true, ip = true }
 
 ---Raises for a bad setting or option.
 ---@param settings table
@@ -141,17 +160,18 @@ function M.new(settings, options)
   end
   local contacts = {}
   for _, name in ipairs(detectors) do
-    contacts[#contacts + 1] = REVERSIBLE[name] and name or nil
+    contacts[#contacts + 1] = CONTACTS[name] and name or nil
   end
-  return setmetatable({
+  local self = setmetatable({
     settings = settings,
     options = options,
     detectors = detectors,
     frameworks = frameworks,
-    contacts = core.masker(contacts),
-    values = core.masker(detectors),
+    recipes = setmetatable({}, { __mode = "k" }),
     maskers = setmetatable({}, { __mode = "k" }),
   }, Gateway)
+  self.contacts, self.values = self:make(contacts), self:make(detectors)
+  return self
 end
 
 return M

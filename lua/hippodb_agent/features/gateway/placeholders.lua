@@ -1,134 +1,137 @@
----A conversation's placeholders: keeps its vault in slots, and turns them back in a call's arguments.
-local core = require("hippodb_agent.core.gateway")
+---Keeps a conversation's vault in its slots. The values of cards and secrets are kept in the engine's memory instead.
+---
+---A slot holds a page of entries, `[label, value, from_user, literal, more]`. Their order gives the placeholders their
+---numbers, so none is ever removed: one whose value is not stored has `false` in its place.
+local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
+local slices = require("hippodb_agent.lib.slices")
+local vaults = require("hippodb_agent.core.vault")
 
 local M = {}
 
 ---Entries to a slot, so that one more value does not rewrite thousands.
 local PAGE = 256
+local NONE = {}
+
+---The last part of an entry, which 0.1.0 did not write.
+---@class hippo.StoredPlaceholder
+---@field name? string
+---@field flags? integer
+---@field turn? integer the id of the turn that first showed it
+---@field homes? (string|integer)[] a number stands for the page's nth home
+---@field held? string the key of its value in the engine's memory
+
+---@class hippo.Placeholders
+---@field vault hippo.Vault
+---@field private conversation hippo.Conversation
+---@field private secrets? hippo.Secrets
+---@field private unsaved table<integer, true> pages, from 0
+local Placeholders = {}
+Placeholders.__index = Placeholders
 
 ---By the value of the first slot, which is a new table whenever the conversation is read afresh.
 ---@type table<table, hippo.Vault>
-local vaults = setmetatable({}, { __mode = "k" })
+local loaded = setmetatable({}, { __mode = "k" })
 
 ---@param page integer from 0
 ---@return string
 local function slot_of(page) return page == 0 and "placeholders" or "placeholders." .. page end
 
----@param conversation hippo.Conversation
----@return hippo.Vault vault, boolean has_entries
-function M.load(conversation)
-  local first = conversation:get("placeholders")
-  if not first then return core.vault(), false end
-  if not vaults[first] then
-    local vault, page, entries = core.vault(), 0, first
-    while entries do
-      for _, entry in ipairs(entries) do
-        vault:add(table.unpack(entry))
-      end
-      page = page + 1
-      entries = conversation:get(slot_of(page))
+---@param user string?
+---@return string prefix of the keys of their secrets
+function M.secrets_of(user) return (user or "") .. "\0" end
+
+---@private
+---@param entries table[]
+function Placeholders:read_page(entries)
+  local page_homes = {}
+  for _, entry in ipairs(entries) do
+    local label, value, from_user, literal, more = table.unpack(entry)
+    more = more or NONE
+    local flags, homes = (more.flags or 0) | (from_user and vaults.OWN or 0) | (literal and vaults.LITERAL or 0), {}
+    for i, home in ipairs(more.homes or NONE) do
+      if type(home) == "string" then page_homes[#page_homes + 1] = home end
+      homes[i] = page_homes[home] or home
     end
-    vault:changes()
-    vaults[first] = vault
+    if more.held and self.secrets then value = self.secrets:get(M.secrets_of(self.conversation.user) .. more.held) end
+    self.vault:add(label, value or "", value and flags or flags | vaults.GONE, homes)
   end
-  return vaults[first], true
 end
 
 ---@param conversation hippo.Conversation
----@param vault hippo.Vault
----@return boolean changed
-function M.save(conversation, vault)
-  local first, last = vault:changes()
-  if not first then return false end
-  for page = (first - 1) // PAGE, (last - 1) // PAGE do
-    local entries = {}
-    for i = page * PAGE + 1, math.min(last, (page + 1) * PAGE) do
-      entries[#entries + 1] = { vault:entry(i) }
+---@param secrets? hippo.Secrets
+---@return hippo.Placeholders
+function M.load(conversation, secrets)
+  local first = conversation:get("placeholders")
+  local self = { conversation = conversation, secrets = secrets, unsaved = {}, vault = loaded[first] or vaults.new() }
+  setmetatable(self, Placeholders)
+  if not first or loaded[first] then return self end
+  local page, entries, pace = 0, first, slices.pacer()
+  while entries do
+    self:read_page(entries)
+    page = page + 1
+    entries = conversation:get(slot_of(page))
+    if entries then pace() end
+  end
+  self.vault:changes()
+  loaded[first] = secrets and self.vault or nil
+  return self
+end
+
+---@private
+---@param page integer
+---@param turn_id integer
+function Placeholders:write_page(page, turn_id)
+  local vault, before = self.vault, self.conversation:get(slot_of(page)) or NONE
+  local entries, numbers, count = {}, {}, 0
+  for at = 1, math.min(PAGE, vault:count() - page * PAGE) do
+    local label, value, flags, homes, name = vault:entry(page * PAGE + at)
+    local old = before[at] and (before[at][5] or NONE) or { turn = turn_id }
+    for i, home in ipairs(homes) do
+      homes[i] = numbers[home] or home
+      if not numbers[home] then
+        count = count + 1
+        numbers[home] = count
+      end
     end
-    conversation:set(slot_of(page), entries)
-    if page == 0 then vaults[entries] = vault end
+    -- A secret that this process lacks may still be in another worker's memory.
+    local is_secret = flags & vaults.SECRET ~= 0
+    local held = is_secret and old.held or nil
+    if is_secret and not held and self.secrets and flags & vaults.GONE == 0 then
+      held = crypto.hex(crypto.random(8))
+      self.secrets:put(M.secrets_of(self.conversation.user) .. held, value)
+    end
+    local more = { name = name, turn = old.turn, homes = homes[1] and homes, held = held, flags = flags & ~vaults.GONE }
+    local stored = flags & (vaults.SECRET | vaults.GONE) == 0 and value
+    entries[at] = { label, stored, flags & vaults.OWN ~= 0, flags & vaults.LITERAL ~= 0, more }
+  end
+  self.conversation:set(slot_of(page), json.array(entries))
+  if page == 0 then loaded[entries] = self.secrets and vault or nil end
+end
+
+---Puts what has changed in the slots. Waits only between the pages of a great change.
+---@param turn_id integer
+---@param on_change? fun(index: integer)
+---@return boolean changed
+function Placeholders:save(turn_id, on_change)
+  local changes = self.vault:changes()
+  if not changes then return false end
+  local pace = #changes > PAGE and coroutine.isyieldable() and slices.pacer() or function() end
+  for _, index in ipairs(changes) do
+    self.unsaved[(index - 1) // PAGE] = true
+  end
+  for page = 0, (self.vault:count() - 1) // PAGE do
+    if self.unsaved[page] then
+      self.unsaved[page] = nil
+      self:write_page(page, turn_id)
+      pace()
+    end
+  end
+  for _, index in ipairs(on_change and changes or NONE) do
+    on_change(index) ---@diagnostic disable-line: need-check-nil
+    pace()
   end
   return true
-end
-
----The values in a text that are known only by where they first stood, so that another gateway would miss them.
----@param conversation hippo.Conversation
----@param text string
----@return [string, string][] labels_and_values
-function M.literals_in(conversation, text)
-  local found = json.array()
-  for _, slot in ipairs(conversation:slots("placeholders")) do
-    for _, entry in ipairs(conversation:get(slot)) do
-      local label, value, _, is_literal = table.unpack(entry)
-      if is_literal and text:find(value, 1, true) then found[#found + 1] = { label, value } end
-    end
-  end
-  return found
-end
-
-local GONE =
-  { ["[CARD]"] = true, ["[SSN]"] = true, ["[SECRET]"] = true, ["[NATIONAL_ID]"] = true, ["[DRIVER_LICENSE]"] = true }
-
----@param reveal string[]?
----@param path string
----@return boolean
-local function permits(reveal, path)
-  for _, name in ipairs(reveal or {}) do
-    name = name:gsub("%[%]", "")
-    if name == "*" or name == path or path:sub(1, #name + 1) == name .. "." then return true end
-  end
-  return false
-end
-
----@param schema any
----@return boolean
-local function wants_number(schema)
-  local kind = type(schema) == "table" and schema.type
-  if type(kind) == "table" then kind = #kind == 2 and kind[2] == "null" and kind[1] end
-  return kind == "number" or kind == "integer"
-end
-
----Turns back the placeholders in a call's arguments, or fails the call.
----@param call hippo.Call
----@param vault hippo.Vault
-function M.reveal(call, vault)
-  local function refuse(path, format, ...)
-    if not call.settled then
-      call:fail("masked_value", ("Nothing was run. The parameter %q " .. format):format(path, ...))
-    end
-  end
-
-  local function restore(text, path)
-    if GONE[text] then refuse(path, "is %s, which stands for a value that was removed and cannot be used.", text) end
-    if #text <= 40 and vault:has("<" .. text .. ">") then text = "<" .. text .. ">" end -- small models drop brackets
-    local restored, unknown, withheld = vault:restore(text, permits(call.tool.reveal, path) and "all" or "partial")
-    if unknown then refuse(path, "holds %s, which stands for nothing in this conversation.", unknown) end
-    if withheld then refuse(path, "holds %s, which came from a tool and may not be passed there.", withheld) end
-    return restored
-  end
-
-  local function walk(value, path, schema)
-    local kind = json.kind(value)
-    schema = type(schema) == "table" and schema or {}
-    if kind == "string" then
-      local restored = restore(value, path)
-      return restored ~= value and wants_number(schema) and tonumber(restored) or restored
-    elseif kind == "array" then
-      for i, item in ipairs(value) do
-        value[i] = walk(item, path, schema.items)
-      end
-    elseif kind == "object" then
-      for _, key in ipairs(json.keys(value)) do
-        local inner, member = path == "" and key or path .. "." .. key, value[key]
-        value[key] = nil
-        value[restore(key, inner)] = walk(member, inner, schema.properties and schema.properties[key])
-      end
-    end
-    return value
-  end
-
-  walk(call.args, "", call.tool.parameters)
 end
 
 return M

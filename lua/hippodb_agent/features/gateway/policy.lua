@@ -4,6 +4,7 @@ local builtin = require("hippodb_agent.features.gateway.builtin")
 local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.gateway")
 local names = require("hippodb_agent.features.gateway.names")
+local vaults = require("hippodb_agent.core.vault")
 
 local M = {}
 
@@ -64,9 +65,11 @@ function M.names(detectors, use_builtin, frameworks)
     local rule = { strategy = "contact", source = "builtin", detail = core.labels[detector] }
     names.add(index, builtin.contacts[detector] or {}, rule)
   end
-  for _, row in ipairs(use_builtin and builtin.redacted or {}) do
+  for _, row in ipairs(use_builtin and builtin.sensitive or {}) do
     names.add(index, row, {
-      strategy = "redact",
+      strategy = "redact", -- how strict it counts as; it gives a placeholder
+      detail = row.label,
+      flags = (row.label == "SECRET" or row.label == "CARD") and vaults.SECRET or vaults.SENSITIVE,
       source = "builtin",
       guessed = true,
       or_contact = row.or_contact,
@@ -82,6 +85,7 @@ function M.names(detectors, use_builtin, frameworks)
     end
     if framework.person_names then
       index.name = index.name or {} -- the index lists every word that matters
+      names.add(index, builtin.person_names, { strategy = M.strategies[framework.person_names], source = source })
       person_names = stricter(person_names, { strategy = M.strategies[framework.person_names], source = source })
     end
   end
@@ -118,6 +122,7 @@ end
 ---@field own? hippo.FieldPolicy the tool's
 ---@field framework? hippo.FieldPolicy
 ---@field builtin? hippo.FieldPolicy
+---@field is_named? boolean a built-in name matches its own
 
 ---A "*" stands for one key, or for the items of a list, which have none.
 ---@param path string[]
@@ -173,6 +178,10 @@ local function match_names(field, policy, words)
     if match.plural and rule.strategy == "contact" then rule = setmetatable({ guessed = true }, { __index = rule }) end
     local tier = rule.source == "builtin" and "builtin" or "framework"
     field[tier] = stricter(field[tier], rule)
+    -- Of two built-in names the inner counts, as for `address.password`, unless the outer is a secret's.
+    if rule.flags and field.builtin.flags ~= vaults.SECRET then
+      field.builtin, field.is_named = rule, true
+    end
   end
   if policy.person_names and names_person(words, field.parent) then
     field.framework = stricter(field.framework, policy.person_names)
@@ -219,12 +228,16 @@ function M.classifier(options)
     local type_label = chosen.type_label or named.detail and named.detail:lower()
     field.strategy, field.source, field.guessed = chosen.strategy, chosen.source, chosen.guessed
     field.or_contact = chosen.or_contact
-    if chosen.strategy == "hash" then
+    if chosen.flags then
+      field.strategy, field.detail, field.flags = "pseudonymize", chosen.detail, chosen.flags
+      field.inherited = not field.is_named
+    elseif chosen.strategy == "hash" then
       field.detail = options.hash_key()
     elseif chosen.strategy == "type_only" then
       field.detail = "<" .. (type_label or "redacted") .. ">"
     else
       field.detail = chosen.detail or M.label(type_label or name)
+      field.flags = field.builtin and field.builtin.flags == vaults.SECRET and vaults.SECRET or nil
     end
     return field
   end

@@ -10,6 +10,7 @@ local KEPT, MAX_BYTES = 8, 16 << 20
 ---@param threshold integer
 ---@return table[] summarized for the audit
 function M.summarize(call, threshold)
+  if not call.is_json and not json.valid(call.text) then return {} end
   local conversation, kept = call.turn.conversation, 0
   local function keep(encoded)
     if kept == KEPT or #encoded > MAX_BYTES then return nil end

@@ -17,9 +17,9 @@ function M.masked_embedder(runtime)
   return function(texts, kind)
     local masked = {}
     for index, text in ipairs(texts) do
-      local vault <close> = require("hippodb_agent.core.gateway").vault()
+      local vault <close> = require("hippodb_agent.core.vault").new()
       if gateway.options.detect then gateway:run_host_detector(vault, text) end
-      masked[index] = gateway.values:mask(vault, text)
+      masked[index] = gateway.values:mask(vault, text, { known = gateway.known.all })
     end
     return embed(masked, kind)
   end

@@ -51,7 +51,7 @@ function M.run(args)
     require("hippodb_agent.agent.settings").load({ use_environment = true, use_dotenv = false, options = overrides })
   local gateway = require("hippodb_agent.features.gateway").new(settings)
   if args.spans then return write_spans(gateway.detectors) end
-  local masker, vault = gateway:masker(), core.vault()
+  local masker, vault = gateway:masker(), require("hippodb_agent.core.vault").new()
   repeat
     local text = io.read(args.lines and "L" or "a")
     if not text then break end

@@ -42,13 +42,12 @@ local validate = schema.compile({
 local Recorder = {}
 Recorder.__index = Recorder
 
--- Masks what the gateway masks for good: cards, national ids and secrets.
+-- Masks all that the gateway masks but contacts: cards, secrets, national ids and sensitive fields.
 local function secret_masker(runtime)
-  local core = require("hippodb_agent.core.gateway")
   local gateway = require("hippodb_agent.features.gateway").new(runtime.settings, runtime.role.gateway)
   return function(text)
-    local vault = core.vault()
-    return (vault:restore(gateway:masker():mask(vault, text), "all"))
+    local vault <close> = require("hippodb_agent.core.vault").new()
+    return (vault:restore(gateway:masker():mask(vault, text), "contacts"))
   end
 end
 

@@ -83,6 +83,44 @@ function Root:write(args)
   return written and { path = relative, written_bytes = #args.content, appended = args.append == true }, unwritten
 end
 
+---The text as the file would spell it, whose own bytes stay as they are.
+---@param text string
+---@param bytes string the file's
+---@return string? spelt nil if the file's encoding lacks one of its characters
+local function as_in_file(text, bytes)
+  if bytes:find("\r\n", 1, true) and not bytes:find("[^\r]\n") then text = text:gsub("\r?\n", "\r\n") end
+  if utf8.len(bytes) then return text end
+  if text:find("[\196-\255]") then return nil end
+  return (text:gsub("[\194\195].", function(pair) return string.char(utf8.codepoint(pair)) end))
+end
+
+function Root:edit(args)
+  local relative, err = self:resolve(args.path, true)
+  if not relative then return nil, err end
+  local bytes, unread = beneath.read(self.path, relative, self.max_bytes)
+  if not bytes then return nil, unread end
+  local old, new = as_in_file(args.old_text, bytes), as_in_file(args.new_text, bytes)
+  if not old or not new or bytes:find("\0", 1, true) then
+    return nil, errors.new("invalid", relative .. " is not UTF-8 text, and cannot hold that change")
+  end
+  local pieces, from = {}, 1
+  for first, last in function() return bytes:find(old, from, true) end do
+    pieces[#pieces + 1], from = bytes:sub(from, first - 1), last + 1
+  end
+  local count = #pieces
+  if count == 0 then
+    return nil, errors.new("not_found", ("old_text is not in %s. Read the file, and copy it exactly."):format(relative))
+  elseif count > 1 and not args.all then
+    local advice = "old_text stands %d times in %s. Give more of the text around it, or set all."
+    return nil, errors.new("invalid", advice:format(count, relative))
+  elseif #bytes + count * (#new - #old) > self.max_bytes then
+    return nil, errors.new("too_large", ("%s would be over %d bytes"):format(relative, self.max_bytes))
+  end
+  pieces[count + 1] = bytes:sub(from)
+  local written, unwritten = beneath.write(self.path, relative, table.concat(pieces, new))
+  return written and { path = relative, replaced = count }, unwritten
+end
+
 function Root:list(args)
   local relative, err = self:resolve(args.path or ".")
   if not relative then return nil, err end
@@ -131,6 +169,11 @@ return function(runtime, options)
   local root = open_root(runtime, options)
   if not root then return {} end
   local encoding = { type = "string", enum = { "utf-8", "latin-1" }, default = "utf-8" }
+  local traits = {}
+  function traits.home(args)
+    local relative = type(args.path) == "string" and root:resolve(args.path)
+    return "files", files.join(root.path, relative or ".")
+  end
   return {
     {
       name = "os_file_read",
@@ -139,6 +182,7 @@ return function(runtime, options)
       related = { "os_file_list" },
       parameters = { type = "object", required = { "path" }, properties = { path = PATH, encoding = encoding } },
       effect = "read",
+      traits = traits,
       run = function(args) return root:read(args) end,
     },
     {
@@ -158,7 +202,26 @@ return function(runtime, options)
         required = { "path", "content" },
         properties = { path = PATH, content = { type = "string" }, append = { type = "boolean" } },
       },
+      traits = traits,
       run = function(args) return root:write(args) end,
+    } or nil,
+    not options.read_only and {
+      name = "os_file_edit",
+      description = "Change part of a text file, and leave the rest as it is",
+      keywords = { "replace", "modify", "update" },
+      related = { "os_file_read" },
+      parameters = {
+        type = "object",
+        required = { "path", "old_text", "new_text" },
+        properties = {
+          path = PATH,
+          old_text = { type = "string", minLength = 1, description = "Exactly as it stands in the file" },
+          new_text = { type = "string" },
+          all = { type = "boolean", description = "Replace it wherever it stands; otherwise it must stand once" },
+        },
+      },
+      traits = traits,
+      run = function(args) return root:edit(args) end,
     } or nil,
   }
 end

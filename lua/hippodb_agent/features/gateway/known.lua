@@ -1,0 +1,195 @@
+---The values that were masked in any of a user's conversations, so that each is known again without the words that once
+---stood beside it, and the user's own are known to be theirs. Only fingerprints are kept, in a journal record of the
+---user's. Those of cards and secrets stay in memory, since a guess could be checked against them.
+local cache = require("hippodb_agent.lib.cache")
+local crypto = require("hippodb_agent.core.crypto")
+local json = require("hippodb_agent.core.json")
+local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
+local vaults = require("hippodb_agent.core.vault")
+
+local M = {}
+
+---The journal's name for the user of all these records, which no caller can give. Each is one of its conversations.
+local KEEPER = "\1masks"
+
+local CACHED_USERS, PAGE, MAX_ATTEMPTS = 512, 128, 8
+---How long another process's additions may go unseen, where there are no workers.
+local FRESH_MS = 1000
+---The pages that are kept of the user's own values, and of those that tools gave.
+local MAX_PAGES = { own = 256, seen = 32 }
+local MAX_SEEN_IN_TURN, MAX_SECRETS, MAX_IN_ALL = 1024, 4096, 200000
+local NUMBERED = { PHONE = true, CARD = true, SSN = true, NATIONAL_ID = true }
+
+---@class hippo.KnownUsers
+---@field all hippo.Known of every user who has had a turn lately, for text whose user is not told
+---@field package runtime hippo.Runtime
+---@field package users hippo.Cache
+---@field package count integer added to `all`
+local KnownUsers = {}
+KnownUsers.__index = KnownUsers
+
+---@class hippo.KnownValues
+---@field set hippo.Known
+---@field package owner hippo.KnownUsers
+---@field package record string
+---@field package revision? integer
+---@field package slots table<string, string>
+---@field package pending { own: string[], seen: string[] } not yet in the journal
+---@field package secrets string[]
+---@field package checked_ms number
+---@field package joined? hippo.Known the `all` that has its fingerprints
+---@field package saving? hippo.Signal
+local KnownValues = {}
+KnownValues.__index = KnownValues
+
+---@param user string?
+---@return string
+local function record_of(user) return crypto.hex(crypto.sha256(user or "")):sub(1, 32) end
+
+---@param runtime hippo.Runtime
+---@return hippo.KnownUsers
+function M.new(runtime)
+  local self = { runtime = runtime, users = cache.new(CACHED_USERS), all = vaults.known(), count = 0 }
+  return setmetatable(self, KnownUsers)
+end
+
+---@private
+---@param fingerprint string
+---@return boolean is_new
+function KnownValues:add(fingerprint)
+  local owner = self.owner
+  if owner.all:add(fingerprint) then owner.count = owner.count + 1 end
+  return self.set:add(fingerprint)
+end
+
+---Reads the record, unless it is unchanged. Raises.
+---@package
+function KnownValues:refresh()
+  local owner = self.owner
+  local found = assert(owner.runtime.journal:load(KEEPER, self.record, 1, self.revision))
+  self.checked_ms = time.monotonic_ms()
+  if not found.slots and self.joined == owner.all then return end
+  if found.slots and not next(found.slots) and next(self.slots) then -- another process erased the user
+    self.set, self.secrets = vaults.known(), {}
+  end
+  self.revision, self.slots, self.joined = found.revision, found.slots or self.slots, owner.all
+  local lists = { self.secrets, self.pending.own, self.pending.seen }
+  for _, page in pairs(self.slots) do
+    lists[#lists + 1] = json.decode(page)
+  end
+  for _, list in ipairs(lists) do
+    for _, fingerprint in ipairs(list) do
+      self:add(fingerprint)
+    end
+  end
+end
+
+---A user's values. Waits, and raises if the journal fails.
+---@param user string?
+---@return hippo.KnownValues
+function KnownUsers:of(user)
+  local values = self.users:get(user or "")
+  if not values then
+    values = { owner = self, record = record_of(user), set = vaults.known(), slots = {}, secrets = {} }
+    values.checked_ms = -math.huge
+    values.pending = { own = {}, seen = {} }
+    self.users:set(user or "", setmetatable(values, KnownValues))
+  end
+  if self.count > MAX_IN_ALL then
+    self.all, self.count = vaults.known(), 0
+  end
+  local is_stale = self.runtime.settings.worker_nats_url or time.monotonic_ms() - values.checked_ms > FRESH_MS
+  if (is_stale or values.joined ~= self.all) and not values.saving then values:refresh() end
+  return values
+end
+
+---Raises if the journal fails.
+---@param user string?
+function KnownUsers:erase(user)
+  local journal, record = self.runtime.journal, record_of(user)
+  self.users:take(user or "")
+  local found = assert(journal:load(KEEPER, record, 1))
+  if next(found.slots) then assert(journal:append(KEEPER, record, found.revision, { clear = true, sync = true })) end
+end
+
+---@param label string
+---@param value string
+---@param flags integer
+function KnownValues:learn(label, value, flags)
+  if flags & (vaults.NOTE | vaults.GONE | vaults.PUBLISHED) ~= 0 then return end
+  local list = flags & vaults.SECRET ~= 0 and self.secrets or self.pending[flags & vaults.OWN ~= 0 and "own" or "seen"]
+  if list == self.pending.seen and #list >= MAX_SEEN_IN_TURN or list == self.secrets and #list >= MAX_SECRETS then
+    return
+  end
+  flags = flags & ~vaults.NUMBER
+  if flags & (vaults.OWN | vaults.LITERAL) ~= 0 then
+    local fingerprint = vaults.fingerprint(label, value, flags)
+    if self:add(fingerprint) then list[#list + 1] = fingerprint end
+  end
+  -- A number often comes back without the spaces and dashes that gave it away.
+  local digits = NUMBERED[label] and value:find("^[%d ().+-]+$") and value:gsub("%D", "")
+  if digits and #digits >= 9 and digits ~= value then self:learn(label, digits, flags | vaults.LITERAL) end
+end
+
+---Adds the pages that take `fingerprints` to `changes`, and drops the oldest.
+---@param slots table<string, string>
+---@param kind "own"|"seen"
+---@param fingerprints string[]
+---@param changes table<string, string|false>
+local function append(slots, kind, fingerprints, changes)
+  if not fingerprints[1] then return end
+  local last = 1
+  for name in pairs(slots) do
+    last = math.max(last, tonumber(name:match("^" .. kind .. "%.(%d+)$")) or 0)
+  end
+  local page = json.decode(slots[kind .. "." .. last] or "[]")
+  for i, fingerprint in ipairs(fingerprints) do
+    if #page == PAGE then
+      page, last = {}, last + 1
+      local oldest = kind .. "." .. last - MAX_PAGES[kind]
+      if slots[oldest] then changes[oldest] = false end
+    end
+    page[#page + 1] = fingerprint
+    if #page == PAGE or i == #fingerprints then changes[kind .. "." .. last] = json.encode(page) end
+  end
+end
+
+---@private
+---@return true?, hippo.Error?
+function KnownValues:write()
+  local own, seen, changes = #self.pending.own, #self.pending.seen, {}
+  append(self.slots, "own", self.pending.own, changes)
+  append(self.slots, "seen", self.pending.seen, changes)
+  local revision, err = self.owner.runtime.journal:append(KEEPER, self.record, self.revision, { slots = changes })
+  if not revision then return nil, err end
+  for name, page in pairs(changes) do
+    self.slots[name] = page or nil
+  end
+  self.revision = revision
+  for kind, written in pairs({ own = own, seen = seen }) do
+    self.pending[kind] = table.move(self.pending[kind], written + 1, #self.pending[kind], 1, {})
+  end
+  return true
+end
+
+---Writes what was learnt, if anything was. Raises if the journal fails.
+function KnownValues:save()
+  while self.saving do
+    self.saving:wait()
+  end
+  if not self.pending.own[1] and not self.pending.seen[1] then return end
+  self.saving = task.signal()
+  local _ <close> = require("hippodb_agent.lib.defer")(function()
+    self.saving:notify()
+    self.saving = nil
+  end)
+  for attempt = 1, MAX_ATTEMPTS do
+    local written, err = self:write()
+    if written then return end
+    if err and err.code ~= "conflict" or attempt == MAX_ATTEMPTS then error(err) end
+    self:refresh()
+  end
+end
+
+return M

@@ -1,0 +1,145 @@
+#include "gateway/literals.h"
+
+#include "gateway/scan.h"
+#include "gateway/vault.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { FIRST_WORD_BITS = 1 << 15, HASH_DIGITS = 12, SHAPE_DIGITS = 10 };
+
+struct hippo_literals {
+    bool first_bytes[256];
+    unsigned char first_words[FIRST_WORD_BITS / 8];
+    bool lengths[HIPPO_LITERAL_MAX + 1];
+    size_t longest;
+};
+
+static bool is_alnum(char byte) {
+    return hippo_char_class[(unsigned char)byte] & HIPPO_CH_ALNUM;
+}
+
+/* Hashes the run of letters and digits at `*at`, or else the one byte there, and moves past it. */
+static unsigned read_word(hippo_str text, size_t *at) {
+    bool word = is_alnum(text.data[*at]);
+    uint32_t hash = 0;
+    do hash = (hash + (unsigned char)text.data[(*at)++]) * 0x9E3779B1U;
+    while (word && *at < text.len && is_alnum(text.data[*at]));
+    return (hash >> 16) % FIRST_WORD_BITS;
+}
+
+static unsigned first_word(hippo_str value) {
+    size_t at = 0;
+    return value.len ? read_word(value, &at) : 0;
+}
+
+static bool add_shape(hippo_literals **filter, unsigned word, unsigned char first_byte, unsigned char length) {
+    if (!*filter && !(*filter = calloc(1, sizeof **filter))) return false;
+    hippo_literals *literals = *filter;
+    literals->first_words[word / 8] |= (unsigned char)(1U << word % 8);
+    literals->first_bytes[first_byte] = literals->first_bytes['<'] = true;
+    literals->lengths[length] = true;
+    if (length > literals->longest) literals->longest = length;
+    return true;
+}
+
+bool hippo_literals_add(hippo_literals **literals, hippo_str value) {
+    return add_shape(literals, first_word(value), (unsigned char)value.data[0], (unsigned char)value.len);
+}
+
+/* The offset after the placeholder that starts at `at`, or `at` if none does. */
+static size_t skip_placeholder(hippo_str text, size_t at) {
+    hippo_scan scan = {.text = (const unsigned char *)text.data, .length = text.len};
+    if (text.data[at] != '<') return at;
+    size_t end = scan_skip(&scan, at + 1, HIPPO_CH_UPPER | HIPPO_CH_DIGIT | HIPPO_CH_UNDERSCORE);
+    bool named = scan_is(&scan, at + 1, HIPPO_CH_UPPER) && memchr(text.data + at, '_', end - at);
+    return named && scan_byte(&scan, end) == '>' && scan_is(&scan, end - 1, HIPPO_CH_DIGIT) ? end + 1 : at;
+}
+
+void hippo_literals_find(const hippo_literals *literals, hippo_str text,
+                         bool (*holds)(const void *set, hippo_str value), const void *set, unsigned type,
+                         hippo_spans *spans) {
+    for (size_t at = 0; literals && at < text.len;) {
+        size_t start = at;
+        if (!literals->first_bytes[(unsigned char)text.data[at]] ||
+            (at && is_alnum(text.data[at]) && is_alnum(text.data[at - 1]))) {
+            at++;
+            continue;
+        }
+        if ((at = skip_placeholder(text, at)) > start) continue;
+        unsigned word = read_word(text, &at);
+        if (!(literals->first_words[word / 8] & (1U << word % 8))) continue;
+        size_t end = text.len - start < literals->longest ? text.len : start + literals->longest;
+        for (; end >= at; end--) {
+            if (!literals->lengths[end - start]) continue;
+            if (end < text.len && is_alnum(text.data[end]) && is_alnum(text.data[end - 1])) continue;
+            if (!holds(set, (hippo_str){text.data + start, end - start})) continue;
+            hippo_spans_add(spans, start, at = end, type);
+            break;
+        }
+    }
+}
+
+/* FNV-1a, cut to 48 bits. It is stored, so it must never change. */
+static uint64_t hash_of(hippo_str value) {
+    uint64_t hash = 0xCBF29CE484222325U;
+    for (size_t i = 0; i < value.len; i++) hash = (hash ^ (unsigned char)value.data[i]) * 0x100000001B3U;
+    return (hash ^ hash >> 48) & 0xFFFFFFFFFFFFU;
+}
+
+void hippo_fingerprint_write(hippo_buf *out, hippo_str label, hippo_str value, unsigned flags) {
+    bool literal = flags & HIPPO_VALUE_LITERAL && value.len && value.len <= HIPPO_LITERAL_MAX;
+    hippo_buf_printf(out, "%012" PRIx64 "%04x%02x%02x%02x%.*s", hash_of(value), literal ? first_word(value) : 0,
+                     literal ? (unsigned char)value.data[0] : 0U, literal ? (unsigned)value.len : 0U,
+                     (literal ? flags : flags & ~(unsigned)HIPPO_VALUE_LITERAL) & 0xFF, (int)label.len, label.data);
+}
+
+static uint64_t read_hex(const char *text, size_t digits) {
+    char part[HASH_DIGITS + 1] = {0};
+    memcpy(part, text, digits);
+    return strtoull(part, NULL, 16);
+}
+
+static hippo_fingerprint *find_hash(const hippo_known *known, uint64_t hash) {
+    return (hippo_fingerprint *)hippo_map_get(&known->map, (hippo_str){(const char *)&hash, sizeof hash});
+}
+
+int hippo_known_add(hippo_known *known, const char *text) {
+    if (strlen(text) <= HASH_DIGITS + SHAPE_DIGITS) return -1;
+    hippo_str label = hippo_str_of(text + HASH_DIGITS + SHAPE_DIGITS);
+    uint64_t hash = read_hex(text, HASH_DIGITS), shape = read_hex(text + HASH_DIGITS, SHAPE_DIGITS);
+    unsigned flags = shape & 0xFF, word = (unsigned)(shape >> 24) % FIRST_WORD_BITS;
+    if (!hippo_label_valid(label)) return -1;
+    hippo_fingerprint *found = find_hash(known, hash);
+    if (found && (found->flags | flags) == found->flags) return 0;
+    if (flags & HIPPO_VALUE_LITERAL && !add_shape(&known->literals, word, shape >> 16 & 0xFF, shape >> 8 & 0xFF))
+        return -1;
+    if (!found) {
+        if (!(found = hippo_arena_alloc(&known->arena, sizeof *found))) return -1;
+        found->hash = hash;
+        memcpy(found->label, label.data, label.len);
+        if (!hippo_map_add(&known->map, &found->node, (hippo_str){(const char *)&found->hash, sizeof hash})) return -1;
+    }
+    found->flags |= flags;
+    return 1;
+}
+
+const hippo_fingerprint *hippo_known_find(const hippo_known *known, hippo_str value) {
+    return known && known->map.count ? find_hash(known, hash_of(value)) : NULL;
+}
+
+static bool holds_literal(const void *known, hippo_str value) {
+    const hippo_fingerprint *found = hippo_known_find(known, value);
+    return found && found->flags & HIPPO_VALUE_LITERAL;
+}
+
+void hippo_known_find_literals(const hippo_known *known, hippo_str text, unsigned type, hippo_spans *spans) {
+    if (known) hippo_literals_find(known->literals, text, holds_literal, known, type, spans);
+}
+
+void hippo_known_free(hippo_known *known) {
+    hippo_map_free(&known->map);
+    hippo_arena_free(&known->arena);
+    free(known->literals);
+    *known = (hippo_known){0};
+}

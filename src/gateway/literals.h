@@ -1,0 +1,50 @@
+/* Finds values by their text, for those that no detector would know without the words that once stood beside them. */
+#ifndef HIPPO_GATEWAY_LITERALS_H
+#define HIPPO_GATEWAY_LITERALS_H
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "gateway/detect.h"
+
+enum {
+    HIPPO_LABEL_MAX = 32,
+    HIPPO_LITERAL_MAX = 255 /* bytes of a value that is looked for by its text */
+};
+
+/* A filter that rules out most places in a text at once. NULL is empty; release it with free(). */
+typedef struct hippo_literals hippo_literals;
+
+/* False when memory is short. `value` has 1 to HIPPO_LITERAL_MAX bytes. */
+bool hippo_literals_add(hippo_literals **literals, hippo_str value);
+
+/* Adds a span of `type` for each run of whole words that passes the filter and that `holds` confirms. */
+void hippo_literals_find(const hippo_literals *literals, hippo_str text,
+                         bool (*holds)(const void *set, hippo_str value), const void *set, unsigned type,
+                         hippo_spans *spans);
+
+/* What is remembered of a value that was masked in some conversation. It does not hold the value. */
+typedef struct {
+    hippo_map_node node;
+    uint64_t hash;
+    unsigned flags; /* as a placeholder's */
+    char label[HIPPO_LABEL_MAX + 1];
+} hippo_fingerprint;
+
+/* A set of fingerprints. Zero is empty. */
+typedef struct {
+    hippo_arena arena;
+    hippo_map map;
+    hippo_literals *literals;
+} hippo_known;
+
+/* Appends a fingerprint as text, the form in which it is stored. */
+void hippo_fingerprint_write(hippo_buf *out, hippo_str label, hippo_str value, unsigned flags);
+
+/* Adds what hippo_fingerprint_write wrote. 1 if the set changed, 0 if not, -1 for bad text or too little memory. */
+int hippo_known_add(hippo_known *known, const char *text);
+
+const hippo_fingerprint *hippo_known_find(const hippo_known *known, hippo_str value);
+void hippo_known_find_literals(const hippo_known *known, hippo_str text, unsigned type, hippo_spans *spans);
+void hippo_known_free(hippo_known *known);
+
+#endif

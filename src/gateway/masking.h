@@ -1,0 +1,71 @@
+/* What the walk over a text (mask.c) shares with the treatment of each value in it (mask_values.c). */
+#ifndef HIPPO_GATEWAY_MASKING_H
+#define HIPPO_GATEWAY_MASKING_H
+
+#include "base/json.h"
+#include "gateway/mask.h"
+
+enum { HIPPO_NESTING_MAX = 3 }; /* of JSON in a string in JSON */
+
+/* A text under revision. Nothing is written to `out` until the first change. */
+typedef struct {
+    hippo_str text;
+    const char *copied; /* all before this is in `out`, if anything is */
+    hippo_buf *out;
+    bool changed;
+} hippo_revision;
+
+/* The whole text, or a JSON string of the level above: stretches of prose and of JSON in turn. */
+typedef struct {
+    hippo_revision revision;
+    hippo_buf decoded, revised;
+    hippo_field *field;
+    hippo_str token;          /* the string as it is written in the level above */
+    unsigned flags;           /* HIPPO_VALUE_NUMBER if that token is no string */
+    const char *prose, *json; /* where this stretch of prose starts, and where JSON follows it */
+    size_t done;              /* bytes of that prose */
+    const char *sound;        /* the JSON being read is well formed up to here */
+    hippo_json_reader reader;
+    size_t outer_frames; /* the bytes of `frames` that belong to the levels above */
+    bool in_json;
+} hippo_level;
+
+struct hippo_masking {
+    const hippo_mask_options *options;
+    hippo_mask_result *result;
+    hippo_level levels[HIPPO_NESTING_MAX + 2];
+    int nesting;
+    hippo_buf frames; /* the objects and lists that are open */
+    hippo_buf scratch;
+    hippo_spans spans, inner_spans;
+    size_t literal_count; /* the vault's, when the first pass began */
+    size_t vault_limit;
+    size_t work; /* bytes read in this step */
+    hippo_restore mode;
+    bool unmasks, second_pass, failed;
+};
+
+/* Drops [start, end) from the text. The caller appends what takes its place. */
+static inline hippo_buf *hippo_revision_cut(hippo_revision *target, const char *start, const char *end) {
+    hippo_buf_add(target->out, target->copied, (size_t)(start - target->copied));
+    target->copied = end;
+    target->changed = true;
+    return target->out;
+}
+
+/* Masks what the detectors find in `prose` from `from` on: in all of it, or in the first part of a long one. Returns
+ * how far it came. `flags` are for a value that is the whole of the target's text. */
+size_t hippo_mask_prose(hippo_masking *m, hippo_revision *target, hippo_str prose, size_t from, hippo_field *field,
+                        unsigned flags);
+
+/* Masks the target's whole text, a field's value, if the field's name or policy asks for that. False leaves it to the
+ * detectors. */
+bool hippo_mask_by_name(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags);
+
+/* After the detectors have found nothing in a field's value: masks it if the field is named for a contact. */
+void hippo_mask_contact(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags);
+
+/* Whether a number, `true` or `false` needs a closer look. */
+bool hippo_mask_suspects(const hippo_field *field, hippo_json_kind kind, hippo_str token);
+
+#endif
