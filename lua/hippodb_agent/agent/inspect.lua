@@ -88,7 +88,7 @@ end
 ---@return hippo.Report
 function M.check(runtime)
   local report = { errors = json.array(), warnings = json.array(), notes = json.array() }
-  require("hippodb_agent.agent.turn.prompt").template(runtime)
+  require("hippodb_agent.agent.context.prompt").template(runtime)
   check_names(runtime, report)
   for _, name in ipairs(json.keys(runtime.role.backends or {})) do
     local find = runtime.role.backends[name].sqlite and require("hippodb_agent.agent.database").locate

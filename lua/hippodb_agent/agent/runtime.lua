@@ -16,7 +16,7 @@ local M = {}
 local CLOSE_TIMEOUT_MS = 5000
 local NONE = {}
 
-local PHASES = "start ready check open admit prepare before_round revise after_round "
+local PHASES = "start ready check open admit compacted prepare before_round revise after_round "
   .. "finish finished saved event locate erase retire close"
 local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
 
@@ -79,6 +79,8 @@ local METHODS = {
 ---@field retired? boolean a reload or a close has taken the new requests away
 ---@field manifest? fun(turn: hippo.Turn): string gives `{manifest}`; may wait
 ---@field safety_rules? fun(): string? text that follows the safety header
+---@field list_tools? fun(turn: hippo.Turn): hippo.Tool[] the tool list, if it is not all that are in scope
+---@field prompt_parts (string|fun(turn: hippo.Turn): string?)[]
 ---@field on_exchange? fun(backend: string, method: string, target: string, status: integer, body: string)
 ---@field context_fields table<string, fun(turn: hippo.Turn, tool: hippo.Tool?): any> what features add to `ctx`
 ---@field phases table<string, function[]>
@@ -116,6 +118,11 @@ function Runtime:step(stage, fn)
   if self.is_set_up then error("a step can be added only in a feature's setup", 2) end
   table.insert(self.steps[stage] or error(("there is no stage %q; there are: %s"):format(stage, STAGES), 2), fn)
 end
+
+---Adds text to the end of the system prompt. It must be the same for a whole conversation, and hold nothing of a
+---user's.
+---@param part string|fun(turn: hippo.Turn): string?
+function Runtime:add_prompt(part) table.insert(self.prompt_parts, part) end
 
 ---Declares whether a slot that the feature keeps in conversations holds user content. See agent/slots.lua.
 ---@type fun(self: hippo.Runtime, name: string, kind: hippo.SlotKind)
@@ -337,6 +344,7 @@ local function set_up(runtime, loaded, warnings, standard)
   end
   add_own_tools(runtime, loaded)
   require("hippodb_agent.agent.turn.pipeline").setup(runtime)
+  require("hippodb_agent.agent.context").setup(runtime)
   runtime:on(
     "erase",
     function(_, what) require("hippodb_agent.agent.turn.history").erase_from_journal(runtime, what) end
@@ -409,6 +417,7 @@ function M.open(options, host, standard)
     methods = {},
     states = {},
     context_fields = {},
+    prompt_parts = {},
     owned = {},
     tasks = {},
   }, Runtime)

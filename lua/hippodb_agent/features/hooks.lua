@@ -71,7 +71,7 @@ function ATTACH.before_model(runtime, hook)
     if turn.status then return end
     -- A copy, since stored messages must not change.
     local subject = json.decode(json.encode({ system = ask.system, messages = ask.messages, usage = turn.usage }))
-    subject.round, subject.tools, subject.model = turn.round + 1, turn:tool_names(), ask.model
+    subject.round, subject.tools, subject.model = turn.round + 1, json.keys(turn:offered()), ask.model
     local verdict = consult(hook, turn, subject)
     if verdict.reject then turn:halt("failed", errors.new("rejected", verdict.reject)) end
   end)

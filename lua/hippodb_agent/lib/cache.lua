@@ -40,6 +40,13 @@ function Cache:get(key)
   return self.young[key]
 end
 
+---Counts more for an entry that has grown since it was set or read.
+---@param weight number
+function Cache:grow(weight)
+  self.weight = self.weight + weight
+  if self.weight >= self.size then self:age() end
+end
+
 ---Removes an entry.
 ---@param key any
 ---@return any value

@@ -156,7 +156,7 @@ describe("the bound on history", function()
     assert.equal(20, say(5).usage.input)
     assert.same({ 6 }, rig:seen("history_compacted", "messages"))
     assert.matches("Turn 1.*Turn 3", rig.requests[5].messages[1].text)
-    assert.matches("^Notes on.*Summary 1\n.*Turn 4", rig.requests[6].messages[1].text)
+    assert.matches("^<earlier>.*Summary 1\n.*</earlier>\n\nTurn 4", rig.requests[6].messages[1].text)
     say(6)
     assert.equal(rig.requests[6].messages[1].text, rig.requests[7].messages[1].text)
     while summaries < 2 do
@@ -178,7 +178,9 @@ describe("the bound on history", function()
         local last = rig.requests[#rig.requests]
         assert.matches("Turn " .. number .. "$", last.messages[#last.messages - 3].text)
       end
-      assert.matches("dropped without a summary", rig.requests[#rig.requests].messages[1].text)
+      local last = rig.requests[#rig.requests].raw
+      assert.is_truthy(last:find("dropped without a summary") or last:find("removed to save room"))
+      assert.matches("Turn 1", last)
       assert.same({}, rig.provider.refusals)
     end
   end)

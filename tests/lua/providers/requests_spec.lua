@@ -126,7 +126,7 @@ describe("prompt caching", function()
     assert.same({ 5000, 4000 }, { event.tokens_in, event.cached_tokens })
   end)
 
-  it("can reuse most of a long conversation, though recall and the tools on offer change", function()
+  it("can reuse all of each request, though recall and the tools on offer change", function()
     local TOPICS = { "invoice", "parcel", "voucher", "warranty", "supplier", "shelf" }
     local many = { models.tool("always") }
     for i = 1, 30 do
@@ -144,33 +144,21 @@ describe("prompt caching", function()
     })
     local data_dir = os.tmpname()
     os.remove(data_dir)
-    local agent <close> = hippo.open(
-      role,
-      { use_environment = false, settings = server:settings(provider.models.anthropic, { data_dir = data_dir }) }
-    )
+    local agent <close> = hippo.open(role, {
+      use_environment = false,
+      settings = server:settings(provider.models.anthropic, { data_dir = data_dir, history_window = 50 }),
+    })
     for turn = 1, 12 do
       local result = agent:chat(("What of the %s? Item 1 was a parcel."):format(TOPICS[turn % #TOPICS + 1]))
       assert.same({ "completed", false }, { result.status, result.calls[1].is_error })
     end
 
     local function unmarked(request) return (request.raw:gsub(',"cache_control":%b{}', ""):gsub("[%]}]+$", "")) end
-    local stable = server.requests[1].raw:match('^(.-),"cache_control"')
-    local reused, total, offers = 0, 0, {}
     for i = 2, #server.requests do
-      local before, now = unmarked(server.requests[i - 1]), unmarked(server.requests[i])
-      local same = 0
-      while same < #before and before:byte(same + 1) == now:byte(same + 1) do
-        same = same + 1
-      end
-      if i % 2 == 0 then assert.equal(#before, same) end
-      assert.equal(stable, now:sub(1, #stable))
-      assert.equal(server.requests[1].system, server.requests[i].system)
-      reused, total, offers[table.concat(server.requests[i].tools, " ")] = reused + same, total + #now, true
+      local before = unmarked(server.requests[i - 1])
+      assert.equal(before, unmarked(server.requests[i]):sub(1, #before))
     end
-    assert.matches('"name":"always"', stable)
-    assert.is_true(#hippo.json.keys(offers) > 1)
-    assert.matches("<recalled>", server.requests[23].raw)
-    assert.is_true(reused / total > 0.6)
+    assert.matches("<more_tools>.*<more_tools>", server.requests[23].raw)
   end)
 
   it("reaches Claude through OpenRouter", function()

@@ -28,6 +28,17 @@ local function offered(ask)
   return table.concat(names, " ")
 end
 
+-- The tools whose definitions the messages of an ask have added.
+local function added(ask)
+  local names = {}
+  for _, message in ipairs(ask.messages) do
+    for _, offer in ipairs(message.tools or {}) do
+      names[#names + 1] = offer.name
+    end
+  end
+  return table.concat(names, " ")
+end
+
 local function widgets(first, last)
   local words = {}
   for number = first, last do
@@ -150,9 +161,12 @@ describe("what a turn is offered", function()
     agent:chat("Thanks, that is a fair amount")
     agent:chat("What is the monthly payment on a mortgage?")
     agent:chat("17 * 23?", { conversation = "other" })
-    assert.equal("discover_more_tools t1 t2 t3 t4 t5 t6", offered(agent.asks[1]))
-    assert.matches("t6 calc_loan_emi", offered(agent.asks[2]))
-    assert.matches("t6 calc_expression$", offered(agent.asks[3]))
+    for _, ask in ipairs(agent.asks) do
+      assert.equal("discover_more_tools t1 t2 t3 t4 t5 t6", offered(ask))
+    end
+    assert.equal("", added(agent.asks[1]))
+    assert.matches("^calc_loan_emi", added(agent.asks[2]))
+    assert.equal("calc_expression", added(agent.asks[3]))
     assert.equal(6, #find(agent, "hello"))
   end)
 
@@ -162,8 +176,49 @@ describe("what a turn is offered", function()
     assert.equal("a", offered(agent.asks[1]))
   end)
 
-  it("is the always-on tools, then at most twelve, each by name", function()
-    local agent <close> = testing.open(role({ tool("zoo", "") }, { always_on_tools = { "zoo" } }), { model = replies })
+  it("is one list for the conversation, an index, and for each message five definitions and seven names", function()
+    local tools = { tool("zoo", ""), tool("bee_count", "Counts bees") }
+    local agent <close> = testing.open(role(tools, { always_on_tools = { "zoo" } }), { model = replies })
+    agent:chat(widgets(10, 40))
+    agent:chat(widgets(13, 16) .. (" and so on"):rep(9))
+    assert.same(
+      { "discover_more_tools zoo", "discover_more_tools zoo" },
+      { offered(agent.asks[1]), offered(agent.asks[2]) }
+    )
+    assert.matches("Their groups: bee, general%.", agent.asks[1].system)
+    assert.equal("w10 w11 w12 w13 w14", added(agent.asks[1]))
+    assert.matches("can also add: w15, w16, w17, w18, w19, w20, w21]", agent.asks[1].messages[1].context, 1, true)
+    assert.equal("w10 w11 w12 w13 w14 w15 w16", added(agent.asks[2]))
+  end)
+
+  it("is as many definitions as DISCOVERY_MAX_TOOLS says, when that is set", function()
+    local agent <close> = testing.open(role({}), { model = replies, discovery_max_tools = 7 })
+    agent:chat(widgets(10, 40))
+    assert.equal("w10 w11 w12 w13 w14 w15 w16", added(agent.asks[1]))
+  end)
+
+  it("gains the definition of a tool whose arguments the model guessed wrongly", function()
+    local strict = tool("strict", "", { parameters = { type = "object", required = { "id" } } })
+    local agent <close> = testing.open(role({ strict }), { model = { { call = "strict" }, "ok" } })
+    agent:chat("hello")
+    assert.same({ "", "strict" }, { added(agent.asks[1]), added(agent.asks[2]) })
+  end)
+
+  it("is logged", function()
+    local folder = folders.with()
+    local steps = { { call = "discover_more_tools", args = { need = "widget02" } }, "ok" }
+    local agent = testing.open(role({}), { model = steps, data_dir = folder, logs = true })
+    agent:chat("widget01")
+    agent:close()
+    local file <close> = assert(io.popen("cat " .. folder .. "/logs/*"))
+    assert.matches("DISCOVERY for=message found=w01 added=1.*DISCOVERY for=search found=w02 added=1", file:read("a"))
+  end)
+
+  it("is, under MAX_TOTAL_TOOLS, the always-on tools and then at most twelve, each by name", function()
+    local agent <close> = testing.open(
+      role({ tool("zoo", "") }, { always_on_tools = { "zoo" } }),
+      { model = replies, max_total_tools = 35 }
+    )
     agent:chat(widgets(10, 40))
     assert.equal("discover_more_tools zoo w10 w11 w12 w13 w14 w15 w16 w17 w18 w19 w20 w21", offered(agent.asks[1]))
   end)
@@ -181,11 +236,15 @@ describe("what a turn is offered", function()
     end
     local agent <close> = testing.open(role(tools), { model = replies })
     agent:chat("widget35", { tool_scopes = { "w" } })
-    assert.equal("discover_more_tools w35", offered(agent.asks[1]))
+    assert.equal("w35", added(agent.asks[1]))
+    assert.matches("^w", agent.asks[1].deferred[1].name)
   end)
 
-  it("keeps a tool for three turns, in its own conversation only", function()
-    local agent <close> = testing.open(role({}), { model = { { call = "w07" }, "ok", "ok", "ok", "ok", "ok", "ok" } })
+  it("keeps a tool for three turns under MAX_CARRIED_TOOLS, in its own conversation only", function()
+    local agent <close> = testing.open(
+      role({}),
+      { model = { { call = "w07" }, "ok", "ok", "ok", "ok", "ok", "ok" }, max_carried_tools = 5 }
+    )
     agent:chat("hello")
     agent:chat("hello", { conversation = "other" })
     for _ = 1, 4 do
@@ -208,19 +267,20 @@ describe("what a turn is offered", function()
   end)
 
   it("follows the last exchange when the message says little", function()
-    local agent <close> =
-      testing.open(role({}), { model = { "Shall I do widget09 too?", "ok" }, max_carried_tools = 0 })
+    local agent <close> = testing.open(role({}), { model = { "Shall I do widget09 too?", "ok" } })
     agent:chat("widget08")
     agent:chat("yes, and the other one?")
-    assert.equal("discover_more_tools w08 w09", offered(agent.asks[2]))
+    assert.equal("w08 w09", added(agent.asks[2]))
   end)
 
-  it("grows at its end by at most five when the model asks", function()
+  it("grows by at most MAX_MID_TURN_TOOLS when the model asks", function()
     local function more(need) return { call = "discover_more_tools", args = { need = need } } end
-    local agent <close> =
-      testing.open(role({}), { model = { more(widgets(1, 3)), more(widgets(3, 9)), more("widget20"), "ok" } })
+    local agent <close> = testing.open(
+      role({}),
+      { model = { more(widgets(1, 3)), more(widgets(3, 9)), more("widget20"), "ok" }, max_mid_turn_tools = 5 }
+    )
     local turn = agent:chat("widget40")
-    assert.equal("discover_more_tools w40 w01 w02 w03 w04 w05", offered(agent.asks[4]))
+    assert.equal("w40 w01 w02 w03 w04 w05", added(agent.asks[4]))
     assert.same({ "w04", "w05" }, turn.calls[2].result.tools_added)
     assert.matches("No more tools", turn.calls[3].result.message)
   end)
@@ -229,7 +289,7 @@ describe("what a turn is offered", function()
     local steps = { { call = "discover_more_tools", args = { need = "xyzzy" } }, "ok" }
     local agent <close> = testing.open(role({}), { model = steps, tool_limits_enabled = false })
     agent:chat("hello")
-    assert.equal(41, #agent.asks[2].tools)
+    assert.equal(40, #agent.asks[2].messages[3].tools)
   end)
 end)
 

@@ -1,4 +1,5 @@
 ---The calls of one round. Reads that stand together run together; all others run in order.
+local context = require("hippodb_agent.agent.context")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
 local pipeline = require("hippodb_agent.agent.turn.pipeline")
@@ -45,7 +46,10 @@ local function conclude(turn, call, started_ms)
   end
   local message = { role = "tool", id = call.id, name = call.name, text = call.text, is_error = call.is_error or nil }
   message.outcome = call.outcome
+  local latency_ms = math.floor(time.monotonic_ms() - started_ms)
+  message.trace = { ms = latency_ms }
   turn.conversation:record(turn.id, message)
+  context.flush(turn)
   table.insert(turn.calls, {
     id = call.id,
     name = call.name,
@@ -55,7 +59,6 @@ local function conclude(turn, call, started_ms)
     outcome = call.outcome,
   })
   turn:save()
-  local latency_ms = math.floor(time.monotonic_ms() - started_ms)
   local code = call.error and call.error.code
   turn:log(
     "INFO",

@@ -1,11 +1,12 @@
 ---The request "chat": a user's message opens a turn.
 local Turn = require("hippodb_agent.agent.turn")
+local context = require("hippodb_agent.agent.context")
 local crypto = require("hippodb_agent.core.crypto")
 local ending = require("hippodb_agent.agent.turn.ending")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local loop = require("hippodb_agent.agent.turn.loop")
-local prompt = require("hippodb_agent.agent.turn.prompt")
+local prompt = require("hippodb_agent.agent.context.prompt")
 local shown = require("hippodb_agent.agent.turn.shown")
 
 local M = {}
@@ -116,15 +117,13 @@ local function seed(turn, history)
   turn.conversation:seed(exchanges)
 end
 
----Features choose tools from lists that all turns share, which may hold some that this turn cannot call.
+---Discovery's list is shared by all turns, and may hold some tools that this one cannot call.
 ---@param turn hippo.Turn
-local function drop_tools_out_of_scope(turn)
-  local tools, stable = {}, 0
-  for i, tool in ipairs(turn.tools) do
-    if turn:in_scope(tool) then tools[#tools + 1] = tool end
-    if i == turn.stable_tools then stable = #tools end
-  end
-  turn.tools, turn.stable_tools = tools, turn.stable_tools and stable
+---@return hippo.Tool[]
+local function list_tools(turn)
+  local tools = turn.runtime.list_tools and turn.runtime.list_tools(turn) or turn:tools_in_scope()
+  if turn.has_memory then return tools end
+  return require("hippodb_agent.lib.tables").only(tools, function(tool) return turn:in_scope(tool) end)
 end
 
 ---@param turn hippo.Turn
@@ -134,15 +133,15 @@ local function prepare(turn)
   if turn.options.history and turn.conversation:is_empty() then seed(turn, turn.options.history) end
   runtime:run("admit", turn)
   if turn:ended() then return end
-  turn.system, turn.tools = prompt.for_turn(turn), turn:tools_in_scope()
+  turn.tools = list_tools(turn)
+  turn.system = prompt.for_turn(turn)
+  context.make_room(turn)
   runtime:run("prepare", turn)
-  if not turn.has_memory then drop_tools_out_of_scope(turn) end
 end
 
 ---@param turn hippo.Turn
 local function record_message(turn)
   local conversation, options, lasting = turn.conversation, turn.options, nil
-  conversation:keep(turn.settings.history_window)
   for _, name in ipairs(LASTING) do
     if options[name] ~= nil then
       lasting = lasting or {}
@@ -157,6 +156,7 @@ local function record_message(turn)
     message.context, message.shown = shown.join(turn.context)
   end
   conversation:record(turn.id, message)
+  context.flush(turn)
 end
 
 ---@param turn hippo.Turn

@@ -1,7 +1,8 @@
 ---A conversation: the journal's entries, folded into turns, and its slots.
----An entry is a message, `{ options }`, `{ started = call id }`, `{ replaced = text }` for all that the model has said
----in the turn, or `{ ended = status }`. The last may carry `said`: the texts, the user's and the model's in turn, with
----which the conversation was seeded.
+---An entry is a message, `{ options }`, `{ started = call id }`, `{ note }`, `{ compacted }`, `{ replaced = text }` for
+---all that the model has said in the turn, or `{ ended = status }`. The last may carry `said`: the texts, the user's
+---and the model's in turn, with which the conversation was seeded. Any entry may carry a `trace`, which only a trace
+---reads.
 local cache = require("hippodb_agent.lib.cache")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
@@ -9,12 +10,18 @@ local task = require("hippodb_agent.core.task")
 
 local M = {}
 
----Conversations stay cached for at least this many opens of others, and at most twice as many.
-local GENERATION = 128
+---The cache holds at least this many bytes of the conversations last used, and at most twice as many. Each counts for
+---some more than its entries, so that there are not too many small ones.
+local CACHED_BYTES, BYTES_EACH = 12 << 20, 48 << 10
+---How many turns are read at first, and at most, when a conversation is opened.
+local FIRST_READ, MOST_READ = 100, 500
 
 ---@class hippo.StoredTurn
 ---@field id integer
 ---@field messages hippo.Message[]
+---@field bytes integer of its entries
+---@field notes? hippo.Note[]
+---@field view? hippo.TurnView
 ---@field options? table what a resumed turn needs again
 ---@field started? table<string, true> the calls of the last round that began and may have had an effect
 ---@field ended? table the entry that ended it, or paused it for approval
@@ -22,7 +29,10 @@ local GENERATION = 128
 ---@class hippo.Conversation
 ---@field user? string
 ---@field id string
----@field turns hippo.StoredTurn[] the history window, then the turn in progress
+---@field turns hippo.StoredTurn[] those that a request holds; the last may be in progress
+---@field compacted? hippo.Compacted
+---@field round? hippo.RoundRecord the one that is on its way
+---@field package weight? integer what the cache has counted for it
 ---@field last_id integer
 ---@field private journal? hippo.Journal
 ---@field private revision? integer nil when the journal must be read afresh
@@ -30,6 +40,7 @@ local GENERATION = 128
 ---@field private values table<string, any> slots, decoded when first asked for
 ---@field private batch? hippo.JournalBatch
 ---@field private saving? hippo.Signal
+---@field private is_ahead? boolean it shows a compaction that was discarded with its turn
 ---@field private broken? hippo.Error
 local Conversation = {}
 Conversation.__index = Conversation
@@ -43,15 +54,22 @@ function M.new(user, id, journal)
   return setmetatable(self, Conversation)
 end
 
----@private
+---Takes in an entry that has been stored, or is about to be.
 ---@param id integer
 ---@param entry table
-function Conversation:fold(id, entry)
+---@param bytes integer
+function Conversation:fold(id, entry, bytes)
   local turn = self.turns[#self.turns]
   if not turn or turn.id ~= id then
-    turn = { id = id, messages = {} }
+    turn = { id = id, messages = {}, bytes = 0 }
     self.turns[#self.turns + 1], self.last_id = turn, math.max(id, self.last_id)
   end
+  turn.bytes, entry.trace = turn.bytes + bytes, nil
+  if entry.compacted then
+    self.compacted = entry.compacted
+    return
+  end
+  if turn.view then turn.view.is_stale = true end
   turn.ended = entry.ended and entry
   if entry.role then
     messages.append(turn.messages, entry)
@@ -60,6 +78,9 @@ function Conversation:fold(id, entry)
     for i, text in ipairs(entry.said) do
       turn.messages[i] = { role = i % 2 == 1 and "user" or "assistant", text = text, turn = i == 1 and id or nil }
     end
+  elseif entry.note then
+    turn.notes, entry.note.at = turn.notes or {}, #turn.messages
+    table.insert(turn.notes, entry.note)
   elseif entry.replaced then
     messages.replace_replies(turn.messages, entry.replaced)
   elseif entry.options then
@@ -67,28 +88,83 @@ function Conversation:fold(id, entry)
   elseif entry.started then
     turn.started = turn.started or {}
     turn.started[entry.started] = true
-  elseif entry.ended ~= "waiting" then
-    for i, message in ipairs(turn.messages) do
-      turn.messages[i] = messages.settle(message)
-    end
+  elseif entry.ended and entry.ended ~= "waiting" then
+    messages.drop_images(turn.messages)
   end
+end
+
+---Format 1 kept a summary in a slot, as [the last turn that it covers, its text].
+function Conversation:adopt_old_summary()
+  local old = not self.compacted and self:get("summary")
+  if old then self.compacted = { through = old[1], summary = old[2] } end
 end
 
 ---Reads the latest `turns` turns, unless the journal has not changed since the last read or write.
 ---@param turns integer
 ---@return true?, hippo.Error?
 function Conversation:load(turns)
-  local known = not (self.batch or self.broken or self.saving) and self.revision or nil
+  local known = not (self.batch or self.broken or self.saving or self.is_ahead) and self.revision or nil
   local found, err = self.journal:load(self.user, self.id, turns, known)
   if not found then return nil, err end
   if found.entries then
-    self.turns, self.stored, self.values, self.last_id = {}, found.slots, {}, 0
+    self.turns, self.stored, self.values, self.last_id, self.compacted = {}, found.slots, {}, 0, nil
     for _, entry in ipairs(found.entries) do
-      self:fold(entry.turn, assert(json.decode(entry.body)))
+      self:fold(entry.turn, assert(json.decode(entry.body)), #entry.body)
     end
+    self:adopt_old_summary()
   end
-  self.revision, self.batch, self.broken, self.saving = found.revision, nil, nil, nil
+  self.revision, self.batch, self.broken, self.saving, self.is_ahead = found.revision, nil, nil, nil, nil
   return true
+end
+
+---Reads back to the last turn that was summarised, which only the latest compaction can tell.
+---@package
+---@return true?, hippo.Error?
+function Conversation:load_context()
+  local count, before = FIRST_READ, self.turns
+  while true do
+    local loaded, err = self:load(count)
+    if not loaded then return nil, err end
+    local through = self.compacted and (self.compacted.through or -1)
+    local is_whole = self.turns == before or #self.turns < count or through and self.turns[1].id <= through + 1
+    if is_whole or count == MOST_READ then return true end
+    count, self.revision = math.min(through and self.last_id - through or count * 3, MOST_READ), nil
+  end
+end
+
+---@param conversation hippo.Conversation
+---@return integer
+local function weigh(conversation) return conversation.weight end
+
+---Counts what a conversation holds now against the cache, which drops the oldest if it is full.
+---@param runtime hippo.Runtime
+---@param conversation hippo.Conversation
+function M.cache(runtime, conversation)
+  local state, key, weight = runtime:state(M), (conversation.user or "") .. "\0" .. conversation.id, BYTES_EACH
+  for _, turn in ipairs(conversation.turns) do
+    weight = weight + turn.bytes
+  end
+  for _, body in pairs(conversation.stored) do ---@diagnostic disable-line: invisible
+    weight = weight + #body
+  end
+  state.cache = state.cache or cache.new(CACHED_BYTES, weigh)
+  if state.cache:get(key) == conversation then
+    state.cache:grow(weight - conversation.weight)
+    conversation.weight = weight
+  elseif conversation.journal and not conversation.weight then
+    conversation.weight = weight
+    state.cache:set(key, conversation)
+  end
+end
+
+---The conversation as this process holds it, with what a running turn has not yet saved.
+---@param runtime hippo.Runtime
+---@param user string?
+---@param id string
+---@return hippo.Conversation?
+function M.cached(runtime, user, id)
+  local held = runtime:state(M).cache
+  return held and held:get((user or "") .. "\0" .. id)
 end
 
 ---The caller must hold the conversation's place in the queue.
@@ -97,12 +173,18 @@ end
 ---@param id string
 ---@return hippo.Conversation?, hippo.Error?
 function M.open(runtime, user, id)
-  local state, key = runtime:state(M), (user or "") .. "\0" .. id
-  state.cache = state.cache or cache.new(GENERATION)
-  local conversation = state.cache:get(key) or M.new(user, id, runtime.journal)
-  state.cache:set(key, conversation)
-  local loaded, err = conversation:load(runtime.settings.history_window + 1)
-  return loaded and conversation, err
+  local conversation = M.cached(runtime, user, id) or M.new(user, id, runtime.journal)
+  local window = runtime.settings.history_window
+  local loaded, err
+  if not conversation.weight then M.cache(runtime, conversation) end
+  if window then
+    loaded, err = conversation:load(window + 1)
+  else
+    loaded, err = conversation:load_context()
+  end
+  if not loaded then return nil, err end
+  conversation:keep()
+  return conversation
 end
 
 ---Drops the cached conversations, so that each is read from the journal again.
@@ -122,16 +204,49 @@ end
 function Conversation:record(turn_id, entry)
   local images = entry.images
   entry.images = nil
-  table.insert(self:pending().entries, { turn = turn_id, body = json.encode(entry) })
+  local body = json.encode(entry)
+  table.insert(self:pending().entries, { turn = turn_id, body = body })
   entry.images = images
-  self:fold(turn_id, entry)
+  self:fold(turn_id, entry, #body)
 end
 
----Forgets the turn in progress, of which nothing has been saved.
+---@return hippo.JournalEntry[] entries that have been recorded and not yet given to the journal
+function Conversation:unsaved() return self.batch and self.batch.entries or {} end
+
+---Forgets the turn in progress, of which nothing has been saved. The next `save` must be the turn's last.
 function Conversation:discard_turn()
   local turn, entries = table.remove(self.turns), self:pending().entries --[[@as table]]
   while entries[#entries] and entries[#entries].turn == turn.id do
     entries[#entries] = nil
+  end
+  self.is_ahead = self.compacted ~= nil and self.compacted.at == turn.id
+end
+
+---Changes the user's message of the turn in progress, of which nothing has been saved.
+---@param text string
+function Conversation:amend(text)
+  local turn = self.turns[#self.turns]
+  for _, entry in ipairs(self:unsaved()) do
+    local message = entry.turn == turn.id and json.decode(entry.body)
+    if message and message.turn then
+      message.text = text
+      entry.body = json.encode(message)
+    end
+  end
+  turn.messages[1], turn.view = require("hippodb_agent.lib.tables").with(turn.messages[1], { text = text }), nil
+end
+
+---A stored turn, read from the journal if it is no longer held.
+---@param turn_id integer
+---@return hippo.StoredTurn?
+function Conversation:find(turn_id)
+  local source = self
+  if self.journal and turn_id >= 0 and (not self.turns[1] or self.turns[1].id > turn_id) then
+    source = M.new(self.user, self.id, self.journal)
+    assert(source:load(self.last_id - turn_id + 1))
+  end
+  for _, stored in ipairs(source.turns) do
+    if stored.id == turn_id then return stored end
   end
 end
 
@@ -185,25 +300,24 @@ function Conversation:seed(exchanges)
   if said[1] then self:record(0, { ended = "completed", said = said }) end
 end
 
----Drops all but the latest `count` turns from memory. The journal keeps them.
----@param count integer
+---Drops from memory the turns that have been summarised, and all but the latest `count`. The journal keeps them.
+---@param count? integer
 function Conversation:keep(count)
-  local total = #self.turns
-  if total > count then self.turns = table.move(self.turns, total - count + 1, total, 1, {}) end
-end
-
----@return hippo.Message[] all a new list
-function Conversation:messages()
-  local all = {}
-  for _, turn in ipairs(self.turns) do
-    table.move(turn.messages, 1, #turn.messages, #all + 1, all)
+  local turns, through = self.turns, self.compacted and self.compacted.through or -1
+  local first = math.max(#turns - (count or #turns), 0) + 1
+  while turns[first] and turns[first].id <= through do
+    first = first + 1
   end
-  return all
+  if first == 1 then return end
+  self.turns = table.move(turns, first, #turns, 1, {})
+  -- A compaction leaves the window with its turn, as it would for a process that read only the window.
+  local at = count and self.compacted and self.compacted.at
+  if at and at <= turns[first - 1].id then self.compacted = nil end
 end
 
 ---Empties it, with the next `save`.
 function Conversation:clear()
-  self.turns, self.stored, self.values, self.last_id = {}, {}, {}, 0
+  self.turns, self.stored, self.values, self.last_id, self.compacted = {}, {}, {}, 0, nil
   self.batch = { clear = true, entries = {}, slots = {} }
 end
 

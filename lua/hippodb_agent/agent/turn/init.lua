@@ -1,6 +1,7 @@
 ---A turn: its state, and what features and the pipeline may do with it.
 local callers = require("hippodb_agent.agent.callers")
 local catalogue = require("hippodb_agent.agent.catalogue")
+local context = require("hippodb_agent.agent.context")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local fence = require("hippodb_agent.agent.erasure.fence")
@@ -44,7 +45,7 @@ local MAX_ID_BYTES = 512
 ---@field reasoning_effort? string
 ---@field output? table
 ---@field system? string
----@field tools hippo.Tool[] those on offer; replace the list, never change it
+---@field tools hippo.Tool[] the tool list, which stays the same for a conversation; never change it
 ---@field round integer
 ---@field usage hippo.Usage
 ---@field cost? number nil once any price was unknown
@@ -63,7 +64,7 @@ local MAX_ID_BYTES = 512
 ---@field is_unlogged? boolean it must stay out of long-term memory
 ---@field private watched table<hippo.Task|function, "stop"|"cancel">
 ---@field tool_scopes? string[]
----@field stable_tools? integer how many of `tools`, from the first, are the same in every turn
+---@field relists_tools? boolean `offer` makes a longer tool list, in place of adding a note
 ---@field answered_by? string the model of the last round
 ---@field partial? string what the model had said when the turn was cut short
 ---@field replaced? boolean `texts` stands in for all that the model said
@@ -277,6 +278,20 @@ function Turn:add_context(text)
   table.insert(self.context, pieces)
 end
 
+---Adds a note, which is masked here, to the next message that the model is sent. Label it, so that it cannot pass for
+---the user's words. A note with a `key` is added only if the request does not already hold it under that key.
+---@param text string
+---@param fields? hippo.Note
+function Turn:note(text, fields)
+  local note = require("hippodb_agent.lib.tables").with(fields or NONE)
+  note.text = self:mask(text)
+  context.note(self, note)
+end
+
+---The text of the latest note under `key` that the request holds.
+---@type fun(self: hippo.Turn, key: string): string?
+Turn.noted = context.noted
+
 ---Notes that a tool of this turn has read a thing that may be erased later.
 ---@param id any ignored unless it is a string
 function Turn:note_shown(id)
@@ -313,7 +328,7 @@ function Turn:tools_in_scope()
   return tools
 end
 
----@return string[] names of the tools on offer
+---@return string[] names of the tools in the list
 function Turn:tool_names()
   local names = json.array()
   for i, tool in ipairs(self.tools) do
@@ -322,12 +337,14 @@ function Turn:tool_names()
   return names
 end
 
----Offers one more tool from the next round on, after the others.
----@param tool hippo.Tool
-function Turn:offer(tool)
-  self.tools = table.move(self.tools, 1, #self.tools, 1, {})
-  self.tools[#self.tools + 1] = tool
-end
+---Gives the model these tools' definitions from the next round on.
+---@param ... hippo.Tool
+---@return string[] names of those that it did not have
+function Turn:offer(...) return context.offer(self, { ... }) end
+
+---The tools whose definitions the request holds.
+---@type fun(self: hippo.Turn): table<string, true>
+Turn.offered = context.defined
 
 ---Calls a tool through the whole pipeline, outside the transcript. One that needs approval fails.
 ---@param name string
@@ -376,6 +393,8 @@ function Turn:save(sync)
   local saved, err = self.conversation:save(sync)
   if not saved then
     self.status, self.error = "failed", err
+  elseif self.result then
+    require("hippodb_agent.agent.turn.conversation").cache(self.runtime, self.conversation)
   end
   return saved == true
 end

@@ -1,5 +1,6 @@
 ---The turn loop: ask the model, run its calls, and ask again until it calls nothing.
 local calls = require("hippodb_agent.agent.turn.calls")
+local context = require("hippodb_agent.agent.context")
 local json = require("hippodb_agent.core.json")
 local text = require("hippodb_agent.core.text")
 local time = require("hippodb_agent.core.time")
@@ -30,8 +31,10 @@ end
 ---@return hippo.Reply?, hippo.Error?
 local function ask_model(turn, ask)
   local runtime = turn.runtime
+  context.build(turn, ask)
   runtime:run("before_round", turn, ask)
   if turn:ended() then return nil end
+  context.send(turn, ask)
   turn.round = turn.round + 1
   turn:emit({
     type = "round_start",
@@ -42,6 +45,7 @@ local function ask_model(turn, ask)
   if turn:ended() then return nil end
   local started_ms = time.monotonic_ms()
   local reply, err = runtime.model.complete(ask, turn)
+  context.answered(turn, ask, reply)
   if not reply then return nil, err end
 
   local usage, names, latency_ms = reply.usage, json.array(), math.floor(time.monotonic_ms() - started_ms)
@@ -92,7 +96,7 @@ local function accept(turn, reply)
     message.calls[i] = storable(turn, call)
   end
   if not message.calls and said == "" then message = { role = "assistant", text = "[No reply was given.]" } end
-  turn.conversation:record(turn.id, message)
+  context.record_round(turn, message)
   turn.follow_up = nil
   if follow_up and not message.calls and not turn.status then
     turn.conversation:record(turn.id, { role = "user", text = follow_up })
@@ -111,9 +115,8 @@ function M.run(turn)
     if turn.round >= turn.settings.max_rounds then return turn:halt("max_rounds") end
     ---@type hippo.Ask
     local ask = {
-      system = turn.system,
-      messages = turn.conversation:messages(),
-      tools = turn.tools,
+      messages = {},
+      cache_key = turn:tag():match("^%x+"),
       model = turn.model,
       output = turn.output,
       reasoning_effort = turn.reasoning_effort,
@@ -123,7 +126,7 @@ function M.run(turn)
     if not reply then
       turn.partial = ask.partial and ask.partial()
       if not turn:ended() then turn:halt("failed", require("hippodb_agent.lib.errors").from(err)) end
-      return
+      return context.record_round(turn, {})
     end
     if not accept(turn, reply) then return turn:halt("completed") end
   end

@@ -9,14 +9,16 @@
 ---@field malformed? string why what the model wrote is not in `arguments`
 
 ---@class hippo.Message
----@field role "user"|"assistant"|"tool"
+---@field role "user"|"assistant"|"tool"|"tools" the last only inside a provider
 ---@field text string
 ---@field turn? integer user: the turn that it opens
 ---@field context? string user: the clock and recall, sent ahead of the text
+---@field notes? string in an ask: what we add after the text
+---@field tools? hippo.Tool[] in an ask: definitions that the model is given with this message
 ---@field images? { media_type: string, data: string }[] user: only while its turn lasts
 ---@field attached? integer user: how many images came with it
 ---@field calls? hippo.ToolCall[] assistant
----@field native? any assistant: the provider's own form, only while its turn lasts
+---@field native? any assistant: the provider's own form, with the key of the `head` under which it was made
 ---@field cut_short? string assistant: the status of a turn that ended before its answer did
 ---@field id? string tool: the call that it answers
 ---@field name? string tool
@@ -32,6 +34,9 @@
 ---@field system? string
 ---@field messages hippo.Message[]
 ---@field tools? hippo.Tool[] the same table while it is unchanged
+---@field deferred? hippo.Tool[] the other tools that may be called, which a message may add; it changes with `tools`
+---@field cache_key? string the same for all of a conversation, so that one machine of the provider serves it
+---@field retries? integer set by the model
 ---@field output? table a schema for the reply
 ---@field reasoning_effort? string
 ---@field model? string
@@ -58,28 +63,39 @@ local M = {}
 
 local WITHHELD = "[This reply was withheld.]"
 
----The form in which a message stays once its turn is over: without images and the provider's own data.
----@param message hippo.Message
----@return hippo.Message
-function M.settle(message)
-  if message.native ~= nil then
-    return { role = message.role, text = message.text, calls = message.calls, cut_short = message.cut_short }
-  elseif message.attached then
-    local stub = ("[%d image%s, no longer shown] "):format(message.attached, message.attached == 1 and "" or "s")
-    return { role = message.role, text = stub .. message.text, turn = message.turn, context = message.context }
+---Takes the provider's own form from a turn's replies, since it was made for messages that have changed.
+---@param messages hippo.Message[]
+local function drop_native(messages)
+  for at, old in ipairs(messages) do
+    if old.native then messages[at] = { role = old.role, text = old.text, calls = old.calls } end
   end
-  return message
+end
+
+---Puts a note in place of the images of a turn that is over, since they are not stored.
+---@param messages hippo.Message[]
+function M.drop_images(messages)
+  local old = messages[1]
+  if not (old and old.attached) then return end
+  local stub = ("[%d image%s, no longer shown] "):format(old.attached, old.attached == 1 and "" or "s")
+  messages[1] = require("hippodb_agent.lib.tables").with(old, { text = stub .. old.text })
+  messages[1].images, messages[1].attached = nil, nil
+  drop_native(messages)
 end
 
 ---Takes the model's words out of a turn, and makes `text` its last reply. Calls stay.
 ---@param messages hippo.Message[]
 ---@param text string
 function M.replace_replies(messages, text)
+  local last
   for at = #messages, 1, -1 do
     local old = messages[at]
     if old.role == "assistant" then
       if not old.calls and not text:find("%S") then text = WITHHELD end -- providers refuse an empty message
-      messages[at], text = { role = old.role, text = text, calls = old.calls, native = old.native }, ""
+      if old.text ~= text then
+        if last then drop_native(messages) end
+        messages[at] = { role = old.role, text = text, calls = old.calls }
+      end
+      last, text = last or at, ""
     end
   end
 end

@@ -23,20 +23,6 @@ function M.note(conversation, request_id, turn_id)
 end
 
 ---@param turn hippo.Turn
----@param turn_id integer
----@return hippo.StoredTurn?
-local function find_stored(turn, turn_id)
-  local source = turn.conversation
-  if not source.turns[1] or source.turns[1].id > turn_id then
-    source = require("hippodb_agent.agent.turn.conversation").new(turn.user, turn.conversation_id, turn.runtime.journal)
-    assert(source:load(turn.conversation.last_id - turn_id + 1))
-  end
-  for _, stored in ipairs(source.turns) do
-    if stored.id == turn_id then return stored end
-  end
-end
-
----@param turn hippo.Turn
 ---@return boolean answered false if the request is new
 function M.answer(turn)
   local conversation, request_id = turn.conversation, turn.options.request_id
@@ -50,7 +36,7 @@ function M.answer(turn)
     if pair[1] == fingerprint then turn_id = pair[2] end
   end
   if not turn_id then return false end
-  local stored = find_stored(turn, turn_id)
+  local stored = conversation:find(turn_id)
   if not stored then errors.raise("conflict", "this request_id has been used, and its turn is no longer stored") end
   ---@cast stored -?
   local ended = stored.ended --[[@as table]]

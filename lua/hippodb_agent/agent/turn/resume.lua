@@ -32,7 +32,7 @@ end
 ---@param turn hippo.Turn
 function M.run(turn)
   local conversation = turn.conversation
-  conversation:keep(turn.settings.history_window + 1)
+  conversation:keep(turn.settings.history_window and turn.settings.history_window + 1)
   local stored = conversation.turns[#conversation.turns]
   local offered = stored.ended and stored.ended.tools
   turn.kind = "resume"
@@ -48,7 +48,7 @@ function M.run(turn)
     event.latency_ms, event.result_size = 0, #stored.messages[i].text
     turn:emit(event)
   end
-  turn.system = require("hippodb_agent.agent.turn.prompt").for_turn(turn)
+  turn.system = require("hippodb_agent.agent.context.prompt").for_turn(turn)
   -- The same tools in the same order, since a provider's signature may cover them.
   turn.tools = {}
   for _, name in ipairs(offered or (stored.options or {}).tools or {}) do

@@ -1,15 +1,25 @@
----Discovery: of a large catalogue, the model is offered only the tools that suit the conversation.
+---Discovery: a large catalogue, and the rare built-ins, stay out of the tool list. The system prompt names their
+---groups, and the definitions that suit a message, or that the model searches for, are added to the conversation.
 local View = require("hippodb_agent.features.discovery.view")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
-local recent = require("hippodb_agent.features.discovery.recent")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = { name = "discovery", after = { "providers", "memory", "seed", "network" } }
 
--- Beside a small agent's own tools a built-in must match well, since any change to the tools costs the prompt cache.
+-- Beside a small agent's own tools a built-in must match well, since its definition stays in every later request.
 local SPARE_SLOTS, SPARE_FLOOR = 2, 0.6
+---Without DISCOVERY_MAX_TOOLS, this many tools are picked for a message. The first few are defined, the rest only
+---named.
+local PICKED_TOOLS, DEFINED_TOOLS, WEAK_TOOLS = 12, 5, 2
+---A message no longer than this may lean on the exchange before it.
+local SHORT_BYTES = 80
+---After a compaction, the tools that this many of the last turns called are added again.
+local RECENT_TURNS = 3
 local NONE = {}
+
+local function recent() return require("hippodb_agent.features.discovery.recent") end
 
 ---@class hippo.Discovery
 ---@field private runtime hippo.Runtime
@@ -27,15 +37,19 @@ local function names_of(tools)
 end
 
 ---@private
+---@param view hippo.ToolView
 ---@return hippo.Tool
-function Discovery:search_tool()
+function Discovery:search_tool(view)
+  local rare = View.groups_of(tables.only(view.rest, function(tool) return tool.builtin and not tool.is_granted end))
   return {
     name = View.SEARCH_TOOL,
-    description = "Search for tools beyond those that you have now. Use it before saying that you cannot do something.",
+    description = ("Find more tools%s. Try it before saying that you cannot."):format(
+      rare ~= "" and ", as for " .. rare or ""
+    ),
     parameters = {
       type = "object",
       required = { "need" },
-      properties = { need = { type = "string", description = "What the tool should do, in a few English words" } },
+      properties = { need = { type = "string", description = "What to do, in English" } },
     },
     effect = "read",
     builtin = true,
@@ -50,9 +64,8 @@ function Discovery:view()
   local runtime, previous = self.runtime, self.current
   if previous and previous.version == runtime.catalogue.version then return previous end
   local view = View.new(runtime)
-  local is_large = #view.rest > runtime.settings.discovery_max_tools
-  if is_large and not runtime.tools[View.SEARCH_TOOL] then
-    runtime:add_tool(self:search_tool())
+  if not view:scope().is_whole and not runtime.tools[View.SEARCH_TOOL] then
+    runtime:add_tool(self:search_tool(view))
     view = View.new(runtime)
   end
   self.current = view
@@ -87,14 +100,13 @@ end
 ---@param query hippo.ToolQuery|{} with only its text and context
 ---@return hippo.Tool[]
 function Discovery:pick(view, scope, query)
-  local limit = self.runtime.settings.discovery_max_tools
   if scope.is_whole then return NONE end
-  query.limit = limit
+  query.limit = self.runtime.settings.discovery_max_tools or PICKED_TOOLS
   if not scope.own_fit then return self:search(view, scope, query) end
-  local picked, room = {}, math.max(limit - (#scope.fixed - #scope.always), SPARE_SLOTS)
+  local picked = {}
   query.floor, query.is_strict = SPARE_FLOOR, true
   for _, tool in ipairs(self:search(view, scope, query)) do
-    if not scope.is_fixed[tool.name] and #picked < room then picked[#picked + 1] = tool end
+    if not scope.is_fixed[tool.name] and #picked < SPARE_SLOTS then picked[#picked + 1] = tool end
   end
   return picked
 end
@@ -110,50 +122,40 @@ local function last_exchange(turn)
   return messages[1].text .. (reply.role == "assistant" and "\n" .. reply.text:sub(-300) or "")
 end
 
----Sets `turn.tools`: the fixed tools, then the picked and the carried together in order of name.
 ---@param turn hippo.Turn
-function Discovery:prepare(turn)
-  local runtime, settings, view = self.runtime, turn.settings, self:view()
-  local scope = view:scope(turn.tool_scopes)
-  turn.tools, turn.stable_tools = scope.fixed, #scope.fixed
-  if scope.is_whole then return end
-  local query = { text = turn.text, earlier = not scope.own_fit and last_exchange(turn) or nil }
-  local picked, extra = self:pick(view, scope, query), {}
-  for _, tool in ipairs(picked) do
-    extra[tool.name] = tool
-  end
-
-  local room = math.huge
-  if settings.tool_limits_enabled then
-    room = math.min(settings.max_carried_tools, settings.max_total_tools - #scope.fixed - #picked)
-    if #scope.fixed + #picked > settings.max_total_tools then
-      runtime:warn("the always-on and discovered tools alone are more than MAX_TOTAL_TOOLS")
-    end
-  end
-  for _, entry in ipairs(recent.list(turn)) do
-    local tool = runtime.tools[entry.name]
-    if room > 0 and tool and not extra[tool.name] and not scope.is_fixed[tool.name] and turn:in_scope(tool) then
-      extra[tool.name], room = tool, room - 1
-    end
-  end
-  recent.note(turn, "found", names_of(picked))
-
-  if next(extra) == nil then return end
-  local tools = table.move(scope.fixed, 1, #scope.fixed, 1, {})
-  for _, name in ipairs(json.keys(extra)) do
-    tools[#tools + 1] = extra[name]
-  end
-  turn.tools = tools
+---@param source string
+---@param found hippo.Tool[]
+---@param added string[]
+local function log(turn, source, found, added)
+  if not found[1] then return end
+  turn:log("INFO", "DISCOVERY for=%s found=%s added=%d", source, table.concat(names_of(found), ","), #added)
 end
 
+---Offers the tools that suit the user's message.
 ---@param turn hippo.Turn
-function Discovery:finish(turn)
-  if not turn.calls[1] or not turn.conversation then return end
-  local scope, names = self:view():scope(turn.tool_scopes), {}
-  for _, call in ipairs(turn.calls) do
-    if self.runtime.tools[call.name] and not scope.is_fixed[call.name] then names[#names + 1] = call.name end
+function Discovery:prepare(turn)
+  local view, is_short = self:view(), #turn.text <= SHORT_BYTES or turn.relists_tools
+  local scope = view:scope(turn.tool_scopes)
+  if scope.is_whole or turn.is_transient then return end
+  local query = { text = turn.text, earlier = is_short and not scope.own_fit and last_exchange(turn) or nil }
+  local picked = self:pick(view, scope, query)
+  if turn.relists_tools then
+    log(turn, "message", picked, names_of(picked))
+    return recent().relist(turn, scope, picked)
   end
-  recent.note(turn, "called", names)
+  if not picked[1] then return end
+
+  local count = turn.settings.discovery_max_tools or DEFINED_TOOLS
+  if not (scope.own_fit or query.likeness or turn.settings.discovery_max_tools) then
+    query.is_strict, query.limit = true, 1 -- a chance word in common earns fewer tools their definitions
+    count = view:ranking():rank(query)[1] and count or WEAK_TOOLS
+  end
+  log(turn, "message", picked, turn:offer(table.unpack(picked, 1, math.min(count, #picked))))
+  local defined, named = turn:offered(), {}
+  for _, tool in ipairs(picked) do
+    if not defined[tool.name] and turn:in_scope(tool) then named[#named + 1] = tool.name end
+  end
+  if named[1] then turn:note(("[%s can also add: %s]"):format(View.SEARCH_TOOL, table.concat(named, ", "))) end
 end
 
 ---The body of `discover_more_tools`.
@@ -161,31 +163,29 @@ end
 ---@param turn hippo.Turn
 ---@param need string
 function Discovery:discover_more(turn, need)
-  local settings, view = turn.settings, self:view()
-  local scope, limit = view:scope(turn.tool_scopes), settings.discovery_max_tools
+  local settings, view, state = turn.settings, self:view(), turn:state(M)
+  local scope, limit = view:scope(turn.tool_scopes), settings.discovery_max_tools or PICKED_TOOLS
   local found = self:search(view, scope, { text = turn:mask(need), limit = limit })
-  local room = math.huge
-  if settings.tool_limits_enabled then
-    room =
-      math.min(settings.max_mid_turn_tools - (turn:state(M).discovered or 0), settings.max_total_tools - #turn.tools)
-  elseif #found == 0 then
-    found = scope.rest
+  local most = settings.max_mid_turn_tools or turn.relists_tools and DEFINED_TOOLS
+  local room = most and most - (state.discovered or 0) or DEFINED_TOOLS
+  if not settings.tool_limits_enabled then
+    room, found = math.maxinteger, found[1] and found or scope.rest
+  elseif turn.relists_tools then
+    room = math.min(room, recent().room(turn))
   end
 
-  local is_offered, added, held = {}, json.array(), {}
-  for _, tool in ipairs(turn.tools) do
-    is_offered[tool.name] = true
-  end
+  local defined, wanted, held = turn:offered(), {}, {}
   for _, tool in ipairs(found) do
-    if is_offered[tool.name] then
+    if defined[tool.name] then
       held[#held + 1] = tool.name
-    elseif #added < room then
-      turn:offer(tool)
-      added[#added + 1] = tool.name
+    elseif #wanted < room and turn:in_scope(tool) then
+      wanted[#wanted + 1] = tool
     end
   end
-  turn:state(M).discovered = (turn:state(M).discovered or 0) + #added
-  recent.note(turn, "found", added)
+  local added = json.array(turn:offer(table.unpack(wanted)))
+  state.discovered = (state.discovered or 0) + #added
+  if turn.relists_tools then recent().note(turn, "found", added) end
+  log(turn, "search", found, added)
 
   local message = #added > 0 and "You can now call these tools."
     or room <= 0 and "No more tools can be added in this turn."
@@ -194,6 +194,26 @@ function Discovery:discover_more(turn, need)
     message = ("%s Of those that you already have, these match: %s."):format(message, table.concat(held, ", "))
   end
   return { tools_added = added, message = message }
+end
+
+---A compaction takes the added definitions away, but a follow-up is likely to need those that were just used.
+---@param turn hippo.Turn
+local function offer_recent(turn)
+  local turns = turn.conversation.turns
+  for i = math.max(#turns - RECENT_TURNS, 0) + 1, turn.relists_tools and 0 or #turns do
+    for _, message in ipairs(turns[i].messages) do
+      local tool = message.name and turn.runtime.tools[message.name]
+      if tool and not tool.hidden then turn:offer(tool) end
+    end
+  end
+end
+
+---A model that guessed the arguments of a tool that it had only heard of gets its definition with the error.
+---@param call hippo.Call
+---@param turn hippo.Turn
+local function offer_if_misused(call, turn)
+  local is_misused = call.source == "model" and call.error and call.error.code == "invalid_arguments"
+  if is_misused and call.tool and not turn.relists_tools then turn:offer(call.tool) end
 end
 
 ---The request "find_tools": what a message would be offered, best first, without the always-on tools.
@@ -255,8 +275,20 @@ function M.when(runtime) return runtime.settings.enable_tool_discovery end
 function M.setup(runtime)
   local self = setmetatable({ runtime = runtime }, Discovery)
   runtime:on("ready", function() self:view() end)
+  local settings = runtime.settings
+  local function scope_of(turn) return self:view():scope(turn.tool_scopes) end
+  function runtime.list_tools(turn) return scope_of(turn).fixed end
+  runtime:add_prompt(function(turn) return not turn.is_transient and scope_of(turn).index or nil end)
   runtime:on("prepare", function(turn) self:prepare(turn) end)
-  runtime:on("finish", function(turn) self:finish(turn) end)
+  runtime:on("compacted", offer_recent)
+  runtime:step("gateway", offer_if_misused)
+  if settings.tool_limits_enabled and (settings.max_total_tools or settings.max_carried_tools) then
+    runtime:slot("tools", { holds = "nothing" })
+    runtime:on("open", function(turn) turn.relists_tools = true end)
+    runtime:on("finish", function(turn)
+      if turn.calls[1] and turn.conversation then recent().note_calls(turn, scope_of(turn)) end
+    end)
+  end
   runtime:on("check", check_related)
   runtime:method("find_tools", function(args) return self:find_tools(args) end)
   runtime:method("tool_index", function(args) return self:tool_index(args) end)

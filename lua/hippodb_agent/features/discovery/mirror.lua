@@ -58,7 +58,7 @@ end
 
 ---What each tool should be in the fabric. A domain is linked as a chain, which keeps the edges linear in number.
 local function plan(tools)
-  local domain_of = require("hippodb_agent.features.discovery.view").domain_of
+  local domain_of = require("hippodb_agent.features.discovery.groups").of
   local entries, by_name, last_of_domain = {}, {}, {}
   for _, tool in ipairs(tools) do
     if not tool.builtin then

@@ -1,17 +1,24 @@
 ---An agent's tools as discovery sees them at one moment: those that are always on, and the rest, to pick from.
 local catalogue = require("hippodb_agent.agent.catalogue")
+local groups = require("hippodb_agent.features.discovery.groups")
+local json = require("hippodb_agent.core.json")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
 
 local MAX_CACHED_SCOPES = 64
+---Without DISCOVERY_MAX_TOOLS, an agent with no more tools of its own than this sends them all.
+local WHOLE_TOOLS = 24
+local INDEX = "You have more tools than you are shown, and %s finds them. Their groups: %s."
+local INDEX_BYTES = 1000
 
 ---@class hippo.ToolScope the tools that a turn may call, each list in order of name
 ---@field always hippo.Tool[]
 ---@field rest hippo.Tool[]
----@field fixed hippo.Tool[] offered for every message: `always`, then any of `rest` that need no picking
+---@field fixed hippo.Tool[] the tool list: `always`, then any of `rest` that need no picking
 ---@field is_fixed table<string, true>
----@field own_fit boolean all but the default built-ins are fixed
+---@field own_fit boolean all but the rare built-ins are fixed
 ---@field is_whole boolean nothing is left to pick
 ---@field mask? string for the ranking
+---@field index? string for the system prompt: the groups of a large catalogue
 
 ---@class hippo.ToolView
 ---@field version integer the catalogue's
@@ -20,16 +27,13 @@ local MAX_CACHED_SCOPES = 64
 ---@field vectors? hippo.ToolVectors
 ---@field private runtime hippo.Runtime
 ---@field private ranked? hippo.ToolRanking
+---@field private building? hippo.Task
 ---@field private scopes table<string, hippo.ToolScope>
 ---@field private scope_count integer
 local View = {}
 View.__index = View
 
 View.SEARCH_TOOL = "discover_more_tools"
-
----@param tool hippo.Tool
----@return string
-function View.domain_of(tool) return tool.domain or tool.name:match("^([^_]+)_") or "general" end
 
 ---@param runtime hippo.Runtime
 ---@return hippo.ToolView
@@ -49,34 +53,61 @@ function View.new(runtime)
   return setmetatable(self, View)
 end
 
----The index is built when first needed.
+---The ranking is built when first needed, in slices, and once for all who wait for it.
 ---@return hippo.ToolRanking
 function View:ranking()
-  self.ranked = self.ranked
-    or require("hippodb_agent.features.discovery.ranking").new(self.rest, seed_feature.of(self.runtime))
-  return self.ranked
+  if self.ranked then return self.ranked end
+  local runtime = self.runtime
+  self.building = self.building
+    or runtime:background({}, function()
+      local ranking = require("hippodb_agent.features.discovery.ranking")
+      self.ranked = ranking.new(self.rest, seed_feature.of(runtime), runtime.role.topics)
+    end)
+  self.building:join()
+  self.building = nil
+  return self.ranked or error("the tools could not be indexed; the agent's log says why", 0)
+end
+
+---Names the groups that fit, preferring the largest.
+---@param tools hippo.Tool[]
+---@return string
+function View.groups_of(tools)
+  local sizes, kept, bytes = {}, {}, 0
+  for _, tool in ipairs(tools) do
+    local group = groups.of(tool)
+    sizes[group] = (sizes[group] or 0) + 1
+  end
+  local names = json.keys(sizes)
+  table.sort(names, function(a, b) return sizes[a] > sizes[b] or sizes[a] == sizes[b] and a < b end)
+  for _, name in ipairs(names) do
+    bytes = bytes + #name + 2
+    kept[#kept + 1] = bytes <= INDEX_BYTES and name or nil
+  end
+  table.sort(kept)
+  return table.concat(kept, ", ") .. (#kept < #names and " and more" or "")
 end
 
 ---@private
 ---@return hippo.ToolScope
 function View:build_scope(prefixes)
-  local scope, mask, own = { always = {}, rest = {}, fixed = {}, is_fixed = {} }, {}, {}
+  local scope, mask, own, unlisted = { always = {}, rest = {}, fixed = {}, is_fixed = {} }, {}, {}, {}
   for number, tool in ipairs(self.rest) do
     local is_in = catalogue.in_scope(tool, prefixes)
     mask[number] = is_in and "\1" or "\0"
-    if is_in then table.insert(scope.rest, tool) end
-    if is_in and (not tool.builtin or tool.is_granted) then table.insert(own, tool) end
+    if is_in then
+      table.insert(scope.rest, tool)
+      table.insert(tool.builtin and not tool.is_granted and unlisted or own, tool)
+    end
   end
-  local limit = self.runtime.settings.discovery_max_tools
-  scope.mask, scope.is_whole = prefixes and table.concat(mask), #scope.rest <= limit
+  scope.mask = prefixes and table.concat(mask)
+  scope.own_fit = #own <= (self.runtime.settings.discovery_max_tools or WHOLE_TOOLS)
+  scope.is_whole = scope.own_fit and not unlisted[1]
+  scope.index = not scope.own_fit and INDEX:format(View.SEARCH_TOOL, View.groups_of(own)) or nil
   for _, tool in ipairs(self.always) do
     local is_needless = scope.is_whole and tool.builtin and tool.name == View.SEARCH_TOOL
     if catalogue.in_scope(tool, prefixes) and not is_needless then table.insert(scope.always, tool) end
   end
-  -- The built-ins that are there by default must not push a small agent's tools into being picked by words.
-  scope.own_fit = #own <= limit
-  local unpicked = scope.is_whole and scope.rest or scope.own_fit and own or {}
-  for _, list in ipairs({ scope.always, unpicked }) do
+  for _, list in ipairs({ scope.always, scope.own_fit and own or nil }) do
     for _, tool in ipairs(list) do
       scope.fixed[#scope.fixed + 1], scope.is_fixed[tool.name] = tool, true
     end

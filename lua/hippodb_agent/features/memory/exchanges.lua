@@ -125,7 +125,7 @@ end
 ---@param turn hippo.Turn
 ---@return boolean
 function M.wants_preload(turn)
-  return turn.settings.session_context_preload > 0 and turn.settings.history_window > 0 and turn.conversation:is_new()
+  return turn.settings.session_context_preload > 0 and turn.settings.history_window ~= 0 and turn.conversation:is_new()
 end
 
 ---Sets `reads.recent` to the user's last good exchanges.

@@ -1,6 +1,6 @@
 -- Builds a request body as a list of pieces. Each tool and message is encoded once for a model, and C joins the list.
+local added = require("hippodb_agent.features.providers.added")
 local json = require("hippodb_agent.core.json")
-local tokens = require("hippodb_agent.features.providers.tokens")
 local transcript = require("hippodb_agent.features.providers.transcript")
 
 local M = {}
@@ -18,6 +18,7 @@ local M = {}
 ---@field assemble fun(pieces: string[], request: hippo.WireRequest) Appends the rest of the body.
 ---@field adjust? fun(request: hippo.WireRequest) Changes the shape to suit the history.
 ---@field native? fun(parts: hippo.ReplyPart[]): hippo.ReplyPart[] Condenses a reply's parts before they are stored.
+---@field added? fun(tools: hippo.Tool[], encoded: table<hippo.Tool, string|false>, model: hippo.ModelInfo): string
 ---@field inspect? fun(request: hippo.WireRequest, reply: hippo.Reply): string? A warning about the reply.
 
 ---All that a request's head depends on.
@@ -25,7 +26,6 @@ local M = {}
 ---@field stream boolean
 ---@field effort? string
 ---@field max_tokens integer
----@field window? integer
 
 ---@class hippo.WireRequest: hippo.RequestShape
 ---@field model hippo.ModelInfo
@@ -34,8 +34,21 @@ local M = {}
 ---@field messages hippo.Message[]
 ---@field encoded table<hippo.Message, string>
 ---@field cache boolean Whether to mark the prompt for caching.
----@field stable_tools? integer How many of the first tools are the same in every turn.
+---@field deferred? string[] The encoded tools that the model may be given later, if it takes them by itself.
 ---@field ask hippo.Ask
+
+local THINKING_TOKENS = { low = 1024, medium = 2048, high = 4096 }
+
+---The output limit of an ask: the answer's own share, plus room for reasoning, within what the model can give.
+---@param model hippo.ModelInfo
+---@param answer_tokens integer
+---@param effort? string
+---@return integer
+function M.output_limit(model, answer_tokens, effort)
+  local fields = model.efforts and model.efforts[effort]
+  local room = fields and THINKING_TOKENS[effort] or model.thinks and THINKING_TOKENS.high or 0
+  return math.min(answer_tokens + room, model.max_output or math.maxinteger, model.context // 2)
+end
 
 local function merge(into, fields)
   for key, value in pairs(fields or {}) do
@@ -96,6 +109,7 @@ end
 ---@field package tools table<hippo.Tool, string|false>
 ---@field package lists table<hippo.Tool[], string[]>
 ---@field package messages table<hippo.Message, string>
+---@field package extensions table<hippo.Tool[], hippo.Extension> By the deferred tools.
 ---@field private heads table<string, string>
 ---@field private system_text? string
 ---@field private system_json? string
@@ -126,13 +140,17 @@ function M.encoder(model, dialect, settings, warn)
     end
     return list
   end)
-  self.messages = encodings(function(message) return dialect.message(message, model) end)
+  self.messages = encodings(function(message)
+    if message.role == "tools" then return dialect.added(message.tools, self.tools, model) end
+    return dialect.message(message, model)
+  end)
+  self.extensions = setmetatable({}, { __mode = "k" })
   return self
 end
 
 ---@private
 function Encoder:head(request, output)
-  local key = ("%s %s %d %s"):format(request.stream, request.effort, request.max_tokens, request.window)
+  local key = ("%s %s %d"):format(request.stream, request.effort, request.max_tokens)
   if not output and self.heads[key] then return self.heads[key] end
   local model = self.model
   local effort = model.efforts and model.efforts[request.effort or "default"] or nil
@@ -143,18 +161,11 @@ function Encoder:head(request, output)
   return head
 end
 
----Asks for `ask.output` in words, and also through the provider's own means where it has them.
+---Asks for `ask.output` through the provider's own means, where it has them. A note has asked for it in words.
 ---@private
 ---@return table? fields
 function Encoder:ask_for_output(request)
-  local schema, messages, mode = request.ask.output, request.messages, self.model.output
-  local at = transcript.last_user(messages)
-  messages[at] = transcript.with(messages[at], {
-    text = ("%s\n\nGive your final answer as JSON that matches this schema, with no other text:\n%s"):format(
-      messages[at].text or "",
-      json.encode(schema)
-    ),
-  })
+  local schema, mode = request.ask.output, self.model.output
   if schema.type == "object" and (mode == "native" or mode and not request.tools[1]) then
     return self.dialect.output(schema, self.model)
   end
@@ -162,28 +173,41 @@ end
 
 local NO_TOOLS = {}
 
+---How this model is given the tools that are added to an ask's list; nil if there can be none.
+---@param ask hippo.Ask
+---@return hippo.Extension?
+function Encoder:extension(ask)
+  if not (ask.deferred and ask.deferred[1]) then return nil end
+  self.extensions[ask.deferred] = self.extensions[ask.deferred] or added.extension(self.model, ask.tools, ask.deferred)
+  return self.extensions[ask.deferred]
+end
+
 ---@param ask hippo.Ask
 ---@param stream boolean
 ---@param cache boolean
----@param stable_tools? integer
 ---@return string[] pieces, hippo.WireRequest request
-function Encoder:encode(ask, stream, cache, stable_tools)
+function Encoder:encode(ask, stream, cache)
   local model, dialect = self.model, self.dialect
   if ask.system ~= self.system_text then
     self.system_text, self.system_json = ask.system, not transcript.blank(ask.system) and json.encode(ask.system) or nil
   end
   local answer_tokens = ask.max_tokens or self.settings.llm_max_output_tokens
+  local extension, messages = self:extension(ask), ask.messages
+  if extension then messages = added.rewrite(extension, messages) end
+  if not model.first_party then
+    messages = require("hippodb_agent.features.providers.text_calls").replay(messages) or messages
+  end
   local request = {
     model = model,
     ask = ask,
     stream = stream,
     cache = cache,
-    stable_tools = stable_tools,
     effort = ask.reasoning_effort,
-    max_tokens = tokens.output_limit(model, answer_tokens, ask.reasoning_effort),
+    max_tokens = M.output_limit(model, answer_tokens, ask.reasoning_effort),
     system = self.system_json,
-    tools = self.lists[ask.tools or NO_TOOLS],
-    messages = transcript.prepare(ask.messages, model),
+    tools = self.lists[extension and extension.tools or ask.tools or NO_TOOLS],
+    deferred = extension and not extension.dispatcher and self.lists[ask.deferred] or nil,
+    messages = transcript.prepare(messages, model),
     encoded = self.messages,
   }
   local output = ask.output and self:ask_for_output(request)

@@ -1,4 +1,5 @@
 -- One model at one address: sends an ask, retries it while that is safe, and completes the reply.
+local added = require("hippodb_agent.features.providers.added")
 local body = require("hippodb_agent.features.providers.body")
 local catalog = require("hippodb_agent.features.providers.catalog")
 local errors = require("hippodb_agent.lib.errors")
@@ -84,12 +85,13 @@ end
 
 ---Restores the tools' own names, unwraps arguments that were encoded twice, and gives an id to each call that lacks one
 ---or repeats another's.
-local function name_calls(calls, names)
+local function name_calls(calls, names, dispatcher)
   local seen = calls[2] and {}
   for _, call in ipairs(calls) do
     call.name = names[call.name] or call.name
     local inner = call.arguments:find('^%s*"') and json.decode(call.arguments)
     if inner then call.arguments = inner end
+    if call.name == dispatcher then added.unwrap(call) end
     if call.id == "" or seen and seen[call.id] then
       local crypto = require("hippodb_agent.core.crypto")
       call.id = "local_" .. crypto.hex(crypto.random(8))
@@ -102,10 +104,11 @@ end
 ---@param reply hippo.Reply
 ---@param parts? hippo.ReplyPart[]
 ---@param reasoning_tokens integer
+---@param dispatcher? string
 ---@return hippo.Reply
-function Endpoint:finish(reply, parts, reasoning_tokens)
+function Endpoint:finish(reply, parts, reasoning_tokens, dispatcher)
   local model, usage = self.model, reply.usage
-  name_calls(reply.calls, self.encoder.names)
+  name_calls(reply.calls, self.encoder.names, dispatcher)
   if model.reasoning_uncounted and model.dialect == "chat" then usage.output = usage.output + reasoning_tokens end
   reply.model = model.id
   -- A server that counts nothing has not said that the reply was free.
@@ -118,7 +121,7 @@ end
 
 ---The provider bills a reply that did not end, but gives no count. Without an estimate, stopping would evade a budget.
 local function count_unfinished(attempt)
-  local tokens = require("hippodb_agent.features.providers.tokens")
+  local tokens = require("hippodb_agent.agent.context.tokens")
   local output = tokens.text(attempt.text) + tokens.text(attempt.thinking)
   if output == 0 or not attempt.turn then return end
   local usage = { input = tokens.ask(attempt.ask), output = output, cached = 0, cache_write = 0 }
@@ -152,14 +155,12 @@ end
 ---@return hippo.ModelExchange? exchange, any request_or_error
 function Endpoint:send(ask, turn, streamed)
   local cache = turn ~= nil and self.settings.llm_prompt_caching -- a side call is never sent again
+  local pieces, request = self.encoder:encode(ask, streamed, cache)
   local sorting
   if not self.model.first_party then
-    local text_calls = require("hippodb_agent.features.providers.text_calls")
-    local history = text_calls.replay(ask.messages)
-    sorting = { expects = self.expects_thinking, openers = ask.tools and ask.tools[1] and text_calls.OPENERS }
-    ask = history and setmetatable({ messages = history }, { __index = ask }) or ask
+    local openers = request.tools[1] and require("hippodb_agent.features.providers.text_calls").OPENERS
+    sorting = { expects = self.expects_thinking, openers = openers }
   end
-  local pieces, request = self.encoder:encode(ask, streamed, cache, turn and turn.stable_tools)
   local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil, sorting)
   if exchange then return exchange, self.dialect.inspect and request end
   return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))
@@ -180,12 +181,16 @@ function Endpoint:attempt(ask, turn, streamed, original)
   if not reply then
     return nil, require("hippodb_agent.features.providers.failures").classify(detail, self.model), attempt
   end
-  if reply.held or reply.retracted then markup().settle(reply, exchange, ask, turn, streamed, self.encoder.names) end
+  local extension = self.encoder:extension(ask)
+  if reply.held or reply.retracted then
+    local seen = extension and setmetatable({ tools = extension.tools }, { __index = ask }) or ask
+    markup().settle(reply, exchange, seen, turn, streamed, self.encoder.names)
+  end
   self.expects_thinking = reply.unopened or self.expects_thinking and reply.finish == "length"
   attempt.open, attempt.text = false, reply.text
   local warning = request and self.dialect.inspect(request, reply)
   if warning then self.warn(warning, turn) end
-  return self:finish(reply, detail, reasoning_tokens)
+  return self:finish(reply, detail, reasoning_tokens, extension and extension.dispatcher)
 end
 
 ---A refusal without words would pass for an empty answer.
@@ -256,6 +261,7 @@ function Endpoint:complete(ask, turn)
     local remedied = attempt and self:remedy(err, sent, attempt, tried)
     if not remedied and (ask.once or not retry.wait(err, retries, self.settings)) then return nil, err end
     sent, retries = remedied or sent, retries + (remedied and 0 or 1)
+    ask.retries = (ask.retries or 0) + 1
   end
 end
 

@@ -61,6 +61,9 @@ function M.setup(runtime)
     if turn.settings ~= runtime.settings then turn.model = turn.model or rawget(turn.settings, "model") end
     budget.open(turn)
   end)
+  runtime:on("prepare", function(turn)
+    if turn.output then output.ask(turn) end
+  end)
   runtime:on("before_round", function(turn, ask)
     local endpoint = client and client:endpoint(ask.model)
     ask.max_tokens = turn.settings.llm_max_output_tokens

@@ -6,6 +6,13 @@ local text = require("hippodb_agent.core.text")
 
 local M = {}
 
+---Asks for the output in words. The note stays with its message, so that later requests begin with this one.
+---@param turn hippo.Turn
+function M.ask(turn)
+  local words = "Give your final answer to this message as JSON that matches this schema, with no other text:\n"
+  require("hippodb_agent.agent.context").note(turn, { text = words .. json.encode(turn.output), after = true })
+end
+
 ---The JSON in an answer, which may sit in a code fence or among words.
 ---@param answer string
 ---@return string?

@@ -189,7 +189,7 @@ local function wrapper_of(id) return WRAPPERS[tonumber(id:match("^text(%d)_"))] 
 local function as_text(message)
   if message.role == "tool" then
     local result = message.text:gsub("<(/?tool_response>)", "&lt;%1")
-    return { role = "user", text = "<tool_response>\n" .. result .. "\n</tool_response>" }
+    return { role = "user", text = "<tool_response>\n" .. result .. "\n</tool_response>", notes = message.notes }
   end
   local lines = { message.text:find("%S") and text.trim(message.text) or nil }
   for _, call in ipairs(message.calls) do

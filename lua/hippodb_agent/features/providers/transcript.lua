@@ -24,17 +24,21 @@ function M.with(message, changes)
 end
 local with = M.with
 
----What a user message says: its context, then its text. Never blank.
+---What a user message says: its context, its text, and any notes that follow. Never blank.
 ---@param message hippo.Message
 ---@return string
 function M.user_text(message)
   local said = blank(message.text) and (message.images and "(see the image)" or "(empty message)") or message.text
+  if message.notes then said = said .. "\n\n" .. message.notes end
   return blank(message.context) and said or message.context .. "\n\n" .. said
 end
 
 ---@param message hippo.Message
 ---@return string
-function M.result_text(message) return blank(message.text) and "(no output)" or message.text end
+function M.result_text(message)
+  local said = blank(message.text) and "(no output)" or message.text
+  return message.notes and said .. "\n\n" .. message.notes or said
+end
 
 ---The name under which a tool is offered: its own if every provider takes it, else one derived from it alone.
 ---@param name string

@@ -40,7 +40,7 @@ end
 function M.show(rules, turn)
   local all = applicable(rules, turn)
   if not all[1] then return end
-  local offered = tables.by_key(turn.tools, function(tool) return tool.name:lower() end)
+  local offered = tables.by_key(require("hippodb_agent.core.json").keys(turn:offered()), string.lower)
   local lines, bytes, shown = {}, 0, {}
   for _, record in ipairs(all) do
     if not record.tags[1] or concerns(record, offered) then

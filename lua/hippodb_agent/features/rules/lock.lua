@@ -178,11 +178,8 @@ local function strike_out(turn, reply, key)
   local stored = conversation.turns[#conversation.turns]
   reply.text = reply.text:gsub(pattern, "***")
   if turn.kind ~= "chat" or #stored.messages > 1 or not stored.messages[1].text:find(pattern) then return end
-  local message = tables.with(stored.messages[1], { text = (stored.messages[1].text:gsub(pattern, "***")) })
-  turn.text, reply.native = message.text, nil -- its thinking may quote the key
-  conversation:discard_turn()
-  if stored.options then conversation:record(turn.id, { options = stored.options }) end
-  conversation:record(turn.id, message)
+  turn.text, reply.native = stored.messages[1].text:gsub(pattern, "***"), nil -- its thinking may quote the key
+  conversation:amend(turn.text)
 end
 
 ---Keeps the key in a call of the model's out of the transcript.

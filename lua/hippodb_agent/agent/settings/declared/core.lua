@@ -1,7 +1,13 @@
 ---@type hippo.Setting[]
 return {
   { name = "MAX_ROUNDS", type = "integer", default = 20, min = 1, per_turn = true, help = "Model calls in one turn." },
-  { name = "HISTORY_WINDOW", type = "integer", default = 5, min = 0, help = "Earlier turns that the model sees." },
+  {
+    name = "HISTORY_WINDOW",
+    type = "integer",
+    default = 5,
+    min = 0,
+    help = "The most earlier turns that the model sees. Unset, history is bounded by tokens, which keeps the cache.",
+  },
   {
     name = "MAX_MESSAGE_BYTES",
     type = "integer",

@@ -57,7 +57,7 @@ local declared = {
     name = "LLM_PROMPT_CACHING",
     type = "boolean",
     default = true,
-    help = "Whether requests to Claude carry cache marks.",
+    help = "Whether requests carry the provider's cache marks and routing key.",
   },
   {
     name = "LLM_REASONING_EFFORT",
@@ -123,9 +123,8 @@ local declared = {
   {
     name = "HISTORY_MAX_TOKENS",
     type = "integer",
-    default = 100000,
     min = 256,
-    help = "The most history that a request holds; less if the model's window is smaller.",
+    help = "The most history in a request, within the model's window. Unset: 32,000 between turns, 100,000 within one.",
   },
   {
     name = "HISTORY_SUMMARY",

@@ -3,9 +3,14 @@ return {
     name = "ENABLE_TOOL_DISCOVERY",
     type = "boolean",
     default = true,
-    help = "Offer the model only the tools that suit each message. Off: offer every tool in scope.",
+    help = "Of many tools, send only the definitions that suit the conversation. Off: send every tool in scope.",
   },
-  { name = "DISCOVERY_MAX_TOOLS", type = "integer", default = 12, min = 1, help = "Tools picked for a message." },
+  {
+    name = "DISCOVERY_MAX_TOOLS",
+    type = "integer",
+    min = 1,
+    help = "Tools picked for a message, if there are more. Unset: of more than 24, 5 are defined and 7 more are named.",
+  },
   {
     name = "DISCOVERY_MIN_ACTIVATION",
     type = "number",
@@ -23,22 +28,19 @@ return {
   {
     name = "MAX_TOTAL_TOOLS",
     type = "integer",
-    default = 35,
     min = 1,
-    help = "Tools in one request, past which none is carried over or added mid-turn.",
+    help = "The most tools in a request. Setting it makes the tool list anew for each message, which loses the cache.",
   },
   {
     name = "MAX_CARRIED_TOOLS",
     type = "integer",
-    default = 5,
     min = 0,
-    help = "Tools kept from the last three turns.",
+    help = "Tools kept from the last three turns. Setting it has the same cost as MAX_TOTAL_TOOLS.",
   },
   {
     name = "MAX_MID_TURN_TOOLS",
     type = "integer",
-    default = 5,
     min = 0,
-    help = "Tools that discover_more_tools may add in one turn.",
+    help = "Tools that discover_more_tools may add in one turn. Unset: 5 at each search.",
   },
 }

@@ -130,7 +130,7 @@ local MARK = ',"cache_control":{"type":"ephemeral"}'
 local function add_tools(pieces, request, mark)
   local tools, n = request.tools, #pieces
   for i = 1, #tools do
-    pieces[n + 1] = i == 1 and ',"tools":[' or i - 1 == request.stable_tools and mark .. "}," or "},"
+    pieces[n + 1] = i == 1 and ',"tools":[' or "},"
     pieces[n + 2] = tools[i]
     n = n + 2
   end

@@ -1,7 +1,7 @@
 -- Ollama's own /api/chat: unlike its /v1, it lets a request say how large a context it needs.
 local chat = require("hippodb_agent.features.providers.dialects.chat")
 local json = require("hippodb_agent.core.json")
-local tokens = require("hippodb_agent.features.providers.tokens")
+local tokens = require("hippodb_agent.agent.context.tokens")
 local transcript = require("hippodb_agent.features.providers.transcript")
 
 local encode = json.encode

@@ -1,0 +1,127 @@
+-- Puts the tools that a conversation has gained into a request without changing its tool list. Some models take them
+-- in an item of their own. All others read their definitions as text, and call them through one fixed tool, `use_tool`.
+-- The rest of the engine never sees that tool: a call is unwrapped as it arrives, and wrapped again when it is sent
+-- back.
+local json = require("hippodb_agent.core.json")
+local transcript = require("hippodb_agent.features.providers.transcript")
+
+local M = {}
+
+local NAME = "use_tool"
+local PARAMETERS = {
+  type = "object",
+  required = { "name", "arguments" },
+  properties = json.order({ name = { type = "string" }, arguments = { type = "object" } }, { "name", "arguments" }),
+}
+
+---How one tool list is extended.
+---@class hippo.Extension
+---@field tools hippo.Tool[] The list to send.
+---@field dispatcher? string The name of the fixed tool; nil if the model takes added tools by itself.
+---@field package is_listed table<string, true>
+---@field package copies table<hippo.Message, hippo.Message> Kept so that each is encoded once.
+
+---Anthropic must be sent every deferred definition with each request, which is not worth it for a few built-ins.
+---@param model hippo.ModelInfo
+---@param deferred hippo.Tool[]
+---@return boolean
+local function is_native(model, deferred)
+  if model.adds_tools ~= model.dialect then return false end
+  for _, tool in ipairs(deferred) do
+    if not tool.builtin then return true end
+  end
+  return model.dialect == "responses"
+end
+
+---@param model hippo.ModelInfo
+---@param listed hippo.Tool[]
+---@param deferred hippo.Tool[]
+---@return hippo.Extension
+function M.extension(model, listed, deferred)
+  local extension = { tools = listed, is_listed = {}, copies = setmetatable({}, { __mode = "k" }) }
+  if listed[1] and is_native(model, deferred) then return extension end
+  for _, tool in ipairs(listed) do
+    extension.is_listed[tool.name] = true
+  end
+  local name = NAME
+  while extension.is_listed[name] do
+    name = name .. "_"
+  end
+  extension.dispatcher, extension.is_listed[name], extension.tools = name, true, table.move(listed, 1, #listed, 1, {})
+  table.insert(
+    extension.tools,
+    { name = name, description = "Call a tool from <more_tools>.", parameters = PARAMETERS }
+  )
+  return extension
+end
+
+---@param tools hippo.Tool[]
+---@param dispatcher string
+---@return string
+local function describe(tools, dispatcher)
+  local lines = { ("<more_tools>\nTo call one of these, call %s with its name and arguments."):format(dispatcher) }
+  for _, tool in ipairs(tools) do
+    lines[#lines + 1] = ('{"name":%s,"description":%s,"parameters":%s}'):format(
+      json.encode(tool.name),
+      json.encode(tool.description or ""),
+      json.encode(tool.parameters)
+    )
+  end
+  return table.concat(lines, "\n") .. "\n</more_tools>"
+end
+
+---@param extension hippo.Extension
+---@param message hippo.Message
+---@return hippo.Message
+local function dispatched(extension, message)
+  local changes, dispatcher, is_listed = {}, extension.dispatcher or NAME, extension.is_listed
+  if message.tools then
+    local field = message.role == "user" and "context" or "notes"
+    changes[field] = (message[field] and message[field] .. "\n\n" or "") .. describe(message.tools, dispatcher)
+  end
+  if message.name and not is_listed[message.name] then changes.name = dispatcher end
+  for i, call in ipairs(message.calls or {}) do
+    if not is_listed[call.name] then
+      changes.calls = changes.calls or table.move(message.calls, 1, #message.calls, 1, {})
+      local arguments = ('{"name":%s,"arguments":%s}'):format(json.encode(call.name), call.arguments)
+      changes.calls[i] = { id = call.id, name = dispatcher, arguments = arguments }
+    end
+  end
+  return next(changes) and transcript.with(message, changes) or message
+end
+
+---The messages as this model must get them. Where it takes added tools by itself, they follow the message that brought
+---them, in one of the role "tools".
+---@param extension hippo.Extension
+---@param messages hippo.Message[]
+---@return hippo.Message[]
+function M.rewrite(extension, messages)
+  local out, copies = {}, extension.copies
+  for _, message in ipairs(messages) do
+    if extension.dispatcher then
+      local may_change = message.tools or message.calls or message.name
+      if may_change and not copies[message] then copies[message] = dispatched(extension, message) end
+      out[#out + 1] = copies[message] or message
+    else
+      out[#out + 1] = message
+      if message.tools then
+        copies[message] = copies[message] or { role = "tools", text = "", tools = message.tools }
+        out[#out + 1] = copies[message]
+      end
+    end
+  end
+  return out
+end
+
+---Turns a call of the fixed tool into the call that it stands for. Small models write the arguments as a string, or
+---beside the name.
+---@param call hippo.ToolCall
+function M.unwrap(call)
+  local outer = json.decode(call.arguments)
+  if json.kind(outer) ~= "object" then return end
+  local inner = outer.arguments
+  call.name, outer.name = type(outer.name) == "string" and outer.name or "(no name was given)", nil
+  call.arguments = type(inner) == "string" and inner or json.encode(inner == nil and outer or inner)
+end
+
+return M
