@@ -22,7 +22,7 @@
 ---@field llm_call_timeout_s number
 ---@field llm_first_byte_timeout_s number
 ---@field llm_idle_timeout_s number
----@field history_max_tokens integer
+---@field history_max_tokens? integer
 ---@field history_summary boolean
 ---@field tool_result_max_tokens integer
 ---@field max_turn_tokens? integer
@@ -100,12 +100,12 @@
 ---@field session_context_preload integer
 ---@field memory_log_payloads boolean
 ---@field enable_tool_discovery boolean
----@field discovery_max_tools integer
+---@field discovery_max_tools? integer
 ---@field discovery_min_activation number
 ---@field tool_limits_enabled boolean
----@field max_total_tools integer
----@field max_carried_tools integer
----@field max_mid_turn_tools integer
+---@field max_total_tools? integer
+---@field max_carried_tools? integer
+---@field max_mid_turn_tools? integer
 ---@field enable_data_gateway boolean
 ---@field gateway_builtin_pii boolean
 ---@field gateway_detectors string[]

@@ -50,7 +50,7 @@ local function supplied_by(backend)
       supplied[#supplied + 1] = { kind = kind, name = name }
     end
   end
-  for header, value in pairs(backend.headers) do
+  for header, value in pairs(backend.headers or {}) do
     for name in (header == "cookie" and value or ""):gmatch("([^=; ]+)=[^;]*") do
       supplied[#supplied + 1] = { kind = "cookie", name = name }
     end
