@@ -1,3 +1,18 @@
+local function timeout(name, default, help)
+  return { name = name, type = "number", default = default, min = 0.001, max = 86400, help = help }
+end
+
+local function budget(name, help)
+  local is_cost = name:find("_COST$")
+  return {
+    name = name,
+    type = is_cost and "number" or "integer",
+    min = is_cost and 0 or 1,
+    per_turn = true,
+    help = help,
+  }
+end
+
 local declared = {
   {
     name = "MODEL",
@@ -95,30 +110,9 @@ local declared = {
     min = 0,
     help = "The longest wait before the first retry. It doubles each time, up to 20.",
   },
-  {
-    name = "LLM_CALL_TIMEOUT_S",
-    type = "number",
-    default = 600,
-    min = 0.001,
-    max = 86400,
-    help = "The limit on one whole request.",
-  },
-  {
-    name = "LLM_FIRST_BYTE_TIMEOUT_S",
-    type = "number",
-    default = 300,
-    min = 0.001,
-    max = 86400,
-    help = "The limit on the wait for a stream to begin.",
-  },
-  {
-    name = "LLM_IDLE_TIMEOUT_S",
-    type = "number",
-    default = 300,
-    min = 0.001,
-    max = 86400,
-    help = "The limit on silence within a stream.",
-  },
+  timeout("LLM_CALL_TIMEOUT_S", 600, "The limit on one whole request."),
+  timeout("LLM_FIRST_BYTE_TIMEOUT_S", 300, "The limit on the wait for a stream to begin."),
+  timeout("LLM_IDLE_TIMEOUT_S", 300, "The limit on silence within a stream."),
 
   {
     name = "HISTORY_MAX_TOKENS",
@@ -139,28 +133,10 @@ local declared = {
     min = 64,
     help = "The most of one tool result that the model is shown.",
   },
-  {
-    name = "MAX_TURN_TOKENS",
-    type = "integer",
-    min = 1,
-    per_turn = true,
-    help = "A turn's budget of input and output tokens.",
-  },
-  { name = "MAX_TURN_COST", type = "number", min = 0, per_turn = true, help = "A turn's budget in US dollars." },
-  {
-    name = "MAX_CONVERSATION_TOKENS",
-    type = "integer",
-    min = 1,
-    per_turn = true,
-    help = "A conversation's budget of tokens.",
-  },
-  {
-    name = "MAX_CONVERSATION_COST",
-    type = "number",
-    min = 0,
-    per_turn = true,
-    help = "A conversation's budget in US dollars.",
-  },
+  budget("MAX_TURN_TOKENS", "A turn's budget of input and output tokens."),
+  budget("MAX_TURN_COST", "A turn's budget in US dollars."),
+  budget("MAX_CONVERSATION_TOKENS", "A conversation's budget of tokens."),
+  budget("MAX_CONVERSATION_COST", "A conversation's budget in US dollars."),
 
   {
     name = "EMBEDDING_MODEL",
@@ -172,14 +148,7 @@ local declared = {
     type = "url",
     help = "The address for EMBEDDING_MODEL, if it has a server of its own.",
   },
-  {
-    name = "EMBEDDING_TIMEOUT_S",
-    type = "number",
-    default = 60,
-    min = 0.001,
-    max = 86400,
-    help = "The limit on one request for embeddings.",
-  },
+  timeout("EMBEDDING_TIMEOUT_S", 60, "The limit on one request for embeddings."),
 
   { name = "AZURE_OPENAI_ENDPOINT", type = "url", help = "For azure: https://RESOURCE.openai.azure.com." },
   { name = "FOUNDRY_RESOURCE", type = "string", help = "For foundry: the name of the resource." },
