@@ -62,6 +62,19 @@ describe("a write whose outcome is unknown", function()
   end)
 end)
 
+describe("a request id", function()
+  it("runs once, however many others have come since", function()
+    local agent <close> = agents.open({}, function(_, number) return "Reply " .. number end)
+    for i = 1, 520 do
+      agent:chat("Go", { request_id = "r" .. i })
+    end
+    for _, i in ipairs({ 1, 256, 257, 513 }) do
+      local turn = agent:chat("Go", { request_id = "r" .. i })
+      assert.same({ true, i }, { turn.repeated, turn.turn_id })
+    end
+  end)
+end)
+
 describe("a decision without the turn's data", function()
   local function reopened(hooks, run)
     local dir = folders.with({})

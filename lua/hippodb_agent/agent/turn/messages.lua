@@ -23,6 +23,7 @@
 ---@field id? string tool: the call that it answers
 ---@field name? string tool
 ---@field is_error? boolean tool
+---@field outcome? "unknown" tool: the call failed, but may have taken effect
 
 ---@class hippo.Usage
 ---@field input integer including `cached` and `cache_write`

@@ -5,8 +5,8 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
----How many of a conversation's latest request ids are remembered.
-local REMEMBERED = 256
+---The slot "requests" lists the latest ids. Each time it is this long, it becomes a page that is never written again.
+local PAGE = 256
 
 ---The statuses that only a stored turn can have, as a host would know them.
 local STATUSES = { interrupted = "cancelled", superseded = "cancelled", expired = "cancelled" }
@@ -17,9 +17,30 @@ local STATUSES = { interrupted = "cancelled", superseded = "cancelled", expired 
 function M.note(conversation, request_id, turn_id)
   local known = conversation:get("requests") or json.array()
   if known[#known] and known[#known][2] == turn_id then return end
+  if #known >= PAGE then
+    local page = {}
+    for _, pair in ipairs(known) do
+      page[tostring(pair[1])] = pair[2]
+    end
+    conversation:set("requests." .. #conversation:slots("requests.") + 1, page)
+    known = json.array()
+  end
   table.insert(known, { crypto.fingerprint(request_id), turn_id })
-  if #known > REMEMBERED then table.remove(known, 1) end
   conversation:set("requests", known)
+end
+
+---@param conversation hippo.Conversation
+---@param request_id string
+---@return integer? turn_id
+local function turn_of(conversation, request_id)
+  local fingerprint = crypto.fingerprint(request_id)
+  for _, pair in ipairs(conversation:get("requests") or {}) do
+    if pair[1] == fingerprint then return pair[2] end
+  end
+  for _, name in ipairs(conversation:slots("requests.")) do
+    local turn_id = conversation:get(name)[tostring(fingerprint)]
+    if turn_id then return turn_id end
+  end
 end
 
 ---@param turn hippo.Turn
@@ -31,10 +52,7 @@ function M.answer(turn)
     require("hippodb_agent.agent.turn.resume").run(turn)
     return true
   end
-  local fingerprint, turn_id = crypto.fingerprint(request_id), nil
-  for _, pair in ipairs(conversation:get("requests") or {}) do
-    if pair[1] == fingerprint then turn_id = pair[2] end
-  end
+  local turn_id = turn_of(conversation, request_id)
   if not turn_id then return false end
   local stored = conversation:find(turn_id)
   if not stored then errors.raise("conflict", "this request_id has been used, and its turn is no longer stored") end
