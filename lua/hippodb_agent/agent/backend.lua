@@ -4,6 +4,7 @@ local check = require("hippodb_agent.lib.check")
 local encoding = require("hippodb_agent.lib.encoding")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 
@@ -131,28 +132,47 @@ function M.resolve(runtime, name)
   return backend
 end
 
+---@class (partial) hippo.Call
+---@field exchanges? hippo.Exchange[] the requests that its tool has made through `ctx.api`
+---@field next_page? hippo.NextPage the change to make in one of them
+
+---A request of a tool's, and the answer to it.
+---@class hippo.Exchange
+---@field backend string
+---@field method string
+---@field target string as the tool wrote it
+---@field backend_query string what the backend adds to every query
+---@field headers table<string, string> of the answer
+---@field body? string for the last exchange only, as is `value`
+---@field value any decoded
+
 ---@class hippo.Backend
 ---@field package runtime hippo.Runtime
 ---@field package name string
+---@field package call? hippo.Call
 ---@field package repeatable boolean the tool has declared that a repeat does no harm
 local Backend = {}
 Backend.__index = Backend
 
----Answers as a server would. The handler returns a body and a status, or `nil, message, status` for a failure.
+---Answers as a server would. The handler returns a body, a status and headers, or `nil, message, status` to fail.
 ---@param handler function
 ---@param request hippo.BackendRequest
 ---@return table response
 local function ask_handler(handler, request)
-  local body, status, failure_status = handler(request)
+  local body, status, more = handler(request)
   if body == nil and status ~= nil and type(status) ~= "number" then
-    body, status = errors.from(status).message, failure_status or type(status) == "table" and status.status or 400
+    body, status = errors.from(status).message, more or type(status) == "table" and status.status or 400
   end
   status = status or body == nil and 204 or 200
   local is_text = type(body) == "string"
+  local headers = { ["content-type"] = is_text and "text/plain" or "application/json" }
+  for name, value in pairs(type(more) == "table" and more or {}) do
+    headers[name:lower()] = tostring(value)
+  end
   return {
     status = status,
     ok = status // 100 == 2,
-    headers = { ["content-type"] = is_text and "text/plain" or "application/json" },
+    headers = headers,
     body = is_text and body or body == nil and "" or json.encode(body),
   }
 end
@@ -232,6 +252,38 @@ local function add_defaults(headers, defaults, options)
   headers.accept = headers.accept or "application/json, */*;q=0.5"
 end
 
+---Stands for a request where its target, which may hold values that were masked, must not be stored.
+---@param exchange { backend: string, target: string }
+---@return string
+function M.digest(exchange)
+  local crypto = require("hippodb_agent.core.crypto")
+  return crypto.hex(crypto.sha256(exchange.backend .. " " .. exchange.target))
+end
+
+---The same request with some of its query's parameters replaced.
+---@param changes table<string, string[]>
+---@return string target, hippo.BackendCall options
+local function turn_page(target, options, changes)
+  local path, own = target:match("^([^?]*)%??(.*)")
+  local changed, query = assert(encoding.build("", { query = changes })):sub(2), tables.with(options.query or {})
+  for name, values in pairs(changes) do
+    query[name] = values[2] and values or values[1]
+  end
+  local rest = pairs_not_in(own, changed, "&")
+  return path .. "?" .. changed .. (rest ~= "" and "&" .. rest or ""), tables.with(options, { query = query })
+end
+
+---@param call hippo.Call
+---@param exchange hippo.Exchange
+local function note_exchange(call, exchange)
+  call.exchanges = call.exchanges or {}
+  local previous = call.exchanges[#call.exchanges]
+  if previous then
+    previous.body, previous.value = nil, nil
+  end
+  table.insert(call.exchanges, exchange)
+end
+
 ---Gives the decoded body, or `nil, err` with the backend's own words, ready to return from a tool.
 ---@param method string
 ---@param path string such as "/orders/{id}"
@@ -251,6 +303,11 @@ function Backend:request(method, path, options)
   ---@cast headers table
   add_defaults(headers, backend.headers, options)
   method = method:upper()
+  local exchange = { backend = self.name, method = method, target = target, backend_query = backend.query }
+  local page = self.call and self.call.next_page
+  if page and method == "GET" and page.request == M.digest(exchange) then
+    target, options = turn_page(target, options, page.query)
+  end
   local repeatable = self.repeatable or SAFE_METHODS[method] == true
   local response
   if backend.handler then
@@ -280,14 +337,18 @@ function Backend:request(method, path, options)
     return nil, errors.new(err.code, ("The backend %s failed: %s.%s"):format(self.name, err.message, outcome), err)
   end
   response.body = without_secrets(backend, response.body)
-  if self.runtime.on_exchange then
-    self.runtime.on_exchange(self.name, method, target, response.status, response.body)
-  end
-  if not options.raw then return read(self.name, response) end
   for name, value in pairs(response.headers) do
     response.headers[name] = without_secrets(backend, value)
   end
-  return response
+  if self.runtime.on_exchange then
+    self.runtime.on_exchange(self.name, method, target, response.status, response.body, response.headers)
+  end
+  exchange.headers, exchange.body = response.headers, response.body
+  if self.call then note_exchange(self.call, exchange) end
+  if options.raw then return response end
+  exchange.value, err = read(self.name, response)
+  if err then return nil, err end
+  return exchange.value
 end
 
 ---@param method string
@@ -304,12 +365,16 @@ Backend.delete = shorthand("DELETE")
 
 ---@param runtime hippo.Runtime
 ---@param tool hippo.Tool?
+---@param call hippo.Call?
 ---@return table<string, hippo.Backend>
-function M.all(runtime, tool)
+function M.all(runtime, tool, call)
   local all = {}
   for name, options in pairs(runtime.role.backends or {}) do
     all[name] = options.sqlite and require("hippodb_agent.agent.database").new(runtime, name, tool)
-      or setmetatable({ runtime = runtime, name = name, repeatable = tool ~= nil and tool.effect ~= "write" }, Backend)
+      or setmetatable(
+        { runtime = runtime, name = name, call = call, repeatable = tool ~= nil and tool.effect ~= "write" },
+        Backend
+      )
   end
   return all
 end
@@ -317,9 +382,10 @@ end
 ---The tool's own backend, or the one named "default", or the only one. Raises rather than guess.
 ---@param runtime hippo.Runtime
 ---@param tool hippo.Tool?
+---@param call hippo.Call?
 ---@return hippo.Backend
-function M.default(runtime, tool)
-  local all = M.all(runtime, tool)
+function M.default(runtime, tool, call)
+  local all = M.all(runtime, tool, call)
   local first = next(all)
   local backend = all[tool and tool.backend or "default"] or first and not next(all, first) and all[first]
   if backend then return backend end

@@ -20,6 +20,7 @@ local STANDARD = {
   (require("hippodb_agent.features.network.feature")),
   (require("hippodb_agent.features.openapi.feature")),
   (require("hippodb_agent.features.providers.feature")),
+  (require("hippodb_agent.features.results")),
   (require("hippodb_agent.features.rules.code_mode")),
   (require("hippodb_agent.features.rules.feature")),
   (require("hippodb_agent.features.tracing.feature")),

@@ -35,8 +35,12 @@ end
 
 ---@type table<string, fun(turn: hippo.Turn, tool: hippo.Tool?, ctx: hippo.Context): any>
 local MAKE = {
-  api = function(turn, tool) return require("hippodb_agent.agent.backend").default(turn.runtime, tool) end,
-  apis = function(turn, tool) return require("hippodb_agent.agent.backend").all(turn.runtime, tool) end,
+  api = function(turn, tool, ctx)
+    return require("hippodb_agent.agent.backend").default(turn.runtime, tool, getmetatable(ctx).call)
+  end,
+  apis = function(turn, tool, ctx)
+    return require("hippodb_agent.agent.backend").all(turn.runtime, tool, getmetatable(ctx).call)
+  end,
   data = function(turn)
     turn.has_read_data = true
     return turn.data
@@ -79,7 +83,7 @@ function M.new(turn, call)
     call_id = call and call.id,
     timezone = turn.timezone,
   }
-  return setmetatable(ctx, { __index = make_field, turn = turn, tool = call and call.tool })
+  return setmetatable(ctx, { __index = make_field, turn = turn, call = call, tool = call and call.tool })
 end
 
 return M

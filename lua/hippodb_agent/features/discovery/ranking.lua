@@ -269,11 +269,13 @@ function Ranking:unasked(traits, said)
   return least or 0
 end
 
----Weighs each score by what the tool is, and scales them so that the best is 1.
+---Weighs each score by what the tool is, and scales them so that the best is what it was.
 ---@private
+---@param scores table<integer, number>
 ---@param fit table<string, number> for each action
-function Ranking:weigh(scores, groups, fit)
-  local said, best = {}, 0
+---@param top? number what the best is to be instead
+function Ranking:weigh(scores, groups, fit, top)
+  local said, best, former_best = {}, 0, 0
   for _, group in ipairs(self.has_routes and groups or NONE) do
     for term, weight in pairs(group) do
       said[term] = math.max(said[term] or 0, math.min(1, 2 * weight))
@@ -283,10 +285,10 @@ function Ranking:weigh(scores, groups, fit)
     local traits = self.traits[number]
     local suits = (fit[traits.action] or 1) ^ (traits.path and OPERATION or OTHER_TOOL).action
     scores[number] = score * traits.weight * suits / (1 + UNASKED_WORD * self:unasked(traits, said))
-    best = math.max(best, scores[number])
+    best, former_best = math.max(best, scores[number]), math.max(former_best, score)
   end
   for number, score in pairs(scores) do
-    scores[number] = score / best
+    scores[number] = best > 0 and score / best * (top or former_best) or 0
   end
 end
 
@@ -345,7 +347,9 @@ function Ranking:rank(query)
   if #groups == 0 and not query.likeness then return {} end
   local scores, points = self:match(groups, query)
   if query.is_strict and points < CHANCE_POINTS then return {} end
-  self:weigh(scores, groups, actions.fit(text))
+  local fit = actions.fit(text)
+  self:weigh(scores, groups, fit, 1)
+  if query.likeness then self:weigh(query.likeness, groups, fit) end
   self:favour_sentences(text, scores, query.mask)
   for word in text:gmatch("%a[%w_.-]*%w") do
     local named = word:find(".[_.%u]") and self.numbers[word]

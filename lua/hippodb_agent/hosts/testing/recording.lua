@@ -14,7 +14,7 @@ local REMOTE_SOURCES = { mcp = true, hub = true, subagent = true }
 ---@field message string its messages, a line each
 ---@field verdicts { statement: string, reason: string? }[]? the judge's, with a reason if it was found false
 ---@field model hippo.Step[]
----@field exchanges { backend: string, request: string, status: integer, body: string }[]
+---@field exchanges { backend: string, request: string, status: integer, body: string, headers: table? }[]
 ---@field results { tool: string, result: any, error: string? }[] of remote tools
 
 local LIST = { type = "array", items = { type = "object" } }
@@ -103,8 +103,12 @@ end
 function Recorder:attach(runtime)
   local mask = secret_masker(runtime)
   runtime:on("start", function() runtime.model = self:watch_model(runtime.model) end)
-  function runtime.on_exchange(backend, method, target, status, body)
+  function runtime.on_exchange(backend, method, target, status, body, headers)
     local exchange = { backend = backend, request = method .. " " .. mask(target), status = status, body = mask(body) }
+    -- Of a link only the query is kept, since the rest is never used.
+    local link = headers.link and mask((headers.link:gsub("<[^?>]*", "<")))
+    exchange.headers = { link = link, ["x-total-count"] = headers["x-total-count"] or headers["x-total"] }
+    exchange.headers["content-type"] = headers["content-type"]
     table.insert(self.takes[#self.takes].exchanges, exchange)
   end
   runtime:on("ready", function()
@@ -179,7 +183,7 @@ function Player:attach(runtime)
       local line = request.method .. " " .. mask(request.target)
       local exchange = claim(self.take.exchanges, { backend = name, request = line })
       if not exchange then return self:depart(line) end
-      return exchange.body, exchange.status
+      return exchange.body, exchange.status, exchange.headers
     end
   end
   for _, tool in ipairs(self.recording.remote_tools) do
