@@ -27,7 +27,7 @@ end
 -- Words of Zipf-like frequency: English ones from discovery's topics, then 20,000 made up.
 math.randomseed(1)
 local vocabulary = {}
-for word in require("hippodb_agent.core.assets").get("tools/discovery/topics.txt"):gmatch("%l+") do
+for word in require("hippodb_agent.core.assets").get("features/discovery/topics.txt"):gmatch("%l+") do
   table.insert(vocabulary, math.random(#vocabulary + 1), word)
 end
 for _ = 1, 20000 do

@@ -118,7 +118,7 @@ function M.tell(call, last)
     or headers.link and " It is the last page."
     or ""
   local size = is_part and (": %d of %d rows"):format(rows, total) or ""
-  turn:note(("[Paging] %s got only one page of the backend's list%s.%s"):format(call.name, size, how))
+  turn:note(("[Paging] The result of %s covers only one page of the backend's list%s.%s"):format(call.name, size, how))
 end
 
 return M

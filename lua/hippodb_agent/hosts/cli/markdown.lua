@@ -33,14 +33,14 @@ end
 ---@return string text with styles, and no line end after it
 function M.render(source)
   local events, at = assert(core.parse(source)), 1
-  local out, open, rows, mid_line = {}, {}, nil, false
+  local out, open, rows, mid_line = {}, {}, {}, false
 
   local function end_line()
     if mid_line then out[#out + 1] = "\n" end
     mid_line = false
   end
   local function put(text)
-    if rows then
+    if rows[1] then
       local row = rows[#rows]
       row[#row] = row[#row] .. text
       return
@@ -74,8 +74,6 @@ function M.render(source)
       element.margin = "│ "
     elseif name == "rule" then
       put(("─"):rep(20))
-    elseif name == "table" then
-      rows = {}
     elseif name == "row" then
       rows[#rows + 1] = {}
     elseif name == "cell" or name == "head" then
@@ -86,11 +84,11 @@ function M.render(source)
   local function finish()
     local element = table.remove(open)
     if element.marker then put(element.marker) end -- an empty item
-    if element.name == "link" and element.text ~= element.detail:gsub("^mailto:", "") then
+    if element.name == "link" and element.detail ~= "" and element.text ~= element.detail:gsub("^mailto:", "") then
       put(" (" .. element.detail .. ")")
     elseif element.name == "table" then
       local lines = lay_out(rows)
-      rows = nil
+      rows = {}
       put_styled(table.concat(lines, "\n"))
     end
     if STARTS_LINE[element.name] then end_line() end
