@@ -8,22 +8,50 @@
 ---@field entries? hippo.JournalEntry[]
 ---@field slots? table<string, string|false> JSON by name; false deletes the slot
 ---@field clear? boolean first drop all that the conversation holds
+---@field drop? integer[] makes it an edit: these turns go first, and `entries` may put them back changed
+---@field last_turn? integer raises the conversation's last turn
+---@field fence? integer the user's, as it was loaded; the write is refused if it has been raised since
 ---@field sync? boolean the write must survive a power cut, not just a crash
+
+---@class hippo.LoadedConversation
+---@field revision integer
+---@field fence integer
+---@field entries? hippo.JournalEntry[]
+---@field slots? table<string, string>
+---@field last_turn? integer the highest id that a turn of it has ever had
+---@field slot_turns? table<string, integer> with all turns: the last turn when each slot was written, if that is known
+---@field former_slots? string[] with all turns: the earlier values of slots that the journal still holds
+
+---@class hippo.ListedConversation
+---@field user? string
+---@field conversation string
+---@field title? string the start of the user's first message, masked
+---@field created number in seconds
+---@field updated number an edit does not count
+---@field last_turn integer
+
+---@class hippo.ListOptions
+---@field containing? string folded text, which a message of the user or the model must contain
+---@field limit? integer
+---@field offset? integer
+---@field hidden? boolean also those in which the user has said nothing, such as the deleted
+---@field everyone? boolean all conversations of all users, in no order, whatever the other options
 
 ---An agent's conversations. Every call waits. A nil `user` is the local user. A revision is opaque, and is 0 for a
 ---conversation that does not exist.
 ---@class hippo.Journal
 local Journal = {}
 
----Gives only the revision, without `entries` and `slots`, if that is still `known_revision`.
+---Gives only the revision and the fence, if the revision is still `known_revision`.
 ---@param user string?
 ---@param conversation string
----@param turns integer how many of the latest to load
+---@param turns integer how many of the latest to load; -1 for all
 ---@param known_revision? integer
----@return { revision: integer, entries: hippo.JournalEntry[]?, slots: table<string, string>? }?, hippo.Error?
+---@return hippo.LoadedConversation?, hippo.Error?
 function Journal:load(user, conversation, turns, known_revision) end
 
----Writes all of the batch or none of it. A stale revision gives the code "conflict".
+---Writes all of the batch or none of it. A stale revision gives the code "conflict", and so does a stale fence, whose
+---error has `fenced`.
 ---@param user string?
 ---@param conversation string
 ---@param expected_revision integer
@@ -38,16 +66,24 @@ function Journal:find(prefix) end
 
 ---A user's conversations, the latest first.
 ---@param user string?
----@return { conversation: string, updated: number }[]?, hippo.Error?
-function Journal:list(user) end
+---@param options? hippo.ListOptions
+---@return hippo.ListedConversation[]?, hippo.Error?
+function Journal:list(user, options) end
 
----Removes from every file a user's conversations, or only their turns that hold `containing` as whole words, in any
----case. The slots "system" and "summary" go with those turns.
----If another slot holds the text, the whole conversation goes.
----@param what { user: string?, everyone: boolean?, containing: string? } `everyone` searches all users' turns
----@return integer? conversations that changed
----@return hippo.Error? err
-function Journal:erase(what) end
+---Removes a conversation with its name, so that its turns are numbered from 1 again.
+---@param user string?
+---@param conversation string
+---@return true?, hippo.Error?
+function Journal:remove(user, conversation) end
+
+---Raises a user's fence, so that no process can write what it read before now.
+---@param user string?
+---@return integer? fence, hippo.Error? err
+function Journal:fence(user) end
+
+---Takes what was dropped, cleared or removed out of the files, and syncs them.
+---@return true?, hippo.Error?
+function Journal:scrub() end
 
 function Journal:close() end
 
@@ -57,11 +93,5 @@ local journal = {}
 ---@param name? string under which other states find a journal in memory
 ---@return hippo.Journal
 function journal.open(path, name) end
-
----The test that `erase` applies to an entry or a slot.
----@param body string JSON
----@param text string
----@return boolean
-function journal.holds(body, text) end
 
 return journal

@@ -62,11 +62,29 @@ static void set_text(lua_State *L, const char *name, hippo_str text) {
     lua_setfield(L, -2, name);
 }
 
+static void set_integer(lua_State *L, const char *name, int64_t number) {
+    lua_pushinteger(L, number);
+    lua_setfield(L, -2, name);
+}
+
+static void set_time(lua_State *L, const char *name, int64_t microseconds) {
+    lua_pushnumber(L, (double)microseconds / 1e6);
+    lua_setfield(L, -2, name);
+}
+
 static void push_conversation(lua_State *L, const hippo_journal_op *op) {
-    lua_createtable(L, 0, 3);
-    lua_pushinteger(L, op->revision);
-    lua_setfield(L, -2, "revision");
+    lua_createtable(L, 0, 2);
+    set_integer(L, "revision", op->revision);
+    set_integer(L, "fence", op->fence);
     if (op->unchanged) return;
+    set_integer(L, "last_turn", op->last_turn);
+    if (op->limit < 0) {
+        lua_newtable(L);
+        for (const hippo_journal_row *row = op->rows; row; row = row->next) {
+            if (row->name.data && row->number) set_integer(L, row->name.data, row->number);
+        }
+        lua_setfield(L, -2, "slot_turns");
+    }
     lua_newtable(L);
     lua_newtable(L);
     lua_Integer count = 0;
@@ -76,8 +94,7 @@ static void push_conversation(lua_State *L, const hippo_journal_op *op) {
             continue;
         }
         lua_createtable(L, 0, 2);
-        lua_pushinteger(L, row->number);
-        lua_setfield(L, -2, "turn");
+        set_integer(L, "turn", row->number);
         set_text(L, "body", row->body);
         lua_rawseti(L, -3, ++count);
     }
@@ -93,10 +110,11 @@ static void push_rows(lua_State *L, const hippo_journal_op *op) {
         set_text(L, "user", row->user);
         set_text(L, "conversation", row->conversation);
         set_text(L, "name", row->name);
-        set_text(L, "body", row->body);
+        set_text(L, op->verb == HIPPO_JOURNAL_LIST ? "title" : "body", row->body);
         if (op->verb == HIPPO_JOURNAL_LIST) {
-            lua_pushnumber(L, (double)row->number / 1e6);
-            lua_setfield(L, -2, "updated");
+            set_integer(L, "last_turn", row->number);
+            set_time(L, "updated", row->updated);
+            set_time(L, "created", row->created);
         }
         lua_rawseti(L, -2, ++count);
     }
@@ -106,12 +124,20 @@ static int finish(lua_State *L, int status, lua_KContext unused) {
     (void)status;
     operation *o = *(operation **)lua_touserdata(L, BOX_AT);
     if (o->running) return hippo_await(L, &o->finished, HIPPO_FOREVER, unused, finish);
-    if (o->op.error.status != HIPPO_OK) return hippo_lua_fail(L, &o->op.error);
+    if (o->op.error.status != HIPPO_OK) {
+        int count = hippo_lua_fail(L, &o->op.error);
+        if (!o->op.fenced) return count;
+        lua_pushboolean(L, true);
+        lua_setfield(L, -2, "fenced");
+        return count;
+    }
     switch (o->op.verb) {
     case HIPPO_JOURNAL_LOAD: push_conversation(L, &o->op); break;
     case HIPPO_JOURNAL_APPEND: lua_pushinteger(L, o->op.revision); break;
-    case HIPPO_JOURNAL_ERASE: lua_pushinteger(L, o->op.erased); break;
-    default: push_rows(L, &o->op); break;
+    case HIPPO_JOURNAL_FENCE: lua_pushinteger(L, o->op.fence); break;
+    case HIPPO_JOURNAL_FIND:
+    case HIPPO_JOURNAL_LIST: push_rows(L, &o->op); break;
+    default: lua_pushboolean(L, true); break;
     }
     return 1;
 }
@@ -128,7 +154,7 @@ static int l_load(lua_State *L) {
     hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_LOAD);
     op->user = keep_user(L, op, 2);
     op->conversation = keep(L, op, hippo_lua_check_str(L, 3));
-    op->turns = luaL_checkinteger(L, 4);
+    op->limit = luaL_checkinteger(L, 4);
     op->revision = luaL_optinteger(L, 5, -1);
     return submit(L, op);
 }
@@ -147,8 +173,14 @@ static int l_append(lua_State *L) {
     luaL_checktype(L, 5, LUA_TTABLE);
     op->clear = hippo_lua_field_bool(L, 5, "clear", false);
     op->sync = hippo_lua_field_bool(L, 5, "sync", false);
+    op->fence = hippo_lua_field_int(L, 5, "fence", -1);
+    op->last_turn = hippo_lua_field_int(L, 5, "last_turn", 0);
+    op->is_edit = lua_getfield(L, 5, "drop") == LUA_TTABLE;
+    for (lua_Integer i = 1; op->is_edit && lua_rawgeti(L, BOX_AT + 1, i) == LUA_TNUMBER; i++, lua_pop(L, 1)) {
+        add_row(L, op)->number = lua_tointeger(L, -1);
+    }
     if (lua_getfield(L, 5, "entries") == LUA_TTABLE) {
-        for (lua_Integer i = 1; lua_rawgeti(L, BOX_AT + 1, i) == LUA_TTABLE; i++, lua_pop(L, 1)) {
+        for (lua_Integer i = 1; lua_rawgeti(L, -1, i) == LUA_TTABLE; i++, lua_pop(L, 1)) {
             hippo_journal_row *row = add_row(L, op);
             row->number = hippo_lua_field_int(L, -1, "turn", 0);
             row->body = keep(L, op, hippo_lua_field_str(L, -1, "body"));
@@ -174,18 +206,32 @@ static int l_find(lua_State *L) {
 static int l_list(lua_State *L) {
     hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_LIST);
     op->user = keep_user(L, op, 2);
+    op->limit = -1;
+    if (lua_isnil(L, 3)) return submit(L, op);
+    luaL_checktype(L, 3, LUA_TTABLE);
+    op->text = keep(L, op, hippo_lua_field_str(L, 3, "containing"));
+    op->limit = hippo_lua_field_int(L, 3, "limit", -1);
+    op->offset = hippo_lua_field_int(L, 3, "offset", 0);
+    op->hidden = hippo_lua_field_bool(L, 3, "hidden", false);
+    op->everyone = hippo_lua_field_bool(L, 3, "everyone", false);
     return submit(L, op);
 }
 
-static int l_erase(lua_State *L) {
-    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_ERASE);
-    luaL_checktype(L, 2, LUA_TTABLE);
-    lua_getfield(L, 2, "user");
-    op->user = keep_user(L, op, -1);
-    op->text = keep(L, op, hippo_lua_field_str(L, 2, "containing"));
-    op->everyone = op->text.data && hippo_lua_field_bool(L, 2, "everyone", false);
-    op->sync = true;
+static int l_remove(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_REMOVE);
+    op->user = keep_user(L, op, 2);
+    op->conversation = keep(L, op, hippo_lua_check_str(L, 3));
     return submit(L, op);
+}
+
+static int l_fence(lua_State *L) {
+    hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_FENCE);
+    op->user = keep_user(L, op, 2);
+    return submit(L, op);
+}
+
+static int l_scrub(lua_State *L) {
+    return submit(L, new_operation(L, HIPPO_JOURNAL_SCRUB));
 }
 
 static void close_journal(void *object) {
@@ -195,7 +241,8 @@ static void close_journal(void *object) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"load", l_load}, {"append", l_append}, {"find", l_find}, {"list", l_list}, {"erase", l_erase}, {NULL, NULL},
+    {"load", l_load},     {"append", l_append}, {"find", l_find},   {"list", l_list},
+    {"remove", l_remove}, {"fence", l_fence},   {"scrub", l_scrub}, {NULL, NULL},
 };
 static const hippo_lua_class JOURNAL = {"hippo.Journal", METHODS, close_journal};
 
@@ -206,17 +253,8 @@ static int l_open(lua_State *L) {
     return *box ? 1 : luaL_error(L, "not enough memory");
 }
 
-static int l_holds(lua_State *L) {
-    hippo_str json = hippo_lua_check_str(L, 1);
-    char *folded = hippo_journal_fold(hippo_lua_check_str(L, 2));
-    if (!folded) return luaL_error(L, "not enough memory");
-    lua_pushboolean(L, hippo_journal_holds(json, folded));
-    free(folded);
-    return 1;
-}
-
 HIPPO_BINDING(journal) {
-    static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {"holds", l_holds}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {{"open", l_open}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

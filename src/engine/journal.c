@@ -38,8 +38,14 @@ static unsigned *appending_to(hippo_journal *journal, const hippo_journal_op *op
     return &journal->appending_to[hippo_hash(op->conversation, hippo_hash(op->user, 0)) % BUCKETS];
 }
 
-/* A load must see the writes to its conversation that were submitted before it. */
+static bool erases(const hippo_journal_op *op) {
+    return op->verb == HIPPO_JOURNAL_REMOVE || op->verb == HIPPO_JOURNAL_FENCE;
+}
+
+/* A load must see the writes to its conversation that were submitted before it. A search can be slow, so writes do not
+ * wait for it. */
 static lane *lane_for(hippo_journal *journal, const hippo_journal_op *op) {
+    if (op->verb == HIPPO_JOURNAL_LIST && op->text.len && journal->has_file) return &journal->reader;
     bool may_pass = op->verb == HIPPO_JOURNAL_LOAD && journal->has_file && journal->appending > 0 &&
                     !journal->erasing && !*appending_to(journal, op);
     return may_pass ? &journal->reader : &journal->writer;
@@ -53,7 +59,7 @@ static void on_done(hippo_job *job) {
         --*appending_to(journal, op);
         journal->has_file |= op->error.status == HIPPO_OK;
     }
-    journal->erasing -= op->verb == HIPPO_JOURNAL_ERASE;
+    journal->erasing -= erases(op);
     op->done(op);
 }
 
@@ -76,7 +82,7 @@ void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
         journal->appending++;
         ++*appending_to(journal, op);
     }
-    journal->erasing += op->verb == HIPPO_JOURNAL_ERASE;
+    journal->erasing += erases(op);
     op->journal = journal;
     op->job = (hippo_job){.run = wait_for_batch, .done = on_done};
     hippo_worker_submit(chosen->worker, &op->job);

@@ -12,14 +12,18 @@ typedef enum {
     HIPPO_JOURNAL_FIND,
     HIPPO_JOURNAL_LIST,
     HIPPO_JOURNAL_APPEND, /* this and the rest write */
-    HIPPO_JOURNAL_ERASE,
+    HIPPO_JOURNAL_REMOVE,
+    HIPPO_JOURNAL_FENCE,
+    HIPPO_JOURNAL_SCRUB,
 } hippo_journal_verb;
 
-/* An entry (no name), a slot (a name, and no body to delete it), or a conversation. */
+/* An entry (no name, and no body to drop its whole turn), a slot (a name, and no body to delete it), or a conversation
+ * (whose body is its title). */
 typedef struct hippo_journal_row {
     struct hippo_journal_row *next;
     hippo_str user, conversation, name, body;
-    int64_t number; /* an entry's turn; a conversation's last write, in microseconds */
+    int64_t number;           /* the turn of an entry or a slot; a conversation's last turn */
+    int64_t updated, created; /* of a conversation, in microseconds */
 } hippo_journal_row;
 
 typedef struct hippo_journal hippo_journal;
@@ -31,12 +35,13 @@ typedef struct hippo_journal_op {
     void (*done)(struct hippo_journal_op *op);
     hippo_arena arena;
     hippo_journal_verb verb;
-    hippo_str user, conversation, text; /* `text` is the prefix to find, or what to erase */
+    hippo_str user, conversation, text; /* `text` is the prefix to find, or what to search a list for */
     int64_t revision;                   /* in: the one known; out: the current one */
-    int64_t turns;
-    bool clear, sync, everyone;
-    bool unchanged;
-    int64_t erased;
+    int64_t fence;                      /* the same, or in: negative to pass any */
+    int64_t last_turn;
+    int64_t limit, offset; /* of the turns to load or the conversations to list; a negative limit is none */
+    bool clear, sync, is_edit, everyone, hidden;
+    bool unchanged, fenced;
     hippo_journal_row *rows, **tail; /* in for an append, otherwise out */
     hippo_error error;
 } hippo_journal_op;
@@ -51,11 +56,5 @@ void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op);
 
 /* Appends a zeroed row to an operation's. NULL when out of memory. */
 hippo_journal_row *hippo_journal_add_row(hippo_journal_op *op);
-
-/* Whether a string in the JSON holds `folded` as whole words, in any case (journal_search.c). */
-bool hippo_journal_holds(hippo_str json, const char *folded);
-
-/* The form in which text is compared; free() it. NULL when out of memory. */
-char *hippo_journal_fold(hippo_str text);
 
 #endif

@@ -2,26 +2,45 @@
 #include "engine/journal_store.h"
 
 #include "base/files.h"
+#include "base/page_wipe.h"
 #include "base/time.h"
+#include "memory/retrieval/analysis.h"
 
 #include <errno.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 10000 };
+enum { FORMAT_VERSION = 2, BUSY_TIMEOUT_MS = 10000 };
 enum { MAX_BYTES_IN_MEMORY = 64 << 20 };
 
-static const char SCHEMA[] =
-    "CREATE TABLE IF NOT EXISTS conversations(id INTEGER PRIMARY KEY, user TEXT NOT NULL, name TEXT NOT NULL,"
+/* The start of the first message that the user wrote. A conversation that has none is not listed. */
+#define TITLE                                                                                                          \
+    "(SELECT substr(body ->> 'text', 1, 100) FROM entries WHERE conversation = conversations.id"                       \
+    " AND body ->> 'role' = 'user' ORDER BY turn, id LIMIT 1)"
+
+/* Each takes the format from its index to the next. Times are in microseconds. A slot's `turn` is the last turn when
+ * it was written. A fence's `user` is a hash, since the name must not outlast an erasure. */
+static const char *const MIGRATIONS[FORMAT_VERSION] = {
+    "CREATE TABLE conversations(id INTEGER PRIMARY KEY, user TEXT NOT NULL, name TEXT NOT NULL,"
     " revision INTEGER NOT NULL, UNIQUE(user, name));"
-    "CREATE TABLE IF NOT EXISTS entries(id INTEGER PRIMARY KEY, conversation INTEGER NOT NULL, turn INTEGER NOT NULL,"
+    "CREATE TABLE entries(id INTEGER PRIMARY KEY, conversation INTEGER NOT NULL, turn INTEGER NOT NULL,"
     " body TEXT NOT NULL);"
-    "CREATE INDEX IF NOT EXISTS entries_by_turn ON entries(conversation, turn);"
-    "CREATE TABLE IF NOT EXISTS slots(conversation INTEGER NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,"
+    "CREATE INDEX entries_by_turn ON entries(conversation, turn);"
+    "CREATE TABLE slots(conversation INTEGER NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,"
     " UNIQUE(conversation, name));"
-    "CREATE INDEX IF NOT EXISTS listed_slots ON slots(name) WHERE instr(name, ':');"
-    "PRAGMA user_version = 1;";
+    "CREATE INDEX listed_slots ON slots(name) WHERE instr(name, ':');",
+
+    "ALTER TABLE conversations ADD last_turn INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE conversations ADD created INTEGER;"
+    "ALTER TABLE conversations ADD title TEXT;"
+    "ALTER TABLE slots ADD turn INTEGER;"
+    "CREATE TABLE fences(user INTEGER PRIMARY KEY, raised INTEGER NOT NULL);"
+    "UPDATE conversations SET created = revision, title = " TITLE ", last_turn = (SELECT coalesce(max(turn), 0) FROM"
+    " (SELECT turn FROM entries WHERE conversation = conversations.id UNION ALL SELECT value ->> 1 FROM slots s,"
+    " json_each(s.body) WHERE s.conversation = conversations.id AND s.name = 'requests'));"
+    "PRAGMA user_version = 2;",
+};
 
 /* Every statement takes its parameters from one numbering, that of `binding`, and gives the columns of a row. */
 typedef enum {
@@ -34,6 +53,8 @@ typedef enum {
     FIND_SLOTS,
     LIST_CONVERSATIONS,
     LIST_EVERYONES,
+    GET_FENCE,
+    RAISE_FENCE,
     ADD_CONVERSATION,
     SET_REVISION,
     ADD_ENTRY,
@@ -42,9 +63,8 @@ typedef enum {
     DROP_ENTRIES,
     DROP_SLOTS,
     DROP_CONVERSATION,
-    DROP_TURNS_HOLDING,
-    DROP_DERIVED_SLOTS,
-    SLOT_HOLDING,
+    DROP_TURN,
+    DROP_TITLE,
     OLDEST_CONVERSATION,
     DROP_OLDEST_TURN,
     STATEMENT_COUNT,
@@ -55,29 +75,33 @@ static const char *const SQL[STATEMENT_COUNT] = {
     [BEGIN_READ] = "BEGIN",
     [BEGIN_WRITE] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
-    [GET_CONVERSATION] = "SELECT revision, id FROM conversations WHERE user = ?3 AND name = ?4",
+    [GET_CONVERSATION] = "SELECT revision, id, last_turn FROM conversations WHERE user = ?3 AND name = ?4",
     [GET_ENTRIES] = "SELECT turn, body FROM entries WHERE conversation = ?1 AND turn >= (SELECT min(turn) FROM"
                     " (SELECT DISTINCT turn FROM entries WHERE conversation = ?1 ORDER BY turn DESC LIMIT ?2))"
                     " ORDER BY turn, id",
-    [GET_SLOTS] = "SELECT 0, body, name FROM slots WHERE conversation = ?1",
+    [GET_SLOTS] = "SELECT turn, body, name FROM slots WHERE conversation = ?1",
     [FIND_SLOTS] = "SELECT 0, s.body, s.name, c.name, c.user FROM slots s JOIN conversations c ON c.id = s.conversation"
                    " WHERE instr(s.name, ':') AND s.name >= ?3 AND s.name < ?3 || char(1114111) ORDER BY s.rowid",
     [LIST_CONVERSATIONS] =
-        "SELECT revision, NULL, NULL, name FROM conversations WHERE user = ?3 ORDER BY revision DESC",
-    [LIST_EVERYONES] = "SELECT revision, NULL, NULL, name, user FROM conversations",
-    [ADD_CONVERSATION] = "INSERT INTO conversations(revision, user, name) VALUES(?2, ?3, ?4)",
-    [SET_REVISION] = "UPDATE conversations SET revision = ?2 WHERE id = ?1",
+        "SELECT last_turn, title, NULL, name, user, revision, created FROM conversations c WHERE user = ?3"
+        " AND (?5 OR title NOT NULL) AND (?4 IS NULL OR EXISTS(SELECT 1 FROM entries WHERE conversation = c.id"
+        " AND body ->> 'role' IN ('user', 'assistant') AND contains(body ->> 'text', ?4)))"
+        " ORDER BY revision DESC LIMIT ?2 OFFSET ?1",
+    [LIST_EVERYONES] = "SELECT last_turn, title, NULL, name, user, revision, created FROM conversations",
+    [GET_FENCE] = "SELECT raised FROM fences WHERE user = ?1",
+    [RAISE_FENCE] = "REPLACE INTO fences VALUES(?1, ?2)",
+    [ADD_CONVERSATION] = "INSERT INTO conversations(revision, created, user, name) VALUES(?2, ?2, ?3, ?4)",
+    [SET_REVISION] =
+        "UPDATE conversations SET revision = ?2, last_turn = ?5, title = coalesce(title, " TITLE ") WHERE id = ?1",
     [ADD_ENTRY] = "INSERT INTO entries(conversation, turn, body) VALUES(?1, ?2, ?4)",
-    [SET_SLOT] = "INSERT INTO slots VALUES(?1, ?3, ?4) ON CONFLICT(conversation, name) DO UPDATE SET body = ?4",
+    [SET_SLOT] = "INSERT INTO slots VALUES(?1, ?3, ?4, ?2) ON CONFLICT(conversation, name)"
+                 " DO UPDATE SET body = ?4, turn = ?2",
     [DROP_SLOT] = "DELETE FROM slots WHERE conversation = ?1 AND name = ?3",
     [DROP_ENTRIES] = "DELETE FROM entries WHERE conversation = ?1",
     [DROP_SLOTS] = "DELETE FROM slots WHERE conversation = ?1",
     [DROP_CONVERSATION] = "DELETE FROM conversations WHERE id = ?1",
-    [DROP_TURNS_HOLDING] = "DELETE FROM entries WHERE conversation = ?1 AND turn IN"
-                           " (SELECT turn FROM entries WHERE conversation = ?1 AND holds(body, ?3))",
-    [DROP_DERIVED_SLOTS] = "DELETE FROM slots WHERE conversation = ?1 AND name IN ('system', 'summary')"
-                           " AND (?2 OR holds(body, ?3))",
-    [SLOT_HOLDING] = "SELECT 1 FROM slots WHERE conversation = ?1 AND holds(body, ?3) LIMIT 1",
+    [DROP_TURN] = "DELETE FROM entries WHERE conversation = ?1 AND turn = ?2",
+    [DROP_TITLE] = "UPDATE conversations SET title = NULL WHERE id = ?1",
     [OLDEST_CONVERSATION] = "SELECT id FROM conversations WHERE id != ?1 ORDER BY revision LIMIT 1",
     [DROP_OLDEST_TURN] = "DELETE FROM entries WHERE conversation = ?1 AND turn = (SELECT nullif(min(turn), max(turn))"
                          " FROM entries WHERE conversation = ?1)",
@@ -86,6 +110,7 @@ static const char *const SQL[STATEMENT_COUNT] = {
 
 struct hippo_journal_file {
     sqlite3 *db;
+    hippo_page_wipe wipe;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     int rc; /* the first failure in this transaction, after which statements do nothing */
     bool syncing;
@@ -98,6 +123,7 @@ struct hippo_journal_file {
 typedef struct {
     int64_t id, number;   /* ?1 and ?2 */
     hippo_str name, text; /* ?3 and ?4 */
+    int64_t other;        /* ?5 */
 } binding;
 
 static bool check(hippo_journal_file *j, int rc) {
@@ -119,6 +145,7 @@ static sqlite3_stmt *run(hippo_journal_file *j, statement which, binding with) {
     if (count >= 2) sqlite3_bind_int64(*s, 2, with.number);
     if (count >= 3) check(j, sqlite3_bind_text64(*s, 3, with.name.data, with.name.len, SQLITE_STATIC, SQLITE_UTF8));
     if (count >= 4) check(j, sqlite3_bind_text64(*s, 4, with.text.data, with.text.len, SQLITE_STATIC, SQLITE_UTF8));
+    if (count >= 5) sqlite3_bind_int64(*s, 5, with.other);
     int rc = j->rc == SQLITE_OK ? sqlite3_step(*s) : j->rc;
     if (check(j, rc) && rc == SQLITE_ROW) return *s;
     sqlite3_reset(*s);
@@ -154,16 +181,31 @@ static void collect(hippo_journal_file *j, hippo_journal_op *op, statement which
         row->name = column(j, op, s, 2);
         row->conversation = column(j, op, s, 3);
         row->user = column(j, op, s, 4);
+        if (op->verb != HIPPO_JOURNAL_LIST) continue;
+        row->updated = sqlite3_column_int64(s, 5);
+        row->created = sqlite3_column_int64(s, 6);
     }
     sqlite3_reset(s);
 }
 
-/* A conversation's id, with its revision as `number`; both 0 if there is none. */
+/* A conversation's id, with its revision as `number` and its last turn as `other`; all 0 if there is none. */
 static binding look_up(hippo_journal_file *j, hippo_str user, hippo_str conversation) {
     sqlite3_stmt *s = run(j, GET_CONVERSATION, (binding){.name = user, .text = conversation});
-    binding found = {.id = s ? sqlite3_column_int64(s, 1) : 0, .number = s ? sqlite3_column_int64(s, 0) : 0};
+    if (!s) return (binding){0};
+    binding found = {sqlite3_column_int64(s, 1), sqlite3_column_int64(s, 0), .other = sqlite3_column_int64(s, 2)};
     sqlite3_reset(s);
     return found;
+}
+
+static binding fence_key(hippo_str user) {
+    return (binding){.id = (int64_t)hippo_hash(user, 0)};
+}
+
+static int64_t fence_of(hippo_journal_file *j, hippo_str user) {
+    sqlite3_stmt *s = run(j, GET_FENCE, fence_key(user));
+    int64_t raised = s ? sqlite3_column_int64(s, 0) : 0;
+    sqlite3_reset(s);
+    return raised;
 }
 
 /* Operations */
@@ -178,8 +220,10 @@ static void load(hippo_journal_file *j, hippo_journal_op *op) {
     binding found = look_up(j, op->user, op->conversation);
     op->unchanged = found.number == op->revision;
     op->revision = found.number;
+    op->last_turn = found.other;
+    op->fence = fence_of(j, op->user);
     if (op->unchanged || !found.id) return;
-    collect(j, op, GET_ENTRIES, (binding){.id = found.id, .number = op->turns});
+    collect(j, op, GET_ENTRIES, (binding){.id = found.id, .number = op->limit});
     collect(j, op, GET_SLOTS, found);
 }
 
@@ -205,81 +249,78 @@ static void make_room(hippo_journal_file *j, binding latest) {
     }
 }
 
+static statement statement_for(const hippo_journal_row *row) {
+    if (row->name.data) return row->body.data ? SET_SLOT : DROP_SLOT;
+    return row->body.data ? ADD_ENTRY : DROP_TURN;
+}
+
 static void append(hippo_journal_file *j, hippo_journal_op *op) {
     binding found = look_up(j, op->user, op->conversation);
-    if (found.number != op->revision) {
+    op->fenced = op->fence >= 0 && op->fence != fence_of(j, op->user);
+    if (op->fenced || found.number != op->revision) {
         hippo_fail(&op->error, HIPPO_CONFLICT, "the conversation was changed by another writer, or erased");
         return;
     }
-    op->revision = found.number = next_revision(found.number);
-    if (found.id) {
-        run(j, SET_REVISION, found);
-    } else {
+    op->revision = found.number = op->is_edit && found.id ? found.number + 1 : next_revision(found.number);
+    if (op->last_turn > found.other) found.other = op->last_turn;
+    if (!found.id) {
         run(j, ADD_CONVERSATION, (binding){.number = found.number, .name = op->user, .text = op->conversation});
         found.id = sqlite3_last_insert_rowid(j->db);
     }
     if (op->clear) clear(j, found);
+    if (op->clear || op->is_edit) run(j, DROP_TITLE, found);
     for (const hippo_journal_row *row = op->rows; row; row = row->next) {
-        statement which = !row->name.data ? ADD_ENTRY : row->body.data ? SET_SLOT : DROP_SLOT;
-        run(j, which, (binding){found.id, row->number, row->name, row->body});
+        if (row->number > found.other) found.other = row->number;
+        int64_t turn = row->name.data ? found.other : row->number;
+        run(j, statement_for(row), (binding){found.id, turn, row->name, row->body, 0});
         j->room -= (int64_t)(row->name.len + row->body.len + op->user.len + op->conversation.len + sizeof *row);
     }
+    run(j, SET_REVISION, found);
     if (!*j->path && j->room < 0) make_room(j, found);
 }
 
-/* Returns whether anything went. A text in a slot, such as a placeholder's value, may stand behind any turn. */
-static bool erase_from(hippo_journal_file *j, binding conversation, const char *folded) {
-    bool whole = !folded, changed = false;
-    if (folded) {
-        binding search = {.id = conversation.id, .name = hippo_str_of(folded)};
-        run(j, DROP_TURNS_HOLDING, search);
-        search.number = sqlite3_changes(j->db);
-        run(j, DROP_DERIVED_SLOTS, search);
-        changed = search.number > 0 || sqlite3_changes(j->db) > 0;
-        sqlite3_stmt *holder = run(j, SLOT_HOLDING, search);
-        whole = holder != NULL;
-        sqlite3_reset(holder);
-    }
-    if (whole) {
-        clear(j, conversation);
-        run(j, DROP_CONVERSATION, conversation);
-    } else if (changed) {
-        run(j, SET_REVISION, (binding){.id = conversation.id, .number = next_revision(conversation.number)});
-    }
-    return whole || changed;
+static void remove_conversation(hippo_journal_file *j, const hippo_journal_op *op) {
+    binding found = look_up(j, op->user, op->conversation);
+    clear(j, found);
+    run(j, DROP_CONVERSATION, found);
 }
 
-static void erase(hippo_journal_file *j, hippo_journal_op *op) {
-    char *folded = op->text.data ? hippo_journal_fold(op->text) : NULL;
-    if (op->text.data && !folded) check(j, SQLITE_NOMEM);
-    collect(j, op, op->everyone ? LIST_EVERYONES : LIST_CONVERSATIONS, (binding){.name = op->user});
-    for (const hippo_journal_row *row = op->rows; row && j->rc == SQLITE_OK; row = row->next) {
-        op->erased += erase_from(j, look_up(j, op->everyone ? row->user : op->user, row->conversation), folded);
-    }
-    free(folded);
+static void raise_fence(hippo_journal_file *j, hippo_journal_op *op) {
+    binding key = fence_key(op->user);
+    op->fence = key.number = next_revision(fence_of(j, op->user));
+    run(j, RAISE_FENCE, key);
 }
 
 static void perform(hippo_journal_file *j, hippo_journal_op *op) {
     switch (op->verb) {
     case HIPPO_JOURNAL_LOAD: load(j, op); break;
     case HIPPO_JOURNAL_FIND: collect(j, op, FIND_SLOTS, (binding){.name = op->text}); break;
-    case HIPPO_JOURNAL_LIST: collect(j, op, LIST_CONVERSATIONS, (binding){.name = op->user}); break;
+    case HIPPO_JOURNAL_LIST:
+        collect(j, op, op->everyone ? LIST_EVERYONES : LIST_CONVERSATIONS,
+                (binding){op->offset, op->limit, op->user, op->text, op->hidden});
+        break;
     case HIPPO_JOURNAL_APPEND: append(j, op); break;
-    case HIPPO_JOURNAL_ERASE: erase(j, op); break;
+    case HIPPO_JOURNAL_REMOVE: remove_conversation(j, op); break;
+    case HIPPO_JOURNAL_FENCE: raise_fence(j, op); break;
+    case HIPPO_JOURNAL_SCRUB: break; /* it follows the commit */
     }
 }
 
 /* The database */
 
-static void sql_holds(sqlite3_context *context, int count, sqlite3_value **values) {
+/* contains(text, folded) */
+static void sql_contains(sqlite3_context *context, int count, sqlite3_value **values) {
     (void)count;
-    const char *body = (const char *)sqlite3_value_text(values[0]),
-               *folded = (const char *)sqlite3_value_text(values[1]);
-    if (!body || !folded) {
+    const char *text = (const char *)sqlite3_value_text(values[0]), *part = (const char *)sqlite3_value_text(values[1]);
+    hippo_buf folded = {0};
+    if (text) hippo_fold_name(&folded, hippo_str_of(text));
+    bool found = part && strstr(hippo_buf_text(&folded), part);
+    if (folded.failed) {
         sqlite3_result_error_nomem(context);
     } else {
-        sqlite3_result_int(context, hippo_journal_holds(hippo_str_of(body), folded));
+        sqlite3_result_int(context, found);
     }
+    hippo_buf_free(&folded);
 }
 
 static void disconnect(hippo_journal_file *j) {
@@ -307,12 +348,29 @@ static void use_write_ahead_log(hippo_journal_file *j) {
     }
 }
 
+static void migrate(hippo_journal_file *j, int64_t version) {
+    if (version == 0) {
+        execute(j, "PRAGMA page_size = 2048"); /* a commit writes several pages, each for a short row */
+        use_write_ahead_log(j);
+    } else {
+        execute(j, "VACUUM"); /* format 1 was written without the page wipe */
+    }
+    run(j, BEGIN_WRITE, (binding){0});
+    /* Another process may have come first. */
+    for (version = read_pragma(j, "PRAGMA user_version"); version >= 0 && version < FORMAT_VERSION; version++) {
+        execute(j, MIGRATIONS[version]);
+    }
+    if (!*j->path) execute(j, "CREATE INDEX conversations_by_age ON conversations(revision)");
+    run(j, COMMIT, (binding){0});
+}
+
 static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) {
     if (*j->path && hippo_create_private(j->path, error) != HIPPO_OK) return error->status;
     if (check(j, sqlite3_open_v2(*j->path ? j->path : ":memory:", &j->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                                  NULL))) {
         sqlite3_busy_timeout(j->db, BUSY_TIMEOUT_MS);
-        check(j, sqlite3_create_function(j->db, "holds", 2, SQLITE_UTF8, NULL, sql_holds, NULL, NULL));
+        check(j, sqlite3_create_function(j->db, "contains", 2, SQLITE_UTF8, NULL, sql_contains, NULL, NULL));
+        check(j, hippo_page_wipe_install(&j->wipe, j->db));
     }
     int64_t version = read_pragma(j, "PRAGMA user_version");
     if (version > FORMAT_VERSION) {
@@ -323,35 +381,22 @@ static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) 
     }
     execute(j, "PRAGMA synchronous = NORMAL");
     j->syncing = false;
-    if (version == 0) {
-        execute(j, "PRAGMA page_size = 2048"); /* a commit writes several pages, each for a short row */
-        use_write_ahead_log(j);
-        run(j, BEGIN_WRITE, (binding){0});
-        execute(j, SCHEMA);
-        if (!*j->path) execute(j, "CREATE INDEX conversations_by_age ON conversations(revision)");
-        run(j, COMMIT, (binding){0});
-    }
+    if (version < FORMAT_VERSION) migrate(j, version);
     if (j->rc == SQLITE_OK) return HIPPO_OK;
     disconnect(j);
     return explain(j, error);
 }
 
-/* Deleted text lingers in free space and in the log until both are rewritten. */
-static void scrub(hippo_journal_file *j) {
-    execute(j, "VACUUM");
-    if (j->rc == SQLITE_OK) check(j, sqlite3_wal_checkpoint_v2(j->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
-}
-
 /* A batch is one transaction, so that its writes share one sync. */
 static hippo_status transact(hippo_journal_file *j, hippo_list *batch, hippo_error *error) {
-    bool syncs = false, erases = false, appends = false;
+    bool syncs = false, removes = false, appends = false;
     HIPPO_LIST_EACH(link, batch) {
         const hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
-        appends = appends || op->verb == HIPPO_JOURNAL_APPEND;
-        erases = erases || op->verb == HIPPO_JOURNAL_ERASE;
+        appends = appends || op->verb == HIPPO_JOURNAL_APPEND || op->verb == HIPPO_JOURNAL_FENCE;
+        removes = removes || op->verb == HIPPO_JOURNAL_REMOVE;
         syncs = syncs || (op->sync && *j->path);
     }
-    bool writes = appends || erases;
+    bool writes = appends || removes;
     j->rc = SQLITE_OK;
     if (!j->db && !appends && access(j->path, F_OK) != 0 && errno == ENOENT) {
         HIPPO_LIST_EACH(link, batch) HIPPO_CONTAINER(link, hippo_journal_op, job.link)->revision = 0;
@@ -371,9 +416,8 @@ static hippo_status transact(hippo_journal_file *j, hippo_list *batch, hippo_err
     }
     HIPPO_LIST_EACH(link, batch) {
         hippo_journal_op *op = HIPPO_CONTAINER(link, hippo_journal_op, job.link);
-        if (op->verb != HIPPO_JOURNAL_ERASE || !*j->path) continue;
-        scrub(j);
-        if (j->rc != SQLITE_OK) explain(j, &op->error);
+        if (op->verb != HIPPO_JOURNAL_SCRUB || !*j->path) continue;
+        if (!check(j, hippo_page_wipe_flush(j->db))) explain(j, &op->error);
     }
     return HIPPO_OK;
 }

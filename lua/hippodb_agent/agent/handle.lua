@@ -151,7 +151,8 @@ end
 ---@return table
 local function place(where, options)
   check.type("conversation", where, "string|table?")
-  local args = split(type(where) == "table" and where or options)
+  check.type("options", options, "table?")
+  local args = split(require("hippodb_agent.lib.tables").with(type(where) == "table" and where or {}, options))
   if type(where) == "string" then args.conversation = where end
   return args
 end
@@ -245,10 +246,40 @@ function Agent:history(where, options) return self:request("history", place(wher
 ---@return true?, hippo.Error?
 function Agent:reset(where, options) return self:request("reset", place(where, options)) end
 
+---@alias hippo.Erased { erased: table<string, integer>, kept: string[]?, preview: true? }
+
+---@class hippo.EraseOptions
+---@field user? string
+---@field all? boolean
+---@field text? string
+---@field concept? string
+---@field attribute? string
+---@field value? string
+---@field shared? boolean
+---@field preview? boolean only count
+
 ---Removes from memory and the journal, for good.
----@param what { user: string?, all: boolean?, text: string?, concept: string?, attribute: string?, value: string? }
----@return table?, hippo.Error?
+---@param what hippo.EraseOptions
+---@return hippo.Erased?, hippo.Error?
 function Agent:erase(what) return self:request("erase", what) end
+
+---Removes a conversation, and its exchanges from memory. The facts that it stored stay.
+---@param where? string|hippo.Where
+---@param options? hippo.Where|{ preview: boolean? }
+---@return hippo.Erased?, hippo.Error?
+function Agent:delete(where, options) return self:request("delete", place(where, options)) end
+
+---Keeps a conversation up to and including a turn, and takes back what the later ones wrote to memory.
+---@param where? string|hippo.Where
+---@param options { turn: integer, user: string?, preview: boolean? }
+---@return hippo.Erased?, hippo.Error?
+function Agent:rewind(where, options) return self:request("rewind", place(where, options)) end
+
+---Copies a conversation, up to and including a turn, to the new conversation `to`.
+---@param where? string|hippo.Where
+---@param options { to: string, turn: integer?, user: string? }
+---@return { conversation: string, turn: integer }?, hippo.Error?
+function Agent:fork(where, options) return self:request("fork", place(where, options)) end
 
 ---@param how "stop"|"cancel"
 ---@return fun(agent: hippo.Agent, where?: string|hippo.Where, options?: hippo.Where): boolean was_running

@@ -30,7 +30,10 @@ local METHODS = {
   history = "agent.turn.history",
   conversations = "agent.turn.history",
   reset = "agent.turn.history",
-  erase = "agent.turn.history",
+  erase = "agent.erasure.requests",
+  delete = "agent.erasure.requests",
+  rewind = "agent.erasure.requests",
+  fork = "agent.erasure.requests",
   describe = "agent.inspect",
   check = "agent.inspect",
   find_tools = "agent.inspect",
@@ -127,6 +130,12 @@ function Runtime:add_prompt(part) table.insert(self.prompt_parts, part) end
 ---Declares whether a slot that the feature keeps in conversations holds user content. See agent/slots.lua.
 ---@type fun(self: hippo.Runtime, name: string, kind: hippo.SlotKind)
 Runtime.slot = slots.declare
+
+---Takes back the turns after `last`, for one that holds their conversation's place in the queue.
+---@param turn hippo.Turn
+---@param last integer
+---@return table?, hippo.Error?
+function Runtime.rewind(turn, last) return require("hippodb_agent.agent.erasure.requests").rewind_for(turn, last) end
 
 ---A table that is private to `owner`, a feature or one of its modules, and lasts as long as this runtime.
 ---@type fun(self: hippo.Runtime, owner: table): table
@@ -345,13 +354,12 @@ local function set_up(runtime, loaded, warnings, standard)
   add_own_tools(runtime, loaded)
   require("hippodb_agent.agent.turn.pipeline").setup(runtime)
   require("hippodb_agent.agent.context").setup(runtime)
-  runtime:on(
-    "erase",
-    function(_, what) require("hippodb_agent.agent.turn.history").erase_from_journal(runtime, what) end
-  )
   if runtime.options.extend then runtime.options.extend(runtime) end
   for _, feature in ipairs(features.choose(runtime, standard)) do
     feature.setup(runtime)
+  end
+  if runtime.mode.runs_turns and runtime.settings.journal then
+    runtime:on("ready", require("hippodb_agent.agent.erasure.intents").resume)
   end
   runtime.is_set_up = true ---@diagnostic disable-line: invisible
   runtime.host:limit_queues(runtime.settings.max_queued_turns)

@@ -4,10 +4,14 @@ local check = require("hippodb_agent.lib.check")
 
 local M = {}
 
----What a slot's `erase` may ask about the conversation that is being changed.
+---The slots of the conversation that is being changed. Setting nil deletes one.
+---@class hippo.SlotStore
+---@field get fun(self: hippo.SlotStore, name: string): any
+---@field set fun(self: hippo.SlotStore, name: string, value: any)
+
 ---@class hippo.Cut
 ---@field holds fun(text: string): boolean whether the text holds something that is being erased
----@field remains fun(text: string): boolean whether the text still stands in a turn that stays
+---@field remains fun(stand_in: string): boolean whether one such as <EMAIL_1> is still in the conversation
 
 ---`holds` is one of:
 ---"nothing": no user content, so it stays as long as its conversation;
@@ -15,8 +19,8 @@ local M = {}
 ---"derived": it restates turns or memory, and goes whenever anything is taken out of its conversation.
 ---@class hippo.SlotKind
 ---@field holds "nothing"|"content"|"derived"
----@field erase? fun(value: any, cut: hippo.Cut): any gives the value to keep, or nil, in place of the rule of `holds`
----@field stand_ins? fun(value: any, holds: fun(text: string): boolean): string[] what turns say in place of such texts
+---@field erase? fun(store: hippo.SlotStore, cut: hippo.Cut) edits the slots, in place of the rule of `holds`
+---@field stand_ins? fun(store: hippo.SlotStore): table<string, string> values, by what turns hold in their place
 ---@field forks? boolean false if a fork must not get a copy
 
 local FIELDS = { holds = "string", erase = "function?", stand_ins = "function?", forks = "boolean?" }
@@ -24,8 +28,14 @@ local HOLDS = { nothing = true, content = true, derived = true }
 local UNDECLARED = { holds = "content" }
 
 ---@type table<string, hippo.SlotKind>
-local CORE =
-  { requests = { holds = "nothing" }, system = { holds = "derived" }, approval = { holds = "content", forks = false } }
+local CORE = {
+  requests = { holds = "nothing", forks = false },
+  transcript = { holds = "nothing", forks = false },
+  forked = { holds = "nothing" },
+  approval = { holds = "content", forks = false },
+  system = { holds = "derived" },
+  summary = { holds = "derived" },
+}
 
 ---@param runtime hippo.Runtime
 ---@param name string
@@ -44,5 +54,10 @@ function M.kind_of(runtime, name)
   local declared, stem, separator = runtime:state(M), name:match("^([^.:]*)(.?)")
   return declared[name] or declared[stem .. separator] or declared[stem] or CORE[stem] or UNDECLARED
 end
+
+---Whether a slot's JSON has a string among its values. One that has none, such as a counter, outlasts its turn.
+---@param body string
+---@return boolean
+function M.has_text(body) return body:find('"%s*[,%]}]') ~= nil or body:find('"$') ~= nil end
 
 return M

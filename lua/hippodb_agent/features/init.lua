@@ -11,6 +11,7 @@ local STANDARD = {
   (require("hippodb_agent.features.delegation.subagent")),
   (require("hippodb_agent.features.discovery")),
   (require("hippodb_agent.features.gateway.feature")),
+  (require("hippodb_agent.features.gateway.vault_slots")),
   (require("hippodb_agent.features.hooks")),
   (require("hippodb_agent.features.mcp.exposing")),
   (require("hippodb_agent.features.mcp.feature")),

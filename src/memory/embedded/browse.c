@@ -1,6 +1,7 @@
 /* The reads that list rather than rank. Concepts that were merged away are left out. */
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/operations.h"
+#include "memory/embedded/sources.h"
 #include "memory/embedded/sql.h"
 
 enum { HOUR_MS = 3600000 };
@@ -104,8 +105,9 @@ void hippo_op_fact_history(hippo_txn *t, const hippo_json *args) {
         t, "history",
         HIPPO_QUERY(t,
                     "SELECT attribute, value, written AS \"writtenAt@\", retired AS \"retiredAt@\", happened"
-                    " AS \"time@\", retired IS NULL AS \"current?\" FROM fact WHERE concept = ?1 AND"
-                    " ?2 IN ('', key) ORDER BY id",
+                    " AS \"time@\", retired IS NULL AS \"current?\"," HIPPO_SQL_SOURCES(
+                        "?1", "'fact', 'said'", "f.id") " AS \"sources$\" FROM fact f WHERE concept = ?1 AND"
+                                                        " ?2 IN ('', key) ORDER BY id",
                     concept, hippo_txn_fold(t, hippo_arg_text(t, args, "attribute", ""))));
 }
 

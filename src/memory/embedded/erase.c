@@ -1,86 +1,38 @@
-/* Erasing deletes for good, history and all. The runner then rewrites the file, so that no trace stays in it. */
+/* Erasing deletes for good, history and all. It follows the table `source` to the turns that wrote a thing. */
+#include "memory/embedded/erase.h"
+
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/operations.h"
+#include "memory/embedded/sources.h"
 #include "memory/embedded/turns.h"
 
 /* A shorter value, such as "2" or "yes", identifies a turn only together with what it is the value of. */
 enum { TELLING_BYTES = 4 };
 
-/* A turn goes if it holds `text`, and also `context` if that is not empty. Both are folded. */
-typedef struct {
-    hippo_str text, context;
-} phrase_pair;
-
-typedef struct {
-    int64_t concepts, facts, events, edges, turns;
-    hippo_buf texts, phrases;
-    const hippo_json *spared_types;
-} erasure;
-
-/* Reads the ids first, since the caller changes the rows. */
-static hippo_scores ids_of(hippo_txn *t, sqlite3_stmt *rows) {
+hippo_scores hippo_erase_ids_of(hippo_txn *t, sqlite3_stmt *rows) {
     hippo_scores ids = {0};
     while (hippo_sql_next(t, rows)) hippo_scores_at(&ids, sqlite3_column_int64(rows, 0));
     return ids;
 }
 
-static bool is_spared(hippo_txn *t, const erasure *job, int64_t concept) {
+int64_t hippo_erase_collect(hippo_txn *t, hippo_buf *items, sqlite3_stmt *rows) {
+    int64_t count = 0;
+    for (; hippo_sql_next(t, rows); count++) {
+        hippo_json_write_comma(items);
+        hippo_json_write_string(items, hippo_sql_str(rows, 0));
+    }
+    return count;
+}
+
+static void add_phrase(hippo_erasure *job, hippo_phrase phrase) {
+    hippo_buf_add(&job->phrases, &phrase, sizeof phrase);
+}
+
+static bool is_spared(hippo_txn *t, const hippo_erasure *job, int64_t concept) {
     HIPPO_JSON_EACH(type, job->spared_types) {
         if (HIPPO_RUN(t, "SELECT type = ? COLLATE NOCASE FROM concept WHERE id = ?", type->text, concept)) return true;
     }
     return false;
-}
-
-/* A request and its reply go together. */
-static void erase_turns(hippo_txn *t, erasure *job, hippo_scores ids) {
-    for (size_t i = 0, count = ids.count; i < count; i++) {
-        int64_t partner = HIPPO_RUN(
-            t, "SELECT request + reply - ?1 FROM exchange WHERE request IN (?1, ?1 - 1) AND ?1 IN (request, reply)",
-            ids.items[i].doc);
-        if (partner) hippo_scores_at(&ids, partner);
-    }
-    HIPPO_SCORES_EACH(id, &ids) hippo_turn_delete(t, id->doc);
-    job->turns += (int64_t)ids.count;
-    hippo_txn_release_scores(t, &ids);
-}
-
-/* Dooms the turns that hold `text`, and also `context` if that is not NULL. */
-static void erase_turns_holding(hippo_txn *t, erasure *job, const char *text, const char *context) {
-    phrase_pair pair = {hippo_str_of(hippo_txn_fold(t, text)), hippo_str_of(hippo_txn_fold(t, context))};
-    hippo_buf_add(&job->phrases, &pair, sizeof pair);
-    if (context) return;
-    hippo_json_write_comma(&job->texts);
-    hippo_json_write_string(&job->texts, hippo_str_of(text));
-}
-
-static bool is_doomed(const erasure *job, hippo_str folded) {
-    const phrase_pair *pairs = (const phrase_pair *)(void *)job->phrases.data;
-    for (size_t i = 0; i < job->phrases.len / sizeof *pairs; i++) {
-        if (!hippo_holds_phrase(folded, pairs[i].text)) continue;
-        if (pairs[i].context.len == 0 || hippo_holds_phrase(folded, pairs[i].context)) return true;
-    }
-    return false;
-}
-
-/* One pass serves all the phrases. */
-static void erase_doomed_turns(hippo_txn *t, erasure *job) {
-    if (job->phrases.len == 0) return;
-    sqlite3_stmt *rows =
-        HIPPO_QUERY(t,
-                    "SELECT id, text FROM turn UNION ALL SELECT id, caption FROM turn WHERE caption NOT NULL"
-                    " UNION ALL SELECT id, speaker FROM turn WHERE NOT traits & ? AND speaker NOT NULL"
-                    " UNION ALL SELECT request, iif(typeof(key) = 'text', key, '') || ' ' || coalesce(atom, '')"
-                    " FROM exchange, json_tree(metadata)",
-                    HIPPO_TURN_LOGGED);
-    hippo_scores doomed = {0};
-    hippo_buf folded = {0};
-    while (hippo_sql_next(t, rows)) {
-        folded.len = 0;
-        hippo_fold_name(&folded, hippo_sql_str(rows, 1));
-        if (is_doomed(job, hippo_buf_str(&folded))) hippo_scores_at(&doomed, sqlite3_column_int64(rows, 0));
-    }
-    hippo_txn_release_buf(t, &folded);
-    erase_turns(t, job, doomed);
 }
 
 /* The text without the sentences that hold `phrase`; nothing, if it spans them. */
@@ -129,7 +81,7 @@ static const char *without_items(hippo_txn *t, const char *json, const char *phr
 }
 
 /* Takes a folded phrase out of everything of a concept's but its label. */
-static void scrub_concept(hippo_txn *t, erasure *job, int64_t concept, const char *phrase) {
+static void scrub_concept(hippo_txn *t, hippo_erasure *job, int64_t concept, const char *phrase) {
     hippo_concept_touch(t, concept, HIPPO_SETTLE_LINKS);
     HIPPO_RUN(t, "DELETE FROM event WHERE concept = ?1 AND (holds(event, ?2) OR holds(detail, ?2) OR holds(tags, ?2))",
               concept, phrase);
@@ -137,6 +89,13 @@ static void scrub_concept(hippo_txn *t, erasure *job, int64_t concept, const cha
     HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ?1 AND (holds(value, ?2) OR holds(attribute, ?2))", concept, phrase);
     job->facts += hippo_sql_changes(t);
     HIPPO_RUN(t, "UPDATE edge SET description = NULL WHERE (source = ?1 OR target = ?1) AND holds(description, ?2)",
+              concept, phrase);
+    hippo_erase_collect(t, &job->origins,
+                        HIPPO_QUERY(t,
+                                    "SELECT origin FROM source WHERE concept = ?1 AND was NOT NULL AND holds(item, ?2)"
+                                    " AND NOT holds(was, ?2)",
+                                    concept, phrase));
+    HIPPO_RUN(t, "DELETE FROM source WHERE concept = ?1 AND was NOT NULL AND (holds(item, ?2) OR holds(was, ?2))",
               concept, phrase);
     HIPPO_RUN(t, "DELETE FROM name WHERE concept = ? AND is_alias AND holds(key, ?)", concept, phrase);
     sqlite3_stmt *row =
@@ -153,41 +112,49 @@ static void scrub_concept(hippo_txn *t, erasure *job, int64_t concept, const cha
 
 /* The concept and all that was merged into it. */
 static hippo_scores family_of(hippo_txn *t, int64_t concept) {
-    return ids_of(t,
-                  HIPPO_QUERY(t,
-                              "WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT a + b - kept FROM conflict, family"
-                              " WHERE kept = family.id) SELECT id FROM family",
-                              concept));
+    return hippo_erase_ids_of(
+        t, HIPPO_QUERY(t,
+                       "WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT a + b - kept FROM conflict, family"
+                       " WHERE kept = family.id) SELECT id FROM family",
+                       concept));
 }
 
 /* With NULL for `key` or `value`, any. */
-static void erase_facts(hippo_txn *t, erasure *job, int64_t concept, const char *key, const char *value) {
-    hippo_concept_touch(t, concept, HIPPO_SETTLE_LINKS);
+static void erase_facts(hippo_txn *t, hippo_erasure *job, int64_t concept, const char *key, const char *value) {
     const char *label = hippo_concept_label(t, concept);
     for (;;) {
-        sqlite3_stmt *row = HIPPO_QUERY(t,
-                                        "SELECT value, attribute, key FROM fact WHERE concept = ?1 AND key ="
-                                        " coalesce(?2, key) AND (?3 IS NULL OR fold(value) = fold(?3))",
-                                        concept, key, value);
+        sqlite3_stmt *row = HIPPO_QUERY(
+            t,
+            "SELECT value, attribute, key, written, made_by IS NULL AND NOT EXISTS(SELECT 1 FROM source WHERE concept ="
+            " ?1 AND kind = 'fact' AND item = f.id) FROM fact f WHERE concept = ?1 AND key = coalesce(?2, key) AND"
+            " (?3 IS NULL OR fold(value) = fold(?3)) ORDER BY id",
+            concept, key, value);
         if (!hippo_sql_next(t, row)) return;
-        const char *found = hippo_txn_copy(t, hippo_sql_str(row, 0)),
-                   *attribute = hippo_txn_copy(t, hippo_sql_str(row, 1));
-        const char *found_key = hippo_txn_copy(t, hippo_sql_str(row, 2));
+        hippo_phrase found = {
+            .text = hippo_txn_copy(t, hippo_sql_str(row, 0)),
+            .written = sqlite3_column_int64(row, 3),
+            .is_unsourced = sqlite3_column_int(row, 4),
+        };
+        const char *attribute = hippo_txn_copy(t, hippo_sql_str(row, 1)),
+                   *found_key = hippo_txn_copy(t, hippo_sql_str(row, 2));
         sqlite3_reset(row);
-        HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ? AND key = ? AND value = ?", concept, found_key, found);
+        hippo_concept_touch(t, concept, HIPPO_SETTLE_LINKS);
+        HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ? AND key = ? AND value = ?", concept, found_key, found.text);
         job->facts += hippo_sql_changes(t);
-        if (strlen(found) >= TELLING_BYTES) {
-            erase_turns_holding(t, job, found, NULL);
-            if (key || value) scrub_concept(t, job, concept, hippo_txn_fold(t, found));
-        } else {
-            erase_turns_holding(t, job, found, attribute);
-            erase_turns_holding(t, job, found, label);
+        if (strlen(found.text) < TELLING_BYTES) {
+            found.label = label;
+            found.attribute = attribute;
+        } else if (key || value) {
+            scrub_concept(t, job, concept, hippo_txn_fold(t, found.text));
         }
+        add_phrase(job, found);
     }
 }
 
-static void delete_concept(hippo_txn *t, erasure *job, int64_t concept) {
+void hippo_erase_concept(hippo_txn *t, hippo_erasure *job, int64_t concept) {
     hippo_concept_touch(t, concept, 0);
+    hippo_erase_collect(t, &job->ids, HIPPO_QUERY(t, "SELECT uid FROM concept WHERE id = ?", concept));
+    hippo_erase_collect(t, &job->labels, HIPPO_QUERY(t, "SELECT label FROM concept WHERE id = ?", concept));
     HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ?", concept);
     job->facts += hippo_sql_changes(t);
     HIPPO_RUN(t, "DELETE FROM event WHERE concept = ?", concept);
@@ -209,9 +176,11 @@ static void delete_concept(hippo_txn *t, erasure *job, int64_t concept) {
 }
 
 /* Erases where a concept is named: in turns, and as the value of another's fact. */
-static void erase_name(hippo_txn *t, erasure *job, const char *name) {
-    erase_turns_holding(t, job, name, NULL);
-    hippo_scores holders = ids_of(t, HIPPO_QUERY(t, "SELECT concept FROM fact WHERE fold(value) = fold(?)", name));
+static void erase_name(hippo_txn *t, hippo_erasure *job, hippo_phrase phrase) {
+    const char *name = phrase.text;
+    add_phrase(job, phrase);
+    hippo_scores holders =
+        hippo_erase_ids_of(t, HIPPO_QUERY(t, "SELECT concept FROM fact WHERE fold(value) = fold(?)", name));
     HIPPO_SCORES_EACH(holder, &holders) {
         hippo_concept_touch(t, holder->doc, 0);
         HIPPO_RUN(t, "DELETE FROM fact WHERE concept = ? AND fold(value) = fold(?)", holder->doc, name);
@@ -220,17 +189,31 @@ static void erase_name(hippo_txn *t, erasure *job, const char *name) {
     hippo_txn_release_scores(t, &holders);
 }
 
-static void erase_whole(hippo_txn *t, erasure *job, int64_t concept) {
+static void erase_whole(hippo_txn *t, hippo_erasure *job, int64_t concept) {
     erase_facts(t, job, concept, NULL, NULL);
     sqlite3_stmt *names = HIPPO_QUERY(
         t,
         "SELECT label FROM concept WHERE id = ?1 UNION SELECT value FROM concept c, json_each(aliases) WHERE c.id = ?1",
         concept);
-    while (hippo_sql_next(t, names)) erase_name(t, job, hippo_sql_text(names, 0));
-    delete_concept(t, job, concept);
+    hippo_phrase phrase = {
+        .written = HIPPO_RUN(t, "SELECT written FROM concept WHERE id = ?", concept),
+        .is_unsourced = !HIPPO_RUN(t, "SELECT 1 FROM source WHERE concept = ? AND kind = 'made'", concept),
+    };
+    while (hippo_sql_next(t, names)) {
+        phrase.text = hippo_txn_copy(t, hippo_sql_str(names, 0));
+        erase_name(t, job, phrase);
+    }
+    sqlite3_stmt *prose = HIPPO_QUERY(t,
+                                      "SELECT * FROM (SELECT rtrim(description, '.') AS text FROM concept WHERE id = ?1"
+                                      " UNION SELECT event FROM event WHERE concept = ?1) WHERE length(text) >= ?2",
+                                      concept, TELLING_BYTES);
+    while (hippo_sql_next(t, prose)) {
+        add_phrase(job, (hippo_phrase){hippo_txn_copy(t, hippo_sql_str(prose, 0)), .written = phrase.written});
+    }
+    hippo_erase_concept(t, job, concept);
 }
 
-static void erase_labelled(hippo_txn *t, erasure *job, const hippo_json *args) {
+static void erase_labelled(hippo_txn *t, hippo_erasure *job, const hippo_json *args) {
     int64_t concept = hippo_concept_find(t, hippo_arg_required(t, args, "label"), true, true);
     const char *attribute = hippo_arg_given(args, "attribute") ? hippo_arg_required(t, args, "attribute") : NULL;
     const char *value = hippo_arg_text(t, args, "value", NULL);
@@ -247,19 +230,19 @@ static void erase_labelled(hippo_txn *t, erasure *job, const hippo_json *args) {
     hippo_txn_release_scores(t, &family);
 }
 
-static void erase_text(hippo_txn *t, erasure *job, const char *text) {
+static void erase_text(hippo_txn *t, hippo_erasure *job, const char *text) {
     const char *phrase = hippo_txn_fold(t, text);
-    erase_turns_holding(t, job, text, NULL);
-    hippo_scores found =
-        ids_of(t, HIPPO_QUERY(t, "SELECT id FROM concept WHERE holds(label, ?1) OR fold(uid) = ?1", phrase));
+    add_phrase(job, (hippo_phrase){text, .is_given = true});
+    hippo_scores found = hippo_erase_ids_of(
+        t, HIPPO_QUERY(t, "SELECT id FROM concept WHERE holds(label, ?1) OR fold(uid) = ?1", phrase));
     HIPPO_SCORES_EACH(concept, &found) {
         if (is_spared(t, job, concept->doc)) continue;
         hippo_scores family = family_of(t, concept->doc);
-        HIPPO_SCORES_EACH(member, &family) delete_concept(t, job, member->doc);
+        HIPPO_SCORES_EACH(member, &family) hippo_erase_concept(t, job, member->doc);
         hippo_txn_release_scores(t, &family);
     }
     hippo_txn_release_scores(t, &found);
-    found = ids_of(
+    found = hippo_erase_ids_of(
         t,
         HIPPO_QUERY(t,
                     "SELECT c.id FROM concept c, json_tree('[' || tags || ',' || aliases || ',' || properties || ']')"
@@ -267,7 +250,8 @@ static void erase_text(hippo_txn *t, erasure *job, const char *text) {
                     " UNION SELECT id FROM concept WHERE holds(description, ?1) OR holds(type, ?1)"
                     " UNION SELECT concept FROM fact WHERE holds(value, ?1) OR holds(attribute, ?1)"
                     " UNION SELECT concept FROM event WHERE holds(event, ?1) OR holds(detail, ?1) OR holds(tags, ?1)"
-                    " UNION SELECT source FROM edge WHERE holds(description, ?1)",
+                    " UNION SELECT source FROM edge WHERE holds(description, ?1)"
+                    " UNION SELECT concept FROM source WHERE was NOT NULL AND (holds(was, ?1) OR holds(item, ?1))",
                     phrase));
     HIPPO_SCORES_EACH(concept, &found) {
         if (!is_spared(t, job, concept->doc)) scrub_concept(t, job, concept->doc, phrase);
@@ -290,22 +274,24 @@ static bool is_sole_author(hippo_txn *t, const hippo_scores *family, const char 
     return true;
 }
 
-/* Touches nothing of another author's. The reply's `kept` names the concepts that stay for that reason. */
-static void erase_author(hippo_txn *t, erasure *job, const char *author) {
-    erase_turns(t, job,
-                ids_of(t, HIPPO_QUERY(t,
-                                      "SELECT u.id FROM session s, turn u WHERE instr(name, ? || ':') = 1 AND place"
-                                      " BETWEEN s.id << 32 AND (s.id + 1) << 32 AND traits & ?",
-                                      author, HIPPO_TURN_LOGGED)));
-    hippo_scores written =
-        ids_of(t, HIPPO_QUERY(t, "SELECT c.id FROM concept c, json_each(properties) WHERE key = '_by:' || ?", author));
+/* Touches nothing of another author's. The reply's `kept` names the concepts that stay for that reason, and lose only
+ * what this author is known to have added. */
+static void erase_author(hippo_txn *t, hippo_erasure *job, const char *author) {
+    hippo_erase_turns(
+        t, job,
+        hippo_erase_ids_of(t, HIPPO_QUERY(t,
+                                          "SELECT u.id FROM session s, turn u WHERE instr(name, ? || ':') = 1 AND place"
+                                          " BETWEEN s.id << 32 AND (s.id + 1) << 32 AND traits & ?",
+                                          author, HIPPO_TURN_LOGGED)));
+    hippo_scores written = hippo_erase_ids_of(
+        t, HIPPO_QUERY(t, "SELECT c.id FROM concept c, json_each(properties) WHERE key = '_by:' || ?", author));
     hippo_scores heads = {0};
     HIPPO_SCORES_EACH(concept, &written) hippo_scores_at(&heads, hippo_concept_as_of(t, concept->doc, HIPPO_PRESENT));
     hippo_reply_open(t, "kept", '[');
     HIPPO_SCORES_EACH(head, &heads) {
         hippo_scores family = family_of(t, head->doc);
         if (is_sole_author(t, &family, author)) {
-            HIPPO_SCORES_EACH(member, &family) delete_concept(t, job, member->doc);
+            HIPPO_SCORES_EACH(member, &family) hippo_erase_concept(t, job, member->doc);
         } else {
             hippo_reply_text(t, NULL, hippo_concept_label(t, head->doc));
         }
@@ -314,27 +300,88 @@ static void erase_author(hippo_txn *t, erasure *job, const char *author) {
     hippo_reply_close(t, ']');
     hippo_txn_release_scores(t, &heads);
     hippo_txn_release_scores(t, &written);
+    hippo_take_back(
+        t, job,
+        hippo_erase_ids_of(
+            t,
+            HIPPO_QUERY(t, "SELECT rowid FROM source WHERE instr(session, ? || ':') = 1 ORDER BY rowid DESC", author)));
+}
+
+/* The exchanges of some turns, and with `takeBack` all else that they wrote. The exchanges in `session` go too: all but
+ * those whose origins are in `keep`, or with `last` that many of those that have no origin. */
+static void erase_origins(hippo_txn *t, hippo_erasure *job, const hippo_json *args) {
+    const hippo_json *origins = hippo_arg_list(t, args, "origins", HIPPO_JSON_STRING);
+    if (origins) hippo_erase_exchanges(t, job, origins->text);
+    hippo_erase_turns(
+        t, job,
+        hippo_erase_ids_of(t, HIPPO_QUERY(t,
+                                          "SELECT u.id FROM session s CROSS JOIN turn u CROSS JOIN exchange WHERE name "
+                                          "= ?1 AND place BETWEEN s.id << 32 AND (s.id + 1) << 32"
+                                          " AND request = u.id AND iif(?2 < 0, uid IS NULL OR uid NOT IN (SELECT value "
+                                          "FROM json_each(?3)), uid IS NULL) ORDER BY u.id DESC LIMIT ?2",
+                                          hippo_turn_name(t, args, "session"), hippo_arg_count(t, args, "last", -1),
+                                          hippo_arg_list(t, args, "keep", HIPPO_JSON_STRING))));
+    if (!hippo_arg_bool(t, args, "takeBack", false)) return;
+    hippo_take_back(t, job,
+                    hippo_erase_ids_of(
+                        t, HIPPO_QUERY(t,
+                                       "SELECT s.rowid FROM json_each(?) CROSS JOIN source s WHERE " HIPPO_SQL_IS_UNDER(
+                                           "origin") " ORDER BY 1 DESC",
+                                       origins)));
+}
+
+/* SQL: the row `s` of `source` is about something that is gone. */
+#define IS_ORPHAN                                                                                                      \
+    " FROM source AS s WHERE concept = ?1 AND NOT CASE WHEN kind IN ('fact', 'said', 'retired') THEN EXISTS(SELECT 1"  \
+    " FROM fact WHERE id = item) WHEN kind = 'event' THEN EXISTS(SELECT 1 FROM event WHERE id = item) ELSE"            \
+    " EXISTS(SELECT 1 FROM concept WHERE id = ?1) END"
+
+/* Notes the concepts that changed, and the turns that wrote what they lost. */
+static void follow_sources(hippo_txn *t, hippo_erasure *job) {
+    HIPPO_SCORES_EACH(concept, &t->touched) {
+        hippo_erase_collect(t, &job->ids, HIPPO_QUERY(t, "SELECT uid FROM concept WHERE id = ?", concept->doc));
+        hippo_erase_collect(t, &job->origins,
+                            HIPPO_QUERY(t, "SELECT DISTINCT origin" IS_ORPHAN " AND kind <> 'retired'", concept->doc));
+        HIPPO_RUN(t, "DELETE" IS_ORPHAN, concept->doc);
+    }
 }
 
 /* A misspelt field must not turn the erasing of one fact into that of its concept. */
 static void check_fields(hippo_txn *t, const hippo_json *args) {
+    static const struct {
+        const char *name, *needs; /* a subject needs nothing */
+    } fields[] = {
+        {"label", NULL},        {"text", NULL},          {"id", NULL},
+        {"author", NULL},       {"origins", NULL},       {"attribute", "label"},
+        {"value", "label"},     {"session", "origins"},  {"last", "origins"},
+        {"keep", "origins"},    {"takeBack", "origins"}, {"excludeTypes", "excludeTypes"},
+        {"preview", "preview"},
+    };
     int subjects = 0;
     HIPPO_JSON_EACH(member, args) {
-        hippo_str key = member->key;
-        bool of_label = hippo_str_is(key, "attribute") || hippo_str_is(key, "value");
-        if (hippo_str_is(key, "label") || hippo_str_is(key, "text") || hippo_str_is(key, "id") ||
-            hippo_str_is(key, "author")) {
-            subjects += member->kind != HIPPO_JSON_NULL;
-        } else if (!hippo_str_is(key, "excludeTypes") && (!of_label || !hippo_arg_given(args, "label"))) {
-            hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase: unexpected field '%.60s'", key.data);
+        size_t i = 0;
+        while (i < HIPPO_COUNT(fields) && !hippo_str_is(member->key, fields[i].name)) i++;
+        if (i == HIPPO_COUNT(fields) || (fields[i].needs && !hippo_json_get(args, fields[i].needs))) {
+            hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase: unexpected field '%.60s'", member->key.data);
+        } else {
+            subjects += !fields[i].needs && member->kind != HIPPO_JSON_NULL;
         }
     }
-    if (subjects != 1) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase takes exactly one of label, text, id and author");
+    if (subjects == 1) return;
+    hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "erase takes exactly one of label, text, id, author and origins");
+}
+
+static void reply_list(hippo_txn *t, const char *key, hippo_buf *items) {
+    hippo_reply_open(t, key, '[');
+    hippo_buf_add(&t->out, items->data, items->len);
+    hippo_reply_close(t, ']');
+    hippo_txn_release_buf(t, items);
 }
 
 void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
-    erasure job = {.spared_types = hippo_arg_list(t, args, "excludeTypes", HIPPO_JSON_STRING)};
+    hippo_erasure job = {.spared_types = hippo_arg_list(t, args, "excludeTypes", HIPPO_JSON_STRING)};
     check_fields(t, args);
+    t->fabric->previews = hippo_arg_bool(t, args, "preview", false);
     hippo_turns_settle(t, true);
     if (hippo_arg_given(args, "label")) {
         erase_labelled(t, &job, args);
@@ -342,16 +389,21 @@ void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
         erase_text(t, &job, hippo_arg_required(t, args, "text"));
     } else if (hippo_arg_given(args, "author")) {
         erase_author(t, &job, hippo_arg_required(t, args, "author"));
+    } else if (hippo_arg_given(args, "origins")) {
+        erase_origins(t, &job, args);
     } else {
         const char *id = hippo_arg_required(t, args, "id");
-        erase_turns(
+        hippo_erase_collect(
+            t, &job.origins,
+            HIPPO_QUERY(t, "SELECT replace(uid, '/reply', '') FROM turn WHERE uid = ? AND traits & 4", id));
+        hippo_erase_turns(
             t, &job,
-            ids_of(t, HIPPO_QUERY(t, "SELECT id FROM turn u WHERE CAST(" HIPPO_SQL_TURN_ID " AS TEXT) = ?", id)));
+            hippo_erase_ids_of(
+                t, HIPPO_QUERY(t, "SELECT id FROM turn u WHERE CAST(" HIPPO_SQL_TURN_ID " AS TEXT) = ?", id)));
     }
-    erase_doomed_turns(t, &job);
+    follow_sources(t, &job);
+    hippo_erase_copies(t, &job);
     hippo_txn_release_buf(t, &job.phrases);
-    /* Most authors have nothing in a shared fabric, which may be large. */
-    if (job.turns || job.concepts || !hippo_arg_given(args, "author")) t->fabric->has_traces = true;
     hippo_reply_open(t, "erased", '{');
     hippo_reply_int(t, "concepts", job.concepts);
     hippo_reply_int(t, "facts", job.facts);
@@ -359,8 +411,8 @@ void hippo_op_erase(hippo_txn *t, const hippo_json *args) {
     hippo_reply_int(t, "edges", job.edges);
     hippo_reply_int(t, "turns", job.turns);
     hippo_reply_close(t, '}');
-    hippo_reply_open(t, "texts", '[');
-    hippo_buf_add(&t->out, job.texts.data, job.texts.len);
-    hippo_reply_close(t, ']');
-    hippo_txn_release_buf(t, &job.texts);
+    hippo_reply_int(t, "exchanges", job.exchanges);
+    reply_list(t, "origins", &job.origins);
+    reply_list(t, "ids", &job.ids);
+    reply_list(t, "labels", &job.labels);
 }

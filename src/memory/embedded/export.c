@@ -2,13 +2,14 @@
  * to each other by `n`. The index and the embeddings are left out, being made from the rest. */
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/operations.h"
+#include "memory/embedded/sources.h"
 #include "memory/embedded/sql.h"
 
 static const char *const queries[] = {
     "SELECT 'concept' AS record, id AS n, uid AS id, label, type, nullif(description, '') AS description,"
     " nullif(tags, '[]') AS \"tags$\", nullif(aliases, '[]') AS \"aliases$\", nullif(properties, '{}') AS"
-    " \"properties$\", mentions, written AS \"writtenAt@\", nullif(updated, written) AS \"updatedAt@\""
-    " FROM concept ORDER BY n",
+    " \"properties$\", mentions, written AS \"writtenAt@\", nullif(updated, written) AS "
+    "\"updatedAt@\"," HIPPO_SQL_SOURCES("c.id", "'made', 'named'", "0") " AS \"sources$\" FROM concept c ORDER BY n",
 
     "SELECT 'conflict' AS record, id AS n, a, b, status, confidence, reasoning, kept, reason, written AS"
     " \"writtenAt@\", resolved AS \"resolvedAt@\" FROM conflict",
@@ -16,10 +17,12 @@ static const char *const queries[] = {
     "SELECT 'decision' AS record, conflict, action, survivor, reason, written AS \"writtenAt@\" FROM decision",
 
     "SELECT 'fact' AS record, concept, attribute, value, nullif(multi, 0) AS \"multi?\", happened AS \"time@\","
-    " written AS \"writtenAt@\", retired AS \"retiredAt@\", made_by AS madeBy FROM fact",
+    " written AS \"writtenAt@\", retired AS \"retiredAt@\", made_by AS madeBy," HIPPO_SQL_SOURCES(
+        "f.concept", "'fact', 'said'", "f.id") " AS \"sources$\" FROM fact f",
 
     "SELECT 'event' AS record, concept, date, event, nullif(detail, '') AS detail, nullif(tags, '[]') AS \"tags$\","
-    " written AS \"writtenAt@\", made_by AS madeBy FROM event",
+    " written AS \"writtenAt@\", made_by AS madeBy," HIPPO_SQL_SOURCES("e.concept", "'event'",
+                                                                       "e.id") " AS \"sources$\" FROM event e",
 
     "SELECT 'edge' AS record, serial AS n, source AS \"from\", target AS \"to\", " HIPPO_SQL_EDGE_TYPE
     " AS type, weight,"

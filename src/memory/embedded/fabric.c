@@ -62,10 +62,11 @@ static void connect(hippo_txn *t, const char *path) {
     if (hippo_txn_ok(t)) {
         sqlite3_busy_timeout(t->fabric->db, BUSY_TIMEOUT_MS);
         hippo_sql_define_functions(t);
+        hippo_sql_check(t, hippo_page_wipe_install(&t->fabric->wipe, t->fabric->db));
         hippo_fabric_migrate(t);
     }
     hippo_sql_script(t, HIPPO_FABRIC_USUAL_CACHE "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
-                                                 "PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = OFF");
+                                                 "PRAGMA journal_size_limit = 4194304");
     if (hippo_txn_ok(t)) return;
     hippo_fabric_close(t->fabric);
     t->fabric = NULL;
@@ -232,12 +233,7 @@ void hippo_fabric_rollback(hippo_fabric *fabric) {
 }
 
 void hippo_fabric_scrub(hippo_txn *t) {
-    if (!hippo_txn_ok(t) || !t->fabric->has_traces) return;
-    sqlite3 *db = t->fabric->db;
-    int rc = sqlite3_exec(db, "VACUUM", NULL, NULL, NULL);
-    if (rc == SQLITE_OK) rc = sqlite3_wal_checkpoint_v2(db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    t->fabric->has_traces = rc != SQLITE_OK;
-    if (rc == SQLITE_OK) return;
-    hippo_txn_fail(t, HIPPO_MEMORY_FAILED,
-                   "erased, but traces stay in the file until an erasure of any text succeeds: %s", sqlite3_errmsg(db));
+    if (!hippo_txn_ok(t) || hippo_page_wipe_flush(t->fabric->db) == SQLITE_OK) return;
+    hippo_txn_fail(t, HIPPO_MEMORY_FAILED, "erased, but traces stay in the file until another erasure succeeds: %s",
+                   sqlite3_errmsg(t->fabric->db));
 }

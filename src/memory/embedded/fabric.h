@@ -38,7 +38,7 @@ void hippo_fabric_rollback(hippo_fabric *fabric);
 /* Forgets the tail, which is read again when it is next needed. */
 void hippo_fabric_drop_tail(hippo_fabric *fabric);
 
-/* Rewrites the file so that it keeps no trace of deleted rows. Not in a transaction. */
+/* Takes the last traces of deleted rows out of the files. Not in a transaction. */
 void hippo_fabric_scrub(hippo_txn *t);
 
 /* Brings the file to this release's format, or refuses it unchanged. */

@@ -2,6 +2,7 @@
 #include "base/map.h"
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/operations.h"
+#include "memory/embedded/sources.h"
 #include "memory/embedded/turns.h"
 
 #define BOM "\xEF\xBB\xBF"
@@ -125,6 +126,7 @@ static bool read_concept(hippo_txn *t, import *job, const hippo_json *record) {
               hippo_arg_list(t, record, "tags", HIPPO_JSON_STRING),
               hippo_arg_list(t, record, "aliases", HIPPO_JSON_STRING), hippo_arg_object(t, record, "properties"),
               hippo_arg_text(t, record, "description", ""));
+    hippo_sources_import(t, record, concept, 0);
     hippo_concept_register_names(t, concept);
     hippo_concept_touch_new(t, concept);
     return true;
@@ -190,6 +192,7 @@ static bool read_fact(hippo_txn *t, import *job, const hippo_json *record) {
     }
     HIPPO_RUN(t, "INSERT INTO fact VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", concept, key, attribute, multi,
               hippo_sql_optional_time(t, record, "time"), written, retired, cause(t, job, record, "madeBy"), value);
+    hippo_sources_import(t, record, concept, hippo_sql_last_id(t));
     return true;
 }
 
@@ -201,6 +204,7 @@ static bool read_event(hippo_txn *t, import *job, const hippo_json *record) {
     HIPPO_RUN(t, "INSERT INTO event VALUES(NULL, ?, ?, ?, ?, ?, ?, coalesce(?, '[]'))", concept, date,
               written_at(t, record), cause(t, job, record, "madeBy"), event, detail,
               hippo_arg_list(t, record, "tags", HIPPO_JSON_STRING));
+    hippo_sources_import(t, record, concept, hippo_sql_last_id(t));
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/fabric.h"
 #include "memory/embedded/operations.h"
+#include "memory/embedded/sources.h"
 #include "memory/embedded/sql.h"
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@ enum {
     ALONE = 2,     /* has a transaction to itself */
     UNSYNCED = 4,  /* does not wait for the disk */
     BATCHABLE = 8, /* may be a part of a batch */
+    SOURCED = 16,  /* records its `origin` as the source of what it writes */
 };
 
 static hippo_txn_operation op_batch, op_create_fabric, op_delete_fabric;
@@ -26,10 +28,10 @@ static const struct {
     [HIPPO_MEMORY_OP_CREATE_FABRIC] = {op_create_fabric, CREATES | ALONE},
     [HIPPO_MEMORY_OP_DELETE_FABRIC] = {op_delete_fabric, ALONE},
     [HIPPO_MEMORY_OP_STATS] = {hippo_op_stats, 0},
-    [HIPPO_MEMORY_OP_INGEST] = {hippo_op_ingest, CREATES | BATCHABLE},
-    [HIPPO_MEMORY_OP_LINK] = {hippo_op_link, CREATES | BATCHABLE},
+    [HIPPO_MEMORY_OP_INGEST] = {hippo_op_ingest, SOURCED | CREATES | BATCHABLE},
+    [HIPPO_MEMORY_OP_LINK] = {hippo_op_link, SOURCED | CREATES | BATCHABLE},
     [HIPPO_MEMORY_OP_DELETE_EDGES] = {hippo_op_delete_edges, BATCHABLE},
-    [HIPPO_MEMORY_OP_EVENT] = {hippo_op_event, CREATES | BATCHABLE},
+    [HIPPO_MEMORY_OP_EVENT] = {hippo_op_event, SOURCED | CREATES | BATCHABLE},
     [HIPPO_MEMORY_OP_THINK] = {hippo_op_think, 0},
     [HIPPO_MEMORY_OP_QUERY] = {hippo_op_query, 0},
     [HIPPO_MEMORY_OP_LIST_CONCEPTS] = {hippo_op_list_concepts, 0},
@@ -53,7 +55,7 @@ static const struct {
     [HIPPO_MEMORY_OP_UNDO_MERGE] = {hippo_op_undo_merge, 0},
     [HIPPO_MEMORY_OP_FACT_HISTORY] = {hippo_op_fact_history, 0},
     [HIPPO_MEMORY_OP_RECALL] = {hippo_op_recall, 0},
-    [HIPPO_MEMORY_OP_BATCH] = {op_batch, CREATES},
+    [HIPPO_MEMORY_OP_BATCH] = {op_batch, SOURCED | CREATES},
     [HIPPO_MEMORY_OP_IMPORT] = {hippo_op_import, CREATES | ALONE},
     [HIPPO_MEMORY_OP_EXPORT] = {hippo_op_export, ALONE},
     [HIPPO_MEMORY_OP_ERASE] = {hippo_op_erase, ALONE},
@@ -155,7 +157,11 @@ static void run_operation(hippo_txn *t) {
     }
     hippo_buf_add_char(&t->out, '{');
     if (!hippo_txn_ok(t)) return;
-    handlers[call->op].run(t, args);
+    if (has(call, SOURCED)) {
+        hippo_sources_run(t, handlers[call->op].run, args);
+    } else {
+        handlers[call->op].run(t, args);
+    }
     if (hippo_memory_writes(call->op)) hippo_concepts_settle(t);
 }
 
@@ -240,6 +246,10 @@ static bool run_calls(hippo_txn *t, const group *g) {
         if (g->runner->dir) hippo_fabric_remove(t, g->runner->dir, g->name);
         close_fabric(g);
         return hippo_txn_ok(t);
+    }
+    if (t->call->op == HIPPO_MEMORY_OP_ERASE && t->fabric->previews) {
+        hippo_fabric_rollback(t->fabric);
+        return true;
     }
     hippo_fabric_commit(t);
     if (t->call->op == HIPPO_MEMORY_OP_ERASE) hippo_fabric_scrub(t);

@@ -51,6 +51,13 @@ static const char *const migrations[] = {
     "CREATE TABLE posting(term INT, first INT, docs BLOB NOT NULL, PRIMARY KEY(term, first)) WITHOUT ROWID;"
     /* A concept's vector has its id, and a turn's has minus its place. */
     "CREATE TABLE vector(id INTEGER PRIMARY KEY, packed BLOB NOT NULL);",
+
+    /* What a turn did to a concept: `made` or `named` it; wrote, `said` again or `retired` the `fact` whose id is
+     * `item`; added an `event` or an `edge`; or changed the column `kind` from `was` to `item`. A logged turn's uid is
+     * its origin. */
+    "CREATE TABLE source(concept INT NOT NULL, kind TEXT NOT NULL, item, was TEXT, origin TEXT NOT NULL, session TEXT);"
+    "CREATE INDEX source_item ON source(concept, kind, item);"
+    "CREATE INDEX source_origin ON source(origin);",
 };
 
 int64_t hippo_fabric_check_format(hippo_txn *t) {
@@ -68,7 +75,9 @@ int64_t hippo_fabric_check_format(hippo_txn *t) {
 }
 
 void hippo_fabric_migrate(hippo_txn *t) {
-    if (hippo_fabric_check_format(t) == HIPPO_COUNT(migrations)) return;
+    int64_t found = hippo_fabric_check_format(t);
+    if (found == HIPPO_COUNT(migrations)) return;
+    if (found == 1) hippo_sql_script(t, "VACUUM"); /* format 1 left deleted rows in its free space */
     /* Small pages keep a user's fabric small, and each commit short. */
     hippo_sql_script(t, "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
     for (int64_t version = hippo_fabric_check_format(t);

@@ -161,9 +161,13 @@ void hippo_turn_log(hippo_txn *t, int64_t request, int64_t reply, const hippo_js
               compact(t, hippo_arg_object(t, entry, "metadata")));
 }
 
+/* An exchange with an origin is logged once, however often it is sent. */
 void hippo_op_log_conversation(hippo_txn *t, const hippo_json *args) {
+    const char *origin = hippo_arg_given(args, "origin") ? hippo_arg_required(t, args, "origin") : NULL;
+    if (origin) hippo_reply_text(t, "id", origin);
+    if (origin && HIPPO_RUN(t, "SELECT 1 FROM turn WHERE uid = ?", origin)) return;
     hippo_turn turn = {
-        .uid = hippo_sql_of_text(NULL),
+        .uid = hippo_sql_of_text(origin),
         .session = hippo_turn_name(t, args, "sessionId"),
         .happened = hippo_sql_optional_time(t, args, "time"),
         .speaker = "user",
@@ -173,10 +177,14 @@ void hippo_op_log_conversation(hippo_txn *t, const hippo_json *args) {
     };
     if (!turn.text.data) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "request is required");
     int64_t place = next_place(t, &turn), request = add_at(t, &turn, place);
+    hippo_buf reply_id = {0};
+    if (origin) hippo_buf_printf(&reply_id, "%s/reply", origin);
+    if (origin) turn.uid = hippo_sql_of_text(hippo_txn_keep(t, &reply_id));
     turn.speaker = "assistant";
     turn.text = hippo_arg_prose(t, args, "reply");
     hippo_turn_log(t, request, turn.text.data ? add_at(t, &turn, place + 1) : 0, args);
     hippo_turns_settle(t, false);
+    if (origin) return;
     hippo_json_write_key(&t->out, "id");
     hippo_buf_printf(&t->out, "\"#%lld\"", (long long)request);
 }
@@ -197,7 +205,8 @@ void hippo_op_conversations(hippo_txn *t, const hippo_json *args) {
     if (!hippo_sql_next(t, page)) return;
     sqlite3_stmt *rows = HIPPO_QUERY(
         t,
-        "SELECT '#' || u.id AS id, text AS request, (SELECT text FROM turn WHERE id = reply) AS \"!reply\", replied AS"
+        "SELECT " HIPPO_SQL_TURN_ID
+        " AS id, text AS request, (SELECT text FROM turn WHERE id = reply) AS \"!reply\", replied AS"
         " \"llmReplied?\", score, rounds AS roundCount, coalesce(tools, '[]') AS \"toolsUsed$\", (SELECT name FROM"
         " session WHERE id = place >> 32) AS sessionId, metadata AS \"metadata$\", written AS \"timestamp@\", happened"
         " AS \"time@\"" LOG_FILTER " AND x.request >= ?4 ORDER BY x.request LIMIT ?5",

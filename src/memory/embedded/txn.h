@@ -6,6 +6,7 @@
 #define HIPPO_TXN_H
 
 #include "base/json.h"
+#include "base/page_wipe.h"
 #include "memory/memory.h"
 #include "memory/retrieval/analysis.h"
 #include "memory/retrieval/scores.h"
@@ -29,11 +30,12 @@ typedef struct {
 
 typedef struct hippo_fabric {
     sqlite3 *db;
+    hippo_page_wipe wipe;
     hippo_scores statements; /* by the address of their text */
     int64_t data_version;    /* at which `meta` and the tail were read; 0 if they must be read again */
     hippo_fabric_meta meta, saved_meta;
-    bool synced;     /* commits wait for the disk */
-    bool has_traces; /* of an erasure, until the file is rewritten */
+    bool synced;   /* commits wait for the disk */
+    bool previews; /* the erasure in this transaction is to be rolled back */
     int64_t traversals;
 
     /* The postings of the turns after `meta.indexed_turn`, up to `tail_turn`. */

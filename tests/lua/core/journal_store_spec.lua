@@ -2,7 +2,7 @@ local folders = require("support.folders")
 local hippo = require("hippodb_agent")
 local journals = require("hippodb_agent.core.journal")
 
-local function entry(turn, text) return { turn = turn, body = ('{"text":"%s"}'):format(text) } end
+local function entry(turn, text) return { turn = turn, body = ('{"role":"user","text":"%s"}'):format(text) } end
 
 for kind, open in pairs({
   ["in a file"] = function() return journals.open(folders.with({}) .. "/journal.db") end,
@@ -11,7 +11,7 @@ for kind, open in pairs({
   describe("a journal " .. kind, function()
     it("loads the latest turns and each slot's last value", function()
       local journal <close> = open()
-      assert.same({ revision = 0, entries = {}, slots = {} }, journal:load("u", "c", 2))
+      assert.same({ revision = 0, fence = 0, last_turn = 0, entries = {}, slots = {} }, journal:load("u", "c", 2))
       local first = journal:append("u", "c", 0, {
         entries = { entry(1, "a"), entry(2, "b") },
         slots = { x = "1", y = "2" },
@@ -21,8 +21,11 @@ for kind, open in pairs({
         slots = { x = "3", y = false },
       })
       local latest = { entry(2, "b"), entry(2, "c"), entry(5, "d") }
-      assert.same({ revision = second, entries = latest, slots = { x = "3" } }, journal:load("u", "c", 2, first))
-      assert.same({ revision = second }, journal:load("u", "c", 2, second))
+      assert.same(
+        { revision = second, fence = 0, last_turn = 5, entries = latest, slots = { x = "3" } },
+        journal:load("u", "c", 2, first)
+      )
+      assert.same({ revision = second, fence = 0 }, journal:load("u", "c", 2, second))
       assert.same({}, journal:load(nil, "c", 2).entries)
     end)
 
@@ -31,7 +34,7 @@ for kind, open in pairs({
       local revision = journal:append(nil, "c", 0, { entries = { entry(1, "a") } })
       assert.equal("conflict", select(2, journal:append(nil, "c", 0, { clear = true })).code)
       assert.equal(1, #journal:load(nil, "c", 9).entries)
-      assert.equal(1, journal:erase({}))
+      assert(journal:remove(nil, "c"))
       assert.equal("conflict", select(2, journal:append(nil, "c", revision, { entries = { entry(2, "b") } })).code)
       assert.same({}, journal:list(nil))
     end)
@@ -39,30 +42,60 @@ for kind, open in pairs({
     it("finds slots across users, and lists one user's conversations", function()
       local journal <close> = open()
       journal:append("a", "one", 0, { slots = { ["approval:1"] = "1", other = "2" } })
-      journal:append("b", "two", 0, { slots = { ["other:1"] = "3" } })
+      journal:append("b", "two", 0, { entries = { entry(1, "a") }, slots = { ["other:1"] = "3" } })
       assert.same({ { user = "a", conversation = "one", name = "approval:1", body = "1" } }, journal:find("approval:"))
       assert.same({ 1, "two" }, { #journal:list("b"), journal:list("b")[1].conversation })
     end)
 
-    it("erases the turns that hold a text, with what was derived from them", function()
+    it("edits some turns in place, and remembers the last turn's id", function()
       local journal <close> = open()
-      local entries = {
-        entry(1, "Café Plum"),
-        entry(1, "noted"),
-        entry(2, "plumber"),
-        entry(3, [[{\"note\":\"a\\ncafé plum\"}]]),
-      }
-      journal:append("a", "turns", 0, { entries = entries, slots = { summary = '"a shop"', kept = "1" } })
-      journal:append("a", "slot", 0, { entries = { entry(1, "<NAME_1>") }, slots = { vault = '["café plum"]' } })
-      journal:append("b", "other", 0, { entries = { entry(1, "café plum") } })
-      assert.equal(2, journal:erase({ user = "a", containing = "CAFÉ PLUM" }))
-      local left = journal:load("a", "turns", 9)
-      assert.same({ { entry(2, "plumber") }, { kept = "1" } }, { left.entries, left.slots })
-      assert.equal(0, journal:load("a", "slot", 9).revision)
-      assert.equal(1, journal:erase({ everyone = true, containing = "café plum" }))
+      local first = journal:append("a", "c", 0, { entries = { entry(1, "a"), entry(2, "b") }, slots = { x = "1" } })
+      local second = journal:append("a", "c", first, { entries = { entry(3, "c"), entry(4, "d") } })
+      assert(journal:append("a", "c", second, { drop = { 1, 2, 4 }, entries = { entry(2, "e") } }))
+      local left = journal:load("a", "c", -1)
+      assert.same({ { entry(2, "e"), entry(3, "c") }, 4, { x = 2 } }, { left.entries, left.last_turn, left.slot_turns })
+      assert.equal("e", journal:list("a")[1].title)
+    end)
+
+    it("refuses a write from before its user's fence was raised", function()
+      local journal <close> = open()
+      local raised = journal:fence("a")
+      assert.is_true(select(2, journal:append("a", "c", 0, { fence = 0, entries = { entry(1, "a") } })).fenced)
+      assert(journal:append("b", "c", 0, { fence = 0, entries = { entry(1, "a") } }))
+      assert.equal(raised, journal:load("a", "c", 1).fence)
+      assert(journal:append("a", "c", 0, { fence = raised, entries = { entry(1, "a") } }))
     end)
   end)
 end
+
+describe("a scrubbed journal", function()
+  it("holds no trace of a dropped turn or slot, however its pages have been split and joined", function()
+    local folder = folders.with({})
+    local journal <close> = journals.open(folder .. "/journal.db")
+    local revision, turns = 0, {}
+    math.randomseed(3)
+    for turn = 1, 1500 do
+      local text = ("<%d>"):format(turn):rep(math.random(40))
+      local batch = { entries = { entry(turn, text) }, slots = { ["s" .. turn] = text } }
+      revision = journal:append(nil, "c", revision, batch)
+      table.insert(turns, math.random(turn), turn)
+    end
+    local is_dropped = {}
+    for at = 1, 1000 do
+      revision = journal:append(nil, "c", revision, { drop = { turns[at] }, slots = { ["s" .. turns[at]] = false } })
+      is_dropped[turns[at]] = true
+    end
+    assert(journal:scrub())
+    local read, found = require("hippodb_agent.lib.files").read, {}
+    for turn in (read(folder .. "/journal.db") .. read(folder .. "/journal.db-wal")):gmatch("<(%d+)>") do
+      found[tonumber(turn)] = true
+    end
+    for turn = 1, 1500 do
+      assert.is_true(found[turn] ~= is_dropped[turn], turn)
+    end
+    assert.equal("ok\n", hippo.exec({ "sqlite3", folder .. "/journal.db", "PRAGMA integrity_check" }).stdout)
+  end)
+end)
 
 describe("a journal whose disk is slow", function()
   it("loads other conversations meanwhile, and the one being written only afterwards", function()

@@ -10,7 +10,7 @@ local function open(url)
   return setmetatable({}, { __index = journal, __newindex = journal, __close = function() journal:close() end })
 end
 
-local function entry(turn, text) return { turn = turn, body = hippo.json.encode({ text = text }) } end
+local function entry(turn, text) return { turn = turn, body = hippo.json.encode({ role = "user", text = text }) } end
 
 describe("the journal in JetStream", function()
   it("answers as the local one does, through random writes, clearings and erasures", function()
@@ -28,13 +28,16 @@ describe("the journal in JetStream", function()
     for step = 1, 250 do
       local user, conversation = ({ "ann", "bob" })[math.random(3)], pick({ "a", "b.*" })
       local key = tostring(user) .. conversation
-      local ours, theirs = both("load", user, conversation, math.random(0, 4))
+      local ours, theirs = both("load", user, conversation, math.random(-1, 4))
+      assert.same({ theirs.last_turn, theirs.slot_turns }, { ours.last_turn, ours.slot_turns }, step)
       assert.same({ theirs.entries or {}, theirs.slots or {} }, { ours.entries or {}, ours.slots or {} }, step)
-      if step % 10 == 0 then
-        local what =
-          { user = user, everyone = step % 50 == 0, containing = step % 30 ~= 0 and pick(words):sub(1, 5) or nil }
-        what.everyone = what.everyone and what.containing ~= nil
-        both("erase", what)
+      if step % 30 == 0 then
+        both("remove", user, conversation)
+      elseif step % 10 == 0 and ours.revision > 0 then
+        local turn = math.random(turns[key])
+        local batch = { drop = { turn }, entries = { step % 20 == 0 and entry(turn, "edited") or nil } }
+        assert(pick({ first, second }):append(user, conversation, ours.revision, batch))
+        assert(local_one:append(user, conversation, theirs.revision, batch))
       else
         turns[key] = (turns[key] or 1) + math.random(0, 1)
         local batch = { clear = math.random(25) == 1, entries = { entry(turns[key], pick(words)) } }
@@ -44,6 +47,12 @@ describe("the journal in JetStream", function()
         assert(local_one:append(user, conversation, theirs.revision, batch))
       end
       if step % 5 == 0 then
+        local listed =
+          { both("list", user, { containing = pick({ "pl", "e" }), offset = math.random(0, 1), limit = 1 }) }
+        for i, list in ipairs(listed) do
+          listed[i] = list[1] and { list[1].conversation, list[1].title, list[1].last_turn } or {}
+        end
+        assert.same(listed[2], listed[1], step)
         local found = { both("find", "approval:") }
         for _, list in ipairs(found) do
           table.sort(list, function(a, b) return hippo.json.encode(a) < hippo.json.encode(b) end)
@@ -57,7 +66,7 @@ describe("the journal in JetStream", function()
     local cluster <close> = nats.cluster(3)
     local journal <close> = open(cluster.url)
     for round = 1, 20 do
-      if round == 10 then assert(journal:erase({})) end
+      if round == 10 then assert(journal:remove(nil, "c")) end
       local revision, writers, written = journal:load(nil, "c", 1).revision, {}, 0
       for i = 1, 4 do
         writers[i] =
@@ -85,14 +94,28 @@ describe("the journal in JetStream", function()
     end
     local reader <close> = open(server.url)
     assert.same(
-      { revision = second, entries = { entry(1, "one"), entry(2, "two") }, slots = {} },
+      { revision = second, fence = 0, last_turn = 2, entries = { entry(1, "one"), entry(2, "two") }, slots = {} },
       reader:load(nil, "c", 5)
     )
     assert(journal:append(nil, "c", second, { entries = { entry(3, "three") } }))
     assert.same({ entry(2, "two"), entry(3, "three") }, reader:load(nil, "c", 2).entries)
-    assert(journal:erase({}))
+    assert(journal:remove(nil, "c"))
     assert.equal("conflict", select(2, reader:append(nil, "c", second, { entries = { entry(3, "late") } })).code)
     assert.same({}, journal.js:subjects(journal.stream, ">"))
+  end)
+
+  it("refuses a write from before its user's fence was raised, and keeps nothing of it", function()
+    local server <close> = nats.start({ jetstream = true })
+    local journal <close> = open(server.url)
+    local revision = journal:append("a", "old", 0, { fence = 0, entries = { entry(1, "one") } })
+    local raised = journal:fence("a")
+    for conversation, known in pairs({ old = revision, new = 0 }) do
+      assert.is_true(
+        select(2, journal:append("a", conversation, known, { fence = 0, entries = { entry(2, "late") } })).fenced
+      )
+      assert.equal(known, journal:load("a", conversation, 1).revision)
+      assert(journal:append("a", conversation, known, { fence = raised, entries = { entry(2, "fine") } }))
+    end
   end)
 
   it("finds a record that is out of its place, and says when one is lost", function()
@@ -115,7 +138,7 @@ describe("the journal in JetStream", function()
     local journal <close> = open(server.url)
     journal:serve(nil, "c", { epoch = "e", seq = 9 })
     local revision = assert(journal:append(nil, "c", 0, { clear = true }))
-    assert.same({ revision = revision }, journal:load(nil, "c", 5, revision))
+    assert.same({ revision = revision, fence = 0 }, journal:load(nil, "c", 5, revision))
     journal:serve(nil, "c", { epoch = "e", seq = 8 })
     assert.equal("conflict", select(2, journal:append(nil, "c", revision, { entries = { entry(1, "late") } })).code)
     journal:serve(nil, "c", { epoch = "made anew", seq = 1 })

@@ -1,11 +1,11 @@
 ---The request "chat": a user's message opens a turn.
 local Turn = require("hippodb_agent.agent.turn")
 local context = require("hippodb_agent.agent.context")
-local crypto = require("hippodb_agent.core.crypto")
 local ending = require("hippodb_agent.agent.turn.ending")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local loop = require("hippodb_agent.agent.turn.loop")
+local origins = require("hippodb_agent.agent.turn.origins")
 local prompt = require("hippodb_agent.agent.context.prompt")
 local shown = require("hippodb_agent.agent.turn.shown")
 
@@ -24,6 +24,7 @@ local FIELDS = {
   request_id = "string?",
   history = "table?",
   transient = "boolean?",
+  transcript = "table?",
   caller = "string?",
   traceparent = "string?",
   settings = "table?",
@@ -98,23 +99,24 @@ end
 ---Starts an empty conversation from the transcript that a stateless client sent.
 ---@param turn hippo.Turn
 ---@param history table[]
-local function seed(turn, history)
-  local exchanges = {}
+---@param matched? integer or else adds what follows this many of the user's messages, as the turn before this one
+local function seed(turn, history, matched)
+  local exchanges, asked = {}, 0
   for i, message in ipairs(history) do
     local content = type(message) == "table" and (message.content or message.text) ---@type any
     if type(content) ~= "string" or message.role ~= "user" and message.role ~= "assistant" then
       errors.raise("invalid", 'chat: history[%d]: expected a role of "user" or "assistant", and text content', i)
     end
     local last, is_user = exchanges[#exchanges], message.role == "user"
-    content = turn:mask(content, is_user)
-    if is_user and (not last or last.reply ~= "") then
+    content, asked = turn:mask(content, is_user), asked + (is_user and 1 or 0)
+    if is_user and asked > (matched or 0) and (not last or last.reply ~= "") then
       exchanges[#exchanges + 1] = { request = content, reply = "" }
     elseif last then
       local field = is_user and "request" or "reply"
       last[field] = last[field] == "" and content or last[field] .. "\n\n" .. content
     end
   end
-  turn.conversation:seed(exchanges)
+  turn.conversation:seed(exchanges, matched and turn.id - 1)
 end
 
 ---Discovery's list is shared by all turns, and may hold some tools that this one cannot call.
@@ -127,10 +129,13 @@ local function list_tools(turn)
 end
 
 ---@param turn hippo.Turn
-local function prepare(turn)
+---@param matched? integer see `seed`
+local function prepare(turn, matched)
   local runtime = turn.runtime
   turn.text = turn:mask(turn.text, true)
-  if turn.options.history and turn.conversation:is_empty() then seed(turn, turn.options.history) end
+  if turn.options.history and (matched or turn.conversation:is_empty()) then
+    seed(turn, turn.options.history, matched)
+  end
   runtime:run("admit", turn)
   if turn:ended() then return end
   turn.tools = list_tools(turn)
@@ -165,20 +170,16 @@ local function converse(turn)
   turn:configure(options)
   if not runtime.started then turn:interruptible(function() assert(runtime:start()) end) end
   if turn:ended() or not turn:enter() then return end
-  local conversation = turn.conversation
   if options.request_id and require("hippodb_agent.agent.turn.repeats").answer(turn) then return end
+  local matched = options.transcript and require("hippodb_agent.agent.turn.transcript").follow(turn, options.transcript)
+  local conversation = turn.conversation
   local last = conversation.turns[#conversation.turns]
   if last and (not last.ended or last.ended.ended == "waiting") then
     ending.abandon(conversation, last.ended and "superseded" or "interrupted")
   end
-  -- A sub-agent's turn is named after its caller's, so that what takes the one away finds the other.
-  turn.origin = ("%s%d-%s"):format(
-    options.caller and options.caller .. "/" or "",
-    conversation.last_id + 1,
-    crypto.hex(crypto.random(7))
-  )
+  turn.origin = origins.new(conversation.last_id + 1, turn.time, options.caller)
   turn:open(conversation.last_id + 1)
-  turn:interruptible(prepare, turn)
+  turn:interruptible(prepare, turn, matched)
   if turn:ended() then return end
   record_message(turn)
   loop.run(turn)

@@ -33,7 +33,8 @@ local FIRST_READ, MOST_READ = 100, 500
 ---@field compacted? hippo.Compacted
 ---@field round? hippo.RoundRecord the one that is on its way
 ---@field package weight? integer what the cache has counted for it
----@field last_id integer
+---@field last_id integer the highest that a turn has had, so that none is used twice
+---@field fence? integer the user's in the journal when it was read
 ---@field private journal? hippo.Journal
 ---@field private revision? integer nil when the journal must be read afresh
 ---@field private stored table<string, string> slots as JSON
@@ -107,13 +108,14 @@ function Conversation:load(turns)
   local found, err = self.journal:load(self.user, self.id, turns, known)
   if not found then return nil, err end
   if found.entries then
-    self.turns, self.stored, self.values, self.last_id, self.compacted = {}, found.slots, {}, 0, nil
+    self.turns, self.stored, self.values, self.last_id, self.compacted = {}, found.slots, {}, found.last_turn, nil
     for _, entry in ipairs(found.entries) do
       self:fold(entry.turn, assert(json.decode(entry.body)), #entry.body)
     end
     self:adopt_old_summary()
   end
-  self.revision, self.batch, self.broken, self.saving, self.is_ahead = found.revision, nil, nil, nil, nil
+  self.revision, self.fence = found.revision, found.fence
+  self.batch, self.broken, self.saving, self.is_ahead = nil, nil, nil, nil
   return true
 end
 
@@ -187,9 +189,14 @@ function M.open(runtime, user, id)
   return conversation
 end
 
----Drops the cached conversations, so that each is read from the journal again.
+---Drops this process's copy of a conversation.
 ---@param runtime hippo.Runtime
-function M.forget(runtime) runtime:state(M).cache = nil end
+---@param user string?
+---@param id string
+function M.forget(runtime, user, id)
+  local held = runtime:state(M).cache
+  if held then held:take((user or "") .. "\0" .. id) end
+end
 
 ---@private
 ---@return hippo.JournalBatch
@@ -288,8 +295,9 @@ function Conversation:is_new() return self.revision == 0 and self:is_empty() end
 
 ---Gives an empty conversation one oldest turn. Only plain, alternating pairs are kept.
 ---@param exchanges { request: string, reply: string }[] already masked
-function Conversation:seed(exchanges)
-  if not self:is_empty() then return end
+---@param id? integer of a turn to add them as, after those that it has
+function Conversation:seed(exchanges, id)
+  if not (id or self:is_empty()) then return end
   local said = {}
   for _, exchange in ipairs(exchanges) do
     if exchange.request:find("%S") and exchange.reply:find("%S") then
@@ -297,7 +305,7 @@ function Conversation:seed(exchanges)
       said[#said + 1] = exchange.reply
     end
   end
-  if said[1] then self:record(0, { ended = "completed", said = said }) end
+  if said[1] then self:record(id or 0, { ended = "completed", said = said }) end
 end
 
 ---Drops from memory the turns that have been summarised, and all but the latest `count`. The journal keeps them.
@@ -317,7 +325,7 @@ end
 
 ---Empties it, with the next `save`.
 function Conversation:clear()
-  self.turns, self.stored, self.values, self.last_id, self.compacted = {}, {}, {}, 0, nil
+  self.turns, self.stored, self.values, self.compacted = {}, {}, {}, nil
   self.batch = { clear = true, entries = {}, slots = {} }
 end
 
@@ -346,7 +354,7 @@ function Conversation:save(sync)
   end
   local batch = self.batch
   if batch and self.journal and not self.broken and (batch.clear or batch.entries[1] or next(batch.slots)) then
-    self.batch, batch.sync = nil, sync
+    self.batch, batch.sync, batch.fence = nil, sync, self.fence
     self:write(batch)
   elseif not self.broken then
     self.batch = nil

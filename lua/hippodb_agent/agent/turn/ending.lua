@@ -1,6 +1,6 @@
 ---How a turn ends. The history always stays valid: each call gets a result, and the model has the last word.
 local errors = require("hippodb_agent.lib.errors")
-local fence = require("hippodb_agent.agent.erasure.fence")
+local fence = require("hippodb_agent.agent.turn.fence")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
 local text = require("hippodb_agent.core.text")
@@ -174,6 +174,9 @@ local function announce(turn)
       true, turn.repeated.output and json.decode(turn:show(turn.texts[#turn.texts])) or nil
   end
   result.status, result.error = turn.status, turn.error
+  if turn.is_fenced then
+    result.text, result.output = "", nil
+  end
   result.duration_ms = math.floor(time.monotonic_ms() - turn.started_ms)
   if result.status ~= "waiting" then result.approvals = json.array() end
   for _, approval in ipairs(result.approvals) do

@@ -35,12 +35,21 @@ function M.history(runtime, args, request)
   return all
 end
 
+---A user's conversations, the latest first. With `query`, those in which a message contains it.
 ---@param runtime hippo.Runtime
----@param args { user: string? }
----@return { conversation: string, updated: number }[]?, hippo.Error?
+---@param args { user: string?, query: string?, limit: integer?, offset: integer? }
+---@return hippo.ListedConversation[]?, hippo.Error?
 function M.conversations(runtime, args)
-  Turn.check_args("conversations", args, { user = "string?" })
-  return runtime.journal:list(args.user)
+  Turn.check_args(
+    "conversations",
+    args,
+    { user = "string?", query = "string?", limit = "integer?", offset = "integer?" }
+  )
+  if (args.limit or 0) < 0 or (args.offset or 0) < 0 then
+    return nil, errors.new("invalid", "conversations: limit and offset cannot be negative")
+  end
+  local containing = (args.query or ""):find("%S") and require("hippodb_agent.core.phrases").fold(args.query) or nil
+  return runtime.journal:list(args.user, { containing = containing, limit = args.limit, offset = args.offset })
 end
 
 ---@param runtime hippo.Runtime
@@ -52,9 +61,10 @@ function M.reset(runtime, args, request)
   if args.all and args.conversation then
     return nil, errors.new("invalid", "reset: give a conversation or all = true, not both")
   elseif args.all then
-    for _, found in ipairs(assert(runtime.journal:list(args.user))) do
-      local pending <close> = runtime.host:submit("reset", { user = args.user, conversation = found.conversation })
-      assert(pending:wait())
+    for _, found in ipairs(assert(runtime.journal:list(args.user, { hidden = true }))) do
+      local where = { user = args.user, conversation = found.conversation }
+      local pending <close> = not found.conversation:find("^%c") and runtime.host:submit("reset", where)
+      if pending then assert(pending:wait()) end
     end
     return true
   end
@@ -62,30 +72,6 @@ function M.reset(runtime, args, request)
   if not turn:enter() then return nil, errors.new("cancelled", "the reset was cancelled") end
   turn.conversation:clear()
   return turn.conversation:save(true)
-end
-
----Takes a user, or their texts, out of the journal. Raises if it cannot.
----@param runtime hippo.Runtime
----@param what { user: string?, everyone: boolean?, all: boolean?, texts: string[]? }
-function M.erase_from_journal(runtime, what)
-  conversations.forget(runtime)
-  if what.all then assert(runtime.journal:erase({ user = what.user })) end
-  for _, erased in ipairs(not what.all and what.texts or {}) do
-    assert(runtime.journal:erase({ user = what.user, everyone = what.everyone, containing = erased }))
-  end
-end
-
----The request "erase" when there is no memory, whose feature otherwise answers it.
----@param runtime hippo.Runtime
----@param args { user: string?, all: boolean?, text: string? }
----@return table?, hippo.Error?
-function M.erase(runtime, args)
-  Turn.check_args("erase", args, { user = "string?", all = "boolean?", text = "string?" })
-  if not args.all and not (args.text or ""):find("%S") then
-    return nil, errors.new("invalid", "erase: give the text to erase, or all = true")
-  end
-  runtime:run("erase", runtime, { user = args.user, all = args.all, texts = { args.text } })
-  return { erased = {} }
 end
 
 return M

@@ -4,7 +4,7 @@ local catalogue = require("hippodb_agent.agent.catalogue")
 local context = require("hippodb_agent.agent.context")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
-local fence = require("hippodb_agent.agent.erasure.fence")
+local fence = require("hippodb_agent.agent.turn.fence")
 local json = require("hippodb_agent.core.json")
 local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
@@ -204,7 +204,7 @@ end
 ---Ends the turn as a stop does, and keeps it from storing anything more.
 function Turn:fence()
   self.is_fenced = true
-  self:halt("failed", errors.new("conflict", "the turn was cut short by an erasure; send the message again"))
+  self.status, self.error = "failed", errors.new("conflict", "the turn was cut short by an erasure; send it again")
   interrupt(self.watched, "stop")
 end
 
@@ -391,7 +391,9 @@ end
 function Turn:save(sync)
   if self.is_fenced then return false end
   local saved, err = self.conversation:save(sync)
-  if not saved then
+  if err and err.fenced then
+    self:fence()
+  elseif not saved then
     self.status, self.error = "failed", err
   elseif self.result then
     require("hippodb_agent.agent.turn.conversation").cache(self.runtime, self.conversation)

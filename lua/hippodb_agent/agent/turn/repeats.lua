@@ -55,7 +55,9 @@ function M.answer(turn)
   local turn_id = turn_of(conversation, request_id)
   if not turn_id then return false end
   local stored = conversation:find(turn_id)
-  if not stored then errors.raise("conflict", "this request_id has been used, and its turn is no longer stored") end
+  if not stored or stored.ended and stored.ended.ended == "rewound" then
+    errors.raise("conflict", "this request_id has been used, and its turn is no longer stored")
+  end
   ---@cast stored -?
   local ended = stored.ended --[[@as table]]
   turn.repeated, turn.kind = ended, "resume"

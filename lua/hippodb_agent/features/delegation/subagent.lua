@@ -6,6 +6,7 @@ local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 
 local M = { name = "delegation", after = { "gateway", "providers" } }
@@ -91,6 +92,7 @@ local function run(args, ctx, call)
   local running <close> = agent:start(args.message, {
     user = turn.user,
     conversation = conversation_of(call),
+    caller = turn.origin,
     data = turn.data,
     timezone = turn.timezone,
     settings = { max_turn_tokens = tokens, max_turn_cost = cost },
@@ -137,6 +139,23 @@ function M.define(spec)
   return tool
 end
 
+---What an erasure asks of a sub-agent. Its turns go with the caller's turn that started them, also if that one only
+---repeated the thing. What it was told in any other turn has no link to the caller's memory, so it is searched for.
+---@param erasure hippo.Erasure
+---@return table
+local function passed_on(erasure)
+  local intent =
+    { user = erasure.user, all = erasure.all, everyone = erasure.everyone, takes_back = erasure.takes_back }
+  local phrases = tables.only(erasure.phrases, function(phrase) return phrase.given or phrase.distinct end)
+  intent.subject, intent.is_passed_on = erasure.subject, true
+  return {
+    intent = intent,
+    preview = erasure.preview,
+    origins = json.keys(tables.with(erasure.origins, erasure.echoes)),
+    phrases = tables.map(phrases, function(phrase) return tables.with(phrase, { given = true }) end),
+  }
+end
+
 ---A caller's budget may lower the sub-agent's own, but not raise it.
 ---@param turn hippo.Turn
 local function keep_own_budget(turn)
@@ -160,7 +179,12 @@ function M.setup(runtime)
   local depth, tools = runtime.options.subagent_depth or 0, {}
   if depth > 0 then
     runtime:on("open", keep_own_budget)
-    runtime:method("erase_for_everyone", function(what) runtime:run("erase", runtime, what) end)
+    runtime:method("erase_with_caller", function(args)
+      local Erasure = require("hippodb_agent.agent.erasure")
+      local erasure = Erasure.new(runtime, args.intent)
+      erasure:add(args)
+      return Erasure.run(erasure, args.preview)
+    end)
   end
   for _, tool in ipairs(runtime.catalogue:list()) do
     local path = tool.subagent and files.join(runtime.dir, tool.subagent.path)
@@ -176,14 +200,11 @@ function M.setup(runtime)
       if not opened then table.insert(report.errors, ("tool %q: %s"):format(tool.name, errors.from(err).message)) end
     end
   end)
-  runtime:on("erase", function(_, what)
-    for _, tool in ipairs(tools) do
-      local agent = agent_of(runtime, tool)
-      if what.all then assert(agent:erase({ user = what.user, all = true })) end
-      for _, text in ipairs(what.texts or {}) do
-        assert(agent:erase({ user = what.user, text = text }))
-      end
-      if what.everyone then assert(agent:request("erase_for_everyone", what)) end
+  runtime:slot("subagent", { holds = "nothing", forks = false })
+  runtime:on("erase", function(_, erasure)
+    for _, tool in pairs(tables.by_key(tools, function(each) return files.join(runtime.dir, each.subagent.path) end)) do
+      local reply = assert(agent_of(runtime, tool):request("erase_with_caller", passed_on(erasure)))
+      erasure:count("subagent_turns", reply.erased.turns + (reply.erased.subagent_turns or 0))
     end
   end)
 end

@@ -1,8 +1,8 @@
----The request "erase": takes a fact, a concept, a text or a whole user out of memory, and then out of the journal.
-local errors = require("hippodb_agent.lib.errors")
+---Memory's part of an erasure. It holds the links from a thing to the turns that wrote it, so it is asked first.
 local exchanges = require("hippodb_agent.features.memory.exchanges")
+local json = require("hippodb_agent.core.json")
 local memory_feature = require("hippodb_agent.features.memory.feature")
-local requests = require("hippodb_agent.features.memory.requests")
+local tables = require("hippodb_agent.lib.tables")
 local user_fabric = require("hippodb_agent.features.memory").user_fabric
 
 local M = {}
@@ -11,83 +11,114 @@ local M = {}
 local AGENTS_OWN_TYPES = { "RULE", "SAFETY", "SEED" }
 ---How a server says that it can hold nothing of ours there.
 local OUT_OF_USE = { fabric_not_found = true, forbidden = true, unsupported = true }
+local COUNTED = { "concepts", "facts", "events", "edges" }
 
----@param args table
----@return table? subject as the store takes it; empty for all
-local function subject_of(args)
-  local label, named = args.concept or args.label, 0
-  for _, name in ipairs({ "concept", "label", "text", "id" }) do
-    if args[name] and not args[name]:find("%S") then return nil end
-    named = named + (args[name] and 1 or 0)
-  end
-  if named + (args.all and 1 or 0) ~= 1 or not label and (args.attribute or args.value) then return nil end
-  return { label = label, attribute = args.attribute, value = args.value, text = args.text, id = args.id }
+---What one step of an erasure gave, with `fabrics` if it deleted one.
+---@alias hippo.ErasedReply { erased: table<string, integer>, exchanges: integer?, kept: string[]? }
+
+---A user has a fabric of their own and a part in the shared one, since MEMORY_SCOPE may once have been the other.
+---@param memory hippo.AgentMemory
+---@param erasure hippo.Erasure
+---@return hippo.ErasedReply[]
+local function erase_user(memory, erasure)
+  local own = memory.shared:fabric(user_fabric(memory.shared.name, erasure.user), { create = false })
+  local stats, err = own:call("stats")
+  if stats and not erasure.preview then err = select(2, own:call("delete_fabric")) end
+  if err and err.code ~= "fabric_not_found" and (memory.is_private or not OUT_OF_USE[err.code]) then error(err, 0) end
+  local reply, failure =
+    memory.shared:call("erase", { author = exchanges.author(erasure.user), preview = erasure.preview })
+  if failure and not (memory.is_private and OUT_OF_USE[failure.code]) then error(failure, 0) end
+  if reply and reply.erased.concepts + reply.erased.facts > 0 then erasure.everyone = true end
+  local deleted =
+    { erased = tables.with(stats or {}, { fabrics = stats and 1 or 0 }), exchanges = stats and stats.conversations }
+  return { deleted, reply }
 end
 
----Erases a user from their own fabric and from the shared one, since MEMORY_SCOPE may once have been the other.
 ---@param memory hippo.AgentMemory
----@param user? string
----@return table? reply, hippo.Error? err
-local function erase_user(memory, user)
-  local deleted, err = memory.shared:fabric(user_fabric(memory.shared.name, user)):call("delete_fabric")
-  if err and err.code ~= "fabric_not_found" and (memory.is_private or not OUT_OF_USE[err.code]) then return nil, err end
-  local reply, failure = memory.shared:call("erase", { author = exchanges.author(user) })
-  if failure and not (memory.is_private and OUT_OF_USE[failure.code]) then return nil, failure end
-  local erased, kept = {}, reply and reply.kept[1] and reply.kept
-  for kind, count in pairs(reply and reply.erased or erased) do
-    if count > 0 or not memory.is_private then erased[kind] = count end
+---@param erasure hippo.Erasure
+---@return hippo.ErasedReply? reply, hippo.Error? err
+local function erase_subject(memory, erasure)
+  local request = tables.with(erasure.subject, { preview = erasure.preview })
+  request.excludeTypes = not (memory.is_private or erasure.shared) and AGENTS_OWN_TYPES or nil
+  return (erasure.shared and memory.shared or memory:of(erasure.user)):call("erase", request)
+end
+
+---The exchanges of the turns that go, and on a rewind all else that they wrote.
+---@param memory hippo.AgentMemory
+---@param erasure hippo.Erasure
+---@param origins table<string, true>
+---@return hippo.ErasedReply?
+local function erase_turns(memory, erasure, origins)
+  local conversation, rewind = erasure.conversation, erasure.rewind
+  if not (next(origins) or conversation or rewind) then return nil end
+  local request = { origins = json.array(json.keys(origins)), takeBack = erasure.takes_back, preview = erasure.preview }
+  if conversation or rewind then
+    request.session = memory:session(erasure.user, conversation or rewind.conversation)
+    request.keep, request.last = erasure.kept_origins, rewind and rewind.unlinked
   end
-  erased.fabrics = deleted and 1 or memory.is_private and 0 or nil
-  return { erased = erased, kept = kept }
+  local reply, err = memory:of(erasure.user):call("erase", request)
+  -- A HippoDb engine cannot erase, which must not keep a conversation from being rewound or deleted.
+  if err and not OUT_OF_USE[err.code] then error(err, 0) end
+  if err then erasure.runtime:warn("memory keeps the exchanges of turns that were taken away: %s", err.message) end
+  return reply
 end
 
 ---@param runtime hippo.Runtime
----@param args table
----@return table? reply, hippo.Error? err
-function M.run(runtime, args)
+---@param erasure hippo.Erasure
+---@return hippo.AgentMemory memory with the user's finished exchanges in it
+local function settled(runtime, erasure)
   local memory = memory_feature.of(runtime)
-  local client = requests.client_for(runtime, "erase", args, {
-    all = "boolean?",
-    concept = "string?",
-    label = "string?",
-    attribute = "string?",
-    value = "string?",
-    text = "string?",
-    id = "string?",
-  })
-  local subject = subject_of(args)
-  if not subject then
-    return nil,
-      errors.new(
-        "invalid",
-        "erase: give one of concept (with attribute and value to narrow it), text, id and all = true"
-      )
-  elseif args.all and args.shared then
-    return nil,
-      errors.new("invalid", "erase: the shared fabric holds the agent's rules; name a concept or a text in it")
-  end
+  if erasure.shared or not memory.is_private then assert(memory:provision()) end
+  memory:settle(erasure.user)
+  return memory
+end
 
-  -- A turn that is under way may repeat what is erased, so it will not be logged.
-  local everyone = not args.all and (args.shared or not memory.is_private)
-  for turn in pairs(memory.open_turns) do
-    if everyone or turn.user == args.user then exchanges.withhold(turn) end
-  end
-  memory:settle(args.user)
-
-  local reply, err
-  if args.all then
-    reply, err = erase_user(memory, args.user)
+---@param runtime hippo.Runtime
+---@param erasure hippo.Erasure
+function M.locate(runtime, erasure)
+  local memory, state = settled(runtime, erasure), erasure:state(M)
+  erasure.preview = true
+  if erasure.all then
+    state.found = erase_user(memory, erasure)
+  elseif erasure.subject then
+    local reply, err = erase_subject(memory, erasure)
+    if err and err.code ~= "not_found" then error(err, 0) end
+    erasure.everyone, erasure.missing, state.found = erasure.shared or not memory.is_private, err, { reply }
   else
-    subject.excludeTypes = not (memory.is_private or args.shared) and AGENTS_OWN_TYPES or nil
-    reply, err = client:call("erase", subject)
+    state.found = { erase_turns(memory, erasure, erasure.origins) }
+    local taken = state.found[1] and state.found[1].erased
+    erasure.everyone = not memory.is_private and taken and taken.concepts + taken.facts > 0 or nil
   end
-  if not reply then return nil, err end
-  local texts = reply.texts or {}
-  -- A value as short as "42" is no phrase to search for, so the turns that name its attribute go.
-  if not texts[1] and (reply.erased.facts or 0) > 0 then texts = { args.attribute or subject.label } end
-  runtime:run("erase", runtime, { user = args.user, all = args.all, texts = texts, everyone = everyone or nil })
-  reply.texts = nil
-  return reply
+  for _, reply in ipairs(state.found) do
+    erasure:add(reply)
+  end
+end
+
+---@param runtime hippo.Runtime
+---@param erasure hippo.Erasure
+function M.erase(runtime, erasure)
+  local memory, replies = settled(runtime, erasure), erasure:state(M).found
+  if not erasure.preview and erasure.all then
+    replies = erase_user(memory, erasure)
+  elseif not erasure.preview then
+    replies = {}
+    if erasure.subject then
+      local reply, err = erase_subject(memory, erasure)
+      if err and err.code ~= "not_found" then error(err, 0) end -- an earlier attempt may have got this far
+      replies[1] = reply
+    end
+    replies[#replies + 1] = erase_turns(memory, erasure, erasure.origins)
+  end
+  for _, reply in ipairs(replies) do
+    erasure:add(reply)
+    for _, kind in ipairs(COUNTED) do
+      erasure:count(kind, reply.erased[kind] or 0)
+    end
+    erasure:count("messages", reply.erased.turns or 0)
+    erasure:count("exchanges", reply.exchanges or 0)
+    if reply.erased.fabrics then erasure:count("fabrics", reply.erased.fabrics) end
+    erasure.kept = reply.kept and reply.kept[1] and reply.kept or erasure.kept
+  end
 end
 
 return M

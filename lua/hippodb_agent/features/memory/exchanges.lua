@@ -25,19 +25,12 @@ function M.is_by(session, author) return type(session) == "string" and session:s
 
 ---A turn that was paused for an approval keeps the time of its message.
 ---@param turn hippo.Turn
-function M.open(turn)
-  memory_feature.of(turn.runtime).open_turns[turn] = true
-  turn:state(M).said_at = turn.kind == "resume" and turn.conversation:get(SAID_AT) or turn.time
-end
+function M.open(turn) turn:state(M).said_at = turn.kind == "resume" and turn.conversation:get(SAID_AT) or turn.time end
 
 ---When the turn's message was sent, in seconds.
 ---@param turn hippo.Turn
 ---@return number
 function M.said_at(turn) return turn:state(M).said_at end
-
----Keeps a running turn out of the log, since it may repeat what is being erased.
----@param turn hippo.Turn
-function M.withhold(turn) turn:state(M).erased = true end
 
 ---@param turn hippo.Turn
 ---@return integer
@@ -59,8 +52,7 @@ local function entry_of(turn, request)
     score = replied and score_of(turn) or 0,
     roundCount = turn.round,
     toolsUsed = result.tools_used[1] and result.tools_used,
-    sessionId = (memory_feature.of(turn.runtime).is_private and "" or M.author(turn.user) .. ":")
-      .. turn.conversation_id,
+    sessionId = memory_feature.of(turn.runtime):session(turn.user, turn.conversation_id),
     time = core_time.format(turn:state(M).said_at, 3),
   }
 end
@@ -100,14 +92,17 @@ end
 ---@param turn hippo.Turn
 function M.finish(turn)
   local conversation = turn.conversation
-  memory_feature.of(turn.runtime).open_turns[turn] = nil
   if turn.kind == "call" then return end
   if turn.kind == "resume" or turn.status == "waiting" then
     conversation:set(SAID_AT, turn.status == "waiting" and turn:state(M).said_at or nil)
   end
-  local stored = conversation.turns[#conversation.turns]
-  -- A turn that never reached the model, or that an erasure overtook, leaves nothing.
-  if not stored or stored.id ~= turn.id or turn.round == 0 or turn:state(M).erased or turn.status == "waiting" then
+end
+
+---Runs once the journal has taken the turn, which it refuses to do if an erasure has overtaken it.
+---@param turn hippo.Turn
+function M.log(turn)
+  local stored = turn.conversation.turns[#turn.conversation.turns]
+  if not stored or stored.id ~= turn.id or turn.round == 0 or turn.is_unlogged or turn.status == "waiting" then
     return
   end
   if turn.settings.memory_log_conversations then write_later(turn, entry_of(turn, stored.messages[1].text)) end

@@ -24,7 +24,6 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 ---@field meaning? hippo.Meaning with EMBEDDING_MODEL
 ---@field format hippo.MemoryFormatter
 ---@field writing table<string, table<hippo.Task, true>> conversation-log writes under way, by user
----@field open_turns table<hippo.Turn, true> weak
 ---@field private runtime hippo.Runtime
 ---@field private store hippo.Memory
 ---@field log hippo.MemoryLog
@@ -80,7 +79,6 @@ function M.open(runtime)
     is_private = runtime.settings.memory_scope == "user",
     writing = {},
     views = cache.new(MAX_VIEWS),
-    open_turns = setmetatable({}, { __mode = "k" }),
     paused_until = 0,
   }, Fabrics)
 end
@@ -115,7 +113,9 @@ end
 ---@return hippo.Memory
 function Fabrics:lend(client, turn)
   local copy = client:fabric(client.name, { observe = self.log:observer(turn) })
-  copy.wrapper = turn and origins.wrapper(turn, self:session(turn.user, turn.conversation_id)) or false
+  -- All users can read the sources in a fabric that they share, so those name only the author.
+  local session = turn and self:session(turn.user, self.is_private and turn.conversation_id or "")
+  copy.wrapper = turn and origins.wrapper(turn, session) or false
   return copy
 end
 

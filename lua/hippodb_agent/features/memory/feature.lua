@@ -34,6 +34,7 @@ function M.setup(runtime)
   runtime:on("open", exchanges.open)
   runtime:on("prepare", with_memory(reads.prepare))
   runtime:on("finished", with_memory(exchanges.finish))
+  runtime:on("saved", with_memory(exchanges.log))
 
   if runtime.role.builtins.memory then require("hippodb_agent.features.memory.tools").add_to(runtime) end
   for _, name in ipairs(REQUESTS) do
@@ -42,7 +43,9 @@ function M.setup(runtime)
       function(args) return require("hippodb_agent.features.memory.requests")[name](runtime, args) end
     )
   end
-  runtime:method("erase", function(args) return require("hippodb_agent.features.memory.erase").run(runtime, args) end)
+  for _, phase in ipairs({ "locate", "erase" }) do
+    runtime:on(phase, function(_, erasure) require("hippodb_agent.features.memory.erase")[phase](runtime, erasure) end)
+  end
 end
 
 return M

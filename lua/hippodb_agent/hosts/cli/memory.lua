@@ -55,6 +55,7 @@ function M.configure(parser)
   )
   erase:option("--attribute", "Only this fact of the concept, with its history.")
   erase:option("--value", "Only the concept's facts with this value.")
+  erase:flag("--preview", "Only count what would go.")
   erase:flag("--yes", "Do not ask first.")
   verb("reindex", "Embed everything again, after EMBEDDING_MODEL has changed.")
   require("hippodb_agent.hosts.memory_server.command").configure(
@@ -75,7 +76,10 @@ local function open_agent(args)
   return {
     name = ("%s (%s)"):format(args.agent, whose),
     call = function(op, fields) return request("memory", { op = op, args = fields }) end,
-    erase = function(subject) return request("erase", next(subject) and subject or { all = true }) end,
+    erase = function(subject, preview)
+      subject.all, subject.preview = not next(subject) or nil, preview
+      return request("erase", subject)
+    end,
     close = function() agent:close() end,
   }
 end
@@ -107,7 +111,12 @@ local function open_store(args)
     memory = memory,
     settings = settings,
     call = function(op, fields) return memory:call(op, fields) end,
-    erase = function(subject) return memory:call(next(subject) and "erase" or "delete_fabric", subject) end,
+    erase = function(subject, preview)
+      if not next(subject) and preview then return nil, "--preview: for a whole fabric, see `hippo memory report`" end
+      if not next(subject) then return memory:call("delete_fabric") end
+      subject.preview = preview
+      return memory:call("erase", subject)
+    end,
     close = function() memory:close() end,
   }
 end
@@ -238,20 +247,21 @@ function verbs.erase(target, args)
   if (args.attribute or args.value) and not args.label then return nil, "--attribute and --value need --label" end
   local subject = { label = args.label, attribute = args.attribute, value = args.value, text = args.text, id = args.id }
   local what = next(subject) and json.encode(subject) .. " from " or "everything in "
-  if not args.yes then
+  if not (args.yes or args.preview) then
     io.stderr:write(("Erase %s%s? This cannot be undone. [y/N] "):format(what, target.name))
     local answer = (io.read() or ""):lower():match("%S*")
     if answer ~= "y" and answer ~= "yes" then return nil, "nothing was erased; --yes erases without asking" end
   end
   local _ <close> = show_progress("erasing")
-  local reply, err = target.erase(subject)
+  local reply, err = target.erase(subject, args.preview)
   if not reply then return nil, err end
   local counts = {}
   for _, kind in ipairs(type(reply.erased) == "table" and json.keys(reply.erased) or {}) do
     counts[#counts + 1] = ("%s %s"):format(kind, reply.erased[kind])
   end
   say(
-    counts[1] and ("Erased: %s."):format(table.concat(counts, ", ")) or ("Erased everything in %s."):format(target.name)
+    counts[1] and ("%s: %s."):format(args.preview and "Would erase" or "Erased", table.concat(counts, ", "))
+      or ("Erased everything in %s."):format(target.name)
   )
   if reply.kept then say("Kept, since others also wrote to them: " .. table.concat(reply.kept, ", ")) end
   return 0

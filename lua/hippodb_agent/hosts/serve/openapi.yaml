@@ -31,6 +31,10 @@ paths:
     get:
       operationId: conversations_list
       summary: A user's conversations, the latest first
+      parameters:
+        - { name: query, in: query, schema: { type: string }, description: Only those with a message that contains it. }
+        - { name: limit, in: query, schema: { type: integer, minimum: 0 } }
+        - { name: offset, in: query, schema: { type: integer, minimum: 0 } }
       responses:
         "200":
           description: The conversations.
@@ -46,6 +50,9 @@ paths:
                       type: object
                       properties:
                         conversation: { type: string }
+                        title: { type: string, description: "The start of the first message, masked." }
+                        last_turn: { type: integer }
+                        created: { type: number, description: Seconds since 1970. }
                         updated: { type: number, description: Seconds since 1970. }
         default: { $ref: "#/components/responses/Error" }
 
@@ -73,7 +80,49 @@ paths:
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: conversation_reset
-      summary: Empty a conversation; memory stays
+      summary: Delete a conversation, and its exchanges in memory; the facts that it stored stay
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/rewind:
+    parameters: *conversation
+    post:
+      operationId: conversation_rewind
+      summary: Take back the turns after one, with what they wrote to memory
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [turn]
+              additionalProperties: false
+              properties:
+                turn: { type: integer, minimum: 0, description: The turn_id of the last turn to keep. }
+                preview: { type: boolean, description: Only count. }
+                user: { type: string, description: Takes an app key or an operator key. }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/fork:
+    parameters: *conversation
+    post:
+      operationId: conversation_fork
+      summary: Copy a conversation, up to a turn, to a new one
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [to]
+              additionalProperties: false
+              properties:
+                to: { type: string, description: A conversation that has not been used. }
+                turn: { type: integer, minimum: 0, description: "The turn_id of the last turn to copy; by default all." }
+                user: { type: string, description: Takes an app key or an operator key. }
       responses:
         "200": { $ref: "#/components/responses/Object" }
         default: { $ref: "#/components/responses/Error" }
@@ -241,6 +290,7 @@ paths:
         - { name: concept, in: query, schema: { type: string } }
         - { name: attribute, in: query, schema: { type: string } }
         - { name: value, in: query, schema: { type: string } }
+        - { name: preview, in: query, schema: { type: boolean, const: true }, description: Only count. }
       responses:
         "200": { $ref: "#/components/responses/Object" }
         default: { $ref: "#/components/responses/Error" }

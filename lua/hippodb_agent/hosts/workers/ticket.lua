@@ -14,6 +14,8 @@ local M = {}
 local FIRST_LOOK_MS, LAST_LOOK_MS = 2000, 8000
 local SILENCE_MS, ABSENCE_MS = 10000, 300000
 local ACCEPT_TIMEOUT_MS = 3000
+---The requests that always wait for their conversation's earlier ones.
+local IN_ORDER = { chat = true, reset = true, delete = true, rewind = true, fork = true }
 
 ---@class hippo.Ticket: hippo.Pending
 ---@field job hippo.Job
@@ -151,7 +153,7 @@ function Ticket:place()
   job.user = type(args.user) == "string" and args.user or nil
   local conversation = type(args.conversation) == "string" and args.conversation or nil
   if job.method == "chat" and (args.request_id or json.null) == json.null then args.request_id = job.id end
-  if job.method == "chat" or job.method == "reset" and not args.all then
+  if IN_ORDER[job.method] and not args.all then
     job.conversation = conversation or "default"
   elseif job.method == "call" then
     job.conversation = conversation

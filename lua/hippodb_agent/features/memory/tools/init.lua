@@ -65,6 +65,15 @@ local function think()
   }
 end
 
+local function forget()
+  return {
+    description = "Erase saved facts for good, when the user asks. Without attribute, all under the label go.",
+    effect = "idempotent",
+    always_on = true,
+    parameters = object({ label = string_(), attribute = string_(), value = string_() }, { "label" }),
+  }
+end
+
 local function list_concepts()
   return {
     description = "List the people and things that you have saved facts about.",
@@ -133,6 +142,7 @@ end
 function M.add_to(runtime)
   add(runtime, "remember", "remember", remember())
   add(runtime, "think", "think", think())
+  add(runtime, "forget", "forget", forget())
   add(runtime, "browse", "list_concepts", list_concepts())
   add(runtime, "conflicts", "list_conflicts", list_conflicts())
   add(runtime, "conflicts", "resolve_conflict", resolve_conflict())

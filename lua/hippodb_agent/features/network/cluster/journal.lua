@@ -2,20 +2,22 @@
 ---of the last (see succession.lua). A record names the one before it and those that hold
 ---its slots, so a load reads only what it needs.
 local cache = require("hippodb_agent.lib.cache")
-local core = require("hippodb_agent.core.journal")
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
+local phrases = require("hippodb_agent.core.phrases")
 local succession = require("hippodb_agent.features.network.cluster.succession")
+local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
 
-local FORMAT = 1
+---A record of format 1 lacks `created`, `title`, `last_turn` and `slot_turns`.
+local FORMAT = 2
 local MAX_LEADERS = 4
 local CACHE_BYTES = 8 << 20
-local DERIVED_SLOTS = { system = true, summary = true }
+local TITLE_CHARACTERS = 100
 
 ---@alias hippo.JournalLink { seq: integer, id: string }
 
@@ -26,6 +28,10 @@ local DERIVED_SLOTS = { system = true, summary = true }
 ---@field user? string
 ---@field conversation string
 ---@field time number
+---@field created? number
+---@field title? string
+---@field last_turn? integer
+---@field slot_turns? table<string, integer>
 ---@field entries hippo.JournalEntry[]
 ---@field slots table<string, string> those that it sets
 ---@field older_slots table<string, hippo.JournalLink> the record that holds each of the others
@@ -39,7 +45,10 @@ local DERIVED_SLOTS = { system = true, summary = true }
 local Journal = {}
 Journal.__index = Journal
 
-local function conflict() return errors.new("conflict", "the conversation was changed by another writer, or erased") end
+---@param fields? table
+local function conflict(fields)
+  return errors.new("conflict", "the conversation was changed by another writer, or erased", fields)
+end
 
 ---The private methods raise their failures, which the public ones return.
 ---@param value any
@@ -71,7 +80,7 @@ function Journal:subject(...) return layout.subject(self.queue, "journal", ...) 
 ---@param record hippo.JournalRecord
 ---@return hippo.JournalRecord
 function Journal:remember(seq, record)
-  if record.format ~= FORMAT then
+  if record.format ~= FORMAT and record.format ~= 1 then
     errors.raise("unsupported", "%s has format %s; this release reads %d", self.stream, record.format, FORMAT)
   end
   self.records:set(seq, record)
@@ -153,6 +162,59 @@ function Journal:entries(last, turns)
   return entries
 end
 
+---@param entries hippo.JournalEntry[]
+---@return string?
+local function title_of(entries)
+  for _, entry in ipairs(entries) do
+    local message = entry.body:find('"role":"user"', 1, true) and json.decode(entry.body)
+    if message and message.role == "user" then
+      return message.text:sub(1, (utf8.offset(message.text, TITLE_CHARACTERS + 1) or 0) - 1)
+    end
+  end
+end
+
+---What a conversation's last record says of all of it. For format 1 that is worked out from the earlier records.
+---@package
+---@param last hippo.JournalRecord
+---@return hippo.ListedConversation
+function Journal:describe(last)
+  local about = { user = last.user, conversation = last.conversation, updated = last.time }
+  about.created, about.title, about.last_turn = last.created or last.time, last.title, last.last_turn
+  if last.format > 1 then return about end
+  local entries = self:entries(last, math.huge)
+  about.title, about.last_turn = title_of(entries), entries[1] and entries[#entries].turn or 0
+  for _, request in ipairs(json.decode(self:slots(last).requests or "[]")) do
+    about.last_turn = math.max(about.last_turn, request[2])
+  end
+  return about
+end
+
+---A user's fence is the sequence of the last message on a subject of its own.
+---@package
+---@param user? string
+---@return integer
+function Journal:fence_of(user)
+  local last = must(self.js:message(self.stream, { last_by_subj = self:subject("fence", layout.token(user)) }))
+  return last and last.seq or 0
+end
+
+---Records never change, so an edit writes the whole conversation anew.
+---@package
+---@param last hippo.JournalRecord
+---@param batch hippo.JournalBatch
+---@return hippo.JournalBatch
+function Journal:edited(last, batch)
+  local is_dropped = tables.by_key(batch.drop or {}, function(turn) return turn end)
+  local entries = tables.only(self:entries(last, math.huge), function(entry) return not is_dropped[entry.turn] end)
+  table.move(batch.entries or {}, 1, #(batch.entries or {}), #entries + 1, entries)
+  local place = {}
+  for index, entry in ipairs(entries) do
+    place[entry] = index
+  end
+  table.sort(entries, function(a, b) return a.turn < b.turn or a.turn == b.turn and place[a] < place[b] end)
+  return { clear = true, entries = entries, slots = tables.with(self:slots(last), batch.slots) }
+end
+
 ---A slot that can be found has a mark, written before it and erased after it, so a mark alone proves nothing.
 ---@package
 ---@param lane string
@@ -178,6 +240,9 @@ function Journal:write(user, conversation, expected, batch)
   end
   local ours, latest = self.serving[lane], last and last.queued
   if ours and latest and ours.epoch == latest.epoch and ours.seq < latest.seq then error(conflict(), 0) end
+  if batch.fence and last and batch.fence ~= self:fence_of(user) then error(conflict({ fenced = true }), 0) end
+  local before, given = last and self:describe(last), batch
+  if batch.drop and last then batch = self:edited(last, batch) end
   local record = {
     format = FORMAT,
     id = id,
@@ -185,13 +250,21 @@ function Journal:write(user, conversation, expected, batch)
     queued = ours or latest,
     user = user,
     conversation = conversation,
-    time = time.now(),
+    time = given.drop and last and last.time or time.now(),
+    created = before and before.created or time.now(),
+    title = before and not batch.clear and before.title or title_of(batch.entries or {}),
+    last_turn = math.max(before and before.last_turn or 0, given.last_turn or 0),
+    slot_turns = not given.clear and tables.with(last and last.slot_turns or {}) or {},
     entries = json.array(),
     slots = {},
     older_slots = {},
   }
   for i, entry in ipairs(batch.entries or {}) do
     record.entries[i] = { turn = entry.turn, body = entry.body }
+    record.last_turn = math.max(record.last_turn, entry.turn)
+  end
+  for name, body in pairs(given.slots or {}) do
+    record.slot_turns[name] = body and record.last_turn > 0 and record.last_turn or nil
   end
   local held, changes, link = {}, batch.slots or {}, last and { seq = expected, id = last.id }
   if last then
@@ -216,6 +289,11 @@ function Journal:write(user, conversation, expected, batch)
 
   local revision = succession.append(self.js, self.stream, self:subject("log", lane), record) or error(conflict())
   self:remember(revision, record)
+  -- An eraser cannot see a conversation before its first record, so that one is checked once it is there.
+  if given.fence and not last and given.fence ~= self:fence_of(user) then
+    self:purge(lane, revision, revision, true)
+    error(conflict({ fenced = true }), 0)
+  end
 
   -- The batch is written whatever becomes of this tidying.
   for name in pairs(held) do
@@ -231,7 +309,7 @@ end
 ---@param before integer the revision before the clearing
 ---@param cleared integer the clearing's own
 ---@param wholly? boolean takes the clearing's record too, and void ones after it
-function Journal:scrub(lane, before, cleared, wholly)
+function Journal:purge(lane, before, cleared, wholly)
   for stored in self.js:each(self.stream, self:subject("log", lane), 1) do
     if stored.seq >= cleared and not (wholly and stored.value.follows < cleared) then break end
     self.records:take(stored.seq)
@@ -240,55 +318,31 @@ function Journal:scrub(lane, before, cleared, wholly)
   must(self.js:erase_subject(self.stream, self:subject("log", lane, "part"), before + 1))
 end
 
----What is left of a conversation without `text`.
 ---@package
 ---@param last hippo.JournalRecord
----@param text string
----@return hippo.JournalBatch? kept nil if all must go
----@return boolean changed
-function Journal:without(last, text)
-  local entries, slots = self:entries(last, math.huge), self:slots(last)
-  local doomed, kept = {}, { clear = true, entries = {}, slots = {} }
-  for _, entry in ipairs(entries) do
-    doomed[entry.turn] = doomed[entry.turn] or core.holds(entry.body, text) or nil
-  end
-  for _, entry in ipairs(entries) do
-    if not doomed[entry.turn] then kept.entries[#kept.entries + 1] = entry end
-  end
-  local changed = next(doomed) ~= nil
-  for name, body in pairs(slots) do
-    local holds = core.holds(body, text)
-    if holds and not DERIVED_SLOTS[name] then return nil, true end
-    if not (DERIVED_SLOTS[name] and (holds or next(doomed))) then kept.slots[name] = body end
-    changed = changed or holds
-  end
-  -- An earlier value of a slot may hold it too.
-  local record = last
-  while not changed and record.previous do
+---@return string[] bodies of the slots that earlier records set
+function Journal:former_slots(last)
+  local bodies, record = {}, last
+  while record.previous do
     record = self:follow(last, record.previous)
-    for _, body in pairs(record.slots) do
-      changed = changed or core.holds(body, text)
+    for name, body in pairs(record.slots) do
+      if not last.older_slots[name] or last.older_slots[name].id ~= record.id then bodies[#bodies + 1] = body end
     end
   end
-  return kept, changed
+  return bodies
 end
 
 ---@package
----@param lane string
----@param text? string
----@return boolean changed
-function Journal:erase_from(lane, text)
-  local last, revision = self:last(lane)
-  if not last then return false end
-  local kept, changed = nil, true
-  if text then
-    kept, changed = self:without(last, text)
+---@param last hippo.JournalRecord
+---@param folded string
+---@return boolean
+function Journal:contains(last, folded)
+  for _, entry in ipairs(self:entries(last, math.huge)) do
+    local message = json.decode(entry.body)
+    local is_said = message.role == "user" or message.role == "assistant"
+    if is_said and phrases.fold(message.text):find(folded, 1, true) then return true end
   end
-  if not changed then return false end
-  -- A write first, which stops a turn that is under way. Deleting alone would lay older revisions open.
-  local cleared = self:write(last.user, last.conversation, revision, kept or { clear = true })
-  self:scrub(lane, revision, cleared, not kept)
-  return true
+  return false
 end
 
 ---@package
@@ -310,21 +364,28 @@ local function public(fn)
     local ran, result = pcall(fn, ...)
     if ran then return result end
     if type(result) ~= "table" then error(result, 0) end
-    result.journal = true
+    result.journal = not result.fenced or nil
     return nil, result
   end
 end
 
 Journal.load = public(function(self, user, conversation, turns, known_revision)
+  local fence = self:fence_of(user) -- before the rest, so that what is read is never older than the fence
   local last, revision = self:last(layout.lane(user, conversation))
-  if revision == known_revision then return { revision = revision } end
-  if not last then return { revision = 0, entries = {}, slots = {} } end
-  return { revision = revision, entries = self:entries(last, turns), slots = self:slots(last) }
+  local found = { revision = revision, fence = fence }
+  if revision == known_revision then return found end
+  found.last_turn = last and self:describe(last).last_turn or 0
+  found.entries = last and self:entries(last, turns < 0 and math.huge or turns) or {}
+  found.slots = last and self:slots(last) or {}
+  if turns < 0 then
+    found.slot_turns, found.former_slots = last and last.slot_turns or {}, last and self:former_slots(last)
+  end
+  return found
 end)
 
 Journal.append = public(function(self, user, conversation, expected_revision, batch)
   local revision = self:write(user, conversation, expected_revision, batch)
-  if batch.clear then self:scrub(layout.lane(user, conversation), expected_revision, revision) end
+  if batch.clear or batch.drop then self:purge(layout.lane(user, conversation), expected_revision, revision) end
   return revision
 end)
 
@@ -343,38 +404,41 @@ Journal.find = public(function(self, prefix)
   return found
 end)
 
-Journal.list = public(function(self, user)
-  local found = {}
-  for _, lane in ipairs(self:lanes(layout.token(user))) do
+Journal.list = public(function(self, user, options)
+  options = options or {}
+  local found = json.array()
+  for _, lane in ipairs(self:lanes(options.everyone and "*" or layout.token(user))) do
     local last = self:last(lane)
-    found[#found + 1] = last and { conversation = last.conversation, updated = last.time }
+    local about = last and self:describe(last)
+    local is_listed = about and (about.title or options.hidden or options.everyone)
+    if is_listed and (not options.containing or self:contains(last, options.containing)) then
+      found[#found + 1] = about
+    end
   end
   table.sort(found, function(a, b) return a.updated > b.updated end)
-  return found
+  local first = (options.offset or 0) + 1
+  return table.move(found, first, math.min(#found, first - 1 + (options.limit or #found)), 1, json.array())
 end)
 
-Journal.erase = public(function(self, what)
-  local count, user = 0, what.everyone and "*" or layout.token(what.user)
-  local queue = require("hippodb_agent.features.network.cluster.queue").new(self.js, self.queue)
-  if what.containing then
-    queue:forget_text(user, what.containing)
-  else
-    queue:forget_user(user)
-  end
-  for _, lane in ipairs(self:lanes(user)) do
-    local ran, outcome
-    repeat
-      ran, outcome = pcall(self.erase_from, self, lane, what.containing)
-    until ran or errors.from(outcome).code ~= "conflict"
-    if not ran then error(outcome, 0) end
-    count = count + (outcome and 1 or 0)
-  end
-  if not what.containing then
-    -- What writes that were refused have left behind.
-    must(self.js:erase_subject(self.stream, self:subject("log", user, "*", "part")))
-  end
-  return count
+Journal.remove = public(function(self, user, conversation)
+  local lane = layout.lane(user, conversation)
+  local last, revision = self:last(lane)
+  if not last then return true end
+  -- A write first, which stops a turn that is under way. Deleting alone would lay older revisions open.
+  self:purge(lane, revision, self:write(user, conversation, revision, { clear = true }), true)
+  return must(self.js:erase_subject(self.stream, self:subject("log", lane, "part"))) -- of writes that were refused
 end)
+
+Journal.fence = public(function(self, user)
+  local subject = self:subject("fence", layout.token(user))
+  local seq = must(self.js:put(subject, {}))
+  must(self.js:erase_subject(self.stream, subject, seq))
+  return seq
+end)
+
+---JetStream overwrites a message as it erases it, so nothing is left to do.
+---@return true
+function Journal.scrub() return true end
 
 ---Names the queued request that now runs in a conversation. Its writes are refused once a later one has written, which
 ---stops a worker that wakes from a long pause, however far the conversation has moved on.

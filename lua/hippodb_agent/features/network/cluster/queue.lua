@@ -192,14 +192,14 @@ function Queue:forget_user(token)
   end
 end
 
----Erases the results that hold a text. A failure is raised.
+---Erases some of the results. A failure is raised.
 ---@param token string of a user, or "*"
----@param text string
-function Queue:forget_text(token, text)
+---@param is_doomed fun(outcome: hippo.JobOutcome): boolean
+function Queue:forget_results(token, is_doomed)
   local js = self.js
   for _, subject in ipairs(assert(js:subjects(self.results, self:subject("results", token, "*")))) do
     for stored in js:each(self.results, subject, 1) do
-      if require("hippodb_agent.core.journal").holds(json.encode(stored.value), text) then
+      if is_doomed(stored.value) then
         assert(js:erase_subject(self.results, subject))
         assert(js:erase_subject(self.results, subject .. ".part"))
       end

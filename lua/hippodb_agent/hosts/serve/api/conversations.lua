@@ -1,4 +1,4 @@
----The routes for chatting: messages, their streams, stop and history.
+---The routes for chatting: messages and their streams, and reading, listing and changing conversations.
 local access = require("hippodb_agent.hosts.serve.access")
 local body = require("hippodb_agent.http.body")
 local callers = require("hippodb_agent.agent.callers")
@@ -90,18 +90,49 @@ end
 
 ---@param visit hippo.Visit
 ---@return table
-function M.reset(visit)
+function M.delete(visit)
   local place = where(visit)
-  assert(visit.agent.handle:reset(place))
+  local reply = assert(visit.agent.handle:request("delete", place))
   visit.runs:forget(place.user, place.conversation)
-  return { reset = true }
+  return { reset = true, erased = reply.erased }
+end
+
+---@param visit hippo.Visit
+---@param fields table<string, string> of the body, besides `user`
+---@return table args, hippo.Identity who
+local function with_body(visit, fields)
+  local args = body.object(visit.request, tables.with(fields, { user = "string?" }))
+  local who = identity.of(visit, args)
+  args.user, args.conversation = callers.user_in(who, visit.params.conversation), visit.params.conversation
+  return args, who
+end
+
+---@param visit hippo.Visit
+---@return table
+function M.rewind(visit)
+  local args = with_body(visit, { turn = "integer", preview = "boolean?" })
+  local reply = assert(visit.agent.handle:request("rewind", args))
+  if not args.preview then visit.runs:forget(args.user, args.conversation) end
+  return reply
+end
+
+---@param visit hippo.Visit
+---@return table?, hippo.Error?
+function M.fork(visit)
+  local args, who = with_body(visit, { turn = "integer?", to = "string" })
+  if who.guest_of then errors.raise("forbidden", "a fork needs a user, since a guest has only one conversation") end
+  return visit.agent.handle:request("fork", args)
 end
 
 ---@param visit hippo.Visit
 ---@return table
 function M.list(visit)
-  local who = identity.of(visit)
-  local listed = not who.guest_of and assert(visit.agent.handle:request("conversations", { user = who.user })) or {}
+  local who, query = identity.of(visit), visit.request.query
+  local args = { user = who.user, query = query.query }
+  for _, name in ipairs({ "limit", "offset" }) do
+    args[name] = query[name] and (math.tointeger(tonumber(query[name]) or 0.5) or query[name])
+  end
+  local listed = not who.guest_of and assert(visit.agent.handle:request("conversations", args)) or {}
   return { conversations = json.array(listed) }
 end
 

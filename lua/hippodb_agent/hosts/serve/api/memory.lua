@@ -20,7 +20,7 @@ local function arguments(visit, names)
     if value == "" and visit.request.method == "DELETE" then errors.raise("invalid", "%s: is empty", name) end
     args[name] = value ~= "" and value or nil
   end
-  for _, flag in ipairs({ "all", "shared" }) do
+  for _, flag in ipairs({ "all", "shared", "preview" }) do
     if args[flag] and args[flag] ~= "true" then errors.raise("invalid", "%s: expected true", flag) end
     args[flag] = args[flag] and true
   end
@@ -55,7 +55,7 @@ function M.export(visit) return visit.agent.handle:request("memory_export", argu
 ---@param visit hippo.Visit
 ---@return table?, hippo.Error?
 function M.erase(visit)
-  local args = arguments(visit, "all concept attribute value text")
+  local args = arguments(visit, "all concept attribute value text preview")
   if not (args.all or visit.caller.operator) and visit.agent:describe(true).memory_scope == "agent" then
     errors.raise(
       "forbidden",
@@ -63,8 +63,8 @@ function M.erase(visit)
     )
   end
   local result, err = visit.agent.handle:erase(args)
-  if result then visit.runs:forget(args.user) end
-  return result and { erased = result.erased, kept = result.kept }, err
+  if result and not args.preview then visit.runs:forget(args.user) end
+  return result and { erased = result.erased, kept = result.kept, preview = result.preview }, err
 end
 
 return M

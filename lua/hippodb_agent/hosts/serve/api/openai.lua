@@ -175,6 +175,8 @@ local function read(visit, ask, agent)
     or named_conversation(headers)
     or said:conversation(visit.app.threads, request_id, agent.handle)
   if not is_housekeeping then visit.response.headers["x-conversation-id"] = conversation end
+  -- Open WebUI always sends the whole of a chat. Other clients that name a conversation may send only the new message.
+  said.is_whole = said.is_whole or conversation == headers["x-openwebui-chat-id"]
   local options = {
     user = callers.user_in(who, conversation),
     conversation = conversation,
@@ -182,6 +184,7 @@ local function read(visit, ask, agent)
     request_id = request_id,
     data = access.data_for(visit.caller, who.user),
     history = said.history,
+    transcript = not is_housekeeping and said:marks() or nil,
     images = said.images,
     output = output_of(ask.response_format),
     reasoning_effort = EFFORTS[ask.reasoning_effort or ""] or ask.reasoning_effort,

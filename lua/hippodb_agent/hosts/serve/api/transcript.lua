@@ -13,6 +13,8 @@ local MAX_HISTORY = 200
 ---@field text string the new message
 ---@field images? table[]
 ---@field history? table[] what was said before it
+---@field is_whole? boolean it is known to start where its conversation does
+---@field package earlier string[] the digests of the user's messages in `history`
 ---@field package is_guest boolean
 ---@field package before string the digest of `history`
 ---@field package through string the digest of all of it
@@ -51,6 +53,15 @@ local function read_content(content, at, with_images)
   return table.concat(texts, "\n"), images[1] and images
 end
 
+---A front end that shows our reasoning sends it back at the start of the reply.
+---@param reply string
+---@return string
+local function without_reasoning(reply)
+  local tag = reply:match("^%s*<(think%a*)>") or reply:match('^%s*<(details)%s+type="reasoning"')
+  local _, last = reply:find("</" .. (tag or "") .. ">", 1, true)
+  return tag and last and without_reasoning(text.trim(reply:sub(last + 1))) or reply
+end
+
 ---@param digest string
 ---@param role string
 ---@param content string
@@ -69,16 +80,23 @@ function M.read(messages, agent, who)
   end
   local history, digest =
     {}, extend(agent .. "\0", who.guest_of and "guest" or "", crypto.hex(who.user or who.guest_of or ""))
+  local earlier = {}
   for i = 1, #messages - 1 do
     local role = type(messages[i]) == "table" and messages[i].role
     if type(role) ~= "string" then errors.raise("invalid", "messages[%d]: expected an object with a role", i - 1) end
     local content = (role == "user" or role == "assistant") and read_content(messages[i].content, i - 1, false) or ""
+    if role == "assistant" then content = without_reasoning(content) end
     if content:find("%S") then
-      history[#history + 1], digest = { role = role, content = content }, extend(digest, role --[[@as string]], content)
+      digest = extend(digest, role --[[@as string]], content)
+      history[#history + 1] = { role = role, content = content }
+      earlier[#history] = role == "user" and crypto.hex(digest:sub(1, 12)) or nil
     end
   end
-  history = table.move(history, math.max(#history - MAX_HISTORY, 0) + 1, #history, 1, {})
-  local said = { history = history[1] and history, before = digest, is_guest = who.guest_of ~= nil }
+  local said = { before = digest, is_guest = who.guest_of ~= nil, earlier = json.array() }
+  for at = math.max(#history - MAX_HISTORY, 0) + 1, #history do
+    said.history = said.history or {}
+    said.history[#said.history + 1], said.earlier[#said.earlier + 1] = history[at], earlier[at]
+  end
   said.text, said.images = read_content(messages[#messages].content, #messages - 1, true)
   said.through = said.text:find("%S") and extend(digest, "user", said.text) or digest
   return setmetatable(said, Transcript)
@@ -88,15 +106,25 @@ end
 ---@return string
 local function named(bytes) return "chat-" .. crypto.hex(bytes) end
 
----A conversation is handed out once, so an edited or regenerated message starts another. A repeated request must reach
----the conversation that first had it, also after a restart or at another server, so the agent keeps that choice.
+---What lets the agent take back the turns that an edit or a regeneration abandons.
+---@return hippo.TranscriptMarks
+function Transcript:marks()
+  local before, through = crypto.hex(self.before:sub(1, 12)), crypto.hex(self.through:sub(1, 12))
+  return { before = before, through = through, earlier = self.earlier, is_whole = self.is_whole }
+end
+
+---A transcript that may be another chat's too, as a guest's may, finds its conversation only once, so that it can never
+---rewind that chat. A repeated request must reach the conversation that first had it, also after a restart or at
+---another server, so the agent keeps that choice.
 ---@param threads hippo.Cache
 ---@param request_id string?
 ---@param agent hippo.Agent
 ---@return string
 function Transcript:conversation(threads, request_id, agent)
-  local found = threads:get(self.before)
-  if found then threads:set(self.before, false) end
+  local thread = threads:get(self.before)
+  local found = thread and thread.conversation
+  if thread and thread.is_shared then threads:set(self.before, false) end
+  self.is_whole = found and true
   if not request_id then return found or named(crypto.random(16)) end
   local key = extend(self.through, "request", request_id)
   local own = named(key:sub(1, 8))
@@ -109,9 +137,11 @@ end
 ---@param reply string
 ---@param conversation string
 function Transcript:remember(threads, reply, conversation)
-  local key = extend(self.through, "assistant", reply)
+  local key = extend(self.through, "assistant", without_reasoning(reply))
   local known = threads:get(key)
-  threads:set(key, (not self.is_guest or known == nil or known == conversation) and conversation)
+  local is_shared = known ~= nil and not (known and known.conversation == conversation and not known.is_shared)
+  local is_anothers = self.is_guest and known ~= nil and not (known and known.conversation == conversation)
+  threads:set(key, not is_anothers and { conversation = conversation, is_shared = is_shared or self.is_guest })
 end
 
 return M

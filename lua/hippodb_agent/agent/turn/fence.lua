@@ -33,8 +33,18 @@ function M.enter(turn)
   state_of(turn.runtime).turns[turn] = true
 end
 
+---Has `fn` run when the turn has ended, however it ends, and before its host is told.
 ---@param turn hippo.Turn
-function M.leave(turn) state_of(turn.runtime).turns[turn] = nil end
+---@param fn function its failure is logged
+function M.after(turn, fn) table.insert(turn:state(M), fn) end
+
+---@param turn hippo.Turn
+function M.leave(turn)
+  state_of(turn.runtime).turns[turn] = nil
+  for _, fn in ipairs(turn:state(M)) do
+    turn.runtime:background({ finish = true }, fn):join()
+  end
+end
 
 ---@param runtime hippo.Runtime
 ---@return table<hippo.Turn, true> turns

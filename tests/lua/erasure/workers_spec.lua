@@ -1,0 +1,83 @@
+local fleets = require("support.fleet")
+local folders = require("support.folders")
+local hippo = require("hippodb_agent")
+local nats = require("support.nats")
+local rig = require("support.memory")
+local wait_until = require("support.processes").wait_until
+
+describe("erasing with workers and a memory server", function()
+  local server, memory, data, fleet, front
+
+  local function left_of(text) return rig.files_holding(server.folder, text)[1] or rig.files_holding(data, text)[1] end
+
+  local function say(user, conversation, text)
+    local turn = front:chat(text, { user = user, conversation = conversation })
+    assert.equal("completed", turn.status, turn.error and turn.error.message)
+    return fleet.provider.requests[#fleet.provider.requests].raw
+  end
+
+  -- The model calls a tool once, and then answers.
+  local function next_calls(name, args)
+    function fleet.before_answer()
+      fleet.before_answer = nil
+      return { call = name, args = args }
+    end
+  end
+
+  setup(function()
+    server, data = nats.start({ jetstream = true }), folders.with()
+    memory =
+      assert(hippo.exec({ os.getenv("HIPPO"), "memory", "serve", "--data", data, "--listen", "0" }, { stream = true }))
+    local url = memory:read_line(20000):match("http://%S+")
+    fleet = fleets.start(server.url, { memory = true, hippodb_url = url, memory_recall_timeout_ms = 60000 })
+    local path = fleet.folder .. "/agent.lua"
+    local source = require("hippodb_agent.lib.files").read(path):gsub("builtins = {}", 'builtins = { "memory" }')
+    assert(assert(io.open(path, "w")):write(source)):close()
+    fleet:add_worker()
+    fleet:add_worker()
+    front = fleet:front()
+  end)
+
+  teardown(function()
+    local _ <close>, _ = server, fleet:__close()
+    memory:close()
+  end)
+
+  it("follows a fact to the turn that wrote it, when the model is asked to forget", function()
+    say("ann", "one", "I like marzipan")
+    next_calls("memory_remember", { label = "birthday", facts = { { attribute = "date", value = "1990-03-12" } } })
+    say("ann", "one", "I was born on 12 March 1990")
+    assert.matches("1990", say("ann", "two", "When is my birthday?"))
+    next_calls("memory_forget", { label = "birthday" })
+    say("ann", "two", "Forget it")
+    assert.same({}, { left_of("12 March 1990"), left_of("1990-03-12") })
+    assert.matches("marzipan", say("ann", "one", "Hello"))
+  end)
+
+  it("leaves nothing of a user whose first turn in a new conversation is running", function()
+    say("bob", "old", "I like nougat")
+    local is_asked, may_answer = false, false
+    function fleet.before_answer()
+      fleet.before_answer, is_asked = nil, true
+      wait_until(function() return may_answer end)
+    end
+    local running = front:start("Do I like nougat?", { user = "bob", conversation = "new" })
+    wait_until(function() return is_asked end)
+    assert.equal(1, assert(front:erase({ user = "bob", all = true })).erased.conversations)
+    may_answer = true
+    assert.not_equal("completed", running:wait().status)
+    assert.same({ {} }, { front:request("conversations", { user = "bob" }), left_of("nougat") })
+  end)
+
+  it("rewinds, forks, lists and deletes", function()
+    local trip = { user = "cy", conversation = "trip" }
+    say("cy", "trip", "To Nantes")
+    say("cy", "trip", "To Lyon")
+    assert(front:fork(trip, { turn = 1, to = "copy" }))
+    assert.equal(1, assert(front:rewind(trip, { turn = 1 })).erased.turns)
+    assert.is_nil(left_of("Lyon"))
+    assert(front:delete(trip))
+    local listed = front:request("conversations", { user = "cy", query = "nantes" })
+    assert.same({ 1, "copy", "To Nantes" }, { #listed, listed[1].conversation, listed[1].title })
+  end)
+end)
