@@ -5,6 +5,30 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+---Names and prefixes that match no tool are most likely misspelt, and a hook that guards nothing fails silently.
+---@param runtime hippo.Runtime
+---@param report { warnings: string[] }
+local function check_names(runtime, report)
+  local function expect_match(what, prefixes)
+    for _, prefix in ipairs(prefixes or {}) do
+      local found = false
+      for name in pairs(runtime.tools) do
+        found = found or catalogue.matches(name, { prefix })
+      end
+      local message = ("%s: %q matches no tool in scope%s"):format(what, prefix, check.suggest(prefix, runtime.tools))
+      if not found then table.insert(report.warnings, message) end
+    end
+  end
+  local role = runtime.role
+  expect_match("tool_scopes", role.tool_scopes)
+  expect_match("always_on_tools", role.always_on_tools)
+  expect_match("expose", role.expose)
+  expect_match("tool_overrides", json.keys(role.tool_overrides or {}))
+  for _, hook in ipairs(runtime.hooks) do
+    expect_match(("hook %q"):format(hook.name), hook.tools)
+  end
+end
+
 ---@param runtime hippo.Runtime
 ---@param args { brief: boolean? } `brief` leaves out the tools, and the hash, whose library is slow to start
 ---@return table
@@ -26,6 +50,8 @@ function M.describe(runtime, args)
   end
   local model, model_error = runtime.model.describe()
   local crypto, header = require("hippodb_agent.core.crypto"), not args.brief and role.safety_header or ""
+  local warnings = json.array(table.move(runtime.warnings, 1, #runtime.warnings, 1, {}))
+  check_names(runtime, { warnings = warnings })
   return {
     name = role.name,
     display_name = role.display_name,
@@ -39,7 +65,7 @@ function M.describe(runtime, args)
     memory = runtime.settings.memory,
     memory_scope = runtime.settings.memory and runtime.settings.memory_scope or nil,
     tools = tools,
-    warnings = json.array(table.move(runtime.warnings, 1, #runtime.warnings, 1, {})),
+    warnings = warnings,
   }
 end
 
@@ -59,30 +85,6 @@ end
 ---@field errors string[] each fails `hippo check`
 ---@field warnings string[]
 ---@field notes string[] facts worth a line
-
----Names and prefixes that match no tool are most likely misspelt, and a hook that guards nothing fails silently.
----@param runtime hippo.Runtime
----@param report hippo.Report
-local function check_names(runtime, report)
-  local function expect_match(what, prefixes)
-    for _, prefix in ipairs(prefixes or {}) do
-      local found = false
-      for name in pairs(runtime.tools) do
-        found = found or catalogue.matches(name, { prefix })
-      end
-      local message = ("%s: %q matches no tool in scope%s"):format(what, prefix, check.suggest(prefix, runtime.tools))
-      if not found then table.insert(report.warnings, message) end
-    end
-  end
-  local role = runtime.role
-  expect_match("tool_scopes", role.tool_scopes)
-  expect_match("always_on_tools", role.always_on_tools)
-  expect_match("expose", role.expose)
-  expect_match("tool_overrides", json.keys(role.tool_overrides or {}))
-  for _, hook in ipairs(runtime.hooks) do
-    expect_match(("hook %q"):format(hook.name), hook.tools)
-  end
-end
 
 ---@param runtime hippo.Runtime
 ---@return hippo.Report

@@ -62,6 +62,27 @@ describe("a write whose outcome is unknown", function()
   end)
 end)
 
+describe("a sub-agent's write whose outcome is unknown", function()
+  it("makes that of the call to the sub-agent unknown", function()
+    local helper = [[return hippo.agent({ name = "helper", tools = {
+      hippo.tool({ name = "late", timeout_ms = 1, run = function() hippo.sleep(60000) end }),
+    } })]]
+    local path = folders.with({ ["agent.lua"] = helper })
+    local tool = hippo.subagent({ name = "helper", description = "Helps", path = path })
+    local model = { { call = "helper", args = { message = "Pay" } }, { call = "late" }, "Perhaps", "Ok" }
+    local agent <close> = agents.open({ tools = { tool } }, model)
+    assert.equal("unknown", agent:chat("Go").calls[1].outcome)
+  end)
+end)
+
+describe("a hook that guards no tool", function()
+  it("is among the warnings that hosts show at the start", function()
+    local hook = hippo.hook({ name = "cap", on = "before_tool", tools = { "refnud" }, run = function() end })
+    local agent <close> = agents.open({ hooks = { hook } }, {})
+    assert.matches('"refnud" matches no tool', agent:request("describe", { brief = true }).warnings[1])
+  end)
+end)
+
 describe("a request id", function()
   it("runs once, however many others have come since", function()
     local agent <close> = agents.open({}, function(_, number) return "Reply " .. number end)

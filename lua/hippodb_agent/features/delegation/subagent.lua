@@ -108,7 +108,12 @@ local function run(args, ctx, call)
   if is_late then running:cancel() end
   result = result or running:wait()
   turn:add_usage(result.usage, result.cost or result.rounds == 0 and 0 or nil)
-  return outcome(result, is_late)
+  for _, inner in ipairs(result.calls) do
+    call.outcome = call.outcome or inner.outcome
+  end
+  local reply, err = outcome(result, is_late)
+  if err then err.sent = call.outcome ~= nil end
+  return reply, err
 end
 
 ---Takes `path`, and the fields of a tool but for `run`, `parameters` and `atomic`.

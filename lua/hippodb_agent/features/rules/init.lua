@@ -35,13 +35,6 @@ local WAIT_MS, FIRST_WAIT_MS, USER_RULES_MS = 1000, 10000, 60000
 local USERS_CACHED = 2048
 local NONE = {}
 
-local function holds(erasure, text)
-  if erasure.holds then return erasure:holds(text) end
-  for _, erased in ipairs(erasure.texts or NONE) do
-    if require("hippodb_agent.core.journal").holds(json.encode(text), erased) then return true end
-  end
-end
-
 ---Raises if another has decided on the proposal, or replaced it, since it was read.
 ---@param state hippo.RuleState
 ---@param proposal hippo.RuleRecord
@@ -186,19 +179,19 @@ function Rules:forget_own()
 end
 
 ---Takes what is being erased out of the proposals. A user's own rules go with their memory.
----@param erasure table
+---@param erasure hippo.Erasure
 function Rules:erase(erasure)
   local function is_doomed(proposal)
     local by = proposal.by
     if erasure.all then return by and by.user == erasure.user end
-    if by and by.turn and (erasure.origins or NONE)[by.turn] then return true end
+    if by and by.turn and erasure.origins[by.turn] then return true end
     local is_in_reach = erasure.everyone or not by or by.user == erasure.user
-    return is_in_reach and holds(erasure, proposal.label .. "\n" .. proposal.description)
+    return is_in_reach and erasure:holds(proposal.label .. "\n" .. proposal.description)
   end
   self.store:read()
   local count =
     #tables.only(json.keys(self.store.proposed), function(key) return is_doomed(self.store.proposed[key]) end)
-  if count > 0 and erasure.count then erasure:count("proposals", count) end
+  if count > 0 then erasure:count("proposals", count) end
   if erasure.preview then return end
   self.store:drop_proposals(is_doomed)
   self:forget_own()

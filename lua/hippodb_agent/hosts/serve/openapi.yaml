@@ -2,7 +2,9 @@ openapi: 3.1.0
 info:
   title: hippo serve
   version: "1"
-  description: Agents behind HTTP. docs/serving.md explains who may call what, and gives the limits.
+  description: >-
+    Agents behind HTTP. docs/serving.md explains who may call what, and gives the limits. A request that names nobody
+    is a guest's, with no long-term memory, unless X-Local-User is true or the server needs no key.
 security:
   - key: []
   - {}
@@ -267,7 +269,9 @@ paths:
               type: object
               required: [active]
               additionalProperties: false
-              properties: { active: { type: boolean } }
+              properties:
+                active: { type: boolean }
+                version: { type: string, description: The version that was read. Another gives 409. }
       responses:
         "200": { $ref: "#/components/responses/Object" }
         default: { $ref: "#/components/responses/Error" }
@@ -326,6 +330,10 @@ paths:
       summary: OpenAI's Chat Completions, with an agent as the model
       parameters:
         - { name: X-Conversation-Id, in: header, schema: { type: string } }
+        - { name: X-OpenWebUI-Chat-Id, in: header, schema: { type: string } }
+        - { name: X-OpenWebUI-User-Id, in: header, schema: { type: string }, description: Names the user. }
+        - { name: X-OpenWebUI-User-Jwt, in: header, schema: { type: string }, description: Names the user in `sub`. }
+        - { name: X-Task, in: header, schema: { type: string }, description: "Marks a request for a title, tags or the like." }
         - { name: Idempotency-Key, in: header, schema: { type: string } }
       requestBody:
         required: true
@@ -337,6 +345,8 @@ paths:
               properties:
                 model: { type: string }
                 messages: { type: array, items: { type: object } }
+                user: { description: "The user's id, or an object with it in `id`." }
+                safety_identifier: { type: string, description: Likewise. }
                 stream: { type: boolean }
       responses:
         "200": { $ref: "#/components/responses/ObjectOrStream" }
@@ -472,6 +482,7 @@ components:
               id: { type: string }
               name: { type: string }
               is_error: { type: boolean }
+              outcome: { type: string, enum: [unknown], description: The call may have taken effect. }
               args: { type: object, description: Not for end users. }
               result: { description: Not for end users. }
         approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
@@ -491,6 +502,7 @@ components:
         id: { type: string, description: The call that a tool's message answers. }
         name: { type: string }
         is_error: { type: boolean }
+        outcome: { type: string, enum: [unknown] }
         cut_short: { type: string }
     Approval:
       type: object
@@ -514,6 +526,9 @@ components:
         kind: { type: string }
         state: { type: string }
         origin: { type: string }
+        version: { type: string }
+        proposed_by: { type: string }
+        proposed_at: { type: string }
         tools: { type: array, items: { type: string } }
         description: { type: string }
         spec: { type: object }

@@ -157,8 +157,9 @@ end
 local function named_conversation(headers)
   local id = headers["x-conversation-id"]
   if id and not id:find("^%g+$") then errors.raise("invalid", "X-Conversation-Id: expected ASCII without spaces") end
-  id = id or (headers["x-openwebui-chat-id"] or ""):match("^%g+$")
-  return id and not (id:find("^{{.*}}$") or id == "new" or id == "local" or id:find("^local:")) and id or nil
+  local chat = (headers["x-openwebui-chat-id"] or ""):match("^%g+$")
+  id = id or chat and not (chat .. ":"):find("^local:") and chat
+  return id and not (id:find("^{{.*}}$") or id == "new") and id or nil
 end
 
 ---@param visit hippo.Visit
