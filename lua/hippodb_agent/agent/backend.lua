@@ -141,7 +141,6 @@ end
 ---@field backend string
 ---@field method string
 ---@field target string as the tool wrote it
----@field backend_query string what the backend adds to every query
 ---@field headers table<string, string> of the answer
 ---@field body? string for the last exchange only, as is `value`
 ---@field value any decoded
@@ -303,7 +302,7 @@ function Backend:request(method, path, options)
   ---@cast headers table
   add_defaults(headers, backend.headers, options)
   method = method:upper()
-  local exchange = { backend = self.name, method = method, target = target, backend_query = backend.query }
+  local exchange = { backend = self.name, method = method, target = target }
   local page = self.call and self.call.next_page
   if page and method == "GET" and page.request == M.digest(exchange) then
     target, options = turn_page(target, options, page.query)

@@ -148,6 +148,37 @@ describe("hippo test", function()
     assert.matches("3 of 3 scenarios passed", result.stdout .. result.stderr)
   end)
 
+  it("records and replays a backend's pages and files, without its key", function()
+    local backend <close> = assert(require("hippodb_agent.serve.http").listen({
+      host = "127.0.0.1",
+      port = 0,
+      handler = function(request, response)
+        if request.target:find("after=") then
+          return response:send(200, "%PDF-\255\0", { ["content-type"] = "application/pdf" })
+        end
+        response:send(200, "[1]", { link = '</rows?key=secret-key&after=abc>; rel="next"' })
+      end,
+    }))
+    local model <close> =
+      provider.start({ { call = "list", args = {} }, { call = "result_next_page", args = { page = "p1" } }, "Done" })
+    local folder = folders.with({
+      ["agent.lua"] = [[return hippo.agent({ name = "a",
+        backends = { b = { url = "${URL}", query = { key = "${KEY}" } } },
+        tools = { { name = "list", effect = "read", run = function(_, ctx) return ctx.api:get("/rows") end } } })]],
+      [".env"] = ("MODEL=openai/gpt-4o-mini\nLLM_API_KEY=k\nLLM_BASE_URL=%s\nURL=%s\nKEY=secret-key"):format(
+        model.url,
+        backend.url
+      ),
+      ["spec/scenarios.yaml"] = "- {message: All of it, tools: list}",
+    })
+    for _, mode in ipairs({ "--record", "--replay" }) do
+      local result = hippo_test(folder, nil, mode)
+      assert.matches("1 of 1 scenarios passed: 3 rounds", result.stdout .. result.stderr)
+    end
+    assert.matches("a file (application/pdf, 7 bytes)", said(model.requests[3]), 1, true)
+    assert.not_matches("secret", require("hippodb_agent.lib.files").read(folder .. "/spec/recording.json"))
+  end)
+
   it("finds the agent that a spec names, wherever it is typed", function()
     local spec = 'it("opens", function() require("hippodb_agent.testing").open("shop"):close() end)'
     local parent = folders.with({ ["shop/agent.lua"] = AGENT, ["shop/spec/a_spec.lua"] = spec })

@@ -52,7 +52,9 @@ function M.setup(runtime)
       if not page then return nil, "There is no such page now. Call the tool that gave the list again." end
       -- The tool itself runs again, so that its checks and whatever it does to the rows apply to every page.
       turn:state(M).next_page = page
-      return turn:call(page.tool, page.args, "model")
+      local result, err = turn:call(page.tool, page.args, "model")
+      turn:state(M).next_page = nil -- it is still there if the call was refused at once
+      return result, err
     end,
   })
 end

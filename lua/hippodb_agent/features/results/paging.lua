@@ -39,8 +39,9 @@ end
 ---What the link's query changes in the tool's own. Nothing else of the link is used, so it cannot lead to another
 ---server or route.
 ---@param exchange hippo.Exchange
-local function changes_in(link, exchange)
-  local changed, own, defaults = query_of(link), query_of(exchange.target), query_of("?" .. exchange.backend_query)
+---@param defaults table the backend's `query`, which it adds by itself
+local function changes_in(link, exchange, defaults)
+  local changed, own = query_of(link), query_of(exchange.target)
   for name, values in pairs(changed) do
     if json.encode(own[name] or {}) == json.encode(values) or defaults[name] and not own[name] then
       changed[name] = nil
@@ -108,7 +109,8 @@ function M.tell(call, last)
   local total = math.tointeger(tonumber(headers["x-total-count"] or headers["x-total"] or ""))
   local is_part = rows and total and rows < total
   if last.method ~= "GET" or not link and not is_part then return end
-  local changed = link and changes_in(link, last)
+  local backend = turn.runtime.role.backends[last.backend]
+  local changed = link and changes_in(link, last, type(backend) == "table" and backend.query or {})
   local arguments = changed and as_arguments(changed, call.tool)
   local page = changed and not arguments and keep_page(call, last, changed)
   if page then turn:offer(turn.runtime.tools.result_next_page) end
