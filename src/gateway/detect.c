@@ -122,6 +122,7 @@ static size_t scan_word(hippo_scan *scan, size_t start, size_t end, unsigned cla
         if (scan_has(scan, end, "://")) return hippo_scan_url(scan, start, end + 3);
         if (length <= 4 && (next = hippo_scan_ipv6(scan, start))) return next;
     }
+    if (classes & HIPPO_CH_DIGIT && (next = hippo_scan_foreign_password(scan, start, classes))) return next;
     if (scan_is(scan, start, HIPPO_CH_DIGIT)) return hippo_scan_number(scan, start);
     if ((length >= 15 || after == '-' || (after == '.' && length <= 4)) && (next = hippo_scan_token(scan, start)))
         return next;

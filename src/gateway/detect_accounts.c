@@ -52,6 +52,13 @@ static bool passes_luhn(const char *digits, unsigned length) {
     return sum % 10 == 0;
 }
 
+/* The check digit of EAN-13, the barcode on goods. */
+static bool is_barcode(const char *digits, unsigned length) {
+    unsigned sum = 0;
+    for (unsigned i = 0; i < length; i++) sum += (unsigned)(digits[i] - '0') * (i % 2 ? 3 : 1);
+    return length == 13 && sum % 10 == 0;
+}
+
 /* Whether the groups are laid out as on a card: in fours, or 4-6-5 or 4-6-4, with one kind of separator. */
 static bool is_embossed(const hippo_digits *run, unsigned first, unsigned count) {
     const hippo_group *groups = run->groups + first;
@@ -77,6 +84,10 @@ static bool is_card(const hippo_scan *scan, const hippo_digits *run, unsigned fi
     if (!checks) return named && cue.adjacent; /* mistyped by a digit, it gives the rest away */
     if (named) return issued || (digits[0] >= '3' && digits[0] <= '6');
     if (!issued || !embossed || (run->joined && !first)) return false;
+    if (!(cue.all & (HIPPO_CUE_CARD | HIPPO_CUE_PAY))) {
+        bool of_goods = cue.all & HIPPO_CUE_GOODS && (count == 1 || (cue.adjacent && !cue.directed));
+        if (of_goods || is_barcode(digits, length)) return false;
+    }
     if (count > 1) return length > 12;
     if (cue.all & HIPPO_CUE_CARD) return true;
     if (usual && cue.directed) return true; /* "put the order on ..." */

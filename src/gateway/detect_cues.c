@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORD_MAX = 16, REACH_BYTES = 72, REACH_WORDS = 7, FOREIGN_REACH_BYTES = 16 };
+enum { WORD_MAX = 28, REACH_BYTES = 72, REACH_WORDS = 7, FOREIGN_REACH_BYTES = 32 };
 
 enum {
     CARD = HIPPO_CUE_CARD,
@@ -20,68 +20,91 @@ enum {
     OTHER = HIPPO_CUE_OTHER,
     PIN = HIPPO_CUE_PIN,
     LINE = HIPPO_CUE_LINE,
-    OWNER = 1 << 13,
-    FILLER = 1 << 14,
-    DIRECTION = 1 << 15
+    GOODS = HIPPO_CUE_GOODS,
+    PAY = HIPPO_CUE_PAY,
+    OWNER = 1 << 16,
+    FILLER = 1 << 17,
+    DIRECTION = 1 << 18
 };
 
 typedef struct {
     char word[WORD_MAX];
-    uint16_t meaning;
+    unsigned meaning;
 } entry;
 
 /* Sorted. */
 /* clang-format off */
 static const entry words[] = {
     {"a", FILLER}, {"aadhaar", NATIONAL_ID}, {"aadhar", NATIONAL_ID}, {"account", OTHER}, {"acct", OTHER},
-    {"address", OTHER}, {"al", DIRECTION}, {"amex", CARD}, {"amount", OTHER}, {"anrufen", CALL}, {"answer", CALL},
-    {"answering", CALL}, {"appelez", CALL}, {"apt", OTHER}, {"are", FILLER}, {"as", FILLER}, {"asin", RECORD},
-    {"at", DIRECTION}, {"au", DIRECTION}, {"balance", OTHER}, {"barcode", RECORD}, {"batch", RECORD},
-    {"bestellnummer", RECORD}, {"bestellung", RECORD}, {"booking", RECORD}, {"box", OTHER}, {"bsn", NATIONAL_ID},
-    {"build", VERSION}, {"bytes", OTHER}, {"call", CALL}, {"callback", CALL}, {"called", CALL}, {"caller", CALL},
-    {"calling", CALL}, {"calls", CALL}, {"card", CARD}, {"cards", CARD}, {"cartao", CARD}, {"carte", CARD},
-    {"case", RECORD}, {"cc", CARD}, {"ccn", CARD}, {"cell", PHONE}, {"cellphone", PHONE}, {"cellular", PHONE},
-    {"cellulare", PHONE}, {"celular", PHONE}, {"chiamami", CALL}, {"claim", RECORD}, {"code", OTHER}, {"com", FILLER},
-    {"commande", RECORD}, {"commit", RECORD}, {"confirmation", RECORD}, {"contact", CALL}, {"contacted", CALL},
-    {"cost", OTHER}, {"costs", OTHER}, {"count", OTHER}, {"cpf", NATIONAL_ID}, {"created", OTHER}, {"credit", CARD},
-    {"cvc", PIN}, {"cvv", PIN}, {"date", OTHER}, {"debit", CARD}, {"desk", LINE}, {"dial", CALL}, {"dialed", CALL},
-    {"dialled", CALL}, {"diners", CARD}, {"direct", LINE}, {"dni", NATIONAL_ID}, {"dns", IP}, {"dollars", OTHER},
-    {"driver", DRIVER}, {"drivers", DRIVER}, {"driving", DRIVER}, {"ean", RECORD}, {"epoch", OTHER}, {"es", FILLER},
+    {"address", OTHER}, {"ahv", NATIONAL_ID}, {"al", DIRECTION}, {"amex", CARD}, {"amount", OTHER}, {"anrufen", CALL},
+    {"answer", CALL}, {"answering", CALL}, {"appelez", CALL}, {"apt", OTHER}, {"are", FILLER}, {"as", FILLER},
+    {"asin", RECORD}, {"at", DIRECTION}, {"au", DIRECTION}, {"ausweis", NATIONAL_ID}, {"ausweisnummer", NATIONAL_ID},
+    {"awb", GOODS}, {"balance", OTHER}, {"bancaire", CARD}, {"bankkarte", CARD}, {"barcode", GOODS},
+    {"barcodes", GOODS}, {"batch", RECORD}, {"bestellnummer", RECORD}, {"bestellung", RECORD}, {"bill", PAY},
+    {"billed", PAY}, {"booking", RECORD}, {"box", OTHER}, {"bsn", NATIONAL_ID}, {"build", VERSION},
+    {"burgerservicenummer", NATIONAL_ID}, {"bytes", OTHER}, {"call", CALL}, {"callback", CALL}, {"called", CALL},
+    {"caller", CALL}, {"calling", CALL}, {"calls", CALL}, {"card", CARD}, {"cardnumber", CARD}, {"cards", CARD},
+    {"carta", CARD}, {"cartao", CARD}, {"carte", CARD}, {"case", RECORD}, {"cc", CARD}, {"ccn", CARD},
+    {"cedula", NATIONAL_ID}, {"cell", PHONE}, {"cellphone", PHONE}, {"cellular", PHONE}, {"cellulare", PHONE},
+    {"celular", PHONE}, {"charge", PAY}, {"charged", PAY}, {"chiamami", CALL}, {"claim", RECORD}, {"cnp", NATIONAL_ID},
+    {"code", OTHER}, {"colis", GOODS}, {"com", FILLER}, {"commande", RECORD}, {"commit", RECORD},
+    {"confirmation", RECORD}, {"consignment", GOODS}, {"contact", CALL}, {"contacted", CALL}, {"cost", OTHER},
+    {"costs", OTHER}, {"count", OTHER}, {"cpf", NATIONAL_ID}, {"cpr", NATIONAL_ID}, {"created", OTHER},
+    {"credit", CARD}, {"creditcard", CARD}, {"credito", CARD}, {"curp", NATIONAL_ID}, {"cvc", PIN}, {"cvv", PIN},
+    {"da", FILLER}, {"date", OTHER}, {"de", FILLER}, {"debit", CARD}, {"debitkarte", CARD}, {"debito", CARD},
+    {"del", FILLER}, {"desk", LINE}, {"di", FILLER}, {"dial", CALL}, {"dialed", CALL}, {"dialled", CALL},
+    {"diners", CARD}, {"direct", LINE}, {"dni", NATIONAL_ID}, {"dns", IP}, {"do", FILLER}, {"dollars", OTHER},
+    {"driver", DRIVER}, {"drivers", DRIVER}, {"driving", DRIVER}, {"ean", GOODS}, {"epoch", OTHER}, {"es", FILLER},
     {"est", FILLER}, {"eur", OTHER}, {"euro", OTHER}, {"euros", OTHER}, {"factura", RECORD}, {"facture", RECORD},
-    {"fattura", RECORD}, {"fax", PHONE}, {"firmware", VERSION}, {"from", DIRECTION}, {"gateway", IP}, {"gbp", OTHER},
-    {"gtin", RECORD}, {"guid", RECORD}, {"handy", PHONE}, {"handynummer", PHONE}, {"hash", RECORD}, {"helpline", PHONE},
-    {"her", OWNER}, {"his", OWNER}, {"home", LINE}, {"host", IP}, {"hotline", PHONE}, {"id", RECORD}, {"ids", RECORD},
-    {"imei", RECORD}, {"insurance", NATIONAL_ID}, {"invoice", RECORD}, {"invoices", RECORD}, {"ip", IP}, {"ips", IP},
-    {"ipv", IP}, {"is", FILLER}, {"isbn", RECORD}, {"issue", RECORD}, {"ist", FILLER}, {"it", FILLER}, {"item", RECORD},
-    {"itin", SSN}, {"jcb", CARD}, {"job", RECORD}, {"karte", CARD}, {"km", OTHER}, {"kreditkarte", CARD},
-    {"landline", PHONE}, {"lautet", FILLER}, {"licence", LICENSE}, {"license", LICENSE}, {"ligue", CALL},
-    {"live", OTHER}, {"lives", OTHER}, {"llamame", CALL}, {"llamar", CALL}, {"llame", CALL}, {"maestro", CARD},
-    {"mastercard", CARD}, {"me", FILLER}, {"message", CALL}, {"messages", CALL}, {"mine", FILLER}, {"mob", PHONE},
-    {"mobiel", PHONE}, {"mobil", PHONE}, {"mobile", PHONE}, {"mobilnummer", PHONE}, {"model", RECORD}, {"movil", PHONE},
-    {"ms", OTHER}, {"msisdn", PHONE}, {"my", OWNER}, {"nameserver", IP}, {"national", NATIONAL_ID}, {"new", FILLER},
-    {"nhs", NATIONAL_ID}, {"ni", NATIONAL_ID}, {"nie", NATIONAL_ID}, {"nif", NATIONAL_ID}, {"nino", NATIONAL_ID},
-    {"no", FILLER}, {"nr", FILLER}, {"num", FILLER}, {"number", FILLER}, {"numbers", FILLER}, {"numer", FILLER},
-    {"numero", FILLER}, {"nummer", FILLER}, {"office", LINE}, {"on", DIRECTION}, {"op", DIRECTION}, {"order", RECORD},
-    {"orders", RECORD}, {"ordine", RECORD}, {"otp", PIN}, {"our", OWNER}, {"paid", OTHER}, {"pan", CARD},
-    {"part", RECORD}, {"passcode", PIN}, {"passport", NATIONAL_ID}, {"pedido", RECORD}, {"people", OTHER},
-    {"personnummer", NATIONAL_ID}, {"pesel", NATIONAL_ID}, {"ph", PHONE}, {"phone", PHONE}, {"phoned", CALL},
-    {"phones", PHONE}, {"pin", PIN}, {"ping", IP}, {"please", FILLER}, {"po", RECORD}, {"policy", RECORD},
-    {"population", OTHER}, {"postcode", OTHER}, {"price", OTHER}, {"rang", CALL}, {"reach", CALL}, {"reachable", CALL},
-    {"reached", CALL}, {"rechnung", RECORD}, {"ref", RECORD}, {"reference", RECORD}, {"release", VERSION},
-    {"rev", VERSION}, {"revenue", OTHER}, {"revision", VERSION}, {"ring", CALL}, {"rows", OTHER}, {"rufen", CALL},
-    {"rufnummer", PHONE}, {"s", OWNER}, {"seconds", OTHER}, {"section", VERSION}, {"security", FILLER}, {"seq", RECORD},
-    {"serial", RECORD}, {"server", IP}, {"shipment", RECORD}, {"size", OTHER}, {"sku", RECORD}, {"sms", CALL},
-    {"social", SSN}, {"ss", SSN}, {"ssn", SSN}, {"ssns", SSN}, {"steuernummer", NATIONAL_ID}, {"suite", OTHER},
-    {"sum", OTHER}, {"tarjeta", CARD}, {"taxpayer", NATIONAL_ID}, {"tel", PHONE}, {"telefon", PHONE},
+    {"fattura", RECORD}, {"fax", PHONE}, {"firmware", VERSION}, {"fiscale", NATIONAL_ID},
+    {"fodselsnummer", NATIONAL_ID}, {"from", DIRECTION}, {"gateway", IP}, {"gbp", OTHER}, {"gtin", GOODS},
+    {"guid", RECORD}, {"handy", PHONE}, {"handynummer", PHONE}, {"hash", RECORD}, {"helpline", PHONE},
+    {"henkilotunnus", NATIONAL_ID}, {"her", OWNER}, {"his", OWNER}, {"home", LINE}, {"host", IP}, {"hotline", PHONE},
+    {"id", RECORD}, {"identidad", NATIONAL_ID}, {"identidade", NATIONAL_ID}, {"identifikationsnummer", NATIONAL_ID},
+    {"identite", NATIONAL_ID}, {"idnr", NATIONAL_ID}, {"ids", RECORD}, {"imei", RECORD}, {"insee", NATIONAL_ID},
+    {"insurance", NATIONAL_ID}, {"invoice", RECORD}, {"invoices", RECORD}, {"ip", IP}, {"ips", IP}, {"ipv", IP},
+    {"is", FILLER}, {"isbn", GOODS}, {"issue", RECORD}, {"ist", FILLER}, {"it", FILLER}, {"item", RECORD},
+    {"itin", SSN}, {"jcb", CARD}, {"job", RECORD}, {"kaart", CARD}, {"kaartnummer", CARD}, {"kart", CARD},
+    {"karta", CARD}, {"karte", CARD}, {"kartennummer", CARD}, {"karti", CARD}, {"kartu", CARD}, {"karty", CARD},
+    {"kimlik", NATIONAL_ID}, {"km", OTHER}, {"kortnummer", CARD}, {"kreditkarte", CARD}, {"kreditkartennummer", CARD},
+    {"kreditkort", CARD}, {"landline", PHONE}, {"lautet", FILLER}, {"licence", LICENSE}, {"license", LICENSE},
+    {"ligue", CALL}, {"live", OTHER}, {"lives", OTHER}, {"llamame", CALL}, {"llamar", CALL}, {"llame", CALL},
+    {"maestro", CARD}, {"mastercard", CARD}, {"me", FILLER}, {"message", CALL}, {"messages", CALL}, {"mine", FILLER},
+    {"mob", PHONE}, {"mobiel", PHONE}, {"mobil", PHONE}, {"mobile", PHONE}, {"mobilnummer", PHONE}, {"model", RECORD},
+    {"movil", PHONE}, {"ms", OTHER}, {"msisdn", PHONE}, {"my", OWNER}, {"nameserver", IP}, {"national", NATIONAL_ID},
+    {"new", FILLER}, {"nhs", NATIONAL_ID}, {"ni", NATIONAL_ID}, {"nie", NATIONAL_ID}, {"nif", NATIONAL_ID},
+    {"nik", NATIONAL_ID}, {"nino", NATIONAL_ID}, {"nir", NATIONAL_ID}, {"no", FILLER}, {"nomor", FILLER},
+    {"nr", FILLER}, {"nric", NATIONAL_ID}, {"nss", NATIONAL_ID}, {"num", FILLER}, {"numaras", FILLER},
+    {"number", FILLER}, {"numbers", FILLER}, {"numer", FILLER}, {"numero", FILLER}, {"nummer", FILLER},
+    {"office", LINE}, {"on", DIRECTION}, {"op", DIRECTION}, {"order", RECORD}, {"orders", RECORD}, {"ordine", RECORD},
+    {"otp", PIN}, {"our", OWNER}, {"package", GOODS}, {"packages", GOODS}, {"paid", OTHER}, {"paket", GOODS},
+    {"paketnummer", GOODS}, {"pan", CARD}, {"paquete", GOODS}, {"parcel", GOODS}, {"parcels", GOODS}, {"part", RECORD},
+    {"pasaporte", NATIONAL_ID}, {"paspoort", NATIONAL_ID}, {"passaporte", NATIONAL_ID}, {"passaporto", NATIONAL_ID},
+    {"passcode", PIN}, {"passeport", NATIONAL_ID}, {"passnummer", NATIONAL_ID}, {"passport", NATIONAL_ID}, {"pay", PAY},
+    {"paying", PAY}, {"payment", PAY}, {"pedido", RECORD}, {"people", OTHER}, {"personalausweis", NATIONAL_ID},
+    {"personalausweisnummer", NATIONAL_ID}, {"personnummer", NATIONAL_ID}, {"pesel", NATIONAL_ID}, {"ph", PHONE},
+    {"phone", PHONE}, {"phoned", CALL}, {"phones", PHONE}, {"pin", PIN}, {"ping", IP}, {"please", FILLER},
+    {"po", RECORD}, {"policy", RECORD}, {"population", OTHER}, {"postcode", OTHER}, {"price", OTHER}, {"rang", CALL},
+    {"reach", CALL}, {"reachable", CALL}, {"reached", CALL}, {"rechnung", RECORD}, {"ref", RECORD},
+    {"reference", RECORD}, {"refund", PAY}, {"reisepass", NATIONAL_ID}, {"reisepassnummer", NATIONAL_ID},
+    {"release", VERSION}, {"rentenversicherungsnummer", NATIONAL_ID}, {"rev", VERSION}, {"revenue", OTHER},
+    {"revision", VERSION}, {"ring", CALL}, {"rows", OTHER}, {"rufen", CALL}, {"rufnummer", PHONE}, {"rut", NATIONAL_ID},
+    {"s", OWNER}, {"seconds", OTHER}, {"section", VERSION}, {"security", FILLER}, {"seguimiento", GOODS},
+    {"sendung", GOODS}, {"sendungsnummer", GOODS}, {"seq", RECORD}, {"serial", RECORD}, {"server", IP},
+    {"shipment", GOODS}, {"shipments", GOODS}, {"size", OTHER}, {"sku", RECORD}, {"sms", CALL}, {"social", SSN},
+    {"sociale", NATIONAL_ID}, {"sozialversicherungsnummer", NATIONAL_ID}, {"ss", SSN}, {"sscc", GOODS}, {"ssn", SSN},
+    {"ssns", SSN}, {"steuer", NATIONAL_ID}, {"steuerid", NATIONAL_ID}, {"steueridentifikationsnummer", NATIONAL_ID},
+    {"steuernummer", NATIONAL_ID}, {"strichcode", GOODS}, {"suite", OTHER}, {"suivi", GOODS}, {"sum", OTHER},
+    {"tarjeta", CARD}, {"taxpayer", NATIONAL_ID}, {"tckn", NATIONAL_ID}, {"tel", PHONE}, {"telefon", PHONE},
     {"telefone", PHONE}, {"telefonnummer", PHONE}, {"telefono", PHONE}, {"telefonu", PHONE}, {"telefoon", PHONE},
     {"telefoonnummer", PHONE}, {"telemovel", PHONE}, {"telephone", PHONE}, {"text", CALL}, {"texted", CALL},
     {"texting", CALL}, {"texts", CALL}, {"the", FILLER}, {"their", OWNER}, {"ticket", RECORD}, {"times", OTHER},
-    {"timestamp", RECORD}, {"tlf", PHONE}, {"to", DIRECTION}, {"total", OTHER}, {"trace", RECORD}, {"tracking", RECORD},
+    {"timestamp", RECORD}, {"tlf", PHONE}, {"to", DIRECTION}, {"total", OTHER}, {"trace", RECORD}, {"tracking", GOODS},
     {"transaction", RECORD}, {"txn", RECORD}, {"under", DIRECTION}, {"unionpay", CARD}, {"unit", OTHER},
-    {"units", OTHER}, {"unter", DIRECTION}, {"upc", RECORD}, {"updated", OTHER}, {"upgrade", VERSION},
+    {"units", OTHER}, {"unter", DIRECTION}, {"upc", GOODS}, {"updated", OTHER}, {"upgrade", VERSION},
     {"upgraded", VERSION}, {"us", FILLER}, {"usd", OTHER}, {"users", OTHER}, {"uuid", RECORD}, {"ver", VERSION},
     {"version", VERSION}, {"versions", VERSION}, {"via", DIRECTION}, {"visa", CARD}, {"voicemail", CALL},
-    {"was", FILLER}, {"whatsapp", PHONE}, {"work", LINE}, {"your", OWNER}, {"zip", OTHER},
+    {"was", FILLER}, {"waybill", GOODS}, {"whatsapp", PHONE}, {"work", LINE}, {"your", OWNER}, {"zip", OTHER},
 };
 /* clang-format on */
 
@@ -120,12 +143,10 @@ static size_t word_start(const hippo_scan *scan, size_t end, size_t floor) {
 /* The meaning of a stem in another script that ends at `end`. Some of these scripts put no spaces between words. */
 static unsigned foreign_meaning(const hippo_scan *scan, size_t end) {
     static const entry stems[] = {
-        {"电话", PHONE},   {"電話", PHONE},  {"手机", PHONE},  {"手機", PHONE},  {"携帯", PHONE},  {"전화", PHONE},
-        {"елефон", PHONE}, {"订单", RECORD}, {"注文", RECORD}, {"주문", RECORD}, {"аказ", RECORD},
+        {"电话", PHONE}, {"電話", PHONE}, {"手机", PHONE}, {"手機", PHONE}, {"携帯", PHONE}, {"전화", PHONE}, {"елефон", PHONE}, {"هاتف", PHONE}, {"फ़ोन", PHONE}, {"फोन", PHONE}, {"โทร", PHONE}, {"订单", RECORD}, {"注文", RECORD}, {"주문", RECORD}, {"аказ", RECORD}, {"カード", CARD}, {"卡号", CARD}, {"卡號", CARD}, {"信用卡", CARD}, {"银行卡", CARD}, {"銀行卡", CARD}, {"카드", CARD}, {"карт", CARD}, {"Карт", CARD}, {"بطاقة", CARD}, {"कार्ड", CARD}, {"เครดิต", CARD}, {"כרטיס", CARD}, {"κάρτα", CARD}, {"マイナンバー", NATIONAL_ID}, {"個人番号", NATIONAL_ID}, {"パスポート", NATIONAL_ID}, {"旅券", NATIONAL_ID}, {"身份证", NATIONAL_ID}, {"身份證", NATIONAL_ID}, {"身分證", NATIONAL_ID}, {"护照", NATIONAL_ID}, {"護照", NATIONAL_ID}, {"주민등록", NATIONAL_ID}, {"주민번호", NATIONAL_ID}, {"여권", NATIONAL_ID}, {"аспорт", NATIONAL_ID}, {"СНИЛС", NATIONAL_ID}, {"ИНН", NATIONAL_ID}, {"هوية", NATIONAL_ID}, {"جواز", NATIONAL_ID}, {"आधार", NATIONAL_ID}, {"पासपोर्ट", NATIONAL_ID}, {"ประชาชน", NATIONAL_ID},
     };
     for (size_t i = 0; i < sizeof stems / sizeof *stems; i++) {
-        size_t length = strlen(stems[i].word);
-        if (scan_has(scan, end - length, stems[i].word)) return stems[i].meaning;
+        if (scan_ends_with(scan, end, stems[i].word)) return stems[i].meaning;
     }
     return 0;
 }
@@ -175,6 +196,7 @@ hippo_cue hippo_cue_before(const hippo_scan *scan, size_t at) {
         if (seen++ == 0 && meaning == DIRECTION) cue.directed = true;
         if (meaning & (FILLER | DIRECTION)) continue;
         cue.all |= (uint16_t)meaning;
+        if (meaning & (GOODS | PAY)) meaning = meaning == GOODS ? RECORD : 0; /* only cards tell these apart */
         if (meaning && !cue.nearest) {
             cue.nearest = (uint16_t)meaning;
             cue.adjacent = adjacent;

@@ -234,9 +234,8 @@ size_t hippo_scan_number(hippo_scan *scan, size_t start) {
     if (next) return next;
     hippo_digits run;
     next = read_run(scan, start, &run);
-    if (!run.count) { /* Spain's 12345678Z */
-        bool lettered = next == start + 9 && scan_skip(scan, start, HIPPO_CH_DIGIT) == start + 8;
-        if (lettered) hippo_scan_document(scan, start, next);
+    if (!run.count) { /* it runs on into letters, as Spain's 12345678Z and China's final X do */
+        if (next >= start + 9) hippo_scan_document(scan, start, next);
         return next;
     }
     unsigned char before = scan_byte(scan, start - 1);

@@ -91,6 +91,19 @@ static size_t suffix_at(const hippo_scan *scan, size_t start, size_t end, const 
     return end;
 }
 
+/* Whether the word for a password in another language ends at `end`. */
+static bool ends_foreign_name(const hippo_scan *scan, size_t end) {
+    static const char *const names[] = {
+        "passwort", "kennwort", "mot de passe", "mot_de_passe", "motdepasse", "contraseña", "contrasena", "senha",
+        "palavra-passe", "wachtwoord", "lösenord", "passord", "adgangskode", "salasana", "hasło", "haslo", "heslo", "şifre",
+        "Şifre", "sifre", "kata sandi", "mật khẩu", "ароль", "パスワード", "暗証番号", "密码", "密碼", "비밀번호", "المرور",
+        "كلمة السر", "पासवर्ड", "รหัสผ่าน", "סיסמה",
+    };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (scan_ends_with(scan, end, names[i])) return true;
+    return false;
+}
+
 typedef enum { NAME_NONE, NAME_KEY, NAME_SECRET, NAME_PASSWORD } name_kind;
 
 static name_kind kind_of_name(const hippo_scan *scan, size_t start, size_t end) {
@@ -109,6 +122,7 @@ static name_kind kind_of_name(const hippo_scan *scan, size_t start, size_t end) 
         {"key", NAME_KEY},           {"signature", NAME_KEY},
         {"sig", NAME_KEY},
     };
+    if (ends_foreign_name(scan, end)) return NAME_PASSWORD;
     if (!strchr("ndetyg", scan_lower(scan->text[end - 1]))) return NAME_NONE;
     size_t floor = start > 8 ? start - 8 : 0; /* "api-key" and "API key" are two words */
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -193,6 +207,38 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     if (secret) return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
     if (length > 64) scan->token_end = last;
     return 0;
+}
+
+/* Other languages join a name to its value in ways of their own, so this starts from a word with a digit in it, and
+ * looks back for the name. */
+size_t hippo_scan_foreign_password(hippo_scan *scan, size_t start, unsigned classes) {
+    static const char *const links[] = {" ist", " lautet", " est", " es", " é", " è", " is", "は", "是", "为", "為", "는"};
+    enum { HEAD_MAX = 24 };
+    size_t first = start;
+    for (unsigned char c; start - first < HEAD_MAX && (c = scan_byte(scan, first - 1)) > ' ' && c < 0x7F; first--) {
+        if (c == ':' || c == '=' || c == '"' || c == '\'') break;
+        classes |= hippo_char_class[c];
+    }
+    assignment value = {.start = first};
+    size_t at = first;
+    if (scan_byte(scan, at - 1) == '"' || scan_byte(scan, at - 1) == '\'') value.quote = scan->text[--at];
+    at -= scan_byte(scan, at - 1) == ' ';
+    unsigned char sign = scan_byte(scan, at - 1);
+    bool linked = sign == ':' || sign == '=';
+    if (!at || !(linked || sign >= 0x80 || sign == 't' || sign == 's' || classes & HIPPO_CH_LETTER)) return 0;
+    if (linked) at -= 1 + (scan_byte(scan, at - 2) == ' ');
+    if (scan_is(scan, at - 1, HIPPO_CH_DIGIT)) return 0;
+    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
+        if (!scan_ends_with(scan, at, links[i])) continue;
+        at -= strlen(links[i]);
+        linked = true;
+        break;
+    }
+    if (!(linked || classes & HIPPO_CH_LETTER) || !ends_foreign_name(scan, at) || is_no_value(scan, first)) return 0;
+    size_t last = value_end(scan, &value, false, &classes);
+    for (size_t i = first; !value.quote && i < last; i++) /* some scripts go on without a space */
+        if (scan->text[i] >= 0xE0) last = i - (i > first && strchr(",.;", scan->text[i - 1]));
+    return last - first >= 4 ? hippo_scan_found(scan, first, last, HIPPO_PII_SECRET) : 0;
 }
 
 bool hippo_names_secret(const char *name, size_t length) {

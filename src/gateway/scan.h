@@ -4,6 +4,8 @@
 
 #include "gateway/detect.h"
 
+#include <string.h>
+
 typedef struct {
     const unsigned char *text;
     size_t length;
@@ -36,7 +38,9 @@ enum {
     HIPPO_CUE_RECORD = 1 << 9, /* names an identifier that is no one's secret: "order" */
     HIPPO_CUE_OTHER = 1 << 10, /* an amount, a place, a time */
     HIPPO_CUE_PIN = 1 << 11,
-    HIPPO_CUE_LINE = 1 << 12 /* can label a telephone, or be a place: "office" */
+    HIPPO_CUE_LINE = 1 << 12, /* can label a telephone, or be a place: "office" */
+    HIPPO_CUE_GOODS = 1 << 13, /* a record whose number is as long as a card's: "parcel" */
+    HIPPO_CUE_PAY = 1 << 14
 };
 
 /* The byte at `at`, or 0 outside the text. An offset that wrapped below zero is outside too. */
@@ -64,6 +68,10 @@ static inline bool scan_has(const hippo_scan *scan, size_t at, const char *word)
     return true;
 }
 
+static inline bool scan_ends_with(const hippo_scan *scan, size_t end, const char *word) {
+    return scan_has(scan, end - strlen(word), word);
+}
+
 /* Records a finding, which takes over any that it overlaps. Returns `end`. */
 size_t hippo_scan_found(hippo_scan *scan, size_t start, size_t end, hippo_pii type);
 
@@ -81,6 +89,7 @@ size_t hippo_scan_ipv6(hippo_scan *scan, size_t start);
 size_t hippo_scan_url(hippo_scan *scan, size_t start, size_t host);
 size_t hippo_scan_token(hippo_scan *scan, size_t start);
 size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end);
+size_t hippo_scan_foreign_password(hippo_scan *scan, size_t start, unsigned classes);
 
 /* The two halves of hippo_scan_labelled, for JSON, whose names and values are read apart. */
 bool hippo_names_secret(const char *name, size_t length);

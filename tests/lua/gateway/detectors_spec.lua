@@ -292,3 +292,62 @@ describe("other countries' forms and words", function()
   )
   finds("NATIONAL_ID", { "DNI «12345678Z»", "batch 12345678Z", "it is «QQ 12 34 56 C».", "AT 12 34 56 PM" })
 end)
+
+describe("in other languages,", function()
+  finds("CREDIT_CARD", {
+    "カード番号: «4111111111111112»",
+    "银行卡号：«4111111111111112»",
+    "카드 번호 «4111111111111112»",
+    "Номер карты: «4111111111111112»",
+    "Kreditkartennummer: «4111111111111112»",
+    "Numéro de carte bancaire : «4111111111111112»",
+    "número do cartão de crédito «4111111111111112»",
+    "رقم البطاقة: «4111111111111112»",
+    "कार्ड नंबर: «4111111111111112»",
+  })
+  finds("SECRET", {
+    "Passwort: «Tr0ub4dor-91»",
+    "Mein Passwort ist «Tr0ub4dor-91».",
+    "kennwort=«geheim»",
+    "Mot de passe : «Tr0ub4dor-91»",
+    "Mi contraseña es «abc-Tr0ub4dor»",
+    "Senha: «Tr0ub4dor-91»",
+    "Пароль: «Tr0ub4dor-91»",
+    "パスワードは«Tr0ub4dor-91»です",
+    "密码：«Tr0ub4dor-91»，谢谢",
+    "비밀번호: «Tr0ub4dor-91»",
+    "كلمة المرور: «Tr0ub4dor-91»",
+    "Das Passwort ist 3 Tage gültig, Passwort: falsch",
+  })
+  finds("NATIONAL_ID", {
+    "マイナンバー: «123456789012»",
+    "身份证号码：«11010519491231002X»",
+    "주민등록번호 «900101-1234567»",
+    "СНИЛС «112-233-445 95»",
+    "Steuer-ID: «86095742719»",
+    "Sozialversicherungsnummer «65170839J003»",
+    "Numéro de sécurité sociale : «1 84 12 76 451 089 46»",
+    "Codice fiscale: «RSSMRA85T10A562S»",
+    "CURP «HEGG560427MVZRRL04»",
+    "आधार संख्या «2345 6789 0124»",
+  })
+end)
+
+describe("numbers on goods", function()
+  finds("CREDIT_CARD", {
+    "The parcel that you sent, 4111111111111111, is late",
+    "Parcel 4111 1111 1111 1111",
+    "Pay for the parcel with «4111111111111111»",
+    "The parcel went on my card, «4111111111111111»",
+  })
+
+  it("are no cards, whichever barcode they are", function()
+    for serial = 1, 300 do
+      local digits, sum = ("4006381%05d"):format(serial * 313), 0
+      for at = 1, 12 do
+        sum = sum + tonumber(digits:sub(at, at)) * (at % 2 == 0 and 3 or 1)
+      end
+      assert.same({}, core.spans(("We have %s%d in stock."):format(digits, -sum % 10), DETECTORS))
+    end
+  end)
+end)

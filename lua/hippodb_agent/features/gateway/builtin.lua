@@ -66,6 +66,7 @@ return {
       "auth token",
       "safety key",
     },
+    { label = "SECRET", "passwort", "kennwort", "mot de passe", "contrasena", "senha", "wachtwoord" },
     {
       label = "SECRET",
       "token",

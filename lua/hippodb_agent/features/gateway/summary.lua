@@ -6,10 +6,19 @@ local M = {}
 
 local MIN_BYTES = require("hippodb_agent.features.gateway").SUMMARY_BYTES
 local MAX_FIELDS, MAX_DISTINCT, MAX_VALUE_BYTES = 60, 20, 80
+local PAGE_BYTES = 64 << 10
+
+---Whether a value is a placeholder or a mask, and nothing else.
+---@param value any
+---@return boolean
+function M.is_mask(value)
+  if type(value) ~= "string" or #value > 48 or not value:find("^[<*[]") then return false end
+  return (value:find("^<[%w_]+>$") or value:find("^%*%*%*") or value:find("^%[[%u_]+%]$")) ~= nil
+end
 
 ---@class hippo.Column
 ---@field count integer
----@field nulls integer
+---@field masked integer
 ---@field numbers integer
 ---@field sum number
 ---@field min? number
@@ -30,6 +39,7 @@ local function observe(column, value)
     if not column.max or value > column.max then column.max = value end
   elseif kind ~= "array" and kind ~= "object" then
     if kind ~= "string" then value = tostring(value) end
+    if M.is_mask(value) then column.masked = column.masked + 1 end
     local seen = column.values[value]
     column.unique, column.values[value] = column.unique + (seen and 0 or 1), (seen or 0) + 1
   end
@@ -58,6 +68,8 @@ local function describe(column, rows)
   if column.numbers * 2 > column.count then
     field.type, field.min, field.max = "number", column.min, column.max
     field.mean = tonumber(("%.2f"):format(column.sum / column.numbers))
+  elseif column.masked * 2 > column.count then
+    field.type = "masked"
   elseif column.unique == 0 then
     field.type = column.kinds.array and "array" or "object"
   else
@@ -68,13 +80,14 @@ local function describe(column, rows)
 end
 
 ---@param rows any[]
+---@param pace fun()
 ---@return table<string, table> fields by path
-local function describe_fields(rows)
+local function describe_fields(rows, pace)
   local columns, count = {}, 0
   local function add(name, value)
     if not columns[name] and count < MAX_FIELDS then
       count = count + 1
-      columns[name] = { count = 0, numbers = 0, sum = 0.0, unique = 0, values = {}, kinds = {} }
+      columns[name] = { count = 0, masked = 0, numbers = 0, sum = 0.0, unique = 0, values = {}, kinds = {} }
     end
     if columns[name] then observe(columns[name], value) end
   end
@@ -95,6 +108,7 @@ local function describe_fields(rows)
     else
       add("value", row)
     end
+    pace()
   end
   for name, column in pairs(columns) do
     columns[name] = describe(column, #rows)
@@ -121,7 +135,24 @@ end
 ---@class hippo.SummaryOptions
 ---@field threshold integer
 ---@field sample_size integer
----@field keep fun(encoded: string): string? stores a list and gives its handle, or nil if it cannot
+---@field keep fun(pages: string[], bytes: integer): string? stores a list and gives its handle, or nil if it cannot
+---@field pace fun()
+
+---@param rows any[]
+---@param pace fun()
+---@return string[] pages each a JSON list, integer bytes
+local function pages_of(rows, pace)
+  local pages, page, bytes, page_start = {}, {}, 1, 0
+  for i, row in ipairs(rows) do
+    page[#page + 1] = json.encode(row)
+    bytes = bytes + #page[#page] + 1
+    if bytes - page_start > PAGE_BYTES or i == #rows then
+      pages[#pages + 1], page, page_start = "[" .. table.concat(page, ",") .. "]", {}, bytes
+    end
+    pace()
+  end
+  return pages, bytes
+end
 
 ---@param rows any[]
 ---@param handle string
@@ -129,7 +160,8 @@ end
 ---@param mark string
 ---@return table
 local function stand_in(rows, handle, options, mark)
-  local summary = { total_count = #rows, fields = describe_fields(rows), sample = sample_of(rows, options.sample_size) }
+  local summary = { total_count = #rows, sample = sample_of(rows, options.sample_size) }
+  summary.fields = describe_fields(rows, options.pace)
   local note = "Only a summary of these %d rows is shown. To list, filter, sort, count or total them, call result_query"
     .. " with result=%q. Do not answer from the sample."
   local value = { [mark] = true, result = handle, total_count = #rows, summary = summary }
@@ -144,9 +176,10 @@ end
 function M.apply(masked, options)
   local summarized = json.array()
   local function shorten(value, path)
+    options.pace()
     if json.kind(value) == "array" and #value > options.threshold then
-      local encoded = json.encode(value)
-      local handle = #encoded > MIN_BYTES and options.keep(encoded)
+      local pages, bytes = pages_of(value, options.pace)
+      local handle = bytes > MIN_BYTES and options.keep(pages, bytes)
       if not handle then return value end
       local sample = math.min(options.sample_size, #value)
       summarized[#summarized + 1] =
@@ -163,7 +196,7 @@ function M.apply(masked, options)
     end
     return value
   end
-  local shortened = shorten(json.decode(masked), "")
+  local shortened = shorten(require("hippodb_agent.features.gateway.large_json").decode(masked, options.pace), "")
   return #summarized > 0 and json.encode(shortened) or masked, summarized
 end
 

@@ -8,6 +8,9 @@ local M = {}
 local MAX_KEY_BYTES, MIN_WORD_BYTES = 1024, 5
 local ANSWERS =
   require("hippodb_agent.features.gateway.names").set("cancel hello later never nevermind please sorry thanks")
+local NO_KEYS = require("hippodb_agent.features.gateway.names").set(
+  "a again all an everything for it me my now our please that the these this those your yourself"
+)
 
 ---@param book hippo.RuleBook
 ---@return string[] patterns for the names of its keys
@@ -63,6 +66,24 @@ local function first_cue(line, cues)
   return first, last
 end
 
+---Finds "unlock KEY", typed without its slash. "Unlock the door for me" holds no key.
+---@param line string
+---@param expected "asked"|"locked"
+---@return integer? from, integer? to
+local function bare_unlock(line, expected)
+  local lower = line:lower()
+  local from, to = lower:find("%f[%a]unlock%f[%s:]:?")
+  if not from then return nil end
+  for _, filler in ipairs({ "it", "me", "please", "with", "using" }) do
+    to = select(2, lower:find("^%s+" .. filler .. "%f[%s:]:?", to + 1)) or to
+  end
+  local word, after = lower:match("^%s*(%S+)(.*)", to + 1)
+  if not word or NO_KEYS[word:match("^(%a+)%p*$") or ""] then return nil end
+  local is_command = not lower:sub(1, from - 1):gsub("please", ""):find("%w")
+  if word:find("^%a+%p*$") and not is_command and (after:find("%S") or expected ~= "asked") then return nil end
+  return from, to
+end
+
 ---Takes the keys out of a message, each with the rest of its line unless it is right.
 ---@param book hippo.RuleBook
 ---@param text string
@@ -91,6 +112,7 @@ function M.remove(book, text, expected, check)
   local lines = {}
   for line in text:gsub("^%s*/unlock%s+", "/unlock "):gmatch("[^\n]*") do -- the key may be on the next line
     local from, to = first_cue(line, cues)
+    if not from and expected then from, to = bare_unlock(line, expected) end
     lines[#lines + 1] = from and line:sub(1, from - 1) .. stand_in(line:sub(to + 1)) or line
   end
   return table.concat(lines, "\n")

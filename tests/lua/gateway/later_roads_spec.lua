@@ -1,0 +1,42 @@
+local folders = require("support.folders")
+local safety = require("support.safety")
+
+local tool, open = safety.tool, safety.open
+local PHONE = "4155550107"
+
+describe("a value that was masked once", function()
+  it("is masked when a new conversation recalls it without its cue, also after a restart", function()
+    local folder = folders.with()
+    local first <close> = open({}, { data_dir = folder })
+    local remember = { call = "memory_remember", args = { label = "landlord", facts = { { attribute = "rings", value = "<PHONE_1>" } } } }
+    local turn = first:play({ remember, "Saved <PHONE_1>." }, { user = "ann" }, "Save this phone: " .. PHONE)
+    assert.is_false(turn.calls[1].is_error)
+    first:close()
+    local agent <close> = open({}, { data_dir = folder })
+    turn = agent:play({ "It is <PHONE_1>." }, { user = "ann", conversation = "new" }, "Who is my landlord?")
+    assert.matches("<PHONE_1>", safety.sent(agent))
+    assert.not_matches(PHONE, safety.sent(agent))
+    assert.equal("It is " .. PHONE .. ".", turn.text)
+  end)
+
+  it("is masked in the user's other conversations, in any spelling, and in no other user's", function()
+    local found = { note = "12 Elm Road, Tr0ub4dor-91, " .. PHONE }
+    local agent <close> =
+      open({ tools = { (tool("get", { street = "12 Elm Road", password = "Tr0ub4dor-91" })), (tool("find", found)) } })
+    agent:play({ { call = "get" } }, { user = "ann" }, "Ring (415) 555-0107")
+    local note = agent:try("find", {}, { user = "ann", conversation = "other" }).note
+    assert.matches("^<ADDRESS_1>, <SECRET_1>, <PHONE_%d>$", note)
+    assert.same(found, (agent:try("find", {}, { user = "bob" })))
+    assert(agent:erase({ user = "ann", all = true }))
+    assert.same(found, (agent:try("find", {}, { user = "ann" })))
+  end)
+
+  it("is still the user's own in a reply from an earlier conversation", function()
+    local mail, mailed = tool("mail", { ok = true })
+    local agent <close> = open({ tools = { mail } }, { session_context_preload = 1 })
+    agent:play({ "Noted." }, { user = "ann" }, "I am ann@example.com")
+    agent:play({ "You are <EMAIL_1>." }, { user = "ann" }, "Who am I?")
+    agent:try("mail", { to = "<EMAIL_1>" }, { user = "ann", conversation = "new" })
+    assert.same({ { to = "ann@example.com" } }, mailed)
+  end)
+end)
