@@ -94,10 +94,11 @@ static size_t suffix_at(const hippo_scan *scan, size_t start, size_t end, const 
 /* Whether the word for a password in another language ends at `end`. */
 static bool ends_foreign_name(const hippo_scan *scan, size_t end) {
     static const char *const names[] = {
-        "passwort", "kennwort", "mot de passe", "mot_de_passe", "motdepasse", "contraseña", "contrasena", "senha",
-        "palavra-passe", "wachtwoord", "lösenord", "passord", "adgangskode", "salasana", "hasło", "haslo", "heslo", "şifre",
-        "Şifre", "sifre", "kata sandi", "mật khẩu", "ароль", "パスワード", "暗証番号", "密码", "密碼", "비밀번호", "المرور",
-        "كلمة السر", "पासवर्ड", "รหัสผ่าน", "סיסמה",
+        "passwort", "kennwort",      "mot de passe", "mot_de_passe", "motdepasse", "contraseña",  "contrasena",
+        "senha",    "palavra-passe", "wachtwoord",   "lösenord",     "passord",    "adgangskode", "salasana",
+        "hasło",    "haslo",         "heslo",        "şifre",        "Şifre",      "sifre",       "kata sandi",
+        "mật khẩu", "ароль",         "パスワード",   "暗証番号",     "密码",       "密碼",        "비밀번호",
+        "المرور",   "كلمة السر",     "पासवर्ड",       "รหัสผ่าน",       "סיסמה",
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (scan_ends_with(scan, end, names[i])) return true;
@@ -212,7 +213,8 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
 /* Other languages join a name to its value in ways of their own, so this starts from a word with a digit in it, and
  * looks back for the name. */
 size_t hippo_scan_foreign_password(hippo_scan *scan, size_t start, unsigned classes) {
-    static const char *const links[] = {" ist", " lautet", " est", " es", " é", " è", " is", "は", "是", "为", "為", "는"};
+    static const char *const links[] = {" ist", " lautet", " est", " es", " é", " è",
+                                        " is",  "は",      "是",   "为",  "為", "는"};
     enum { HEAD_MAX = 24 };
     size_t first = start;
     for (unsigned char c; start - first < HEAD_MAX && (c = scan_byte(scan, first - 1)) > ' ' && c < 0x7F; first--) {

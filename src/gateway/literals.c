@@ -56,13 +56,17 @@ static size_t skip_placeholder(hippo_str text, size_t at) {
     return named && scan_byte(&scan, end) == '>' && scan_is(&scan, end - 1, HIPPO_CH_DIGIT) ? end + 1 : at;
 }
 
+/* The letter of an escape such as \n is no part of the word after it. */
+static bool is_within_word(hippo_str text, size_t at) {
+    return at && is_alnum(text.data[at]) && is_alnum(text.data[at - 1]) && (at < 2 || text.data[at - 2] != '\\');
+}
+
 void hippo_literals_find(const hippo_literals *literals, hippo_str text,
                          bool (*holds)(const void *set, hippo_str value), const void *set, unsigned type,
                          hippo_spans *spans) {
     for (size_t at = 0; literals && at < text.len;) {
         size_t start = at;
-        if (!literals->first_bytes[(unsigned char)text.data[at]] ||
-            (at && is_alnum(text.data[at]) && is_alnum(text.data[at - 1]))) {
+        if (!literals->first_bytes[(unsigned char)text.data[at]] || is_within_word(text, at)) {
             at++;
             continue;
         }

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MANY_FIELDS = 512, BULK_BYTES = 1 << 20, ITEM_WORK = 16 };
+enum { MANY_FIELDS = 512, BULK_BYTES = 1 << 20, ITEM_WORK = 16, REVIEW_BYTES = 32 << 10 };
 
 /* An object or a list that is open. */
 typedef struct {
@@ -242,15 +242,23 @@ static void begin_pass(hippo_masking *m, hippo_str text) {
     open_level(m, m->levels, &m->options->fields->root);
 }
 
-/* A value that is first known by its field or its cue may also stand earlier in the text. */
-static bool needs_second_pass(hippo_masking *m) {
-    if (m->second_pass || m->options->vault->literal_count == m->literal_count) return false;
+/* A value that is first known by its field or its cue may also stand earlier in the text. This looks for one in a part
+ * of the masked text, and starts the second pass if it finds one, or finds an escape that could hide one. */
+static void step_review(hippo_masking *m) {
     hippo_str masked = hippo_buf_str(&m->result->text);
-    if (masked.len > BULK_BYTES / 4 || memchr(masked.data, '\\', masked.len))
-        return true; /* an escape could hide one */
+    size_t left = masked.len - m->reviewed, reach = REVIEW_BYTES + HIPPO_LITERAL_MAX;
+    hippo_str part = {masked.data + m->reviewed, left < reach ? left : reach};
     m->spans.count = 0;
-    hippo_vault_find_literals(m->options->vault, masked, HIPPO_FOUND_LITERAL, &m->spans);
-    return m->spans.count;
+    hippo_vault_find_literals(m->options->vault, part, HIPPO_FOUND_LITERAL, &m->spans);
+    bool may_hide = memmem(part.data, part.len, "\\u", 2) || (m->may_be_escaped && memchr(part.data, '\\', part.len));
+    m->reviewed += REVIEW_BYTES;
+    m->work += REVIEW_BYTES / 2;
+    if (m->spans.count || may_hide) {
+        m->stage = HIPPO_SECOND_PASS;
+        begin_pass(m, m->levels->revision.text);
+    } else if (left <= reach) {
+        m->stage = HIPPO_FINISHED;
+    }
 }
 
 hippo_masking *hippo_masking_new(const hippo_mask_options *options, hippo_str text, hippo_mask_result *result) {
@@ -268,9 +276,12 @@ hippo_masking *hippo_masking_new(const hippo_mask_options *options, hippo_str te
 
 hippo_masking_state hippo_masking_step(hippo_masking *m, size_t budget) {
     for (m->work = 0; !m->failed && !m->spans.failed && !m->inner_spans.failed;) {
+        if (m->stage == HIPPO_FINISHED) return HIPPO_MASKING_DONE;
         if (m->work > budget) return HIPPO_MASKING_PAUSED;
         hippo_level *level = &m->levels[m->nesting];
-        if (m->frames.len > level->outer_frames) {
+        if (m->stage == HIPPO_REVIEW) {
+            step_review(m);
+        } else if (m->frames.len > level->outer_frames) {
             step_json(m, level);
         } else if (step_prose(m, level)) {
             continue;
@@ -280,11 +291,8 @@ hippo_masking_state hippo_masking_step(hippo_masking *m, size_t budget) {
             m->nesting--;
         } else {
             m->result->changed = finish(m, &level->revision);
-            if (m->failed || m->spans.failed || m->inner_spans.failed) break;
-            if (!m->result->changed || !needs_second_pass(m))
-                return m->spans.failed ? HIPPO_MASKING_FAILED : HIPPO_MASKING_DONE;
-            m->second_pass = true;
-            begin_pass(m, level->revision.text);
+            bool learnt = m->result->changed && m->options->vault->literal_count > m->literal_count;
+            m->stage = m->stage == HIPPO_FIRST_PASS && learnt ? HIPPO_REVIEW : HIPPO_FINISHED;
         }
     }
     return HIPPO_MASKING_FAILED;

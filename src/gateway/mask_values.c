@@ -39,6 +39,8 @@ static unsigned flags_of_new(hippo_masking *m, hippo_str label, hippo_str value,
         hippo_detect(value.data, value.len, m->options->types & SECRET_TYPES, field->cue, &m->inner_spans);
         if (m->inner_spans.count) flags |= HIPPO_VALUE_SECRET;
     }
+    for (size_t i = 0; literal && i < value.len; i++)
+        m->may_be_escaped |= (unsigned char)value.data[i] < ' ' || strchr("\"\\/", value.data[i]);
     return literal ? flags | HIPPO_VALUE_LITERAL : flags;
 }
 

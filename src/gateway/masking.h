@@ -42,7 +42,10 @@ struct hippo_masking {
     size_t vault_limit;
     size_t work; /* bytes read in this step */
     hippo_restore mode;
-    bool unmasks, second_pass, failed;
+    enum { HIPPO_FIRST_PASS, HIPPO_REVIEW, HIPPO_SECOND_PASS, HIPPO_FINISHED } stage;
+    size_t reviewed;     /* bytes of the first pass's result */
+    bool may_be_escaped; /* a new literal has a character that JSON escapes */
+    bool unmasks, failed;
 };
 
 /* Drops [start, end) from the text. The caller appends what takes its place. */

@@ -38,7 +38,7 @@ enum {
     HIPPO_CUE_RECORD = 1 << 9, /* names an identifier that is no one's secret: "order" */
     HIPPO_CUE_OTHER = 1 << 10, /* an amount, a place, a time */
     HIPPO_CUE_PIN = 1 << 11,
-    HIPPO_CUE_LINE = 1 << 12, /* can label a telephone, or be a place: "office" */
+    HIPPO_CUE_LINE = 1 << 12,  /* can label a telephone, or be a place: "office" */
     HIPPO_CUE_GOODS = 1 << 13, /* a record whose number is as long as a card's: "parcel" */
     HIPPO_CUE_PAY = 1 << 14
 };

@@ -63,7 +63,8 @@ describe("a large result", function()
     for shift = 0, 120, 7 do
       local lead = ("a "):rep(16384 - 60) .. (" "):rep(shift)
       local text = json.encode({ lead .. unit:rep(60) })
-      local next_slice, masked, slices = masker:slices(vaults.new(), text), nil, 0
+      local next_slice, slices = masker:slices(vaults.new(), text), 0
+      local masked
       repeat
         masked, slices = next_slice(), slices + 1
       until masked

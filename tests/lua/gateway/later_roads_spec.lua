@@ -8,7 +8,10 @@ describe("a value that was masked once", function()
   it("is masked when a new conversation recalls it without its cue, also after a restart", function()
     local folder = folders.with()
     local first <close> = open({}, { data_dir = folder })
-    local remember = { call = "memory_remember", args = { label = "landlord", facts = { { attribute = "rings", value = "<PHONE_1>" } } } }
+    local remember = {
+      call = "memory_remember",
+      args = { label = "landlord", facts = { { attribute = "rings", value = "<PHONE_1>" } } },
+    }
     local turn = first:play({ remember, "Saved <PHONE_1>." }, { user = "ann" }, "Save this phone: " .. PHONE)
     assert.is_false(turn.calls[1].is_error)
     first:close()

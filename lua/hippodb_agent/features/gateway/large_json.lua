@@ -31,7 +31,8 @@ local function read(text, at, pace, depth)
   local mark
   last = first
   repeat
-    local key, value = #container + 1, nil ---@type any, any
+    local key = #container + 1 ---@type any
+    local value
     if closer == "}" then
       key, last = read(text, last + 1, pace, depth + 1)
       mark, last = peek(text, last + 1)

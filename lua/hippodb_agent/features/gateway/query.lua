@@ -56,7 +56,12 @@ function Query:readable_path(name)
   end
   if masked * 2 > count then
     local advice = "Have the tool that gave the list do it, or tell the user that you cannot see these values."
-    errors.raise("masked_value", "the field %q is masked, so it cannot be compared, sorted or totalled. %s", name, advice)
+    errors.raise(
+      "masked_value",
+      "the field %q is masked, so it cannot be compared, sorted or totalled. %s",
+      name,
+      advice
+    )
   elseif masked > 0 then
     self.masked_rows = self.masked_rows or {}
     self.masked_rows[name] = masked

@@ -112,7 +112,9 @@ function M.remove(book, text, expected, check)
   local lines = {}
   for line in text:gsub("^%s*/unlock%s+", "/unlock "):gmatch("[^\n]*") do -- the key may be on the next line
     local from, to = first_cue(line, cues)
-    if not from and expected then from, to = bare_unlock(line, expected) end
+    if not from and expected then
+      from, to = bare_unlock(line, expected)
+    end
     lines[#lines + 1] = from and line:sub(1, from - 1) .. stand_in(line:sub(to + 1)) or line
   end
   return table.concat(lines, "\n")
