@@ -20,6 +20,7 @@
 ---@field slots? table<string, string>
 ---@field last_turn? integer the highest id that a turn of it has ever had
 ---@field slot_turns? table<string, integer> with all turns: the last turn when each slot was written, if that is known
+---@field has_leftovers? boolean with all turns: it holds refused writes, or what a crash kept an edit from removing
 ---@field former_slots? string[] with all turns: the earlier values of slots that the journal still holds
 
 ---@class hippo.ListedConversation

@@ -3,7 +3,7 @@
 #include "memory/embedded/sources.h"
 #include "memory/embedded/turns.h"
 
-enum { DISTINCT_BYTES = 6, DISTINCT_WORDS_BYTES = 16 };
+enum { DISTINCT_BYTES = 6, DISTINCT_WORDS_BYTES = 16, SHARED_DIGITS = 3 };
 
 static void erase_one(hippo_txn *t, hippo_erasure *job, int64_t id) {
     job->turns +=
@@ -116,6 +116,55 @@ static void erase_judged(hippo_txn *t, hippo_erasure *job, hippo_scores verdicts
     hippo_txn_release_scores(t, &verdicts);
 }
 
+static bool has_digit(hippo_str word) {
+    return strcspn(word.data, "0123456789") < word.len;
+}
+
+/* Whether the word has a run of three digits or more that is in `value` too. */
+static bool shares_number(hippo_str word, const char *value) {
+    for (size_t at = 0; at + SHARED_DIGITS <= word.len; at++) {
+        bool is_number = strspn(word.data + at, "0123456789") >= SHARED_DIGITS;
+        if (is_number && memmem(value, strlen(value), word.data + at, SHARED_DIGITS)) return true;
+    }
+    return false;
+}
+
+/* A model stores "1990-03-12" when it is told "12 March 1990", and later repeats either. So the writer's own spelling
+ * is a phrase too: a run of words with digits, at most one other word apart, that shares a number with the value. */
+static void add_spellings(hippo_txn *t, hippo_erasure *job, hippo_phrase phrase, const char *said) {
+    const char *start = NULL, *end = NULL;
+    bool is_related = false;
+    for (int gap = 0; start || *said;) {
+        said += strspn(said, " \t\r\n");
+        hippo_str word = {said, strcspn(said, " \t\r\n")};
+        said += word.len;
+        if (has_digit(word)) {
+            start = start ? start : word.data;
+            for (end = said; strchr(".,;:!?)", end[-1]);) end--;
+            is_related |= shares_number(word, phrase.text);
+            gap = 0;
+        } else if (start && ++gap > 1) {
+            hippo_phrase spelling = {hippo_txn_copy(t, (hippo_str){start, (size_t)(end - start)}),
+                                     .written = phrase.written};
+            bool is_other = !strstr(spelling.text, phrase.text) && is_distinct(spelling.text);
+            if (is_related && is_other) hippo_buf_add(&job->phrases, &spelling, sizeof spelling);
+            start = NULL;
+            is_related = false;
+        }
+    }
+}
+
+static void add_all_spellings(hippo_txn *t, hippo_erasure *job, hippo_str origins) {
+    size_t count = job->phrases.len / sizeof(hippo_phrase);
+    sqlite3_stmt *rows = HIPPO_QUERY(t, "SELECT text" LOGGED_UNDER " AND speaker = 'user'", origins);
+    while (hippo_sql_next(t, rows)) {
+        for (size_t i = 0; i < count && !job->phrases.failed; i++) {
+            hippo_phrase phrase = ((const hippo_phrase *)(void *)job->phrases.data)[i];
+            if (!phrase.is_given && !phrase.label) add_spellings(t, job, phrase, hippo_sql_text(rows, 0));
+        }
+    }
+}
+
 static void reply_phrases(hippo_txn *t, const hippo_phrase *phrases, size_t count) {
     hippo_reply_open(t, "texts", '[');
     for (size_t i = 0; i < count; i++) {
@@ -137,6 +186,10 @@ static void reply_phrases(hippo_txn *t, const hippo_phrase *phrases, size_t coun
 }
 
 void hippo_erase_copies(hippo_txn *t, hippo_erasure *job) {
+    hippo_buf list = {0};
+    hippo_buf_printf(&list, "[%s]", hippo_buf_text(&job->origins));
+    hippo_str origins = hippo_str_of(hippo_txn_keep(t, &list));
+    add_all_spellings(t, job, origins);
     hippo_phrase none, *phrases = job->phrases.len ? (hippo_phrase *)(void *)job->phrases.data : &none;
     size_t count = job->phrases.len / sizeof *phrases;
     reply_phrases(t, phrases, count);
@@ -146,9 +199,6 @@ void hippo_erase_copies(hippo_txn *t, hippo_erasure *job) {
         if (phrase->label) phrase->label = hippo_txn_fold(t, phrase->label);
         if (phrase->attribute) phrase->attribute = hippo_txn_fold(t, phrase->attribute);
     }
-    hippo_buf list = {0};
-    hippo_buf_printf(&list, "[%s]", hippo_buf_text(&job->origins));
-    hippo_str origins = hippo_str_of(hippo_txn_keep(t, &list));
     hippo_scores sessions = hippo_erase_ids_of(t, HIPPO_QUERY(t, "SELECT place >> 32" LOGGED_UNDER, origins));
     hippo_erase_exchanges(t, job, origins);
     erase_judged(t, job, judge_all(t, phrases, count, &sessions));

@@ -69,30 +69,23 @@ for kind, open in pairs({
 end
 
 describe("a scrubbed journal", function()
-  it("holds no trace of a dropped turn or slot, however its pages have been split and joined", function()
+  -- With secure_delete alone, this leaves copies of four of the replaced values.
+  it("holds no trace of a replaced value, however its pages have been split and joined", function()
     local folder = folders.with({})
     local journal <close> = journals.open(folder .. "/journal.db")
-    local revision, turns = 0, {}
-    math.randomseed(3)
-    for turn = 1, 1500 do
-      local text = ("<%d>"):format(turn):rep(math.random(40))
-      local batch = { entries = { entry(turn, text) }, slots = { ["s" .. turn] = text } }
-      revision = journal:append(nil, "c", revision, batch)
-      table.insert(turns, math.random(turn), turn)
-    end
-    local is_dropped = {}
-    for at = 1, 1000 do
-      revision = journal:append(nil, "c", revision, { drop = { turns[at] }, slots = { ["s" .. turns[at]] = false } })
-      is_dropped[turns[at]] = true
+    local revision, latest, kept, found = 0, {}, {}, {}
+    math.randomseed(6)
+    for step = 1, 4000 do
+      local name = "s" .. math.random(400)
+      revision = journal:append(nil, "c", revision, { slots = { [name] = ("<%d>"):format(step):rep(math.random(60)) } })
+      kept[latest[name] or 0], kept[step], latest[name] = nil, true, step
     end
     assert(journal:scrub())
-    local read, found = require("hippodb_agent.lib.files").read, {}
-    for turn in (read(folder .. "/journal.db") .. read(folder .. "/journal.db-wal")):gmatch("<(%d+)>") do
-      found[tonumber(turn)] = true
+    local read = require("hippodb_agent.lib.files").read
+    for step in (read(folder .. "/journal.db") .. read(folder .. "/journal.db-wal")):gmatch("<(%d+)>") do
+      found[tonumber(step)] = true
     end
-    for turn = 1, 1500 do
-      assert.is_true(found[turn] ~= is_dropped[turn], turn)
-    end
+    assert.same(kept, found)
     assert.equal("ok\n", hippo.exec({ "sqlite3", folder .. "/journal.db", "PRAGMA integrity_check" }).stdout)
   end)
 end)

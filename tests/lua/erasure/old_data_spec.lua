@@ -70,6 +70,7 @@ for _, journal in ipairs({ "SQLite", "JetStream" }) do
     it("can be rewound and deleted", function()
       assert(desk.agent:rewind("home", { user = "ann", turn = 3 }))
       assert.same({ "standup is" }, { desk:memory():match("standup is"), desk:memory():match("Write to") })
+      assert.is_nil(left_of("Write to"))
       assert(desk.agent:delete("tea", { user = "ann" }))
       assert.same({ { "home" } }, { desk:listed(), left_of("teapot") })
     end)

@@ -16,6 +16,19 @@ local FOLDER = {
         error("the disk is full")
       end)
     end }]],
+  -- No file may grow past arg[3] bytes during the first attempt.
+  ["full.lua"] = [[
+    local hippo = require("hippodb_agent")
+    local agent <close> = hippo.open(arg[1], { data_dir = arg[2], model = "ollama/none", logs = false })
+    local function erase_within(limit)
+      local pid = tostring(require("hippodb_agent.core.fs").pid())
+      assert(hippo.exec({ "prlimit", "--pid", pid, "--fsize=" .. limit .. ":" }).ok)
+      return agent:erase({ user = "ann", concept = "birthday" })
+    end
+    assert(agent:history())
+    local first = erase_within(arg[3])
+    local reply = first or assert(erase_within("unlimited"))
+    io.write(first and "at once" or "again", " ", reply.erased.turns)]],
   ["crash.lua"] = [[
     local hippo = require("hippodb_agent")
     local agent = hippo.open(arg[1], { data_dir = arg[2], model = "ollama/none" })
@@ -59,6 +72,19 @@ describe("an erasure that was cut short", function()
     desk.agent:request("fail", {})
     require("support.processes").wait_until(function() return not desk:files_with("1990")[1] end)
     assert_finished(desk)
+  end)
+
+  it("is finished after a full disk, at whichever write that comes", function()
+    local outcomes = {}
+    for limit = 0, 120000, 8000 do
+      local desk, folder = prepared()
+      local script = 'trap "" XFSZ; exec "$HIPPO" lua "$0/full.lua" "$0" "$1" "$2"'
+      local run = hippo.exec({ "sh", "-c", script, folder, desk.dir, tostring(limit) })
+      assert.is_true(run.ok, run.stderr)
+      assert.same({}, rig.files_holding(desk.dir, "1990"), limit)
+      outcomes[run.stdout] = true
+    end
+    assert.same({ ["again 1"] = true, ["at once 1"] = true }, outcomes)
   end)
 
   it("is finished at the next start after kill -9", function()

@@ -20,6 +20,7 @@ local M = {}
 ---@field attribute? string
 ---@field given? boolean the caller named it, so every turn that holds it goes
 ---@field unsourced? boolean its writer is not known, so every turn without an origin that holds it goes
+---@field shown_only? boolean only copies that a turn was shown are looked for
 ---@field distinct? boolean it is too particular to come up by chance
 
 ---What is to be erased, as it is recorded. The phase `locate` adds to it, and changes no store.
@@ -141,31 +142,13 @@ function Erasure:count_all(counts)
   end
 end
 
----@param turn hippo.Turn
----@param ids table<string, true>
----@return boolean
-local function was_shown(turn, ids)
-  local shown = tables.with(turn.shown or {})
-  for _, pieces in ipairs(turn.context or {}) do
-    for _, piece in ipairs(pieces) do
-      for _, id in ipairs(piece.ids or {}) do
-        shown[id] = true
-      end
-    end
-  end
-  for id in pairs(shown) do
-    if ids[id] then return true end
-  end
-  return false
-end
-
 ---All of the user's turns are fenced, unless only turns are being taken away. Other turns are, if they hold the thing.
 ---@package
 function Erasure:raise_fence()
   local is_total = self.all or self.subject
   for turn in pairs(fence.running(self.runtime)) do
     local is_own = turn.user == self.user
-    local holds = (is_own or self.everyone) and (was_shown(turn, self.ids) or self:holds(turn.text))
+    local holds = (is_own or self.everyone) and (fence.was_shown(turn, self.ids) or self:holds(turn.text))
     if turn ~= self.turn and (is_own and is_total or holds) then turn:fence() end
   end
   if not is_total then return end

@@ -171,7 +171,7 @@ function Judge:search(turn, is_about_it)
   local in_texts, in_names = {}, {}
   for _, phrase in ipairs(self.phrases) do
     local is_named = phrase.distinct and holds(names, phrase)
-    if is_named or holds(said, phrase) then
+    if not phrase.shown_only and (is_named or holds(said, phrase)) then
       if phrase.given or phrase.unsourced and not turn.origin then return self:remove(turn) end
       -- A common word that the user brought up is their own, and not a copy of what memory held.
       if is_about_it or may_repeat and (phrase.distinct or not phrases.holds(by_user, phrase.text)) then
@@ -285,7 +285,7 @@ function Judge:judge_slots(kinds)
       })
     end
   end
-  self.is_changed = self.is_changed or next(self.slots) ~= nil
+  self.is_changed = self.is_changed or next(self.slots) ~= nil or self.loaded.has_leftovers == true
   for _, body in ipairs(self.loaded.former_slots or NONE) do
     self.is_changed = self.is_changed or self:is_in_slot(body, { holds = "derived" })
   end

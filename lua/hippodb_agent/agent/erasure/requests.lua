@@ -12,6 +12,8 @@ local time_of = require("hippodb_agent.agent.turn.origins").time_of
 
 local M = {}
 
+local MIN_OPENING_BYTES, MAX_OPENING_BYTES = 12, 200
+
 local ERASE_FIELDS = {
   user = "string?",
   all = "boolean?",
@@ -104,6 +106,16 @@ local function origins_elsewhere(turn)
   return origins
 end
 
+---A turn without an origin has no links to the copies that other conversations were shown, so its words must do.
+---@param stored hippo.JudgedTurn
+---@return hippo.Phrase?
+local function opening_of(stored)
+  local message = tables.only(stored.entries, function(entry) return entry.role == "user" end)[1]
+  local text = message and message.text or ""
+  text = #text > MAX_OPENING_BYTES and text:sub(1, MAX_OPENING_BYTES):match("^(.*)%s") or text
+  return #text >= MIN_OPENING_BYTES and { text = text, shown_only = true } or nil
+end
+
 ---An erasure of the turns after `last` of the conversation whose place `turn` holds.
 ---@param turn hippo.Turn
 ---@param loaded hippo.LoadedConversation
@@ -120,7 +132,7 @@ local function erasure_after(turn, loaded, last)
       if stored.origin and shared[stored.origin] then
         table.insert(erasure.kept_origins, stored.origin)
       else
-        erasure:add({ origins = { stored.origin } })
+        erasure:add({ origins = { stored.origin }, phrases = { not stored.origin and opening_of(stored) or nil } })
       end
     end
   end
@@ -161,8 +173,13 @@ function M.delete(runtime, args, request)
   Turn.check_args("delete", args, { user = "string?", conversation = "string?", preview = "boolean?" })
   local turn = enter(runtime, args, request)
   local erasure = erasure_after(turn, load_all(turn), -1)
-  -- Memory may hold exchanges from before a reset, which are older than any turn here.
-  erasure.conversation, erasure.since = turn.conversation_id, nil
+  erasure.conversation = turn.conversation_id
+  for _, place in ipairs(assert(runtime.journal:list(args.user, { hidden = true }))) do
+    -- Memory may hold exchanges from before a reset, which are older than any of its turns.
+    if place.conversation == turn.conversation_id then
+      erasure.since = math.min(erasure.since or math.huge, place.created)
+    end
+  end
   return Erasure.run(erasure, args.preview)
 end
 

@@ -50,6 +50,24 @@ end
 ---@return table<hippo.Turn, true> turns
 function M.running(runtime) return state_of(runtime).turns end
 
+---Whether a running turn has been given any of these things, by recall or by a tool.
+---@param turn hippo.Turn
+---@param ids table<string, true>
+---@return boolean
+function M.was_shown(turn, ids)
+  for id in pairs(turn.shown or {}) do
+    if ids[id] then return true end
+  end
+  for _, pieces in ipairs(turn.context or {}) do
+    for _, piece in ipairs(pieces) do
+      for _, id in ipairs(piece.ids or {}) do
+        if ids[id] then return true end
+      end
+    end
+  end
+  return false
+end
+
 ---Waits for an earlier erasure of the user's, and then holds their new turns back until the value given is closed.
 ---@param runtime hippo.Runtime
 ---@param user string?

@@ -1,4 +1,6 @@
 ---What an erasure takes from JetStream besides the journal, and who finishes one whose worker is gone.
+local crypto = require("hippodb_agent.core.crypto")
+local fence = require("hippodb_agent.agent.turn.fence")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local queues = require("hippodb_agent.features.network.cluster.queue")
@@ -6,7 +8,7 @@ local task = require("hippodb_agent.core.task")
 
 local M = {}
 
-local WATCH_MS = 30000
+local TOPIC, WATCH_MS = "erased", 30000
 
 ---Workers keep each turn's result for an hour, and its message until it has run.
 ---@param queue hippo.Queue
@@ -35,12 +37,32 @@ local function watch_erasures(runtime)
   end
 end
 
+---The journal's fence stops all of one user's turns. Where only the turns that were shown a thing must stop, its ids
+---are announced to the other workers.
+---@param runtime hippo.Runtime
+---@param shared hippo.Shared
+local function share_fences(runtime, shared)
+  local own_name = crypto.hex(crypto.random(8))
+  shared:listen(TOPIC, function(news)
+    for turn in pairs(news and news.from ~= own_name and fence.running(runtime) or {}) do
+      if fence.was_shown(turn, news.ids) then turn:fence() end
+    end
+  end)
+  runtime:on("erase", function(_, erasure)
+    if not erasure.preview and next(erasure.ids) and not (erasure.all and not erasure.everyone) then
+      shared:announce(TOPIC, { from = own_name, ids = erasure.ids })
+    end
+  end)
+end
+
 ---@param runtime hippo.Runtime
 ---@param js hippo.JetStream
 ---@param queue string
-function M.setup(runtime, js, queue)
+---@param shared hippo.Shared
+function M.setup(runtime, js, queue, shared)
   runtime:on("ready", function() runtime:background({}, watch_erasures, runtime) end)
   runtime:on("erase", function(_, erasure) erase_from_queue(queues.new(js, queue), erasure) end)
+  share_fences(runtime, shared)
 end
 
 return M

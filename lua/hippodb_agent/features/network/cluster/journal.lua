@@ -321,15 +321,18 @@ end
 ---@package
 ---@param last hippo.JournalRecord
 ---@return string[] bodies of the slots that earlier records set
+---@return boolean has_leftovers the subject holds more records than lead to the last
 function Journal:former_slots(last)
-  local bodies, record = {}, last
+  local subject = self:subject("log", layout.lane(last.user, last.conversation))
+  local info = must(self.js:api("STREAM.INFO." .. self.stream, { subjects_filter = subject }))
+  local bodies, record, others = {}, last, ((info.state.subjects or {})[subject] or 1) - 1
   while record.previous do
-    record = self:follow(last, record.previous)
+    record, others = self:follow(last, record.previous), others - 1
     for name, body in pairs(record.slots) do
       if not last.older_slots[name] or last.older_slots[name].id ~= record.id then bodies[#bodies + 1] = body end
     end
   end
-  return bodies
+  return bodies, others > 0
 end
 
 ---@package
@@ -377,8 +380,9 @@ Journal.load = public(function(self, user, conversation, turns, known_revision)
   found.last_turn = last and self:describe(last).last_turn or 0
   found.entries = last and self:entries(last, turns < 0 and math.huge or turns) or {}
   found.slots = last and self:slots(last) or {}
-  if turns < 0 then
-    found.slot_turns, found.former_slots = last and last.slot_turns or {}, last and self:former_slots(last)
+  found.slot_turns = turns < 0 and (last and last.slot_turns or {}) or nil
+  if turns < 0 and last then
+    found.former_slots, found.has_leftovers = self:former_slots(last)
   end
   return found
 end)

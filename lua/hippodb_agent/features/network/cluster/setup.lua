@@ -39,7 +39,7 @@ function M.setup(runtime)
     assert(layout.prepare(js, config))
     share_hash_key(runtime.settings, shared)
   end)
-  require("hippodb_agent.features.network.cluster.erasing").setup(runtime, js, config.queue)
+  require("hippodb_agent.features.network.cluster.erasing").setup(runtime, js, config.queue, shared)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
   -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
   runtime:method("worker_leave", function() journal:close() end)
