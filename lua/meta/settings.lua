@@ -95,6 +95,10 @@
 ---@field memory_format string
 ---@field memory_format_max_tokens integer
 ---@field memory_recall_max_tokens integer
+---@field memory_profile_max_tokens integer
+---@field memory_language? string
+---@field memory_extract_model? string
+---@field memory_extract_after_ms integer
 ---@field memory_recall_timeout_ms integer
 ---@field memory_log_conversations boolean
 ---@field session_context_preload integer

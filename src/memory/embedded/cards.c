@@ -76,11 +76,16 @@ static void finish_attribute(hippo_txn *t, attribute_values *a, hippo_buf *past,
     *a = (attribute_values){0};
 }
 
+static sqlite3_stmt *facts_after(hippo_txn *t, int64_t concept, int64_t as_of, const char *key) {
+    return HIPPO_QUERY(
+        t,
+        "SELECT key, attribute, value, retired <= ?2 FROM fact INDEXED BY fact_concept WHERE concept = ?1"
+        " AND key > ?3 AND written <= ?2 ORDER BY key, retired, id",
+        concept, as_of, key);
+}
+
 static void reply_facts(hippo_txn *t, int64_t concept, int64_t as_of, hippo_buf *prose) {
-    sqlite3_stmt *rows = HIPPO_QUERY(t,
-                                     "SELECT key, attribute, value, retired <= ?2 FROM fact WHERE concept = ?1 AND"
-                                     " written <= ?2 ORDER BY key, retired, id",
-                                     concept, as_of);
+    sqlite3_stmt *rows = facts_after(t, concept, as_of, "");
     attribute_values a = {0};
     hippo_buf past = {0};
     hippo_reply_open(t, "facts", '{');
@@ -90,7 +95,14 @@ static void reply_facts(hippo_txn *t, int64_t concept, int64_t as_of, hippo_buf 
             a.key = hippo_txn_copy(t, hippo_sql_str(rows, 0));
             a.attribute = hippo_txn_copy(t, hippo_sql_str(rows, 1));
         }
-        if (sqlite3_column_int(rows, 3)) {
+        if (a.past && as_of == HIPPO_PRESENT) { /* of a long history only the end is read */
+            a.past =
+                first_text(t, HIPPO_QUERY(t,
+                                          "SELECT value FROM fact INDEXED BY fact_concept WHERE concept = ? AND key = ?"
+                                          " ORDER BY retired DESC, id DESC LIMIT 1",
+                                          concept, a.key));
+            rows = facts_after(t, concept, as_of, a.key);
+        } else if (sqlite3_column_int(rows, 3)) {
             a.past = hippo_txn_copy(t, hippo_sql_str(rows, 2));
         } else {
             hippo_buf_printf(&a.values, "%s%s", a.values.len ? ", " : "", hippo_sql_text(rows, 2));
@@ -119,4 +131,14 @@ void hippo_concept_reply_card(hippo_txn *t, int64_t concept, int64_t as_of, hipp
         if (prose) hippo_buf_printf(prose, "; on %s: %s", hippo_sql_text(rows, 0), hippo_sql_text(rows, 1));
     }
     hippo_reply_close(t, ']');
+}
+
+void hippo_concept_reply_fact_times(hippo_txn *t, int64_t concept) {
+    sqlite3_stmt *rows = HIPPO_QUERY(t,
+                                     "SELECT attribute, max(coalesce(happened, written)) FROM fact INDEXED BY fact_age"
+                                     " WHERE concept = ? AND retired IS NULL GROUP BY attribute",
+                                     concept);
+    hippo_reply_open(t, "factTimes", '{');
+    while (hippo_sql_next(t, rows)) hippo_reply_time(t, hippo_sql_text(rows, 0), sqlite3_column_int64(rows, 1));
+    hippo_reply_close(t, '}');
 }

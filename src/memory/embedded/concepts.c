@@ -1,12 +1,14 @@
 #include "memory/embedded/concepts.h"
 
 #include "memory/embedded/index.h"
-#include "memory/embedded/sql.h"
+#include "memory/embedded/thought.h"
+#include "memory/embedded/turns.h"
 
 #include <stdio.h>
 
 enum {
     LABEL_BYTES = 1024,
+    PAST_FACTS = 32, /* that stay in the index, so that a write costs the same however long the history */
     MERGE_DEPTH = 1000,
     NAME_WEIGHT = 3,
     TAG_WEIGHT = 2,
@@ -112,7 +114,12 @@ void hippo_concept_visit(hippo_txn *t, int64_t concept, hippo_on_piece *visit, v
     visit(t, data, HIPPO_PIECE_TEXT, hippo_sql_str(rows, 3), NULL);
     sqlite3_reset(rows);
 
-    rows = HIPPO_QUERY(t, "SELECT key, attribute, value, retired IS NULL FROM fact WHERE concept = ?", concept);
+    rows = HIPPO_QUERY(
+        t,
+        "SELECT key, attribute, value, 1 FROM fact INDEXED BY fact_age WHERE concept = ?1 AND retired IS NULL"
+        " UNION ALL SELECT * FROM (SELECT key, attribute, value, 0 FROM fact INDEXED BY fact_age WHERE"
+        " concept = ?1 AND retired NOT NULL ORDER BY retired DESC, id DESC LIMIT ?2)",
+        concept, PAST_FACTS);
     while (hippo_sql_next(t, rows)) {
         bool current = sqlite3_column_int(rows, 3);
         hippo_piece piece = current ? HIPPO_PIECE_TEXT : HIPPO_PIECE_PAST;
@@ -159,7 +166,7 @@ static void stage(hippo_txn *t, int64_t concept, bool remove) {
     hippo_index_stage(t, &t->changes, job.posting, remove);
     t->fabric->meta.concepts.docs += remove ? -1 : 1;
     t->fabric->meta.concepts.length += remove ? -job.length : job.length;
-    if (remove && t->fabric->meta.dimensions) HIPPO_RUN(t, "DELETE FROM vector WHERE id = ?", concept);
+    (remove ? hippo_embedding_drop : hippo_embedding_want)(t, concept);
     if (hippo_index_is_due(&t->changes)) hippo_index_write(t, &t->changes);
 }
 
@@ -180,4 +187,14 @@ void hippo_concepts_settle(hippo_txn *t) {
         if (item->note & HIPPO_SETTLE_LINKS) hippo_likeness_link_by_facts(t, item->doc, item->note & IS_NEW);
     }
     hippo_txn_release_scores(t, &t->touched);
+}
+
+void hippo_index_again(hippo_txn *t) {
+    hippo_concepts_settle(t);
+    HIPPO_RUN(t, "DELETE FROM posting");
+    t->fabric->meta.concepts = (hippo_corpus){0};
+    sqlite3_stmt *rows = HIPPO_QUERY(t, "SELECT id FROM concept");
+    while (hippo_sql_next(t, rows)) stage(t, sqlite3_column_int64(rows, 0), false);
+    hippo_index_write(t, &t->changes);
+    hippo_turns_index_again(t);
 }

@@ -43,6 +43,9 @@ void hippo_concept_touch_new(hippo_txn *t, int64_t concept);
 /* Indexes the touched concepts again, and does the work that was asked for them. */
 void hippo_concepts_settle(hippo_txn *t);
 
+/* Builds the whole index anew, after a change to the analysis or to the language. */
+void hippo_index_again(hippo_txn *t);
+
 /* These live in the arena. */
 const char *hippo_concept_label(hippo_txn *t, int64_t concept);
 const char *hippo_concept_identity(hippo_txn *t, int64_t concept);
@@ -54,7 +57,11 @@ void hippo_concept_reply_row(hippo_txn *t, int64_t concept);
  */
 void hippo_concept_reply_card(hippo_txn *t, int64_t concept, int64_t as_of, hippo_buf *prose);
 
-/* Calls `visit` for each piece of the concept's text. `key` is a current fact's, and otherwise NULL. */
+/* Adds factTimes: when each attribute got its current value. */
+void hippo_concept_reply_fact_times(hippo_txn *t, int64_t concept);
+
+/* Calls `visit` for each piece of the concept's text, with only the latest of its retired facts. `key` is a current
+ * fact's, and otherwise NULL. */
 typedef enum { HIPPO_PIECE_LABEL, HIPPO_PIECE_ALIAS, HIPPO_PIECE_TAG, HIPPO_PIECE_TEXT, HIPPO_PIECE_PAST } hippo_piece;
 typedef void hippo_on_piece(hippo_txn *t, void *data, hippo_piece piece, hippo_str text, const char *key);
 void hippo_concept_visit(hippo_txn *t, int64_t concept, hippo_on_piece *visit, void *data);
@@ -93,6 +100,10 @@ bool hippo_edge_add(hippo_txn *t, hippo_edge edge);
  */
 bool hippo_concept_write_fields(hippo_txn *t, int64_t concept, const hippo_json *given, const char *default_type);
 bool hippo_event_exists(hippo_txn *t, int64_t concept, const char *date, const char *event, const char *detail);
+
+/* In profile.c. Adds `profile`, of at most as many concepts as the argument of that name says, and `isAll`, which says
+ * that the fabric has no others. */
+void hippo_profile_reply(hippo_txn *t, const hippo_json *args);
 
 /* In likeness.c. */
 void hippo_likeness_file_conflicts(hippo_txn *t, int64_t concept);

@@ -2,6 +2,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "memory/embedded/concepts.h"
+#include "memory/embedded/fabric.h"
 #include "memory/embedded/operations.h"
 #include "memory/embedded/thought.h"
 #include "memory/embedded/turns.h"
@@ -10,7 +11,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { TEXT_BYTES = 1000, KEY_SIZE = 48 };
+enum {
+    TEXT_BYTES = 1000,
+    KEY_SIZE = 48,
+    SAMPLE = 1024,   /* of vectors, for the centre of their sketches */
+    COMPARED = 1024, /* exactly, or twice as many as are asked for */
+};
 
 static const float least_cosine = 0.25F; /* below this, texts are unrelated */
 
@@ -62,25 +68,78 @@ hippo_blob hippo_embedding_of(hippo_txn *t, const hippo_json *args) {
     return packed;
 }
 
+void hippo_embedding_want(hippo_txn *t, int64_t id) {
+    if (!t->fabric->meta.dimensions) return; /* the list is made with the first vector */
+    HIPPO_RUN(t, "INSERT OR IGNORE INTO unembedded SELECT ?1 WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = ?1)", id);
+}
+
+void hippo_embedding_drop(hippo_txn *t, int64_t id) {
+    if (!t->fabric->meta.dimensions) return;
+    HIPPO_RUN(t, "DELETE FROM vector WHERE id = ?", id);
+    HIPPO_RUN(t, "DELETE FROM unembedded WHERE id = ?", id);
+}
+
+static const int8_t *vector_in(sqlite3_stmt *row, size_t dimensions) {
+    const int8_t *packed = sqlite3_column_blob(row, 1);
+    return (size_t)sqlite3_column_bytes(row, 1) == dimensions ? packed : NULL;
+}
+
+static sqlite3_stmt *all_vectors(hippo_txn *t, bool turns) {
+    return HIPPO_QUERY(t, "SELECT id, packed FROM vector WHERE id BETWEEN ? AND ?", turns ? -INT64_MAX : 1,
+                       turns ? -1 : INT64_MAX);
+}
+
+/* The open fabric's sketches, with those of the vectors that any process has stored since they were last used. Those of
+ * deleted vectors stay until there are too many, since only the vectors themselves are ever scored. */
+static const hippo_sketches *sketches_of(hippo_txn *t, bool turns, size_t dimensions) {
+    hippo_fabric *fabric = t->fabric;
+    hippo_sketches *sketches = &fabric->sketches[turns];
+    int64_t serial = HIPPO_RUN(t, "SELECT last_vector FROM meta"), *known = &fabric->sketched[turns];
+    size_t texts = (size_t)(turns ? HIPPO_RUN(t, "SELECT max(id) FROM turn") : fabric->meta.concepts.docs);
+    bool is_outgrown = sketches->sampled < SAMPLE && sketches->count > 2 * sketches->sampled;
+    sqlite3_stmt *rows;
+    if (sketches->failed || sketches->dimensions != dimensions || is_outgrown || sketches->count > texts + texts / 2) {
+        hippo_sketches_free(sketches);
+        for (rows = all_vectors(t, turns); sketches->sampled < SAMPLE && hippo_sql_next(t, rows);) {
+            if (vector_in(rows, dimensions)) hippo_sketches_sample(sketches, vector_in(rows, dimensions), dimensions);
+        }
+        rows = all_vectors(t, turns);
+    } else {
+        rows = HIPPO_QUERY(t, "SELECT id, packed FROM vector WHERE serial > ? AND (id < 0) = ?", *known, turns);
+    }
+    while (sketches->centre && hippo_sql_next(t, rows)) {
+        if (vector_in(rows, dimensions))
+            hippo_sketches_add(sketches, sqlite3_column_int64(rows, 0), vector_in(rows, dimensions));
+    }
+    *known = serial;
+    hippo_txn_check_memory(t, !sketches->failed);
+    return sketches;
+}
+
 void hippo_embedding_search(hippo_txn *t, hippo_blob embedding, bool turns, size_t limit, hippo_scores *similar) {
     if (embedding.len == 0) return;
-    sqlite3_stmt *rows = HIPPO_QUERY(t, "SELECT abs(id), packed FROM vector WHERE id BETWEEN ? AND ?",
-                                     turns ? -INT64_MAX : 1, turns ? -1 : INT64_MAX);
-    double sum = 0, count = 0;
-    for (; hippo_sql_next(t, rows); count++) {
-        const int8_t *packed = sqlite3_column_blob(rows, 1);
-        if ((size_t)sqlite3_column_bytes(rows, 1) != embedding.len) continue;
-        float cosine = hippo_vector_cosine(embedding.data, packed, embedding.len);
-        sum += cosine;
+    const hippo_sketches *sketches = sketches_of(t, turns, embedding.len);
+    hippo_buf ids = {0};
+    hippo_sketches_nearest(sketches, embedding.data, 2 * limit > COMPARED ? 2 * limit : COMPARED, &ids);
+    for (size_t i = 0; i < ids.len / sizeof(int64_t); i++) {
+        int64_t id = ((const int64_t *)(void *)ids.data)[i];
+        sqlite3_stmt *row = HIPPO_QUERY(t, "SELECT id, packed FROM vector WHERE id = ?", id);
+        if (!hippo_sql_next(t, row) || !vector_in(row, embedding.len)) continue;
+        float cosine = hippo_vector_cosine(embedding.data, vector_in(row, embedding.len), embedding.len);
         if (turns ? cosine > 0 : cosine >= least_cosine)
-            hippo_scores_at(similar, sqlite3_column_int64(rows, 0))->score = cosine;
+            *hippo_scores_at(similar, llabs(id)) = (hippo_score){llabs(id), cosine, cosine, 0};
     }
+    hippo_txn_release_buf(t, &ids);
     hippo_scores_keep_best(similar, limit);
     if (hippo_scores_best(similar) < least_cosine) hippo_scores_clear(similar);
     if (!turns || similar->count == 0) return;
     /* Models differ in what they give to unrelated texts, so the scale starts at the mean. */
-    float best = similar->items[0].score, mean = fminf((float)(sum / count), best - 0.1F);
-    HIPPO_SCORES_EACH(item, similar) item->score = fmaxf(item->score - mean, 0) / (best - mean);
+    float best = similar->items[0].score,
+          mean = fminf(hippo_sketches_mean_cosine(sketches, embedding.data), best - 0.1F);
+    HIPPO_SCORES_EACH(item, similar) {
+        item->part = fmaxf(item->score - mean, 0) / (1 - mean);
+        item->score = fmaxf(item->score - mean, 0) / (best - mean);
+    }
 }
 
 static void add_piece(hippo_txn *t, void *data, hippo_piece piece, hippo_str text, const char *key) {
@@ -107,11 +166,11 @@ static hippo_str text_of(hippo_txn *t, int64_t id, char key[KEY_SIZE]) {
     return kept;
 }
 
+#define ALL_TEXTS "SELECT id FROM concept UNION ALL SELECT -place FROM turn"
+
 void hippo_op_unembedded(hippo_txn *t, const hippo_json *args) {
     sqlite3_stmt *rows =
-        HIPPO_QUERY(t,
-                    "SELECT id FROM concept c WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = c.id) UNION ALL"
-                    " SELECT -place FROM turn WHERE NOT EXISTS(SELECT 1 FROM vector WHERE id = -place) LIMIT ?",
+        HIPPO_QUERY(t, t->fabric->meta.dimensions ? "SELECT id FROM unembedded LIMIT ?" : ALL_TEXTS " LIMIT ?",
                     hippo_arg_count(t, args, "limit", 64));
     hippo_reply_open(t, "items", '[');
     while (hippo_sql_next(t, rows)) {
@@ -131,7 +190,8 @@ void hippo_op_unembedded(hippo_txn *t, const hippo_json *args) {
 
 void hippo_op_set_embeddings(hippo_txn *t, const hippo_json *args) {
     if (hippo_arg_bool(t, args, "reset", false)) {
-        hippo_sql_script(t, "DELETE FROM vector; UPDATE meta SET model = NULL");
+        hippo_sql_script(t, "DELETE FROM vector; DELETE FROM unembedded; UPDATE meta SET model = NULL");
+        hippo_fabric_drop_sketches(t->fabric);
         t->fabric->meta.dimensions = 0;
     }
     const hippo_json *items = hippo_arg_list(t, args, "items", HIPPO_JSON_OBJECT);
@@ -143,8 +203,11 @@ void hippo_op_set_embeddings(hippo_txn *t, const hippo_json *args) {
         char key[KEY_SIZE];
         text_of(t, id, key);
         if (strcmp(key, given) != 0) continue;
+        if (!t->fabric->meta.dimensions) HIPPO_RUN(t, "INSERT OR IGNORE INTO unembedded " ALL_TEXTS);
         t->fabric->meta.dimensions = (int64_t)packed.len;
-        HIPPO_RUN(t, "REPLACE INTO vector VALUES(?, ?)", id, packed);
+        HIPPO_RUN(t, "UPDATE meta SET last_vector = last_vector + 1");
+        HIPPO_RUN(t, "REPLACE INTO vector SELECT ?, ?, last_vector FROM meta", id, packed);
+        HIPPO_RUN(t, "DELETE FROM unembedded WHERE id = ?", id);
         stored++;
     }
     check_model(t, args);

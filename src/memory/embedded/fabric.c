@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "memory/embedded/concepts.h"
 #include "memory/embedded/sql.h"
 
 #include <dirent.h>
@@ -54,6 +55,15 @@ static void unlock_folder(int folder) {
     close(folder);
 }
 
+/* Another process may be doing the same, and a crash leaves it to the next opening. */
+static void index_if_outdated(hippo_txn *t) {
+    if (!HIPPO_RUN(t, "SELECT language IS NULL FROM meta")) return;
+    if (hippo_fabric_begin(t, HIPPO_FABRIC_WRITE_SYNCED) && HIPPO_RUN(t, "SELECT language IS NULL FROM meta")) {
+        hippo_fabric_set_language(t, hippo_language_name(HIPPO_ENGLISH));
+    }
+    hippo_fabric_commit(t);
+}
+
 static void connect(hippo_txn *t, const char *path) {
     t->fabric = calloc(1, sizeof *t->fabric);
     hippo_txn_check_memory(t, t->fabric != NULL);
@@ -67,6 +77,7 @@ static void connect(hippo_txn *t, const char *path) {
     }
     hippo_sql_script(t, HIPPO_FABRIC_USUAL_CACHE "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
                                                  "PRAGMA journal_size_limit = 4194304");
+    index_if_outdated(t);
     if (hippo_txn_ok(t)) return;
     hippo_fabric_close(t->fabric);
     t->fabric = NULL;
@@ -97,6 +108,7 @@ void hippo_fabric_close(hippo_fabric *fabric) {
     sqlite3_close(fabric->db);
     hippo_scores_free(&fabric->statements);
     hippo_buf_free(&fabric->tail);
+    hippo_fabric_drop_sketches(fabric);
     free(fabric);
 }
 
@@ -175,6 +187,24 @@ void hippo_fabric_drop_tail(hippo_fabric *fabric) {
     fabric->tail_turn = fabric->meta.indexed_turn;
 }
 
+void hippo_fabric_drop_sketches(hippo_fabric *fabric) {
+    for (size_t i = 0; i < HIPPO_COUNT(fabric->sketches); i++) hippo_sketches_free(&fabric->sketches[i]);
+}
+
+void hippo_fabric_set_language(hippo_txn *t, const char *name) {
+    hippo_language language;
+    if (!hippo_language_named(name, &language)) {
+        hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "language: there is no stemmer for \"%.60s\"", name);
+        return;
+    }
+    name = hippo_language_name(language);
+    if (!hippo_txn_ok(t) || HIPPO_RUN(t, "SELECT language = ? FROM meta", name)) return;
+    HIPPO_RUN(t, "UPDATE meta SET language = ?", name);
+    t->fabric->language = language;
+    hippo_analyzer_set_language(t->analyzer, language);
+    hippo_index_again(t);
+}
+
 static void load_meta(hippo_txn *t) {
     hippo_fabric_check_format(t);
     sqlite3_stmt *row = HIPPO_QUERY(t, "SELECT * FROM meta");
@@ -185,7 +215,9 @@ static void load_meta(hippo_txn *t) {
         .indexed_turn = sqlite3_column_int64(row, 4),
         .last_edge = sqlite3_column_int64(row, 5),
         .dimensions = sqlite3_column_int64(row, 6),
+        .cleared = sqlite3_column_int64(row, 9),
     };
+    hippo_language_named(hippo_sql_text(row, 8), &t->fabric->language);
     hippo_fabric_drop_tail(t->fabric);
 }
 
@@ -203,6 +235,7 @@ bool hippo_fabric_begin(hippo_txn *t, hippo_fabric_access access) {
     int64_t data_version = HIPPO_RUN(t, "PRAGMA data_version") + 1;
     if (data_version != fabric->data_version) load_meta(t);
     fabric->data_version = hippo_txn_ok(t) ? data_version : 0;
+    if (t->analyzer) hippo_analyzer_set_language(t->analyzer, fabric->language);
     return true;
 }
 
@@ -217,9 +250,9 @@ void hippo_fabric_commit(hippo_txn *t) {
     if (memcmp(meta, &t->fabric->saved_meta, sizeof *meta) != 0) {
         HIPPO_RUN(t,
                   "UPDATE meta SET concepts = ?, concept_length = ?, turns = ?, turn_length = ?, indexed_turn = ?,"
-                  " last_edge = ?, dimensions = ?",
+                  " last_edge = ?, dimensions = ?, cleared = ?",
                   meta->concepts.docs, meta->concepts.length, meta->turns.docs, meta->turns.length, meta->indexed_turn,
-                  meta->last_edge, meta->dimensions);
+                  meta->last_edge, meta->dimensions, meta->cleared);
         t->fabric->saved_meta = *meta;
     }
     reset_statements(t->fabric);
@@ -230,6 +263,7 @@ void hippo_fabric_rollback(hippo_fabric *fabric) {
     reset_statements(fabric);
     if (!sqlite3_get_autocommit(fabric->db)) sqlite3_exec(fabric->db, "ROLLBACK", NULL, NULL, NULL);
     fabric->data_version = 0;
+    hippo_fabric_drop_sketches(fabric); /* some may be of vectors that were not committed */
 }
 
 void hippo_fabric_scrub(hippo_txn *t) {

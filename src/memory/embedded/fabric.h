@@ -35,6 +35,12 @@ bool hippo_fabric_begin(hippo_txn *t, hippo_fabric_access access);
 void hippo_fabric_commit(hippo_txn *t);
 void hippo_fabric_rollback(hippo_fabric *fabric);
 
+/* Makes `name` the fabric's language. If it had another, or none, everything is indexed again. In a write. */
+void hippo_fabric_set_language(hippo_txn *t, const char *name);
+
+/* Forgets the sketches of the vectors, which are made again when they are next needed. */
+void hippo_fabric_drop_sketches(hippo_fabric *fabric);
+
 /* Forgets the tail, which is read again when it is next needed. */
 void hippo_fabric_drop_tail(hippo_fabric *fabric);
 

@@ -65,7 +65,9 @@ bool hippo_index_read(hippo_txn *t, int64_t low, int64_t high, int64_t except, s
 typedef struct {
     int64_t term;
     float weight;
-    float worth; /* weight times rarity */
+    const char *related; /* words that count for it, but less; may be NULL */
+    float need;          /* its share of what the query asks for; the shares add up to 1, or are all 0 */
+    float worth;         /* weight times rarity */
     hippo_buf postings;
     int64_t unread_below; /* the postings of older documents were not read */
 } hippo_search_word;
@@ -75,12 +77,15 @@ enum { HIPPO_SEARCH_WORDS = 64 };
 typedef struct {
     hippo_search_word words[HIPPO_SEARCH_WORDS];
     size_t count;
+    int64_t skip_first, skip_last; /* documents that are not wanted */
 } hippo_search;
 
-/* Takes the words of `text`. Of too many it keeps the first and the last, where a long message has its question. */
-void hippo_search_start(hippo_txn *t, hippo_search *search, hippo_term_space space, hippo_str text);
+/* Takes the words of `text`. Of too many it keeps the first and the last, where a long message has its question. A
+ * `message` was not written as a query, so its greetings and thanks are no words to search for. */
+void hippo_search_start(hippo_txn *t, hippo_search *search, hippo_term_space space, hippo_str text, bool message);
 
-/* Gives `scores` the `limit` best documents by BM25, with the number of words that each has as its `note`. */
+/* Gives `scores` the `limit` best documents by BM25. A document's `note` is how many of the words it has, and its
+ * `part` the sum of their `need`. */
 void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, size_t limit, hippo_scores *scores);
 
 /* How much a match of `matched` of the words is to be trusted, from 0.5 to 0.9. */

@@ -103,7 +103,8 @@ bool hippo_concept_write_fields(hippo_txn *t, int64_t concept, const hippo_json 
 
 static void note_supersessions(hippo_txn *t, ingest *job, int64_t concept, const char *key, const char *value) {
     sqlite3_stmt *rows = HIPPO_QUERY(
-        t, "SELECT attribute, value FROM fact WHERE concept = ? AND key = ? AND retired IS NULL", concept, key);
+        t, "SELECT attribute, value FROM fact WHERE concept = ? AND key = ? AND retired IS NULL AND value <> ?",
+        concept, key, value);
     for (hippo_buf *out = &job->supersessions; hippo_sql_next(t, rows); job->facts_superseded++) {
         const char *keys[] = {"attribute", "oldValue", "newValue"};
         hippo_str values[] = {hippo_sql_str(rows, 0), hippo_sql_str(rows, 1), hippo_str_of(value)};
@@ -136,18 +137,38 @@ static bool write_fact(hippo_txn *t, ingest *job, int64_t concept, const hippo_j
     if (!value) hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "the fact '%s' has no value", attribute);
     bool multi = hippo_arg_bool(t, fact, "multi", false);
     hippo_sql_value happened = hippo_sql_optional_time(t, fact, "time");
-    enum { NONE, OTHER, SAME };
-    int64_t held =
-        HIPPO_RUN(t, "SELECT max(1 + (value = ?)) FROM fact WHERE concept = ? AND key = ? AND retired IS NULL", value,
-                  concept, key);
-    if (held == SAME) return false;
-    hippo_concept_touch(t, concept, HIPPO_SETTLE_LINKS);
-    if (held == OTHER && !multi) {
-        note_supersessions(t, job, concept, key, value);
-        retire_facts(t, concept, key, NULL);
+    sqlite3_stmt *held =
+        HIPPO_QUERY(t,
+                    "SELECT max(value = ?3), max(value <> ?3), max(value <> ?3 AND ?4 < coalesce(happened,"
+                    " written - 86400000)) FROM fact WHERE concept = ?1 AND key = ?2 AND retired IS NULL",
+                    concept, key, value, happened);
+    if (!hippo_sql_next(t, held)) return false;
+    bool is_held = sqlite3_column_int(held, 0), has_others = !multi && sqlite3_column_int(held, 1);
+    bool is_history = has_others && sqlite3_column_int(held, 2); /* it was true before the current value was */
+    sqlite3_reset(held);
+    if (is_held && happened.type != SQLITE_NULL) {
+        HIPPO_RUN(t,
+                  "UPDATE fact SET happened = ?4 WHERE concept = ?1 AND key = ?2 AND retired IS NULL AND value = ?3 "
+                  "AND happened < ?4",
+                  concept, key, value, happened);
     }
-    HIPPO_RUN(t, "INSERT INTO fact VALUES(NULL, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)", concept, key, attribute, multi,
-              happened, t->now, value);
+    if (is_held && (!has_others || is_history)) return false;
+    if (is_history && HIPPO_RUN(t, "SELECT 1 FROM fact WHERE concept = ? AND key = ? AND value = ? AND happened = ?",
+                                concept, key, value, happened)) {
+        return false;
+    }
+    hippo_concept_touch(t, concept, HIPPO_SETTLE_LINKS);
+    if (has_others && !is_history) {
+        note_supersessions(t, job, concept, key, value);
+        HIPPO_RUN(t,
+                  "UPDATE fact SET retired = max(written, ?) WHERE concept = ? AND key = ? AND retired IS NULL AND "
+                  "value <> ?",
+                  t->now, concept, key, value);
+    }
+    if (!is_held) {
+        HIPPO_RUN(t, "INSERT INTO fact VALUES(NULL, ?1, ?2, ?3, ?4, ?5, ?6, iif(?7, ?6, NULL), NULL, ?8)", concept, key,
+                  attribute, multi, happened, t->now, is_history, value);
+    }
     job->facts_set++;
     return true;
 }
@@ -224,6 +245,8 @@ static void write_concept(hippo_txn *t, ingest *job, const hippo_json *given, co
 static void finish(hippo_txn *t, ingest *job) {
     if (!t->in_batch) hippo_concepts_settle(t);
     hippo_reply_text(t, "concept", hippo_concept_label(t, job->first));
+    sqlite3_stmt *row = HIPPO_QUERY(t, "SELECT type FROM concept WHERE id = ?", job->first);
+    while (hippo_sql_next(t, row)) hippo_reply_columns(t, row);
     hippo_reply_int(t, "factsSet", job->facts_set);
     hippo_reply_int(t, "factsSuperseded", job->facts_superseded);
     hippo_reply_int(t, "timelineEventsAdded", job->events_added);
@@ -255,15 +278,29 @@ void hippo_op_ingest(hippo_txn *t, const hippo_json *args) {
     finish(t, &job);
 }
 
+/* The log entry of an event that came without a message. What did come is its metadata. */
+static const hippo_json *entry_of_event(hippo_txn *t, const char *name, int64_t concept, const hippo_json *given) {
+    hippo_buf request = {0}, entry = {0};
+    hippo_buf_printf(&request, "[%s] %s", name, hippo_concept_label(t, concept));
+    hippo_buf_add_text(&entry, "{\"llmReplied\":false,\"roundCount\":0,\"request\":");
+    hippo_json_write_string(&entry, hippo_str_of(hippo_txn_keep(t, &request)));
+    if (given) {
+        hippo_json_write_key(&entry, "metadata");
+        hippo_json_write(&entry, given);
+    }
+    hippo_buf_add_char(&entry, '}');
+    return hippo_txn_parse(t, hippo_txn_keep(t, &entry));
+}
+
 void hippo_op_event(hippo_txn *t, const hippo_json *args) {
     ingest job = {0};
-    hippo_arg_required(t, args, "event");
+    const char *name = hippo_arg_required(t, args, "event");
     hippo_reply_open(t, "results", '[');
     write_concept(t, &job, hippo_arg_object(t, args, "concept"), "EVENT");
     hippo_reply_close(t, ']');
     finish(t, &job);
     const hippo_json *entry = hippo_arg_object(t, args, "conversation_log_entry");
-    if (!hippo_arg_given(entry, "request")) return;
+    if (!hippo_arg_given(entry, "request")) entry = entry_of_event(t, name, job.first, entry);
     hippo_reply_open(t, "conversation", '{');
     hippo_op_log_conversation(t, entry);
     hippo_reply_close(t, '}');

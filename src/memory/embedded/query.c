@@ -94,7 +94,7 @@ void hippo_op_query(hippo_txn *t, const hippo_json *args) {
     question q = {.thought = hippo_thought_of(t, args, "question", HOPS, HITS)};
     q.thought.without_hubs = true;
     hippo_days days;
-    q.asks_time = hippo_date_find(q.thought.about, hippo_day_of(t->now), &days);
+    q.asks_time = hippo_date_find(q.thought.about, q.thought.today, &days).len > 0;
     hippo_txn_check_memory(t, hippo_analyze(t->analyzer, q.thought.about, on_question_word, &q));
     hippo_terms_add(t, &q.words, HIPPO_CONCEPT_WORD, q.thought.about, 1, false);
     hippo_thought_run(t, &q.thought);

@@ -107,7 +107,11 @@ static void op_batch(hippo_txn *t, const hippo_json *args) {
         }
         if (!hippo_txn_advance(t) || !operation) break;
         hippo_reply_open(t, NULL, '{');
-        handlers[operation->op].run(t, hippo_arg_object(t, item, "args"));
+        if (handlers[operation->op].traits & SOURCED && !hippo_arg_given(args, "origin")) { /* it may have its own */
+            hippo_sources_run(t, handlers[operation->op].run, hippo_arg_object(t, item, "args"));
+        } else {
+            handlers[operation->op].run(t, hippo_arg_object(t, item, "args"));
+        }
         hippo_reply_close(t, '}');
     }
     hippo_reply_close(t, ']');
@@ -157,6 +161,11 @@ static void run_operation(hippo_txn *t) {
     }
     hippo_buf_add_char(&t->out, '{');
     if (!hippo_txn_ok(t)) return;
+    const char *language = hippo_memory_writes(call->op) ? hippo_arg_text(t, args, "language", NULL) : NULL;
+    if (language) hippo_fabric_set_language(t, language);
+    if (call->op == HIPPO_MEMORY_OP_ERASE || (hippo_memory_writes(call->op) && !t->fabric->meta.cleared)) {
+        t->fabric->meta.cleared = t->now;
+    }
     if (has(call, SOURCED)) {
         hippo_sources_run(t, handlers[call->op].run, args);
     } else {

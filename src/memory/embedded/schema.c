@@ -57,7 +57,20 @@ static const char *const migrations[] = {
      * its origin. */
     "CREATE TABLE source(concept INT NOT NULL, kind TEXT NOT NULL, item, was TEXT, origin TEXT NOT NULL, session TEXT);"
     "CREATE INDEX source_item ON source(concept, kind, item);"
-    "CREATE INDEX source_origin ON source(origin);",
+    "CREATE INDEX source_origin ON source(origin);"
+
+    /* Without a `language`, the index was made by an older analysis, and is built again on opening. */
+    "ALTER TABLE meta ADD language; UPDATE meta SET language = 'english' WHERE concepts = 0 AND NOT"
+    " EXISTS(SELECT 1 FROM turn);"
+    "ALTER TABLE meta ADD cleared DEFAULT 0;"
+    "CREATE INDEX fact_age ON fact(concept, retired);"
+    "CREATE INDEX turn_change ON turn(id) WHERE traits & 8;"
+    /* Vectors are numbered as they are stored, so that a process can tell which are new to it. */
+    "ALTER TABLE meta ADD last_vector DEFAULT 0; ALTER TABLE vector ADD serial INT;"
+    "CREATE INDEX vector_serial ON vector(serial);"
+    "CREATE TABLE unembedded(id INTEGER PRIMARY KEY);"
+    "INSERT INTO unembedded SELECT id FROM (SELECT id FROM concept UNION ALL SELECT -place FROM turn) WHERE (SELECT"
+    " dimensions FROM meta) AND id NOT IN (SELECT id FROM vector);",
 };
 
 int64_t hippo_fabric_check_format(hippo_txn *t) {

@@ -4,19 +4,44 @@
 #include "memory/embedded/sql.h"
 
 enum { BUDGET = 49152, LOOKUPS = 256, FAMILY_BUDGET = 256 };
+enum { PRIOR_DOCS = 1000 }; /* in a fabric of three texts, a word that one has is not therefore common */
 
 static const float length_effect = 0.75F;
 static const float family_weight = 0.4F; /* "photographer" for "photography" */
 
-void hippo_search_start(hippo_txn *t, hippo_search *search, hippo_term_space space, hippo_str text) {
-    hippo_scores terms = {0};
-    hippo_terms_add(t, &terms, space, text, 1, space == HIPPO_CONCEPT_WORD);
-    search->count = terms.count < HIPPO_SEARCH_WORDS ? terms.count : HIPPO_SEARCH_WORDS;
+static const float talk_weight = 0.2F; /* "What did I say about the boiler?" is not about saying */
+
+typedef struct {
+    hippo_scores terms; /* each with its weight, and its related words as the note */
+    hippo_term_space space;
+    unsigned skipped;
+} query_words;
+
+static void on_query_word(void *data, hippo_term term) {
+    query_words *words = data;
+    if (term.stop || (term.marks & words->skipped)) return;
+    hippo_score *item = hippo_scores_at(&words->terms, hippo_term_of(words->space, term.text));
+    item->part = term.marks & HIPPO_WORD_TALK ? 1 : 0;
+    item->note = (intptr_t)term.related;
+}
+
+void hippo_search_start(hippo_txn *t, hippo_search *search, hippo_term_space space, hippo_str text, bool message) {
+    query_words words = {.space = space, .skipped = message ? HIPPO_WORD_CHATTER | HIPPO_WORD_YESTERDAY : 0};
+    hippo_scores *terms = &words.terms;
+    hippo_txn_check_memory(t, hippo_analyze_query(t->analyzer, text, on_query_word, &words));
+    /* A concept may be named by function words alone, as The Who are. */
+    if (terms->count == 0 && space == HIPPO_CONCEPT_WORD && !message) hippo_terms_add(t, terms, space, text, 1, true);
+    search->count = terms->count < HIPPO_SEARCH_WORDS ? terms->count : HIPPO_SEARCH_WORDS;
+    search->skip_first = search->skip_last = -1;
     for (size_t i = 0; i < search->count; i++) {
-        size_t from = i < HIPPO_SEARCH_WORDS / 2 ? i : terms.count - search->count + i;
-        search->words[i] = (hippo_search_word){.term = terms.items[from].doc, .weight = 1};
+        const hippo_score *item = &terms->items[i < HIPPO_SEARCH_WORDS / 2 ? i : terms->count - search->count + i];
+        search->words[i] = (hippo_search_word){
+            .term = item->doc,
+            .weight = item->part > 0 ? talk_weight : 1,
+            .related = (const char *)(intptr_t)item->note, /* NOLINT(performance-no-int-to-ptr) */
+        };
     }
-    hippo_txn_release_scores(t, &terms);
+    hippo_txn_release_scores(t, terms);
 }
 
 static size_t count_of(const hippo_buf *postings) {
@@ -36,6 +61,15 @@ static void earn(hippo_posting *posting, float worth, float weight, float mean_l
     posting->earned = worth * hippo_bm25_presence(count, (float)posting->length / mean_length, length_effect);
 }
 
+static void read_related(hippo_txn *t, hippo_search_word *word) {
+    hippo_scores related = {0};
+    hippo_terms_add(t, &related, hippo_term_space_of(word->term), hippo_str_of(word->related), 1, false);
+    HIPPO_SCORES_EACH(other, &related) {
+        if (other->doc != word->term) hippo_index_read(t, other->doc, other->doc, -1, FAMILY_BUDGET, &word->postings);
+    }
+    hippo_txn_release_scores(t, &related);
+}
+
 static void read_word(hippo_txn *t, hippo_search_word *word, hippo_corpus corpus, size_t budget) {
     hippo_buf *postings = &word->postings;
     bool whole = hippo_index_read(t, word->term, word->term, -1, budget, postings);
@@ -47,30 +81,40 @@ static void read_word(hippo_txn *t, hippo_search_word *word, hippo_corpus corpus
     } else if (hippo_term_space_of(word->term) == HIPPO_TURN_WORD) {
         int64_t family = word->term & ~(int64_t)HIPPO_TERM_ENDING;
         hippo_index_read(t, family, family | HIPPO_TERM_ENDING, word->term, FAMILY_BUDGET, postings);
-        holders += family_weight * (double)(count_of(postings) - exact);
     }
+    if (word->related) read_related(t, word);
+    holders += family_weight * (double)(count_of(postings) - exact);
+    word->need = word->weight < 1 ? 0 : hippo_bm25_rarity((double)corpus.docs + PRIOR_DOCS, holders);
     word->worth = word->weight * hippo_bm25_rarity((double)corpus.docs, holders);
     float mean_length = fmaxf((float)corpus.length / (float)corpus.docs, 1);
     size_t seen = 0;
     HIPPO_POSTINGS_EACH(posting, postings) earn(posting, word->worth, seen++ < exact ? 1 : family_weight, mean_length);
 }
 
-static void add(hippo_scores *scores, const hippo_posting *posting) {
+static void add(const hippo_search *search, const hippo_search_word *word, const hippo_posting *posting,
+                hippo_scores *scores) {
+    if (posting->doc >= search->skip_first && posting->doc <= search->skip_last) return;
     hippo_score *item = hippo_scores_at(scores, posting->doc);
     item->score += posting->earned;
+    item->part += word->need;
     item->note++;
 }
 
 void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, size_t limit, hippo_scores *scores) {
     if (corpus.docs <= 0) return;
     size_t budget = BUDGET, cut_words = 0;
+    float needed = 0;
     for (size_t i = 0; i < search->count; i++) {
         hippo_search_word *word = &search->words[i];
         size_t share = budget / (search->count - i);
         read_word(t, word, corpus, share);
         budget -= count_of(&word->postings) < share ? count_of(&word->postings) : share;
         cut_words += word->unread_below != 0;
-        HIPPO_POSTINGS_EACH(posting, &word->postings) add(scores, posting);
+        needed += word->need;
+    }
+    for (hippo_search_word *word = search->words; word < search->words + search->count; word++) {
+        if (needed > 0) word->need /= needed;
+        HIPPO_POSTINGS_EACH(posting, &word->postings) add(search, word, posting, scores);
     }
     if (cut_words) {
         size_t checked = LOOKUPS / cut_words;
@@ -82,7 +126,7 @@ void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, s
                 int64_t doc = scores->items[i].doc;
                 if (doc >= word->unread_below || !hippo_index_find(t, word->term, doc, &posting)) continue;
                 earn(&posting, word->worth, 1, mean_length);
-                add(scores, &posting);
+                add(search, word, &posting, scores);
                 hippo_buf_add(&word->postings, &posting, sizeof posting);
             }
         }

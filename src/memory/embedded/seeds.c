@@ -9,6 +9,8 @@ enum { FEWEST_SEEDS = 16, FILTERED_SEEDS = 256, TAG_HOLDERS = 1024 };
 static const float context_activation = 0.6F, tag_activation = 0.6F, date_activation = 0.6F, self_activation = 0.5F;
 static const float mention_activation = 0.45F; /* for what mentions a concept that was asked for by name */
 static const float meaning_weight = 0.9F;
+/* A concept that has less of a message than this, and no word of it in its name, does not bear on it. */
+static const float least_part = 0.15F;
 
 /* Evidence adds up, and stays under 1. */
 static void add(hippo_scores *seeds, int64_t concept, float activation) {
@@ -32,14 +34,26 @@ static bool seed_by_name(hippo_txn *t, hippo_scores *seeds, const char *name, in
                     activation);
 }
 
+static bool is_named_in(hippo_txn *t, const hippo_search *search, int64_t concept) {
+    hippo_posting posting;
+    for (size_t i = 0; i < search->count; i++) {
+        if (hippo_index_find(t, hippo_term_in(HIPPO_CONCEPT_LABEL, search->words[i].term), concept, &posting))
+            return true;
+    }
+    return false;
+}
+
 static void seed_by_words(hippo_txn *t, hippo_scores *seeds, hippo_str text, size_t limit, float ceiling,
-                          bool all_words) {
+                          bool all_words, bool is_message) {
     hippo_search search;
     hippo_scores found = {0};
-    hippo_search_start(t, &search, HIPPO_CONCEPT_WORD, text);
+    hippo_search_start(t, &search, HIPPO_CONCEPT_WORD, text, is_message);
     hippo_search_run(t, &search, t->fabric->meta.concepts, limit, &found);
     HIPPO_SCORES_EACH(item, &found) {
         if (all_words && (size_t)item->note < search.count) continue;
+        if (is_message && item->part < least_part &&
+            (item - found.items >= FEWEST_SEEDS || !is_named_in(t, &search, item->doc)))
+            continue;
         float best = fminf(hippo_search_confidence(&search, found.items[0].note), ceiling);
         add(seeds, item->doc, best * item->score / found.items[0].score);
     }
@@ -56,7 +70,7 @@ static void seed_by_meaning(hippo_txn *t, hippo_scores *seeds, hippo_blob embedd
 
 static void seed_by_date(hippo_txn *t, hippo_scores *seeds, const hippo_thought *thought, size_t limit) {
     hippo_days days;
-    if (!hippo_date_find(thought->about, hippo_day_of(t->now), &days)) return;
+    if (!hippo_date_find(thought->about, thought->today, &days).len) return;
     add_rows(t, seeds,
              HIPPO_QUERY(t,
                          "SELECT DISTINCT concept FROM event INDEXED BY event_date WHERE date BETWEEN date(? * 86400,"
@@ -94,7 +108,8 @@ void hippo_thought_seed(hippo_txn *t, const hippo_thought *thought, hippo_scores
         seed_self(t, seeds, limit);
     } else if (!is_hub) {
         if (wanted & HIPPO_SEED_LEXICAL)
-            seed_by_words(t, seeds, thought->about, limit, narrow ? mention_activation : 1, narrow);
+            seed_by_words(t, seeds, thought->about, limit, narrow ? mention_activation : 1, narrow,
+                          thought->is_message);
         if ((wanted & HIPPO_SEED_SEMANTIC) && !narrow) seed_by_meaning(t, seeds, thought->embedding, limit);
         if (wanted & HIPPO_SEED_TEMPORAL) seed_by_date(t, seeds, thought, limit);
     }
@@ -105,7 +120,7 @@ void hippo_thought_seed(hippo_txn *t, const hippo_thought *thought, hippo_scores
     HIPPO_JSON_EACH(name, thought->context) {
         if (seed_by_name(t, seeds, name->text.data, (int64_t)limit, context_activation)) continue;
         /* The protocol's clients also pass the text of events. */
-        seed_by_words(t, seeds, name->text, 1, context_activation, true);
+        seed_by_words(t, seeds, name->text, 1, context_activation, true, false);
     }
     hippo_scores_keep_best(seeds, limit);
 }

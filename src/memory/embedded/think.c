@@ -104,7 +104,11 @@ static void recall_turns(hippo_txn *t, const hippo_json *args, const hippo_thoug
         .similar = &similar,
         .speaker = hippo_arg_text(t, args, "speaker", NULL),
         .excluded_session = hippo_turn_name(t, args, "excludeSession"),
+        .excluded_from = hippo_arg_text(t, args, "excludeFrom", NULL),
+        .is_message = thought->is_message,
         .as_of = thought->as_of,
+        .offset_ms = thought->offset_ms,
+        .today = thought->today,
         .limit = (size_t)thought->plan.limit,
     };
     hippo_embedding_search(t, thought->embedding, true, SIMILAR_PER_RESULT * query.limit, &similar);
@@ -143,13 +147,16 @@ void hippo_op_recall(hippo_txn *t, const hippo_json *args) {
         hippo_reply_text(t, "kind", item->doc < 0 ? "concept" : "turn");
         if (item->doc < 0) {
             hippo_concept_reply_card(t, -item->doc, thought.as_of, NULL);
+            if (thought.as_of == HIPPO_PRESENT) hippo_concept_reply_fact_times(t, -item->doc);
         } else {
             hippo_turn_reply(t, item->doc);
+            hippo_reply_int(t, "position", (uint32_t)item->doc);
         }
         hippo_reply_score(t, "score", item->score);
         hippo_reply_close(t, '}');
     }
     hippo_reply_close(t, ']');
+    if (hippo_arg_given(args, "profile")) hippo_profile_reply(t, args);
     hippo_thought_reply_as_of(t, thought.as_of);
     hippo_txn_release_scores(t, &said);
     hippo_txn_release_scores(t, &found);

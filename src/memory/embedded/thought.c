@@ -3,6 +3,7 @@
 #include "memory/embedded/thought.h"
 
 #include "memory/embedded/concepts.h"
+#include "memory/retrieval/dates.h"
 
 enum { BREADTH = 32, MOST_HOPS = 32 };
 
@@ -18,9 +19,12 @@ hippo_thought hippo_thought_of(hippo_txn *t, const hippo_json *args, const char 
         .types = hippo_arg_list(t, args, "types", HIPPO_JSON_STRING),
         .excluded_types = hippo_arg_list(t, args, "excludeTypes", HIPPO_JSON_STRING),
         .as_of = hippo_arg_time(t, args, "asOf", HIPPO_PRESENT),
+        .is_message = hippo_arg_bool(t, args, "isMessage", false),
+        .offset_ms = (int64_t)(1000 * fmax(fmin(hippo_arg_number(t, args, "utcOffset", 0), 86400), -86400)),
         .min_activation = (float)hippo_arg_fraction(t, args, "minActivation", 0.1),
         .embedding = hippo_embedding_of(t, args),
     };
+    thought.today = hippo_day_of(hippo_arg_time(t, args, "now", t->now) + thought.offset_ms);
     if (!thought.about.data) {
         hippo_txn_fail(t, HIPPO_MEMORY_INVALID, "%s is required", about_key);
         thought.about = HIPPO_STR("");

@@ -34,7 +34,9 @@ typedef struct {
     bool planned; /* by the caller, who then gets exactly the seeds asked for */
     const hippo_json *context, *types, *excluded_types, *tags;
     bool without_hubs, backward;
+    bool is_message; /* `about` is what a user said to an agent, and only what bears on it is wanted */
     int64_t as_of;
+    int64_t offset_ms, today; /* of the asker's clock */
     float min_activation;
     hippo_blob embedding;
 
@@ -68,7 +70,12 @@ void hippo_thought_seed(hippo_txn *t, const hippo_thought *thought, hippo_scores
 /* In embeddings.c. The embedding in `args`, packed; empty if there is none, or the fabric has no vectors. */
 hippo_blob hippo_embedding_of(hippo_txn *t, const hippo_json *args);
 
-/* Gives `similar` the closest concepts with their cosines, or the closest turns scaled from 0 to 1. */
+/* Gives `similar` the closest concepts with their cosines, or the closest turns scaled from 0 to 1, on which the best
+ * is 1; a turn's `part` is on the scale on which the query itself is. */
 void hippo_embedding_search(hippo_txn *t, hippo_blob embedding, bool turns, size_t limit, hippo_scores *similar);
+
+/* Notes that a concept, or a turn by minus its place, has no vector yet; and that it no longer has or needs one. */
+void hippo_embedding_want(hippo_txn *t, int64_t id);
+void hippo_embedding_drop(hippo_txn *t, int64_t id);
 
 #endif

@@ -2,7 +2,7 @@
  * turn that does, in a session about the subject, on the day or from the speaker that the question names. */
 #include "memory/embedded/index.h"
 #include "memory/embedded/turns.h"
-#include "memory/retrieval/dates.h"
+#include "memory/retrieval/question.h"
 
 enum {
     SEEDS_PER_RESULT = 12,
@@ -10,15 +10,29 @@ enum {
     DATED_TURNS = 4096,
     DAYS_TO_TELL = 7, /* what happened is often told in the week after */
     MOST_NAMES = 8,
+    MOST_CHANGES = 2,
+    OPENING_TURNS = 2,
+    DATED_WORDS = 6, /* a message with no more is about its date */
 };
 
+/* Each weight was tried without, on conversations that it was not chosen on; docs/speed.md has the method. */
+
 /* What a turn passes to those from two before it to two after it. */
-static const float nearby[] = {0.3F, 0.2F, 1, 0.35F, 0.5F};
+static const float nearby[] = {0.3F, 0.2F, 1, 0.2F, 0.5F};
 static const float answer_share = 0.65F; /* to the next turn, from one that asks */
 static const float repeat_share = 0.3F;  /* of a word that a turn has already been credited with */
-static const float session_weight = 0.4F, date_weight = 0.7F, meaning_weight = 1;
+static const float session_weight = 0.4F, date_weight = 0.7F, told_after_weight = 0.6F, meaning_weight = 1;
 static const float name_weight = 0.1F; /* people seldom say their own name */
-static const float speaker_boost = 1.7F, trait_boost = 1.3F, length_boost = 0.15F;
+static const float speaker_boost = 1.7F, first_person_boost = 1.3F, length_boost = 0.15F;
+static const float time_boost = 1.15F, when_boost = 1.2F; /* for telling a time; and more, to a question of when */
+static const float opening_boost = 1.3F;                  /* people begin a conversation with their news */
+/* These two only choose between like turns: the one of the very day, and otherwise the later. */
+static const float day_boost = 1.05F, later_boost = 0.03F;
+static const float change_share = 0.6F; /* of the best turn's score */
+
+/* How much of a message's words one turn must have, for a bare question, for a question among remarks and for a remark.
+ */
+static const float question_part = 0.1F, mixed_part = 0.8F, remark_part = 0.7F;
 
 typedef struct {
     const hippo_turn_query *query;
@@ -28,7 +42,8 @@ typedef struct {
     hippo_scores sessions; /* scored by words, with how close their closest turn is in meaning as the part */
     int64_t names[MOST_NAMES];
     size_t name_count;
-    bool asks_when;
+    hippo_question question;
+    const char *role; /* "user" or "assistant", if the question is about one of them */
 } ranking;
 
 static bool names_a_speaker(hippo_txn *t, int64_t term) {
@@ -63,8 +78,21 @@ static void find_names(hippo_txn *t, ranking *r) {
     }
 }
 
-static void on_question_word(void *data, hippo_term term) {
-    *(bool *)data |= hippo_str_is(term.text, "when") || hippo_str_is(term.text, "long");
+static void exclude(hippo_txn *t, ranking *r) {
+    int64_t first = 0;
+    if (r->query->excluded_session.type != SQLITE_NULL) {
+        first = HIPPO_RUN(t, "SELECT id FROM session WHERE name = ?", r->query->excluded_session)
+                << HIPPO_SESSION_SHIFT;
+    } else if (r->query->excluded_from) {
+        first = HIPPO_RUN(t, "SELECT place FROM turn WHERE uid = ?", r->query->excluded_from);
+    }
+    if (!first) return;
+    r->search.skip_first = first;
+    r->search.skip_last = first | UINT32_MAX;
+}
+
+static bool is_excluded(const ranking *r, int64_t place) {
+    return place >= r->search.skip_first && place <= r->search.skip_last;
 }
 
 /* Of the shares that one source passes to a turn, the best counts in full. */
@@ -114,25 +142,29 @@ static void activate_by_meaning(ranking *r) {
     }
 }
 
-static void activate_by_date(hippo_txn *t, ranking *r) {
-    hippo_days days;
-    if (!hippo_date_find(r->query->text, hippo_day_of(t->now), &days)) return;
+static void activate_days(hippo_txn *t, ranking *r, int64_t first, int64_t last, float weight) {
     hippo_buf postings = {0};
-    hippo_index_read(t, hippo_term_of_day(days.first - 1), hippo_term_of_day(days.last + DAYS_TO_TELL), -1, DATED_TURNS,
-                     &postings);
-    HIPPO_POSTINGS_EACH(posting, &postings) hippo_scores_at(&r->activation, posting->doc)->score += date_weight;
+    hippo_index_read(t, hippo_term_of_day(first), hippo_term_of_day(last), -1, DATED_TURNS, &postings);
+    HIPPO_POSTINGS_EACH(posting, &postings) hippo_scores_at(&r->activation, posting->doc)->score += weight;
     hippo_txn_release_buf(t, &postings);
 }
 
-static void activate_by_session(hippo_txn *t, ranking *r) {
-    hippo_sql_value name = r->query->excluded_session;
-    int64_t excluded = name.type == SQLITE_NULL ? 0 : HIPPO_RUN(t, "SELECT id FROM session WHERE name = ?", name);
+/* The index has days in UTC, so this takes those that overlap the asker's. */
+static void activate_by_date(hippo_txn *t, ranking *r) {
+    if (!r->question.is_dated) return;
+    int64_t first = hippo_day_of(r->question.days.first * HIPPO_DAY_MS - r->query->offset_ms);
+    int64_t last = hippo_day_of((r->question.days.last + 1) * HIPPO_DAY_MS - 1 - r->query->offset_ms);
+    activate_days(t, r, first, last, date_weight);
+    activate_days(t, r, last + 1, last + DAYS_TO_TELL, told_after_weight);
+}
+
+static void activate_by_session(ranking *r) {
     float best = hippo_scores_best(&r->sessions);
     HIPPO_SCORES_EACH(item, &r->activation) {
         const hippo_score *session = hippo_scores_find(&r->sessions, item->doc >> HIPPO_SESSION_SHIFT);
         if (session && best > 0) item->score += session_weight * session->score / best;
         if (session) item->score += session_weight / 2 * session->part;
-        if (item->doc >> HIPPO_SESSION_SHIFT == excluded || (uint32_t)item->doc == 0) item->score = 0;
+        if (is_excluded(r, item->doc) || (uint32_t)item->doc == 0) item->score = 0;
     }
 }
 
@@ -146,20 +178,28 @@ static bool is_named(hippo_txn *t, const ranking *r, hippo_str speaker) {
 
 /* What the turn itself says for it: 0 if it does not exist or is not wanted. */
 static float merit(hippo_txn *t, const ranking *r, int64_t place) {
-    sqlite3_stmt *row = HIPPO_QUERY(t, "SELECT length, traits, speaker, written FROM turn WHERE place = ?", place);
+    sqlite3_stmt *row = HIPPO_QUERY(
+        t, "SELECT length, traits, speaker, written, coalesce(happened, written), id FROM turn WHERE place = ?", place);
     if (!hippo_sql_next(t, row) || sqlite3_column_int64(row, 3) > r->query->as_of) return 0;
     if (r->query->speaker && sqlite3_stricmp(r->query->speaker, hippo_sql_text(row, 2)) != 0) return 0;
     int traits = sqlite3_column_int(row, 1);
     float mean_length = (float)r->corpus.length / (float)r->corpus.docs;
     float factor = 1 + length_boost * logf(((float)sqlite3_column_int(row, 0) + 3) / (mean_length + 3));
     factor = fminf(fmaxf(factor, 0.5F), 1.3F);
-    if (traits & HIPPO_TURN_FIRST_PERSON) factor *= trait_boost;
-    if (r->asks_when && (traits & HIPPO_TURN_TELLS_TIME)) factor *= trait_boost;
-    return r->name_count && is_named(t, r, hippo_sql_str(row, 2)) ? factor * speaker_boost : factor;
+    factor *= 1 + later_boost * (float)sqlite3_column_int64(row, 5) / (float)t->fabric->tail_turn;
+    if (traits & HIPPO_TURN_FIRST_PERSON) factor *= first_person_boost;
+    if ((uint32_t)place <= OPENING_TURNS) factor *= opening_boost;
+    if (traits & HIPPO_TURN_TELLS_TIME) factor *= time_boost;
+    if (r->question.asks_when && (traits & HIPPO_TURN_TELLS_TIME)) factor *= when_boost;
+    int64_t day = hippo_day_of(sqlite3_column_int64(row, 4) + r->query->offset_ms);
+    if (r->question.is_dated && day >= r->question.days.first && day <= r->question.days.last) factor *= day_boost;
+    bool is_subject = traits & HIPPO_TURN_LOGGED ? r->role && strcmp(r->role, hippo_sql_text(row, 2)) == 0
+                                                 : r->name_count && is_named(t, r, hippo_sql_str(row, 2));
+    return is_subject ? factor * speaker_boost : factor;
 }
 
 static void choose(hippo_txn *t, ranking *r, hippo_scores *found) {
-    size_t limit = r->query->limit, wanted = CANDIDATES_PER_RESULT * limit * (r->name_count ? 2 : 1);
+    size_t limit = r->query->limit, wanted = CANDIDATES_PER_RESULT * limit * (r->name_count || r->role ? 2 : 1);
     bool filtered = r->query->speaker || r->query->as_of != HIPPO_PRESENT;
     hippo_scores_keep_best(&r->activation, (filtered ? 16 : 2) * wanted);
     HIPPO_SCORES_EACH(item, &r->activation) {
@@ -168,9 +208,58 @@ static void choose(hippo_txn *t, ranking *r, hippo_scores *found) {
         if (factor > 0) hippo_scores_at(found, item->doc)->score = item->score * factor;
     }
     hippo_scores_keep_best(found, limit);
-    float confidence = hippo_search_confidence(&r->search, r->seeds.count ? r->seeds.items[0].note : 0);
-    float best = hippo_scores_best(found);
-    HIPPO_SCORES_EACH(item, found) item->score *= confidence / best;
+}
+
+/* A question about how things stand with the user may have been overtaken in other words: "I drive a Golf", and then "I
+ * bought a Tesla". So their latest news of a change joins the best turn, if it came after it. */
+static void add_later_changes(hippo_txn *t, const ranking *r, hippo_scores *found) {
+    if (!found->count || r->question.subject != HIPPO_WORD_FIRST || r->question.of_the_past) return;
+    float score = found->items[0].score * change_share;
+    sqlite3_stmt *rows =
+        HIPPO_QUERY(t,
+                    "SELECT place FROM turn INDEXED BY turn_change WHERE traits & 8 AND id > (SELECT id"
+                    " FROM turn WHERE place = ?) AND speaker = 'user' ORDER BY id DESC LIMIT ?",
+                    found->items[0].doc, MOST_CHANGES);
+    while (hippo_sql_next(t, rows)) {
+        int64_t place = sqlite3_column_int64(rows, 0);
+        if (is_excluded(r, place) || merit(t, r, place) <= 0) continue;
+        hippo_score *item = hippo_scores_at(found, place);
+        item->score = fmaxf(item->score, score);
+    }
+    hippo_scores_keep_best(found, r->query->limit);
+}
+
+/* How much of what a message is about the turn has, by its words or its meaning: from 0 to 1. */
+static float bearing(const ranking *r, int64_t place) {
+    const hippo_score *seed = hippo_scores_find(&r->seeds, place),
+                      *similar = hippo_scores_find(r->query->similar, place);
+    return fmaxf(seed ? seed->part : 0, similar && !is_excluded(r, place) ? similar->part : 0);
+}
+
+/* Whether a message asks for something that the turns may hold. */
+static bool is_answerable(const ranking *r) {
+    const hippo_question *q = &r->question;
+    if (!q->asks) return false;
+    if (q->is_dated && q->of_the_talk && r->search.count <= DATED_WORDS) return true;
+    float best = 0;
+    HIPPO_SCORES_EACH(seed, &r->seeds) best = fmaxf(best, bearing(r, seed->doc));
+    HIPPO_SCORES_EACH(near, r->query->similar) best = fmaxf(best, bearing(r, near->doc));
+    return best >= (q->only_asks ? question_part : mixed_part);
+}
+
+/* A remark brings back only the turns that are plainly about the same thing. */
+static void keep_the_same_subject(ranking *r) {
+    HIPPO_SCORES_EACH(item, &r->activation) {
+        if (bearing(r, item->doc) < remark_part) item->score = 0;
+    }
+}
+
+/* The date is searched for as a date: a turn that says "yesterday" is not one of yesterday. */
+static hippo_str without_date(hippo_txn *t, hippo_str text, hippo_str date) {
+    char *copy = date.len ? hippo_arena_copy(&t->arena, text) : NULL;
+    if (!copy) return text;
+    memset(copy + (date.data - text.data), ' ', date.len);
+    return (hippo_str){copy, text.len};
 }
 
 void hippo_turns_search(hippo_txn *t, const hippo_turn_query *query, hippo_scores *found) {
@@ -180,14 +269,22 @@ void hippo_turns_search(hippo_txn *t, const hippo_turn_query *query, hippo_score
                            fabric->meta.turns.length + fabric->tail_size.length};
     if (corpus.docs == 0) return;
     ranking r = {.query = query, .corpus = corpus};
-    hippo_search_start(t, &r.search, HIPPO_TURN_WORD, query->text);
-    hippo_txn_check_memory(t, hippo_analyze(t->analyzer, query->text, on_question_word, &r.asks_when));
+    hippo_txn_check_memory(t, hippo_question_read(t->analyzer, query->text, query->today, &r.question));
+    r.role = !r.question.subject ? NULL : r.question.subject == HIPPO_WORD_FIRST ? "user" : "assistant";
+    hippo_str words = without_date(t, query->text, r.question.date_words);
+    hippo_search_start(t, &r.search, HIPPO_TURN_WORD, words, query->is_message);
+    exclude(t, &r);
     find_names(t, &r);
     activate_by_words(t, &r);
     activate_by_meaning(&r);
     activate_by_date(t, &r);
-    activate_by_session(t, &r);
+    activate_by_session(&r);
+    if (query->is_message && !is_answerable(&r)) keep_the_same_subject(&r);
     choose(t, &r, found);
+    add_later_changes(t, &r, found);
+    float confidence = hippo_search_confidence(&r.search, r.seeds.count ? r.seeds.items[0].note : 0);
+    float best = hippo_scores_best(found);
+    HIPPO_SCORES_EACH(item, found) item->score *= confidence / best;
     hippo_search_free(t, &r.search);
     hippo_txn_release_scores(t, &r.seeds);
     hippo_txn_release_scores(t, &r.activation);

@@ -3,29 +3,43 @@
 #include "memory/embedded/fabric.h"
 #include "memory/embedded/index.h"
 #include "memory/embedded/operations.h"
-#include "memory/retrieval/dates.h"
+#include "memory/embedded/thought.h"
+#include "memory/retrieval/question.h"
 
 #include <stdlib.h>
 
 enum {
+    QUESTION_PADDING = 60,
     TAIL_TURNS = 64,
     TAIL_BYTES = 256 << 10,
     SITTING_GAP_MS = 3 * 3600000, /* turns with no session start a new one after such a pause */
 };
 
 #define INDEXED_COLUMNS                                                                                                \
-    "SELECT id, place, length, text, caption, iif(traits & 4, NULL, speaker), coalesce(happened, written) FROM turn"
+    "SELECT id, place, length, text, caption, iif(traits & 4, NULL, speaker), coalesce(happened, written), traits "    \
+    "FROM turn"
 
 typedef struct {
     int64_t length;
     unsigned traits;
 } measures;
 
-static void measure(void *data, hippo_term term) {
+static void on_term(void *data, hippo_term term) {
     measures *m = data;
     m->length += !term.stop;
-    if (term.first_person) m->traits |= HIPPO_TURN_FIRST_PERSON;
-    if (term.tells_time) m->traits |= HIPPO_TURN_TELLS_TIME;
+    if (term.marks & (HIPPO_WORD_FIRST | HIPPO_WORD_BOTH)) m->traits |= HIPPO_TURN_FIRST_PERSON;
+    if (term.marks & (HIPPO_WORD_TIME | HIPPO_WORD_YESTERDAY)) m->traits |= HIPPO_TURN_TELLS_TIME;
+    if (term.marks & HIPPO_WORD_CHANGE) m->traits |= HIPPO_TURN_TELLS_CHANGE;
+}
+
+static measures measure(hippo_txn *t, hippo_str text, hippo_str caption, bool logged) {
+    measures m = {.traits = logged ? HIPPO_TURN_LOGGED : 0};
+    hippo_txn_check_memory(t, hippo_analyze(t->analyzer, text, on_term, &m) &&
+                                  hippo_analyze(t->analyzer, caption, on_term, &m));
+    bool only_asks = caption.len == 0 && hippo_only_asks(text);
+    if (only_asks || !(m.traits & HIPPO_TURN_FIRST_PERSON)) m.traits &= ~(unsigned)HIPPO_TURN_TELLS_CHANGE;
+    if (only_asks) m.traits |= HIPPO_TURN_ONLY_ASKS;
+    return m;
 }
 
 hippo_sql_value hippo_turn_name(hippo_txn *t, const hippo_json *object, const char *key) {
@@ -56,9 +70,8 @@ static int64_t next_place(hippo_txn *t, const hippo_turn *turn) {
 }
 
 static int64_t add_at(hippo_txn *t, const hippo_turn *turn, int64_t place) {
-    measures m = {.traits = turn->logged ? HIPPO_TURN_LOGGED : 0};
-    hippo_txn_check_memory(t, hippo_analyze(t->analyzer, turn->text, measure, &m) &&
-                                  hippo_analyze(t->analyzer, hippo_str_of(turn->caption), measure, &m));
+    measures m = measure(t, turn->text, hippo_str_of(turn->caption), turn->logged);
+    hippo_embedding_want(t, -place);
     HIPPO_RUN(t, "INSERT INTO turn VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", place, turn->uid, turn->speaker,
               turn->happened, turn->written, m.length, m.traits, turn->text, turn->caption);
     return hippo_sql_last_id(t);
@@ -76,9 +89,12 @@ static int64_t stage(hippo_txn *t, sqlite3_stmt *row, hippo_buf *changes, bool r
     hippo_terms_add(t, &t->terms, HIPPO_TURN_WORD, hippo_sql_str(row, 4), 1, false);
     hippo_terms_add(t, &t->terms, HIPPO_TURN_SPEAKER, hippo_sql_str(row, 5), 1, false);
     hippo_scores_at(&t->terms, hippo_term_of_day(hippo_day_of(sqlite3_column_int64(row, 6))))->score = 1;
+    /* A bare question matches the next question like it best of all, and answers nothing. As a long text it ranks low.
+     */
+    int64_t posted = sqlite3_column_int(row, 7) & HIPPO_TURN_ONLY_ASKS ? length + QUESTION_PADDING : length;
     hippo_posting posting = {
         .doc = sqlite3_column_int64(row, 1),
-        .length = (uint16_t)(length < UINT16_MAX ? length : UINT16_MAX),
+        .length = (uint16_t)(posted < UINT16_MAX ? posted : UINT16_MAX),
         .asks = strchr(text.data, '?') || strstr(text.data, "？"),
     };
     hippo_index_stage(t, changes, posting, remove);
@@ -116,6 +132,19 @@ void hippo_turns_settle(hippo_txn *t, bool always) {
     }
 }
 
+void hippo_turns_index_again(hippo_txn *t) {
+    sqlite3_stmt *rows = HIPPO_QUERY(t, "SELECT id, text, caption, traits & 4 FROM turn");
+    while (hippo_sql_next(t, rows)) {
+        measures m = measure(t, hippo_sql_str(rows, 1), hippo_sql_str(rows, 2), sqlite3_column_int(rows, 3));
+        HIPPO_RUN(t, "UPDATE turn SET length = ?2, traits = ?3 WHERE id = ?1 AND (length <> ?2 OR traits <> ?3)",
+                  (int64_t)sqlite3_column_int64(rows, 0), m.length, m.traits);
+    }
+    t->fabric->meta.turns = (hippo_corpus){0};
+    t->fabric->meta.indexed_turn = 0;
+    hippo_fabric_drop_tail(t->fabric);
+    hippo_turns_settle(t, true);
+}
+
 void hippo_turn_delete(hippo_txn *t, int64_t id) {
     sqlite3_stmt *row = HIPPO_QUERY(t, INDEXED_COLUMNS " WHERE id = ?", id);
     if (!hippo_sql_next(t, row)) return;
@@ -124,7 +153,7 @@ void hippo_turn_delete(hippo_txn *t, int64_t id) {
     meta->turns.docs--;
     int64_t place = sqlite3_column_int64(row, 1);
     sqlite3_reset(row);
-    HIPPO_RUN(t, "DELETE FROM vector WHERE id = ?", -place);
+    hippo_embedding_drop(t, -place);
     HIPPO_RUN(t, "DELETE FROM exchange WHERE request = ?", id);
     HIPPO_RUN(t, "UPDATE exchange SET reply = NULL WHERE request = ?1 - 1 AND reply = ?1", id);
     HIPPO_RUN(t, "DELETE FROM turn WHERE id = ?", id);
@@ -161,11 +190,16 @@ void hippo_turn_log(hippo_txn *t, int64_t request, int64_t reply, const hippo_js
               compact(t, hippo_arg_object(t, entry, "metadata")));
 }
 
-/* An exchange with an origin is logged once, however often it is sent. */
+/* An exchange with an origin is logged once, however often it is sent. One that comes `late` may have been erased
+ * already, so it is logged only if no erasure has come since its time. */
 void hippo_op_log_conversation(hippo_txn *t, const hippo_json *args) {
     const char *origin = hippo_arg_given(args, "origin") ? hippo_arg_required(t, args, "origin") : NULL;
     if (origin) hippo_reply_text(t, "id", origin);
     if (origin && HIPPO_RUN(t, "SELECT 1 FROM turn WHERE uid = ?", origin)) return;
+    if (hippo_arg_bool(t, args, "late", false)) {
+        if (hippo_arg_time(t, args, "time", 0) < t->fabric->meta.cleared) return;
+        hippo_reply_bool(t, "late", true);
+    }
     hippo_turn turn = {
         .uid = hippo_sql_of_text(origin),
         .session = hippo_turn_name(t, args, "sessionId"),

@@ -12,7 +12,9 @@ enum { HIPPO_SESSION_SHIFT = 32 };
 enum {
     HIPPO_TURN_FIRST_PERSON = 1,
     HIPPO_TURN_TELLS_TIME = 2,
-    HIPPO_TURN_LOGGED = 4, /* its speaker is a role, not a name */
+    HIPPO_TURN_LOGGED = 4,       /* its speaker is a role, not a name */
+    HIPPO_TURN_TELLS_CHANGE = 8, /* of its speaker's own affairs */
+    HIPPO_TURN_ONLY_ASKS = 16,
 };
 
 typedef struct {
@@ -47,12 +49,17 @@ typedef struct {
     const hippo_scores *similar; /* cosines by place; may be empty */
     const char *speaker;
     hippo_sql_value excluded_session;
-    int64_t as_of;
+    const char *excluded_from; /* the id of a turn that is not wanted, nor are the later ones of its session */
+    bool is_message;           /* as for a thought, as are the next three */
+    int64_t as_of, offset_ms, today;
     size_t limit;
 } hippo_turn_query;
 
 /* Gives `found` the best turns by place, in order, scored from 0 to 1. */
 void hippo_turns_search(hippo_txn *t, const hippo_turn_query *query, hippo_scores *found);
+
+/* Measures every turn again, and puts it in the index, which must hold none. */
+void hippo_turns_index_again(hippo_txn *t);
 
 /* `text` without the words that name a speaker, unless that is all of it. */
 const char *hippo_turns_without_speakers(hippo_txn *t, const char *text);

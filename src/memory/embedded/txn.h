@@ -10,6 +10,7 @@
 #include "memory/memory.h"
 #include "memory/retrieval/analysis.h"
 #include "memory/retrieval/scores.h"
+#include "memory/retrieval/sketches.h"
 
 #include <sqlite3.h>
 
@@ -26,6 +27,7 @@ typedef struct {
     int64_t indexed_turn; /* later turns are not yet in the table `posting` */
     int64_t last_edge;
     int64_t dimensions;
+    int64_t cleared; /* the time of the first write or the last erasure: what is older and missing is meant to be */
 } hippo_fabric_meta;
 
 typedef struct hippo_fabric {
@@ -37,6 +39,11 @@ typedef struct hippo_fabric {
     bool synced;   /* commits wait for the disk */
     bool previews; /* the erasure in this transaction is to be rolled back */
     int64_t traversals;
+    hippo_language language; /* read with `meta` */
+
+    /* Of the concepts' vectors and of the turns', up to the serial numbers in `sketched`. */
+    hippo_sketches sketches[2];
+    int64_t sketched[2];
 
     /* The postings of the turns after `meta.indexed_turn`, up to `tail_turn`. */
     hippo_buf tail;

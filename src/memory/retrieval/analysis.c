@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "memory/retrieval/english.h"
 
 #include <libstemmer.h>
 #include <stdlib.h>
@@ -10,45 +9,49 @@
 
 enum {
     CACHE_SLOTS = 8192,
-    STEMMED_BYTES = 22, /* a longer word is an identifier, and is kept as it is */
+    CACHED_BYTES = 22,
+    STEMMED_BYTES = 64, /* a longer word is an identifier, and is kept as it is */
     TERM_BYTES = 128,
     EXPANSION = 24, /* more than any character decomposes into */
 };
 
 typedef struct {
-    char word[STEMMED_BYTES], stem[STEMMED_BYTES];
+    char word[CACHED_BYTES], stem[CACHED_BYTES];
     uint8_t word_len, stem_len;
-    bool stop : 1, first_person : 1, tells_time : 1;
+    hippo_language chosen;
+    bool has_related;
+    uint16_t marks;
 } cached_stem;
 
 struct hippo_analyzer {
-    struct sb_stemmer *stemmer;
-    hippo_buf folded, points;
+    struct sb_stemmer *stemmers[HIPPO_LANGUAGE_LIMIT]; /* each made when first needed */
+    hippo_language chosen;
+    hippo_language guest; /* that of the query being read; otherwise `chosen` */
+    int *votes;           /* by language, while a query's language is being found */
+    hippo_buf folded, points, bare;
     hippo_on_term on_term;
     void *data;
     bool failed;
-    hippo_english english;
     cached_stem cache[CACHE_SLOTS];
 };
 
-typedef enum { SEPARATOR, LETTER, IDEOGRAPH, UNSPACED } character_class;
+typedef enum { SEPARATOR, LETTER, IDEOGRAPH, HIRAGANA, UNSPACED } character_class;
 
 hippo_analyzer *hippo_analyzer_new(void) {
-    hippo_analyzer *analyzer = calloc(1, sizeof *analyzer);
-    if (!analyzer) return NULL;
-    hippo_english_init(&analyzer->english);
-    analyzer->stemmer = sb_stemmer_new("english", NULL);
-    if (analyzer->stemmer) return analyzer;
-    free(analyzer);
-    return NULL;
+    return calloc(1, sizeof(hippo_analyzer));
 }
 
 void hippo_analyzer_free(hippo_analyzer *analyzer) {
     if (!analyzer) return;
-    sb_stemmer_delete(analyzer->stemmer);
+    for (size_t i = 0; i < HIPPO_COUNT(analyzer->stemmers); i++) sb_stemmer_delete(analyzer->stemmers[i]);
     hippo_buf_free(&analyzer->folded);
     hippo_buf_free(&analyzer->points);
+    hippo_buf_free(&analyzer->bare);
     free(analyzer);
+}
+
+void hippo_analyzer_set_language(hippo_analyzer *analyzer, hippo_language language) {
+    analyzer->chosen = analyzer->guest = language;
 }
 
 static bool is_upper(char c) {
@@ -79,6 +82,7 @@ static character_class classify_point(int32_t point) {
     if ((point >= 0x3400 && point <= 0x9FFF) || (point >= 0x20000 && point <= 0x323AF)) return IDEOGRAPH;
     utf8proc_category_t category = utf8proc_category(point);
     if (category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_NO) return SEPARATOR;
+    if (point >= 0x3041 && point <= 0x309F) return HIRAGANA;
     bool kana = point >= 0x3005 && point <= 0x30FF;
     bool hangul = point >= 0xAC00 && point <= 0xD7A3;
     bool south_east_asian = (point >= 0x0E00 && point <= 0x0EFF) || (point >= 0x1000 && point <= 0x109F) ||
@@ -124,7 +128,7 @@ static const char *skip_bytes(const char *at, const char *end, bool ascii) {
     return at;
 }
 
-/* Folds all but ASCII, whose case still marks the parts of a word. */
+/* Folds all but ASCII, whose case still marks the parts of a word. Accents stay, since stemmers read them. */
 static hippo_str fold_text(hippo_analyzer *analyzer, hippo_str text) {
     const char *at = text.data, *end = at + text.len;
     if (skip_bytes(at, end, true) == end) return text;
@@ -139,30 +143,66 @@ static hippo_str fold_text(hippo_analyzer *analyzer, hippo_str text) {
             other--;
             analyzer->folded.len--;
         }
-        normalize(&analyzer->folded, &analyzer->points, (hippo_str){other, (size_t)(at - other)}, false);
+        normalize(&analyzer->folded, &analyzer->points, (hippo_str){other, (size_t)(at - other)}, true);
     }
     analyzer->failed = analyzer->folded.failed;
     return hippo_buf_str(&analyzer->folded);
 }
 
-static bool fill_slot(hippo_analyzer *analyzer, cached_stem *slot, hippo_str word) {
-    hippo_str stem = word;
-    hippo_english_word known = hippo_english_look_up(&analyzer->english, word);
-    if (!known.stop) {
-        hippo_str base = known.base;
-        stem.data = (const char *)sb_stemmer_stem(analyzer->stemmer, (const sb_symbol *)base.data, (int)base.len);
-        if (!stem.data) return false;
-        stem.len = (size_t)sb_stemmer_length(analyzer->stemmer);
-        if (stem.len > STEMMED_BYTES) stem = word;
+/* The result lasts until the next call. */
+static hippo_str without_accents(hippo_analyzer *analyzer, hippo_str word) {
+    if (skip_bytes(word.data, word.data + word.len, true) == word.data + word.len) return word;
+    hippo_buf_clear(&analyzer->bare);
+    normalize(&analyzer->bare, &analyzer->points, word, false);
+    analyzer->failed |= analyzer->bare.failed;
+    return hippo_buf_str(&analyzer->bare);
+}
+
+static hippo_str stem_of(hippo_analyzer *analyzer, hippo_language language, hippo_str word) {
+    struct sb_stemmer **stemmer = &analyzer->stemmers[language];
+    if (!*stemmer) *stemmer = sb_stemmer_new(hippo_language_name(language), NULL);
+    const sb_symbol *stem = *stemmer ? sb_stemmer_stem(*stemmer, (const sb_symbol *)word.data, (int)word.len) : NULL;
+    analyzer->failed |= !stem;
+    return (hippo_str){(const char *)stem, stem ? (size_t)sb_stemmer_length(*stemmer) : 0};
+}
+
+static hippo_term term_of(hippo_analyzer *analyzer, hippo_str word) {
+    int32_t first;
+    read_point(word.data, word.data + word.len, &first);
+    hippo_language language = hippo_language_of(first, analyzer->chosen);
+    hippo_word known = hippo_word_in(language, word);
+    hippo_term term = {known.base, known.marks & HIPPO_WORD_FUNCTION, known.marks, known.related};
+    if (language == HIPPO_ENGLISH) term.text = without_accents(analyzer, term.text); /* its stemmer knows none */
+    if (term.stop || term.text.len == 0 || term.text.len > STEMMED_BYTES) return term;
+    hippo_str stem = stem_of(analyzer, language, term.text);
+    if (stem.len) term.text = without_accents(analyzer, stem);
+    return term;
+}
+
+static hippo_term cached_term_of(hippo_analyzer *analyzer, hippo_str word) {
+    cached_stem *slot = &analyzer->cache[hippo_hash(word, 0) % CACHE_SLOTS];
+    if (slot->chosen == analyzer->chosen && hippo_str_equal(word, (hippo_str){slot->word, slot->word_len})) {
+        const char *related = slot->has_related ? hippo_word_in(HIPPO_ENGLISH, word).related : NULL;
+        return (hippo_term){{slot->stem, slot->stem_len}, slot->marks & HIPPO_WORD_FUNCTION, slot->marks, related};
     }
+    hippo_term term = term_of(analyzer, word);
+    if (analyzer->failed || word.len > CACHED_BYTES || term.text.len > CACHED_BYTES) return term;
     *slot = (cached_stem){.word_len = (uint8_t)word.len,
-                          .stem_len = (uint8_t)stem.len,
-                          .stop = known.stop,
-                          .first_person = known.first_person,
-                          .tells_time = known.tells_time};
+                          .stem_len = (uint8_t)term.text.len,
+                          .chosen = analyzer->chosen,
+                          .has_related = term.related != NULL,
+                          .marks = term.marks};
     memcpy(slot->word, word.data, word.len);
-    memcpy(slot->stem, stem.data, stem.len);
-    return true;
+    memcpy(slot->stem, term.text.data, term.text.len);
+    return term;
+}
+
+/* A function word counts twice, or once if it may well be something else. */
+static void vote(hippo_analyzer *analyzer, hippo_str word) {
+    for (const hippo_word *known = NULL; (known = hippo_word_next(word, known));) {
+        bool sure = known->language == analyzer->chosen || !(known->marks & HIPPO_WORD_DOUBTFUL);
+        if (known->marks & HIPPO_WORD_FUNCTION) analyzer->votes[known->language] += sure ? 2 : 1;
+    }
 }
 
 static void report_word(hippo_analyzer *analyzer, const char *start, const char *end) {
@@ -170,16 +210,16 @@ static void report_word(hippo_analyzer *analyzer, const char *start, const char 
     hippo_str word = {lower, (size_t)(end - start)};
     if (word.len > TERM_BYTES) word.len = hippo_utf8_prefix((hippo_str){start, word.len}, TERM_BYTES);
     for (size_t i = 0; i < word.len; i++) lower[i] = to_lower(start[i]);
-    hippo_term term = {.text = word};
-    if (word.len <= STEMMED_BYTES) {
-        cached_stem *slot = &analyzer->cache[hippo_hash(word, 0) % CACHE_SLOTS];
-        if (!hippo_str_equal(word, (hippo_str){slot->word, slot->word_len}) && !fill_slot(analyzer, slot, word)) {
-            analyzer->failed = true;
-            return;
-        }
-        term = (hippo_term){{slot->stem, slot->stem_len}, slot->stop, slot->first_person, slot->tells_time};
+    if (analyzer->votes) {
+        vote(analyzer, word);
+        return;
     }
-    analyzer->on_term(analyzer->data, term);
+    hippo_term term = cached_term_of(analyzer, word);
+    if (analyzer->guest != analyzer->chosen) {
+        term.marks = hippo_word_in(analyzer->guest, word).marks;
+        term.stop |= term.marks & HIPPO_WORD_FUNCTION;
+    }
+    if (!analyzer->failed && term.text.len) analyzer->on_term(analyzer->data, term);
 }
 
 static void report_with_parts(hippo_analyzer *analyzer, const char *start, const char *end) {
@@ -210,6 +250,10 @@ static const char *read_word(hippo_analyzer *analyzer, const char *start, const 
     }
     const char *after = at < end && *at == '\'' ? skip_letters(at + 1, end) : at;
     if (after - at < 2 || after - at > 3) after = at; /* what follows the apostrophe is not a clitic */
+    /* An elided word, as in French j'ai or l'an, is no more than a letter or two, and English has only I'm and the
+     * like. */
+    bool elided = analyzer->guest != HIPPO_ENGLISH && at - start == 1 && to_lower(*start) != 'i';
+    if (elided) after = at;
     bool negated = after - at == 2 && to_lower(at[1]) == 't';
     if (negated) {
         analyzer->on_term(analyzer->data, (hippo_term){HIPPO_STR("not"), .stop = true});
@@ -219,23 +263,43 @@ static const char *read_word(hippo_analyzer *analyzer, const char *start, const 
     return after;
 }
 
-static void report_characters(hippo_analyzer *analyzer, const char *start, const char *end) {
-    analyzer->on_term(analyzer->data, (hippo_term){.text = {start, (size_t)(end - start)}});
+static uint16_t marks_of(const char *start, const char *end) {
+    return hippo_word_in(HIPPO_ENGLISH, (hippo_str){start, (size_t)(end - start)}).marks;
 }
 
-/* Gives each pair of neighbours, and each character that can be a word alone. */
-static const char *read_unspaced(hippo_analyzer *analyzer, const char *start, const char *end) {
-    const char *previous = NULL, *at = start;
-    character_class last = UNSPACED;
-    for (const char *next; at < end; previous = at, at = next) {
-        character_class class = classify(at, end, &next);
-        if (class != IDEOGRAPH && class != UNSPACED) break;
-        last = class;
-        if (previous) report_characters(analyzer, previous, next);
-        if (class == IDEOGRAPH) report_characters(analyzer, at, next);
+static void report_characters(hippo_analyzer *analyzer, const char *start, const char *end, uint16_t marks) {
+    hippo_term term = {{start, (size_t)(end - start)}, marks & HIPPO_WORD_FUNCTION, marks, NULL};
+    analyzer->on_term(analyzer->data, term);
+}
+
+/* Korean writes a particle straight after its noun. Returns where the noun ends. */
+static const char *before_particle(const char *start, const char *end) {
+    static const char particles[] = "은는이가을를의에도와과";
+    for (const char *particle = particles; *particle && end - start > 3; particle += 3) {
+        if (memcmp(end - 3, particle, 3) == 0) return end - 3;
     }
-    if (previous == start && last == UNSPACED) report_characters(analyzer, start, at);
-    return at;
+    return end;
+}
+
+/* Gives each pair of neighbours in a run of one script, and each character that can be a word alone. A pair with a
+ * function word in it is mostly the end of one word and the start of the next. */
+static const char *read_unspaced(hippo_analyzer *analyzer, character_class class, const char *start, const char *end) {
+    const char *after = start, *next, *previous = NULL;
+    while (after < end && classify(after, end, &next) == class) after = next;
+    end = before_particle(start, after);
+    uint16_t marks_before = 0;
+    for (const char *at = start; at < end; previous = at, at = next) {
+        classify(at, end, &next);
+        uint16_t marks = class == IDEOGRAPH ? marks_of(at, next) : 0;
+        uint16_t of_pair = class == HIRAGANA && previous ? marks_of(previous, next) : marks | marks_before;
+        if (previous) report_characters(analyzer, previous, next, of_pair & HIPPO_WORD_FUNCTION);
+        if (class == IDEOGRAPH) report_characters(analyzer, at, next, marks);
+        marks_before = marks;
+    }
+    if (previous == start && class != IDEOGRAPH) {
+        report_characters(analyzer, start, end, class == HIRAGANA ? HIPPO_WORD_FUNCTION : 0);
+    }
+    return after;
 }
 
 bool hippo_analyze(hippo_analyzer *analyzer, hippo_str text, hippo_on_term on_term, void *data) {
@@ -249,10 +313,28 @@ bool hippo_analyze(hippo_analyzer *analyzer, hippo_str text, hippo_on_term on_te
         if (class == LETTER) {
             next = read_word(analyzer, at, end);
         } else if (class != SEPARATOR) {
-            next = read_unspaced(analyzer, at, end);
+            next = read_unspaced(analyzer, class, at, end);
         }
     }
     return !analyzer->failed;
+}
+
+static void ignore_term(void *data, hippo_term term) {
+    (void)data;
+    (void)term;
+}
+
+bool hippo_analyze_query(hippo_analyzer *analyzer, hippo_str text, hippo_on_term on_term, void *data) {
+    int votes[HIPPO_LANGUAGE_LIMIT] = {0};
+    analyzer->votes = votes;
+    bool done = hippo_analyze(analyzer, text, ignore_term, NULL);
+    analyzer->votes = NULL;
+    for (size_t i = 0; i < HIPPO_COUNT(votes); i++) {
+        if (votes[i] >= 2 && votes[i] > votes[analyzer->guest]) analyzer->guest = (hippo_language)i;
+    }
+    done = done && hippo_analyze(analyzer, text, on_term, data);
+    analyzer->guest = analyzer->chosen;
+    return done;
 }
 
 void hippo_fold_name(hippo_buf *out, hippo_str name) {

@@ -196,25 +196,123 @@ static bool is_word_byte(char c) {
     return is_letter(c) || is_digit(c);
 }
 
-bool hippo_date_find(hippo_str text, int64_t today, hippo_days *out) {
+static date date_of(int64_t day) {
+    time_t seconds = (time_t)day * (HIPPO_DAY_MS / 1000);
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    return (date){parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday};
+}
+
+/* Takes whole words, which `phrase` separates by single spaces, and the spaces after them. */
+static bool take_phrase(hippo_str *text, const char *phrase) {
+    hippo_str rest = *text;
+    for (size_t len; *phrase; phrase += len + (phrase[len] == ' ')) {
+        len = strcspn(phrase, " ");
+        if (span(rest, is_letter) != len || strncasecmp(rest.data, phrase, len) != 0) return false;
+        advance(&rest, len);
+        skip_marks(&rest, " ");
+    }
+    *text = rest;
+    return true;
+}
+
+/* Returns the number from 1 of the phrase that it took, or 0. */
+static int take_one_of(hippo_str *text, const char *const *phrases) {
+    for (int i = 0; phrases[i]; i++) {
+        if (take_phrase(text, phrases[i])) return i + 1;
+    }
+    return 0;
+}
+
+typedef enum { NO_UNIT, DAY, WEEK, MONTH, YEAR, WEEKEND } unit;
+
+static unit take_unit(hippo_str *text) {
+    static const char *const singular[] = {"day", "week", "month", "year", "weekend", NULL};
+    static const char *const plural[] = {"days", "weeks", "months", "years", "weekends", NULL};
+    int found = take_one_of(text, singular);
+    return (unit)(found ? found : take_one_of(text, plural));
+}
+
+static bool take_count(hippo_str *text, int *count) {
+    static const char *const numbers[] = {"one",   "two",  "three", "four",   "five",   "six", "seven",
+                                          "eight", "nine", "ten",   "eleven", "twelve", NULL};
+    static const char *const vague[] = {"a couple of", "a few", NULL};
+    if (take_number(text, 1, 3, count)) {
+        skip_marks(text, " ");
+        return true;
+    }
+    int few = take_one_of(text, vague);
+    *count = few ? few + 1 : take_phrase(text, "a") ? 1 : take_one_of(text, numbers);
+    return *count > 0;
+}
+
+static int64_t days_since_monday(int64_t day) {
+    return ((day + 3) % 7 + 7) % 7; /* day 0 was a Thursday */
+}
+
+/* The day, week, month, year or weekend that is `back` before the one that holds `today`. */
+static hippo_days period(unit size, int64_t back, int64_t today) {
+    date now = date_of(today);
+    int64_t monday = today - days_since_monday(today) - 7 * back;
+    int month = now.month - (int)back;
+    switch (size) {
+    case WEEK: return (hippo_days){monday, monday + 6};
+    case WEEKEND: return (hippo_days){monday + 5, monday + 6};
+    case MONTH: return (hippo_days){day_number(now.year, month, 1), day_number(now.year, month + 1, 0)};
+    case YEAR: return days_of((date){.year = now.year - (int)back});
+    default: return (hippo_days){today - back, today - back};
+    }
+}
+
+static bool take_relative(hippo_str *text, int64_t today, hippo_days *out) {
+    static const char *const this_day[] = {"today", "tonight", "this morning", "this afternoon", "this evening", NULL};
+    static const char *const day_before[] = {"yesterday", "last night", NULL};
+    static const char *const leads[] = {"this", "last", "on", NULL};
+    int back = take_phrase(text, "day before yesterday") ? 2 : take_one_of(text, day_before) ? 1 : 0;
+    unit size = back || take_one_of(text, this_day) ? DAY : NO_UNIT;
+    int lead = size ? 0 : take_one_of(text, leads), weekday = lead ? take_one_of(text, weekdays) : 0;
+    if (weekday) {
+        size = DAY;
+        back = (int)(days_since_monday(today) - weekday + 7) % 7 + 1;
+    } else if (lead) {
+        size = lead == 3 ? NO_UNIT : take_unit(text);
+        back = lead - 1;
+        if (size == DAY) return false; /* "the last day of the trip" */
+    } else if (!size && !(take_count(text, &back) && (size = take_unit(text)) && take_phrase(text, "ago"))) {
+        return false;
+    }
+    *out = period(size, back, today);
+    return size != NO_UNIT;
+}
+
+/* A lone month or year is a date only after a word that leads to one: not in "may I" or "order 2023". */
+static bool take_absolute(hippo_str *text, bool introduced, int64_t today, hippo_days *out) {
+    date found;
+    if (!take_date(text, &found) || !(introduced || (found.month && (found.year || found.day)))) return false;
+    if (!found.year) {
+        found.year = date_of(today).year;
+        if (days_of(found).first > today) found.year--;
+    }
+    *out = days_of(found);
+    return true;
+}
+
+static hippo_str find_date(hippo_str text, bool relative, int64_t today, hippo_days *out) {
     for (bool introduced = false; text.len;) {
         hippo_str rest = text;
-        date found;
-        /* A lone month or year is a date only after a word that leads to one: not in "may I" or "order 2023". */
-        if (take_date(&rest, &found) && (introduced || (found.month && (found.year || found.day)))) {
-            time_t seconds = (time_t)today * (HIPPO_DAY_MS / 1000);
-            struct tm now;
-            if (!found.year && gmtime_r(&seconds, &now)) {
-                found.year = now.tm_year + 1900;
-                if (days_of(found).first > today) found.year--;
-            }
-            *out = days_of(found);
-            return true;
+        if (relative ? take_relative(&rest, today, out) : take_absolute(&rest, introduced, today, out)) {
+            return (hippo_str){text.data, (size_t)(rest.data - text.data)};
         }
         rest = text;
         introduced = take_word(&rest, "in") || take_word(&rest, "of") || take_word(&rest, "during");
         advance(&text, span(text, is_word_byte));
         while (text.len && !is_word_byte(*text.data)) advance(&text, 1);
     }
-    return false;
+    return text;
+}
+
+hippo_str hippo_date_find(hippo_str text, int64_t today, hippo_days *out) {
+    /* In "the last week of May" the month says more. */
+    hippo_str words = find_date(text, false, today, out);
+    return words.len ? words : find_date(text, true, today, out);
 }

@@ -20,6 +20,10 @@ static int32_t dot(const int8_t *a, const int8_t *b, size_t dimensions) {
     return sum;
 }
 
+float hippo_vector_length(const int8_t *vector, size_t dimensions) {
+    return sqrtf((float)dot(vector, vector, dimensions));
+}
+
 float hippo_vector_cosine(const int8_t *a, const int8_t *b, size_t dimensions) {
     double lengths = sqrt((double)dot(a, a, dimensions) * dot(b, b, dimensions));
     return lengths > 0 ? (float)(dot(a, b, dimensions) / lengths) : 0;

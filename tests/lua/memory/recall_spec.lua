@@ -7,20 +7,23 @@ local function remember(label, attribute, value)
   return { call = "memory_remember", args = { label = label, facts = { { attribute = attribute, value = value } } } }
 end
 
+-- A small memory is all in the profile, which would leave these specs nothing to search for.
+local function searching(settings)
+  settings.memory_profile_max_tokens = 0
+  return settings
+end
+
 local function count(text, part) return select(2, text:gsub(part, "")) end
 
 describe("automatic recall", function()
   after_each(rig.close_all)
 
   it("brings facts and past messages into another conversation", function()
-    local agent = rig.agent({ session_context_preload = 0 })
+    local agent = rig.agent(searching({ session_context_preload = 0 }))
     agent.steps[1] = remember("locker", "code", "plum-41")
     say(agent, "My sister Mira adopted a greyhound. Please note my locker code.", { conversation = "one" })
     assert.matches("locker\n  code: plum%-41", (say(agent, "What opens my locker?", { conversation = "two" })))
-    assert.matches(
-      "the user said: My sister Mira adopted",
-      (say(agent, "Who has a greyhound?", { conversation = "three" }))
-    )
+    assert.matches("user: My sister Mira adopted", (say(agent, "Who has a greyhound?", { conversation = "three" })))
     assert.equal("", (say(agent, "Explain photosynthesis", { conversation = "four" })))
   end)
 
@@ -48,7 +51,7 @@ describe("automatic recall", function()
   end)
 
   it("stores a repeated statement once, and never the model's words as the user's", function()
-    local agent = rig.agent({ session_context_preload = 0 })
+    local agent = rig.agent(searching({ session_context_preload = 0 }))
     for _ = 1, 3 do
       agent.steps[1] = remember("QRT", "ships", "on Mondays")
       say(agent, "QRT ships on Mondays")
@@ -61,7 +64,7 @@ describe("automatic recall", function()
     end
     assert.equal(1, agent:request("memory", { op = "stats" }).concepts)
     assert.equal(1, #agent:request("memory_facts", { label = "qrt" }).history)
-    assert.equal(0, count(recalled, "the user said: As I recall"))
+    assert.equal(0, count(recalled, "user: As I recall"))
     for _, hit in ipairs(agent:request("memory_search", { query = "recall", limit = 50 }).results) do
       assert.is_true(hit.speaker == "assistant" or not hit.text:find("As I recall"))
     end
@@ -112,7 +115,7 @@ describe("automatic recall", function()
       bob:wait()
       assert.same({ 102, 100 }, { #seen.ann, #seen.bob })
       for index = 3, #seen.ann do
-        assert.matches("code: plum%-41", seen.ann[index])
+        assert.matches("plum%-41", seen.ann[index])
       end
       assert.not_matches("plum%-41", table.concat(seen.bob))
       assert.not_matches("plum%-41", agent:request("memory_export").text) -- the local user's
@@ -166,11 +169,11 @@ describe("automatic recall", function()
   end)
 
   it("rides after a prefix that stays the same while memory grows", function()
-    local agent = rig.agent({ history_window = 5 })
+    local agent = rig.agent(searching({ history_window = 5 }))
     for turn = 1, 12 do
       agent.steps[1] = remember("parcel " .. turn, "status", "shipped")
-      local recalled = say(agent, "Where is parcel " .. turn - 1)
-      if turn > 1 then assert.matches("parcel " .. turn - 1, recalled) end
+      local recalled = say(agent, "Where is parcel " .. turn - 6)
+      if turn > 6 then assert.matches("parcel " .. turn - 6, recalled) end
     end
     local first, shared, total = agent.asks[1], 0, 0
     for index, ask in ipairs(agent.asks) do
@@ -187,7 +190,7 @@ describe("automatic recall", function()
     local clock = require("hippodb_agent.core.time")
     local now, said = clock.now, clock.parse("2026-03-10T23:30:00Z")
     finally(function() clock.now = now end)
-    local agent = rig.agent({ session_context_preload = 0, approval_ttl_s = 1 << 30 }, {
+    local agent = rig.agent(searching({ session_context_preload = 0, approval_ttl_s = 1 << 30 }), {
       tool_overrides = { memory_remember = { approval = true } },
     })
     agent.steps[1] =
@@ -199,7 +202,7 @@ describe("automatic recall", function()
 
     local recalled = say(agent, "When did the pump break?", { conversation = "later", timezone = "Asia/Tokyo" })
     assert.matches("on 2026-03-10: broke", recalled, 1, true)
-    assert.matches("2026-03-11T08:30:00+09:00, the user said", recalled, 1, true)
+    assert.matches("2026-03-11\nuser: The pump", recalled, 1, true)
     local logged = agent:request("memory", { op = "conversations" }).conversations[1]
     assert.equal(said, clock.parse(logged.time))
     assert.not_equal(logged.time, logged.timestamp)
@@ -209,7 +212,7 @@ describe("automatic recall", function()
     local mailed
     local mail =
       hippo.tool({ name = "mail", parameters = { to = "string" }, run = function(args) mailed = args.to end })
-    local settings = rig.on_disk({ session_context_preload = 0 })
+    local settings = rig.on_disk(searching({ session_context_preload = 0 }))
     local agent = rig.agent(settings, { tools = { mail } })
     agent.steps[1] = remember("contact", "address", "<EMAIL_1>")
     say(agent, "My contact is pat@example.com, card 4111 1111 1111 1111")
@@ -253,20 +256,22 @@ describe("the conversation log", function()
     )
   end)
 
-  it("starts a new conversation with the user's last answered exchanges, but not one that was reset", function()
+  it("tells a new conversation of the user's last answered exchanges, but not one that was reset", function()
     local agent = rig.agent({ session_context_preload = 2, memory_recall_max_tokens = 0 })
     for _, text in ipairs({ "first", "second", "third" }) do
       say(agent, text)
     end
     agent.steps[1] = { error = "overloaded" }
     agent:chat("unanswered")
-    local texts = {}
-    for index, message in ipairs(select(2, say(agent, "hello", { conversation = "new" })).messages) do
-      texts[index] = message.text
-    end
-    assert.same({ "second", "Noted.", "third", "Noted.", "hello" }, texts)
+    local recalled, ask = say(agent, "hello", { conversation = "new" })
+    assert.matches(
+      "not this one.*\n%d+%-%d+%-%d+\nuser: second\nyou: Noted.\nuser: third\nyou: Noted.\n</recalled>",
+      recalled
+    )
+    assert.same({ 1, "hello" }, { #ask.messages, ask.messages[1].text })
+    assert.not_matches("second", hippo.json.encode(agent:request("history", { conversation = "new" })))
     assert(agent:reset("new"))
-    assert.equal(1, #select(2, say(agent, "again", { conversation = "new" })).messages)
+    assert.equal("", (say(agent, "again", { conversation = "new" })))
   end)
 
   it("is written apart from the turn, and drained when the agent closes", function()

@@ -15,16 +15,14 @@ describe("a turn under the default settings", function()
     assert.same({ 11, "message 3" }, { #messages, messages[1].text })
   end)
 
-  it("counts the preloaded exchanges as one of them", function()
+  it("gives the preloaded exchanges as a note on the first message, and not as turns", function()
     local agent <close> = testing.open({ name = "desk" }, { model = function() return "ok" end })
     agent:chat("from before", { conversation = "old" })
     agent:request("memory_export") -- comes after the exchange has been logged
-    local preloaded = {}
-    for number = 1, 6 do
-      agent:chat("message " .. number, { conversation = "new" })
-      preloaded[number] = agent.asks[#agent.asks].messages[1].text == "from before"
-    end
-    assert.same({ true, true, true, true, true, false }, preloaded)
+    agent:chat("message 1", { conversation = "new" })
+    local messages = agent.asks[2].messages
+    assert.same({ 1, "message 1" }, { #messages, messages[1].text })
+    assert.matches("\nuser: from before\nyou: ok\n", messages[1].context)
   end)
 
   it("has twenty rounds", function()

@@ -39,7 +39,7 @@ describe("writing concepts", function()
     local fields =
       { description = "QRT ships on Mondays", facts = { ships = "Mondays" }, tags = { "a" }, properties = { b = 1 } }
     local first = ok(memory:learn("QRT", fields))
-    assert.same({ true, true, "PENDING" }, { first.created, first.changed, first.identity_status })
+    assert.same({ true, true, "DONE" }, { first.created, first.changed, first.identity_status })
     for _ = 1, 2 do
       local again = ok(memory:learn("qrt", fields))
       assert.same({ false, false, 0, first.id }, { again.created, again.changed, again.factsSet, again.id })

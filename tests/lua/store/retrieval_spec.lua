@@ -8,7 +8,7 @@ describe("retrieval in process", function()
       ["HTTPServer order_list URLs"] = "http server httpserver order list url",
       ["C++ and F#, a+b"] = "c++ f# b",
       ["Ｆｕｌｌ Straße Привет"] = "full strass привет",
-      ["倉庫は"] = "倉 倉庫 庫 庫は",
+      ["倉庫は"] = "倉 倉庫 庫",
       ["bad\255byte"] = "bad byte",
     }) do
       assert.equal(terms, table.concat(retrieval.terms(text), " "))

@@ -28,6 +28,10 @@ function M.history(runtime, args, request)
   for _, stored in ipairs(turn.conversation.turns) do
     for _, message in ipairs(stored.messages) do
       message.turn, message.native = stored.id, nil
+      -- What memory added is from other conversations. The request "trace" has it.
+      if message.shown then
+        message.context, message.shown = nil, nil
+      end
       if message.role ~= "tool" then message.text = turn:show(message.text) end
       all[#all + 1] = message
     end

@@ -61,6 +61,7 @@ local MAX_ID_BYTES = 512
 ---@field origin? string names this turn among all others, on what it writes; nil in a host's call
 ---@field shown? table<string, true> the ids of what its tools read from memory
 ---@field is_fenced? boolean an erasure overtook it, so it must store nothing more
+---@field logged_at? number when it ended, if memory is to log it; stored, so that it can be logged after a crash
 ---@field is_unlogged? boolean it must stay out of long-term memory
 ---@field private watched table<hippo.Task|function, "stop"|"cancel">
 ---@field tool_scopes? string[]

@@ -20,6 +20,7 @@ local time = require("hippodb_agent.core.time")
 ---@field wrapper? hippo.MemoryWrapper|false
 ---@field private is_remote boolean
 ---@field private lacks table<string, boolean> by operation, as far as the server has shown; shared by all views
+---@field language? string
 ---@field private create boolean
 ---@field private observe? function
 ---@field private is_view? boolean
@@ -27,6 +28,8 @@ local time = require("hippodb_agent.core.time")
 local Client = {}
 
 local VIEW_OPTIONS = { create = "boolean?", observe = "function?" }
+
+local TAKES_LANGUAGE = tables.by_key({ "ingest", "link", "event", "log_conversation", "batch", "import" })
 
 ---The field that an operation's method sets when it is given a string.
 local MAIN_FIELD = {
@@ -95,6 +98,7 @@ function Client.new(handle, options)
     name = options.fabric or "default",
     is_remote = options.url ~= nil,
     lacks = {},
+    language = options.language or false,
     create = options.create ~= false,
     observe = options.observe or false,
     embeddings = embed and require("hippodb_agent.features.memory.embeddings").new(embed, options.embedding_model)
@@ -150,6 +154,7 @@ end
 ---@param args? table
 ---@return table? reply, hippo.Error? err
 function Client:send(op, args)
+  if self.language and TAKES_LANGUAGE[op] then args = tables.with(args or {}, { language = self.language }) end
   local reply, code = self.handle:call(op, self.name, args, self.create)
   if not code then return reply end
   if code == "unsupported" and not by_name[op].standard then self.lacks[op] = true end
@@ -253,12 +258,19 @@ local function write(self, concept)
   if not replies then return nil, err end
   local reply = table.remove(replies, 1)
   local result = reply.results and reply.results[1] or { created = reply.identity_status ~= nil }
+  -- The protocol calls every new concept PENDING, and says nothing of an old one.
+  local stored = self:call("inspect", { label = result.id or reply.concept or concept.label }) or {}
+  reply.label, reply.type = stored.label or reply.concept, stored.type or reply.type
+  reply.identity_status = type(stored.properties) == "table" and stored.properties._identity_status
+    or reply.identity_status
+  reply.facts_set, reply.facts_superseded = reply.factsSet, reply.factsSuperseded
   reply.id, reply.created, reply.changed, reply.links = result.id, result.created, result.changed, json.array(replies)
   reply.changed = reply.changed or tables.only(replies, function(link) return link.created end)[1] ~= nil
   return reply
 end
 
----Writes one concept and its links. The reply is ingest's, with `id`, `created`, `changed` and `links`.
+---Writes one concept and its links. The reply is ingest's, with the concept's `id`, `label`, `type` and
+---`identity_status`, and `created`, `changed` and `links`.
 ---@param label string
 ---@param fields? table those of an ingested concept, and `links`: labels, or link requests without `from`
 ---@return table? reply, hippo.Error? err

@@ -4,6 +4,7 @@ local json = require("hippodb_agent.core.json")
 local presentation = require("hippodb_agent.features.memory.presentation")
 local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
+local time = require("hippodb_agent.lib.time")
 
 local M = {}
 
@@ -11,16 +12,18 @@ local table_of = findings.table_of
 
 local LABEL_BYTES = 120
 local ITEM_OVERHEAD_BYTES = 8
-local MESSAGE_OVERHEAD_BYTES = 40
+local MESSAGE_OVERHEAD_BYTES = 6
 
 ---@class hippo.RecalledFact
 ---@field attribute string
 ---@field value string several current values are joined by commas
 ---@field past? string the value that it replaced
+---@field date? string when it was stored, in the user's zone
 
 ---A concept has `label`, and a message `text`.
 ---@class hippo.RecalledEntry
 ---@field activation number from 0 to 1
+---@field id? string memory's
 ---@field label? string
 ---@field type? string
 ---@field description? string
@@ -30,11 +33,13 @@ local MESSAGE_OVERHEAD_BYTES = 40
 ---@field text? string
 ---@field speaker? string
 ---@field time? string when it was said, in the user's zone
+---@field order? number sorts messages by when they were said
 
 ---What every entry of one answer shares.
 ---@class hippo.EntryMaker
 ---@field private turn hippo.Turn
 ---@field private query string
+---@field private zone? table
 ---@field private terms? table<string, string>
 local Maker = {}
 Maker.__index = Maker
@@ -132,13 +137,17 @@ function Maker:details(finding, from_user, max_bytes)
   local turn, items, texts = self.turn, {}, {}
   local facts = presentation.mask_values(turn, concept, attributes_of(concept), finding.is_own)
   local past = presentation.mask_values(turn, concept, table_of(concept.pastFacts), finding.is_own)
+  -- What the agent's author wrote has no date worth giving.
+  local times = table_of((finding.is_own or presentation.is_told(concept)) and concept.factTimes)
   for index, name in ipairs(json.keys(facts)) do
     local fact = {
       attribute = self:line(name, LABEL_BYTES),
       value = self:line(as_text(facts[name]), max_bytes),
       past = past[name] and self:line(as_text(past[name]), LABEL_BYTES),
+      date = times[name] and self:local_time(times[name]):sub(1, #"YYYY-MM-DD"),
     }
-    items[index], texts[index] = fact, ("%s %s %s"):format(fact.attribute, fact.value, fact.past or "")
+    items[index] = fact
+    texts[index] = ("%s %s %s %s"):format(fact.attribute, fact.value, fact.past or "", fact.date or "")
   end
   local events = table_of(concept.timeline)
   for index = #events, 1, -1 do
@@ -162,6 +171,7 @@ function Maker:concept(finding, room)
   local items, texts = self:details(finding, from_user, room // 2)
   local entry = {
     activation = finding.activation,
+    id = concept.id,
     label = brief(concept.label, LABEL_BYTES),
     type = findings.type_of(concept) ~= "CONCEPT" and brief(concept.type, LABEL_BYTES) or nil,
     description = brief(concept.description, items[1] and room // 3 or room * 3 // 4),
@@ -175,17 +185,18 @@ function Maker:concept(finding, room)
   local used = #table.concat(entry.path or { entry.label }, " → ") + #(entry.type or "") + #(entry.description or "")
   local kept, bytes = self:choose(items, texts, room - used)
   for _, item in ipairs(kept) do
-    table.insert(item.date and entry.timeline or entry.facts, item)
+    table.insert(item.event and entry.timeline or entry.facts, item)
   end
   return entry, used + bytes, #kept < #items
 end
 
 ---@private
 ---@param instant string
----@return string
+---@return string time, number seconds
 function Maker:local_time(instant)
-  local time = require("hippodb_agent.lib.time")
-  return time.format(assert(time.parse(instant)), time.zone(self.turn.timezone))
+  local seconds = assert(time.parse(instant))
+  self.zone = self.zone or time.zone(self.turn.timezone)
+  return time.format(seconds, self.zone), seconds
 end
 
 ---@private
@@ -195,10 +206,18 @@ function Maker:message(finding, room)
   local turn, item = self.turn, finding.item
   local entry = {
     activation = finding.activation,
+    id = item.id,
     speaker = item.logged and item.speaker or item.speaker and self:line(turn:mask(item.speaker), LABEL_BYTES),
-    time = item.time and self:local_time(item.time),
-    text = self:line(turn:mask(item.text, item.logged == true and item.speaker == "user"), room * 3 // 4),
+    text = self:line(
+      turn:mask(item.text, item.logged == true and item.speaker == "user"),
+      room - MESSAGE_OVERHEAD_BYTES
+    ),
+    order = 0,
   }
+  if item.time then
+    entry.time, entry.order = self:local_time(item.time)
+  end
+  entry.order = entry.order + (item.position or 0) % 1000 / 1e6 -- within one millisecond
   return entry, #entry.text + MESSAGE_OVERHEAD_BYTES, false
 end
 

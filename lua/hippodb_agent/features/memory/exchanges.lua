@@ -1,6 +1,5 @@
----The conversation log: each exchange is written in the background, and a new conversation starts from the last few.
+---The conversation log: each exchange is written in the background, and a new conversation is told of the last few.
 local core_time = require("hippodb_agent.core.time")
-local defer = require("hippodb_agent.lib.defer")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
@@ -8,7 +7,6 @@ local text = require("hippodb_agent.core.text")
 local M = {}
 
 local MAX_LOGGED_BYTES = 64 << 10
-local MAX_PRELOADED_BYTES = 2000
 local PRELOAD_MIN_SCORE = 30
 local SHARED_LOG_PAGE = 200
 local SAID_AT = "said_at"
@@ -17,6 +15,13 @@ local SAID_AT = "said_at"
 ---@param user? string
 ---@return string
 function M.author(user) return require("hippodb_agent.features.memory").user_fabric("from", user) end
+
+---The label of the concept that is the user. In a fabric that users share, each needs their own.
+---@param turn hippo.Turn
+---@return string
+function M.user_label(turn)
+  return memory_feature.of(turn.runtime).is_private and "user" or "user " .. M.author(turn.user):sub(-12)
+end
 
 ---@param session any of an exchange in the shared fabric
 ---@param author string
@@ -32,88 +37,62 @@ function M.open(turn) turn:state(M).said_at = turn.kind == "resume" and turn.con
 ---@return number
 function M.said_at(turn) return turn:state(M).said_at end
 
----@param turn hippo.Turn
----@return integer
-local function score_of(turn)
-  local failures = #tables.only(turn.calls, function(call) return call.is_error end)
-  return math.max(10, 80 - 5 * (turn.round - 1) - 15 * failures)
-end
-
----@param turn hippo.Turn
+---An entry of the conversation log.
+---@param turn hippo.Turn or one that stands in for it
 ---@param request string masked
+---@param reply string as the user saw it
+---@param outcome { status: string, rounds: integer, failures: integer, time: number }
 ---@return table
-local function entry_of(turn, request)
-  local result = turn.result --[[@as hippo.TurnResult]]
-  local replied = turn.status == "completed" and result.text ~= ""
+function M.entry_of(turn, request, reply, outcome)
+  local replied = outcome.status == "completed" and reply ~= ""
   return {
     request = text.cut(turn:reveal(request), MAX_LOGGED_BYTES),
-    reply = replied and text.cut(result.text, MAX_LOGGED_BYTES) or nil,
+    reply = replied and text.cut(reply, MAX_LOGGED_BYTES) or nil,
     llmReplied = replied,
-    score = replied and score_of(turn) or 0,
-    roundCount = turn.round,
-    toolsUsed = result.tools_used[1] and result.tools_used,
+    score = replied and math.max(10, 80 - 5 * (outcome.rounds - 1) - 15 * outcome.failures) or 0,
+    roundCount = outcome.rounds,
     sessionId = memory_feature.of(turn.runtime):session(turn.user, turn.conversation_id),
-    time = core_time.format(turn:state(M).said_at, 3),
+    time = core_time.format(outcome.time, 3),
   }
 end
 
----@param runtime hippo.Runtime
----@param client hippo.Memory
----@param entry table
-local function write(runtime, client, entry)
-  local _, err
-  if not memory_feature.of(runtime).is_private then
-    _, err = memory_feature.of(runtime):provision()
-  end
-  if not err then
-    _, err = client:call("log_conversation", entry)
-  end
-  if err then runtime.log:warn("an exchange was not logged to memory: %s", err.message) end
-end
-
 ---@param turn hippo.Turn
 ---@param entry table
-local function write_later(turn, entry)
-  local runtime, user = turn.runtime, turn.user or ""
-  local memory = memory_feature.of(runtime)
-  local jobs = memory.writing[user] or {}
-  local client = memory:of(turn.user, turn)
-  local job ---@type hippo.Task
-  job = runtime:background({ finish = true }, function()
-    local _ <close> = defer(function()
-      jobs[job] = nil
-      if not next(jobs) then memory.writing[user] = nil end
-    end)
-    write(runtime, client, entry)
-  end)
-  memory.writing[user], jobs[job] = jobs, true
+local function write(turn, entry)
+  local memory = memory_feature.of(turn.runtime)
+  local _, err
+  if not memory.is_private then
+    _, err = memory:provision()
+  end
+  if not err then
+    _, err = memory:of(turn.user, turn):call("log_conversation", entry)
+  end
+  if not err then return end
+  memory:fell_behind(turn.user)
+  turn.runtime.log:warn("an exchange was not logged to memory, and will be sent again: %s", err.message)
 end
 
 ---@param turn hippo.Turn
 function M.finish(turn)
-  local conversation = turn.conversation
   if turn.kind == "call" then return end
   if turn.kind == "resume" or turn.status == "waiting" then
-    conversation:set(SAID_AT, turn.status == "waiting" and turn:state(M).said_at or nil)
+    turn.conversation:set(SAID_AT, turn.status == "waiting" and turn:state(M).said_at or nil)
+  end
+  if turn.round > 0 and turn.status ~= "waiting" and turn.settings.memory_log_conversations then
+    turn.logged_at = core_time.now()
   end
 end
 
 ---Runs once the journal has taken the turn, which it refuses to do if an erasure has overtaken it.
 ---@param turn hippo.Turn
 function M.log(turn)
-  local stored = turn.conversation.turns[#turn.conversation.turns]
-  if not stored or stored.id ~= turn.id or turn.round == 0 or turn.is_unlogged or turn.status == "waiting" then
-    return
-  end
-  if turn.settings.memory_log_conversations then write_later(turn, entry_of(turn, stored.messages[1].text)) end
-end
-
----@param turn hippo.Turn
----@param value string
----@param from_user? boolean
-local function preloaded(turn, value, from_user)
-  local masked = turn:mask(value, from_user)
-  return #masked > MAX_PRELOADED_BYTES and text.cut(masked, MAX_PRELOADED_BYTES) .. " …" or masked
+  if not turn.logged_at or turn.is_unlogged then return end
+  local result = turn.result --[[@as hippo.TurnResult]]
+  local failures = #tables.only(turn.calls, function(call) return call.is_error end)
+  local outcome = { status = turn.status, rounds = turn.round, failures = failures, time = M.said_at(turn) }
+  local entry = M.entry_of(turn, turn.text, result.text, outcome)
+  entry.toolsUsed = result.tools_used[1] and result.tools_used
+  memory_feature.of(turn.runtime):write_later(turn.user, write, turn, entry)
 end
 
 ---Only a conversation that has never been used is preloaded. One that was reset stays empty.
@@ -142,16 +121,6 @@ function M.read_recent(turn, client, reads)
   end)
   reads.recent = table.move(own, math.max(#own - wanted, 0) + 1, #own, 1, {})
   return true
-end
-
----@param turn hippo.Turn
----@param recent table[]
-function M.preload(turn, recent)
-  local masked = {}
-  for index, entry in ipairs(recent) do
-    masked[index] = { request = preloaded(turn, entry.request, true), reply = preloaded(turn, entry.reply) }
-  end
-  turn.conversation:seed(masked)
 end
 
 return M

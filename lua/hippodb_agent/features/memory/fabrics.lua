@@ -1,5 +1,6 @@
 ---An agent's fabrics: the shared one and one for each user.
 local cache = require("hippodb_agent.lib.cache")
+local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local origins = require("hippodb_agent.features.memory.origins")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
@@ -13,7 +14,9 @@ local M = {}
 ---After a server fails to answer, turns go on without it for this long, so that each does not wait in its turn.
 local PAUSE_MS = 5000
 local CLOSE_TIMEOUT_MS = 5000
-local MAX_VIEWS = 128
+local MAX_VIEWS, MAX_CAUGHT_UP = 128, 4096
+---How many of a user's latest conversations may have lost an exchange.
+local CATCH_UP_CONVERSATIONS = 32
 local OUTAGES = { unreachable = true, timeout = true }
 ---Trying a seed again would meet the same refusal.
 local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
@@ -28,6 +31,7 @@ local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 ---@field private store hippo.Memory
 ---@field log hippo.MemoryLog
 ---@field private views hippo.Cache of recent users' fabrics, since naming one takes a digest
+---@field private caught_up hippo.Cache by user: the job that brings their log up to date with the journal
 ---@field private paused_until number
 ---@field private provisioned? boolean
 ---@field private provisioning? hippo.Task
@@ -63,6 +67,7 @@ function M.open(runtime)
   local log = runtime:own(require("hippodb_agent.features.memory.log").open(runtime.settings))
   -- A server's shared fabric is made once, at the start. If it goes missing later, its rules have gone with it.
   place.fabric, place.create, place.lazy = runtime.role.fabric, not place.url, true
+  place.language = runtime.settings.memory_language
   local store = assert(stores.open(place))
   if place.data then
     -- A host may copy or delete DATA_DIR next. The wait comes last, so that the journal closes meanwhile.
@@ -79,6 +84,7 @@ function M.open(runtime)
     is_private = runtime.settings.memory_scope == "user",
     writing = {},
     views = cache.new(MAX_VIEWS),
+    caught_up = cache.new(MAX_CAUGHT_UP),
     paused_until = 0,
   }, Fabrics)
 end
@@ -157,6 +163,8 @@ function Fabrics:create_and_seed()
     if err and not REFUSALS[err.code] then return nil, err end
     if err then runtime:warn("%s was not written to memory: %s", seed.path or "the seed", err.message) end
   end
+  -- A seed that has not changed is not written, so its fabric would keep the old language.
+  if shared.language then shared:call("batch", { calls = {} }) end
   self.provisioned = true
   return true
 end
@@ -169,6 +177,54 @@ function Fabrics:provision()
     self.provisioning = task.detach(self.create_and_seed, self)
   end
   return self.provisioning:wait()
+end
+
+---Runs `fn(...)` in the background, as a write that `settle` waits for.
+---@param user? string
+---@param fn function
+---@return hippo.Task
+function Fabrics:write_later(user, fn, ...)
+  local key, job = user or "", nil
+  local jobs = self.writing[key] or {}
+  job = self.runtime:background({ finish = true }, function(...)
+    local _ <close> = defer(function()
+      jobs[job] = nil
+      if not next(jobs) then self.writing[key] = nil end
+    end)
+    fn(...)
+  end, ...)
+  self.writing[key], jobs[job] = jobs, true
+  return job
+end
+
+---@param user? string
+function Fabrics:fell_behind(user) self.caught_up:take(user or "") end
+
+---Waits until the exchanges that a crash or an outage kept out of a user's log are in it.
+---This is done once for each user in a process.
+---@param user? string
+---@param for_turn? boolean the user is about to have a turn
+function Fabrics:catch_up(user, for_turn)
+  local runtime, job = self.runtime, self.caught_up:get(user or "")
+  local can_lose = runtime.mode.has_disk or self.store:can_be_down()
+  if not job and can_lose and runtime.mode.runs_turns and runtime.settings.memory_log_conversations then
+    job = self:write_later(user, function()
+      local listed, err = runtime.journal:list(user, { limit = CATCH_UP_CONVERSATIONS })
+      if listed and listed[1] then
+        err = require("hippodb_agent.features.memory.catch_up").run(runtime, user, listed)
+      elseif listed and for_turn then
+        -- A fabric takes nothing late from before its first write, so that one must come before the first exchange.
+        self:write_later(user, function() self:of(user):send("batch", { calls = {} }) end)
+      elseif listed then
+        self:fell_behind(user)
+      end
+      if not err then return end
+      self:fell_behind(user)
+      runtime.log:warn("memory may lack some exchanges: %s", err.message)
+    end)
+    self.caught_up:set(user or "", job)
+  end
+  if job and not job:done() then job:join() end
 end
 
 ---Waits until the exchanges that a user has finished so far are logged, or have failed to be.

@@ -32,11 +32,12 @@ function M.setup(runtime)
   runtime:on("start", function() memory:start() end)
   runtime:on("check", function(_, report) memory:check(report) end)
   runtime:on("open", exchanges.open)
-  runtime:on("prepare", with_memory(reads.prepare))
+  runtime:on("prepare", reads.prepare)
   runtime:on("finished", with_memory(exchanges.finish))
   runtime:on("saved", with_memory(exchanges.log))
 
   if runtime.role.builtins.memory then require("hippodb_agent.features.memory.tools").add_to(runtime) end
+  if runtime.settings.memory_extract_model then require("hippodb_agent.features.memory.extraction").setup(runtime) end
   for _, name in ipairs(REQUESTS) do
     runtime:method(
       name,

@@ -5,6 +5,7 @@ local tables = require("hippodb_agent.lib.tables")
 local M = {}
 
 local NONE = {}
+local USER_LABEL = "^user " .. ("%x"):rep(12) .. "$"
 
 ---The agent's own bookkeeping. The first three are shown when a caller asks for them by type.
 M.HIDDEN_TYPES = { "TOOL", "INTENT", "WORKFLOW", "SAFETY", "SEED" }
@@ -19,10 +20,26 @@ local HIDDEN = { TOOL = "unless asked", INTENT = "unless asked", WORKFLOW = "unl
 ---@field path? string[]
 ---@field is_own boolean from the user's private fabric
 ---@field order? integer
+---@field max_bytes? integer for a message that is given for being recent, and so only in brief
 
 ---@param value any
 ---@return table
 function M.table_of(value) return type(value) == "table" and value or NONE end
+
+---Stored text must not be able to end the block that marks it as data, or to open another.
+---@param value string
+---@return string
+function M.defuse(value)
+  if not value:find("<", 1, true) then return value end
+  return (
+    value:gsub(
+      "<(%s*/?%s*)(%a+)",
+      function(lead, name)
+        return (name:lower() == "recalled" or name:lower() == "profile") and "‹" .. lead .. name or nil
+      end
+    )
+  )
+end
 
 ---@param concept table
 ---@return string
@@ -81,10 +98,10 @@ end
 ---Takes the strongest concept and the strongest message in turn, since their scores cannot be compared. Repeats go.
 ---@param found hippo.Finding[]
 ---@param limit integer of each kind
----@param known? table<string, true> messages to leave out; added to
+---@param turn hippo.Turn to which no other user's own concept is shown
 ---@return hippo.Finding[]
-function M.rank(found, limit, known)
-  local seen, concepts, messages, ranked = known or {}, {}, {}, {}
+function M.rank(found, limit, turn)
+  local seen, concepts, messages, ranked = {}, {}, {}, {}
   for index, finding in ipairs(found) do
     finding.order = index
   end
@@ -95,7 +112,11 @@ function M.rank(found, limit, known)
   for _, finding in ipairs(found) do
     local item = finding.item
     local key = item.text or (finding.is_own and "\0" or "\1") .. (item.id or item.label)
-    if not seen[key] then table.insert(item.text and messages or concepts, finding) end
+    local is_others = not finding.is_own
+      and item.label
+      and item.label:find(USER_LABEL)
+      and item.label ~= exchanges.user_label(turn)
+    if not (seen[key] or is_others) then table.insert(item.text and messages or concepts, finding) end
     seen[key] = true
   end
   for index = 1, limit do

@@ -1,11 +1,14 @@
 -- The four layouts in which recalled memory is shown to a model. Each takes a hippo.Recalled and returns text.
+-- The structured one also says which entry each line is about, so that erasing an entry takes only its own lines.
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
 local concat = table.concat
 
 local SPEAKERS = { user = "the user", assistant = "you (the assistant)" }
+local BRIEF_SPEAKERS = { assistant = "you" }
 
 ---@param entry hippo.RecalledEntry
 local function tier(entry)
@@ -25,7 +28,14 @@ local function with_notes(lines, recalled)
 end
 
 ---@param fact hippo.RecalledFact
-local function value_of(fact) return fact.past and ("%s (earlier: %s)"):format(fact.value, fact.past) or fact.value end
+local function value_of(fact)
+  local value = fact.past and ("%s (earlier: %s)"):format(fact.value, fact.past) or fact.value
+  return fact.date and ("%s [%s]"):format(value, fact.date) or value
+end
+
+---@param fact hippo.RecalledFact
+---@return string
+function M.fact(fact) return ("%s: %s"):format(fact.attribute, value_of(fact)) end
 
 ---@param entry hippo.RecalledEntry
 local function name_of(entry)
@@ -39,35 +49,56 @@ local function quote(entry)
   return ("%s%s said: %s"):format(entry.time and entry.time .. ", " or "", speaker, entry.text)
 end
 
-local HEADINGS = { "FACTS:", "RULES:", "RELATED:", "CONTEXT:", "EARLIER MESSAGES:" }
+local HEADINGS = { "FACTS:", "RULES:", "RELATED:", "CONTEXT:" }
 local HEADING_OF_TIER = { high = 1, medium = 3, low = 4 }
 
----@param recalled hippo.Recalled
-function M.structured(recalled)
-  if not recalled.entries[1] then return with_notes({ nothing(recalled) }, recalled) end
-  local lines = { recalled.query and ("Memory of %s:"):format(json.encode(recalled.query)) }
+---@param entries hippo.RecalledEntry[]
+---@param add fun(line: string, entry?: hippo.RecalledEntry)
+local function add_concepts(entries, add)
   for section, heading in ipairs(HEADINGS) do
     local opened = false
-    for _, entry in ipairs(recalled.entries) do
-      if section == (entry.text and 5 or entry.type == "RULE" and 2 or HEADING_OF_TIER[tier(entry)]) then
-        if not opened then
-          lines[#lines + 1], opened = heading, true
+    for _, entry in ipairs(entries) do
+      if entry.label and section == (entry.type == "RULE" and 2 or HEADING_OF_TIER[tier(entry)]) then
+        if not opened then add(heading) end
+        opened = true
+        add("• " .. name_of(entry) .. (entry.description and ": " .. entry.description or ""), entry)
+        for _, fact in ipairs(entry.facts) do
+          add("  " .. M.fact(fact), entry)
         end
-        if entry.text then
-          lines[#lines + 1] = "• " .. quote(entry)
-        else
-          lines[#lines + 1] = "• " .. name_of(entry) .. (entry.description and ": " .. entry.description or "")
-          for _, fact in ipairs(entry.facts) do
-            lines[#lines + 1] = ("  %s: %s"):format(fact.attribute, value_of(fact))
-          end
-          for _, event in ipairs(entry.timeline) do
-            lines[#lines + 1] = ("  on %s: %s"):format(event.date, event.event)
-          end
+        for _, event in ipairs(entry.timeline) do
+          add(("  on %s: %s"):format(event.date, event.event), entry)
         end
       end
     end
   end
-  return with_notes(lines, recalled)
+end
+
+---Oldest first, so that a correction follows what it corrects, and under one heading for each day.
+---@param entries hippo.RecalledEntry[]
+---@param add fun(line: string, entry?: hippo.RecalledEntry)
+local function add_messages(entries, add)
+  local messages, last_day = tables.only(entries, function(entry) return entry.text end), nil
+  table.sort(messages, function(a, b) return a.order < b.order or a.order == b.order and a.text < b.text end)
+  for _, entry in ipairs(messages) do
+    local day = entry.time and entry.time:sub(1, #"YYYY-MM-DD") or "Undated"
+    if day ~= last_day then add(day) end
+    last_day = day
+    add(("%s: %s"):format(BRIEF_SPEAKERS[entry.speaker] or entry.speaker or "someone", entry.text), entry)
+  end
+end
+
+---@param recalled hippo.Recalled
+---@return string text, table<integer, hippo.RecalledEntry>? owners by the number of the line
+function M.structured(recalled)
+  if not recalled.entries[1] then return with_notes({ nothing(recalled) }, recalled) end
+  local lines, owners = { recalled.query and ("Memory of %s:"):format(json.encode(recalled.query)) }, {}
+  local function add(line, entry)
+    lines[#lines + 1] = line
+    owners[#lines] = entry
+  end
+  add_concepts(recalled.entries, add)
+  add_messages(recalled.entries, add)
+  return with_notes(lines, recalled), owners
 end
 
 local function sentence(text) return text:find("[.!?]$") and text or text .. "." end
@@ -111,7 +142,9 @@ local function add_association(lines, entry)
   lines[#lines + 1] = ("<concept%s>%s</concept>"):format(attribute("type", entry.type), escape(entry.label))
   lines[#lines + 1] = entry.description and ("<description>%s</description>"):format(escape(entry.description))
   for _, fact in ipairs(entry.facts) do
-    local attributes = attribute("attribute", fact.attribute) .. attribute("earlier", fact.past)
+    local attributes = attribute("attribute", fact.attribute)
+      .. attribute("earlier", fact.past)
+      .. attribute("date", fact.date)
     lines[#lines + 1] = ("<fact%s>%s</fact>"):format(attributes, escape(fact.value))
   end
   for _, event in ipairs(entry.timeline) do

@@ -19,6 +19,7 @@ local M = {}
 ---@field fabric? string "default"
 ---@field embed? hippo.Embedder
 ---@field embedding_model? string its name, so that vectors of two models are never mixed
+---@field language? string such as "german": a fabric takes it on with this client's first write
 ---@field lazy? boolean do not check the embedder against the fabric on opening, which waits
 
 local OPTIONS = {
@@ -35,6 +36,7 @@ local OPTIONS = {
   observe = "function?",
   embed = "function?",
   embedding_model = "string?",
+  language = "string?",
   lazy = "boolean?",
 }
 

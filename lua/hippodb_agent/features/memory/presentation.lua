@@ -12,9 +12,9 @@ local M = {}
 
 local BYTES_PER_TOKEN = 4
 local MIN_ENTRY_BYTES = 120
-local ENTRY_OVERHEAD_BYTES = 16
+local CONCEPT_OVERHEAD_BYTES = 16
+local DAY_BYTES = 11
 local EXCERPTED = 3
-local HEADING_BYTES = 32
 local TRUNCATED = "... (truncated)"
 local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
 
@@ -24,7 +24,10 @@ local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
 ---@field entries hippo.RecalledEntry[] strongest first
 ---@field notes string[] caveats and warnings; a custom formatter gets none, as they are added after its text
 
----@alias hippo.MemoryFormatter fun(recalled: hippo.Recalled, turn: hippo.Turn, max_bytes: integer): string
+---The entry that each line of a text is about, by the number of the line.
+---@alias hippo.LineOwners table<integer, hippo.RecalledEntry>
+
+---@alias hippo.MemoryFormatter fun(_: hippo.Recalled, turn: hippo.Turn, max_bytes: integer): string, hippo.LineOwners?
 
 ---An author's formatter is guarded like a tool, and cannot drop the notes or pass the budget.
 ---@param name string
@@ -98,58 +101,92 @@ function M.mask_values(turn, concept, values, is_own)
   return masked == encoded and values or json.decode(masked)
 end
 
----@param entries hippo.RecalledEntry[]
----@param found hippo.Finding[]
----@param notes string[] added to
-local function note_conflicts(entries, found, notes)
-  for index, entry in ipairs(entries) do
-    local properties = found[index].item.properties
-    if type(properties) == "table" and properties._identity_status == "NEEDS_USER_CONFIRMATION" then
-      notes[#notes + 1] = ("Note: %q may be the same as another concept; see memory_list_conflicts."):format(
-        entry.label
-      )
-    end
-  end
-end
-
 ---@class hippo.Presentation
 ---@field query string what relevance is judged by
 ---@field title? string the query to show
 ---@field max_tokens integer notes come on top of it
 ---@field notes? string[]
+---@field is_known? fun(entry: hippo.RecalledEntry): boolean for a concept that need not be shown
+
+---@class hippo.Chosen
+---@field finding hippo.Finding
+---@field entry hippo.RecalledEntry
+
+---Takes the findings that fit, strongest first. A message that is too long makes way for shorter ones after it.
+---@param maker hippo.EntryMaker
+---@param found hippo.Finding[]
+---@param options hippo.Presentation
+---@return hippo.Chosen[] chosen, boolean truncated
+local function choose(maker, found, options)
+  local room = options.max_tokens * BYTES_PER_TOKEN
+  local share = found[2] and room // 2 or room -- no entry may crowd out all the others
+  local chosen, days, truncated = {}, {}, false
+  for _, finding in ipairs(found) do
+    local said, is_first = finding.item.text, not chosen[1]
+    -- Only the first few messages are worth an excerpt; a later one comes whole or not at all.
+    local comes_whole = said and not finding.max_bytes and (#chosen >= EXCERPTED or #said < MIN_ENTRY_BYTES)
+    local most = math.min(finding.max_bytes or share, room)
+    local needed = comes_whole and #said + CONCEPT_OVERHEAD_BYTES // 2 or math.min(#(said or "") + 1, MIN_ENTRY_BYTES)
+    local entry, bytes, left_out
+    if is_first or most >= (said and needed or MIN_ENTRY_BYTES) then
+      entry, bytes, left_out = maker:entry(finding, math.max(most, MIN_ENTRY_BYTES))
+    end
+    if not (entry and entry.label and options.is_known and options.is_known(entry)) then
+      local day = entry and entry.time and entry.time:sub(1, DAY_BYTES)
+      bytes = entry and bytes + (not said and CONCEPT_OVERHEAD_BYTES or day and not days[day] and DAY_BYTES or 0)
+      if entry and (is_first or bytes <= room) then
+        chosen[#chosen + 1], room, days[day or ""] = { finding = finding, entry = entry }, room - bytes, true
+      end
+      -- What automatic recall leaves out nobody asked for.
+      truncated = truncated or left_out or options.title ~= nil and (chosen[#chosen] or {}).finding ~= finding
+    end
+  end
+  return chosen, truncated
+end
+
+---@param chosen hippo.Chosen[]
+---@param notes string[] added to
+---@return hippo.RecalledEntry[]
+local function entries_of(chosen, notes)
+  local entries = {}
+  for index, one in ipairs(chosen) do
+    local properties = one.finding.item.properties
+    entries[index] = one.entry
+    if type(properties) == "table" and properties._identity_status == "NEEDS_USER_CONFIRMATION" then
+      notes[#notes + 1] = ("Note: %q may be the same as another concept; see memory_list_conflicts."):format(
+        one.entry.label
+      )
+    end
+  end
+  return entries
+end
 
 ---The weakest findings give way whole, so that XML and JSON stay well formed.
 ---@param turn hippo.Turn
 ---@param found hippo.Finding[] strongest first
 ---@param options hippo.Presentation
----@return string
+---@return string text
+---@return hippo.RecalledEntry[] entries those that it shows
+---@return table<integer, hippo.RecalledEntry>? owners of its lines, if the format tells
 function M.write(turn, found, options)
   local budget, format = options.max_tokens * BYTES_PER_TOKEN, memory_feature.of(turn.runtime).format
   local maker = require("hippodb_agent.features.memory.entries").maker(turn, options.query)
-  local share = found[2] and budget // 2 or budget -- no entry may crowd out all the others
-  local entries, room, truncated = {}, budget - HEADING_BYTES, false
-  for index, finding in ipairs(found) do
-    -- Only the first few messages are worth an excerpt; a later one comes whole or not at all.
-    if index > 1 and room < (index > EXCERPTED and #(finding.item.text or "") or 0) + MIN_ENTRY_BYTES then break end
-    local entry, bytes, left_out = maker:entry(finding, math.max(math.min(room, share), MIN_ENTRY_BYTES))
-    if index > 1 and bytes + ENTRY_OVERHEAD_BYTES > room then break end
-    entries[index], room, truncated = entry, room - bytes - ENTRY_OVERHEAD_BYTES, truncated or left_out
-  end
-
+  local chosen, truncated = choose(maker, found, options)
+  local share = budget
   while true do
     local notes = { table.unpack(options.notes or {}) }
-    if truncated or #entries < #found then table.insert(notes, 1, TRUNCATED) end
-    note_conflicts(entries, found, notes)
-    local written = format({ query = options.title, entries = entries, notes = notes }, turn, budget)
+    if truncated then table.insert(notes, 1, TRUNCATED) end
+    local entries = entries_of(chosen, notes)
+    local written, owners = format({ query = options.title, entries = entries, notes = notes }, turn, budget)
     local excess = #written - #table.concat(notes, "\n") - 1 - budget
-    if excess <= 0 or not entries[1] then return written end
-    if entries[2] then
-      entries[#entries] = nil
-    elseif share > MIN_ENTRY_BYTES then
-      share = math.max(math.min(share * 3 // 4, share - excess), MIN_ENTRY_BYTES)
-      entries[1], truncated = maker:entry(found[1], share), true
+    if excess <= 0 or not chosen[1] or not chosen[2] and share == MIN_ENTRY_BYTES then
+      return written, entries, owners
+    end
+    if chosen[2] then
+      chosen[#chosen], truncated = nil, truncated or options.title ~= nil
     else
-      return written
+      share = math.max(math.min(share * 3 // 4, share - excess), MIN_ENTRY_BYTES)
+      chosen[1].entry, truncated = maker:entry(chosen[1].finding, share), true
     end
   end
 end

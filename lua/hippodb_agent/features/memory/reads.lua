@@ -13,6 +13,7 @@ local M = {}
 ---@field manifest? string[]
 ---@field recent? table[] logged exchanges, oldest first
 ---@field found? hippo.Finding[][] from each search
+---@field profile? table the reply that has it
 
 ---@param jobs (fun(): any, hippo.Error?)[]
 ---@return true?, hippo.Error? err a lost fabric before any other
@@ -34,10 +35,11 @@ end
 ---@return hippo.TurnReads
 local function read(turn, with_manifest)
   local memory, settings, reads, jobs = memory_feature.of(turn.runtime), turn.settings, {}, {}
-  local wants_recent = exchanges.wants_preload(turn)
-  if not (with_manifest or wants_recent or settings.memory_recall_max_tokens > 0) then return reads end
-
-  local own, shared = table.unpack(memory:read_by(turn, not settings.memory_log_payloads))
+  local wants_recent = turn.has_memory and exchanges.wants_preload(turn)
+  local own, shared = nil, memory.shared ---@type hippo.Memory?, hippo.Memory?
+  if turn.has_memory then
+    own, shared = table.unpack(memory:read_by(turn, not settings.memory_log_payloads))
+  end
   if with_manifest then
     jobs[1] = function() return require("hippodb_agent.features.memory.manifest").read(turn, own, reads) end
   end
@@ -46,8 +48,11 @@ local function read(turn, with_manifest)
   if not jobs[1] then return reads end
 
   local started_ms = time.monotonic_ms()
-  local done, problem = memory:try(function() return run_together(jobs) end, turn.user)
-  memory.log:reads(turn, own.name, reads, problem, time.monotonic_ms() - started_ms)
+  local done, problem = memory:try(function()
+    if own then memory:catch_up(turn.user, true) end
+    return run_together(jobs)
+  end, turn.user)
+  memory.log:reads(turn, (own or memory.shared).name, reads, problem, time.monotonic_ms() - started_ms)
   return done and reads or { failed = true }
 end
 
@@ -61,9 +66,10 @@ end
 
 ---@param turn hippo.Turn
 function M.prepare(turn)
+  -- A guest may be given what the agent knows, unless users' own words are kept beside it.
+  if turn.is_transient or not (turn.has_memory or memory_feature.of(turn.runtime).is_private) then return end
   local reads = turn:state(M).reads or read(turn, false)
   turn:state(M).reads = nil
-  if reads.recent then exchanges.preload(turn, reads.recent) end
   recall.add_to(turn, reads)
 end
 

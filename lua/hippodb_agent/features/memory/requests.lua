@@ -21,6 +21,7 @@ function M.client_for(runtime, method, args, fields)
   Turn.check_args(method, args, fields)
   local memory = memory_feature.of(runtime)
   if args.shared or not memory.is_private then assert(memory:provision()) end
+  if not args.shared then memory:catch_up(args.user) end
   memory:settle(args.user)
   return args.shared and memory.shared or memory:of(args.user)
 end

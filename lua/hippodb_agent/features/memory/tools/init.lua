@@ -6,7 +6,7 @@ local memory_feature = require("hippodb_agent.features.memory.feature")
 local M = {}
 
 ---For the system prompt. A small model calls a tool on every message unless it is told when not to.
-M.ADVICE = "Call memory_remember when the user tells you a lasting fact or preference, and memory_think only for "
+local ADVICE = "Call memory_remember when the user tells you a lasting fact or preference, and memory_think only for "
   .. "something past that is not shown here. Otherwise just answer."
 
 local function string_(description) return { type = "string", description = description } end
@@ -140,6 +140,7 @@ end
 
 ---@param runtime hippo.Runtime
 function M.add_to(runtime)
+  runtime:add_prompt(function(turn) return turn.has_memory and ADVICE or nil end)
   add(runtime, "remember", "remember", remember())
   add(runtime, "think", "think", think())
   add(runtime, "forget", "forget", forget())

@@ -99,14 +99,15 @@ local function result_of(reply, turn, concept)
   }
 end
 
----@param args table
+---Checks that a model may write the concept, and marks it as this user's.
 ---@param turn hippo.Turn
----@return table? result, hippo.Error? err
-function M.remember(args, turn)
+---@param concept table changed
+---@return table? concept
+---@return table old_or_err the concept as it is stored, which is empty if it is new
+function M.admit(turn, concept)
   local memory = memory_feature.of(turn.runtime)
   local client = memory:of(turn.user, turn)
-  local concept, err = concept_of(args, turn)
-  if not concept then return nil, err end
+  if not memory.is_private and concept.label:lower() == "user" then concept.label = exchanges.user_label(turn) end
   local allowed, refusal = reserved.check_concept(concept)
   if not allowed then return nil, refusal end
   local old, taken = reserved.check_label(memory, client, concept.label)
@@ -120,8 +121,25 @@ function M.remember(args, turn)
     concept.properties = concept.properties or {}
     concept.properties[mark] = findings.table_of(old.properties)[mark] or old.label and "added" or "made"
   end
-  local reply, failure = client:call("ingest", { concepts = { concept } })
-  return reply and result_of(reply, turn, old), failure
+  return concept, old
+end
+
+---@param args table
+---@param turn hippo.Turn
+---@return table? result, hippo.Error? err
+function M.remember(args, turn)
+  local concept, old = concept_of(args, turn)
+  if concept then
+    concept, old = M.admit(turn, concept)
+  end
+  if not concept then return nil, old end
+  local client = memory_feature.of(turn.runtime):of(turn.user, turn)
+  local reply, err = client:call("ingest", { concepts = { concept } })
+  if not reply then return nil, err end
+  -- The protocol calls every new concept PENDING, though our store has settled it by now.
+  local stored = reply.identity_status == "PENDING" and client:call("inspect", { label = reply.concept })
+  reply.identity_status = stored and findings.table_of(stored.properties)._identity_status or reply.identity_status
+  return result_of(reply, turn, old --[[@as table]])
 end
 
 return M

@@ -117,6 +117,8 @@ function M.think(args, turn)
   end
   local is_plain = not (request.types or request.tags or hubs[1] or day_range(args.about))
   local messages = { query = args.about, kinds = { "turn" }, limit = request.maxResults, asOf = request.asOf }
+  recall.with_clock(turn, request)
+  recall.with_clock(turn, messages)
   for _, client in ipairs(memory:read_by(turn)) do
     local thoughts, err = think_in(client, request, hubs)
     if not thoughts then return nil, err end
@@ -130,12 +132,13 @@ function M.think(args, turn)
     if not thoughts then return nil, err end
   end
 
-  return presentation.write(turn, findings.rank(found, request.maxResults), {
+  local answer = presentation.write(turn, findings.rank(found, request.maxResults, turn), {
     query = args.about,
     title = text.cut(turn:mask(args.about), MAX_TITLE_BYTES),
     max_tokens = turn.settings.memory_format_max_tokens,
     notes = { request.asOf and caveat(request.asOf, reported) },
   })
+  return answer
 end
 
 return M
