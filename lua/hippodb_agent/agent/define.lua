@@ -29,7 +29,7 @@ local M = {
 ---@field related? string[]
 ---@field keywords? string[]
 ---@field examples? string[]
----@field always_on? boolean offered whatever discovery picks
+---@field always_on? boolean in the tool list, whatever discovery picks
 ---@field hidden? boolean can be called, but is in no list until its feature offers it
 ---@field builtin? boolean one of ours, and so in every scope
 ---@field source? string where it comes from, if not the author's Lua: "builtin", "c", "mcp", "openapi", "hub"
@@ -39,6 +39,7 @@ local M = {
 ---@class hippo.Traits
 ---@field computes? boolean its result is worked out from its arguments, so a number in it is no account or card
 ---@field memory? string the operation on memory that it makes
+---@field reads_history? boolean it fetches what a compaction removed, and is listed only after one
 ---@field sees_masked? boolean it works on masked text alone, so nothing is revealed to it or masked after it
 
 ---@class hippo.Hook
@@ -53,6 +54,7 @@ local M = {
 ---@field display_name? string
 ---@field fabric? string
 ---@field system_prompt? string
+---@field instructions? string|fun(ctx: hippo.Context): string? for each turn; sent again only if it changes
 ---@field safety_header? string
 ---@field app_context? table<string, string|number>
 ---@field tool_scopes? string[]
@@ -100,6 +102,7 @@ local ROLE_FIELDS = {
   display_name = "string?",
   fabric = "string?",
   system_prompt = "string?",
+  instructions = "string|function?",
   safety_header = "string?",
   app_context = "table?",
   tool_scopes = "strings?",

@@ -28,6 +28,7 @@ local METHODS = {
   place_request = "agent.turn.repeats",
   call = "agent.turn.host_call",
   history = "agent.turn.history",
+  trace = "agent.turn.trace",
   conversations = "agent.turn.history",
   reset = "agent.turn.history",
   erase = "agent.erasure.requests",

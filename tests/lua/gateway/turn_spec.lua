@@ -203,7 +203,10 @@ describe("a long list", function()
     local agent = open({ tools = { (tool("list", result or rows, fields)) } })
     return agent, agent:try("list")
   end
-  local function offers_query(ask) return (ask.tools[#ask.tools] or {}).name == "result_query" end
+  local function offers_query(ask)
+    local added = ask.messages[#ask.messages].tools
+    return added ~= nil and added[1].name == "result_query"
+  end
 
   it("is summarised from masked values, and says so", function()
     local agent <close>, result = listed({ page = 1, data = { rows = rows } })

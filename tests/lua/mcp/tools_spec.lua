@@ -86,8 +86,10 @@ describe("an MCP server's tools in an agent", function()
       local calls, described = {}, {}
       local model <close> = require("support.provider").start(function(request)
         if calls[1] then return "Done" end
-        for index, offered in ipairs(request.body.tools) do
-          calls[index], described[index] = { name = offered["function"].name }, offered["function"].description
+        for index, offered in ipairs(request.definitions) do
+          if offered.name ~= "use_tool" then
+            calls[index], described[index] = { name = offered.name }, offered.description
+          end
         end
         return { calls = calls }
       end)

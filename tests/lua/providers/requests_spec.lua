@@ -113,7 +113,7 @@ describe("prompt caching", function()
   local script = { { call = "a" }, { text = "Done", usage = { input = 5000, cached = 4000 } } }
   local function tools() return { models.tool("a"), models.tool("b") } end
 
-  it("marks Claude's last tool, system prompt and last message, and reports what was read", function()
+  it("marks Claude's last tool, system prompt and the ends of two requests, and reports what was read", function()
     local rig <close> = models.rig(script, { model = provider.models.anthropic, tools = tools() })
     rig:chat()
     local body = rig.requests[2].body
@@ -121,7 +121,8 @@ describe("prompt caching", function()
       { MARK, MARK, MARK },
       { body.tools[2].cache_control, body.system[1].cache_control, body.messages[3].content[1].cache_control }
     )
-    assert.equal(3, select(2, rig.requests[2].raw:gsub("cache_control", "")))
+    assert.same(MARK, body.messages[1].content[1].cache_control)
+    assert.equal(4, select(2, rig.requests[2].raw:gsub("cache_control", "")))
     local event = rig:seen("llm_response")[2]
     assert.same({ 5000, 4000 }, { event.tokens_in, event.cached_tokens })
   end)

@@ -72,7 +72,21 @@ function READERS.anthropic(body, out, request)
   need(((body.thinking or {}).budget_tokens or 0) < body.max_tokens, "budget_tokens must be below max_tokens")
   need(select(2, request.raw:gsub('"cache_control":', "")) <= 4, "too many cache marks")
   request.system = body.system and text_of(body.system)
+  local turns, listed, deferred = {}, {}, {}
+  for _, tool in ipairs(body.tools or {}) do
+    need(not (tool.defer_loading and tool.cache_control), "a deferred tool has a cache mark")
+    deferred[tool.name] = tool.defer_loading and tool
+    listed[#listed + 1] = not tool.defer_loading and tool or nil
+  end
   for i, message in ipairs(body.messages) do
+    turns[#turns + 1] = message.role ~= "system" and message or nil
+    for _, block in ipairs(message.role == "system" and message.content or {}) do
+      need((request.headers["anthropic-beta"] or ""):find("mid%-conversation%-tool%-changes"), "the beta is missing")
+      need(body.messages[i - 1].role == "user", "a system message must follow the user's")
+      table.insert(request.definitions, need(deferred[block.tool.name], "%s is not deferred", block.tool.name))
+    end
+  end
+  for i, message in ipairs(turns) do
     need(message.role == (i % 2 == 1 and "user" or "assistant"), "roles must alternate")
     read_blocks(out, message.role, message.content, function(block)
       if block.type == "tool_use" then return nil, call(block.id, block.name, block.input) end
@@ -82,7 +96,7 @@ function READERS.anthropic(body, out, request)
       return block.type == "text" and said(block.text) or nil
     end)
   end
-  return body.tools
+  return body.tools and listed
 end
 
 function READERS.gemini(body, out, request)
@@ -111,6 +125,9 @@ function READERS.responses(body, out, request)
   for i, item in ipairs(body.input) do
     if item.type == "function_call_output" then
       out[#out + 1] = { role = "tool", id = item.call_id, text = item.output }
+    elseif item.type == "additional_tools" then
+      need(item.role == "developer" and item.tools[1], "additional_tools is malformed")
+      table.move(item.tools, 1, #item.tools, #request.definitions + 1, request.definitions)
     elseif item.role == "user" then
       out[#out + 1] = { role = "user", text = text_of(item.content) }
     elseif item.type == "reasoning" then
@@ -170,14 +187,15 @@ local function dialect_of(path)
     or nil
 end
 
----Fills in the request's body, and for a chat its dialect, streamed, system, tools and messages.
+---Fills in the request's body, and for a chat its dialect, streamed, system, tools (the names in its list),
+---definitions (of all the tools that the model can call directly) and messages.
 function M.read(request)
   need(utf8.len(request.raw), "the body is not UTF-8")
   request.body = need(json.decode(request.raw), "the body is not JSON")
   request.dialect = dialect_of(request.path)
   if not request.dialect then return need(request.path:lower():find("embed"), "no such route") end
   request.streamed = request.body.stream == true or request.path:find(":stream") ~= nil
-  request.messages, request.tools = {}, {}
+  request.messages, request.tools, request.definitions = {}, {}, {}
   local tools, names = READERS[request.dialect](request.body, request.messages, request), {}
   need(not tools or tools[1], "the list of tools is empty")
   for i, tool in ipairs(tools or {}) do
@@ -187,6 +205,7 @@ function M.read(request)
     need(schema.type == "object" and json.kind(schema.properties) == "object", "%s: not an object schema", tool.name)
     need(json.kind(schema.required or json.array()) == "array", "%s: required is not an array", tool.name)
     request.tools[i], names[tool.name] = check_name(tool.name), true
+    table.insert(request.definitions, tool)
   end
   check_history(request.messages)
 end

@@ -237,7 +237,7 @@ describe("what a turn is offered", function()
     local agent <close> = testing.open(role(tools), { model = replies })
     agent:chat("widget35", { tool_scopes = { "w" } })
     assert.equal("w35", added(agent.asks[1]))
-    assert.matches("^w", agent.asks[1].deferred[1].name)
+    assert.same({ "result_query", "w01" }, { agent.asks[1].deferred[1].name, agent.asks[1].deferred[2].name })
   end)
 
   it("keeps a tool for three turns under MAX_CARRIED_TOOLS, in its own conversation only", function()

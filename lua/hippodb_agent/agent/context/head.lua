@@ -67,7 +67,7 @@ local function others(turn, listed)
   end
   for _, name in ipairs(json.keys(tools)) do
     local tool = tools[name]
-    if not is_listed[name] and turn:in_scope(tool) and (turn.relists_tools or not tool.hidden) then
+    if not is_listed[name] and turn:in_scope(tool) and (turn.relists_tools or not tool.traits.reads_history) then
       rest[#rest + 1], is_useful = tool, is_useful or not tool.hidden or turn.relists_tools == true
     end
   end

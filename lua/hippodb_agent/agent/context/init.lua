@@ -98,7 +98,7 @@ function M.offer(turn, tools)
   for _, tool in ipairs(tools) do
     if not defined[tool.name] and turn:in_scope(tool) then
       names[#names + 1], defined[tool.name] = tool.name, true
-      if turn.relists_tools or tool.hidden then
+      if turn.relists_tools then
         turn.tools = table.move(turn.tools, 1, #turn.tools, 1, {})
         turn.tools[#turn.tools + 1] = tool
       end
@@ -128,6 +128,11 @@ function M.head(turn)
   end
   return state.head
 end
+
+---The same for all of a conversation's requests. It does not name the user.
+---@param turn hippo.Turn
+---@return string
+function M.cache_key(turn) return (turn:tag():match("^%x+")) end
 
 ---Brings the prompt, tools and messages of an ask up to date.
 ---@param turn hippo.Turn

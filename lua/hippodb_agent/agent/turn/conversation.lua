@@ -15,6 +15,7 @@ local M = {}
 local CACHED_BYTES, BYTES_EACH = 12 << 20, 48 << 10
 ---How many turns are read at first, and at most, when a conversation is opened.
 local FIRST_READ, MOST_READ = 100, 500
+M.MOST_READ = MOST_READ
 
 ---@class hippo.StoredTurn
 ---@field id integer
@@ -49,9 +50,10 @@ Conversation.__index = Conversation
 ---@param user string?
 ---@param id string
 ---@param journal hippo.Journal? nil for one that is never stored
+---@param slots? table<string, string> as JSON
 ---@return hippo.Conversation
-function M.new(user, id, journal)
-  local self = { user = user, id = id, journal = journal, turns = {}, last_id = 0, stored = {}, values = {} }
+function M.new(user, id, journal, slots)
+  local self = { user = user, id = id, journal = journal, turns = {}, last_id = 0, stored = slots or {}, values = {} }
   return setmetatable(self, Conversation)
 end
 
@@ -217,8 +219,18 @@ function Conversation:record(turn_id, entry)
   self:fold(turn_id, entry, #body)
 end
 
----@return hippo.JournalEntry[] entries that have been recorded and not yet given to the journal
-function Conversation:unsaved() return self.batch and self.batch.entries or {} end
+---Adds what a running turn has not yet saved, and the round that it awaits, to what was just read from the journal.
+---@param found { revision: integer, entries: hippo.JournalEntry[], slots: table<string, string> }
+---@return boolean is_whole false if a write came between, so that the journal must be read again
+function Conversation:add_unsaved(found)
+  if self.broken or not (self.batch or self.round or self.saving) then return true end
+  if self.saving or found.revision ~= self.revision then return false end
+  local entries, unsaved = found.entries, self.batch and self.batch.entries or {}
+  table.move(unsaved, 1, #unsaved, #entries + 1, entries)
+  entries[#entries + 1] = self.round and { turn = self.last_id, body = json.encode({ trace = self.round }) }
+  found.slots = self.stored
+  return true
+end
 
 ---Forgets the turn in progress, of which nothing has been saved. The next `save` must be the turn's last.
 function Conversation:discard_turn()
@@ -233,7 +245,7 @@ end
 ---@param text string
 function Conversation:amend(text)
   local turn = self.turns[#self.turns]
-  for _, entry in ipairs(self:unsaved()) do
+  for _, entry in ipairs(self:pending().entries) do
     local message = entry.turn == turn.id and json.decode(entry.body)
     if message and message.turn then
       message.text = text

@@ -116,7 +116,7 @@ function M.run(turn)
     ---@type hippo.Ask
     local ask = {
       messages = {},
-      cache_key = turn:tag():match("^%x+"),
+      cache_key = context.cache_key(turn),
       model = turn.model,
       output = turn.output,
       reasoning_effort = turn.reasoning_effort,

@@ -31,7 +31,7 @@ function M.when(runtime) return runtime.role.builtins.clock end
 function M.setup(runtime)
   runtime:add_tool({
     name = "os_datetime",
-    description = "The current date and time, in the user's time zone or another",
+    description = "What time and date it is now in any time zone, or in a given format",
     parameters = {
       type = "object",
       properties = {
@@ -41,7 +41,8 @@ function M.setup(runtime)
     },
     effect = "read",
     builtin = true,
-    always_on = true,
+    domain = "time",
+    keywords = { "clock", "timezone", "utc", "timestamp" },
     run = datetime,
   })
 

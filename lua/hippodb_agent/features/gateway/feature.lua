@@ -63,13 +63,8 @@ end
 ---@param runtime hippo.Runtime
 local function add_result_query(runtime)
   runtime:add_tool(require("hippodb_agent.features.gateway.results").tool)
-  runtime:on("before_round", function(turn, ask)
-    if not turn.conversation:get("results") then return end
-    for _, offered in ipairs(turn.tools) do
-      if offered.name == "result_query" then return end
-    end
-    turn:offer(runtime.tools.result_query)
-    ask.tools = turn.tools
+  runtime:on("before_round", function(turn)
+    if turn.conversation:get("results") then turn:offer(runtime.tools.result_query) end
   end)
 end
 

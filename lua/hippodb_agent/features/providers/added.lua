@@ -14,6 +14,9 @@ local PARAMETERS = {
   properties = json.order({ name = { type = "string" }, arguments = { type = "object" } }, { "name", "arguments" }),
 }
 
+---@class hippo.ModelRow
+---@field adds_tools? boolean It takes further tools in the middle of a conversation, as its dialect provides.
+
 ---How one tool list is extended.
 ---@class hippo.Extension
 ---@field tools hippo.Tool[] The list to send.
@@ -26,7 +29,7 @@ local PARAMETERS = {
 ---@param deferred hippo.Tool[]
 ---@return boolean
 local function is_native(model, deferred)
-  if model.adds_tools ~= model.dialect then return false end
+  if not (model.adds_tools and (model.dialect == "anthropic" or model.dialect == "responses")) then return false end
   for _, tool in ipairs(deferred) do
     if not tool.builtin then return true end
   end

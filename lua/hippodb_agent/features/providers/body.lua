@@ -21,6 +21,9 @@ local M = {}
 ---@field added? fun(tools: hippo.Tool[], encoded: table<hippo.Tool, string|false>, model: hippo.ModelInfo): string
 ---@field inspect? fun(request: hippo.WireRequest, reply: hippo.Reply): string? A warning about the reply.
 
+---@class hippo.ModelRow
+---@field cache_key? string|false The field by which the provider routes a conversation to its cache.
+
 ---All that a request's head depends on.
 ---@class hippo.RequestShape
 ---@field stream boolean
@@ -213,6 +216,9 @@ function Encoder:encode(ask, stream, cache)
   local output = ask.output and self:ask_for_output(request)
   if dialect.adjust then dialect.adjust(request) end
   local pieces = { self:head(request, output) }
+  if cache and model.cache_key and ask.cache_key then
+    pieces[2] = (',"%s":"%s"'):format(model.cache_key, ask.cache_key)
+  end
   dialect.assemble(pieces, request)
   return pieces, request
 end

@@ -52,6 +52,20 @@ function Client:endpoint(id, source)
   return self.endpoints[id], err
 end
 
+---The body of an ask, for a trace. That needs no key, which the model's provider may no longer have.
+---@param ask hippo.Ask
+---@param streamed boolean
+---@return string? json, hippo.Error? err
+function Client:render(ask, streamed)
+  local chosen, err = self:endpoint(ask.model)
+  if not chosen and ask.model then
+    local keyed = setmetatable({ [ask.model:match("^[^/]*") .. "_api_key"] = "none" }, { __index = self.settings })
+    chosen = M.new(keyed, self.warn):endpoint(ask.model)
+  end
+  if not chosen then return nil, err end
+  return chosen:render(ask, streamed)
+end
+
 ---Checks every model that the settings name.
 ---@return { model: string, models: string[], supports_reasoning_effort: boolean }? description, hippo.Error? err
 function Client:describe()

@@ -46,6 +46,10 @@ function M.headers(model)
   for name, value in pairs(model.headers) do
     headers[name:lower()] = value
   end
+  if model.adds_tools and model.dialect == "anthropic" then
+    local betas = headers["anthropic-beta"]
+    headers["anthropic-beta"] = (betas and betas .. "," or "") .. "mid-conversation-tool-changes-2026-07-01"
+  end
   return headers
 end
 
@@ -148,6 +152,14 @@ function Endpoint:renew_key()
   if err or self.model.key == self.key then return err end
   local headers = assert(llm.header_lines(M.headers(self.model)))
   self.key, self.targets[true].headers, self.targets[false].headers = self.model.key, headers, headers
+end
+
+---The body that a turn would send for an ask.
+---@param ask hippo.Ask
+---@param streamed boolean
+---@return string json
+function Endpoint:render(ask, streamed)
+  return table.concat((self.encoder:encode(ask, streamed, self.settings.llm_prompt_caching)))
 end
 
 ---Returns the request only if the dialect will look at it again, so that a wait holds as little as it can.

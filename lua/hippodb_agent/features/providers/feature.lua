@@ -30,6 +30,7 @@ local function connect(runtime, routes)
   end, routes)
   runtime.model = {
     complete = function(ask, turn) return client:complete(ask, turn) end,
+    render = function(ask, streamed) return client:render(ask, streamed) end,
     describe = function() return client:describe() end,
   }
   runtime:on("check", function(_, report) client:check(report.warnings) end)

@@ -199,7 +199,7 @@ local BY_LABEL = { type = "object", required = { "label" }, properties = { label
 local TOOLS = {
   memory_learn_rule = {
     learn,
-    "Save a standing rule that the user states, to follow from now on.",
+    "Save a rule that the user states for you to follow from now on, always or never.",
     {
       type = "object",
       required = { "label", "when", "then" },
@@ -286,6 +286,7 @@ function M.add(rules)
       description = description,
       parameters = parameters,
       builtin = true,
+      domain = "rules",
       traits = { memory = name:sub(#"memory_" + 1) },
       run = run,
     })

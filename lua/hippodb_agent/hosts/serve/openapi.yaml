@@ -194,6 +194,28 @@ paths:
               schema: { type: object, required: [stopped], properties: { stopped: { type: boolean } } }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/agents/{agent}/conversations/{conversation}/trace:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/conversation"
+    get:
+      operationId: conversation_trace
+      summary: What each round of a turn was sent, and what came back (operators)
+      parameters:
+        - { name: user, in: query, schema: { type: string }, description: "By default, the local user." }
+        - { name: turn, in: query, schema: { type: integer }, description: "By default, the last." }
+      responses:
+        "200":
+          description: The rounds, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rounds]
+                properties:
+                  rounds: { type: array, items: { type: object, required: [round, request, reply] } }
+        default: { $ref: "#/components/responses/Error" }
+
   /api/agents/{agent}/approvals:
     parameters: [{ $ref: "#/components/parameters/agent" }]
     get:

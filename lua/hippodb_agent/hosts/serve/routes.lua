@@ -33,6 +33,7 @@ for i, route in ipairs({
   { "POST", CONVERSATION .. "/rewind", "caller", conversations.rewind },
   { "POST", CONVERSATION .. "/fork", "caller", conversations.fork },
   { "GET", AGENT .. "/conversations", "caller", conversations.list },
+  { "GET", CONVERSATION .. "/trace", "operator", operator.trace },
   { "GET", AGENT .. "/approvals", "operator", operator.approvals },
   { "POST", AGENT .. "/approvals/{id}", "operator", operator.decide },
   { "GET", AGENT .. "/rules", "operator", operator.rules },

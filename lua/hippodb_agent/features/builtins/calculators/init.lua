@@ -143,6 +143,7 @@ function M.setup(runtime)
       name = "calc_" .. name,
       description = calculator.description,
       keywords = calculator.keywords,
+      domain = name == "expression" and "math" or "finance",
       parameters = calculator.parameters,
       effect = "read",
       builtin = true,

@@ -116,6 +116,16 @@ local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
 function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
+function M.added(tools, _, model)
+  local blocks = {}
+  for i, tool in ipairs(tools) do
+    blocks[i] = ('{"type":"tool_addition","tool":{"type":"tool_reference","name":"%s"}'):format(
+      transcript.tool_name(tool.name, model)
+    )
+  end
+  return table.concat(blocks, "},")
+end
+
 ---With a thinking budget, a turn must open with a thinking block. One that another model opened has none.
 function M.adjust(request)
   local model, messages = request.model, request.messages
@@ -127,22 +137,33 @@ end
 
 local MARK = ',"cache_control":{"type":"ephemeral"}'
 
+---Deferred tools lie outside the cached prefix, and may carry no mark.
 local function add_tools(pieces, request, mark)
   local tools, n = request.tools, #pieces
+  if not tools[1] then return end
   for i = 1, #tools do
-    pieces[n + 1] = i == 1 and ',"tools":[' or "},"
-    pieces[n + 2] = tools[i]
+    pieces[n + 1], pieces[n + 2] = i == 1 and ',"tools":[' or "},", tools[i]
     n = n + 2
   end
-  if tools[1] then pieces[n + 1] = mark .. "}]" end
+  pieces[n + 1], n = mark, n + 1
+  for _, tool in ipairs(request.deferred or {}) do
+    pieces[n + 1], pieces[n + 2], pieces[n + 3] = "},", tool, ',"defer_loading":true'
+    n = n + 3
+  end
+  pieces[n + 1] = "}]"
 end
 
--- What stands between two messages, by whether each is the assistant's. Results and user text share one message.
-local BETWEEN = {
-  [false] = { [false] = "},", [true] = '}]},{"role":"assistant","content":[' },
-  [true] = { [false] = ']},{"role":"user","content":[' },
+local ROLES = { user = "user", tool = "user", assistant = "assistant", tools = "system" }
+-- What ends a message and opens the next. Results and user text share one message.
+local CLOSE = { user = "}]},", system = "}]},", assistant = "]}," }
+local OPEN = {
+  user = '{"role":"user","content":[',
+  system = '{"role":"system","content":[',
+  assistant = '{"role":"assistant","content":[',
 }
 
+---A mark finds a cached prefix only within 20 blocks, which a round of many calls can pass. So the end of the request
+---before this one is marked again, beside the end of this one.
 function M.assemble(pieces, request)
   local mark = request.cache and MARK or ""
   add_tools(pieces, request, mark)
@@ -151,14 +172,22 @@ function M.assemble(pieces, request)
     pieces[n + 1], pieces[n + 2], pieces[n + 3] = ',"system":[{"type":"text","text":', request.system, mark .. "}]"
     n = n + 3
   end
-  local messages, encoded, previous = request.messages, request.encoded, false
-  for i = 1, #messages do
-    local current = messages[i].role == "assistant"
-    pieces[n + 1] = i == 1 and ',"messages":[{"role":"user","content":[' or BETWEEN[previous][current]
-    pieces[n + 2] = encoded[messages[i]]
-    n, previous = n + 2, current
+  local messages, encoded, previous = request.messages, request.encoded, nil
+  local last_reply = #messages
+  while last_reply > 0 and messages[last_reply].role ~= "assistant" do
+    last_reply = last_reply - 1
   end
-  pieces[n + 1] = previous and "]}]}" or mark .. "}]}]}"
+  for i = 1, #messages do
+    local role = ROLES[messages[i].role]
+    pieces[n + 1] = i == 1 and ',"messages":[' or role == previous and "}," or CLOSE[previous]
+    pieces[n + 2] = role == previous and "" or OPEN[role]
+    pieces[n + 3] = encoded[messages[i]]
+    n, previous = n + 3, role
+    if i + 1 == last_reply then
+      pieces[n + 1], n = mark, n + 1
+    end
+  end
+  pieces[n + 1] = previous == "assistant" and "]}]}" or mark .. "}]}]}"
 end
 
 return M

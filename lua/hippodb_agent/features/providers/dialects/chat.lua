@@ -137,8 +137,14 @@ function M.assemble(pieces, request)
     pieces[n + 1] = ',"messages":['
   end
   body.list(pieces, request.messages, request.encoded)
-  if marks and request.messages[#request.messages].role ~= "assistant" then
-    pieces[#pieces] = pieces[#pieces]:sub(1, -#"}]}" - 1) .. MARKED_END
+  -- As in Anthropic's own dialect, the ends of this request and of the one before it are marked.
+  local messages, count = request.messages, marks and 0 or 2
+  for i = #messages, 1, -1 do
+    if count == 2 then break end
+    if messages[i].role ~= "assistant" and (i == #messages or messages[i + 1].role == "assistant") then
+      local at = #pieces - 2 * (#messages - i)
+      pieces[at], count = pieces[at]:sub(1, -#"}]}" - 1) .. MARKED_END, count + 1
+    end
   end
   pieces[#pieces + 1] = "]}"
 end

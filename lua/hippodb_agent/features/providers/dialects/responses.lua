@@ -97,6 +97,14 @@ local BY_ROLE = { user = user, assistant = assistant, tool = result }
 
 function M.message(message, model) return BY_ROLE[message.role](message, model) end
 
+function M.added(tools, encoded)
+  local definitions = {}
+  for _, tool in ipairs(tools) do
+    definitions[#definitions + 1] = encoded[tool] or nil
+  end
+  return '{"type":"additional_tools","role":"developer","tools":[' .. table.concat(definitions, ",") .. "]}"
+end
+
 function M.assemble(pieces, request)
   body.tools(pieces, request, ',"tools":[', "]")
   if request.system then

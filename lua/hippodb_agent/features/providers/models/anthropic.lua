@@ -51,6 +51,16 @@ return {
       thinks = true,
       efforts = adaptive({ display = "summarized", off = "disabled" }),
     },
+    {
+      match = {
+        "^claude%-opus%-4%-[89]",
+        "^claude%-opus%-5",
+        "^claude%-fable%-",
+        "^claude%-%a+%-5%-%d",
+        "^claude%-%a+%-[6-9]",
+      },
+      adds_tools = true,
+    },
     bound({ "^claude%-fable%-", "^claude%-%a+%-5%-%d", "^claude%-%a+%-[6-9]" }, "low"),
     bound("^claude%-sonnet%-5%-5$", "between_tools"),
     bound("^claude%-haiku%-5%-5$", "disabled"),

@@ -4,7 +4,10 @@ local VERSION = "2023-06-01"
 ---@type hippo.ModelTable
 return {
   default = "anthropic.claude-haiku-4-5",
-  families = { { match = "anthropic%.", dialect = "anthropic" } },
+  families = {
+    { match = "", adds_tools = false, cache_key = false },
+    { match = "anthropic%.", dialect = "anthropic" },
+  },
   maker = function(name)
     local claude = name:match("anthropic%.(.*)")
     if claude then return "anthropic", (claude:gsub("%-v%d[:%d]*$", "")) end

@@ -1,7 +1,7 @@
 -- Microsoft Foundry: Claude by Anthropic's route, and other models by OpenAI's. A model's name is its deployment's.
 ---@type hippo.ModelTable
 return {
-  families = { { match = "^claude%-", dialect = "anthropic" } },
+  families = { { match = "", adds_tools = false }, { match = "^claude%-", dialect = "anthropic" } },
   advice = "foundry/NAME, with the name of a deployment in your resource",
   maker = function(name) return name:find("^claude%-") and "anthropic" or "openai", name end,
   address = function(model, settings)

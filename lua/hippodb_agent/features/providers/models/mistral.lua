@@ -2,7 +2,7 @@
 return {
   default = "mistral-small-latest",
   families = {
-    { match = "", short_ids = true, stream_usage = false, replay = "content" },
+    { match = "", short_ids = true, stream_usage = false, replay = "content", cache_key = "prompt_cache_key" },
     {
       match = { "^mistral%-small%-latest", "^mistral%-medium%-latest" },
       context = 262144,

@@ -10,6 +10,7 @@ return {
       match = { "^gpt%-4o", "^gpt%-4%.1", "^gpt%-[5-9]", "^o%d" },
       output = "native",
       first_party = true,
+      cache_key = "prompt_cache_key",
       limit_field = "max_completion_tokens",
     },
     { match = "^gpt%-3%.5", context = 16385, max_output = 4096, output = false },
@@ -22,6 +23,8 @@ return {
     { match = "^gpt%-5%.[1-4]", efforts = optional, thinks = false },
     { match = { "^gpt%-5%.[5-9]", "^gpt%-6%-sol", "^gpt%-6%-luna" }, efforts = optional },
     { match = { "^gpt%-5%.[5-9]", "^gpt%-[6-9]" }, context = 922000 },
+    { match = { "^gpt%-5%.[4-9]", "^gpt%-[6-9]" }, adds_tools = true },
+    { match = "^gpt%-5%.4%-nano", adds_tools = false },
     -- Chat Completions refuses these models, or refuses their tools while they reason.
     {
       match = { "^gpt%-5%.[4-9]", "^gpt%-[6-9]", "^gpt%-5.*%-pro$", "^o%d%-pro$", "^gpt%-5.*%-codex" },

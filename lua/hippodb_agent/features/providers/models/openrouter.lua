@@ -8,6 +8,7 @@ return {
     {
       match = "",
       states_cost = true,
+      cache_key = "session_id",
       efforts = { low = effort("low"), medium = effort("medium"), high = effort("high"), off = effort("none") },
     },
     { match = "^anthropic/", context = 200000, cache_marks = true },

@@ -34,7 +34,11 @@ end
 ---@type hippo.ModelTable
 return {
   default = "gemini-3.8-flash",
-  families = { { match = "^claude%-", dialect = "anthropic" }, { match = "^gemini%-[12]%.", call_ids = false } },
+  families = {
+    { match = "", adds_tools = false },
+    { match = "^claude%-", dialect = "anthropic" },
+    { match = "^gemini%-[12]%.", call_ids = false },
+  },
   maker = function(name) return name:find("^claude%-") and "anthropic" or "gemini", name end,
   address = function(_, settings)
     local project, location = settings.google_cloud_project, settings.google_cloud_location

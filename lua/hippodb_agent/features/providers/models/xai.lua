@@ -17,7 +17,13 @@ return {
   default = "grok-4.3",
   adapt = function() return { schema = schema } end,
   families = {
-    { match = "", output = "native", replay = "reasoning_content", reasoning_uncounted = true },
+    {
+      match = "",
+      output = "native",
+      replay = "reasoning_content",
+      reasoning_uncounted = true,
+      cache_key = "prompt_cache_key",
+    },
     { match = "^grok%-3%-mini", thinks = true, efforts = { low = "low", medium = "high", high = "high" } },
     { match = "^grok%-[4-9]", context = 256000, thinks = true },
     {

@@ -1,4 +1,4 @@
----The routes for approvals and rules.
+---The routes for approvals, rules and traces.
 local body = require("hippodb_agent.http.body")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
@@ -11,6 +11,18 @@ local M = {}
 function M.approvals(visit)
   local query = visit.request.query
   return { approvals = assert(visit.agent.handle:approvals({ user = query.user, conversation = query.conversation })) }
+end
+
+---A trace shows the system prompt and the results of tools, so it is for operators only.
+---@param visit hippo.Visit
+---@return table
+function M.trace(visit)
+  local query = visit.request.query
+  local args = { user = query.user, conversation = visit.params.conversation }
+  if query.turn then
+    args.turn = math.tointeger(tonumber(query.turn) or 0.5) or errors.raise("invalid", "turn: expected a whole number")
+  end
+  return { rounds = assert(visit.agent.handle:request("trace", args)) }
 end
 
 ---@param visit hippo.Visit

@@ -1,0 +1,83 @@
+---hippo trace: shows what each round of a turn was sent, and what came back.
+local display = require("hippodb_agent.hosts.cli.display")
+local hippo = require("hippodb_agent")
+local text = require("hippodb_agent.core.text")
+
+local M = {}
+
+local SHOWN_BYTES = 2000
+
+---@param parser any
+function M.configure(parser)
+  parser:argument("agent", "The agent's folder or file.")
+  parser:option("--user", "Whose conversation. By default the local user's.")
+  parser:option("--conversation", "Which conversation.", "default")
+  parser
+    :option("--turn", "Which turn. By default the last.")
+    :argname("<n>")
+    :convert(function(word) return math.tointeger(tonumber(word) or 0.5) end)
+  parser:flag("--json", "Write a line of JSON for each round, with the whole request.")
+end
+
+---@param round hippo.TracedRound
+---@return string
+local function heading(round)
+  local parts, usage = { ("Turn %d, round %d"):format(round.turn_id, round.round) }, round.usage
+  parts[#parts + 1] = round.at
+  parts[#parts + 1] = round.model
+  parts[#parts + 1] = round.ms and ("%d ms"):format(round.ms)
+  parts[#parts + 1] = round.retries and ("retries: %d"):format(round.retries)
+  parts[#parts + 1] = usage and ("%d tokens in (%d cached), %d out"):format(usage.input, usage.cached, usage.output)
+  parts[#parts + 1] = round.cost and ("$%.6f"):format(round.cost)
+  return table.concat(parts, " | ")
+end
+
+---@param rounds hippo.TracedRound[]
+---@return string
+function M.describe(rounds)
+  local lines, tools = {}, nil
+  local function add(label, value)
+    if not value or value == "" then return end
+    if #value > SHOWN_BYTES then value = ("%s... (%d bytes)"):format(text.cut(value, SHOWN_BYTES), #value) end
+    lines[#lines + 1] = ("  %-9s%s"):format(label, (value:gsub("\n", "\n           ")))
+  end
+  for _, round in ipairs(rounds) do
+    local reply, names = round.reply, table.concat(round.tools or {}, ", ")
+    lines[#lines + 1] = (lines[1] and "\n" or "") .. heading(round)
+    add("request", round.missing or ("%d bytes"):format(#hippo.json.encode(round.request)))
+    add("history", round.compacted and "compacted before this round" or nil)
+    add("tools", names ~= tools and names or nil)
+    add("added", round.added)
+    add("masked", round.masks and hippo.json.encode(round.masks))
+    add("user", round.message)
+    tools = names
+    if reply == hippo.json.null then
+      add("reply", round.error and "none: " .. round.error or "still awaited")
+    else
+      add("thinking", reply.thinking)
+      add("reply", reply.text)
+      for _, call in ipairs(reply.calls) do
+        add(
+          "call",
+          ("%s %s%s"):format(call.name, hippo.json.encode(call.args), call.ms and (" (%d ms)"):format(call.ms) or "")
+        )
+        add(call.is_error and "error" or "result", call.result or "none yet")
+      end
+    end
+  end
+  return lines[1] and display.printable(table.concat(lines, "\n")) or "The model was not asked in that turn."
+end
+
+---@param args table
+---@return integer? exit_code, any err
+function M.run(args)
+  local agent <close> = hippo.open(args.agent)
+  local rounds, err = agent:request("trace", { user = args.user, conversation = args.conversation, turn = args.turn })
+  if not rounds then return nil, err end
+  if not args.json then return print(M.describe(rounds)) end
+  for _, round in ipairs(rounds) do
+    print(hippo.json.encode(round))
+  end
+end
+
+return M
