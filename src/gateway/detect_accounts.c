@@ -84,9 +84,9 @@ static bool is_card(const hippo_scan *scan, const hippo_digits *run, unsigned fi
     if (!checks) return named && cue.adjacent; /* mistyped by a digit, it gives the rest away */
     if (named) return issued || (digits[0] >= '3' && digits[0] <= '6');
     if (!issued || !embossed || (run->joined && !first)) return false;
-    if (!(cue.all & (HIPPO_CUE_CARD | HIPPO_CUE_PAY))) {
-        bool of_goods = cue.all & HIPPO_CUE_GOODS && (count == 1 || (cue.adjacent && !cue.directed));
-        if (of_goods || is_barcode(digits, length)) return false;
+    if (!(cue.all & HIPPO_CUE_CARD)) {
+        bool of_goods = cue.nearest & HIPPO_CUE_GOODS && !cue.directed && (count == 1 || cue.adjacent);
+        if ((of_goods && !(cue.all & HIPPO_CUE_PAY)) || is_barcode(digits, length)) return false;
     }
     if (count > 1) return length > 12;
     if (cue.all & HIPPO_CUE_CARD) return true;

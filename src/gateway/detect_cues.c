@@ -102,9 +102,10 @@ static const entry words[] = {
     {"timestamp", RECORD}, {"tlf", PHONE}, {"to", DIRECTION}, {"total", OTHER}, {"trace", RECORD}, {"tracking", GOODS},
     {"transaction", RECORD}, {"txn", RECORD}, {"under", DIRECTION}, {"unionpay", CARD}, {"unit", OTHER},
     {"units", OTHER}, {"unter", DIRECTION}, {"upc", GOODS}, {"updated", OTHER}, {"upgrade", VERSION},
-    {"upgraded", VERSION}, {"us", FILLER}, {"usd", OTHER}, {"users", OTHER}, {"uuid", RECORD}, {"ver", VERSION},
-    {"version", VERSION}, {"versions", VERSION}, {"via", DIRECTION}, {"visa", CARD}, {"voicemail", CALL},
-    {"was", FILLER}, {"waybill", GOODS}, {"whatsapp", PHONE}, {"work", LINE}, {"your", OWNER}, {"zip", OTHER},
+    {"upgraded", VERSION}, {"us", FILLER}, {"usd", OTHER}, {"use", PAY}, {"users", OTHER}, {"using", PAY},
+    {"uuid", RECORD}, {"ver", VERSION}, {"version", VERSION}, {"versions", VERSION}, {"via", DIRECTION}, {"visa", CARD},
+    {"voicemail", CALL}, {"was", FILLER}, {"waybill", GOODS}, {"whatsapp", PHONE}, {"with", PAY}, {"work", LINE},
+    {"your", OWNER}, {"zip", OTHER},
 };
 /* clang-format on */
 
@@ -244,7 +245,7 @@ hippo_cue hippo_cue_before(const hippo_scan *scan, size_t at) {
         if (seen++ == 0 && meaning == DIRECTION) cue.directed = true;
         if (meaning & (FILLER | DIRECTION)) continue;
         cue.all |= (uint16_t)meaning;
-        if (meaning & (GOODS | PAY)) meaning = meaning == GOODS ? RECORD : 0; /* only cards tell these apart */
+        if (meaning & (GOODS | PAY)) meaning = meaning == GOODS ? RECORD | GOODS : 0; /* only cards heed PAY */
         if (meaning && !cue.nearest) {
             cue.nearest = (uint16_t)meaning;
             cue.adjacent = adjacent;

@@ -153,6 +153,7 @@ static hippo_field *enter_member(hippo_masking *m, hippo_level *level, const fra
         !field)
         name = HIPPO_STR("*");
     if (field) return field;
+    if (m->stage == HIPPO_SECOND_PASS && memchr(name.data, '<', name.len)) name = HIPPO_STR("*");
     if (!options->exact_names) {
         name = hippo_fields_generalize(options->fields, name);
         if (is_data(options, parent, name)) name = HIPPO_STR("*");
@@ -237,13 +238,13 @@ static bool step_prose(hippo_masking *m, hippo_level *level) {
 }
 
 static void begin_pass(hippo_masking *m, hippo_str text) {
-    hippo_fields_restart(m->options->fields);
     m->levels->revision = revision_of(text, &m->result->text);
     open_level(m, m->levels, &m->options->fields->root);
 }
 
 /* A value that is first known by its field or its cue may also stand earlier in the text. This looks for one in a part
- * of the masked text, and starts the second pass if it finds one, or finds an escape that could hide one. */
+ * of the masked text, and starts the second pass if it finds one, or finds an escape that could hide one.
+ * That pass reads the masked text, for literals alone. */
 static void step_review(hippo_masking *m) {
     hippo_str masked = hippo_buf_str(&m->result->text);
     size_t left = masked.len - m->reviewed, reach = REVIEW_BYTES + HIPPO_LITERAL_MAX;
@@ -255,7 +256,9 @@ static void step_review(hippo_masking *m) {
     m->work += REVIEW_BYTES / 2;
     if (m->spans.count || may_hide) {
         m->stage = HIPPO_SECOND_PASS;
-        begin_pass(m, m->levels->revision.text);
+        m->first_result = m->result->text;
+        m->result->text = (hippo_buf){0};
+        begin_pass(m, masked);
     } else if (left <= reach) {
         m->stage = HIPPO_FINISHED;
     }
@@ -270,6 +273,7 @@ hippo_masking *hippo_masking_new(const hippo_mask_options *options, hippo_str te
     /* One huge result must not use up the placeholders that the rest of the conversation needs. */
     m->vault_limit = text.len > BULK_BYTES ? HIPPO_VAULT_MAX / 10 * 9 : HIPPO_VAULT_MAX;
     result->longest_list = 0;
+    hippo_fields_restart(options->fields);
     begin_pass(m, text);
     return m;
 }
@@ -289,10 +293,17 @@ hippo_masking_state hippo_masking_step(hippo_masking *m, size_t budget) {
             if (!level->revision.changed) hippo_mask_contact(m, &level->revision, level->field, level->flags);
             close_value(m, level);
             m->nesting--;
+        } else if (m->stage == HIPPO_SECOND_PASS) {
+            if (!finish(m, &level->revision)) {
+                hippo_buf_free(&m->result->text);
+                m->result->text = m->first_result;
+                m->first_result = (hippo_buf){0};
+            }
+            m->stage = HIPPO_FINISHED;
         } else {
             m->result->changed = finish(m, &level->revision);
             bool learnt = m->result->changed && m->options->vault->literal_count > m->literal_count;
-            m->stage = m->stage == HIPPO_FIRST_PASS && learnt ? HIPPO_REVIEW : HIPPO_FINISHED;
+            m->stage = learnt ? HIPPO_REVIEW : HIPPO_FINISHED;
         }
     }
     return HIPPO_MASKING_FAILED;
@@ -306,6 +317,7 @@ void hippo_masking_free(hippo_masking *m) {
     }
     hippo_spans_free(&m->spans);
     hippo_spans_free(&m->inner_spans);
+    hippo_buf_free(&m->first_result);
     hippo_buf_free(&m->frames);
     hippo_buf_free(&m->scratch);
     free(m);

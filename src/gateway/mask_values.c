@@ -109,11 +109,12 @@ static void find_lookalikes(hippo_masking *m, hippo_str text) {
 
 static void find_spans(hippo_masking *m, hippo_str text, const hippo_field *field) {
     const hippo_mask_options *options = m->options;
-    hippo_detect(text.data, text.len, options->types, field->cue, &m->spans);
+    bool first_pass = m->stage == HIPPO_FIRST_PASS;
+    hippo_detect(text.data, text.len, first_pass ? options->types : 0, field->cue, &m->spans);
     size_t detected = m->spans.count;
     if (options->vault->literals) hippo_vault_find_literals(options->vault, text, HIPPO_FOUND_LITERAL, &m->spans);
-    hippo_known_find_literals(options->known, text, HIPPO_FOUND_LITERAL, &m->spans);
-    if (options->raw && text.len >= 4) find_lookalikes(m, text);
+    if (first_pass) hippo_known_find_literals(options->known, text, HIPPO_FOUND_LITERAL, &m->spans);
+    if (first_pass && options->raw && text.len >= 4) find_lookalikes(m, text);
     if (m->spans.count > detected) hippo_spans_merge(&m->spans);
 }
 
@@ -226,6 +227,7 @@ static bool is_named_secret(const hippo_masking *m, const hippo_field *field, hi
 }
 
 bool hippo_mask_by_name(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags) {
+    if (m->stage == HIPPO_SECOND_PASS) return field->policy.strategy > HIPPO_STRATEGY_CONTACT;
     if (is_named_secret(m, field, target->text)) {
         hippo_fields_count(m->options->fields, field, HIPPO_PII_SECRET);
         write_placeholder(m, target, target->text, HIPPO_STR("SECRET"), flags | HIPPO_VALUE_SECRET, field);
@@ -244,8 +246,8 @@ static bool could_be_contact(const hippo_policy *policy, hippo_str value) {
 }
 
 void hippo_mask_contact(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags) {
-    if (field->policy.strategy == HIPPO_STRATEGY_CONTACT && could_be_contact(&field->policy, target->text))
-        apply_policy(m, target, field, flags);
+    if (m->stage == HIPPO_SECOND_PASS || field->policy.strategy != HIPPO_STRATEGY_CONTACT) return;
+    if (could_be_contact(&field->policy, target->text)) apply_policy(m, target, field, flags);
 }
 
 bool hippo_mask_suspects(const hippo_field *field, hippo_json_kind kind, hippo_str token) {

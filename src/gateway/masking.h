@@ -43,6 +43,7 @@ struct hippo_masking {
     size_t work; /* bytes read in this step */
     hippo_restore mode;
     enum { HIPPO_FIRST_PASS, HIPPO_REVIEW, HIPPO_SECOND_PASS, HIPPO_FINISHED } stage;
+    hippo_buf first_result;
     size_t reviewed;     /* bytes of the first pass's result */
     bool may_be_escaped; /* a new literal has a character that JSON escapes */
     bool unmasks, failed;

@@ -337,6 +337,7 @@ describe("numbers on goods", function()
   finds("CREDIT_CARD", {
     "The parcel that you sent, 4111111111111111, is late",
     "Parcel 4111 1111 1111 1111",
+    "The parcel is lost, use «4111111111111111»",
     "Pay for the parcel with «4111111111111111»",
     "The parcel went on my card, «4111111111111111»",
   })

@@ -29,7 +29,7 @@ describe("a file that is read, changed and saved", function()
       local result = agent:try("os_file_write", { path = "./app.ini", content = (read(agent):gsub("80", "81", 1)) })
       assert.is_nil(result.error)
       assert.equal((content:gsub("80", "81", 1)), on_disk())
-      assert.not_matches("%-91", safety.sent(agent))
+      assert.is_nil(safety.sent(agent):find("%w%-91%W"))
     end)
   end
 

@@ -37,6 +37,15 @@ local loaded = setmetatable({}, { __mode = "k" })
 ---@return string
 local function slot_of(page) return page == 0 and "placeholders" or "placeholders." .. page end
 
+---A page is set as raw JSON, since thousands of entries as tables would slow every collection of garbage.
+---@param conversation hippo.Conversation
+---@param page integer
+---@return table[]?
+local function entries_of(conversation, page)
+  local value = conversation:get(slot_of(page))
+  return value and (type(value[1]) == "table" and value or json.decode(json.encode(value)))
+end
+
 ---@param user string?
 ---@return string prefix of the keys of their secrets
 function M.secrets_of(user) return (user or "") .. "\0" end
@@ -66,11 +75,11 @@ function M.load(conversation, secrets)
   local self = { conversation = conversation, secrets = secrets, unsaved = {}, vault = loaded[first] or vaults.new() }
   setmetatable(self, Placeholders)
   if not first or loaded[first] then return self end
-  local page, entries, pace = 0, first, slices.pacer()
+  local page, entries, pace = 0, entries_of(conversation, 0), slices.pacer()
   while entries do
     self:read_page(entries)
     page = page + 1
-    entries = conversation:get(slot_of(page))
+    entries = entries_of(conversation, page)
     if entries then pace() end
   end
   self.vault:changes()
@@ -82,7 +91,7 @@ end
 ---@param page integer
 ---@param turn_id integer
 function Placeholders:write_page(page, turn_id)
-  local vault, before = self.vault, self.conversation:get(slot_of(page)) or NONE
+  local vault, before = self.vault, entries_of(self.conversation, page) or NONE
   local entries, numbers, count = {}, {}, 0
   for at = 1, math.min(PAGE, vault:count() - page * PAGE) do
     local label, value, flags, homes, name = vault:entry(page * PAGE + at)
@@ -105,8 +114,9 @@ function Placeholders:write_page(page, turn_id)
     local stored = flags & (vaults.SECRET | vaults.GONE) == 0 and value
     entries[at] = { label, stored, flags & vaults.OWN ~= 0, flags & vaults.LITERAL ~= 0, more }
   end
-  self.conversation:set(slot_of(page), json.array(entries))
-  if page == 0 then loaded[entries] = self.secrets and vault or nil end
+  local raw = json.raw(json.encode(json.array(entries)))
+  self.conversation:set(slot_of(page), raw)
+  if page == 0 then loaded[raw] = self.secrets and vault or nil end
 end
 
 ---Puts what has changed in the slots. Waits only between the pages of a great change.

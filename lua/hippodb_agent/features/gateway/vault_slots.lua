@@ -32,10 +32,14 @@ function M.setup(runtime)
       return values
     end,
     erase = function(store, cut)
-      each_value(store, function(name, value) return cut.holds(value) or not cut.remains(name) end)
+      each_value(store, function(name, value)
+        local is_note = name:find("^<WORD_") or name:find("^<MASK_") -- the model read its value, not its name
+        return cut.holds(value) or not is_note and not cut.remains(name)
+      end)
     end,
   })
-  runtime:slot("own", { holds = "nothing" }) -- salted fingerprints
+  runtime:slot("own", { holds = "nothing" }) -- the fingerprints of known.lua
+  runtime:slot("seen", { holds = "nothing" })
 end
 
 return M
