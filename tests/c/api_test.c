@@ -190,6 +190,25 @@ static void keeps_its_tools_and_history_through_a_reload_until_erased(void **sta
     close_host(&h);
 }
 
+static void forks_and_rewinds(void **state) {
+    (void)state;
+    host h = {0};
+    heard fork = {0}, rewound = {0}, copy = {0};
+    open_host(&h, finish_at_once, NULL);
+    say(h.agent, "To Nantes", NULL);
+    say(h.agent, "To Lyon", NULL);
+    hippo_run(h.engine);
+    hippo_agent_request(h.agent, "fork", "{\"to\": \"copy\"}", HEAR(&fork));
+    hippo_agent_request(h.agent, "rewind", "{\"turn\": 1}", HEAR(&rewound));
+    hippo_run(h.engine);
+    assert_int_equal(fork.result.status, HIPPO_OK);
+    assert_non_null(strstr(rewound.json, "\"turns\":1"));
+    hippo_agent_request(h.agent, "history", "{\"conversation\": \"copy\"}", HEAR(&copy));
+    hippo_run(h.engine);
+    assert_non_null(strstr(copy.json, "To Lyon"));
+    close_host(&h);
+}
+
 static void closes_in_either_order(void **state) {
     (void)state;
     host h = {0};
@@ -282,6 +301,7 @@ int main(void) {
         cmocka_unit_test(is_cancelled_from_another_thread_and_ended_after_closing),
         cmocka_unit_test(waits_for_a_decision),
         cmocka_unit_test(keeps_its_tools_and_history_through_a_reload_until_erased),
+        cmocka_unit_test(forks_and_rewinds),
         cmocka_unit_test(closes_in_either_order),
         cmocka_unit_test(closes_from_a_callback),
         cmocka_unit_test(explains_bad_input),
