@@ -35,6 +35,17 @@ describe("a guest", function()
     end
   end)
 
+  it("is given the agent's seed, and can discover no memory tool", function()
+    local seed = { concepts = { { label = "Opening hours", description = "We open at nine" } } }
+    local model =
+      { { call = "discover_more_tools", args = { need = "remember a fact, list memory, learn a rule" } }, "Ok" }
+    local agent <close> = testing.open({ name = "desk", seed = seed }, { model = model })
+    agent:chat("What are your opening hours?", { user = GUEST })
+    assert.matches("open at nine", sent(agent.asks[1]))
+    assert.no.matches("memory_", sent(agent.asks[2]))
+    assert.is_false(has_memory_tool(agent.asks[2]))
+  end)
+
   it("is no user to a tool", function()
     local seen
     local who = hippo.tool({
