@@ -25,6 +25,7 @@ local STANDARD = {
   (require("hippodb_agent.features.results")),
   (require("hippodb_agent.features.rules.code_mode")),
   (require("hippodb_agent.features.rules.feature")),
+  (require("hippodb_agent.features.skills.feature")),
   (require("hippodb_agent.features.tracing.feature")),
   (require("hippodb_agent.features.watch")),
 }

@@ -61,6 +61,9 @@ local function read_inputs(runtime, has_failed)
   for _, path in ipairs(runtime.is_folder and add_scripts(inputs, files.join(runtime.dir, "rules")) or {}) do
     if path:lower():find("%.ya?ml$") or path:lower():find("%.json$") then add_file(inputs, path) end
   end
+  for _, path in ipairs(runtime.is_folder and add_scripts(inputs, files.join(runtime.dir, "skills")) or {}) do
+    add_file(inputs, path .. "/SKILL.md")
+  end
   for path in pairs(runtime.files) do
     if inputs.fingerprints[path] == nil then add_file(inputs, path) end
   end
