@@ -226,7 +226,7 @@ HIPPO_API hippo_status hippo_agent_erase(hippo_agent *agent, const char *user, c
 HIPPO_API hippo_status hippo_agent_request(hippo_agent *agent, const char *method, const char *args_json,
                                            const hippo_callbacks *callbacks);
 
-/* Tools written in C */
+/* Tools, hooks and models written in C */
 
 typedef struct hippo_call hippo_call;
 
@@ -241,13 +241,53 @@ typedef struct {
     /* The result is no longer wanted. Optional. The call must still be ended. Another thread may be ending it at this
      * moment; it stays valid until this returns. */
     void (*on_cancel)(hippo_call *call, void *userdata);
-    /* Runs exactly once: when the agent has closed, or at once if hippo_agent_add_tool() fails. Optional. */
+    /* Runs exactly once: when the agent has closed, when the tool is removed and none of its calls is wanted any more,
+     * or at once if hippo_agent_add_tool() fails. Optional. */
     void (*destroy)(void *userdata);
     void *userdata;
 } hippo_tool_options;
 
-/* Adds a tool for all later turns. It survives reloads. */
+/* Adds a tool for all later turns. It survives reloads. HIPPO_CONFLICT if one of that name has been added. */
 HIPPO_API hippo_status hippo_agent_add_tool(hippo_agent *agent, const hippo_tool_options *options);
+
+/* Removes a tool that hippo_agent_add_tool() added, or gives HIPPO_NOT_FOUND. Calls that have begun go on. */
+HIPPO_API hippo_status hippo_agent_remove_tool(hippo_agent *agent, const char *name);
+
+typedef struct {
+    size_t size;
+    const char *name;
+    const char *on;           /* "turn_start", "before_model", "before_tool", "after_tool" or "turn_end" */
+    const char *options_json; /* any other field of hippo.hook that is data, such as {"tools":["refund"]} */
+    /* The call's arguments are what a hook in Lua is given; see docs/tools.md. Finish it with no result to let the turn
+     * go on, or with a verdict such as {"approval":true}. Fail it to refuse, with the message as the reason. */
+    void (*run)(hippo_call *call, void *userdata);
+    /* These three are as for a tool. */
+    void (*on_cancel)(hippo_call *call, void *userdata);
+    void (*destroy)(void *userdata);
+    void *userdata;
+} hippo_hook_options;
+
+/* Adds a hook, which runs after the agent's own. It survives reloads. HIPPO_CONFLICT if one has that name. */
+HIPPO_API hippo_status hippo_agent_add_hook(hippo_agent *agent, const hippo_hook_options *options);
+
+typedef struct {
+    size_t size;
+    const char *name;   /* settings call it host/NAME */
+    bool embeds;        /* it turns texts into vectors, for EMBEDDING_MODEL */
+    int context_tokens; /* its context window: 8,192 by default */
+    /* The call's arguments are the ask: {system, messages, tools, max_tokens, ...}, or for an embedder {texts, kind};
+     * see docs/c-api.md. Answer with the hippo_model_ calls below, then end it. A result given to hippo_call_finish()
+     * is the rest of the text. */
+    void (*run)(hippo_call *call, void *userdata);
+    /* These three are as for a tool, but `destroy` runs when the engine closes. */
+    void (*on_cancel)(hippo_call *call, void *userdata);
+    void (*destroy)(void *userdata);
+    void *userdata;
+} hippo_model_options;
+
+/* Adds a model for all of the engine's agents. The first that does not embed answers those that set no MODEL.
+ * HIPPO_CONFLICT if one has that name. */
+HIPPO_API hippo_status hippo_engine_add_model(hippo_engine *engine, const hippo_model_options *options);
 
 /* The arguments, and {user, conversation, call_id, data}, as JSON objects. Borrowed until the call is ended. Any
  * thread. */
@@ -261,6 +301,37 @@ HIPPO_API bool hippo_call_is_cancelled(const hippo_call *call);
  * even after the engine has closed. */
 HIPPO_API void hippo_call_finish(hippo_call *call, const char *result, size_t len);
 HIPPO_API void hippo_call_fail(hippo_call *call, const char *message);
+
+/* A model's reply, in pieces, before its call is ended. All are copied. Text may be split inside a character. A reply
+ * whose output tokens reach the ask's max_tokens counts as cut off. An embedder gives a vector for each text, in order.
+ * Any thread. */
+HIPPO_API void hippo_model_text(hippo_call *call, const char *text, size_t len);
+HIPPO_API void hippo_model_thinking(hippo_call *call, const char *text, size_t len);
+HIPPO_API void hippo_model_call(hippo_call *call, const char *tool, const char *arguments_json);
+HIPPO_API void hippo_model_usage(hippo_call *call, int64_t input_tokens, int64_t output_tokens);
+HIPPO_API void hippo_model_vector(hippo_call *call, const float *values, size_t count);
+
+/* hippo_call_fail() with a kind. HIPPO_RATE_LIMIT, HIPPO_OVERLOADED and HIPPO_CONNECTION are tried again, and
+ * HIPPO_CONTEXT_WINDOW shortens the history. Any thread. */
+HIPPO_API void hippo_model_fail(hippo_call *call, hippo_status status, const char *message);
+
+/* Reading JSON. Each finds a value in arguments, an event or a result by its JSON Pointer, such as "/calls/0/name"; ""
+ * is the whole. `json` may be NULL. Any thread. */
+
+/* Copies a string as snprintf() would, but cuts it between characters. Returns its whole length in bytes, or -1 if
+ * there is no string there. `out` may be NULL when `size` is 0. */
+HIPPO_API int64_t hippo_get_text(const char *json, const char *pointer, char *out, size_t size);
+
+/* Each gives `fallback` if there is no value of its kind there. */
+HIPPO_API int64_t hippo_get_int(const char *json, const char *pointer, int64_t fallback);
+HIPPO_API double hippo_get_number(const char *json, const char *pointer, double fallback);
+HIPPO_API bool hippo_get_bool(const char *json, const char *pointer, bool fallback);
+
+/* The number of items in an array; 0 for anything else. */
+HIPPO_API size_t hippo_get_count(const char *json, const char *pointer);
+
+/* Where any value begins inside `json`, or NULL. It can be read with these calls in turn. `len` may be NULL. */
+HIPPO_API const char *hippo_get_json(const char *json, const char *pointer, size_t *len);
 
 /* The `hippo` command, for hosts that ship it. Unlike the rest, it prints and handles signals. Returns the exit
  * code. */

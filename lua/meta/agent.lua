@@ -62,6 +62,9 @@ local Host = {}
 ---@return integer id the same across reloads
 function Host:id() end
 
+---@return string? folder the working one when the agent was opened
+function Host:cwd() end
+
 ---Sends an event that belongs to no request.
 ---@param event hippo.Event
 function Host:emit(event) end
@@ -73,14 +76,44 @@ function Host:limit_queues(waiting) end
 ---@param fn fun(piece: string, more: boolean)
 function Host:on_warning(fn) end
 
----@return { pointer: lightuserdata, definition: string }[]
-function Host:c_tools() end
+---A tool, hook or model that the host has added.
+---@class hippo.HostFunction
+---@field id integer
+---@field kind "tool"|"hook"|"model"
+---@field name string
+---@field definition string JSON
 
----@param pointer lightuserdata
+---@return hippo.HostFunction[]
+function Host:functions() end
+
+---Raises if the host has removed the function.
+---@param id integer
 ---@param arguments string JSON
 ---@param context string JSON
----@return string? result, string? problem
-function Host:call_c_tool(pointer, arguments, context) end
+---@return hippo.HostCall
+function Host:call(id, arguments, context) end
+
+---@class hippo.HostOutcome
+---@field result string or the message of a failure
+---@field failure? string its code
+---@field calls string a model's: JSON objects `{ name, arguments }`, with commas between them
+---@field vectors string an embedder's: JSON arrays, with commas between them
+---@field input integer a model's tokens
+---@field output integer
+
+---A call to a function of the host's. Closing it before its end tells the host that it is cancelled.
+---@class hippo.HostCall
+local HostCall = {}
+
+---@return hippo.HostOutcome
+function HostCall:wait() end
+
+---Waits for more of a model's reply. Both texts may be empty.
+---@param timeout_ms? number
+---@return string text, string thinking, boolean is_done
+function HostCall:read(timeout_ms) end
+
+function HostCall:close() end
 
 ---A request as its method sees it.
 ---@class hippo.Request

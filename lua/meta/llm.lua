@@ -51,6 +51,17 @@ local llm = {}
 ---@return hippo.ModelExchange?, hippo.Error?
 function llm.start(target, pieces, stream, markup) end
 
+---An exchange with no request, whose streamed body the caller supplies.
+---@class hippo.FedExchange: hippo.ModelExchange
+---@field feed fun(self: hippo.FedExchange, bytes: string): boolean false once it takes no more
+---@field finish fun(self: hippo.FedExchange): hippo.Reply?, any, integer as `wait`
+
+---@param dialect string
+---@param stream? table as for `start`
+---@param markup? hippo.ModelMarkup
+---@return hippo.FedExchange
+function llm.receive(dialect, stream, markup) end
+
 ---Decodes a body that is already here, given as the pieces in which it arrived. Returns as `Exchange:wait` does.
 ---@param dialect string
 ---@param streamed boolean

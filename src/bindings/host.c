@@ -1,6 +1,6 @@
 /* An agent as its own Lua sees it. */
 #include "bindings/agent.h"
-#include "engine/c_tool.h"
+#include "engine/host_function.h"
 
 static const hippo_lua_class HOST;
 
@@ -26,6 +26,12 @@ static hippo_agent *agent_of(lua_State *L) {
 static int l_id(lua_State *L) {
     const hippo_agent *agent = agent_of(L);
     lua_pushinteger(L, agent ? (lua_Integer)agent->id : 0);
+    return 1;
+}
+
+static int l_cwd(lua_State *L) {
+    const hippo_agent *agent = agent_of(L);
+    lua_pushstring(L, agent ? agent->cwd : NULL);
     return 1;
 }
 
@@ -83,64 +89,33 @@ static int l_on_warning(lua_State *L) {
     return 0;
 }
 
-static int l_c_tools(lua_State *L) {
+static int l_functions(lua_State *L) {
     const hippo_agent *agent = agent_of(L);
     lua_newtable(L);
     if (!agent) return 1;
     lua_Integer count = 0;
-    HIPPO_LIST_EACH(link, &agent->tools) {
-        hippo_c_tool *tool = HIPPO_CONTAINER(link, hippo_c_tool, link);
-        lua_createtable(L, 0, 2);
-        lua_pushlightuserdata(L, tool);
-        lua_setfield(L, -2, "pointer");
-        hippo_lua_push_buf(L, &tool->definition);
-        lua_setfield(L, -2, "definition");
+    HIPPO_LIST_EACH(link, &agent->functions) {
+        hippo_lua_push_host_function(L, HIPPO_CONTAINER(link, hippo_host_function, link));
         lua_rawseti(L, -2, ++count);
     }
     return 1;
 }
 
-static void close_call(void *object) {
-    hippo_call **box = object, *call = *box;
-    *box = NULL;
-    if (call) hippo_call_abandon(call);
-}
-
-static int await_call(lua_State *L, int status, lua_KContext box_at) {
-    (void)status;
-    hippo_call *call = *(hippo_call **)lua_touserdata(L, (int)box_at);
-    if (!call->done) return hippo_await(L, &call->ended, HIPPO_FOREVER, box_at, await_call);
-    if (call->failed) lua_pushnil(L);
-    hippo_lua_push_buf(L, &call->result);
-    return call->failed ? 2 : 1;
-}
-
-static int l_call_c_tool(lua_State *L) {
-    static const hippo_lua_class CALL = {"hippo.CCall", NULL, close_call};
+static int l_call(lua_State *L) {
     const hippo_agent *agent = agent_of(L);
-    hippo_str arguments = hippo_lua_check_str(L, 3), context = hippo_lua_check_str(L, 4);
-    const hippo_c_tool *tool = NULL;
-    if (agent) {
-        HIPPO_LIST_EACH(link, &agent->tools) {
-            if (HIPPO_CONTAINER(link, hippo_c_tool, link) == lua_touserdata(L, 2)) tool = lua_touserdata(L, 2);
-        }
-    }
-    if (!tool) return luaL_error(L, "the tool is gone");
-    hippo_call **box = hippo_lua_new(L, sizeof(hippo_call *), &CALL);
-    lua_toclose(L, -1);
-    *box = hippo_call_start(hippo_loop_of(L), tool, arguments, context);
-    return *box ? await_call(L, LUA_OK, lua_gettop(L)) : luaL_error(L, "not enough memory");
+    return hippo_lua_call_host(L, agent ? &agent->functions : NULL, 2);
 }
 
 static const luaL_Reg METHODS[] = {
     {"id", l_id},
+    {"cwd", l_cwd},
     {"submit", l_submit},
     {"signal", l_signal},
     {"emit", l_emit},
     {"limit_queues", l_limit_queues},
     {"on_warning", l_on_warning},
-    {"c_tools", l_c_tools},
-    {"call_c_tool", l_call_c_tool},
+    {"functions", l_functions},
+    {"call", l_call},
     {NULL, NULL},
 };
 static const hippo_lua_class HOST = {"hippo.Host", METHODS, close_host};

@@ -296,8 +296,34 @@ static int l_show(lua_State *L) {
     return 0;
 }
 
-static const luaL_Reg METHODS[] = {{"wait", l_wait}, {"so_far", l_so_far}, {"show", l_show}, {NULL, NULL}};
+static int l_feed(lua_State *L) {
+    box *b = hippo_lua_check(L, 1, &EXCHANGE);
+    luaL_argcheck(L, !b->exchange.done && !b->exchange.loop, 1, "it takes no bytes");
+    hippo_llm_decoder_feed(&b->exchange.decoder, hippo_lua_check_str(L, 2));
+    lua_pushboolean(L, !b->exchange.decoder.ended);
+    return 1;
+}
+
+static int l_finish(lua_State *L) {
+    box *b = hippo_lua_check(L, 1, &EXCHANGE);
+    luaL_argcheck(L, !b->exchange.done && !b->exchange.loop, 1, "it takes no bytes");
+    hippo_llm_decoder_finish(&b->exchange.decoder);
+    b->exchange.done = true;
+    on_done(&b->exchange);
+    return push_outcome(L, &b->exchange);
+}
+
+static const luaL_Reg METHODS[] = {{"wait", l_wait},     {"feed", l_feed}, {"finish", l_finish},
+                                   {"so_far", l_so_far}, {"show", l_show}, {NULL, NULL}};
 static const hippo_lua_class EXCHANGE = {"hippo.ModelExchange", METHODS, close_box};
+
+static int l_receive(lua_State *L) {
+    lua_settop(L, 3);
+    box *b = push_box(L, luaL_checkstring(L, 1), true);
+    if (lua_istable(L, 2)) connect_stream(L, b, 2);
+    if (lua_istable(L, 3)) start_markup(L, &b->exchange.decoder.markup, 3);
+    return 1;
+}
 
 static int l_decode(lua_State *L) {
     const char *dialect = luaL_checkstring(L, 1);
@@ -331,11 +357,9 @@ static int l_http_date(lua_State *L) {
 }
 
 HIPPO_BINDING(llm) {
-    static const luaL_Reg FUNCTIONS[] = {{"start", l_start},
-                                         {"decode", l_decode},
-                                         {"header_lines", l_header_lines},
-                                         {"http_date", l_http_date},
-                                         {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {{"start", l_start},         {"receive", l_receive},
+                                         {"decode", l_decode},       {"header_lines", l_header_lines},
+                                         {"http_date", l_http_date}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

@@ -1,6 +1,6 @@
 #include "engine/agent.h"
 
-#include "engine/c_tool.h"
+#include "engine/host_function.h"
 #include "engine/request.h"
 
 #include <stdlib.h>
@@ -108,6 +108,7 @@ void hippo_agent_unpin(hippo_agent *agent) {
     if (--agent->pins > 0) return;
     free(agent->module);
     free(agent->config);
+    free(agent->cwd);
     free(agent);
 }
 
@@ -118,7 +119,7 @@ static void on_finish_closing(hippo_work *work) {
     hippo_map_free(&agent->lanes);
     hippo_shared_forget(&agent->shared);
     agent->engine = NULL;
-    hippo_c_tools_free(&agent->tools);
+    hippo_host_functions_free(&agent->functions);
     hippo_signal_notify(&agent->closed);
     hippo_agent_unpin(agent);
 }
@@ -152,12 +153,13 @@ hippo_agent *hippo_agent_new(hippo_engine *engine, const char *key, const char *
         .id = ++engine->serial,
         .module = strdup(module),
         .config = hippo_str_copy(config),
+        .cwd = getcwd(NULL, 0),
         .queue_limit = DEFAULT_QUEUE_LIMIT,
         .finish_closing.run = on_finish_closing,
     };
     hippo_list_init(&agent->instances);
     hippo_list_init(&agent->requests);
-    hippo_list_init(&agent->tools);
+    hippo_list_init(&agent->functions);
     hippo_list_push(&engine->agents, &agent->link);
     if (agent->module && agent->config && hippo_shared_add(engine, &agent->shared, key, on_last_handle)) return agent;
     shut_down(agent);

@@ -27,9 +27,10 @@ struct hippo_agent {
     uint64_t id;
     hippo_list link;
     char *module, *config;
+    char *cwd; /* when it was opened, so that a reload finds the same files; NULL if there was none */
 
     hippo_instance *current;
-    hippo_list instances, requests, tools;
+    hippo_list instances, requests, functions;
     hippo_map lanes;
     size_t queue_limit;
     bool closing;

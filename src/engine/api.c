@@ -1,73 +1,12 @@
 /* The public calls on agents: each turns its options into JSON and makes a request. */
+#include "engine/api.h"
+
 #include "base/json.h"
 #include "base/locale.h"
-#include "engine/c_tool.h"
 #include "engine/options.h"
 #include "engine/request.h"
 
 #include <stdlib.h>
-
-static hippo_error *error_of(const hippo_agent *agent) {
-    return agent && agent->engine ? &agent->engine->error : NULL;
-}
-
-static hippo_status misuse(const hippo_agent *agent, const char *needed) {
-    return hippo_fail(error_of(agent), HIPPO_MISUSE, "the call needs %s", needed);
-}
-
-/* Begins a call on an agent, and reads its options. */
-static hippo_status read_options(const hippo_agent *agent, void *ours, size_t size, const void *theirs) {
-    hippo_status status = hippo_options_read(ours, size, theirs, error_of(agent));
-    if (status != HIPPO_OK) return status;
-    return !agent ? HIPPO_MISUSE : agent->engine ? hippo_engine_check(agent->engine) : HIPPO_OK;
-}
-
-/* A JSON object under construction, and the first thing that went wrong with it. */
-typedef struct {
-    hippo_buf json;
-    hippo_status status;
-    hippo_error *error;
-} object;
-
-static object object_begin(hippo_error *error) {
-    object o = {.error = error};
-    hippo_buf_add_char(&o.json, '{');
-    return o;
-}
-
-static void add_text(object *o, const char *key, const char *text) {
-    if (!text) return;
-    hippo_json_write_key(&o->json, key);
-    hippo_json_write_string(&o->json, hippo_str_of(text));
-}
-
-static void add_bool(object *o, const char *key, bool value) {
-    hippo_json_write_key(&o->json, key);
-    hippo_buf_add_text(&o->json, value ? "true" : "false");
-}
-
-/* Adds the caller's JSON object under `key`, or with a NULL key adds its members. */
-static void add_object(object *o, const char *key, const char *json, const char *field) {
-    if (!json || o->status != HIPPO_OK) return;
-    hippo_json_reader reader = hippo_json_reader_of(hippo_str_of(json));
-    bool is_object = hippo_json_peek(&reader) == HIPPO_JSON_OBJECT;
-    hippo_str text = hippo_json_skip(&reader);
-    hippo_error problem = {.message = "expected a JSON object"};
-    if (hippo_json_finish(&reader, &problem) != HIPPO_OK || !is_object) {
-        o->status = hippo_fail(o->error, HIPPO_INVALID, "%s: %s", field, problem.message);
-    } else if (key) {
-        hippo_json_write_key(&o->json, key);
-        hippo_buf_add(&o->json, text.data, text.len);
-    } else if (memchr(text.data, '"', text.len)) {
-        hippo_json_write_comma(&o->json);
-        hippo_buf_add(&o->json, text.data + 1, text.len - 2);
-    }
-}
-
-static hippo_status object_end(object *o) {
-    hippo_buf_add_char(&o->json, '}');
-    return o->status == HIPPO_OK && o->json.failed ? hippo_fail_no_memory(o->error) : o->status;
-}
 
 hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *given, hippo_agent **out) {
     if (out) *out = NULL;
@@ -77,13 +16,14 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
     if (!options.path == !options.source || engine->closing) {
         return hippo_fail(&engine->error, HIPPO_MISUSE, "the call needs an open engine, and either `path` or `source`");
     }
-    object config = object_begin(&engine->error);
-    add_text(&config, "path", options.path);
-    add_text(&config, "source", options.source);
-    add_object(&config, "settings", options.settings_json, "settings_json");
-    add_bool(&config, "use_environment", options.use_environment);
-    add_bool(&config, "watch", options.watch);
-    hippo_status status = object_end(&config);
+    hippo_object config = hippo_object_begin(&engine->error);
+    hippo_object_text(&config, "path", options.path);
+    hippo_object_text(&config, "source", options.source);
+    hippo_object_json(&config, "settings", options.settings_json, "settings_json");
+    hippo_object_bool(&config, "use_environment", options.use_environment);
+    hippo_object_bool(&config, "has_c_host", true);
+    hippo_object_bool(&config, "watch", options.watch);
+    hippo_status status = hippo_object_end(&config);
     hippo_agent *agent = NULL;
     if (status == HIPPO_OK) {
         agent = hippo_agent_new(engine, NULL, HIPPO_RUNTIME_MODULE, hippo_buf_str(&config.json));
@@ -153,9 +93,9 @@ static void on_done(const hippo_error *error, hippo_str json, void *data) {
 }
 
 /* Ends and frees `args`. */
-static hippo_status submit(hippo_agent *agent, hippo_request_options options, object *args,
+static hippo_status submit(hippo_agent *agent, hippo_request_options options, hippo_object *args,
                            const hippo_callbacks *callbacks) {
-    hippo_status status = object_end(args);
+    hippo_status status = hippo_object_end(args);
     if (status == HIPPO_OK && agent->engine) status = hippo_engine_check(agent->engine);
     host_request *request = status == HIPPO_OK ? calloc(1, sizeof *request) : NULL;
     if (status == HIPPO_OK && !request) status = hippo_fail_no_memory(args->error);
@@ -180,48 +120,48 @@ static hippo_status submit(hippo_agent *agent, hippo_request_options options, ob
 
 hippo_status hippo_turn_start(hippo_agent *agent, const hippo_turn_options *given, const hippo_callbacks *callbacks) {
     hippo_turn_options options;
-    hippo_status status = read_options(agent, &options, sizeof options, given);
+    hippo_status status = hippo_api_read(agent, &options, sizeof options, given);
     if (status != HIPPO_OK) return status;
-    if (!options.text) return misuse(agent, "`text`");
+    if (!options.text) return hippo_api_misuse(agent, "`text`");
     const char *conversation = options.conversation ? options.conversation : HIPPO_DEFAULT_CONVERSATION;
-    object args = object_begin(error_of(agent));
-    add_object(&args, NULL, options.options_json, "options_json");
-    add_text(&args, "text", options.text);
-    add_text(&args, "user", options.user);
-    add_text(&args, "conversation", conversation);
-    add_object(&args, "data", options.data_json, "data_json");
+    hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    hippo_object_json(&args, NULL, options.options_json, "options_json");
+    hippo_object_text(&args, "text", options.text);
+    hippo_object_text(&args, "user", options.user);
+    hippo_object_text(&args, "conversation", conversation);
+    hippo_object_json(&args, "data", options.data_json, "data_json");
     return submit(agent, (hippo_request_options){.method = "chat", .user = options.user, .conversation = conversation},
                   &args, callbacks);
 }
 
 hippo_status hippo_turn_decide(hippo_agent *agent, const hippo_decision *given, const hippo_callbacks *callbacks) {
     hippo_decision decision;
-    hippo_status status = read_options(agent, &decision, sizeof decision, given);
+    hippo_status status = hippo_api_read(agent, &decision, sizeof decision, given);
     if (status != HIPPO_OK) return status;
-    if (!decision.id) return misuse(agent, "the approval's `id`");
-    object args = object_begin(error_of(agent));
-    add_text(&args, "id", decision.id);
-    add_bool(&args, "approve", decision.approve);
-    add_text(&args, "by", decision.by);
-    add_object(&args, "data", decision.data_json, "data_json");
+    if (!decision.id) return hippo_api_misuse(agent, "the approval's `id`");
+    hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    hippo_object_text(&args, "id", decision.id);
+    hippo_object_bool(&args, "approve", decision.approve);
+    hippo_object_text(&args, "by", decision.by);
+    hippo_object_json(&args, "data", decision.data_json, "data_json");
     return submit(agent, (hippo_request_options){.method = "decide"}, &args, callbacks);
 }
 
 hippo_status hippo_agent_erase(hippo_agent *agent, const char *user, const char *text,
                                const hippo_callbacks *callbacks) {
     if (!agent) return HIPPO_MISUSE;
-    object args = object_begin(error_of(agent));
-    add_text(&args, "user", user);
-    add_text(&args, "text", text);
-    if (!text) add_bool(&args, "all", true);
+    hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    hippo_object_text(&args, "user", user);
+    hippo_object_text(&args, "text", text);
+    if (!text) hippo_object_bool(&args, "all", true);
     return submit(agent, (hippo_request_options){.method = "erase"}, &args, callbacks);
 }
 
 hippo_status hippo_agent_request(hippo_agent *agent, const char *method, const char *args_json,
                                  const hippo_callbacks *callbacks) {
-    if (!agent || !method) return misuse(agent, "a method");
-    object args = object_begin(error_of(agent));
-    add_object(&args, NULL, args_json, "args_json");
+    if (!agent || !method) return hippo_api_misuse(agent, "a method");
+    hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    hippo_object_json(&args, NULL, args_json, "args_json");
     return submit(agent, (hippo_request_options){.method = method}, &args, callbacks);
 }
 
@@ -272,41 +212,4 @@ hippo_status hippo_turn_stop(hippo_agent *agent, const char *user, const char *c
 
 hippo_status hippo_turn_cancel(hippo_agent *agent, const char *user, const char *conversation) {
     return signal_turn(agent, user, conversation, HIPPO_CANCEL);
-}
-
-/* Tools */
-
-static hippo_status add_tool(hippo_agent *agent, const hippo_tool_options *options) {
-    if (!agent || agent->closing || !options->name || !options->run) {
-        return misuse(agent, "an open agent, and options with `size`, `name` and `run`");
-    }
-    hippo_error *error = error_of(agent);
-    object definition = object_begin(error);
-    add_object(&definition, NULL, options->options_json, "options_json");
-    add_text(&definition, "name", options->name);
-    add_text(&definition, "description", options->description);
-    add_object(&definition, "parameters", options->parameters_json, "parameters_json");
-    hippo_status status = object_end(&definition);
-    hippo_c_tool *tool = status == HIPPO_OK ? malloc(sizeof *tool) : NULL;
-    if (tool) {
-        *tool = (hippo_c_tool){.definition = definition.json, .options = *options};
-        status = hippo_c_tool_announce(agent, tool, error);
-    } else if (status == HIPPO_OK) {
-        status = hippo_fail_no_memory(error);
-    }
-    if (tool && status == HIPPO_OK) {
-        hippo_list_push(&agent->tools, &tool->link);
-    } else {
-        hippo_buf_free(&definition.json);
-        free(tool);
-    }
-    return status;
-}
-
-hippo_status hippo_agent_add_tool(hippo_agent *agent, const hippo_tool_options *given) {
-    hippo_tool_options options;
-    hippo_status status = read_options(agent, &options, sizeof options, given);
-    if (status == HIPPO_OK) status = add_tool(agent, &options);
-    if (status != HIPPO_OK && options.destroy) options.destroy(options.userdata);
-    return status;
 }

@@ -1,6 +1,6 @@
 #include "engine/engine.h"
 
-#include "engine/agent.h"
+#include "engine/host_function.h"
 #include "engine/options.h"
 #include "net/http_client.h"
 
@@ -34,6 +34,7 @@ hippo_status hippo_engine_open_with(const hippo_engine_options *given, hippo_eng
     engine->options = options;
     engine->process = getpid();
     hippo_list_init(&engine->agents);
+    hippo_list_init(&engine->models);
     hippo_list_init(&engine->open_logs);
     status = hippo_loop_init(&engine->loop, options.max_threads, options.max_descriptors, NULL);
     if (status == HIPPO_OK) {
@@ -54,6 +55,7 @@ void hippo_engine_close(hippo_engine *engine) {
     engine->closing = true;
     if (engine->loop.running) return;
     hippo_agent_close_all(engine);
+    hippo_host_functions_free(&engine->models);
     hippo_http_client_close(&engine->loop);
     bool all_handles_closed = hippo_loop_close(&engine->loop);
     assert(all_handles_closed && engine->shared.count == 0);

@@ -15,7 +15,7 @@ struct hippo_engine {
     hippo_list open_logs; /* the longest unwritten first */
     int open_log_count;
     hippo_map shared;
-    hippo_list agents;
+    hippo_list agents, models;
     hippo_error error;            /* for hippo_errmsg */
     int calls_into_lua;           /* how deep hippo_vm_call is, since a log callback can come while an agent opens */
     int host_requests;            /* what hippo_run waits for */

@@ -11,6 +11,7 @@ local M = {}
 ---@field tools hippo.Tool[]
 ---@field hooks hippo.Hook[]
 ---@field dir string what relative paths start from
+---@field cwd? string
 ---@field is_folder boolean
 ---@field files table<string, integer|false> see `note`
 ---@field origins table<table, string> the file of each tool and hook
@@ -23,6 +24,15 @@ local M = {}
 function M.note(noted, path)
   local bytes = files.read(path)
   noted[path] = bytes and require("hippodb_agent.core.crypto").fingerprint(bytes) or false
+end
+
+---A path as messages show it: from the working folder, if it lies beneath that.
+---@param loaded hippo.Loaded
+---@param path string
+---@return string
+local function shown(loaded, path)
+  local prefix = loaded.cwd and loaded.cwd .. "/"
+  return prefix and path:sub(1, #prefix) == prefix and path:sub(#prefix + 1) or path
 end
 
 ---@param chunk function?
@@ -53,8 +63,8 @@ local function new_environment(loaded)
     M.note(loaded.files, path)
     local source, err = files.read_text(path)
     if not source then error(err) end
-    local chunk, problem = load(source:gsub("^#!", "--"), "@" .. path, "t", environment)
-    return run_chunk(chunk, problem, path, ...)
+    local chunk, problem = load(source:gsub("^#!", "--"), "@" .. shown(loaded, path), "t", environment)
+    return run_chunk(chunk, problem, shown(loaded, path), ...)
   end
 
   function environment.require(name)
@@ -109,31 +119,34 @@ local function collect_folder(loaded, kind)
   for _, name in ipairs(names or {}) do
     if name:find("^[^.].*%.lua$") then -- editors keep their own files under a leading dot
       local path = folder .. "/" .. name
-      collect(loaded, kind, loaded.run_file(path), path)
+      collect(loaded, kind, loaded.run_file(path), shown(loaded, path))
     end
   end
 end
 
----@param path string
+---@param loaded hippo.Loaded
+---@param given string
 ---@return string file, string dir, boolean is_folder
-local function find_entry(path)
-  local info = fs.stat(path)
-  if not info then errors.raise("not_found", "there is no agent at %s", path) end
+local function find_entry(loaded, given)
+  local path = given == "." and loaded.dir or files.join(loaded.dir, (given:gsub("^%./+", "")))
+  local info = given ~= "" and fs.stat(path)
+  if not info then errors.raise("not_found", "there is no agent at %s", given) end
   if info and info.type ~= "directory" then return path, files.parent(path), path:match("[^/]*$") == "agent.lua" end
   local entry = files.join(path, "agent.lua")
-  if not fs.stat(entry) then errors.raise("not_found", "%s is not an agent: it has no agent.lua", path) end
+  if not fs.stat(entry) then errors.raise("not_found", "%s is not an agent: it has no agent.lua", given) end
   return entry, path, true
 end
 
 ---Raises an error that names the file and line.
----@param from { path: string?, source: string?, role: hippo.Role? }
+---@param from { path: string?, source: string?, role: hippo.Role?, cwd: string? }
 ---@return hippo.Loaded
 function M.load(from)
-  local loaded = { tools = {}, hooks = {}, files = {}, origins = {}, dir = ".", is_folder = false }
+  local loaded =
+    { tools = {}, hooks = {}, files = {}, origins = {}, dir = from.cwd or ".", cwd = from.cwd, is_folder = false }
   local environment, origin, value = new_environment(loaded), "the agent", from.role
   if from.path then
-    origin, loaded.dir, loaded.is_folder = find_entry(from.path)
-    value = loaded.run_file(origin)
+    origin, loaded.dir, loaded.is_folder = find_entry(loaded, from.path)
+    value, origin = loaded.run_file(origin), shown(loaded, origin)
   elseif from.source then
     origin = "source"
     local chunk, problem = load(from.source, "=source", "t", environment)

@@ -45,6 +45,8 @@ local METHODS = {
 ---@field path? string
 ---@field source? string
 ---@field role? hippo.Role
+---@field cwd? string what its relative paths start from: the working folder when it was first opened
+---@field has_c_host? boolean
 ---@field dotenv? string the file to read in place of the folder's .env
 ---@field isolated? boolean for a spec: no .env and no network
 ---@field ephemeral? boolean nothing is stored
@@ -176,23 +178,6 @@ end
 ---@param name string
 function Runtime:remove_tool(name)
   if self.tools[name] then self.catalogue:set(name, nil) end
-end
-
----Called by hippo_agent_add_tool, and again for each reload. Raises if the definition is bad.
----@param pointer lightuserdata
----@param definition string JSON
-function Runtime:add_c_tool(pointer, definition)
-  local spec = json.decode(definition)
-  function spec.run(args, ctx)
-    local context = { user = ctx.user, conversation = ctx.conversation, call_id = ctx.call_id, data = ctx.data }
-    context.anonymous = ctx.anonymous
-    local result, problem = self.host:call_c_tool(pointer, json.encode(args), json.encode(context))
-    return result and result:find("^%s*[%[{]") and json.decode(result) or result, problem
-  end
-  local tool = require("hippodb_agent.agent.define").tool(spec)
-  tool.source = "c"
-  local _, problem = self.catalogue:add(tool)
-  if problem then errors.raise("invalid", "tool %q: %s", tool.name, problem) end
 end
 
 ---Closes `handle` with the runtime, after those that were owned later.
@@ -338,8 +323,8 @@ local function add_own_tools(runtime, loaded)
     end
     runtime:add_tool(tool)
   end
-  for _, tool in ipairs(runtime.host:c_tools()) do
-    runtime:add_c_tool(tool.pointer, tool.definition)
+  for _, added in ipairs(runtime.host:functions()) do
+    require("hippodb_agent.agent.c_functions").add(runtime, added)
   end
 end
 
@@ -379,6 +364,9 @@ local function resolve_mode(options, settings)
   if not (mode.has_network and mode.has_disk or (options.settings or NONE).hippodb_url) then
     settings.hippodb_url = nil
   end
+  if settings.data_dir == ":memory:" then
+    mode.has_disk, settings.journal = false, false
+  end
   return mode
 end
 
@@ -387,6 +375,7 @@ end
 ---@param standard hippo.Feature[]
 ---@return hippo.Runtime
 function M.open(options, host, standard)
+  options.cwd = options.cwd or host:cwd()
   local loaded = loader.load(options)
   local dotenv = options.dotenv or files.join(loaded.dir, ".env")
   if options.watch then
@@ -396,6 +385,7 @@ function M.open(options, host, standard)
   end
   local settings, expand, warnings = require("hippodb_agent.agent.settings").load({
     dir = loaded.dir,
+    cwd = options.cwd,
     options = options.settings,
     role = loaded.role.settings,
     use_environment = options.use_environment,

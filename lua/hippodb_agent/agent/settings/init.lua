@@ -11,9 +11,12 @@ local values = require("hippodb_agent.agent.settings.values")
 
 local M = {}
 
+local IN_MEMORY = ":memory:"
+
 ---@alias hippo.Expand fun(template: string): string?, hippo.Error?
 
 ---@class hippo.SettingSources
+---@field cwd? string what the relative paths of the options and the environment start from
 ---@field dir? string the agent's folder, which holds .env
 ---@field options? table<string, any>
 ---@field role? table<string, any>
@@ -83,12 +86,13 @@ end
 ---@param name string
 ---@param entry hippo.Written
 ---@return any
-local function convert(name, entry)
+local function convert(name, entry, cwd)
   local setting = declared[name]
   local written = type(entry.value) == "string" and text.trim(entry.value) or entry.value
   local value, problem = values.convert(setting, written)
   if value == nil then errors.raise("config", "%s: %s", entry.origin, problem) end
-  return setting.type == "path" and files.join(entry.relative_to or ".", value) or value
+  if setting.type ~= "path" or name == "data_dir" and value == IN_MEMORY then return value end
+  return files.join(cwd or ".", files.join(entry.relative_to or ".", value))
 end
 
 ---Raises an error that names the setting and where it was set.
@@ -133,10 +137,11 @@ function M.load(sources)
     settings[name] = setting.default
   end
   for _, name in ipairs(json.keys(written)) do
-    if declared[name] then settings[name] = convert(name, written[name]) end
+    if declared[name] then settings[name] = convert(name, written[name], sources.cwd) end
   end
   settings.tls_ca_file = settings.tls_ca_file or variables.SSL_CERT_FILE
   settings.data_dir = settings.data_dir or files.join(dir, ".hippo")
+  if settings.data_dir == IN_MEMORY and not settings.log_dir then settings.logs = false end
   settings.log_dir = settings.log_dir or files.join(settings.data_dir, "logs")
   return settings, function(template) return expand(template, lookup) end, warnings
 end

@@ -12,7 +12,7 @@ local task = require("hippodb_agent.core.task")
 local M = { name = "delegation", after = { "gateway", "providers" } }
 
 local MAX_DEPTH, DEFAULT_TIMEOUT_MS, WIND_DOWN_MS = 4, 600000, 10000
-local INHERITED = "settings use_environment variables watch offline isolated ephemeral scripted_model backends"
+local INHERITED = "cwd settings use_environment variables watch offline isolated ephemeral scripted_model backends"
 
 ---@class hippo.Tool
 ---@field subagent? { path: string }

@@ -47,7 +47,7 @@ function Gateway:hash_key()
   if self.key then return self.key end
   local crypto, settings = require("hippodb_agent.core.crypto"), self.settings
   local key = crypto.hex(crypto.random(32))
-  if settings.journal or settings.logs then
+  if (settings.journal or settings.logs) and settings.data_dir ~= ":memory:" then
     local path = settings.data_dir .. "/gateway.key"
     assert(require("hippodb_agent.core.fs").write_private(path, key, true))
     key = assert(require("hippodb_agent.lib.files").read(path))

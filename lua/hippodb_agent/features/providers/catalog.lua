@@ -1,6 +1,7 @@
 -- Turns "provider/model" and the settings into everything that a request needs.
 local errors = require("hippodb_agent.lib.errors")
 local facts = require("hippodb_agent.features.providers.facts")
+local host_models = require("hippodb_agent.core.models")
 local json = require("hippodb_agent.core.json")
 local text = require("hippodb_agent.core.text")
 local vendors = require("hippodb_agent.agent.settings.vendors")
@@ -148,6 +149,8 @@ end
 ---@return string? id, hippo.Error? err
 function M.default_id(settings)
   if present(settings.model) then return settings.model end
+  local hosted = host_models.list()[1] and require("hippodb_agent.features.providers.hosted").ids(false)[1]
+  if hosted then return hosted end
   if present(settings.llm_base_url) then
     return unusable("LLM_BASE_URL is set but MODEL is not: set MODEL=openai/NAME for an OpenAI-compatible server")
   end
@@ -177,7 +180,13 @@ function M.resolve(id, settings, source, address)
   local provider, name = id:match("^([^/%s]+)/(%S+)$")
   if not provider then return unusable("%s: expected provider/model, such as openai/gpt-6-luna, got %q", source, id) end
   local vendor = find_vendor(provider, settings)
-  if not vendor then
+  if not vendor and provider == "host" then
+    local model, err = require("hippodb_agent.features.providers.hosted").resolve(id, source)
+    if not model then return nil, err end
+    if id == settings.model then model.context = settings.llm_context_tokens or model.context end
+    apply_overrides(model, settings.llm_models or {})
+    return model
+  elseif not vendor then
     return unusable("%s: unknown provider %q (known: %s)", source, provider, vendor_names(settings))
   end
   if vendor.problem then return unusable("LLM_PROVIDERS[%q]: %s", provider, vendor.problem) end

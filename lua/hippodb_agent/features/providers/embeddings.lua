@@ -65,8 +65,8 @@ local BY_DIALECT = {
 }
 
 ---Raises unless the reply holds `count` vectors of numbers, all of one size.
-local function read(form, response, count)
-  local vectors = form.vectors(response:json())
+local function read(get_vectors, count)
+  local vectors = get_vectors()
   assert(#vectors == count and #vectors[1] > 0)
   for i = 1, count do
     assert(#vectors[i] == #vectors[1])
@@ -77,7 +77,19 @@ local function read(form, response, count)
   return vectors
 end
 
+local function checked(get_vectors, count)
+  local sound, vectors = pcall(read, get_vectors, count)
+  if sound then return vectors end
+  return nil, { kind = "protocol", text = ("the answer does not hold %d vectors of one size"):format(count) }
+end
+
 local function attempt(model, settings, texts, kind)
+  if model.dialect == "host" then
+    local hosted = require("hippodb_agent.features.providers.hosted")
+    local vectors, failure = hosted.embed(model, settings.embedding_timeout_s, texts, kind)
+    if not vectors then return nil, failure end
+    return checked(function() return vectors end, #texts)
+  end
   local form = BY_DIALECT[model.dialect] or OPENAI
   local url, request = form.request(model, texts, kind)
   local response, err = http({
@@ -92,9 +104,7 @@ local function attempt(model, settings, texts, kind)
   if not response.ok then
     return nil, { kind = "http", status = response.status, text = response.body, headers = response.headers }
   end
-  local sound, vectors = pcall(read, form, response, #texts)
-  if sound then return vectors end
-  return nil, { kind = "protocol", text = ("the answer does not hold %d vectors of one size"):format(#texts) }
+  return checked(function() return form.vectors(response:json()) end, #texts)
 end
 
 local function embed_batch(model, settings, texts, kind)

@@ -173,6 +173,15 @@ function Endpoint:send(ask, turn, streamed)
     local openers = request.tools[1] and require("hippodb_agent.features.providers.text_calls").OPENERS
     sorting = { expects = self.expects_thinking, openers = openers }
   end
+  if self.model.dialect == "host" then
+    return require("hippodb_agent.features.providers.hosted").start(
+      self.targets[streamed],
+      pieces,
+      request,
+      turn,
+      sorting
+    )
+  end
   local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil, sorting)
   if exchange then return exchange, self.dialect.inspect and request end
   return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))

@@ -9,6 +9,8 @@ local M = {}
 ---@class hippo.ModelFailure
 ---@field kind string "http", "stream" (an error inside a 200 reply), "protocol", or the code of a broken transfer.
 ---@field text string What the provider sent, for the first two; else our own message.
+---@field code? string With the kind "host": what a model of the host's failed with.
+---@field retryable? boolean Likewise.
 ---@field status? integer
 ---@field headers? table<string, string>
 
@@ -157,6 +159,8 @@ function M.classify(failure, model)
   local words, advice
   if failure.kind == "http" or failure.kind == "stream" then
     words, advice = from_reply(failure, err, model)
+  elseif failure.kind == "host" then
+    err.code, err.retryable, words = failure.code, failure.retryable == true, failure.text
   else
     err.code = failure.kind == "timeout" and "timeout" or "connection"
     err.retryable = failure.kind == "timeout" or failure.kind == "connection"

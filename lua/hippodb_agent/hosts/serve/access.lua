@@ -97,7 +97,7 @@ function M.new(settings, address)
     access.authenticate, access.data_of = load_authenticate(settings.serve_authenticate)
   end
   if not settings.serve_operator_keys then
-    local uses_disk = settings.memory or settings.journal or settings.logs
+    local uses_disk = (settings.memory or settings.journal or settings.logs) and settings.data_dir ~= ":memory:"
     access.key_path = uses_disk and files.join(settings.data_dir, "operator.key") or nil
     access.made_key = access.key_path and assert(keys.load_or_create(access.key_path)) or keys.generate()
     ring:add(access.made_key, operator_named())

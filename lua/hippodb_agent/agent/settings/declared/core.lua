@@ -50,7 +50,11 @@ return {
     min = 0,
     help = "Seconds after which an undecided approval closes as not run.",
   },
-  { name = "DATA_DIR", type = "path", help = "Where memory, the journal and logs go; `.hippo` beside the agent." },
+  {
+    name = "DATA_DIR",
+    type = "path",
+    help = "Where memory, the journal and logs go; `.hippo` beside the agent. `:memory:` stores nothing.",
+  },
   { name = "MEMORY", type = "boolean", default = true, help = "Long-term memory." },
   {
     name = "JOURNAL",
