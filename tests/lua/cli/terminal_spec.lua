@@ -40,12 +40,28 @@ describe("hippo chat at a terminal", function()
     end
   end)
 
+  it("takes back one message for each /undo, and says what stays done", function()
+    local refund = { call = "order_refund", args = { id = "1042", amount = 5 } }
+    local provider <close> = providers.start({ "A", "B", refund, "Paid", "D" })
+    local terminal <close> = session(provider)
+    assert.matches("nothing to take back", terminal.type("/undo\r"))
+    for _, message in ipairs({ "Apples\r", "Bananas\r", "Cherries\r" }) do
+      terminal.type(message)
+    end
+    assert.matches('Took back "Cherries". What order_refund did is not undone.', terminal.type("/undo\r"), 1, true)
+    assert.matches('Took back "Bananas".\27', terminal.type("/undo\r"), 1, true)
+    terminal.type("Dates\r")
+    local sent = hippo.json.encode(provider.requests[5].messages)
+    assert.same({ "Apples" }, { sent:match("Apples"), sent:match("Bananas") or sent:match("Cherries") })
+  end)
+
   it("renders Markdown, and answers its own commands without the model", function()
     local provider <close> = providers.start({ { text = { "It is **la", "te** now." } } })
     local terminal <close> = session(provider)
     assert.matches("It is \27[1mlate\27[0m now.", terminal.type("Where?\r"), 1, true)
     assert.matches("/tools.*/exit", terminal.type("/help\r"))
     assert.matches("order_refund", terminal.type("/tools\r"))
+    assert.matches("round 1.*Where%?.*reply", terminal.type("/trace\r"))
     assert.equal(1, #provider.requests)
   end)
 end)

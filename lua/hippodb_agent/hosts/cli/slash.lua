@@ -1,7 +1,10 @@
 ---The commands of a `hippo chat` session. Any other line is a message, since agents have commands of their own.
 local display = require("hippodb_agent.hosts.cli.display")
+local prose = require("hippodb_agent.lib.prose")
 
 local M = {}
+
+local UNDO_TURNS = 100
 
 ---@type { name: string, help: string, run: fun(session: hippo.Session) }[]
 local COMMANDS = {}
@@ -36,6 +39,37 @@ command(
   end
 )
 
+command("/trace", "Show what the model was sent in the last turn, and what came back.", function(session)
+  local rounds, err = session.agent:request("trace", session.where)
+  display.note("%s", rounds and require("hippodb_agent.hosts.cli.trace").describe(rounds) or err)
+end)
+
+---The last message that the user wrote. What an earlier /undo left of a turn with effects is not one.
+---@param session hippo.Session
+local function last_said(session)
+  local last
+  for _, message in ipairs(assert(session.agent:history(session.where, { turns = UNDO_TURNS }))) do
+    ---@cast message table
+    if message.role == "user" and message.origin ~= "rewound" and message.turn > (last and last.turn or 0) then
+      last = message
+    end
+  end
+  return last
+end
+
+command("/undo", "Take back your last message, its reply and what was remembered of it.", function(session)
+  local last = last_said(session)
+  if not last then return display.note("There is nothing to take back.") end
+  assert(session.agent:rewind(session.where, { turn = last.turn - 1 }))
+  local left = assert(session.agent:history(session.where, { turns = UNDO_TURNS }))
+  local effects = {}
+  for _, message in ipairs(left) do
+    if message.role == "tool" and message.turn == last.turn then effects[#effects + 1] = message.name end
+  end
+  local kept = effects[1] and (" What %s did is not undone."):format(table.concat(effects, ", ")) or ""
+  display.note('Took back "%s".%s', prose.line(last.text, 60) or "", kept)
+end)
+
 command("/reset", "Empty the conversation.", function(session)
   assert(session.agent:reset(session.where))
   display.note("The conversation is empty again.")
@@ -51,7 +85,9 @@ local ALIASES = { reset = "/reset", quit = "/exit", exit = "/exit", q = "/exit",
 function M.run(session, line)
   for _, entry in ipairs(COMMANDS) do
     if entry.name == (ALIASES[line] or line) then
-      entry.run(session)
+      local ran, err = pcall(entry.run, session)
+      if not ran then display.note("%s failed: %s", entry.name, tostring(err)) end
+      session.all_completed = session.all_completed and ran
       return true
     end
   end

@@ -15,12 +15,12 @@ local VERDICT = {
 }
 
 ---Gives nothing if the statement holds, and else why not. A judge that cannot answer passes nothing.
----@alias hippo.Judge fun(statement: string, transcript: table[]): string?
+---@alias hippo.ScenarioJudge fun(statement: string, transcript: table[]): string?
 
 ---The judge is an agent of its own, with the tested agent's settings and gateway but not its prompt, tools or memory.
 ---@param tested hippo.Runtime
 ---@param model string? by default the tested agent's
----@return hippo.Judge
+---@return hippo.ScenarioJudge
 function M.new(tested, model)
   return function(statement, transcript)
     local agent <close> = require("hippodb_agent.agent.handle").open_here({

@@ -125,8 +125,8 @@ function Recorder:begin(scenario)
   table.insert(self.takes, json.order(take, { "message", "model", "exchanges", "results", "verdicts" }))
 end
 
----@param judge hippo.Judge
----@return hippo.Judge recorded
+---@param judge hippo.ScenarioJudge
+---@return hippo.ScenarioJudge recorded
 function Recorder:watch_judge(judge)
   return function(statement, transcript)
     local take, reason = self.takes[#self.takes], judge(statement, transcript)

@@ -20,7 +20,7 @@ M.parse = require("hippodb_agent.hosts.testing.reading").parse
 
 ---@class hippo.ScenarioOptions
 ---@field open fun(extend: fun(runtime: hippo.Runtime)): hippo.Agent opens the agent afresh, with this as its `extend`
----@field judge? hippo.Judge
+---@field judge? hippo.ScenarioJudge
 ---@field begin? fun(scenario: hippo.Scenario): string? before each run; gives the reason if it cannot take place
 ---@field differences? fun(): string[] after each run: more failures
 
@@ -60,7 +60,7 @@ end
 ---Runs a scenario once, on an agent that is open. It stops at the first step that fails.
 ---@param agent hippo.Agent
 ---@param scenario hippo.Scenario
----@param judge? hippo.Judge
+---@param judge? hippo.ScenarioJudge
 ---@param revealed? table[] a list to which the agent adds each call, with its placeholders turned back
 ---@return hippo.Outcome
 function M.run(agent, scenario, judge, revealed)
