@@ -178,6 +178,16 @@ describe("the safety classifier", function()
     assert.not_matches("walrus", hippo.json.encode({ events, agent:history() }))
   end)
 
+  it("gives no output of a blocked reply", function()
+    local rig <close> = network.start()
+    local agent, output = start(rig, { '{"say":"fine"}', '{"say":"BLOCK walrus"}' }), { say = "string" }
+    assert.same({ say = "fine" }, agent:chat("Hello", { output = output }).output)
+    local turn = agent:chat("Again", { output = output })
+    assert.is_nil(turn.output)
+    assert.matches("can't help", turn.text)
+    assert.not_matches("walrus", hippo.json.encode({ turn, agent:history() }))
+  end)
+
   it("lets everything pass when nobody classifies", function()
     local rig <close> = network.start()
     assert.equal(

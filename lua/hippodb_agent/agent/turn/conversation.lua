@@ -2,7 +2,7 @@
 ---An entry is a message, `{ options }`, `{ started = call id }`, `{ note }`, `{ compacted }`, `{ replaced = text }` for
 ---all that the model has said in the turn, or `{ ended = status }`. The last may carry `said`: the texts, the user's
 ---and the model's in turn, with which the conversation was seeded. Any entry may carry a `trace`, which only a trace
----reads.
+---reads. `{ passed = N, text }` gives the turn's Nth message the text that was held back when it was written.
 local cache = require("hippodb_agent.lib.cache")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
@@ -33,6 +33,7 @@ M.MOST_READ = MOST_READ
 ---@field turns hippo.StoredTurn[] those that a request holds; the last may be in progress
 ---@field compacted? hippo.Compacted
 ---@field round? hippo.RoundRecord the one that is on its way
+---@field hold? fun(entry: table, unsaved: hippo.JournalEntry) may change what is written of each entry
 ---@field package weight? integer what the cache has counted for it
 ---@field last_id integer the highest that a turn has had, so that none is used twice
 ---@field fence? integer the user's in the journal when it was read
@@ -84,6 +85,11 @@ function Conversation:fold(id, entry, bytes)
   elseif entry.note then
     turn.notes, entry.note.at = turn.notes or {}, #turn.messages
     table.insert(turn.notes, entry.note)
+  elseif entry.passed then
+    local held = turn.messages[entry.passed]
+    if held and held.role == "assistant" and held.text ~= entry.text then
+      turn.messages[entry.passed] = { role = held.role, text = entry.text, calls = held.calls, native = entry.native }
+    end
   elseif entry.replaced then
     messages.replace_replies(turn.messages, entry.replaced)
   elseif entry.options then
@@ -117,7 +123,7 @@ function Conversation:load(turns)
     self:adopt_old_summary()
   end
   self.revision, self.fence = found.revision, found.fence
-  self.batch, self.broken, self.saving, self.is_ahead = nil, nil, nil, nil
+  self.batch, self.broken, self.saving, self.is_ahead, self.hold = nil, nil, nil, nil, nil
   return true
 end
 
@@ -214,7 +220,9 @@ function Conversation:record(turn_id, entry)
   local images = entry.images
   entry.images = nil
   local body = json.encode(entry)
-  table.insert(self:pending().entries, { turn = turn_id, body = body })
+  local unsaved = { turn = turn_id, body = body }
+  if self.hold then self.hold(entry, unsaved) end
+  table.insert(self:pending().entries, unsaved)
   entry.images = images
   self:fold(turn_id, entry, #body)
 end

@@ -8,6 +8,10 @@ local vaults = require("hippodb_agent.core.vault")
 
 local M = { name = "gateway", after = { "cluster" } }
 
+local EXPLANATION = "[Note from the system: a name such as <EMAIL_n> is a placeholder for a real value that is hidden from "
+  .. "you. Copy it exactly, in replies and in tool arguments, and the value is put back wherever that is allowed. When "
+  .. "you save a file or a record, leave its placeholders in place. Never invent one.]"
+
 ---@param call hippo.Call
 ---@param turn hippo.Turn
 local function reveal(call, turn)
@@ -113,6 +117,12 @@ local function save_known(turn)
   if known and not turn.is_fenced then known:save() end
 end
 
+---@param turn hippo.Turn
+local function explain(turn)
+  local entries, notes = turn.gateway --[[@as hippo.OpenGateway]].vault:count()
+  if entries > notes and not turn:noted("placeholders") then turn:note(EXPLANATION, { key = "placeholders" }) end
+end
+
 ---@param gateway hippo.Gateway
 ---@param erasure { user: string?, all: boolean?, preview: boolean? }
 local function erase(gateway, erasure)
@@ -138,6 +148,7 @@ function M.setup(runtime)
   gateway.secrets = runtime:own(require("hippodb_agent.core.secrets").open(tostring(runtime.host:id())))
   gateway.known = require("hippodb_agent.features.gateway.known").new(runtime)
   runtime:on("open", function(turn) turn.gateway = session.open(gateway, turn) end)
+  runtime:on("before_round", explain)
   runtime:on("before_round", save_known)
   runtime:on("finish", save_known)
   runtime:on("erase", function(_, erasure) erase(gateway, erasure) end)
