@@ -33,6 +33,15 @@ describe("a file that is read, changed and saved", function()
     end)
   end
 
+  it("keeps its encoding, byte order mark and line ends", function()
+    for content, encoding in pairs({ ["\239\187\191é=80\r\nb\r\n"] = "utf-8", ["\233=80\n"] = "latin-1" }) do
+      local agent <close>, on_disk = with_file(content)
+      local seen = agent:try("os_file_read", { path = "app.ini", encoding = encoding }).content
+      agent:try("os_file_write", { path = "app.ini", content = (seen:gsub("80", "81"):gsub("\r", "")) })
+      assert.equal((content:gsub("80", "81")), on_disk())
+    end
+  end)
+
   it("gives its secret to no other file", function()
     local agent <close>, on_disk = with_file("password=" .. PASSWORD)
     local result = agent:try("os_file_write", { path = "public.txt", content = read(agent) })
@@ -119,6 +128,12 @@ describe("a record", function()
     local agent <close>, saved = crm({ code_mode = true })
     agent:try("run_code", { code = "local r = tools.get({}); r.tier = 'gold'; return tools.put(r)" })
     assert.same({ "gold", RECORD.street, CARD }, { saved[1].tier, saved[1].street, saved[1].card })
+  end)
+
+  it("has its masked fields named beside a script's answer", function()
+    local agent <close> = crm({ code_mode = true })
+    local answer = agent:try("run_code", { code = "return tonumber(tools.get({}).salary) or 0" })
+    assert.matches("is wrong: card, dob, salary, street", answer.masked_fields)
   end)
 
   it("goes home after a restart but for its card, which is read again", function()

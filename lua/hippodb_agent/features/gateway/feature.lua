@@ -36,13 +36,27 @@ local function masker_for(gateway, call)
   return gateway:masker(tool, tool and gateway.policies_for and gateway.policies_for(tool))
 end
 
+---A script that compares or adds up a masked field gets a wrong answer and no error, so its result names those fields.
+---@param call hippo.Call
+local function tell_of_masked_fields(call)
+  local state = call.turn:state(M)
+  if call.source ~= "model" or not call.text:find('^{"') or not next(state.script_fields or {}) then return end
+  local note = "The script saw masks in place of these fields' values, so any test or sum on them is wrong: "
+  local json = require("hippodb_agent.core.json")
+  note, state.script_fields = note .. table.concat(json.keys(state.script_fields), ", "):sub(1, 400), nil
+  call.text = ('%s,"masked_fields":%s}'):format(call.text:sub(1, -2), json.encode(note))
+end
+
 ---@param gateway hippo.Gateway
 ---@param call hippo.Call
 ---@return hippo.Masking
 local function mask_result(gateway, call)
   local turn, tool, masking = call.turn, call.tool, { input_bytes = #call.text, rows = 0 }
   local opened = turn.gateway --[[@as hippo.OpenGateway]]
-  if tool and tool.traits.sees_masked and call.ran then return masking end
+  if tool and tool.traits.sees_masked and call.ran then
+    tell_of_masked_fields(call)
+    return masking
+  end
   local home = call.ran and homes.of(call)
   ---@type hippo.MaskOptions
   local options = {
@@ -53,6 +67,11 @@ local function mask_result(gateway, call)
   if gateway.options.detect then gateway:run_host_detector(opened.vault, call.text, options) end
   call.text, masking.findings, masking.rows = opened.apply(masker_for(gateway, call), call.text, options)
   if masking.findings then session.announce(turn, masking.findings, call) end
+  for _, finding in ipairs(call.source == "code" and masking.findings or {}) do
+    local state = turn:state(M)
+    state.script_fields = state.script_fields or {}
+    if finding.path ~= "" then state.script_fields[finding.path] = true end
+  end
 
   if not tool or tool.builtin or call.source ~= "model" or #call.text <= gateways.SUMMARY_BYTES then return masking end
   local threshold = tool.summarize_threshold or 0

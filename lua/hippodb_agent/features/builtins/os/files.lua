@@ -8,6 +8,7 @@ local json = require("hippodb_agent.core.json")
 
 local OPTIONS = { root = "string", read_only = "boolean?", hidden = "boolean?", max_bytes = "integer?" }
 local DEFAULT_MAX_BYTES, MAX_LISTED = 1 << 20, 1000
+local BOM = "\239\187\191"
 
 ---@class hippo.FileRoot
 ---@field path string with no link in it
@@ -57,7 +58,7 @@ end
 
 local function decode(bytes, encoding)
   if encoding == "latin-1" then return (bytes:gsub("[\128-\255]", function(byte) return utf8.char(byte:byte()) end)) end
-  return utf8.len(bytes) and not bytes:find("\0", 1, true) and bytes:gsub("^\239\187\191", "") or nil
+  return utf8.len(bytes) and not bytes:find("\0", 1, true) and bytes:gsub("^" .. BOM, "") or nil
 end
 
 function Root:read(args)
@@ -72,17 +73,6 @@ function Root:read(args)
   return { path = relative, content = content, size_bytes = #bytes, lines = lines }
 end
 
-function Root:write(args)
-  local relative, err = self:resolve(args.path, true)
-  if not relative then return nil, err end
-  local existing = args.append and fs.stat(files.join(self.path, relative))
-  if #args.content + (existing and existing.size or 0) > self.max_bytes then
-    return nil, errors.new("too_large", ("%s would be over %d bytes"):format(relative, self.max_bytes))
-  end
-  local written, unwritten = beneath.write(self.path, relative, args.content, args.append)
-  return written and { path = relative, written_bytes = #args.content, appended = args.append == true }, unwritten
-end
-
 ---The text as the file would spell it, whose own bytes stay as they are.
 ---@param text string
 ---@param bytes string the file's
@@ -92,6 +82,21 @@ local function as_in_file(text, bytes)
   if utf8.len(bytes) then return text end
   if text:find("[\196-\255]") then return nil end
   return (text:gsub("[\194\195].", function(pair) return string.char(utf8.codepoint(pair)) end))
+end
+
+function Root:write(args)
+  local relative, err = self:resolve(args.path, true)
+  if not relative then return nil, err end
+  -- A file keeps its encoding, its byte order mark and its line ends, none of which a model can be trusted to see.
+  local content, old = args.content, beneath.read(self.path, relative, self.max_bytes) or ""
+  if not old:find("\0", 1, true) then content = as_in_file(content, old) or content end
+  if not args.append and old:sub(1, #BOM) == BOM and content:sub(1, #BOM) ~= BOM then content = BOM .. content end
+  local existing = args.append and fs.stat(files.join(self.path, relative))
+  if #content + (existing and existing.size or 0) > self.max_bytes then
+    return nil, errors.new("too_large", ("%s would be over %d bytes"):format(relative, self.max_bytes))
+  end
+  local written, unwritten = beneath.write(self.path, relative, content, args.append)
+  return written and { path = relative, written_bytes = #content, appended = args.append == true }, unwritten
 end
 
 function Root:edit(args)
