@@ -106,6 +106,7 @@ function ATTACH.after_tool(runtime, hook)
 end
 
 function ATTACH.turn_end(runtime, hook)
+  require("hippodb_agent.features.held_replies").setup(runtime)
   runtime:on("finish", function(turn)
     local subject = json.decode(json.encode(turn.result))
     subject.error = turn.error

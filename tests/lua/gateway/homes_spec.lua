@@ -170,6 +170,45 @@ describe("a record", function()
   end)
 end)
 
+describe("a sub-agent", function()
+  local function boss()
+    local root = folders.with({ ["a.ini"] = "port=80\npassword=" .. PASSWORD })
+    local role = "return hippo.agent({ name = %q, builtins = { files = { root = %q } }, tools = { %s } })"
+    local folder = folders.with({
+      ["agent.lua"] = role:format(
+        "boss",
+        root,
+        'hippo.subagent({ name = "ask", description = "A", path = "helper.lua" })'
+      ),
+      ["helper.lua"] = role:format("helper", root, ""),
+    })
+    return open(folder), root
+  end
+  local READ = { call = "os_file_read", args = { path = "a.ini" } }
+  local function write(path)
+    local args = { path = path, content = "password=<SECRET_1>" }
+    return { call = "os_file_write", args = args }
+  end
+  local ASK = { call = "ask", args = { message = "Save password=<SECRET_1>" } }
+
+  it("takes home what its caller read, and nowhere else", function()
+    local agent <close>, root = boss()
+    agent:play({ READ, ASK, write("b.ini"), write("a.ini"), "Saved" })
+    assert.equal("password=" .. PASSWORD, files.read(root .. "/a.ini"))
+    assert.is_nil(files.read(root .. "/b.ini"))
+    assert.not_matches("Tr0ub4dor", safety.sent(agent))
+  end)
+
+  it("hands back what it read, for its caller to take home", function()
+    local agent <close>, root = boss()
+    local turn =
+      agent:play({ { call = "ask", args = { message = "Read it" } }, READ, "It is <SECRET_1>", write("a.ini") })
+    assert.equal("It is <SECRET_1>", turn.calls[1].result)
+    assert.equal("password=" .. PASSWORD, files.read(root .. "/a.ini"))
+    assert.not_matches("Tr0ub4dor", safety.sent(agent))
+  end)
+end)
+
 describe("a text without fields", function()
   it("goes back to a tool that is named for the same thing", function()
     local set, saved = tool("set_config", { ok = true })

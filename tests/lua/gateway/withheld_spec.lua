@@ -11,10 +11,12 @@ describe("a reply under a turn_end hook", function()
       streamed_early = #streamed
       return verdict
     end
-    local role = { tools = { (safety.tool("pay", 1)) }, hooks = { hippo.hook({ name = "judge", on = "turn_end", run = judge }) } }
+    local role =
+      { tools = { (safety.tool("pay", 1)) }, hooks = { hippo.hook({ name = "judge", on = "turn_end", run = judge }) } }
     local agent <close> = safety.open(role, { data_dir = folder })
     local function on_event(event) streamed[#streamed + 1] = event.delta end
-    pcall(agent.play, agent, { table.unpack(SCRIPT) }, { on_event = on_event })
+    local played = pcall(agent.play, agent, { table.unpack(SCRIPT) }, { on_event = on_event })
+    assert.equal(not (verdict and verdict.reject), played)
     assert.equal(0, streamed_early)
     agent:close()
     return table.concat(streamed), folder
@@ -35,7 +37,10 @@ describe("a reply under a turn_end hook", function()
     local agent <close> = safety.open({ tools = { (safety.tool("pay", 1)) } }, { data_dir = folder })
     agent:play({})
     local messages = agent.asks[1].messages
-    assert.same({ "First the zebra.", "pay", "Then the okapi." }, { messages[2].text, messages[2].calls[1].name, messages[4].text })
+    assert.same(
+      { "First the zebra.", "pay", "Then the okapi." },
+      { messages[2].text, messages[2].calls[1].name, messages[4].text }
+    )
   end)
 end)
 
@@ -46,7 +51,10 @@ describe("placeholders", function()
     agent:play({})
     agent:try("find")
     agent:play({}, nil, "I am me@example.com")
-    assert.same({ 0, 0, 1, 1 }, { notes(agent.asks[1]), notes(agent.asks[2]), notes(agent.asks[3]), notes(agent.asks[4]) })
+    assert.same(
+      { 0, 0, 1, 1 },
+      { notes(agent.asks[1]), notes(agent.asks[2]), notes(agent.asks[3]), notes(agent.asks[4]) }
+    )
     assert.same(agent.asks[3].messages, table.move(agent.asks[4].messages, 1, #agent.asks[3].messages, 1, {}))
   end)
 end)

@@ -240,6 +240,9 @@ function Conversation:add_unsaved(found)
   return true
 end
 
+---@return hippo.JournalEntry[] entries that have been recorded and not yet given to the journal
+function Conversation:unsaved() return self.batch and self.batch.entries or {} end
+
 ---Forgets the turn in progress, of which nothing has been saved. The next `save` must be the turn's last.
 function Conversation:discard_turn()
   local turn, entries = table.remove(self.turns), self:pending().entries --[[@as table]]

@@ -85,11 +85,10 @@ local function run(args, ctx, call)
   local tokens, cost = require("hippodb_agent.features.providers.budget").left(turn)
   if tokens and tokens < 1 or cost and cost <= 0 then return nil, errors.new("over_budget", "The budget is spent.") end
   if turn:ended() then return nil, errors.new("cancelled", "Nothing was run, since the turn has ended.") end
-  if turn.gateway then
-    require("hippodb_agent.features.gateway.feature").hand_over(turn, agent, conversation_of(call), args.message)
-  end
+  local relay = turn.gateway and require("hippodb_agent.features.gateway.relay")
+  local message = relay and relay.hand_over(call, agent, conversation_of(call), args.message) or args.message
   local steps = 0
-  local running <close> = agent:start(args.message, {
+  local running <close> = agent:start(message, {
     user = turn.user,
     conversation = conversation_of(call),
     caller = turn.origin,
@@ -111,6 +110,7 @@ local function run(args, ctx, call)
   for _, inner in ipairs(result.calls) do
     call.outcome = call.outcome or inner.outcome
   end
+  if relay then result.text = relay.take_back(turn, result) end
   local reply, err = outcome(result, is_late)
   if err then err.sent = call.outcome ~= nil end
   return reply, err
@@ -140,7 +140,7 @@ function M.define(spec)
   end
   fields.timeout_ms = (spec.timeout_ms or DEFAULT_TIMEOUT_MS) + WIND_DOWN_MS
   local tool = require("hippodb_agent.agent.define").tool(fields)
-  tool.subagent, tool.source = { path = spec.path }, "subagent"
+  tool.subagent, tool.source, tool.traits = { path = spec.path }, "subagent", { relays = true }
   return tool
 end
 

@@ -215,6 +215,20 @@ function Revealing:restore_form(text, place)
   )
 end
 
+---Hooks and approvers read the user's own values in a message to a sub-agent. All else stays masked on the way.
+---@param text string
+---@return string
+function Revealing:restore_own(text)
+  return (
+    text:gsub("<[%u%d_]+>", function(name)
+      local mention = self.vault:mentions(name)[1]
+      if not mention then return nil end
+      local _, value, flags = self.vault:entry(mention.index)
+      return flags & (vaults.OWN | vaults.SECRET) == vaults.OWN and value or nil
+    end)
+  )
+end
+
 ---@param text string
 ---@param place hippo.ArgumentPlace
 ---@return any value a number, if that is what the placeholder stands for
@@ -225,7 +239,8 @@ function Revealing:restore(text, place)
   local form = not is_file and not tool.traits.relays and self:restore_form(text, place)
   if form then return form end
   self:check_string(text, place)
-  if self.call.settled or tool.traits.relays or not text:find("_%d") then return text end
+  if self.call.settled or not text:find("_%d") then return text end
+  if tool.traits.relays then return self:restore_own(text) end
   local whole = vault:mentions(text)[1]
   if whole and whole.name == text then
     local _, value, flags = vault:entry(whole.index)

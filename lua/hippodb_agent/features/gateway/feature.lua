@@ -8,9 +8,9 @@ local vaults = require("hippodb_agent.core.vault")
 
 local M = { name = "gateway", after = { "cluster" } }
 
-local EXPLANATION = "[Note from the system: a name such as <EMAIL_n> is a placeholder for a real value that is hidden from "
-  .. "you. Copy it exactly, in replies and in tool arguments, and the value is put back wherever that is allowed. When "
-  .. "you save a file or a record, leave its placeholders in place. Never invent one.]"
+local EXPLANATION = "[Note from the system: a name such as <EMAIL_n> is a placeholder for a real value that is "
+  .. "hidden from you. Copy it exactly, in replies and in tool arguments, and the value is put back wherever "
+  .. "that is allowed. When you save a file or a record, leave its placeholders in place. Never invent one.]"
 
 ---@param call hippo.Call
 ---@param turn hippo.Turn
@@ -108,12 +108,6 @@ local function check_tools(runtime)
   end
 end
 
----Tells a sub-agent which values in its message to mask. Raises.
-function M.hand_over(turn, agent, conversation, message)
-  local call = { turn = turn, state = function() return {} end }
-  require("hippodb_agent.features.gateway.relay").hand_over(call, agent, conversation, message)
-end
-
 ---Masks a text that the author has made public. Its values are kept from the provider, but read whole in a reply and
 ---turn back in any argument. Cards and secrets do not.
 ---@param turn hippo.Turn
@@ -138,7 +132,10 @@ end
 
 ---@param turn hippo.Turn
 local function explain(turn)
-  local entries, notes = turn.gateway --[[@as hippo.OpenGateway]].vault:count()
+  local entries, notes = turn
+    .gateway --[[@as hippo.OpenGateway]]
+    .vault
+    :count()
   if entries > notes and not turn:noted("placeholders") then turn:note(EXPLANATION, { key = "placeholders" }) end
 end
 
