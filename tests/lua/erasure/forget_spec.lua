@@ -33,6 +33,21 @@ describe("memory_forget", function()
     assert.matches('"value":"3 Oak Road"', desk:memory())
   end)
 
+  it("erases what was only said, by its exact words, if those cannot be there by chance", function()
+    local desk = erasing.open()
+    desk:say("a", "I like the elm in the park")
+    desk:say("a", "I live at 12 Elm Street")
+    local calls = desk:say(
+      "b",
+      "Forget 12 Elm Street",
+      forget("user", "tree", "elm"),
+      forget("user", "address", "12 Elm Street")
+    ).calls
+    assert.same({ true, 1 }, { calls[1].is_error, calls[2].result.erased.turns })
+    assert.same({ {}, { "Forget [erased]" } }, { desk:files_with("Elm Street"), desk:said("b") })
+    assert.same({ "I like the elm in the park" }, desk:said("a"))
+  end)
+
   it("tells the model what there is when it names nothing", function()
     local desk = erasing.open()
     desk:say("c", "Hello", remember("user", "home_address", "12 Elm Street"))

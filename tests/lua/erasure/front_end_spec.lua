@@ -95,6 +95,22 @@ describe("a chat front end", function()
     end
   end)
 
+  it("can regenerate a reply while the memory server is down", function()
+    local server, store = memory.serve()
+    local settings = { hippodb_url = server.url, memory_recall_timeout_ms = 60000 }
+    rig:close()
+    rig = serving.start({ agent = { settings = settings }, model = function() return "Ok" end })
+    send({ "Hello" })
+    local first = send({ "Hello", "Ok", "To Lyon" })
+    assert.matches("To Lyon", remembered())
+    server:close()
+    local conversation, request = send({ "Hello", "Ok", "To Metz" })
+    assert.same({ first }, { conversation, request:match("Lyon") })
+    memory.serve({ store = store, port = tonumber(server.url:match("%d+$")) })
+    require("support.processes").wait_until(function() return not remembered():find("Lyon") end)
+    memory.close_all()
+  end)
+
   it("can list, fork, rewind and delete over HTTP", function()
     for _, text in ipairs({ "To Metz", "To Lyon" }) do
       call("POST", "conversations/a/messages", { text = text, user = "ann" })

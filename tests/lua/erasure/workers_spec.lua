@@ -69,6 +69,22 @@ describe("erasing with workers and a memory server", function()
     assert.same({ {} }, { front:request("conversations", { user = "bob" }), left_of("nougat") })
   end)
 
+  it("stops a turn on any worker that was shown what a rewind takes back", function()
+    say("di", "first", "I keep a quokka")
+    local is_asked, may_answer = false, false
+    function fleet.before_answer(request)
+      fleet.before_answer, is_asked = nil, request.raw:find("quokka")
+      wait_until(function() return may_answer end)
+    end
+    local running = front:start("What do I keep?", { user = "di", conversation = "second" })
+    wait_until(function() return is_asked end)
+    local elsewhere <close> = hippo.open(fleet.folder, { use_environment = false })
+    assert(elsewhere:rewind("first", { user = "di", turn = 0 }))
+    assert.equal("conflict", running:wait().error.code)
+    may_answer = true
+    assert.is_nil(left_of("quokka"))
+  end)
+
   it("rewinds, forks, lists and deletes", function()
     local trip = { user = "cy", conversation = "trip" }
     say("cy", "trip", "To Nantes")

@@ -148,7 +148,8 @@ function Erasure:raise_fence()
   local is_total = self.all or self.subject
   for turn in pairs(fence.running(self.runtime)) do
     local is_own = turn.user == self.user
-    local holds = (is_own or self.everyone) and (fence.was_shown(turn, self.ids) or self:holds(turn.text))
+    local holds = (is_own or self.everyone)
+      and (fence.was_shown(turn, self.ids) or turn.kind ~= "call" and self:holds(turn.text))
     if turn ~= self.turn and (is_own and is_total or holds) then turn:fence() end
   end
   if not is_total then return end
@@ -176,18 +177,23 @@ function Erasure:survey()
   self.runtime:run("erase", self.runtime, self)
 end
 
+---A store that fails does not keep the journal from being erased. The error then has `is_partial`.
 ---@package
 ---@param skipped? string a conversation to leave for later
 function Erasure:erase_stores(skipped)
   self.preview, self.counts = false, {}
+  local ran, problem = true, nil
   if not self.stores_are_done then
     self:raise_fence()
-    self.runtime:run("erase", self.runtime, self)
-    self.stores_are_done = true
+    ran, problem = pcall(self.runtime.run, self.runtime, "erase", self.runtime, self)
+    self.stores_are_done = ran
     intents.record(self)
   end
   self:raise_fence() -- for the turns that began in other processes while memory still held the thing
   self:count_all(sweep.run(self, true, skipped))
+  if not ran then
+    error(errors.new(errors.from(problem).code, errors.from(problem).message, { is_partial = true }), 0)
+  end
 end
 
 ---Finishes an erasure that was recorded earlier. The caller holds the user's turns back. Raises.

@@ -160,8 +160,9 @@ end
 
 ---@package
 ---@param turn hippo.JudgedTurn
----@param is_about_it boolean the turn is in the conversation that wrote the thing, or it asked for the erasure
-function Judge:search(turn, is_about_it)
+---@param is_asker boolean it asked for the erasure, which is no reason for it to go
+function Judge:search(turn, is_asker)
+  local is_about_it = self.has_writer or is_asker
   local may_repeat, is_searched = is_about_it or self.is_linked, false
   for _, phrase in ipairs(self.phrases) do
     is_searched = is_searched or may_repeat or phrase.given or phrase.unsourced and not turn.origin
@@ -172,7 +173,7 @@ function Judge:search(turn, is_about_it)
   for _, phrase in ipairs(self.phrases) do
     local is_named = phrase.distinct and holds(names, phrase)
     if not phrase.shown_only and (is_named or holds(said, phrase)) then
-      if phrase.given or phrase.unsourced and not turn.origin then return self:remove(turn) end
+      if phrase.given and not is_asker or phrase.unsourced and not turn.origin then return self:remove(turn) end
       -- A common word that the user brought up is their own, and not a copy of what memory held.
       if is_about_it or may_repeat and (phrase.distinct or not phrases.holds(by_user, phrase.text)) then
         in_texts[#in_texts + 1], in_names[#in_names + 1] = phrase.text, is_named and phrase.text or nil
@@ -363,8 +364,10 @@ function M.run(erasure, loaded, options)
     else
       local is_asker = turn.origin ~= nil and turn.origin == options.asker
       self.is_linked = self.is_linked or is_asker
+      local parts = self.parts
       self:cut_shown(turn)
-      self:search(turn, self.has_writer or is_asker)
+      self:search(turn, is_asker)
+      if not turn.entries[1] and turn.origin then self.parts = parts end -- it has gone whole after all
     end
     self.pace()
   end

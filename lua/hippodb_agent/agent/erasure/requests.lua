@@ -47,6 +47,11 @@ local function subject_of(args)
     or nil
 end
 
+---Whether a text is too particular to come up by chance. The memory store draws the same line.
+---@param text string
+---@return boolean
+function M.is_distinct(text) return #text >= (text:find("[%d@]") and 6 or 16) end
+
 ---@param runtime hippo.Runtime
 ---@param args table as for the request "erase"
 ---@return hippo.Erasure
@@ -57,7 +62,7 @@ function M.erasure_of(runtime, args)
   erasure.everyone = args.shared
   if args.text then
     erasure:add({
-      phrases = { { text = args.text, given = true, distinct = args.text:find("[%d@]") and #args.text > 5 } },
+      phrases = { { text = args.text, given = true, distinct = M.is_distinct(args.text) } },
     })
   elseif subject then
     erasure.missing = errors.new("invalid", "erase: with MEMORY off, give the text to erase, or all = true")

@@ -50,7 +50,8 @@ function M.follow(turn, marks)
   local kept, matched = common_part(known, marks)
   if kept < #known then
     local last = math.min(known[kept + 1][1] - 1, turn.conversation.last_id) -- a turn that failed was never stored
-    assert(turn.runtime.rewind(turn, last))
+    local _, err = turn.runtime.rewind(turn, last)
+    if err and not err.is_partial then error(err, 0) end -- a store that is down catches up in the background
     turn.conversation =
       assert(require("hippodb_agent.agent.turn.conversation").open(turn.runtime, turn.user, turn.conversation_id))
   end

@@ -68,7 +68,7 @@ end
 ---@return hippo.AgentMemory memory with the user's finished exchanges in it
 local function settled(runtime, erasure)
   local memory = memory_feature.of(runtime)
-  if erasure.shared or not memory.is_private then assert(memory:provision()) end
+  if erasure.subject and (erasure.shared or not memory.is_private) then assert(memory:provision()) end
   memory:settle(erasure.user)
   return memory
 end
@@ -85,7 +85,9 @@ function M.locate(runtime, erasure)
     if err and err.code ~= "not_found" then error(err, 0) end
     erasure.everyone, erasure.missing, state.found = erasure.shared or not memory.is_private, err, { reply }
   else
-    state.found = { erase_turns(memory, erasure, erasure.origins) }
+    -- The journal knows these turns' origins, so the erasure can be recorded even while memory is down.
+    local ran, reply = pcall(erase_turns, memory, erasure, erasure.origins)
+    state.found = { ran and reply or nil }
     local taken = state.found[1] and state.found[1].erased
     erasure.everyone = not memory.is_private and taken and taken.concepts + taken.facts > 0 or nil
   end

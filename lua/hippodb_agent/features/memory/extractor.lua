@@ -163,7 +163,7 @@ function M.run(runtime, unread, totals)
   }))
   count_cost(turn, reply, totals)
 
-  local calls, origins, session = {}, {}, memory:session(unread.user, unread.conversation)
+  local calls, origins, session = {}, {}, memory:session(unread.user, memory.is_private and unread.conversation or "")
   for _, fact in ipairs(facts_of(reply.text)) do
     local origin = #calls < MAX_FACTS and source_of(fact, turns)
     local concept = origin and concept_of(turn, fact)

@@ -56,6 +56,17 @@ function M.is_hidden(concept, asked_types)
     or kind == "RULE" and properties.active == "false"
 end
 
+---In a fabric that users share, a concept is a user's own only if nobody else has written to it.
+---@param concept table
+---@param author string
+function M.is_only_by(concept, author)
+  local properties = M.table_of(concept.properties)
+  for name in pairs(properties) do
+    if name:find("^_by:") and name ~= "_by:" .. author then return false end
+  end
+  return properties["_by:" .. author] == "made"
+end
+
 ---@param label string
 local function is_hub(label) return label:find("^_cluster:") ~= nil end
 

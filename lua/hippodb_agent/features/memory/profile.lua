@@ -26,17 +26,6 @@ function M.wanted(turn)
   return math.max(max_tokens // TOKENS_PER_CONCEPT, 1)
 end
 
----In a fabric that users share, a concept is about this user only if nobody else has written to it.
----@param concept table
----@param author string
-local function is_only_by(concept, author)
-  local properties = findings.table_of(concept.properties)
-  for name in pairs(properties) do
-    if name:find("^_by:") and name ~= "_by:" .. author then return false end
-  end
-  return properties["_by:" .. author] == "made"
-end
-
 ---@param entry hippo.RecalledEntry
 ---@return string
 local function line_of(entry)
@@ -60,7 +49,7 @@ function M.add_to(turn, reply, query)
   local author = not is_private and exchanges.author(turn.user)
   local concepts = tables.only(
     reply.profile,
-    function(concept) return not findings.is_hidden(concept) and (not author or is_only_by(concept, author)) end
+    function(concept) return not findings.is_hidden(concept) and (not author or findings.is_only_by(concept, author)) end
   )
   if not concepts[1] then return given end
 

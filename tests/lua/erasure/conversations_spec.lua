@@ -1,0 +1,43 @@
+local erasing = require("support.erasing")
+
+describe("a user's conversations", function()
+  after_each(erasing.close_all)
+
+  it("are listed with titles and times, by pages, and by what was said in them", function()
+    local desk = erasing.open()
+    desk:say("a", ("é"):rep(150))
+    desk:say("b", "A trip to Lisbon", "Take the TRAM")
+    desk:say("b", "Thanks")
+    desk:say("c", "Teapots")
+    desk:say({ user = "bob" }, "Lisbon")
+    local all = desk.agent:request("conversations", { user = "ann" })
+    assert.same({ "A trip to Lisbon", 2, ("é"):rep(100) }, { all[2].title, all[2].last_turn, all[3].title })
+    assert.is_true(all[2].created < all[2].updated and all[2].updated < all[1].created)
+    assert.same({ "b", "a" }, desk:listed({ offset = 1 }))
+    assert.same({ "b" }, desk:listed({ offset = 1, limit = 1 }))
+    assert.same({ { "b" }, {} }, { desk:listed({ query = "the tra" }), desk:listed({ query = "current time" }) })
+    assert.equal("invalid", select(2, desk.agent:request("conversations", { limit = -1 })).code)
+    desk:erase({ text = "Lisbon" })
+    assert.same({ "c", "b", "a" }, desk:listed())
+    assert.equal("Thanks", desk.agent:request("conversations", { user = "ann" })[2].title)
+  end)
+
+  it("lose a deleted one, whose exchanges leave memory and the conversations that were shown them", function()
+    local desk = erasing.open()
+    desk:say("keep", "I like nougat")
+    desk:say("drop", "I keep a quokka")
+    assert(desk.agent:reset({ user = "ann", conversation = "drop" }))
+    desk:say(
+      { conversation = "drop", request_id = "r" },
+      "The quokka is in Metz",
+      erasing.remember("user", "city", "Metz")
+    )
+    assert.matches("quokka", desk:request_for("later", "What do I keep?"))
+    local erased = assert(desk.agent:delete({ user = "ann", conversation = "drop" })).erased
+    assert.same({ 1, 4, 0 }, { erased.conversations, erased.messages, erased.facts })
+    assert.same({ { "later", "keep" }, {} }, { desk:listed(), desk:files_with("quokka") })
+    local request = desk:request_for("next", "Which city? Do I like nougat?")
+    assert.same({ "I like nougat", "Metz" }, { request:match("I like nougat"), request:match("Metz") })
+    assert.equal("conflict", desk:say({ conversation = "drop", request_id = "r" }, "Again").error.code)
+  end)
+end)
