@@ -61,7 +61,7 @@ local M = {}
 ---@field missing? hippo.Error why the subject was not found; a store that finds it sets this to nil
 ---@field turn? hippo.Turn the one that asked, which is not fenced
 ---@field links integer grows whenever a link is added
----@field private states table<table, table>
+---@field package states table<table, table>
 ---@field clean table<string, string> for sweep.lua
 local Erasure = {}
 Erasure.__index = Erasure

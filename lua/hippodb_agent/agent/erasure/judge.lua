@@ -32,7 +32,7 @@ local NONE = {}
 ---@field package erasure hippo.Erasure
 ---@field package loaded hippo.LoadedConversation
 ---@field package phrases hippo.Phrase[] with this conversation's stand-ins for them
----@field package is_linked boolean a turn judged so far wrote the thing or was shown it
+---@field package is_linked boolean? a turn judged so far wrote the thing or was shown it
 ---@field package has_writer boolean
 ---@field package pace function
 local Judge = {}
@@ -165,7 +165,7 @@ function Judge:search(turn, is_asker)
   local is_about_it = self.has_writer or is_asker
   local may_repeat, is_searched = is_about_it or self.is_linked, false
   for _, phrase in ipairs(self.phrases) do
-    is_searched = is_searched or may_repeat or phrase.given or phrase.unsourced and not turn.origin
+    if may_repeat or phrase.given or phrase.unsourced and not turn.origin then is_searched = true end
   end
   if not is_searched then return end
   local said, by_user, names = self:content_of(turn)
@@ -193,7 +193,7 @@ end
 function Judge:drop_derived()
   local is_after_change = false
   for _, turn in ipairs(self.turns) do
-    is_after_change = is_after_change or turn.is_changed
+    is_after_change = is_after_change or turn.is_changed == true
     local count, is_open = #turn.entries, turn == self.turns[#self.turns] and not turn.is_changed
     turn.entries = tables.only(turn.entries, function(entry)
       local derived = entry.compacted or entry.derived and entry
@@ -218,7 +218,10 @@ function Judge:slot_store()
     return self.slots[name]
   end
   return {
-    get = function(_, name) return body_of(name) and json.decode(body_of(name)) or nil end,
+    get = function(_, name)
+      local body = body_of(name)
+      return body and json.decode(body) or nil
+    end,
     set = function(_, name, value) self.slots[name] = value ~= nil and json.encode(value) end,
   }
 end

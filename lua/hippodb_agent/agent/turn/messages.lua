@@ -13,6 +13,8 @@
 ---@field text string
 ---@field turn? integer user: the turn that it opens
 ---@field context? string user: the clock and recall, sent ahead of the text
+---@field shown? hippo.ShownPart[] user: which parts of `context` show what
+---@field origin? string user: see origins.lua
 ---@field notes? string in an ask: what we add after the text
 ---@field tools? hippo.Tool[] in an ask: definitions that the model is given with this message
 ---@field images? { media_type: string, data: string }[] user: only while its turn lasts

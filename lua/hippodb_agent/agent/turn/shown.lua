@@ -6,10 +6,10 @@ local M = {}
 ---@alias hippo.ContextPiece string|{ text: string, ids: string[]? }
 
 ---The first and last byte of a part, and then its ids.
----@alias hippo.Span (integer|string)[]
+---@alias hippo.ShownPart (integer|string)[]
 
 ---@param blocks { text: string, ids: string[]? }[][]
----@return string context, hippo.Span[]? shown
+---@return string context, hippo.ShownPart[]? shown
 function M.join(blocks)
   local texts, shown, bytes = {}, {}, 0
   for index, pieces in ipairs(blocks) do
@@ -27,7 +27,7 @@ function M.join(blocks)
 end
 
 ---Takes parts out of a stored entry, in place. The text between spans is judged by paragraphs, which have no ids.
----@param entry { context: string?, shown: hippo.Span[]? }
+---@param entry { context: string?, shown: hippo.ShownPart[]? }
 ---@param is_doomed fun(text: string, ids: string[]): boolean
 ---@return integer count
 function M.cut(entry, is_doomed)

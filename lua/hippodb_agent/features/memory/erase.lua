@@ -14,7 +14,7 @@ local OUT_OF_USE = { fabric_not_found = true, forbidden = true, unsupported = tr
 local COUNTED = { "concepts", "facts", "events", "edges" }
 
 ---What one step of an erasure gave, with `fabrics` if it deleted one.
----@alias hippo.ErasedReply { erased: table<string, integer>, exchanges: integer?, kept: string[]? }
+---@alias hippo.ErasedReply table<string, any>
 
 ---A user has a fabric of their own and a part in the shared one, since MEMORY_SCOPE may once have been the other.
 ---@param memory hippo.AgentMemory
@@ -53,7 +53,7 @@ local function erase_turns(memory, erasure, origins)
   if not (next(origins) or conversation or rewind) then return nil end
   local request = { origins = json.array(json.keys(origins)), takeBack = erasure.takes_back, preview = erasure.preview }
   if conversation or rewind then
-    request.session = memory:session(erasure.user, conversation or rewind.conversation)
+    request.session = memory:session(erasure.user, conversation or assert(rewind).conversation)
     request.keep, request.last = erasure.kept_origins, rewind and rewind.unlinked
   end
   local reply, err = memory:of(erasure.user):call("erase", request)

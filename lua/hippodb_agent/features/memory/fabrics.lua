@@ -120,8 +120,8 @@ end
 function Fabrics:lend(client, turn)
   local copy = client:fabric(client.name, { observe = self.log:observer(turn) })
   -- All users can read the sources in a fabric that they share, so those name only the author.
-  local session = turn and self:session(turn.user, self.is_private and turn.conversation_id or "")
-  copy.wrapper = turn and origins.wrapper(turn, session) or false
+  local conversation = turn and self.is_private and turn.conversation_id or ""
+  copy.wrapper = turn and origins.wrapper(turn, self:session(turn.user, conversation)) or false
   return copy
 end
 

@@ -47,10 +47,9 @@ end
 function M.add_to(turn, reply, query)
   local is_private, given = memory_feature.of(turn.runtime).is_private, {}
   local author = not is_private and exchanges.author(turn.user)
-  local concepts = tables.only(
-    reply.profile,
-    function(concept) return not findings.is_hidden(concept) and (not author or findings.is_only_by(concept, author)) end
-  )
+  local function is_theirs(concept) return not author or findings.is_only_by(concept, author) end
+  local function is_shown(concept) return is_theirs(concept) and not findings.is_hidden(concept) end
+  local concepts = tables.only(reply.profile, is_shown)
   if not concepts[1] then return given end
 
   local maker = require("hippodb_agent.features.memory.entries").maker(turn, query)

@@ -13,7 +13,7 @@ local PROGRESS_EVERY_MS = 2000
 ---@class hippo.MemoryTarget
 ---@field name string
 ---@field call fun(op: string, args?: table): table?, hippo.Error?
----@field erase fun(subject: table): table?, hippo.Error?
+---@field erase fun(subject: table, preview: boolean?): table?, hippo.Error?
 ---@field memory? hippo.Memory
 ---@field settings? table
 ---@field close fun()
