@@ -176,11 +176,19 @@ typedef struct {
     /* Hears events that belong to no request, such as "reload". Never called after hippo_agent_close(). */
     void (*on_event)(const hippo_event *event, void *userdata);
     void *userdata;
+    /* For code that the host does not trust. It gets its own files to read, its model, and `grants_json`; all its Lua
+     * is metered. docs/c-api.md says what this does not defend against. */
+    bool sandbox;
+    const char *grants_json; /* {"read":[PATH,...],"write":[PATH,...],"urls":[URL,...]}, each with all beneath it */
+    size_t max_memory_bytes; /* for its Lua states: 64 MiB in a sandbox, otherwise no limit */
 } hippo_agent_options;
 
 /* Loads and checks an agent in a Lua state of its own. The caller owns *out until hippo_agent_close(). On failure
  * *out is NULL and hippo_errmsg() names the file and line, or the setting. */
 HIPPO_API hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *options, hippo_agent **out);
+
+/* The memory that the agent's Lua states hold now, with those of its sub-agents and services. */
+HIPPO_API size_t hippo_agent_memory_bytes(const hippo_agent *agent);
 
 /* Cancels the agent's turns, whose on_done callbacks still run, and releases the handle. */
 HIPPO_API void hippo_agent_close(hippo_agent *agent);

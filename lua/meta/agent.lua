@@ -53,6 +53,9 @@ function Handle:listen(on_event) end
 ---Closes the handle and, where waiting is possible, waits for the shutdown that this starts.
 function Handle:shut_down() end
 
+---@return integer
+function Handle:memory_bytes() end
+
 function Handle:close() end
 
 ---An agent or a service as its own Lua sees it.

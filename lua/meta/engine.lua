@@ -14,4 +14,8 @@ function engine.fd() end
 ---@return integer
 function engine.timeout_ms() end
 
+---Whether this state is a sandboxed agent's.
+---@type boolean
+engine.is_sandboxed = false
+
 return engine

@@ -290,8 +290,14 @@ static int l_shut_down(lua_State *L) {
     return await_closed(L, LUA_OK, 0);
 }
 
+static int l_memory_bytes(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)hippo_agent_memory_bytes(open_agent_of(L)));
+    return 1;
+}
+
 static const luaL_Reg HANDLE_METHODS[] = {
-    {"submit", l_submit}, {"signal", l_signal}, {"listen", l_listen}, {"shut_down", l_shut_down}, {NULL, NULL},
+    {"memory_bytes", l_memory_bytes}, {"submit", l_submit}, {"signal", l_signal}, {"listen", l_listen},
+    {"shut_down", l_shut_down},       {NULL, NULL},
 };
 static const hippo_lua_class HANDLE = {"hippo.Handle", HANDLE_METHODS, close_handle};
 
@@ -311,7 +317,7 @@ static int l_open(lua_State *L) {
     h->agent = hippo_agent_new(engine, key, module, config);
     if (!h->agent) return luaL_error(L, "not enough memory");
     hippo_error error;
-    if (hippo_agent_load(h->agent, &error) == HIPPO_OK) return 1;
+    if (hippo_agent_load(h->agent, h->events.vm, &error) == HIPPO_OK) return 1;
     close_handle(h);
     return hippo_lua_fail(L, &error);
 }

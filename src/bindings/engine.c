@@ -1,4 +1,4 @@
-/* The engine, for a Lua host that has a loop of its own. */
+/* The engine as Lua sees it: mostly for a host that has a loop of its own. */
 #include "bindings/support.h"
 
 static int l_step(lua_State *L) {
@@ -27,5 +27,7 @@ static int l_timeout_ms(lua_State *L) {
 HIPPO_BINDING(engine) {
     static const luaL_Reg FUNCTIONS[] = {{"step", l_step}, {"fd", l_fd}, {"timeout_ms", l_timeout_ms}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
+    lua_pushboolean(L, hippo_vm_is_sandboxed(hippo_vm_of(L)));
+    lua_setfield(L, -2, "is_sandboxed");
     return 1;
 }

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_QUEUE_LIMIT = 16 };
+enum { DEFAULT_QUEUE_LIMIT = 16, SANDBOX_MEMORY_BYTES = 64 << 20 };
 
 /* Instances */
 
@@ -79,16 +79,63 @@ hippo_instance *hippo_instance_load(hippo_agent *agent, hippo_error *error) {
         return NULL;
     }
     instance->owns_vm = true;
-    instance->vm = hippo_vm_open(agent->engine);
+    instance->vm = hippo_vm_open(agent->engine, agent->quota);
     if (!instance->vm) hippo_fail_no_memory(error);
     if (instance->vm && hippo_vm_call(instance->vm, l_open_from_json, instance, error) == HIPPO_OK) return instance;
     free_instance(instance);
+    if (agent->quota->max_bytes != SIZE_MAX &&
+        (error->status == HIPPO_NO_MEMORY || strstr(error->message, "not enough memory"))) {
+        hippo_fail(error, HIPPO_NO_MEMORY, "the agent needs more memory than max_memory_bytes, %zu, allows",
+                   agent->quota->max_bytes);
+    }
     return NULL;
 }
 
-hippo_status hippo_agent_load(hippo_agent *agent, hippo_error *error) {
+static int l_plan_sandbox(lua_State *L) {
+    hippo_agent *agent = lua_touserdata(L, 1);
+    hippo_vm_require(L, "hippodb_agent.features.sandboxing");
+    lua_getfield(L, -1, "plan");
+    lua_pushstring(L, agent->config);
+    lua_pushstring(L, agent->cwd);
+    lua_call(L, 2, 3);
+    size_t len;
+    const char *grants = lua_tolstring(L, -2, &len);
+    hippo_buf_add(&agent->quota->grants, grants, len);
+    agent->quota->watchdog_ms = (int)lua_tointeger(L, -1);
+    free(agent->config);
+    agent->config = strdup(lua_tostring(L, -3));
+    return agent->config && !agent->quota->grants.failed ? 0 : luaL_error(L, "not enough memory");
+}
+
+/* The grants are worked out in a state that none of the agent's code has run in. */
+static hippo_status plan_sandbox(hippo_agent *agent, hippo_error *error) {
+    hippo_vm *planner = hippo_vm_open(agent->engine, NULL);
+    hippo_status status = planner ? hippo_vm_call(planner, l_plan_sandbox, agent, error) : hippo_fail_no_memory(error);
+    hippo_vm_close(planner);
+    agent->quota->sandboxed = true;
+    return status;
+}
+
+hippo_status hippo_agent_load(hippo_agent *agent, const hippo_vm *opener, hippo_error *error) {
+    bool sandboxed = hippo_get_bool(agent->config, "/sandbox", hippo_get_json(agent->config, "/sandbox", NULL));
+    int64_t max_bytes = hippo_get_int(agent->config, "/max_memory_bytes", sandboxed ? SANDBOX_MEMORY_BYTES : 0);
+    hippo_quota *shared = opener ? opener->quota : NULL;
+    if (shared && shared->is_agents && (shared->sandboxed || !max_bytes)) {
+        agent->quota = shared;
+        shared->refs++;
+    } else {
+        agent->quota = hippo_quota_new(agent->engine);
+        if (!agent->quota) return hippo_fail_no_memory(error);
+        agent->quota->is_agents = true;
+        if (max_bytes > 0 && (uint64_t)max_bytes < SIZE_MAX) agent->quota->max_bytes = (size_t)max_bytes;
+        if (sandboxed && plan_sandbox(agent, error) != HIPPO_OK) return error->status;
+    }
     agent->current = hippo_instance_load(agent, error);
     return agent->current ? HIPPO_OK : error->status;
+}
+
+size_t hippo_agent_memory_bytes(const hippo_agent *agent) {
+    return agent && agent->quota ? agent->quota->used_bytes : 0;
 }
 
 void hippo_agent_load_here(hippo_agent *agent, lua_State *L, int index) {
@@ -109,6 +156,7 @@ void hippo_agent_unpin(hippo_agent *agent) {
     free(agent->module);
     free(agent->config);
     free(agent->cwd);
+    hippo_quota_release(agent->quota);
     free(agent);
 }
 

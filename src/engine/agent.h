@@ -29,6 +29,7 @@ struct hippo_agent {
     char *module, *config;
     char *cwd; /* when it was opened, so that a reload finds the same files; NULL if there was none */
 
+    hippo_quota *quota; /* NULL for one that runs in its opener's state */
     hippo_instance *current;
     hippo_list instances, requests, functions;
     hippo_map lanes;
@@ -45,8 +46,9 @@ struct hippo_agent {
  * until one of the next two calls succeeds. */
 hippo_agent *hippo_agent_new(hippo_engine *engine, const char *key, const char *module, hippo_str config);
 
-/* Loads the module in a state of its own. */
-hippo_status hippo_agent_load(hippo_agent *agent, hippo_error *error);
+/* Loads the module in a state of its own, within the `sandbox` and `max_memory_bytes` of its configuration. If `opener`
+ * is an agent's state, it shares that one's limits unless it has its own, and always its sandbox. */
+hippo_status hippo_agent_load(hippo_agent *agent, const hippo_vm *opener, hippo_error *error);
 
 /* Loads the module in the caller's state, with the value at `index` as its configuration. May raise. */
 void hippo_agent_load_here(hippo_agent *agent, lua_State *L, int index);

@@ -16,18 +16,24 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
     if (!options.path == !options.source || engine->closing) {
         return hippo_fail(&engine->error, HIPPO_MISUSE, "the call needs an open engine, and either `path` or `source`");
     }
+    if (options.grants_json && !options.sandbox)
+        return hippo_fail(&engine->error, HIPPO_MISUSE, "`grants_json` needs `sandbox`");
     hippo_object config = hippo_object_begin(&engine->error);
     hippo_object_text(&config, "path", options.path);
     hippo_object_text(&config, "source", options.source);
     hippo_object_json(&config, "settings", options.settings_json, "settings_json");
     hippo_object_bool(&config, "use_environment", options.use_environment);
+    if (options.sandbox)
+        hippo_object_json(&config, "sandbox", options.grants_json ? options.grants_json : "{}", "grants_json");
+    if (options.max_memory_bytes && options.max_memory_bytes < SIZE_MAX / 2)
+        hippo_buf_printf(&config.json, ",\"max_memory_bytes\":%zu", options.max_memory_bytes);
     hippo_object_bool(&config, "has_c_host", true);
     hippo_object_bool(&config, "watch", options.watch);
     hippo_status status = hippo_object_end(&config);
     hippo_agent *agent = NULL;
     if (status == HIPPO_OK) {
         agent = hippo_agent_new(engine, NULL, HIPPO_RUNTIME_MODULE, hippo_buf_str(&config.json));
-        status = agent ? hippo_agent_load(agent, &engine->error) : hippo_fail_no_memory(&engine->error);
+        status = agent ? hippo_agent_load(agent, NULL, &engine->error) : hippo_fail_no_memory(&engine->error);
     }
     hippo_buf_free(&config.json);
     if (!agent || status != HIPPO_OK) {

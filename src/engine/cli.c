@@ -32,7 +32,7 @@ static int l_main(lua_State *L) {
 int hippo_cli_main(int argc, char **argv) {
     invocation call = {.argc = argc, .argv = argv, .exit_code = EXIT_FAILURE};
     hippo_engine *engine;
-    hippo_vm *vm = hippo_engine_open(&engine) == HIPPO_OK ? hippo_vm_open(engine) : NULL;
+    hippo_vm *vm = hippo_engine_open(&engine) == HIPPO_OK ? hippo_vm_open(engine, NULL) : NULL;
     if (vm) {
         engine->loop.limits.database_files *= 2; /* the process is ours, and a server has many users */
         /* The main thread, unlike the one for callbacks, may wait. */

@@ -1,6 +1,7 @@
 #include "engine/library.h"
 
-#include <lauxlib.h>
+#include "engine/vm.h"
+
 #include <stdlib.h>
 
 static int compare(const void *name, const void *entry) {
@@ -11,10 +12,21 @@ static const hippo_library_entry *find(const char *name) {
     return bsearch(name, HIPPO_LIBRARY, HIPPO_LIBRARY_COUNT, sizeof HIPPO_LIBRARY[0], compare);
 }
 
+static int l_open_restricted(lua_State *L) {
+    const hippo_library_entry *entry = lua_touserdata(L, lua_upvalueindex(1));
+    lua_pushcfunction(L, entry->open);
+    lua_call(L, 0, 1);
+    hippo_lua_restrict_module(L, entry->name);
+    return 1;
+}
+
 bool hippo_library_push(lua_State *L, const char *name) {
     const hippo_library_entry *entry = name[0] == '/' ? NULL : find(name);
     if (!entry) return false;
-    if (entry->open) {
+    if (entry->open && hippo_vm_is_sandboxed(hippo_vm_of(L))) {
+        lua_pushlightuserdata(L, (void *)entry);
+        lua_pushcclosure(L, l_open_restricted, 1);
+    } else if (entry->open) {
         lua_pushcfunction(L, entry->open);
     } else if (luaL_loadbufferx(L, HIPPO_LIBRARY_BYTES + entry->offset, entry->len, name, "b") != LUA_OK) {
         lua_error(L);

@@ -5,6 +5,8 @@
 
 #include "base/buf.h"
 
+#include <lua.h>
+
 enum { HIPPO_SANDBOX_MAX_SOURCE = 64 * 1024 };
 
 typedef struct hippo_sandbox hippo_sandbox;
@@ -46,5 +48,9 @@ hippo_sandbox_step hippo_sandbox_start(hippo_sandbox *sandbox, const hippo_sandb
 hippo_sandbox_step hippo_sandbox_resume(hippo_sandbox *sandbox, bool ok, hippo_str text);
 
 hippo_str hippo_sandbox_output(const hippo_sandbox *sandbox);
+
+/* For any metered state: replaces the functions of the globals `string` and `table` that could spin inside C, where no
+ * hook fires. They call the thread's hook themselves, with a NULL record. May raise. */
+void hippo_sandbox_guard_library(lua_State *L, size_t memory_bytes);
 
 #endif

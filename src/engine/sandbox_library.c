@@ -65,17 +65,18 @@ static int l_decode(lua_State *L) {
     return 1;
 }
 
-/* Each guard has the real function as its upvalue. Calling it in place keeps its name in error messages. */
+/* Each guard has the real function as its first upvalue. Calling it in place keeps its name in error messages. */
 static int call_guarded(lua_State *L) {
     return lua_tocfunction(L, lua_upvalueindex(1))(L);
 }
 
 static lua_Unsigned most_items(lua_State *L) {
-    return sandbox_of(L)->limits.memory_bytes / sizeof(lua_Number);
+    return (lua_Unsigned)lua_tointeger(L, lua_upvalueindex(2));
 }
 
 /* A table with a few dozen keys can have a length of 2^62. */
 static int guard_length(lua_State *L) {
+    luaL_argcheck(L, !lua_istable(L, 1) || luaL_getmetafield(L, 1, "__len") == LUA_TNIL, 1, "the list has __len");
     luaL_argcheck(L, !lua_istable(L, 1) || lua_rawlen(L, 1) <= most_items(L), 1, "the list has holes");
     return call_guarded(L);
 }
@@ -111,10 +112,25 @@ static int guard_rep(lua_State *L) {
     return 1;
 }
 
-static void guard(lua_State *L, const char *name, lua_CFunction check) {
+static void guard(lua_State *L, const char *name, lua_CFunction check, size_t memory_bytes) {
     lua_getfield(L, -1, name);
-    lua_pushcclosure(L, check, 1);
+    lua_pushinteger(L, (lua_Integer)(memory_bytes / sizeof(lua_Number)));
+    lua_pushcclosure(L, check, 2);
     lua_setfield(L, -2, name);
+}
+
+void hippo_sandbox_guard_library(lua_State *L, size_t memory_bytes) {
+    lua_getglobal(L, LUA_STRLIBNAME); /* which is also where the methods of strings are found */
+    lua_pushnil(L);
+    lua_setfield(L, -2, "dump");
+    guard(L, "rep", guard_rep, memory_bytes);
+    hippo_sandbox_open_patterns(L);
+    lua_getglobal(L, LUA_TABLIBNAME);
+    guard(L, "insert", guard_length, memory_bytes);
+    guard(L, "remove", guard_length, memory_bytes);
+    guard(L, "move", guard_move, memory_bytes);
+    guard(L, "sort", guard_sort, memory_bytes);
+    lua_pop(L, 2);
 }
 
 static int finish_tool(lua_State *L, int status, lua_KContext context) {
@@ -177,19 +193,9 @@ void hippo_sandbox_open_library(lua_State *L, bool tools) {
     open_base(L);
     luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, 1);
     luaL_requiref(L, LUA_UTF8LIBNAME, luaopen_utf8, 1);
-
-    /* This table is also where the methods of strings are found. */
     luaL_requiref(L, LUA_STRLIBNAME, luaopen_string, 1);
-    lua_pushnil(L);
-    lua_setfield(L, -2, "dump");
-    guard(L, "rep", guard_rep);
-    hippo_sandbox_open_patterns(L);
-
     luaL_requiref(L, LUA_TABLIBNAME, luaopen_table, 1);
-    guard(L, "insert", guard_length);
-    guard(L, "remove", guard_length);
-    guard(L, "move", guard_move);
-    guard(L, "sort", guard_sort);
+    hippo_sandbox_guard_library(L, sandbox_of(L)->limits.memory_bytes);
 
     luaL_newlib(L, json);
     lua_setglobal(L, "json");

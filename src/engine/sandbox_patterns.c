@@ -107,7 +107,8 @@ static void charge(matcher *m, size_t work) {
     m->work += work;
     if (m->work < WORK_PER_CHECK) return;
     m->work = 0;
-    hippo_sandbox_check(m->L);
+    lua_Hook meter = lua_gethook(m->L);
+    if (meter) meter(m->L, NULL);
 }
 
 /* Whether `byte` is in the class that follows a '%'. */

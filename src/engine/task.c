@@ -1,14 +1,8 @@
 #include "engine/task.h"
 
-#include "base/time.h"
-
-#include <time.h>
-
 #if LUA_VERSION_RELEASE_NUM < 50406
 #define lua_closethread(co, from) lua_resetthread(co)
 #endif
-
-enum { INSTRUCTIONS_PER_CHECK = 1000, INSTRUCTIONS_TO_UNWIND = 100000 };
 
 static void wake(hippo_waiter *waiter) {
     hippo_list_remove(&waiter->link);
@@ -99,37 +93,11 @@ static void retire(hippo_task *task, hippo_task_state state) {
     if (task->on_finish) task->on_finish(task, task->data);
 }
 
-static int64_t thread_cpu_us(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-/* The limit is on CPU time, so that a loaded or paused machine kills nothing. The wall clock is cheaper to ask first.
- */
-static bool has_overrun(hippo_task *task) {
-    int64_t now_us = hippo_time_monotonic_us(), limit_us = (int64_t)task->guard_ms * 1000;
-    if (!task->slice_wall_us) {
-        task->slice_wall_us = now_us;
-        task->slice_cpu_us = thread_cpu_us();
-    }
-    return now_us - task->slice_wall_us > limit_us && thread_cpu_us() - task->slice_cpu_us > limit_us;
-}
-
-static void on_cleanup_instructions(lua_State *L, lua_Debug *where) {
-    (void)where;
-    hippo_task *task = hippo_vm_of(L)->cleaning;
-    if (!task || !has_overrun(task)) return;
-    lua_sethook(L, on_cleanup_instructions, LUA_MASKCOUNT, 1); /* so that no pcall outlasts it */
-    luaL_error(L, "ran for too long");
-}
-
-/* Closes a cancelled task's variables. Together they get the watchdog's time once more. */
+/* Closes a cancelled task's variables. */
 static void clean_up(hippo_task *task) {
     hippo_task *outer = task->vm->cleaning;
     task->vm->cleaning = task;
-    task->slice_wall_us = 0;
-    lua_sethook(task->co, on_cleanup_instructions, task->guard_ms ? LUA_MASKCOUNT : 0, INSTRUCTIONS_PER_CHECK);
+    hippo_task_guard_cleanup(task);
     int rc = lua_closethread(task->co, NULL);
     lua_sethook(task->co, NULL, 0, 0);
     task->vm->cleaning = outer;
@@ -165,7 +133,7 @@ static void on_resume(hippo_work *work) {
     hippo_task *task = HIPPO_CONTAINER(work, hippo_task, resume);
     int arguments = task->arguments, results = 0;
     task->arguments = 0;
-    task->slice_wall_us = 0;
+    task->slice = task->vm->slice = (hippo_slice){0};
     task->vm->current = task;
     task->running = true;
     int rc = lua_resume(task->co, NULL, arguments, &results);
@@ -198,28 +166,6 @@ static int after_body(lua_State *L, int status, lua_KContext unused) {
 /* The protected call runs to-be-closed variables on an error, and turns hooks back on after one that a hook raised. */
 static int l_body(lua_State *L) {
     return after_body(L, lua_pcallk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, 0, after_body), 0);
-}
-
-static void on_instructions(lua_State *L, lua_Debug *where) {
-    (void)where;
-    hippo_task *task = hippo_vm_of(L)->current;
-    if (!task || !task->guard_ms || !(task->overran || has_overrun(task))) return;
-    /* A yield cannot be caught. Where there can be none, an error unwinds, with time to close variables on its way.
-     * If the task goes on even so, errors at each instruction take it to a place that allows a yield. */
-    int count = task->overran ? 1 : INSTRUCTIONS_TO_UNWIND;
-    task->overran = true;
-    lua_sethook(task->co, on_instructions, LUA_MASKCOUNT, count);
-    lua_sethook(L, on_instructions, LUA_MASKCOUNT, count);
-    if (L == task->co && lua_isyieldable(L)) {
-        lua_yield(L, 0);
-    } else {
-        luaL_error(L, "ran for too long without waiting");
-    }
-}
-
-void hippo_task_guard(hippo_task *task, int ms) {
-    task->guard_ms = ms;
-    lua_sethook(task->co, ms ? on_instructions : NULL, ms ? LUA_MASKCOUNT : 0, INSTRUCTIONS_PER_CHECK);
 }
 
 static int l_collect(lua_State *L) {

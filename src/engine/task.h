@@ -66,7 +66,7 @@ typedef struct hippo_task {
 
     int guard_ms; /* the watchdog's limit on running without a wait; 0 for none */
     bool overran;
-    int64_t slice_wall_us, slice_cpu_us;
+    hippo_slice slice;
 } hippo_task;
 
 #define HIPPO_TASK_TYPE "hippo.Task"
@@ -77,6 +77,15 @@ hippo_task *hippo_task_spawn(lua_State *L, int arguments, bool detached);
 
 /* Arms the watchdog, which kills the task when it uses `ms` of CPU without waiting. */
 void hippo_task_guard(hippo_task *task, int ms);
+
+/* Gives the cleanup of a cancelled task the watchdog's time once more. */
+void hippo_task_guard_cleanup(hippo_task *task);
+
+/* Lets the watchdog reach every coroutine of a state of our own. May raise. */
+void hippo_watchdog_install(lua_State *L);
+
+/* In a sandbox, starts the clock for Lua that is no task's. */
+void hippo_watchdog_reset(hippo_vm *vm);
 
 /* Cancels a task and its children. The running task ends at its next wait. */
 void hippo_task_cancel(hippo_task *task);

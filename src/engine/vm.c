@@ -5,7 +5,6 @@
 #include "engine/task.h"
 
 #include <lualib.h>
-#include <stdlib.h>
 
 enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400 };
 
@@ -45,39 +44,43 @@ static hippo_vm *attach(lua_State *L, hippo_engine *engine) {
 }
 
 static int l_prepare(lua_State *L) {
+    hippo_quota *quota = lua_touserdata(L, 1);
     luaL_openlibs(L);
-    attach(L, lua_touserdata(L, 1));
+    hippo_vm *vm = attach(L, quota->engine);
+    vm->quota = quota;
+    hippo_watchdog_install(L);
+    if (quota->sandboxed) hippo_lua_restrict_state(L);
     hippo_library_install(L);
     return 0;
 }
 
-static void *allocate(void *engine, void *block, size_t old_size, size_t size) {
-    const hippo_engine_options *options = &((hippo_engine *)engine)->options;
-    if (!block && !size) return NULL;
-    /* For a new block, Lua passes the kind of object in place of a size. */
-    if (options->allocate) return options->allocate(options->userdata, block, block ? old_size : 0, size);
-    if (size) return block ? realloc(block, size) : malloc(size);
-    free(block);
-    return NULL;
-}
-
-hippo_vm *hippo_vm_open(hippo_engine *engine) {
-    lua_State *L = lua_newstate(allocate, engine);
+static hippo_vm *open_state(hippo_quota *quota) {
+    lua_State *L = lua_newstate(hippo_quota_allocate, quota);
     if (!L) return NULL;
     /* With many conversations at once, garbage is a third of their memory under Lua's default pause. */
     lua_gc(L, LUA_GCINC, PAUSE_PERCENT, STEP_PERCENT, 0);
     lua_pushcfunction(L, l_prepare);
-    lua_pushlightuserdata(L, engine);
+    lua_pushlightuserdata(L, quota);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
     lua_close(L);
     return NULL;
+}
+
+hippo_vm *hippo_vm_open(hippo_engine *engine, hippo_quota *quota) {
+    if (quota) quota->refs++;
+    if (!quota) quota = hippo_quota_new(engine);
+    hippo_vm *vm = quota ? open_state(quota) : NULL;
+    if (!vm) hippo_quota_release(quota);
+    return vm;
 }
 
 void hippo_vm_close(hippo_vm *vm) {
     if (!vm) return;
     vm->closing = true;
     hippo_task_cancel_all(vm);
+    hippo_quota *quota = vm->quota;
     lua_close(vm->L);
+    hippo_quota_release(quota);
 }
 
 int luaopen_hippodb_agent(lua_State *L) {
@@ -142,13 +145,18 @@ hippo_status hippo_vm_call(hippo_vm *vm, lua_CFunction fn, void *data, hippo_err
     lua_pushcfunction(L, fn);
     lua_pushlightuserdata(L, data);
     locale_t locale = hippo_locale_enter();
+    if (vm->calls++ == 0) hippo_watchdog_reset(vm);
     vm->engine->calls_into_lua++;
     int rc = lua_pcall(L, 1, 0, 0);
     vm->engine->calls_into_lua--;
+    vm->calls--;
     uselocale(locale);
     if (rc == LUA_OK) return HIPPO_OK;
     hippo_status status = HIPPO_SCRIPT;
-    if (rc == LUA_ERRMEM) {
+    if (vm->overran) {
+        status = hippo_fail(error, HIPPO_TIMEOUT, "the agent's Lua ran for over %d ms without waiting",
+                            vm->quota->watchdog_ms);
+    } else if (rc == LUA_ERRMEM) {
         status = hippo_fail_no_memory(error);
     } else if (error) {
         status = describe(L, -1, error);

@@ -2,13 +2,22 @@
 #ifndef HIPPO_VM_H
 #define HIPPO_VM_H
 
-#include "engine/engine.h"
+#include "engine/quota.h"
 
 #include <lauxlib.h>
 #include <lua.h>
 
+/* A stretch of Lua that runs without waiting, as the watchdog times it. Zero begins one. */
+typedef struct {
+    int64_t wall_us, cpu_us;
+} hippo_slice;
+
 typedef struct hippo_vm {
     hippo_engine *engine;
+    hippo_quota *quota; /* NULL for a host's state */
+    hippo_slice slice;  /* in a sandbox, of the Lua that is no task's */
+    bool overran;
+    int calls;                   /* how deep hippo_vm_call is */
     lua_State *L;                /* an idle thread, for entering Lua from C */
     struct hippo_task *current;  /* the running task */
     struct hippo_task *cleaning; /* the cancelled task whose variables are being closed */
@@ -17,8 +26,13 @@ typedef struct hippo_vm {
     bool closing;                /* its Lua must not be entered any more */
 } hippo_vm;
 
-/* A new state with the standard library and ours. NULL when out of memory. */
-hippo_vm *hippo_vm_open(hippo_engine *engine);
+/* A new state with the standard library and ours, which shares `quota` or for NULL has its own. NULL when out of
+ * memory. */
+hippo_vm *hippo_vm_open(hippo_engine *engine, hippo_quota *quota);
+
+static inline bool hippo_vm_is_sandboxed(const hippo_vm *vm) {
+    return vm->quota && vm->quota->sandboxed;
+}
 
 /* Cancels the state's tasks and closes it. Not from its own Lua. Takes NULL. */
 void hippo_vm_close(hippo_vm *vm);
@@ -38,5 +52,10 @@ void hippo_vm_require(lua_State *L, const char *name);
 
 /* Reports an error value that nobody can be given, through lua_warning. Does not raise. */
 void hippo_vm_warn(lua_State *L, int index, const char *where);
+
+/* These two are in bindings/grants.c, and may raise. The first takes from Lua's own library what a sandbox must not
+ * have, and the second does so for the binding on top of the stack. */
+void hippo_lua_restrict_state(lua_State *L);
+void hippo_lua_restrict_module(lua_State *L, const char *module);
 
 #endif

@@ -44,7 +44,7 @@ static void run_script(const char *script) {
     started = released = let_go = 0;
     hippo_engine *engine;
     assert_int_equal(hippo_engine_open(&engine), HIPPO_OK);
-    hippo_vm *vm = hippo_vm_open(engine);
+    hippo_vm *vm = hippo_vm_open(engine, NULL);
     lua_rawgeti(vm->L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     lua_State *L = lua_tothread(vm->L, -1);
     lua_register(L, "count", l_count);

@@ -16,8 +16,12 @@ local DEFAULT_CONVERSATION = "default"
 ---@field watch? boolean reload when the agent's files change
 ---@field on_event? fun(event: hippo.Event) hears events that belong to no turn, such as "reload"
 ---@field offline? boolean start nothing that needs a key or a server, as for `hippo check`
+---@field sandbox? boolean|hippo.Grants for code that is not trusted
+---@field max_memory_bytes? integer for its Lua states: 64 MiB in a sandbox, otherwise no limit
 
 local OPEN_FIELDS = {
+  sandbox = "boolean|table?",
+  max_memory_bytes = "integer?",
   settings = "table?",
   use_environment = "boolean?",
   variables = "table?",
@@ -310,6 +314,10 @@ function Agent:reload() return self:request("reload") end
 ---@return boolean
 function Agent:supports_reasoning_effort() return assert(self:request("describe")).reasoning end
 
+---The memory of its Lua states, with its sub-agents'; 0 for an agent that runs in the host's own state.
+---@return integer
+function Agent:memory_bytes() return self.handle:memory_bytes() end
+
 ---Cancels the agent's turns, and waits for its writes where waiting is possible.
 function Agent:close() self.handle:shut_down() end
 Agent.__close = Agent.close
@@ -347,7 +355,11 @@ function M.open(source, options)
   end
   local config, on_event = split(options)
   config.use_environment = config.use_environment ~= false
+  if (config.max_memory_bytes or 1) < 1 then error("hippo.open: max_memory_bytes: expected at least 1", 2) end
   if type(source) == "table" then
+    if config.sandbox or config.max_memory_bytes then
+      error("hippo.open: `sandbox` and `max_memory_bytes` need a path, since a value runs in the host's own state", 2)
+    end
     config.role = source
     return M.open_here(config, on_event)
   end

@@ -6,6 +6,8 @@ local fs = require("hippodb_agent.core.fs")
 
 local M = {}
 
+local IS_SANDBOXED = require("hippodb_agent.core.engine").is_sandboxed
+
 ---@class hippo.Loaded
 ---@field role hippo.Role
 ---@field tools hippo.Tool[]
@@ -56,8 +58,14 @@ end
 ---@param loaded hippo.Loaded
 ---@return table
 local function new_environment(loaded)
-  local environment = setmetatable({ hippo = require("hippodb_agent") }, { __index = _G })
-  local modules = {}
+  local environment = IS_SANDBOXED and require("hippodb_agent.agent.sandbox_globals").new()
+    or setmetatable({ hippo = require("hippodb_agent") }, { __index = _G })
+  local modules = { hippodb_agent = environment.hippo }
+
+  local function require_other(name)
+    if IS_SANDBOXED then error(("a sandboxed agent can require only its own files, and has no %q"):format(name), 3) end
+    return require(name)
+  end
 
   function loaded.run_file(path, ...)
     M.note(loaded.files, path)
@@ -69,10 +77,10 @@ local function new_environment(loaded)
 
   function environment.require(name)
     if modules[name] ~= nil then return modules[name] end
-    if type(name) ~= "string" or name:find("^hippodb_agent") then return require(name) end
+    if type(name) ~= "string" or name:find("^hippodb_agent") then return (require_other(name)) end
     local stem = files.join(loaded.dir, (name:gsub("%.", "/")))
     local path = fs.stat(stem .. ".lua") and stem .. ".lua" or fs.stat(stem .. "/init.lua") and stem .. "/init.lua"
-    if not path then return require(name) end
+    if not path then return (require_other(name)) end
     local module = loaded.run_file(path, name, path)
     modules[name] = module == nil or module
     return modules[name]
@@ -156,6 +164,9 @@ function M.load(from)
     errors.raise("invalid", "%s: it must end with `return hippo.agent{...}`", origin)
   end
   loaded.role = run_chunk(function() return define.agent(value) end, nil, origin)
+  if IS_SANDBOXED and loaded.role.features then
+    errors.raise("invalid", "%s: a sandboxed agent cannot have `features`", origin)
+  end
   for _, kind in ipairs({ "tool", "hook" }) do
     collect(loaded, kind, loaded.role[kind .. "s"] or {}, origin)
     if loaded.is_folder then collect_folder(loaded, kind) end
