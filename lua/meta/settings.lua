@@ -103,6 +103,8 @@
 ---@field memory_log_conversations boolean
 ---@field session_context_preload integer
 ---@field memory_log_payloads boolean
+---@field knowledge_passages integer
+---@field attachment_text_bytes integer
 ---@field enable_tool_discovery boolean
 ---@field discovery_max_tools? integer
 ---@field discovery_min_activation number

@@ -38,6 +38,7 @@ local M = {
 ---What other features need to know of a built-in tool, so that none goes by its name.
 ---@class hippo.Traits
 ---@field computes? boolean its result is worked out from its arguments, so a number in it is no account or card
+---@field gives_passages? boolean its results are among the turn's sources
 ---@field memory? string the operation on memory that it makes
 ---@field reads_history? boolean it fetches what a compaction removed, and is listed only after one
 ---@field sees_masked? boolean it works on masked text alone, so nothing is revealed to it or masked after it
@@ -64,6 +65,7 @@ local M = {
 ---@field hooks? hippo.Hook[]
 ---@field features? string[] modules in the agent's folder, each a `hippo.Feature`
 ---@field backends? table<string, hippo.BackendOptions>
+---@field knowledge? table<string, string|{ path: string, description: string? }> folders of documents, by name
 ---@field mcp? table
 ---@field tool_overrides? table<string, table>
 ---@field topics? table<string, string[]> for discovery: a word of the tools, and what users say for it
@@ -112,6 +114,7 @@ local ROLE_FIELDS = {
   hooks = "table?",
   features = "strings?",
   backends = "table?",
+  knowledge = "table?",
   mcp = "table?",
   tool_overrides = "table?",
   topics = "table?",
@@ -133,6 +136,7 @@ local BACKEND_FIELDS = {
   timeout_ms = "integer?",
   openapi = "string|table?",
 }
+local FOLDER_FIELDS = { path = "string", description = "string?" }
 local DATABASE_FIELDS = { sqlite = "string", write = "boolean?", max_rows = "integer?" }
 local EFFECTS = { read = true, idempotent = true, write = true }
 local MOMENTS = { turn_start = true, before_model = true, before_tool = true, after_tool = true, turn_end = true }
@@ -235,6 +239,13 @@ local function nested_problem(role)
     local problem, field = check.fields_problem(whole, TOOL_FIELDS)
     problem = problem or check.problem("it", override, "table") or complete_tool(whole)
     if problem then return ("tool_overrides.%s: %s"):format(name, problem), field or name end
+  end
+  for name, folder in pairs(role.knowledge or {}) do
+    if type(name) ~= "string" or not name:find("^[%w_.-]+$") or name == "path" then
+      return 'knowledge: expected folders by name, as in { handbook = { path = "docs/" } }', "knowledge"
+    end
+    local problem = type(folder) ~= "string" and check.fields_problem(folder, FOLDER_FIELDS)
+    if problem then return ("knowledge.%s: %s"):format(name, problem), name end
   end
   for name, words in pairs(role.topics or {}) do
     local problem = check.problem("topics: a name", name, "string")

@@ -86,6 +86,7 @@ local METHODS = {
 ---@field manifest? fun(turn: hippo.Turn): string gives `{manifest}`; may wait
 ---@field safety_rules? fun(): string? text that follows the safety header
 ---@field list_tools? fun(turn: hippo.Turn): hippo.Tool[] the tool list, if it is not all that are in scope
+---@field sources_of? fun(turn: hippo.Turn): hippo.Source[]? gives `turn.sources`
 ---@field prompt_parts (string|fun(turn: hippo.Turn): string?)[]
 ---@field on_exchange? fun(backend: string, method: string, target: string, status: integer, body: string, headers: any)
 ---@field context_fields table<string, fun(turn: hippo.Turn, tool: hippo.Tool?): any> what features add to `ctx`

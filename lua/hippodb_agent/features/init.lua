@@ -14,6 +14,7 @@ local STANDARD = {
   (require("hippodb_agent.features.gateway.vault_slots")),
   (require("hippodb_agent.features.hooks")),
   (require("hippodb_agent.features.instructions")),
+  (require("hippodb_agent.features.knowledge.feature")),
   (require("hippodb_agent.features.mcp.exposing")),
   (require("hippodb_agent.features.mcp.feature")),
   (require("hippodb_agent.features.memory.feature")),

@@ -59,7 +59,22 @@ function M.history(messages, caller)
   return views
 end
 
----What a client that has only text to show must be told in words: what may have happened, and why a turn ended early.
+---@param source hippo.Source
+---@return string place such as "leave.pdf, page 3"
+function M.place(source)
+  local spot = source.page and ", page " .. source.page or source.line and ", line " .. source.line or ""
+  return source.source .. spot
+end
+
+---@param result hippo.TurnResult
+---@return string? line that names the passages on which the reply rests
+function M.citations(result)
+  local places = tables.map(result.sources or {}, function(source) return source.cited and M.place(source) or nil end)
+  return places[1] and "Sources: " .. table.concat(places, "; ")
+end
+
+---What a client that has only text to show must be told in words: what may have happened, why a turn ended early, and
+---the sources.
 ---@param result hippo.TurnResult
 ---@return string? note
 function M.note(result)
@@ -75,6 +90,7 @@ function M.note(result)
   elseif result.status ~= "completed" and result.status ~= "max_rounds" then
     table.insert(notes, ("[The reply was cut short: %s.]"):format((result.status:gsub("_", " "))))
   end
+  notes[#notes + 1] = M.citations(result)
   return notes[1] and table.concat(notes, "\n")
 end
 

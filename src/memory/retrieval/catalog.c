@@ -4,11 +4,6 @@
 
 static const float length_effect = 0.75F;
 
-typedef struct {
-    uint32_t doc;
-    float count;
-} term_use;
-
 static hippo_catalog_term *find(const hippo_catalog *catalog, hippo_str text) {
     hippo_map_node *node = hippo_map_get(&catalog->terms, text);
     return node ? HIPPO_CONTAINER(node, hippo_catalog_term, node) : NULL;
@@ -41,11 +36,13 @@ static void on_term(void *data, hippo_term found) {
         catalog->failed = true;
         return;
     }
-    term_use *last = term->uses.len ? (term_use *)(void *)(term->uses.data + term->uses.len) - 1 : NULL;
+    hippo_catalog_use *last =
+        term->uses.len ? (hippo_catalog_use *)(void *)(term->uses.data + term->uses.len) - 1 : NULL;
     if (last && last->doc == catalog->docs) {
         last->count += catalog->weight;
     } else {
-        hippo_buf_add(&term->uses, &(term_use){(uint32_t)catalog->docs, catalog->weight}, sizeof(term_use));
+        hippo_buf_add(&term->uses, &(hippo_catalog_use){(uint32_t)catalog->docs, catalog->weight},
+                      sizeof(hippo_catalog_use));
         catalog->failed |= term->uses.failed;
     }
     lengths(catalog)[catalog->docs - 1] += catalog->weight;
@@ -59,14 +56,14 @@ bool hippo_catalog_add_text(hippo_catalog *catalog, hippo_analyzer *analyzer, hi
 
 size_t hippo_catalog_frequency(const hippo_catalog *catalog, hippo_str term) {
     const hippo_catalog_term *found = find(catalog, term);
-    return found ? found->uses.len / sizeof(term_use) : 0;
+    return found ? found->uses.len / sizeof(hippo_catalog_use) : 0;
 }
 
 void hippo_catalog_score(const hippo_catalog *catalog, hippo_str term, float weight, int64_t group,
                          hippo_scores *scores) {
     const hippo_catalog_term *found = find(catalog, term);
     if (!found) return;
-    const term_use *uses = (const term_use *)(void *)found->uses.data;
+    const hippo_catalog_use *uses = (const hippo_catalog_use *)(void *)found->uses.data;
     size_t holders = found->uses.len / sizeof *uses;
     float worth = weight * hippo_bm25_rarity((double)catalog->docs, (double)holders);
     float mean_length = (float)(catalog->total_length / (double)catalog->docs);

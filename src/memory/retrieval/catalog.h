@@ -8,8 +8,13 @@
 #include "memory/retrieval/scores.h"
 
 typedef struct {
+    uint32_t doc;
+    float count;
+} hippo_catalog_use;
+
+typedef struct {
     hippo_map_node node; /* keyed by the term */
-    hippo_buf uses;
+    hippo_buf uses;      /* of hippo_catalog_use, in the order of the documents */
 } hippo_catalog_term;
 
 /* Zero is empty. */

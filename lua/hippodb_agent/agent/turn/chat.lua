@@ -18,6 +18,8 @@ local FIELDS = {
   data = "table?",
   tool_scopes = "strings?",
   images = "table?",
+  files = "table?",
+  knowledge = "strings?",
   reasoning_effort = "string?",
   output = "table?",
   timezone = "string?",
@@ -29,7 +31,7 @@ local FIELDS = {
   traceparent = "string?",
   settings = "table?",
 }
-local LASTING = { "tool_scopes", "reasoning_effort", "output", "timezone", "request_id", "settings" }
+local LASTING = { "tool_scopes", "knowledge", "reasoning_effort", "output", "timezone", "request_id", "settings" }
 local EFFORTS = { low = true, medium = true, high = true, off = true }
 local MAX_IMAGES = 20
 local MAX_IMAGE_BYTES = 32 * 1024 * 1024
@@ -59,6 +61,23 @@ local function check_images(images)
   end
 end
 
+---Pictures join the message's images. The other files are left in `turn.files`, to be read.
+---@param turn hippo.Turn
+---@param options table
+local function take_files(turn, options)
+  for _, file in ipairs(require("hippodb_agent.lib.attached").read(options.files)) do
+    if require("hippodb_agent.lib.media_types").PICTURES[file.media_type] then
+      options.images = options.images or {}
+      local data = require("hippodb_agent.core.crypto").base64(file.bytes)
+      table.insert(options.images, { media_type = file.media_type, data = data })
+    else
+      turn.files = turn.files or {}
+      table.insert(turn.files, file)
+    end
+  end
+  options.files = nil
+end
+
 ---Checks the options, and puts them in their usual form. Raises.
 ---@param turn hippo.Turn
 ---@return table options
@@ -79,9 +98,12 @@ local function read_options(turn)
     errors.raise("invalid", "chat: request_id: expected 1 to %d bytes", MAX_REQUEST_ID_BYTES)
   end
   if options.history then check_list("history", options.history) end
+  if options.files and next(options.files) then take_files(turn, options) end
   options.images = options.images and next(options.images) and options.images or nil
   if options.images then check_images(options.images) end
-  if not options.images and not options.text:find("%S") then errors.raise("invalid", "the message is empty") end
+  if not (options.images or turn.files) and not options.text:find("%S") then
+    errors.raise("invalid", "the message is empty")
+  end
   local effort = options.reasoning_effort ~= "" and options.reasoning_effort or nil
   options.reasoning_effort = effort and effort:lower()
   if effort and not EFFORTS[effort:lower()] then

@@ -99,6 +99,7 @@ local function summarise(turn)
     rounds = turn.round,
     calls = turn.calls,
     tools_used = tools_used,
+    sources = turn.id > 0 and turn.runtime.sources_of and turn.runtime.sources_of(turn) or json.array(),
     approvals = turn.status == "waiting" and require("hippodb_agent.agent.turn.approvals").pending(turn)
       or json.array(),
     usage = turn.usage,
@@ -176,9 +177,10 @@ local function announce(turn)
   end
   result.status, result.error = turn.status, turn.error
   if turn.is_fenced then
-    result.text, result.output = "", nil
+    result.text, result.output, result.sources = "", nil, json.array()
   end
   result.duration_ms = math.floor(time.monotonic_ms() - turn.started_ms)
+  if turn.replaced then result.sources = json.array() end -- they may hold what a hook withheld
   if result.status ~= "waiting" then result.approvals = json.array() end
   for _, approval in ipairs(result.approvals) do
     turn:emit({
@@ -190,6 +192,7 @@ local function announce(turn)
     })
   end
   if result.status == "completed" then
+    if result.sources[1] then turn:emit({ type = "sources", sources = result.sources }) end
     turn:emit({ type = "response", content = result.text, rounds = result.rounds, tools_used = result.tools_used })
   end
   local err = turn.error

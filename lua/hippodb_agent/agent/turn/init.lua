@@ -65,6 +65,8 @@ local MAX_ID_BYTES = 512
 ---@field is_unlogged? boolean it must stay out of long-term memory
 ---@field private watched table<hippo.Task|function, "stop"|"cancel">
 ---@field tool_scopes? string[]
+---@field knowledge? string[] the only folders that it may search
+---@field files? hippo.AttachedFile[] those that came with the message, but for pictures
 ---@field relists_tools? boolean `offer` makes a longer tool list, in place of adding a note
 ---@field answered_by? string the model of the last round
 ---@field partial? string what the model had said when the turn was cut short
@@ -177,7 +179,7 @@ function Turn:configure(options)
   self.settings = options.settings and require("hippodb_agent.agent.settings").for_turn(self.settings, options.settings)
     or self.settings
   self.tool_scopes, self.timezone, self.output = options.tool_scopes, options.timezone, options.output
-  self.reasoning_effort = options.reasoning_effort
+  self.reasoning_effort, self.knowledge = options.reasoning_effort, options.knowledge
 end
 
 ---@param id integer

@@ -33,6 +33,15 @@ function M.note(format, ...)
   io.stderr:write(is_styled("stderr") and "\27[2m" .. line .. "\27[0m\n" or line .. "\n")
 end
 
+---Tells how far indexing has come. At a terminal each line replaces the last.
+---@param event hippo.Event
+function M.indexing(event)
+  if event.type ~= "indexing" or not terminal.is_tty("stderr") then return end
+  local state = event.embedded and ("%d passages embedded"):format(event.embedded)
+    or ("%d of %d files"):format(event.done, event.total)
+  io.stderr:write("\27[KIndexing: ", state, "\r")
+end
+
 ---@param event hippo.Event
 ---@return string
 local function describe_call(event)
@@ -110,6 +119,8 @@ function M.new()
       end_line()
       shown = { turn.text }
     end
+    local citations = require("hippodb_agent.hosts.views").citations(turn)
+    if citations then M.note("%s", citations) end
     if turn.status == "failed" then
       io.stderr:write("hippo: ", M.printable(turn.error.message), "\n")
     elseif ENDINGS[turn.status] then

@@ -17,6 +17,7 @@ M.commands = {
   { "check", "Load an agent and report what is wrong with it" },
   { "test", "Run an agent's specs or scenarios" },
   { "tools", "List an agent's tools, or show what discovery picks" },
+  { "knowledge", "Index an agent's documents, and search them" },
   { "trace", "Show what each round of a turn was sent, and what came back" },
   { "memory", "Import, search, export, report on, erase or serve memory" },
   { "approvals", "List and decide the calls that wait for a person" },

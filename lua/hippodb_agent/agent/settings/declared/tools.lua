@@ -1,5 +1,21 @@
 return {
   {
+    name = "KNOWLEDGE_PASSAGES",
+    type = "integer",
+    default = 3,
+    min = 0,
+    max = 20,
+    per_turn = true,
+    help = "At most this many passages that fit a message are sent with it. With 0 the model must search for itself.",
+  },
+  {
+    name = "ATTACHMENT_TEXT_BYTES",
+    type = "integer",
+    default = 16000,
+    min = 0,
+    help = "How much of a message's files the model is given whole. Those that do not fit are indexed.",
+  },
+  {
     name = "ENABLE_TOOL_DISCOVERY",
     type = "boolean",
     default = true,

@@ -1,0 +1,79 @@
+---The `files` of a message: `{ path }`, or `{ name, media_type, data }` with `data` in base64.
+local check = require("hippodb_agent.lib.check")
+local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local media_types = require("hippodb_agent.lib.media_types")
+
+local M = {}
+
+local MAX_FILES, MAX_BYTES, MAX_NAME_BYTES = 20, 24 << 20, 200
+local FIELDS = { path = "string?", name = "string?", media_type = "string?", data = "string?" }
+
+---@class hippo.AttachedFile
+---@field name string
+---@field media_type string
+---@field bytes string
+
+local function refuse_size() errors.raise("too_large", "chat: a message's files may hold 24 MiB") end
+
+---@param path string
+---@param room integer
+---@return string
+local function read_file(path, room)
+  local info = assert(require("hippodb_agent.core.fs").stat(path))
+  if info.type ~= "file" then errors.raise("invalid", "chat: files: %s is not a file", path) end
+  if info.size > room then refuse_size() end
+  return (assert(require("hippodb_agent.lib.files").read(path)))
+end
+
+---Checks the list, and reads it. Raises.
+---@param files table
+---@return hippo.AttachedFile[]
+function M.read(files)
+  if json.kind(files) ~= "array" then errors.raise("invalid", "chat: files: expected a list") end
+  if #files > MAX_FILES then errors.raise("too_large", "chat: at most %d files can come with a message", MAX_FILES) end
+  local read, room = {}, MAX_BYTES
+  for i, file in ipairs(files) do
+    local problem = check.fields_problem(file, FIELDS)
+      or (file.path == nil) == (file.data == nil) and "expected either a path or data"
+    if not problem and file.data and #file.data // 4 * 3 > room + 2 then refuse_size() end
+    local bytes = not problem and (file.path and read_file(file.path, room) or crypto.unbase64(file.data))
+    if not bytes then
+      errors.raise(
+        "invalid",
+        "chat: files[%d]: %s",
+        i,
+        problem or "data: expected base64, without a prefix or line breaks"
+      )
+    end
+    ---@cast bytes string
+    local name = (file.name or file.path or ""):match("[^/\\]*$"):gsub("%c", " ")
+    name = name:find("%S") and require("hippodb_agent.core.text").cut(name, MAX_NAME_BYTES) or "file-" .. i
+    read[i], room = { name = name, media_type = media_types.of(name, file.media_type), bytes = bytes }, room - #bytes
+  end
+  return read
+end
+
+---For a request that leaves this machine: the same files with no paths. Raises.
+---@param files table
+---@return table[]
+function M.inline(files)
+  return require("hippodb_agent.lib.tables").map(
+    M.read(files),
+    function(file) return { name = file.name, media_type = file.media_type, data = crypto.base64(file.bytes) } end
+  )
+end
+
+---A Lua host may give `data` as the bytes themselves, which JSON could not carry.
+---@param files any
+---@return any files
+function M.encoded(files)
+  if json.kind(files) ~= "array" then return files end
+  return require("hippodb_agent.lib.tables").map(files, function(file)
+    if type(file) ~= "table" or type(file.data) ~= "string" or crypto.unbase64(file.data) then return file end
+    return require("hippodb_agent.lib.tables").with(file, { data = crypto.base64(file.data) })
+  end)
+end
+
+return M

@@ -1,0 +1,108 @@
+#include "knowledge/read.h"
+
+#include "base/text.h"
+#include "net/dynamic.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <pthread.h>
+#include <uchardet/uchardet.h>
+
+#define FUNCTIONS(X)                                                                                                   \
+    X(uchardet_new) X(uchardet_handle_data) X(uchardet_data_end) X(uchardet_get_charset) X(uchardet_delete)
+
+enum { SAMPLE_BYTES = 1 << 20 };
+
+static struct { FUNCTIONS(HIPPO_DYNAMIC_MEMBER) } uchardet;
+static hippo_reader_library library = {.soname = "libuchardet.so.0",
+                                       .package = "libuchardet0",
+                                       .names = FUNCTIONS(HIPPO_DYNAMIC_NAME),
+                                       .table = &uchardet};
+
+hippo_status hippo_reader_library_open(hippo_reader_library *needed, hippo_error *error) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!needed->is_open && hippo_dynamic_open(needed->soname, needed->names, needed->table, NULL) == HIPPO_OK) {
+        if (needed->prepare) needed->prepare();
+        needed->is_open = true;
+    }
+    bool is_open = needed->is_open;
+    pthread_mutex_unlock(&lock);
+    if (is_open) return HIPPO_OK;
+    return hippo_fail(error, HIPPO_UNSUPPORTED, "reading it needs %s: install the package %s", needed->soname,
+                      needed->package);
+}
+
+static hippo_status convert(const char *charset, hippo_str bytes, hippo_buf *out, hippo_error *error) {
+    iconv_t converter = iconv_open("UTF-8", charset);
+    if (!*charset || (intptr_t)converter == -1) {
+        if ((intptr_t)converter != -1) iconv_close(converter);
+        return hippo_fail(error, HIPPO_INVALID, "it is not text in a known encoding: save it as UTF-8");
+    }
+    char *from = (char *)bytes.data;
+    size_t left = bytes.len;
+    bool is_sound = true;
+    while (left && is_sound && hippo_buf_reserve(out, left + 16)) {
+        char *to = out->data + out->len;
+        size_t room = out->cap - out->len - 1;
+        is_sound = iconv(converter, &from, &left, &to, &room) != (size_t)-1 || errno == E2BIG;
+        out->len = (size_t)(to - out->data);
+    }
+    iconv_close(converter);
+    return is_sound ? HIPPO_OK : hippo_fail(error, HIPPO_INVALID, "it is not valid %s: save it as UTF-8", charset);
+}
+
+static hippo_status convert_detected(hippo_str bytes, hippo_buf *out, hippo_error *error) {
+    hippo_status status = hippo_reader_library_open(&library, error);
+    if (status != HIPPO_OK) return status;
+    size_t first = hippo_ascii_skip(bytes, 0), from = first < SAMPLE_BYTES / 2 ? 0 : first - SAMPLE_BYTES / 2;
+    uchardet_t detector = uchardet.uchardet_new();
+    uchardet.uchardet_handle_data(detector, bytes.data + from,
+                                  bytes.len - from < SAMPLE_BYTES ? bytes.len - from : SAMPLE_BYTES);
+    uchardet.uchardet_data_end(detector);
+    status = convert(uchardet.uchardet_get_charset(detector), bytes, out, error);
+    uchardet.uchardet_delete(detector);
+    return status;
+}
+
+hippo_status hippo_decode_text(hippo_str bytes, hippo_buf *out, hippo_error *error) {
+    if (hippo_utf8_valid(bytes)) {
+        hippo_buf_add(out, bytes.data, bytes.len);
+    } else {
+        hippo_status status = convert_detected(bytes, out, error);
+        if (status != HIPPO_OK) return status;
+    }
+    if (out->failed) return hippo_fail_no_memory(error);
+    size_t kept = 0;
+    for (size_t at = out->len >= 3 && memcmp(out->data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; at < out->len; at++) {
+        char c = out->data[at];
+        if (c == '\0') return hippo_fail(error, HIPPO_INVALID, "it is not text in a known encoding: save it as UTF-8");
+        if (c == '\r' && at + 1 < out->len && out->data[at + 1] == '\n') continue;
+        out->data[kept++] = (char)(c == '\r' ? '\n' : c);
+    }
+    out->len = kept;
+    return HIPPO_OK;
+}
+
+hippo_status hippo_read_document(const char *format, hippo_str bytes, hippo_buf *outline, hippo_error *error) {
+    static const struct {
+        const char *format;
+        hippo_reader *read;
+    } READERS[] = {{"text", hippo_read_text}, {"pages", hippo_read_pages}, {"markdown", hippo_read_markdown},
+                   {"csv", hippo_read_csv},   {"html", hippo_read_html},   {"docx", hippo_read_docx}};
+    hippo_reader *read = NULL;
+    for (size_t i = 0; i < HIPPO_COUNT(READERS); i++) {
+        if (strcmp(format, READERS[i].format) == 0) read = READERS[i].read;
+    }
+    if (!read) return hippo_fail(error, HIPPO_INVALID, "there is no reader for the format %s", format);
+    if (bytes.len > HIPPO_MAX_DOCUMENT_BYTES) {
+        return hippo_fail(error, HIPPO_TOO_LARGE, "it is larger than %d MiB", HIPPO_MAX_DOCUMENT_BYTES >> 20);
+    }
+    hippo_buf text = {0};
+    hippo_outliner outliner = {0};
+    hippo_status status = read == hippo_read_docx ? HIPPO_OK : hippo_decode_text(bytes, &text, error);
+    if (status == HIPPO_OK) status = read(read == hippo_read_docx ? bytes : hippo_buf_str(&text), &outliner, error);
+    hippo_buf_free(&text);
+    hippo_outliner_finish(&outliner, outline);
+    return status == HIPPO_OK && outline->failed ? hippo_fail_no_memory(error) : status;
+}
