@@ -24,8 +24,9 @@ static bool needs_literal(hippo_str label, hippo_str value, unsigned flags, cons
     size_t digits = count_digits(value);
     if (hippo_str_is(label, "CARD") && digits > 12 && scan_byte(&scan, 4) == ' ') return false;
     if (digits == value.len || flags & HIPPO_VALUE_NUMBER) return digits >= 7;
+    if (field->policy.inherited && !digits && !(flags & HIPPO_VALUE_SECRET)) return false; /* an address's "New York" */
     if (scan_skip(&scan, 1, HIPPO_CH_LOWER) < value.len) return value.len >= 4;
-    if (flags & HIPPO_VALUE_SECRET || field->policy.inherited) return value.len >= 9; /* "postgres", "home" */
+    if (flags & HIPPO_VALUE_SECRET) return value.len >= 9; /* not "postgres" */
     return value.len >= (flags & HIPPO_VALUE_SENSITIVE ? 5U : 4U);
 }
 

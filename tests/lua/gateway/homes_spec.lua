@@ -8,6 +8,12 @@ local PASSWORD, CARD = "Tr0ub4dor-91", "4111111111111111"
 local RECORD = { id = 7, tier = "basic", street = "12 O'Hara Road", dob = "1990-01-02", salary = 91050, card = CARD }
 local BACKENDS = { crm = "http://127.0.0.1:9/crm", mail = "http://127.0.0.1:9/mail" }
 
+-- Options for an agent that only the host calls.
+local function unconnected()
+  hippo.add_model({ name = "silent", complete = function() return "" end })
+  return { settings = { model = "host/silent", data_dir = folders.with() } }
+end
+
 describe("a file that is read, changed and saved", function()
   local function with_file(content, options)
     local root = folders.with({ ["app.ini"] = content })
@@ -242,5 +248,58 @@ describe("a published value", function()
     agent:play({ { call = "page" } })
     assert.equal("help@example.com [SECRET]", agent:play({ "<EMAIL_1> <SECRET_1>" }).text)
     assert.equal("<EMAIL_1>, password=<SECRET_1>", masked)
+  end)
+end)
+
+describe("a file on an MCP server", function()
+  local SERVER = [[
+    local json = require("hippodb_agent").json
+    local content = "port=80\npassword=Tr0ub4dor-91"
+    for line in io.lines() do
+      local request, result = json.decode(line), nil
+      if request.method == "initialize" then
+        result = { protocolVersion = request.params.protocolVersion, capabilities = { tools = {} } }
+      elseif request.method == "tools/list" then
+        result = { tools = { { name = "read" }, { name = "write" } } }
+      elseif request.method == "tools/call" then
+        local is_write = request.params.name == "write"
+        if is_write then content = request.params.arguments.content end
+        result = { content = { { type = "text", text = is_write and #content .. " bytes" or content } } }
+      end
+      local failure = not result and { code = -32601, message = "unknown" } or nil
+      if request.id then print(json.encode({ jsonrpc = "2.0", id = request.id, result = result, error = failure })) end
+      io.stdout:flush()
+    end]]
+
+  it("takes its secret back, and another server does not", function()
+    local server = { command = os.getenv("HIPPO"), args = { "lua", folders.with({ ["s.lua"] = SERVER }) .. "/s.lua" } }
+    local agent <close> = assert(hippo.open({ name = "desk", mcp = { one = server, two = server } }, unconnected()))
+    local where = { conversation = "c" }
+    local args = { path = "a", content = agent:call("one_read", { path = "a" }, where) }
+    assert.equal("port=80\npassword=<SECRET_1>", args.content)
+    assert.matches("may not be passed there", select(2, agent:call("two_write", args, where)).message)
+    assert.equal(#("port=80\npassword=" .. PASSWORD) .. " bytes", agent:call("one_write", args, where))
+  end)
+end)
+
+describe("placeholders", function()
+  it("keep their secrets across a reload", function()
+    local folder = folders.with({
+      ["agent.lua"] = [[return hippo.agent({ name = "desk", tools = {
+        { name = "get", run = function() return { password = "Tr0ub4dor-91" } end },
+        { name = "put", parameters = { password = "string" }, run = function(args) return #args.password end } } })]],
+    })
+    local agent <close> = assert(hippo.open(folder, unconnected()))
+    local where = { conversation = "c" }
+    local seen = agent:call("get", {}, where)
+    assert(agent:reload())
+    assert.same({ "<SECRET_1>", #PASSWORD }, { seen.password, (agent:call("put", seen, where)) })
+  end)
+
+  it("that 0.1.0 stored keep their values and their numbers", function()
+    local stored = { ["journal/shop.db"] = files.read("tests/fixtures/release-0.1.0/shop.db") }
+    local agent <close> = open({ name = "shop" }, { data_dir = folders.with(stored) })
+    local turn = agent:play({ "<EMAIL_1> <EMAIL_2>" }, { user = "ann", conversation = "home" }, "Add sam@example.com")
+    assert.equal("pat@example.com sam@example.com", turn.text)
   end)
 end)

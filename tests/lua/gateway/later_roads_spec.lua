@@ -34,6 +34,27 @@ describe("a value that was masked once", function()
     assert.same(found, (agent:try("find", {}, { user = "ann" })))
   end)
 
+  it("is masked for the embedder, without its cue too", function()
+    local hippo, embedded = require("hippodb_agent"), {}
+    hippo.add_model({ name = "repeater", complete = function() return "Saved <PHONE_1> for the walrus." end })
+    hippo.add_model({
+      name = "lengths",
+      embed = function(texts)
+        local vectors = {}
+        for i, text in ipairs(texts) do
+          embedded[#embedded + 1], vectors[i] = text, { 1, #text }
+        end
+        return vectors
+      end,
+    })
+    local settings = { model = "host/repeater", embedding_model = "host/lengths", data_dir = folders.with() }
+    local agent <close> = assert(hippo.open({ name = "desk" }, { settings = settings }))
+    agent:chat("Save this phone: " .. PHONE)
+    agent:chat("Whose is " .. PHONE .. "?", { conversation = "new" })
+    require("support.processes").wait_until(function() return table.concat(embedded):find("walrus") end)
+    assert.not_matches(PHONE, table.concat(embedded))
+  end)
+
   it("is still the user's own in a reply from an earlier conversation", function()
     local mail, mailed = tool("mail", { ok = true })
     local agent <close> = open({ tools = { mail } }, { session_context_preload = 1 })

@@ -80,14 +80,17 @@ function M.setup(world, random)
   function world.backends.mail() return { sent = true } end
 end
 
+-- A result may have a note after it, such as the one that explains placeholders.
+local function decode(text) return json.decode(text:match("^[^\n]*")) end
+
 -- The model's latest sight of something, perhaps from before a restart.
 local function last_result(view, pattern)
   for at = #view.request.messages, 1, -1 do
     local message = view.request.messages[at]
-    local result = message.role == "tool" and message.text:find(pattern) and json.decode(message.text)
+    local result = message.role == "tool" and message.text:find(pattern) and decode(message.text)
     -- Gemini wraps a result in an object.
     result = type(result) == "table" and result.output or result
-    result = type(result) == "string" and json.decode(result) or result
+    result = type(result) == "string" and decode(result) or result
     if type(result) == "table" and not result.error then return result end
   end
 end
