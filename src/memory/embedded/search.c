@@ -21,7 +21,7 @@ static void on_query_word(void *data, hippo_term term) {
     query_words *words = data;
     if (term.stop || (term.marks & words->skipped)) return;
     hippo_score *item = hippo_scores_at(&words->terms, hippo_term_of(words->space, term.text));
-    item->part = term.marks & HIPPO_WORD_TALK ? 1 : 0;
+    item->part = term.marks & (HIPPO_WORD_TALK | HIPPO_WORD_VAGUE) ? 1 : 0;
     item->note = (intptr_t)term.related;
 }
 

@@ -11,11 +11,12 @@ enum {
     DAYS_TO_TELL = 7, /* what happened is often told in the week after */
     MOST_NAMES = 8,
     MOST_CHANGES = 2,
+    FOR_A_REMARK = 3,
     OPENING_TURNS = 2,
-    DATED_WORDS = 6, /* a message with no more is about its date */
+    SHORT_WORDS = 6, /* a message with no more is about each of them, and about its date */
 };
 
-/* Each weight was tried without, on conversations that it was not chosen on; docs/speed.md has the method. */
+/* Each weight was tried without, on conversations that it was not chosen on; docs/memory.md has the method. */
 
 /* What a turn passes to those from two before it to two after it. */
 static const float nearby[] = {0.3F, 0.2F, 1, 0.2F, 0.5F};
@@ -30,9 +31,9 @@ static const float opening_boost = 1.3F;                  /* people begin a conv
 static const float day_boost = 1.05F, later_boost = 0.03F;
 static const float change_share = 0.6F; /* of the best turn's score */
 
-/* How much of a message's words one turn must have, for a bare question, for a question among remarks and for a remark.
- */
-static const float question_part = 0.1F, mixed_part = 0.8F, remark_part = 0.7F;
+/* How much of a message's words one turn must have: for a question that stands alone or is about the user; for another
+ * among remarks, such as "How about you?"; for a short remark about the user; and for any other. */
+static const float question_part = 0.1F, mixed_part = 0.8F, personal_part = 0.3F, remark_part = 0.7F;
 
 typedef struct {
     const hippo_turn_query *query;
@@ -240,18 +241,23 @@ static float bearing(const ranking *r, int64_t place) {
 static bool is_answerable(const ranking *r) {
     const hippo_question *q = &r->question;
     if (!q->asks) return false;
-    if (q->is_dated && q->of_the_talk && r->search.count <= DATED_WORDS) return true;
+    if (q->is_dated && q->of_the_talk && r->search.count <= SHORT_WORDS) return true;
     float best = 0;
     HIPPO_SCORES_EACH(seed, &r->seeds) best = fmaxf(best, bearing(r, seed->doc));
     HIPPO_SCORES_EACH(near, r->query->similar) best = fmaxf(best, bearing(r, near->doc));
-    return best >= (q->only_asks ? question_part : mixed_part);
+    return best >= (q->only_asks || q->of_the_talk ? question_part : mixed_part);
 }
 
-/* A remark brings back only the turns that are plainly about the same thing. */
+/* A remark brings back only a few turns that are plainly about the same thing. One shared word shows that only if it is
+ * all that was said. */
 static void keep_the_same_subject(ranking *r) {
+    bool is_personal = r->question.subject == HIPPO_WORD_FIRST && r->search.count <= SHORT_WORDS;
     HIPPO_SCORES_EACH(item, &r->activation) {
-        if (bearing(r, item->doc) < remark_part) item->score = 0;
+        const hippo_score *seed = hippo_scores_find(&r->seeds, item->doc);
+        bool is_chance = seed && seed->note < 2 && r->question.words > 1;
+        if (is_chance || bearing(r, item->doc) < (is_personal ? personal_part : remark_part)) item->score = 0;
     }
+    hippo_scores_keep_best(&r->activation, FOR_A_REMARK);
 }
 
 /* The date is searched for as a date: a turn that says "yesterday" is not one of yesterday. */

@@ -201,9 +201,9 @@ static const struct {
     {HIPPO_WORD_CHATTER,
      "hi hello hey bye goodbye thanks thank ok okay yes yeah yep nope sure oh wow haha lol sorry great good nice "
      "cool awesome amazing fine glad really totally definitely well "},
-    {HIPPO_WORD_TALK, "kind kinds type types sort thing things describe say said tell told talk talked talking speak "
-                      "spoke discuss discussed discussing mention mentioned ask asked "
-                      "chat chatted remember recall remind know "},
+    {HIPPO_WORD_TALK, "say said tell told talk talked talking speak spoke discuss discussed discussing mention "
+                      "mentioned ask asked chat chatted remember recall remind "},
+    {HIPPO_WORD_VAGUE, "kind kinds type types sort thing things describe know "},
     {HIPPO_WORD_ASKS,
      "what which who whom whose when where why how is are was were do does did can could would should tell remind "
      "recall list name describe summarize summarise "},

@@ -19,8 +19,9 @@ typedef enum {
     HIPPO_WORD_YESTERDAY = 1 << 6, /* in a language whose dates are not otherwise read */
     HIPPO_WORD_CHANGE = 1 << 7,    /* says that something is no longer as it was */
     HIPPO_WORD_CHATTER = 1 << 8,   /* greetings, thanks and praise */
-    HIPPO_WORD_TALK = 1 << 9,      /* is about the conversation or the question itself: say, mention, kind */
+    HIPPO_WORD_TALK = 1 << 9,      /* is about the conversation itself: say, mention */
     HIPPO_WORD_ASKS = 1 << 10,     /* makes a question or a request of a text that starts with it */
+    HIPPO_WORD_VAGUE = 1 << 11,    /* frames a question without saying what it is about: kind, thing */
 } hippo_word_mark;
 
 typedef struct {

@@ -3,7 +3,6 @@
 typedef struct {
     hippo_question *question;
     int64_t today;
-    size_t words;
     bool after_request; /* the word before was "can" or the like, so a "you" is only politeness */
     bool after_you;     /* the subject was set by the word before */
     bool after_talk;    /* the word before was "tell" or the like, so a "me" is only the listener */
@@ -23,14 +22,14 @@ static void on_word(void *data, hippo_term term) {
     hippo_question *q = r->question;
     if (r->after_you && is_one_of(term.text, knowing)) q->subject = 0;
     unsigned person = term.marks & (HIPPO_WORD_FIRST | HIPPO_WORD_SECOND);
-    bool is_frame = person == HIPPO_WORD_SECOND ? r->after_request && r->words == 1
+    bool is_frame = person == HIPPO_WORD_SECOND ? r->after_request && q->words == 1
                                                 : r->after_talk && hippo_str_is(term.text, "me");
     r->after_you = !q->subject && !is_frame && person == HIPPO_WORD_SECOND;
     if (!q->subject && !is_frame) q->subject = person;
     r->after_request = is_one_of(term.text, requests);
     r->after_talk = term.marks & HIPPO_WORD_TALK;
 
-    q->asks |= r->words++ == 0 && (term.marks & HIPPO_WORD_ASKS);
+    q->asks |= q->words++ == 0 && (term.marks & HIPPO_WORD_ASKS);
     q->asks_when |= hippo_str_is(term.text, "when") || hippo_str_is(term.text, "long");
     q->of_the_past |= is_one_of(term.text, past);
     q->of_the_talk |= (term.marks & (HIPPO_WORD_TALK | HIPPO_WORD_FIRST | HIPPO_WORD_BOTH)) != 0;
@@ -47,12 +46,13 @@ static bool starts_with_one(hippo_str text, const char *const *marks) {
 
 typedef struct {
     int questions, statements;
+    hippo_str asked; /* from the start of the first question to the end of the last */
 } sentences;
 
 /* A full stop after a short word, as in "Dr. Lee" or "Hi.", ends nothing worth counting. */
 static sentences count_sentences(hippo_str text) {
-    static const char *const question_marks[] = {"?", "？", "؟", NULL}, *const stops[] = {". ", "! ", "\n",
-                                                                                          "。", "！", NULL};
+    static const char *const question_marks[] = {"?", "？", "؟", NULL};
+    static const char *const stops[] = {". ", "! ", "\n", "。", "！", NULL};
     enum { LEAST_BYTES = 12 };
     sentences count = {0};
     size_t start = 0;
@@ -62,8 +62,10 @@ static sentences count_sentences(hippo_str text) {
         hippo_str rest = {text.data + at, text.len - at};
         bool asks = starts_with_one(rest, question_marks);
         if (!asks && !starts_with_one(rest, stops)) continue;
-        count.questions += asks;
-        count.statements += !asks && at - start >= LEAST_BYTES;
+        if (!asks && at - start < LEAST_BYTES) continue;
+        if (asks && !count.questions++) count.asked.data = text.data + start;
+        if (asks) count.asked.len = (size_t)(rest.data - count.asked.data);
+        count.statements += !asks;
         start = at;
     }
     count.statements += text.len - start >= LEAST_BYTES;
@@ -78,6 +80,7 @@ bool hippo_only_asks(hippo_str text) {
 bool hippo_question_read(hippo_analyzer *analyzer, hippo_str text, int64_t today, hippo_question *out) {
     sentences count = count_sentences(text);
     *out = (hippo_question){.asks = count.questions > 0};
+    if (count.questions) text = count.asked;
     out->date_words = hippo_date_find(text, today, &out->days);
     out->is_dated = out->date_words.len > 0;
     reading r = {.question = out, .today = today};

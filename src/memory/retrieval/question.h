@@ -1,4 +1,5 @@
-/* What a question says beyond its words: whom it is about, and when. */
+/* What a question says beyond its words: whom it is about, and when. Of a message that also holds remarks, only the
+ * questions are read. */
 #ifndef HIPPO_QUESTION_H
 #define HIPPO_QUESTION_H
 
@@ -12,6 +13,7 @@ typedef struct {
     bool of_the_past; /* by its tense or its date */
     bool of_the_talk; /* it asks what was said, or what "I" or "we" did */
     unsigned subject; /* HIPPO_WORD_FIRST for the one who asks, HIPPO_WORD_SECOND for the one asked, or 0 */
+    size_t words;
     bool is_dated;
     hippo_days days;
     hippo_str date_words; /* in the text; may be empty though it is dated */

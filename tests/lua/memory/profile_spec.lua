@@ -69,6 +69,10 @@ describe("the profile", function()
       remember(agent, "user", { allergy = "peanuts" }, { user = "ann" })
       assert.equal("", (profile(agent, "Hello", { user = "bob" })))
       assert.matches("peanuts", (profile(agent, "Hello", { user = "ann" })))
+      remember(agent, "User", { allergy = "pollen" }, { user = "bob" })
+      assert.not_matches("peanuts", rig.text_of(select(2, rig.say(agent, "Which allergy?", { user = "bob" }))))
+      assert(agent:call("memory_forget", { label = "user" }, { user = "bob" }))
+      assert.matches("peanuts", (profile(agent, "Hello", { user = "ann", conversation = "other" })))
     end)
   end
 

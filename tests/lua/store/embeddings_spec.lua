@@ -38,6 +38,35 @@ describe("embeddings", function()
     assert.same({ "t" }, pluck(ok(memory:recall("vehicle")).results, "id"))
   end)
 
+  it("find the nearest of thousands, and those that another process has added or replaced", function()
+    local function embed(texts)
+      local vectors = {}
+      for index, text in ipairs(texts) do
+        math.randomseed(tonumber(text:match("%d+")) or 0)
+        vectors[index] = {}
+        for at = 1, 64 do
+          vectors[index][at] = 5 + math.random(-3, 3) -- all in one narrow cone
+        end
+      end
+      return vectors
+    end
+    local memory <close> = ok(open(embed))
+    local turns = {}
+    for id = 1, 2500 do
+      turns[id] = { id = id, session = id, text = "a" .. id }
+    end
+    ok(memory:import({ turns = turns }))
+    ok(memory:semantic_index())
+    local function nearest(number) return ok(memory:recall({ query = "q" .. number, limit = 1 })).results[1].id end
+    assert.same({ 1, 1250, 2500 }, { nearest(1), nearest(1250), nearest(2500) })
+    local other <close> = ok(hippo.memory({ data = data .. "/.", embed = embed }))
+    ok(other:erase({ id = 2500 }))
+    ok(other:import({ turns = { { id = "new", session = "new", text = "b9000" } } }))
+    ok(other:recall("q1"))
+    assert.equal("new", nearest(9000))
+    assert.not_equal(2500, nearest(2500))
+  end)
+
   it("are made once for each text, and again when it changes", function()
     local seen = {}
     local memory <close> = ok(open(embedder(0, seen)))

@@ -43,6 +43,17 @@ describe("the store, in other languages", function()
     assert.same({ "cafe" }, retrieval.terms("Cafés"))
   end)
 
+  it("indexes a fabric of format 1 again, whose words were all stemmed as English", function()
+    local store = require("support.store")
+    local data = store.with_file("tests/fixtures/release-0.1.0/russian.fabric")
+    local memory <close> = assert(hippo.memory({ data = data }))
+    assert.same(
+      { "t1" },
+      store.pluck(memory:recall({ query = "мою собаку", kinds = { "turn" } }).results, "id")
+    )
+    assert.equal("Новый компьютер", memory:think("новые компьютеры").concepts[1].label)
+  end)
+
   it("refuses a language that has no stemmer, and stores nothing", function()
     local memory <close> = assert(hippo.memory({ language = "klingon" }))
     local _, err = memory:learn("Ship")

@@ -14,7 +14,8 @@ local DAY_SECONDS = 86400
 function M.read(text, local_seconds)
   local plain = text:lower():gsub("%s+", " "):match("^ ?(.-) ?$")
   local first, second = plain:match("^(%d%d?)[-/.](%d%d?)[-/.]%d%d%d%d$")
-  if first and math.max(tonumber(first), tonumber(second)) <= 12 and tonumber(first) ~= tonumber(second) then
+  first, second = tonumber(first), tonumber(second)
+  if first and second and first <= 12 and second <= 12 and first ~= second then
     return nil, "could be day first or month first: write it as YYYY-MM-DD"
   end
   local count, unit = plain:match("^(%d%d?%d?%d?) (%a-)s? ago$")

@@ -16,7 +16,7 @@ local MAX_TURNS = 32
 ---@field count integer
 ---@field is_due? boolean
 ---@field wake hippo.Signal
----@field job hippo.Task
+---@field job? hippo.Task
 
 ---@class hippo.ExtractionTotals
 ---@field calls integer
@@ -24,8 +24,14 @@ local MAX_TURNS = 32
 ---@field usage hippo.Usage
 ---@field cost? number nil once any price was unknown
 
+---@class hippo.ExtractionState
+---@field waiting table<string, hippo.Unread> by user
+---@field jobs table<hippo.Unread, true>
+---@field totals hippo.ExtractionTotals
+---@field is_closing? boolean
+
 ---@param runtime hippo.Runtime
----@return { waiting: table<string, hippo.Unread>, jobs: table<hippo.Unread, true>, totals: hippo.ExtractionTotals }
+---@return hippo.ExtractionState
 local function state_of(runtime) return runtime:state(M) end
 
 ---@param unread hippo.Unread
@@ -96,7 +102,7 @@ function M.setup(runtime)
     require("hippodb_agent.agent.turn").check_args("memory_extraction", args, { now = "boolean?" })
     if args.now then hurry_all(runtime) end
     for unread in pairs(tables.with(state.jobs)) do
-      if unread.is_due then unread.job:join() end
+      if unread.is_due then assert(unread.job):join() end
     end
     return state.totals
   end)

@@ -184,7 +184,8 @@ end
 ---@param fn function
 ---@return hippo.Task
 function Fabrics:write_later(user, fn, ...)
-  local key, job = user or "", nil
+  local key = user or ""
+  local job ---@type hippo.Task
   local jobs = self.writing[key] or {}
   job = self.runtime:background({ finish = true }, function(...)
     local _ <close> = defer(function()

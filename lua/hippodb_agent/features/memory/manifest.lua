@@ -97,10 +97,6 @@ function M.write(turn, reads)
     end
     lines[#lines + 1] = ("Shared knowledge: %s."):format(listing(turn, names, #seeded))
   end
-  if runtime.tools.memory_think and runtime.tools.memory_remember then
-    lines[#lines + 1] =
-      "Look things up with memory_think. Keep lasting facts that the user tells you with memory_remember."
-  end
   return "## Memory Context\n" .. table.concat(lines, "\n")
 end
 

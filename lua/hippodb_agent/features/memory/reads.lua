@@ -35,15 +35,16 @@ end
 ---@return hippo.TurnReads
 local function read(turn, with_manifest)
   local memory, settings, reads, jobs = memory_feature.of(turn.runtime), turn.settings, {}, {}
-  local wants_recent = turn.has_memory and exchanges.wants_preload(turn)
   local own, shared = nil, memory.shared ---@type hippo.Memory?, hippo.Memory?
   if turn.has_memory then
     own, shared = table.unpack(memory:read_by(turn, not settings.memory_log_payloads))
   end
-  if with_manifest then
+  if own and with_manifest then
     jobs[1] = function() return require("hippodb_agent.features.memory.manifest").read(turn, own, reads) end
   end
-  if wants_recent then jobs[#jobs + 1] = function() return exchanges.read_recent(turn, own, reads) end end
+  if own and exchanges.wants_preload(turn) then
+    jobs[#jobs + 1] = function() return exchanges.read_recent(turn, own, reads) end
+  end
   recall.plan(turn, own, shared, reads, jobs)
   if not jobs[1] then return reads end
 

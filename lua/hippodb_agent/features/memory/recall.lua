@@ -14,7 +14,7 @@ local TOKENS_PER_CONCEPT, TOKENS_PER_MESSAGE = 75, 20
 local MAX_RESULTS = 60
 local MAX_RECENT_BYTES = 400
 ---The budget of the last exchanges when recall, whose budget they share, is off.
-local RECENT_TOKENS = 600
+local RECENT_TOKENS = 560
 ---A message that scores less than this share of the best is not worth its tokens.
 local LEAST_SHARE = 0.2
 local CONCEPTS, MESSAGES, BOTH = { "concept" }, { "turn" }, { "concept", "turn" }
@@ -163,6 +163,7 @@ end
 local function block_of(turn, written, entries, owners)
   local first = turn.conversation.turns[1]
   local has_lost_turns = first and first.id > 1
+  ---@type (string|table)[]
   local block =
     { OPENING:format(has_lost_turns and "earlier conversations or turns" or "earlier conversations, not this one") }
   if owners then

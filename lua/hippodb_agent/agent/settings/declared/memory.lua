@@ -32,7 +32,7 @@ return {
   {
     name = "MEMORY_RECALL_MAX_TOKENS",
     type = "integer",
-    default = 600,
+    default = 560,
     min = 0,
     help = "The most that is recalled with one message; 0 turns automatic recall off.",
   },

@@ -47,6 +47,7 @@ end
 function M.forget(args, turn)
   local memory = memory_feature.of(turn.runtime)
   local client = memory:of(turn.user, turn)
+  if args.label:lower() == "user" then args.label = exchanges.user_label(turn) end
   local attribute = (args.attribute or ""):find("%S") and args.attribute or nil -- small models fill in every field
   local value = (args.value or ""):find("%S") and args.value or nil
   local concept, err = client:call("inspect", { label = args.label })

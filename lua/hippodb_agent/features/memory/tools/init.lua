@@ -6,8 +6,8 @@ local memory_feature = require("hippodb_agent.features.memory.feature")
 local M = {}
 
 ---For the system prompt. A small model calls a tool on every message unless it is told when not to.
-local ADVICE = "Call memory_remember when the user tells you a lasting fact or preference, and memory_think only for "
-  .. "something past that is not shown here. Otherwise just answer."
+local ADVICE = "Call memory_remember when told a lasting fact or preference, and memory_think only for past things "
+  .. "not shown here. Otherwise just answer."
 
 local function string_(description) return { type = "string", description = description } end
 
@@ -21,11 +21,11 @@ local function list(properties, required) return { type = "array", items = objec
 
 local function remember()
   return {
-    description = "Save lasting facts that the user told you. A value replaces the old one unless multi is true.",
+    description = "Save facts that the user told you. A value replaces the old one unless multi is true.",
     effect = "idempotent",
     always_on = true,
     parameters = object({
-      label = string_("user, or the person or thing it is about"),
+      label = string_("user, or who or what it is about"),
       facts = list({
         attribute = string_(),
         value = { type = { "string", "number", "boolean" } },
@@ -48,10 +48,10 @@ end
 
 local function think()
   return {
-    description = "Search saved facts and earlier conversations.",
+    description = "Search saved facts and past chats.",
     effect = "read",
     always_on = true,
-    parameters = object({ about = string_("Keywords") }, { "about" }),
+    parameters = object({ about = string_() }, { "about" }),
   }, {
     context = strings(),
     clusters = strings(),

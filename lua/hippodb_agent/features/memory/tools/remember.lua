@@ -56,7 +56,7 @@ local function concept_of(args, turn)
     -- Two values in one call are both meant.
     local multi = fact.multi or given[fact.attribute:lower()] > 1 or nil
     local value = type(fact.value) == "string" and fact.value or json.encode(fact.value)
-    concept.facts[index] = { attribute = fact.attribute, value = value, multi = multi }
+    concept.facts[index] = { attribute = fact.attribute, value = value, multi = multi, time = fact.time }
   end
   for index, cluster in ipairs(args.clusters or {}) do
     concept.clusters[index] =
@@ -103,7 +103,7 @@ end
 ---@param turn hippo.Turn
 ---@param concept table changed
 ---@return table? concept
----@return table old_or_err the concept as it is stored, which is empty if it is new
+---@return any old_or_err the concept as it is stored, which is empty if it is new
 function M.admit(turn, concept)
   local memory = memory_feature.of(turn.runtime)
   local client = memory:of(turn.user, turn)
