@@ -71,7 +71,7 @@
 ---@field vertex_access_token? string|hippo.KeyFunction
 ---@field vertex_base_url? string
 ---@field max_rounds integer
----@field history_window integer
+---@field history_window? integer
 ---@field max_message_bytes integer
 ---@field max_tool_result_bytes integer
 ---@field max_queued_turns integer

@@ -136,18 +136,23 @@ end
 
 describe("signed thinking", function()
   for _, dialect in ipairs({ "anthropic", "gemini", "responses" }) do
-    it("goes back through a pause for approval, and is dropped when the turn ends: " .. dialect, function()
-      local rig <close> = models.rig(
-        { { thinking = "", call = "refund" }, "Done", "Hello" },
-        { model = provider.models[dialect], tools = { models.tool("refund", nil, { approval = true }) } }
-      )
-      local turn = rig:chat("Refund", { reasoning_effort = "low" })
-      assert.equal("waiting", turn.status)
-      assert.equal("Done", assert(rig.agent:decide(turn.approvals[1].id, { approve = true })).text)
-      assert.equal("Hello", rig:chat().text)
-      assert.truthy(rig.requests[2].raw:find('"signature-1"', 1, true))
-      assert.falsy(rig.requests[3].raw:find("signature-1", 1, true))
-    end)
+    it(
+      "goes back through a pause for approval and in later turns, but not under another tool list: " .. dialect,
+      function()
+        local rig <close> = models.rig({ { thinking = "", call = "refund" }, "Done", "Hello", "Hello" }, {
+          model = provider.models[dialect],
+          tools = { models.tool("refund", nil, { approval = true }), models.tool("b") },
+        })
+        local turn = rig:chat("Refund", { reasoning_effort = "low" })
+        assert.equal("waiting", turn.status)
+        assert.equal("Done", assert(rig.agent:decide(turn.approvals[1].id, { approve = true })).text)
+        assert.equal("Hello", rig:chat().text)
+        assert.truthy(rig.requests[2].raw:find('"signature-1"', 1, true))
+        assert.truthy(rig.requests[3].raw:find('"signature-1"', 1, true))
+        assert.equal("Hello", rig:chat("Hi", { tool_scopes = { "refund" } }).text)
+        assert.falsy(rig.requests[4].raw:find("signature-1", 1, true))
+      end
+    )
   end
 
   it("goes back first and unchanged to Claude, also when its text is empty", function()
@@ -164,7 +169,7 @@ describe("signed thinking", function()
     assert.equal(1024, rig.requests[2].body.thinking.budget_tokens)
   end)
 
-  it("is sent to DeepSeek with every call, as empty text once its turn is over", function()
+  it("is sent to DeepSeek with every reply, as empty text if there was none", function()
     local rig <close> = models.rig(
       { { thinking = "Hm", call = "a" }, "Done", "Hello" },
       { model = "deepseek/deepseek-v4-flash", tools = { models.tool("a") } }
@@ -172,7 +177,8 @@ describe("signed thinking", function()
     rig:chat()
     rig:chat()
     assert.equal("Hm", rig.requests[2].body.messages[3].reasoning_content)
-    assert.equal("", rig.requests[3].body.messages[3].reasoning_content)
+    assert.equal("Hm", rig.requests[3].body.messages[3].reasoning_content)
+    assert.equal("", rig.requests[3].body.messages[5].reasoning_content)
   end)
 
   it("is echoed to Mistral as a list, with ids of nine characters", function()

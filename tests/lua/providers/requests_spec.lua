@@ -147,7 +147,7 @@ describe("prompt caching", function()
     os.remove(data_dir)
     local agent <close> = hippo.open(role, {
       use_environment = false,
-      settings = server:settings(provider.models.anthropic, { data_dir = data_dir, history_window = 50 }),
+      settings = server:settings("anthropic/claude-sonnet-4-6", { data_dir = data_dir }),
     })
     for turn = 1, 12 do
       local result = agent:chat(("What of the %s? Item 1 was a parcel."):format(TOPICS[turn % #TOPICS + 1]))

@@ -6,8 +6,8 @@ local provider = require("support.provider")
 local testing = require("hippodb_agent.testing")
 
 describe("a turn under the default settings", function()
-  it("sees five earlier turns", function()
-    local agent <close> = agents.open({}, function() return "ok" end)
+  it("sees five earlier turns once HISTORY_WINDOW says so", function()
+    local agent <close> = agents.open({}, function() return "ok" end, { history_window = 5 })
     for number = 1, 8 do
       agent:chat("message " .. number)
     end

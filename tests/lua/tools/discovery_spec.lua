@@ -177,7 +177,10 @@ describe("what a turn is offered", function()
   end)
 
   it("is one list for the conversation, an index, and for each message five definitions and seven names", function()
-    local tools = { tool("zoo", ""), tool("bee_count", "Counts bees") }
+    local tools = { tool("zoo", "") }
+    for number = 1, 250 do
+      table.insert(tools, tool("bee_" .. number, "Counts bees"))
+    end
     local agent <close> = testing.open(role(tools, { always_on_tools = { "zoo" } }), { model = replies })
     agent:chat(widgets(10, 40))
     agent:chat(widgets(13, 16) .. (" and so on"):rep(9))
@@ -189,6 +192,13 @@ describe("what a turn is offered", function()
     assert.equal("w10 w11 w12 w13 w14", added(agent.asks[1]))
     assert.matches("can also add: w15, w16, w17, w18, w19, w20, w21]", agent.asks[1].messages[1].context, 1, true)
     assert.equal("w10 w11 w12 w13 w14 w15 w16", added(agent.asks[2]))
+  end)
+
+  it("is one definition for small talk that shares words with a modest catalogue", function()
+    local agent <close> = testing.open(role({}), { model = replies })
+    agent:chat("We talked about so many things on that long walk by the river last spring: " .. widgets(10, 13))
+    assert.equal("w10", added(agent.asks[1]))
+    assert.matches("can also add: w11, w12, w13]", agent.asks[1].messages[1].context, 1, true)
   end)
 
   it("is as many definitions as DISCOVERY_MAX_TOOLS says, when that is set", function()

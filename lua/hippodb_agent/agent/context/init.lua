@@ -8,7 +8,7 @@ local view = require("hippodb_agent.agent.context.view")
 local M = {}
 
 ---Without HISTORY_MAX_TOKENS, earlier turns are compacted at the first size, and a running turn may reach the second.
-local ROUTINE_TOKENS, MAX_TOKENS = 32000, 100000
+local ROUTINE_TOKENS, MAX_TOKENS = 20000, 100000
 ---Beyond these, old turns are summarised however few tokens they take, so that opening a conversation stays quick.
 local MAX_TURNS, MAX_STORED_BYTES = 400, 16 << 20
 local NONE = {}

@@ -7,8 +7,8 @@ local view = require("hippodb_agent.agent.context.view")
 
 local M = {}
 
-local SUMMARY_TOKENS, SAID_TOKENS = 1024, 2400
-local MAX_SAID_BYTES, RESULT_BYTES = 1200, 400
+local SUMMARY_TOKENS, SAID_TOKENS = 1024, 2000
+local MAX_SAID_BYTES, RESULT_BYTES = 2000, 400
 local INSTRUCTIONS = "Summarise the conversation below for the assistant that will continue it. First quote everything "
   .. "that the user asked for, prefers or forbade and that still holds. Then say what was decided, which actions were "
   .. "carried out and which were not, and what is still open. Keep names, ids, numbers and placeholders such as "

@@ -331,7 +331,22 @@ function Conversation:seed(exchanges, id)
   if said[1] then self:record(id or 0, { ended = "completed", said = said }) end
 end
 
----Drops from memory the turns that have been summarised, and all but the latest `count`. The journal keeps them.
+---What was recalled for old turns gives way with their results, since it can be recalled again. The first turn keeps
+---its own, which sets the scene.
+---@param turns hippo.StoredTurn[]
+---@param compacted hippo.Compacted
+local function drop_recall(turns, compacted)
+  local last = math.min(compacted.cleared[1], compacted.plain or 0)
+  for _, turn in ipairs(turns) do
+    local message = turn.messages[1]
+    if turn.id > 1 and turn.id <= last and message and message.shown then
+      turn.messages[1], turn.view = require("hippodb_agent.lib.tables").with(message), nil
+      turn.messages[1].context, turn.messages[1].shown = nil, nil
+    end
+  end
+end
+
+---Drops from memory what compactions have removed, and all but the latest `count` turns. The journal keeps them.
 ---@param count? integer
 function Conversation:keep(count)
   local turns, through = self.turns, self.compacted and self.compacted.through or -1
@@ -339,6 +354,7 @@ function Conversation:keep(count)
   while turns[first] and turns[first].id <= through do
     first = first + 1
   end
+  if self.compacted and self.compacted.cleared then drop_recall(turns, self.compacted) end
   if first == 1 then return end
   self.turns = table.move(turns, first, #turns, 1, {})
   -- A compaction leaves the window with its turn, as it would for a process that read only the window.

@@ -12,7 +12,12 @@ local M = { name = "discovery", after = { "providers", "memory", "seed", "networ
 local SPARE_SLOTS, SPARE_FLOOR = 2, 0.6
 ---Without DISCOVERY_MAX_TOOLS, this many tools are picked for a message. The first few are defined, the rest only
 ---named.
-local PICKED_TOOLS, DEFINED_TOOLS, WEAK_TOOLS = 12, 5, 2
+local PICKED_TOOLS, DEFINED_TOOLS = 12, 5
+---A tool is defined only if it has this share of the best score.
+local DEFINED_SHARE = 0.4
+---Small talk shares some word with some tool, and such guesses would soon add up to all of a modest catalogue. So below
+---this strength of match, one tool is defined for every so many that the agent has.
+local REQUEST_STRENGTH, TOOLS_PER_GUESS = 0.7, 50
 ---A message no longer than this may lean on the exchange before it.
 local SHORT_BYTES = 80
 ---After a compaction, the tools that this many of the last turns called are added again.
@@ -20,6 +25,9 @@ local RECENT_TURNS = 3
 local NONE = {}
 
 local function recent() return require("hippodb_agent.features.discovery.recent") end
+
+---@class hippo.Note
+---@field named? string[] the tools that it names without defining them
 
 ---@class hippo.Discovery
 ---@field private runtime hippo.Runtime
@@ -40,7 +48,7 @@ end
 ---@param view hippo.ToolView
 ---@return hippo.Tool
 function Discovery:search_tool(view)
-  local rare = View.groups_of(tables.only(view.rest, function(tool) return tool.builtin and not tool.is_granted end))
+  local rare = View.groups_of(tables.only(view.rest, View.is_rare))
   return {
     name = View.SEARCH_TOOL,
     description = ("Find more tools%s. Try it before saying that you cannot."):format(
@@ -86,6 +94,7 @@ end
 ---@param scope hippo.ToolScope
 ---@param query hippo.ToolQuery
 ---@return hippo.Tool[] tools best first
+---@return number[]? shares, number? strength
 function Discovery:search(view, scope, query)
   query.mask, query.floor = scope.mask, query.floor or self.runtime.settings.discovery_min_activation
   query.likeness = view.vectors
@@ -98,7 +107,7 @@ end
 ---The tools to offer for a message beside the fixed ones, best first.
 ---@private
 ---@param query hippo.ToolQuery|{} with only its text and context
----@return hippo.Tool[]
+---@return hippo.Tool[] tools, number[]? shares, number? strength
 function Discovery:pick(view, scope, query)
   if scope.is_whole then return NONE end
   query.limit = self.runtime.settings.discovery_max_tools or PICKED_TOOLS
@@ -131,6 +140,39 @@ local function log(turn, source, found, added)
   turn:log("INFO", "DISCOVERY for=%s found=%s added=%d", source, table.concat(names_of(found), ","), #added)
 end
 
+---@param picked hippo.Tool[]
+---@param shares number[]
+---@param most integer
+---@param is_strong boolean
+---@return hippo.Tool[]
+local function worth_defining(picked, shares, most, is_strong)
+  local tools = {}
+  for i, tool in ipairs(picked) do
+    if #tools == most or shares[i] < DEFINED_SHARE then break end
+    if not View.is_rare(tool) or i <= (is_strong and SPARE_SLOTS or 0) then tools[#tools + 1] = tool end
+  end
+  return tools
+end
+
+---Names those of the agent's own tools that the request has neither defined nor named.
+---@param turn hippo.Turn
+---@param tools hippo.Tool[]
+local function mention(turn, tools)
+  local known, names = turn:offered(), {}
+  for _, stored in ipairs(turn.conversation.turns) do
+    for _, note in ipairs(stored.notes or NONE) do
+      for _, name in ipairs(note.named or NONE) do
+        known[name] = true
+      end
+    end
+  end
+  for _, tool in ipairs(tools) do
+    names[#names + 1] = not known[tool.name] and not View.is_rare(tool) and tool.name or nil
+  end
+  if not names[1] then return end
+  turn:note(("[%s can also add: %s]"):format(View.SEARCH_TOOL, table.concat(names, ", ")), { named = names })
+end
+
 ---Offers the tools that suit the user's message.
 ---@param turn hippo.Turn
 function Discovery:prepare(turn)
@@ -138,24 +180,21 @@ function Discovery:prepare(turn)
   local scope = view:scope(turn.tool_scopes)
   if scope.is_whole or turn.is_transient then return end
   local query = { text = turn.text, earlier = is_short and not scope.own_fit and last_exchange(turn) or nil }
-  local picked = self:pick(view, scope, query)
+  local picked, shares, strength = self:pick(view, scope, query)
   if turn.relists_tools then
     log(turn, "message", picked, names_of(picked))
     return recent().relist(turn, scope, picked)
   end
   if not picked[1] then return end
 
-  local count = turn.settings.discovery_max_tools or DEFINED_TOOLS
-  if not (scope.own_fit or query.likeness or turn.settings.discovery_max_tools) then
-    query.is_strict, query.limit = true, 1 -- a chance word in common earns fewer tools their definitions
-    count = view:ranking():rank(query)[1] and count or WEAK_TOOLS
+  local wanted = picked
+  if shares and not turn.settings.discovery_max_tools then
+    local is_strong = strength >= REQUEST_STRENGTH or query.likeness ~= nil
+    local guesses = math.max(#scope.rest // TOOLS_PER_GUESS, is_short and 2 or 1)
+    wanted = worth_defining(picked, shares, is_strong and DEFINED_TOOLS or math.min(guesses, DEFINED_TOOLS), is_strong)
   end
-  log(turn, "message", picked, turn:offer(table.unpack(picked, 1, math.min(count, #picked))))
-  local defined, named = turn:offered(), {}
-  for _, tool in ipairs(picked) do
-    if not defined[tool.name] and turn:in_scope(tool) then named[#named + 1] = tool.name end
-  end
-  if named[1] then turn:note(("[%s can also add: %s]"):format(View.SEARCH_TOOL, table.concat(named, ", "))) end
+  log(turn, "message", picked, turn:offer(table.unpack(wanted)))
+  mention(turn, picked)
 end
 
 ---The body of `discover_more_tools`.

@@ -338,6 +338,8 @@ end
 
 ---@param query hippo.ToolQuery
 ---@return hippo.Tool[] tools best first
+---@return number[]? shares of the best score
+---@return number? strength of the best match by words, for a text of this length and a catalogue of this size
 function Ranking:rank(query)
   local text = ends_of(query.text)
   if is_arithmetic(text) then text = "calculate arithmetic " .. text end
@@ -360,12 +362,12 @@ function Ranking:rank(query)
   end
   self:spread(by_score(scores), scores, query.mask)
 
-  local order, found = by_score(scores), {}
+  local order, found, shares = by_score(scores), {}, {}
   for place = 1, math.min(query.limit, #order) do
     if scores[order[place]] < scores[order[1]] * (query.floor or 0) then break end
-    found[place] = self.tools[order[place]]
+    found[place], shares[place] = self.tools[order[place]], scores[order[place]] / scores[order[1]]
   end
-  return found
+  return found, shares, points / math.sqrt(math.max(#groups, 1)) / math.log(#self.tools + 1)
 end
 
 return Ranking

@@ -35,6 +35,11 @@ View.__index = View
 
 View.SEARCH_TOOL = "discover_more_tools"
 
+---Whether a tool that is not always on is a built-in that the role did not ask for.
+---@param tool hippo.Tool
+---@return boolean
+function View.is_rare(tool) return tool.builtin == true and not tool.is_granted end
+
 ---@param runtime hippo.Runtime
 ---@return hippo.ToolView
 function View.new(runtime)
@@ -96,7 +101,7 @@ function View:build_scope(prefixes)
     mask[number] = is_in and "\1" or "\0"
     if is_in then
       table.insert(scope.rest, tool)
-      table.insert(tool.builtin and not tool.is_granted and unlisted or own, tool)
+      table.insert(View.is_rare(tool) and unlisted or own, tool)
     end
   end
   scope.mask = prefixes and table.concat(mask)

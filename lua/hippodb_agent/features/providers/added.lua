@@ -3,10 +3,14 @@
 -- The rest of the engine never sees that tool: a call is unwrapped as it arrives, and wrapped again when it is sent
 -- back.
 local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
+local tokens = require("hippodb_agent.agent.context.tokens")
 local transcript = require("hippodb_agent.features.providers.transcript")
 
 local M = {}
 
+---Tokens are seldom longer than this in JSON, so a list of this many bytes a token is sure to reach a minimum.
+local TOKEN_BYTES = 4
 local NAME = "use_tool"
 local PARAMETERS = {
   type = "object",
@@ -16,6 +20,7 @@ local PARAMETERS = {
 
 ---@class hippo.ModelRow
 ---@field adds_tools? boolean It takes further tools in the middle of a conversation, as its dialect provides.
+---@field cache_minimum? integer The fewest tokens that it caches, if that is many.
 
 ---How one tool list is extended.
 ---@class hippo.Extension
@@ -36,6 +41,20 @@ local function is_native(model, deferred)
   return model.dialect == "responses"
 end
 
+---A request below the model's minimum is never cached, and so costs more than a longer one that is. The list is
+---therefore filled up to that minimum with the agent's own tools.
+---@param tools hippo.Tool[] Gains some.
+---@param deferred hippo.Tool[]
+---@param minimum integer
+local function fill(tools, deferred, minimum)
+  local lacking = minimum * TOKEN_BYTES - tokens.tools(tables.with(tools)) * tokens.BYTES
+  for _, tool in ipairs(deferred) do
+    if lacking > 0 and not tool.builtin then
+      tools[#tools + 1], lacking = tool, lacking - tokens.tools({ tool }) * tokens.BYTES
+    end
+  end
+end
+
 ---@param model hippo.ModelInfo
 ---@param listed hippo.Tool[]
 ---@param deferred hippo.Tool[]
@@ -43,14 +62,16 @@ end
 function M.extension(model, listed, deferred)
   local extension = { tools = listed, is_listed = {}, copies = setmetatable({}, { __mode = "k" }) }
   if listed[1] and is_native(model, deferred) then return extension end
-  for _, tool in ipairs(listed) do
+  extension.tools = tables.with(listed)
+  if model.cache_minimum then fill(extension.tools, deferred, model.cache_minimum) end
+  for _, tool in ipairs(extension.tools) do
     extension.is_listed[tool.name] = true
   end
   local name = NAME
   while extension.is_listed[name] do
     name = name .. "_"
   end
-  extension.dispatcher, extension.is_listed[name], extension.tools = name, true, table.move(listed, 1, #listed, 1, {})
+  extension.dispatcher, extension.is_listed[name] = name, true
   table.insert(
     extension.tools,
     { name = name, description = "Call a tool from <more_tools>.", parameters = PARAMETERS }
@@ -78,9 +99,10 @@ end
 ---@return hippo.Message
 local function dispatched(extension, message)
   local changes, dispatcher, is_listed = {}, extension.dispatcher or NAME, extension.is_listed
-  if message.tools then
+  local unlisted = tables.only(message.tools, function(tool) return not is_listed[tool.name] end)
+  if unlisted[1] then
     local field = message.role == "user" and "context" or "notes"
-    changes[field] = (message[field] and message[field] .. "\n\n" or "") .. describe(message.tools, dispatcher)
+    changes[field] = (message[field] and message[field] .. "\n\n" or "") .. describe(unlisted, dispatcher)
   end
   if message.name and not is_listed[message.name] then changes.name = dispatcher end
   for i, call in ipairs(message.calls or {}) do

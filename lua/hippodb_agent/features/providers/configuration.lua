@@ -26,6 +26,7 @@ local ROW = {
   reasoning_uncounted = "boolean?",
   cache_marks = "boolean?",
   cache_key = "string|boolean?",
+  cache_minimum = "integer?",
   adds_tools = "boolean?",
   signed_calls = "boolean?",
   max_id = "integer?",

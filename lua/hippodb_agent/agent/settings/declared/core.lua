@@ -4,7 +4,6 @@ return {
   {
     name = "HISTORY_WINDOW",
     type = "integer",
-    default = 5,
     min = 0,
     help = "The most earlier turns that the model sees. Unset, history is bounded by tokens, which keeps the cache.",
   },

@@ -118,7 +118,7 @@ local declared = {
     name = "HISTORY_MAX_TOKENS",
     type = "integer",
     min = 256,
-    help = "The most history in a request, within the model's window. Unset: 32,000 between turns, 100,000 within one.",
+    help = "The most history in a request, within the model's window. Unset: 20,000 between turns, 100,000 within one.",
   },
   {
     name = "HISTORY_SUMMARY",

@@ -45,6 +45,7 @@ return {
       output = false,
     },
     { match = "^claude%-%a+%-4%-5$", max_output = 64000, output = "native" },
+    { match = { "^claude%-haiku%-4%-5", "^claude%-opus%-4%-[56]" }, cache_minimum = 4096 },
     { match = { "^claude%-3%-5", "^claude%-3%-%a" }, max_output = 4096, efforts = false },
     {
       match = { "^claude%-opus%-5$", "^claude%-sonnet%-5$" },
