@@ -8,6 +8,8 @@
 ---@field retryable? boolean
 ---@field sent? boolean the request may have reached the other side
 ---@field unsent? boolean the request certainly did not
+---@field fenced? boolean the journal refused a write, since an erasure overtook it
+---@field is_partial? boolean an erasure failed in a store, but the journal's part is done
 ---@field rpc_code? integer of an MCP server's error
 ---@field rpc_data? any
 ---@field data? any for an MCP client

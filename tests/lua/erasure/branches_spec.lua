@@ -60,6 +60,24 @@ describe("rewinding", function()
     assert.equal(1, desk.refunds)
   end)
 
+  it("never lets the request of a turn that a crash left open run again", function()
+    local desk = erasing.open()
+    local journal <close> = require("hippodb_agent.core.journal").open(desk.dir .. "/journal/shop.db")
+    local entries = {}
+    for i, body in ipairs({
+      '{"options":{"request_id":"r"}}',
+      '{"role":"user","text":"Refund it","turn":1,"origin":"1-0-0"}',
+      '{"role":"assistant","text":"","calls":[{"id":"c","name":"refund","arguments":"{}"}]}',
+      '{"started":"c"}',
+    }) do
+      entries[i] = { turn = 1, body = body }
+    end
+    assert(journal:append("ann", "trip", 0, { entries = entries }))
+    assert(desk.agent:rewind(TRIP, { turn = 0 }))
+    assert.matches("Outcome unknown", desk:said("trip", "tool")[1])
+    assert.equal("conflict", desk:say({ conversation = "trip", request_id = "r" }, "Refund it").error.code)
+  end)
+
   it("says when there is no such turn, and does nothing at the last", function()
     local desk = erasing.open()
     desk:say("trip", "Hello")

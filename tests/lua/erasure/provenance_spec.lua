@@ -146,6 +146,14 @@ describe("erasing by provenance", function()
     assert.same({ '"first"', '"quokka"' }, { slots.plain, slots.count, slots.digest, slots.undeclared })
   end)
 
+  it("finds a particular text in any field that a feature adds to a turn", function()
+    local desk = erasing.open()
+    local journal <close> = require("hippodb_agent.core.journal").open(desk.dir .. "/journal/shop.db")
+    local body = '{"role":"user","text":"Hello","origin":"1-0-0","extra":{"kind":"letter","name":"plum-41.pdf"}}'
+    assert(journal:append("ann", "c", 0, { entries = { { turn = 1, body = body } } }))
+    assert.same({ 0, 1 }, { desk:erase({ text = "letter" }).turns, desk:erase({ text = "plum-41" }).turns })
+  end)
+
   it("reaches the turns that a sub-agent took for a turn that goes, and no others", function()
     local folder = require("support.folders").with({ ["agent.lua"] = 'return hippo.agent({ name = "helper" })' })
     local desk =
@@ -159,5 +167,7 @@ describe("erasing by provenance", function()
       assert.matches("Teapots, please", require("support.memory").text_of(ask))
       return "Done"
     end)
+    assert(desk.agent:delete("one", { user = "ann" }))
+    assert.same({}, desk:files_with("Teapots, please"))
   end)
 end)

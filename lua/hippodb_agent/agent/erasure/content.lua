@@ -6,7 +6,18 @@ local M = {}
 
 local STRUCK = "[erased]"
 
----Gives the text to keep. `is_name` marks a key or a number of a tool's JSON, which is seldom content.
+---The fields of an entry that are visited as content, or hold none.
+local KNOWN = {}
+for name in
+  (
+    "text texts replaced error calls context shown read note said compacted native role id name origin options "
+    .. "started ended cut_short model tools usage trace"
+  ):gmatch("%S+")
+do
+  KNOWN[name] = true
+end
+
+---Gives the text to keep. `is_name` marks what is seldom content: a key, a number, or a field of unknown meaning.
 ---@alias hippo.TextVisitor fun(text: string, is_name?: boolean): string
 
 ---Visits the texts in a JSON value, and in any JSON that those hold. Tables are changed in place.
@@ -51,9 +62,9 @@ end
 ---@return boolean changed
 function M.visit(entry, visit)
   local changed = false
-  local function at(holder, key)
+  local function at(holder, key, visitor)
     if not holder or holder[key] == nil then return end
-    local kept, is_other = M.walk(holder[key], visit)
+    local kept, is_other = M.walk(holder[key], visitor or visit)
     holder[key], changed = kept, changed or is_other
   end
   at(entry, "text")
@@ -62,6 +73,10 @@ function M.visit(entry, visit)
   at(entry.error, "message")
   for _, call in ipairs(entry.calls or {}) do
     at(call, "arguments")
+  end
+  for name, value in pairs(entry) do
+    local has_text = type(value) == "string" or type(value) == "table"
+    if has_text and not KNOWN[name] then at(entry, name, function(text) return visit(text, true) end) end
   end
   return changed
 end

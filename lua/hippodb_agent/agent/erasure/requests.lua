@@ -125,15 +125,15 @@ end
 ---@param turn hippo.Turn
 ---@param loaded hippo.LoadedConversation
 ---@param last integer
----@return hippo.Erasure erasure, integer unlinked how many of them were answered, but have no origin
+---@return hippo.Erasure erasure, integer unlinked how many of them 0.1.0 stored, which have no origin
 local function erasure_after(turn, loaded, last)
   local erasure =
     Erasure.new(turn.runtime, { user = turn.user, through = loaded.last_turn, kept_origins = json.array() })
   local shared, unlinked = loaded.slots.forked and origins_elsewhere(turn) or {}, 0
   for _, stored in ipairs(judge.turns_of(loaded, slices.pacer())) do
     if stored.id > last and stored.id > 0 and stored.origin ~= "rewound" then
-      local began = time_of(stored.origin)
-      erasure.since, unlinked = math.min(erasure.since or began, began), unlinked + (stored.origin and 0 or 1)
+      local began, is_old = time_of(stored.origin), not stored.origin and not stored.entries[1].said
+      erasure.since, unlinked = math.min(erasure.since or began, began), unlinked + (is_old and 1 or 0)
       if stored.origin and shared[stored.origin] then
         table.insert(erasure.kept_origins, stored.origin)
       else

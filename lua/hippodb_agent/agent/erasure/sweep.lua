@@ -1,6 +1,8 @@
 ---The journal's part of an erasure: one conversation at a time, so that other users' writes go between.
 local conversations = require("hippodb_agent.agent.turn.conversation")
+local crypto = require("hippodb_agent.core.crypto")
 local fence = require("hippodb_agent.agent.turn.fence")
+local json = require("hippodb_agent.core.json")
 local judge = require("hippodb_agent.agent.erasure.judge")
 local slices = require("hippodb_agent.lib.slices")
 local tables = require("hippodb_agent.lib.tables")
@@ -36,6 +38,23 @@ local function note(erasure, place, verdict)
   end
   for _, origin in ipairs(verdict.echoes) do
     erasure.echoes[origin] = true
+  end
+end
+
+---A request id is noted when its turn ends. One whose turn a crash left open must be noted too, or with that turn gone
+---it could run again.
+---@param loaded hippo.LoadedConversation
+---@return string? body the slot "requests" with that id; nil if there is none
+local function with_open_request(loaded)
+  local last = loaded.entries[#loaded.entries]
+  for at = #loaded.entries, 1, -1 do
+    local entry = loaded.entries[at].turn == last.turn and json.decode(loaded.entries[at].body)
+    if not entry or entry.ended then return nil end
+    if entry.options and entry.options.request_id then
+      local known = json.decode(loaded.slots.requests or "[]")
+      table.insert(known, { crypto.fingerprint(entry.options.request_id), last.turn })
+      return json.encode(known)
+    end
   end
 end
 
@@ -98,6 +117,7 @@ local function sweep_one(erasure, place, pace, writes)
     local loaded = assert(erasure.runtime.journal:load(place.user, place.conversation, -1))
     local batch, counts = edit_of(erasure, place, loaded, pace)
     if not (batch and writes) then return counts end
+    batch.slots.requests = with_open_request(loaded) or batch.slots.requests
     local done, err = write(erasure, place, batch, loaded.revision)
     if done then return counts end
     if err and (err.code ~= "conflict" or attempt == MAX_ATTEMPTS) then error(err, 0) end

@@ -211,6 +211,13 @@ function M.setup(runtime)
       local reply = assert(agent_of(runtime, tool):request("erase_with_caller", passed_on(erasure)))
       erasure:count("subagent_turns", reply.erased.turns + (reply.erased.subagent_turns or 0))
     end
+    -- A deleted conversation takes the sub-agents' own with it, whose older turns may have no link to it.
+    local is_deleting = erasure.conversation and not erasure.preview
+    local slots = is_deleting and assert(runtime.journal:load(erasure.user, erasure.conversation, 0)).slots or {}
+    for _, tool in ipairs(tools) do
+      local own = slots["subagent:" .. tool.name]
+      if own then assert(agent_of(runtime, tool):delete(json.decode(own), { user = erasure.user })) end
+    end
   end)
 end
 
