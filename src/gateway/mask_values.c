@@ -158,9 +158,9 @@ size_t hippo_mask_prose(hippo_masking *m, hippo_revision *target, hippo_str pros
     for (size_t margin = MARGIN_BYTES;; margin *= 16) {
         text = (hippo_str){prose.data + first, (prose.len - stop > margin ? stop + margin : prose.len) - first};
         find_spans(m, text, field);
-        const hippo_span *last = m->spans.count ? &m->spans.items[m->spans.count - 1] : NULL;
-        if (first + text.len == prose.len || !last || first + last->start >= stop) break;
-        if (last->end + MARGIN_BYTES / 4 < text.len) break;
+        if (first + text.len == prose.len || !m->spans.count) break;
+        hippo_span last = m->spans.items[m->spans.count - 1];
+        if (first + last.start >= stop || last.end + MARGIN_BYTES / 4 < text.len) break;
     }
     for (size_t i = 0; i < m->spans.count && first + m->spans.items[i].start < stop; i++) {
         hippo_span span = m->spans.items[i];

@@ -227,6 +227,16 @@ describe("a text without fields", function()
 end)
 
 describe("what a user types", function()
+  it("stays as it is if it only looks like a placeholder", function()
+    local pick, picked = tool("pick", { ok = true })
+    local agent <close> = open({ tools = { pick } })
+    local args = { column = "EMAIL_1", letter = "Dear [EMAIL], ***welcome***" }
+    agent:play({ { call = "pick", args = args } }, nil, "Show the column EMAIL_1 to a@b.io")
+    assert.same({ args }, picked)
+    assert.matches("stands for nothing", agent:try("pick", { column = "EMAIL_9" }).error)
+    assert.matches("was removed", agent:try("pick", { to = "Write to p***@example.com" }).error)
+  end)
+
   it("is given to no tool if it is a card or a secret, but is if it only passes for a card", function()
     local track, tracked = tool("track", { ok = true }, { reveal = { "*" } })
     local agent <close> = open({ tools = { track } })

@@ -70,16 +70,27 @@ function Revealing:refuse(place, format, ...)
   self.call:fail("masked_value", ("Nothing was run. The parameter %q " .. format):format(place.path, ...))
 end
 
----@param text string
+---Whether the conversation holds a text, in a message or in what came with it.
+---@param pattern string
+---@param role? string of the messages that count; by default all
 ---@return boolean
-function Revealing:was_read(text)
-  for _, message in ipairs(self.call.turn.conversation:messages()) do
-    local is_own_call = message.calls and message.text == ""
-    if not is_own_call and (message.text:find(text, 1, true) or (message.context or ""):find(text, 1, true)) then
-      return true
+function Revealing:was_read(pattern, role)
+  for _, stored in ipairs(self.call.turn.conversation.turns) do
+    for _, message in ipairs(stored.messages) do
+      local counts = not role or message.role == role
+      if counts and (message.text:find(pattern) or (message.context or ""):find(pattern)) then return true end
     end
   end
   return false
+end
+
+---Whether a word such as CARD_1 is the user's or the tool's own, and no placeholder that lost its brackets.
+---@param text string
+---@return boolean
+function Revealing:is_plain_word(text)
+  if not text:find("^%u[%u%d_]*_%d+$") then return false end
+  return self:was_read("%f[%w_<]" .. text .. "%f[^%w_>]", "user")
+    or json.encode(self.call.tool.parameters):find('"' .. text .. '"', 1, true) ~= nil
 end
 
 ---The first mask in a text that stands for no value that we hold: an explicit policy's, or one from an older reply.
@@ -89,7 +100,7 @@ function Revealing:dead_mask(text)
   local vault = self.vault
   for mask, label in text:gmatch("(%[(%u[%u_]+)%])") do
     local is_mask = vault:has_label(label) and not vault:noted(mask)
-    if is_mask and (ALWAYS_MASKS[label] or mask == text or self:was_read(mask)) then return mask end
+    if is_mask and (ALWAYS_MASKS[label] or mask == text or self:was_read("%[" .. label .. "%]")) then return mask end
   end
   if text == "<redacted>" or text == "<email>" or text == "<phone>" then return text end
   -- A built-in that keeps nothing may be given "***" by its own feature, as `safety_unlock` is.
@@ -234,6 +245,7 @@ end
 ---@return any value a number, if that is what the placeholder stands for
 function Revealing:restore(text, place)
   local vault, tool = self.vault, self.call.tool
+  if self:is_plain_word(text) then return text end
   text = self:mend(text)
   local is_file = self.target and self.target.file ~= ""
   local form = not is_file and not tool.traits.relays and self:restore_form(text, place)

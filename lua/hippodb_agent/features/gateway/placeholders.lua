@@ -63,7 +63,10 @@ function Placeholders:read_page(entries)
       homes[i] = page_homes[home] or home
     end
     if more.held and self.secrets then value = self.secrets:get(M.secrets_of(self.conversation.user) .. more.held) end
-    self.vault:add(label, value or "", value and flags or flags | vaults.GONE, homes)
+    -- Workers that each held only one of two equal values have given it two entries. Both must keep their numbers.
+    local count = self.vault:count()
+    if value then self.vault:add(label, value, flags, homes) end
+    if self.vault:count() == count then self.vault:add(label, "", flags | vaults.GONE, homes) end
   end
 end
 
