@@ -1,6 +1,7 @@
 #include "base/beneath.h"
 
 #include "base/files.h"
+#include "base/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 
 /* Opens `path` one name at a time. -1 on failure, with errno set. */
 static int walk(const char *root, const char *path, int flags) {
-    int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(root, HIPPO_OPEN_TO_SEARCH | O_DIRECTORY | O_CLOEXEC);
     for (bool last = false; fd >= 0 && !last;) {
         size_t len = strcspn(path, "/");
         last = path[len] == '\0';
@@ -20,7 +21,7 @@ static int walk(const char *root, const char *path, int flags) {
             memcpy(name, path, len);
             if (!last && (flags & O_CREAT)) mkdirat(fd, name, 0700);
             /* O_NONBLOCK, or a named pipe would hang the loop. */
-            int mode = last ? flags | O_NONBLOCK | O_NOCTTY : O_PATH | O_DIRECTORY;
+            int mode = last ? flags | O_NONBLOCK | O_NOCTTY : HIPPO_OPEN_TO_SEARCH | O_DIRECTORY;
             next = openat(fd, name, mode | O_NOFOLLOW | O_CLOEXEC, 0600);
             failure = errno;
         }
@@ -66,7 +67,7 @@ hippo_status hippo_beneath_read(const char *root, const char *path, size_t max_b
 
 /* Makes `bytes` the end of the file, from `at`. False on failure, with errno set. */
 static bool write_from(int fd, off_t at, hippo_str bytes) {
-    if (bytes.len && fallocate(fd, FALLOC_FL_KEEP_SIZE, at, (off_t)bytes.len) < 0 && errno != EOPNOTSUPP) return false;
+    if (bytes.len && !hippo_platform_reserve(fd, at, (off_t)bytes.len)) return false;
     for (size_t done = 0; done < bytes.len;) {
         ssize_t written = pwrite(fd, bytes.data + done, bytes.len - done, at + (off_t)done);
         if (written < 0) return false;

@@ -9,9 +9,7 @@
 
 hippo_status hippo_fail_errno(hippo_error *error, const char *verb, const char *path) {
     int number = errno;
-    char reason[128];
-    hippo_fail(error, number == ENOENT ? HIPPO_NOT_FOUND : HIPPO_IO, "cannot %s %s: %s", verb, path,
-               strerror_r(number, reason, sizeof reason));
+    hippo_fail(error, number == ENOENT ? HIPPO_NOT_FOUND : HIPPO_IO, "cannot %s %s: %s", verb, path, strerror(number));
     errno = number;
     return number == ENOENT ? HIPPO_NOT_FOUND : HIPPO_IO;
 }

@@ -1,5 +1,6 @@
 /* What Lua's io and os leave out. These calls block, as those do. */
 #include "base/files.h"
+#include "base/platform.h"
 #include "bindings/support.h"
 
 #include <dirent.h>
@@ -38,7 +39,7 @@ static int l_stat(lua_State *L) {
     lua_setfield(L, -2, "type");
     lua_pushinteger(L, info.st_size);
     lua_setfield(L, -2, "size");
-    lua_pushinteger(L, mode & ALLPERMS);
+    lua_pushinteger(L, mode & 07777);
     lua_setfield(L, -2, "mode");
     lua_pushnumber(L, (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9);
     lua_setfield(L, -2, "modified");
@@ -139,7 +140,7 @@ static int l_try_lock(lua_State *L) {
 
 static int l_environment(lua_State *L) {
     lua_newtable(L);
-    for (char **entry = environ; *entry; entry++) {
+    for (char **entry = hippo_platform_environment(); *entry; entry++) {
         const char *equals = strchr(*entry, '=');
         if (!equals) continue;
         lua_pushlstring(L, *entry, (size_t)(equals - *entry));

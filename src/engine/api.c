@@ -5,6 +5,7 @@
 #include "base/locale.h"
 #include "engine/options.h"
 #include "engine/request.h"
+#include "net/curl_library.h"
 
 #include <stdlib.h>
 
@@ -40,6 +41,9 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
         hippo_agent_close(agent);
         return status;
     }
+    /* Loading libcurl takes several milliseconds, which a step must not. A host with a model of its own may never need
+     * it. */
+    if (hippo_list_empty(&engine->models)) hippo_curl_open(NULL);
     agent->on_event = options.on_event;
     agent->userdata = options.userdata;
     *out = agent;

@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-enum { BUCKETS = 1024 };
+enum { BUCKETS = 1024, FILES_PER_CONNECTION = 3 };
 
-/* A connection to the file, and its thread. Both start when first used. */
+/* A connection to the file, and its worker. Both start when first used. */
 typedef struct {
     hippo_journal_file *file;
     hippo_worker *worker;
@@ -17,7 +17,8 @@ struct hippo_journal {
     lane writer;
     lane reader;    /* for loads that would otherwise wait while other conversations are synced */
     bool in_memory; /* then nothing waits for a disk, so the writer's connection is used on the loop */
-    bool has_file;  /* only the writer makes it */
+    hippo_job close;
+    bool has_file; /* only the writer makes it */
     size_t appending, erasing;
     unsigned appending_to[BUCKETS]; /* by the hash of the conversation */
 };
@@ -28,10 +29,6 @@ hippo_journal_row *hippo_journal_add_row(hippo_journal_op *op) {
     *(op->tail ? op->tail : &op->rows) = row;
     op->tail = &row->next;
     return row;
-}
-
-static void wait_for_batch(hippo_job *job) {
-    (void)job;
 }
 
 static unsigned *appending_to(hippo_journal *journal, const hippo_journal_op *op) {
@@ -73,6 +70,8 @@ void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
     } else if (!chosen->worker) {
         hippo_worker_open(&journal->shared.engine->loop, hippo_journal_file_run, chosen->file, &chosen->worker,
                           &op->error);
+        if (chosen->worker)
+            hippo_worker_keep_files(chosen->worker, FILES_PER_CONNECTION, hippo_journal_file_disconnect);
     }
     if (!chosen->worker) {
         op->done(op);
@@ -84,14 +83,36 @@ void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
     }
     journal->erasing += erases(op);
     op->journal = journal;
-    op->job = (hippo_job){.run = wait_for_batch, .done = on_done};
+    op->job = (hippo_job){.done = on_done};
     hippo_worker_submit(chosen->worker, &op->job);
 }
 
+/* The reader closes first, so that the writer, as the last connection, folds the log into the file. */
+static lane *next_to_close(hippo_journal *journal) {
+    return journal->reader.worker ? &journal->reader : journal->writer.worker ? &journal->writer : NULL;
+}
+
+static void run_close(hippo_job *job) {
+    hippo_journal_file_disconnect(next_to_close(HIPPO_CONTAINER(job, hippo_journal, close))->file);
+}
+
+static void free_journal(hippo_journal *journal);
+
+static void on_closed(hippo_job *job) {
+    hippo_journal *journal = HIPPO_CONTAINER(job, hippo_journal, close);
+    next_to_close(journal)->worker = NULL;
+    free_journal(journal);
+}
+
+/* Closing a database syncs it, so that too is done off the loop. */
 static void free_journal(hippo_journal *journal) {
-    hippo_worker_close(journal->reader.worker);
+    const lane *open = next_to_close(journal);
+    if (open) {
+        journal->close = (hippo_job){.run = run_close, .done = on_closed};
+        hippo_worker_close_after(open->worker, &journal->close);
+        return;
+    }
     hippo_journal_file_free(journal->reader.file);
-    hippo_worker_close(journal->writer.worker);
     hippo_journal_file_free(journal->writer.file);
     free(journal);
 }

@@ -435,6 +435,10 @@ hippo_journal_file *hippo_journal_file_new(const char *path) {
     return j;
 }
 
+void hippo_journal_file_disconnect(void *file) {
+    disconnect(file);
+}
+
 void hippo_journal_file_free(hippo_journal_file *j) {
     if (j) disconnect(j);
     free(j);

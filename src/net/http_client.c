@@ -340,7 +340,8 @@ static int on_timer_change(CURLM *multi, long timeout_ms, void *data) {
     (void)multi;
     client *owner = data;
     uv_timer_stop(&owner->timer);
-    if (timeout_ms == 0) hippo_defer(owner->loop, &owner->kick);
+    /* Under a budget each request is started by itself, since libcurl would start all that had gathered in one call. */
+    if (timeout_ms == 0) (owner->loop->deadline_ns ? hippo_defer_first : hippo_defer)(owner->loop, &owner->kick);
     if (timeout_ms > 0) uv_timer_start(&owner->timer, on_curl_timer, (uint64_t)timeout_ms, 0);
     return 0;
 }
@@ -392,8 +393,9 @@ static hippo_status check_url(hippo_http *http, const char *url, hippo_error *er
             return hippo_fail(error, HIPPO_INVALID, "a URL cannot hold spaces or line breaks");
     }
     const char *from = url + scheme, *to = from + strcspn(from, "/?#");
-    const char *credentials_end = memrchr(from, '@', (size_t)(to - from));
-    if (credentials_end) from = credentials_end + 1;
+    for (const char *at = from; at < to; at++) {
+        if (*at == '@') from = at + 1;
+    }
     size_t len = (size_t)(to - from);
     memcpy(http->host, from, len < sizeof http->host ? len : sizeof http->host - 1);
     return len ? HIPPO_OK : hippo_fail(error, HIPPO_INVALID, "a URL must name a host");
@@ -422,15 +424,15 @@ static bool copy_request(hippo_http *http, const hippo_http_request *request) {
     return !buf->failed && (typed || add_line(http, "Content-Type:")) && add_line(http, "Expect:");
 }
 
-/* libcurl keeps the parsed bundle only if it has no folder of certificates too, as Debian's does. Parsing it again
- * would hold the loop for 20 ms at each connection. */
+/* Parsing the system's bundle would hold the loop for 20 ms. From the system's folder of the same certificates, only
+ * the one that a server needs is read. libcurl keeps a parsed bundle, but only if it has no folder too. */
 static bool trust(CURL *easy, const char *ca_file) {
-    const char *bundle = ca_file;
-#if LIBCURL_VERSION_NUM >= 0x075700 /* the first to keep it */
-    if (!bundle) hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
+    const char *folder = NULL;
+#if LIBCURL_VERSION_NUM >= 0x075400
+    hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
 #endif
-    if (bundle) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    return !ca_file || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
+    if (ca_file) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    return (!ca_file && !folder) || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
 }
 
 static bool configure(hippo_http *http, const hippo_http_request *request) {
@@ -450,6 +452,8 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
+    /* Requests that start together wait to learn whether one HTTP/2 connection can carry them all. */
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(request->url, "https:", 6) == 0));
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
         hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)http->request_body.len);

@@ -1,6 +1,7 @@
 #include "net/process.h"
 
 #include "base/files.h"
+#include "base/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +9,6 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -182,14 +182,16 @@ static int spawn(const hippo_process_options *options, const int ends[3], pid_t 
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     /* A session rather than a bare group: a child that opens the terminal then fails, where it would be stopped. */
-    int rc = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+    int rc = 0;
     for (int fd = INPUT; fd <= ERRORS && !rc; fd++) {
         rc = options->detach && fd != INPUT ? posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_WRONLY, 0)
                                             : posix_spawn_file_actions_adddup2(&actions, ends[fd], fd);
     }
-    if (!rc) rc = posix_spawn_file_actions_addclosefrom_np(&actions, ERRORS + 1);
+    if (!rc) rc = hippo_platform_close_others(&actions, &flags);
+    if (!rc) rc = posix_spawnattr_setflags(&attributes, flags);
     if (!rc && options->cwd) rc = posix_spawn_file_actions_addchdir_np(&actions, options->cwd);
-    char *const *env = options->env ? options->env : environ;
+    char *const *env = options->env ? options->env : hippo_platform_environment();
     if (!rc) rc = posix_spawnp(pid, options->argv[0], &actions, &attributes, options->argv, env);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -201,7 +203,7 @@ static int launch(hippo_process *process) {
     int rc = 0, ends[3] = {-1, -1, -1};
     for (int i = INPUT; i <= ERRORS && !rc; i++) {
         int pair[2] = {-1, -1};
-        if (pipe2(pair, O_CLOEXEC) < 0) rc = errno;
+        rc = -uv_pipe(pair, 0, 0);
         process->channels[i].fd = pair[i == INPUT ? 1 : 0];
         ends[i] = pair[i == INPUT ? 0 : 1];
     }
@@ -211,7 +213,13 @@ static int launch(hippo_process *process) {
     close_fd(&ends[ERRORS]);
     if (rc) return rc;
 
-    process->channels[EXIT].fd = (int)syscall(SYS_pidfd_open, process->pid, 0);
+    process->channels[EXIT].fd = hippo_platform_watch_exit(process->pid);
+    int ended[2];
+    /* It has gone already, as it can when the host ignores SIGCHLD. A pipe with no writer is readable at once. */
+    if (process->channels[EXIT].fd < 0 && errno == ESRCH && uv_pipe(ended, 0, 0) == 0) {
+        process->channels[EXIT].fd = ended[0];
+        close(ended[1]);
+    }
     if (process->channels[EXIT].fd < 0) return errno;
     for (int i = 0; i < CHANNELS; i++) {
         channel *pipe = &process->channels[i];

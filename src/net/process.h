@@ -1,5 +1,5 @@
 /* Child processes, with no shell. Each leads a process group of its own, inherits no descriptor but its three pipes,
- * and is watched through a pidfd, so the host's SIGCHLD and SIGPIPE are left alone. */
+ * and is watched through a descriptor, so the host's SIGCHLD and SIGPIPE are left alone. */
 #ifndef HIPPO_PROCESS_H
 #define HIPPO_PROCESS_H
 

@@ -15,7 +15,8 @@ local time = require("hippodb_agent.core.time")
 
 ---@class hippo.ExecResult
 ---@field ok boolean whether the exit code is 0
----@field code? integer nil after a signal
+---@field status "exited"|"killed"|"unknown" unknown if the host took it first, as by ignoring SIGCHLD
+---@field code? integer only if it exited
 ---@field signal? integer
 ---@field stdout string what had not been read
 ---@field stderr string
@@ -92,6 +93,7 @@ function Process:wait(timeout_ms)
       and not child:is_full()
       and {
         ok = code == 0,
+        status = code >= 0 and "exited" or signal > 0 and "killed" or "unknown",
         code = code >= 0 and code or nil,
         signal = signal > 0 and signal or nil,
         stdout = child:take() or "",
