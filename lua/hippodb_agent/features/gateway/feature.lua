@@ -16,9 +16,8 @@ local EXPLANATION = "[Note from the system: a name such as <EMAIL_n> is a placeh
 ---@param turn hippo.Turn
 local function reveal(call, turn)
   if call.tool.traits.sees_masked then return end
-  local opened, text =
-    turn.gateway, --[[@as hippo.OpenGateway]]
-    call.arguments
+  local opened = turn.gateway --[[@as hippo.OpenGateway]]
+  local text = call.arguments
   if opened.filter or text:find("_%d") or text:find("[<*]") or text:find("%[%u") or text:find("\\u00", 1, true) then
     require("hippodb_agent.features.gateway.arguments").reveal(call, opened.vault)
     opened.save()

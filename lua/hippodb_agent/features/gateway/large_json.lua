@@ -9,7 +9,8 @@ local CLOSERS = { ["["] = "]", ["{"] = "}" }
 
 ---@param text string
 ---@param at integer
----@return string byte the first from `at` on that is no space, integer where
+---@return string byte the first from `at` on that is no space
+---@return integer where
 local function peek(text, at)
   at = text:find("[^ \t\r\n]", at) or #text + 1
   return text:sub(at, at), at

@@ -40,7 +40,7 @@ end
 local function unpack(vault, relayed)
   local pieces = {}
   for i, piece in ipairs(relayed.pieces) do
-    pieces[i] = type(piece) == "string" and piece or vault:add(table.unpack(piece))
+    pieces[i] = type(piece) == "string" and piece or vault:add(table.unpack(piece --[[@as any[] ]]))
   end
   return table.concat(pieces)
 end

@@ -140,7 +140,8 @@ end
 
 ---@param rows any[]
 ---@param pace fun()
----@return string[] pages each a JSON list, integer bytes
+---@return string[] pages each a JSON list
+---@return integer bytes
 local function pages_of(rows, pace)
   local pages, page, bytes, page_start = {}, {}, 1, 0
   for i, row in ipairs(rows) do
