@@ -7,6 +7,29 @@ local M = {}
 
 local KEPT, MAX_BYTES = 8, 16 << 20
 
+local LARGE_BYTES, LARGE_PAGES, STEP_EVERY = 1 << 20, 16, 2048
+
+---Lua collects garbage in proportion to each allocation, so growing one long list can run a whole collection at once.
+---While work on a large list lasts, the collector is stepped from that work instead.
+---@param runtime hippo.Runtime
+---@param is_large boolean
+---@return fun() pace, table? closable
+local function pacer(runtime, is_large)
+  local pace, state, count = slices.pacer(), runtime:state(M), 0
+  if not is_large then return pace end
+  state.jobs = (state.jobs or 0) + 1
+  collectgarbage("stop")
+  local function pace_and_collect()
+    count = count + 1
+    if count % STEP_EVERY == 0 then collectgarbage("step", 0) end
+    pace()
+  end
+  return pace_and_collect, require("hippodb_agent.lib.defer")(function()
+    state.jobs = state.jobs - 1
+    if state.jobs == 0 then collectgarbage("restart") end
+  end)
+end
+
 ---The slot `results.rN` of a kept list. Its rows are in `results.rN.1` and so on. In 0.1.0 it held them itself.
 ---@class hippo.KeptList
 ---@field pages integer
@@ -17,7 +40,8 @@ local KEPT, MAX_BYTES = 8, 16 << 20
 ---@param findings? hippo.MaskFinding[]
 ---@return table[] summarized for the audit
 function M.summarize(call, threshold, findings)
-  local conversation, kept, pace, hashed = call.turn.conversation, 0, slices.pacer(), json.array()
+  local conversation, kept, hashed = call.turn.conversation, 0, json.array()
+  local pace, _ <close> = pacer(call.turn.runtime, #call.text > LARGE_BYTES)
   for _, finding in ipairs(findings or hashed) do
     if finding.strategy == "hash" then hashed[#hashed + 1] = finding.path:match("([^.[%]]*)[][]*$") end
   end
@@ -118,7 +142,8 @@ M.tool = {
     },
   },
   run = function(args, _, call)
-    local pace = slices.pacer()
+    local pages = call.turn.conversation:slots(("results.%s."):format(args.result))
+    local pace, _ <close> = pacer(call.turn.runtime, #pages > LARGE_PAGES)
     local rows, hashed = rows_of(call.turn.conversation, args.result, pace)
     if not rows then
       return nil,
