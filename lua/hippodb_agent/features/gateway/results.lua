@@ -24,10 +24,11 @@ local function pacer(runtime, is_large)
     if count % STEP_EVERY == 0 then collectgarbage("step", 0) end
     pace()
   end
-  return pace_and_collect, require("hippodb_agent.lib.defer")(function()
-    state.jobs = state.jobs - 1
-    if state.jobs == 0 then collectgarbage("restart") end
-  end)
+  return pace_and_collect,
+    require("hippodb_agent.lib.defer")(function()
+      state.jobs = state.jobs - 1
+      if state.jobs == 0 then collectgarbage("restart") end
+    end)
 end
 
 ---The slot `results.rN` of a kept list. Its rows are in `results.rN.1` and so on. In 0.1.0 it held them itself.
