@@ -11,6 +11,7 @@ enum {
     CACHE_SLOTS = 8192,
     CACHED_BYTES = 22,
     STEMMED_BYTES = 64, /* a longer word is an identifier, and is kept as it is */
+    SURE_VOTES = 3,
     TERM_BYTES = 128,
     EXPANSION = 24, /* more than any character decomposes into */
 };
@@ -197,11 +198,11 @@ static hippo_term cached_term_of(hippo_analyzer *analyzer, hippo_str word) {
     return term;
 }
 
-/* A function word counts twice, or once if it may well be something else. */
+/* A query needs one sure function word to be in a language, or several that may well be something else. */
 static void vote(hippo_analyzer *analyzer, hippo_str word) {
     for (const hippo_word *known = NULL; (known = hippo_word_next(word, known));) {
         bool sure = known->language == analyzer->chosen || !(known->marks & HIPPO_WORD_DOUBTFUL);
-        if (known->marks & HIPPO_WORD_FUNCTION) analyzer->votes[known->language] += sure ? 2 : 1;
+        if (known->marks & HIPPO_WORD_FUNCTION) analyzer->votes[known->language] += sure ? SURE_VOTES : 1;
     }
 }
 
@@ -330,7 +331,7 @@ bool hippo_analyze_query(hippo_analyzer *analyzer, hippo_str text, hippo_on_term
     bool done = hippo_analyze(analyzer, text, ignore_term, NULL);
     analyzer->votes = NULL;
     for (size_t i = 0; i < HIPPO_COUNT(votes); i++) {
-        if (votes[i] >= 2 && votes[i] > votes[analyzer->guest]) analyzer->guest = (hippo_language)i;
+        if (votes[i] >= SURE_VOTES && votes[i] > votes[analyzer->guest]) analyzer->guest = (hippo_language)i;
     }
     done = done && hippo_analyze(analyzer, text, on_term, data);
     analyzer->guest = analyzer->chosen;

@@ -37,7 +37,7 @@ describe("the store, in other languages", function()
   end
 
   it("keeps English words that are function words elsewhere", function()
-    for _, word in ipairs({ "war", "hat", "die", "son", "MIT", "van" }) do
+    for _, word in ipairs({ "war", "hat", "die", "son", "MIT", "van", "man in hat", "war hat" }) do
       assert.is_true(finds(nil, "A note on the " .. word, word), word)
     end
     assert.same({ "cafe" }, retrieval.terms("Cafés"))
