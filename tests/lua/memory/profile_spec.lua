@@ -49,8 +49,12 @@ describe("the profile", function()
     for number = 1, 100 do
       facts["habit " .. number] = "number " .. number
     end
+    facts["nut allergy"] = "pecans"
     remember(agent, "user", facts)
-    assert.is_true(#profile(agent, "Hello") <= 1300)
+    remember(agent, "seating", { side = "aisle" }, nil, { type = "PREFERENCE" })
+    local given = profile(agent, "Hello")
+    assert.is_true(#given <= 1300)
+    assert.matches("pecans.*aisle", given)
     assert.matches("habit 99: number 99", (rig.say(agent, "What is my habit 99?")))
   end)
 

@@ -62,6 +62,7 @@ local function misspelling(args)
   end
 end
 
+---@type table<string, hippo.MemoryOperation>
 local by_name = tables.by_key(operations, function(operation) return operation.name end)
 for name in pairs(by_name) do
   Client[name] = function(self, args)

@@ -7,13 +7,13 @@ local M = {}
 ---@class hippo.InRequest
 ---@field private turn hippo.Turn
 ---@field private ids table<string, true> of all that memory has shown
----@field private said table<string, true> the texts of the messages, as the conversation log holds them
+---@field package said table<string, true> the texts of the messages, as the conversation log holds them
 ---@field private shown string[] the texts that memory added, and the arguments of the calls that wrote to it
 ---@field private written table<string, true> those arguments
 local InRequest = {}
 InRequest.__index = InRequest
 
----@private
+---@package
 ---@param stored hippo.StoredTurn
 function InRequest:add(stored)
   local turn, reply = self.turn, nil
