@@ -1,4 +1,3 @@
-local hippo = require("hippodb_agent")
 local rig = require("support.memory")
 local user_fabric = require("hippodb_agent.features.memory").user_fabric
 
@@ -7,20 +6,10 @@ local say = rig.say
 describe("an exchange that is in the journal and never reached memory", function()
   local store, settings, is_refusing
 
-  -- A server that drops log entries stands in for a crash between the two writes.
   before_each(function()
-    store, is_refusing = assert(hippo.memory({})), false
-    local lossy = { call = function(_, op, args) return store:call(op, args) end }
-    function lossy.fabric(_, name, options)
-      local view = store:fabric(name, options)
-      return {
-        call = function(_, op, args)
-          if is_refusing and op == "log_conversation" then return nil, { code = "failed", message = "refused" } end
-          return view:call(op, args)
-        end,
-      }
-    end
-    settings = rig.on_disk({ hippodb_url = rig.serve({ store = lossy }).url, memory_recall_timeout_ms = 60000 })
+    local server
+    server, store = rig.serve_lossy(function() return is_refusing end)
+    settings = rig.on_disk({ hippodb_url = server.url, memory_recall_timeout_ms = 60000 })
   end)
 
   local agent
@@ -32,7 +21,6 @@ describe("an exchange that is in the journal and never reached memory", function
 
   after_each(function()
     rig.close_all()
-    store:close()
     agent = nil
   end)
 

@@ -83,6 +83,20 @@ describe("MEMORY_EXTRACT_MODEL", function()
     assert.same({ city = "Graz", pet = "newt" }, facts_of(open(settings)))
   end)
 
+  it("runs when the conversation is compacted, after which the profile has its facts", function()
+    local agent = open({ history_max_tokens = 2000 })
+    answer = { fact("city", "Graz") }
+    agent:chat("I live in Graz")
+    local is_compacted
+    local function note(event) is_compacted = is_compacted or event.type == "history_compacted" end
+    for turn = 1, 30 do
+      if not is_compacted then agent:chat(("Line %d of my poem. "):format(turn):rep(30), { on_event = note }) end
+    end
+    assert.is_true(is_compacted)
+    wait_until(function() return facts_of(agent).city end)
+    assert.matches("<profile>.*city: Graz", rig.text_of(select(2, rig.say(agent, "Go on"))))
+  end)
+
   it("ties each fact to its turn, which a rewind takes back", function()
     local agent = open()
     answer = { fact("city", "Graz"), fact("pet", "newt") }

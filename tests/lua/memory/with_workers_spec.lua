@@ -8,21 +8,12 @@ describe("memory with workers", function()
   after_each(rig.close_all)
 
   it("gives one worker the facts that another extracted, and the exchange that it lost", function()
-    local store, is_refusing = rig.own(assert(require("hippodb_agent").memory({}))), false
-    local lossy = { call = function(_, op, args) return store:call(op, args) end }
-    function lossy.fabric(_, name, options)
-      local view = store:fabric(name, options)
-      return {
-        call = function(_, op, args)
-          if is_refusing and op == "log_conversation" then return nil, { code = "failed", message = "refused" } end
-          return view:call(op, args)
-        end,
-      }
-    end
+    local is_refusing = false
+    local memory, store = rig.serve_lossy(function() return is_refusing end)
     local server = rig.own(nats.start({ jetstream = true }))
     local fleet <close> = fleets.start(server.url, {
       memory = true,
-      hippodb_url = rig.serve({ store = lossy }).url,
+      hippodb_url = memory.url,
       memory_recall_timeout_ms = 60000,
       memory_extract_model = "openai/gpt-4o-mini",
       memory_extract_after_ms = 1,

@@ -2,22 +2,12 @@
 -- asks each question of queries.jsonl in a new conversation, in the first and second person, and scores how much of its
 -- evidence is in the request. Under the default settings the questions are logged, and get in the way of later ones.
 local clock = require("hippodb_agent.core.time")
-local files = require("hippodb_agent.lib.files")
+local by_conversation = require("support.by_conversation")
 local hippo = require("hippodb_agent")
 local testing = require("hippodb_agent.testing")
 
 local BYTES_PER_TOKEN = 4
 local SMALL_TALK = 200
-
-local function by_conversation(path)
-  local groups = {}
-  for line in assert(files.read_text(path)):gmatch("[^\n]+") do
-    local row = assert(hippo.json.decode(line))
-    groups[row.conv] = groups[row.conv] or {}
-    table.insert(groups[row.conv], row)
-  end
-  return groups
-end
 
 local function text_of(turn)
   return (turn.text .. (turn.caption and " " .. turn.caption or "")):gsub("%s+", " "):match("^ ?(.-) ?$")

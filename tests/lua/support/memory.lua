@@ -26,6 +26,22 @@ function M.serve(options)
   return M.own(assert(require("hippodb_agent.hosts.memory_server").listen(options))), options.store
 end
 
+-- The same, but it refuses log entries while `is_refusing()` says so, as a crash before that write would lose them.
+function M.serve_lossy(is_refusing)
+  local store = M.own(assert(hippo.memory({})))
+  local lossy = { call = function(_, op, args) return store:call(op, args) end }
+  function lossy.fabric(_, name, options)
+    local view = store:fabric(name, options)
+    return {
+      call = function(_, op, args)
+        if op == "log_conversation" and is_refusing() then return nil, { code = "failed", message = "refused" } end
+        return view:call(op, args)
+      end,
+    }
+  end
+  return M.serve({ store = lossy }), store
+end
+
 -- Steps pushed to `agent.steps` are played in order; with none left the model says "Noted."
 function M.agent(settings, role)
   role = role or {}

@@ -1,17 +1,7 @@
 -- Scores recall@10 on a folder of turns.jsonl and queries.jsonl, through `hippo memory import` and `think`.
-local files = require("hippodb_agent.lib.files")
+local by_conversation = require("support.by_conversation")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
-
-local function by_conversation(path)
-  local groups = {}
-  for line in assert(files.read_text(path)):gmatch("[^\n]+") do
-    local row = assert(hippo.json.decode(line))
-    groups[row.conv] = groups[row.conv] or {}
-    table.insert(groups[row.conv], row)
-  end
-  return groups
-end
 
 local function run(argv, lines, env)
   local result =
