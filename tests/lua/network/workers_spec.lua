@@ -42,6 +42,23 @@ describe("workers", function()
     assert.is_nil(require("hippodb_agent.core.fs").stat(fleet.folder .. "/.hippo"))
   end)
 
+  it("go on from each other's requests, and trace them", function()
+    local fleet <close> = start()
+    local front = fleet:front()
+    fleet:add_worker()
+    fleet:add_worker()
+    local before = ""
+    for number = 1, 4 do
+      assert.equal("completed", front:chat("write " .. number).status)
+      for _, round in ipairs(assert(front:request("trace", { turn = number }))) do
+        local now = hippo.json.encode(round.request.messages)
+        assert.equal(before, now:sub(1, #before))
+        before = now:sub(1, -2)
+      end
+    end
+    assert.matches("write 1.*write 4", before)
+  end)
+
   it("keep the order within each conversation, and share the work", function()
     local fleet <close> = start()
     local front, running, wanted = fleet:front(), {}, {}

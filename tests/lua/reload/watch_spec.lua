@@ -133,11 +133,11 @@ describe("hot reload", function()
       until false
     end
     chat:write("Hello\n")
-    assert.equal("First", next_event("response").content)
+    assert.equal("First", next_event("response").content:match("^%a+")) -- features add to the prompt
     fs.write_private(folder .. "/agent.lua", role("Second"))
     assert.is_true(next_event("reload").ok)
     chat:write("Hello\n")
-    assert.equal("Second", next_event("response").content)
+    assert.equal("Second", next_event("response").content:match("^%a+"))
   end)
 
   it("ignores other files, and a save that changes nothing", function()

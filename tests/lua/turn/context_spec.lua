@@ -265,6 +265,27 @@ describe("a long conversation", function()
   end)
 end)
 
+describe("a process", function()
+  it("keeps only so many bytes of finished conversations", function()
+    local runtime
+    local big = tool("big", "")
+    function big.run(_, _, call)
+      runtime = call.turn.runtime
+      return ("x"):rep(2 << 20)
+    end
+    local agent <close> = agents.open(
+      { tools = { big } },
+      function(ask) return #ask.messages == 1 and { call = "big" } or "Done" end,
+      { max_tool_result_bytes = 2 << 20, enable_data_gateway = false }
+    )
+    for number = 1, 14 do
+      agent:chat("Go", { conversation = "c" .. number })
+    end
+    local cached = require("hippodb_agent.agent.turn.conversation").cached
+    assert.same({ false, true }, { cached(runtime, nil, "c1") ~= nil, cached(runtime, nil, "c14") ~= nil })
+  end)
+end)
+
 describe("instructions", function()
   local function plan(ctx) return ctx.data.plan and "Plan: " .. ctx.data.plan end
 

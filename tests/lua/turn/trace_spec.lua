@@ -107,6 +107,17 @@ describe("a trace", function()
     end
   end)
 
+  it("is served to operators only", function()
+    local serving = require("support.serving")
+    local rig <close> = serving.start({ model = { "Hello" } })
+    rig.agent:chat("Hi", { user = "ann", conversation = "c" })
+    local function fetch(query, key) return rig:fetch("GET", "conversations/c/trace?" .. query, nil, { key = key }) end
+    assert.equal("Hello", fetch("user=ann&turn=1", serving.OPERATOR):json().rounds[1].reply.text)
+    assert.equal(400, fetch("user=ann&turn=x", serving.OPERATOR).status)
+    assert.equal(404, fetch("user=bob", serving.OPERATOR).status)
+    assert.is_true(fetch("user=ann").status >= 401 and fetch("user=ann").status <= 403)
+  end)
+
   it("is printed by hippo trace, with no key", function()
     local server <close>, folder = provider.start(answer), desk()
     local agent = open(folder, server, provider.models.anthropic)

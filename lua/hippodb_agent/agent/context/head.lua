@@ -92,11 +92,12 @@ local function create(turn, system, listed)
   return complete(head, id)
 end
 
----The tool that fetches what a compaction removed joins the list at that moment, when the cache is lost anyway.
+---The tool that fetches what a compaction removed joins the list at that moment, when the cache is lost anyway. An
+---empty list stays empty, since its model may take no tools.
 ---@param turn hippo.Turn
 ---@return hippo.Tool[]
 local function listed_tools(turn)
-  local reader = turn.conversation.compacted and turn.runtime.tools.read_earlier
+  local reader = turn.tools[1] and turn.conversation.compacted and turn.runtime.tools.read_earlier
   if not reader or not turn:in_scope(reader) then return turn.tools end
   local tools = table.move(turn.tools, 1, #turn.tools, 1, {})
   tools[#tools + 1] = reader

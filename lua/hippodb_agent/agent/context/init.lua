@@ -36,6 +36,8 @@ local NONE = {}
 ---@field round? hippo.RoundRecord the one that is on its way
 ---@field started_ms? number
 ---@field masks? table<string, integer> how many values of each kind were masked since the last round
+---@field built? hippo.Head that of the ask as it was last built
+---@field tokens? integer of its messages
 ---@field head? hippo.Head
 ---@field basis? [hippo.Tool[], hippo.Compacted?, integer] what `head` was made from
 
@@ -143,8 +145,17 @@ function M.build(turn, ask)
   local head = M.head(turn)
   local messages, total = view.messages(turn.conversation, head)
   ask.system, ask.tools, ask.deferred = view.system(turn.conversation, turn.system or ""), head.tools, head.deferred
-  ask.messages = messages
+  ask.messages, turn:state(M).built, turn:state(M).tokens = messages, head, total
   return total
+end
+
+---Builds the ask again if a note or a tool has been added since.
+---@param turn hippo.Turn
+---@param ask hippo.Ask
+---@return integer tokens of the messages
+local function refresh(turn, ask)
+  local state = turn:state(M)
+  return (state.pending or M.head(turn) ~= state.built) and M.build(turn, ask) or state.tokens
 end
 
 ---@param turn hippo.Turn
@@ -184,7 +195,7 @@ end
 ---@param room integer
 ---@return integer tokens of the messages
 function M.fit(turn, ask, room)
-  local total, budget = M.build(turn, ask), math.min(room, turn.settings.history_max_tokens or MAX_TOKENS)
+  local total, budget = refresh(turn, ask), math.min(room, turn.settings.history_max_tokens or MAX_TOKENS)
   if total <= budget then return total end
   compact(turn, require("hippodb_agent.agent.context.compaction").forced(turn.conversation, M.head(turn), budget))
   return M.build(turn, ask)
@@ -194,9 +205,8 @@ end
 ---@param turn hippo.Turn
 ---@param ask hippo.Ask
 function M.send(turn, ask)
-  local state, sent = turn:state(M), turn:state(M).head
-  local head = M.head(turn)
-  if state.pending or head ~= sent then M.build(turn, ask) end
+  refresh(turn, ask)
+  local state, head = turn:state(M), M.head(turn)
   state.started_ms = time.monotonic_ms()
   state.round = {
     head = head.id,

@@ -37,7 +37,7 @@ M.MOST_READ = MOST_READ
 ---@field package weight? integer what the cache has counted for it
 ---@field last_id integer the highest that a turn has had, so that none is used twice
 ---@field fence? integer the user's in the journal when it was read
----@field private journal? hippo.Journal
+---@field package journal? hippo.Journal
 ---@field private revision? integer nil when the journal must be read afresh
 ---@field private stored table<string, string> slots as JSON
 ---@field private values table<string, any> slots, decoded when first asked for

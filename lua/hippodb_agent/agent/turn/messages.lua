@@ -60,6 +60,7 @@
 ---@class hippo.Model
 ---@field complete fun(ask: hippo.Ask, turn: hippo.Turn?): hippo.Reply?, hippo.Error?
 ---@field describe fun(): { model: string, supports_reasoning_effort: boolean }?, hippo.Error?
+---@field render? fun(ask: hippo.Ask, streamed: boolean): string?, hippo.Error? gives the body that it would send
 ---@field embed? function
 
 local M = {}

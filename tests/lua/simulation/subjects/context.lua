@@ -7,7 +7,7 @@ local json = hippo.json
 local M = { operations = {} }
 
 -- A step whose name holds one of these may change what was sent before.
-local REWRITING = { "erase", "forget", "rewind", "undo", "regenerate", "fork", "reset", "delete", "change_rule" }
+local REWRITING = { "erase", "forget", "rewind", "edit_in_front_end", "fork", "reset", "delete", "change_rule" }
 
 function M.setup(world, random)
   world.sent, world.settled = {}, {} -- by chat: the last request, and the last of a turn that was answered
@@ -59,9 +59,11 @@ function M.on_request(world, request, turn, view)
   local is_own = view.turn and not turn.is_housekeeping and request.raw:find('"discover_more_tools"', 1, true)
   if not is_own or is_rewriting(world) or not request.raw:find('"helper"', 1, true) then return end
   local last, now = world.sent[turn.chat], { bytes = cached_part(request), turn = turn, kills = world.kills }
-  -- A kill loses the rounds that were not yet saved, and a turn that came to nothing is not kept.
-  local before = last and last.turn == turn and last.kills == world.kills and last or world.settled[turn.chat]
+  -- A kill loses the rounds that were not yet saved.
+  local before = last and last.kills == world.kills and last or world.settled[turn.chat]
   world.sent[turn.chat] = now
+  -- A server that has restarted begins a new conversation from a front end's transcript.
+  if before and turn.via == "v1" and before.kills ~= world.kills then return end
   if not before or now.bytes:sub(1, #before.bytes) == before.bytes then return end
   local at = 1
   while now.bytes:byte(at) == before.bytes:byte(at) do
@@ -76,9 +78,12 @@ function M.on_request(world, request, turn, view)
   )
 end
 
-function M.on_reply(world, turn)
+-- A turn that came to nothing is not kept, so a new attempt is compared with the last that was answered.
+function M.on_send(world, turn) world.sent[turn.chat] = nil end
+
+function M.on_reply(world, turn, reply)
   local last = world.sent[turn.chat]
-  if last and last.turn == turn then world.settled[turn.chat] = last end
+  if last and last.turn == turn and reply ~= "" then world.settled[turn.chat] = last end
 end
 
 function M.after_step(world)
