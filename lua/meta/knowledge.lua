@@ -27,8 +27,7 @@ function knowledge.read(format, bytes) end
 ---@field folder string
 ---@field source string
 ---@field stamp? string
----@field path? string with `format`: the file to read
----@field format? hippo.DocumentFormat
+---@field format? hippo.DocumentFormat if its file is yet to be read
 ---@field outline? string
 ---@field problem? string why it cannot be read
 
@@ -49,16 +48,19 @@ function knowledge.open(language, path, key) end
 
 ---Lists a folder, drops the files that have gone, and gives "SOURCE\0STAMP\0" for each that is new or changed.
 ---A stamp starts with the size, or is "!" and why the file cannot be read.
+---@param store hippo.DocumentStore
 ---@param folder string
 ---@param root string
 ---@param endings string each with a space on both sides
 ---@param left_out string a folder
 ---@return string? changed, hippo.Error? err
-function Store:compare(folder, root, endings, left_out) end
+function knowledge.compare(store, folder, root, endings, left_out) end
 
+---@param store hippo.DocumentStore
 ---@param documents hippo.NewDocument[] not to be changed meanwhile
+---@param root? string the folder of their files
 ---@return string?, hippo.Error?
-function Store:put(documents) end
+function knowledge.put(store, documents, root) end
 
 ---Makes what was put or dropped count in searches.
 ---@param files_to_come integer unless it is 0, the part that they would join is left for later

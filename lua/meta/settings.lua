@@ -105,6 +105,7 @@
 ---@field memory_log_payloads boolean
 ---@field knowledge_passages integer
 ---@field attachment_text_bytes integer
+---@field send_pdf_as_file boolean
 ---@field enable_tool_discovery boolean
 ---@field discovery_max_tools? integer
 ---@field discovery_min_activation number

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     hippo_store_file file;
-    const char *path, *format;
+    const char *format; /* if it is yet to be read */
     hippo_buf outline;
     hippo_error error;
 } new_file;
@@ -127,9 +127,9 @@ static int l_compare(lua_State *L) {
     return start(L, new_job(L, compare, "Sssss", false));
 }
 
-static void read_file(new_file *f) {
+static void read_file(const char *root, new_file *f) {
     hippo_buf bytes = {0};
-    if (hippo_load_document(f->path, &bytes, &f->error) == HIPPO_OK &&
+    if (hippo_load_document(root, f->file.source.data, &bytes, &f->error) == HIPPO_OK &&
         hippo_read_document(f->format, hippo_buf_str(&bytes), &f->outline, &f->error) == HIPPO_OK) {
         f->file.outline = hippo_buf_str(&f->outline);
     } else {
@@ -144,7 +144,7 @@ static hippo_status put(job *j) {
     hippo_buf files = {0};
     size_t count = 0;
     for (new_file *f = (void *)j->items.data; count < j->file_count && !j->base.cancelled; f++, count++) {
-        if (f->path) read_file(f);
+        if (f->format) read_file(j->texts[0].data, f);
         hippo_buf_add(&files, &f->file, sizeof f->file);
     }
     hippo_status status = files.failed ? hippo_fail_no_memory(&j->error)
@@ -154,15 +154,14 @@ static hippo_status put(job *j) {
 }
 
 static int l_put(lua_State *L) {
-    job *j = new_job(L, put, "St", false);
+    job *j = new_job(L, put, "Sto", false);
     for (lua_Integer i = 1; lua_rawgeti(L, 2, i) == LUA_TTABLE && !j->items.failed; i++, lua_pop(L, 1)) {
         int at = lua_gettop(L);
         new_file f = {.file = {hippo_lua_field_str(L, at, "folder"), hippo_lua_field_str(L, at, "source"),
                                hippo_lua_field_str(L, at, "stamp"), hippo_lua_field_str(L, at, "outline"),
                                hippo_lua_field_str(L, at, "problem")},
-                      .path = hippo_lua_field_str(L, at, "path").data,
                       .format = hippo_lua_field_str(L, at, "format").data};
-        luaL_argcheck(L, !f.path || f.format, 2, "a path needs a format");
+        luaL_argcheck(L, !f.format || (f.file.source.data && j->texts[0].data), 2, "a file needs a source and a root");
         if (!f.file.outline.data) f.file.outline = HIPPO_STR("");
         hippo_buf_add(&j->items, &f, sizeof f);
         j->file_count = j->items.len / sizeof f;
@@ -261,9 +260,8 @@ static void close_store(void *object) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"compare", l_compare}, {"put", l_put},      {"settle", l_settle}, {"keep_folders", l_keep_folders},
-    {"search", l_search},   {"read", l_read_on}, {"status", l_status}, {"unembedded", l_unembedded},
-    {"embed", l_embed},     {NULL, NULL}};
+    {"settle", l_settle}, {"keep_folders", l_keep_folders}, {"search", l_search}, {"read", l_read_on},
+    {"status", l_status}, {"unembedded", l_unembedded},     {"embed", l_embed},   {NULL, NULL}};
 static const hippo_lua_class STORE = {"hippo.DocumentStore", METHODS, close_store};
 
 static int l_open(lua_State *L) {
@@ -283,8 +281,10 @@ static int l_open(lua_State *L) {
     return luaL_error(L, "not enough memory");
 }
 
+/* What takes a path is a function and not a method, so that a sandbox can check it. */
 HIPPO_BINDING(knowledge) {
-    static const luaL_Reg FUNCTIONS[] = {{"read", l_read_bytes}, {"open", l_open}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {
+        {"read", l_read_bytes}, {"open", l_open}, {"compare", l_compare}, {"put", l_put}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

@@ -95,23 +95,33 @@ static void list_folder(walk *w, DIR *folder, size_t len, int depth) { // NOLINT
     }
 }
 
+static bool set_root(walk *w, const char *root) {
+    if (!realpath(root, w->path)) return false;
+    w->root_len = strlen(w->path);
+    if (w->root_len > 1 && w->root_len + 1 < PATH_MAX) w->path[w->root_len++] = '/';
+    w->path[w->root_len] = '\0';
+    return true;
+}
+
 hippo_status hippo_list_documents(const char *root, const char *endings, const char *left_out,
                                   const atomic_bool *cancelled, hippo_buf *out, hippo_error *error) {
     walk w = {.endings = endings, .cancelled = cancelled, .out = out};
-    DIR *folder = realpath(root, w.path) ? opendir(w.path) : NULL;
+    DIR *folder = set_root(&w, root) ? opendir(w.path) : NULL;
     if (!folder) return hippo_fail_errno(error, "list", root);
     (void)stat(left_out, &w.left_out);
-    w.root_len = strlen(w.path);
-    if (w.root_len > 1 && w.root_len + 1 < PATH_MAX) w.path[w.root_len++] = '/';
     list_folder(&w, folder, w.root_len, 0);
     closedir(folder);
     if (*cancelled) return hippo_fail(error, HIPPO_CANCELLED, "cancelled");
     return out->failed ? hippo_fail_no_memory(error) : HIPPO_OK;
 }
 
-hippo_status hippo_load_document(const char *path, hippo_buf *out, hippo_error *error) {
+hippo_status hippo_load_document(const char *root, const char *source, hippo_buf *out, hippo_error *error) {
+    walk w = {0};
+    bool fits = set_root(&w, root) && w.root_len + strlen(source) < PATH_MAX;
+    if (fits) memcpy(w.path + w.root_len, source, strlen(source) + 1);
+    if (!fits || !leads_inside(&w)) return hippo_fail(error, HIPPO_NOT_FOUND, "it is no longer in the folder");
     struct stat info;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = open(w.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     hippo_status status = HIPPO_OK;
     if (file < 0 || fstat(file, &info) != 0) {
         status = hippo_fail_errno(error, "read", "it");

@@ -12,7 +12,8 @@
 hippo_status hippo_list_documents(const char *root, const char *endings, const char *left_out,
                                   const atomic_bool *cancelled, hippo_buf *out, hippo_error *error);
 
-/* Appends the bytes of a regular file of at most HIPPO_MAX_DOCUMENT_BYTES. An error's message calls it "it". */
-hippo_status hippo_load_document(const char *path, hippo_buf *out, hippo_error *error);
+/* Appends the bytes of a regular file beneath `root`, of at most HIPPO_MAX_DOCUMENT_BYTES. An error's message calls it
+ * "it". */
+hippo_status hippo_load_document(const char *root, const char *source, hippo_buf *out, hippo_error *error);
 
 #endif

@@ -82,9 +82,9 @@ static size_t measure_fit(table *t, size_t *header_row) {
         if (t->sample[i].cells == width && t->sample[i].filled > fullest) fullest = t->sample[i].filled;
     }
     size_t row = 0;
-    while (row < rows && (t->sample[row].cells + 1 < width || t->sample[row].filled < 2 ||
-                          t->sample[row].filled * 3 < fullest * 2 || (width == 2 && t->sample[row].cells != 2))) {
-        row++;
+    for (; row < rows; row++) {
+        row_shape shape = t->sample[row];
+        if (shape.filled >= 2 && (shape.cells == width ? shape.filled * 2 > fullest : shape.filled >= fullest)) break;
     }
     *header_row = row < rows ? row : 0;
     return best ? best * 1024 + (width < 1024 ? width : 1023) : 0;

@@ -43,6 +43,8 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field data? table the host's values for this turn, as `ctx.data`
 ---@field tool_scopes? string[] narrows the role's
 ---@field images? { media_type: string, data: string }[] with `data` in base64
+---@field files? { path: string?, name: string?, media_type: string?, data: string? }[] `data`: bytes, or base64
+---@field knowledge? string[] the only folders that the turn may search
 ---@field reasoning_effort? string
 ---@field output? table a schema for the reply, which comes as `turn.output`
 ---@field timezone? string
@@ -60,6 +62,7 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field result any
 ---@field is_error boolean
 ---@field outcome? "unknown" it failed, but may have taken effect
+---@field files? hippo.Media[] the pictures and files of its result
 
 ---@class hippo.TurnResult
 ---@field status "completed"|"waiting"|"stopped"|"cancelled"|"max_rounds"|"over_budget"|"failed"
@@ -70,6 +73,7 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field rounds integer
 ---@field calls hippo.CallRecord[]
 ---@field tools_used string[]
+---@field sources hippo.Source[] the passages that the model was given, the cited first
 ---@field approvals hippo.Approval[] when waiting
 ---@field usage hippo.Usage
 ---@field cost? number in US dollars; nil when a price is unknown
@@ -111,6 +115,7 @@ function Running:wait(timeout_ms)
       rounds = 0,
       calls = json.array(),
       tools_used = json.array(),
+      sources = json.array(),
       approvals = json.array(),
       usage = { input = 0, output = 0, cached = 0, cache_write = 0 },
       duration_ms = 0,
@@ -175,6 +180,7 @@ local function begin(agent, text, options)
     or check.problem("on_event", on_event, "function?")
   if problem then error(problem, 3) end
   args.text, args.conversation = text, args.conversation or DEFAULT_CONVERSATION
+  args.files = args.files and require("hippodb_agent.lib.attached").encoded(args.files)
   local pending = agent.handle:submit("chat", args, on_event, args.user, args.conversation)
   return setmetatable({ agent = agent, pending = pending, conversation = args.conversation }, Running)
 end

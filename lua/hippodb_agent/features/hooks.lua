@@ -5,7 +5,7 @@ local context = require("hippodb_agent.agent.turn.context")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 
-local M = { name = "hooks", after = { "gateway", "providers", "memory", "network" } }
+local M = { name = "hooks", after = { "content", "gateway", "providers", "memory", "network" } }
 
 local REJECT = "string|boolean?"
 

@@ -24,6 +24,7 @@ local STANDARD = {
   (require("hippodb_agent.features.openapi.feature")),
   (require("hippodb_agent.features.providers.feature")),
   (require("hippodb_agent.features.results")),
+  (require("hippodb_agent.features.results.content")),
   (require("hippodb_agent.features.rules.code_mode")),
   (require("hippodb_agent.features.rules.feature")),
   (require("hippodb_agent.features.skills.feature")),

@@ -21,7 +21,7 @@ local function refuse_size() errors.raise("too_large", "chat: a message's files 
 ---@param room integer
 ---@return string
 local function read_file(path, room)
-  local info = assert(require("hippodb_agent.core.fs").stat(path))
+  local info = require("hippodb_agent.core.fs").stat(path) or { type = "file", size = 0 } -- reading will say why
   if info.type ~= "file" then errors.raise("invalid", "chat: files: %s is not a file", path) end
   if info.size > room then refuse_size() end
   return (assert(require("hippodb_agent.lib.files").read(path)))

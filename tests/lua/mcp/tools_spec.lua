@@ -45,7 +45,7 @@ describe("an MCP server's tools in an agent", function()
       '{"error":"Bad id","data":{"n":1}} !',
       '{"n":1}',
       "a\nb",
-      "[image (image/png) cannot be shown]",
+      "[image/png, 3 bytes]",
       '{"error":"Broken"} !',
     }, seen)
   end)

@@ -124,7 +124,7 @@ function READERS.responses(body, out, request)
   request.system = body.instructions
   for i, item in ipairs(body.input) do
     if item.type == "function_call_output" then
-      out[#out + 1] = { role = "tool", id = item.call_id, text = item.output }
+      out[#out + 1] = { role = "tool", id = item.call_id, text = text_of(item.output) }
     elseif item.type == "additional_tools" then
       need(item.role == "developer" and item.tools[1], "additional_tools is malformed")
       table.move(item.tools, 1, #item.tools, #request.definitions + 1, request.definitions)

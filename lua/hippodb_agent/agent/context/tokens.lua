@@ -5,6 +5,8 @@ local json = require("hippodb_agent.core.json")
 local M = { BYTES = 3 }
 
 local MESSAGE_TOKENS, IMAGE_TOKENS = 6, 1600
+---A PDF's pages are guessed from its size. A scan is large for its pages, so the guess is capped.
+local PDF_PAGE_BYTES, MOST_PAGES = 60000, 10
 local NONE = {}
 
 ---@param text? string
@@ -37,6 +39,10 @@ function M.message(message)
   end
   for _, part in ipairs(message.native and message.native.parts or NONE) do
     if part.kind == "thinking" or part.kind == "opaque" then bytes = bytes + #part.text end
+  end
+  for _, file in ipairs(message.media or NONE) do
+    local pages = file.media_type == "application/pdf" and math.min(#file.data // PDF_PAGE_BYTES, MOST_PAGES) or 0
+    bytes = bytes + (pages + 1) * IMAGE_TOKENS * M.BYTES
   end
   return MESSAGE_TOKENS + bytes // M.BYTES + #(message.images or NONE) * IMAGE_TOKENS + M.tools(message.tools)
 end

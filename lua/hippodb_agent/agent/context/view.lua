@@ -107,9 +107,9 @@ local function changes_of(stored, index, number, head, compacted)
     local has_slid = head.window and stored.ended and stored.ended.ended ~= "waiting"
     local is_valid = message.native.head == head.key and stored.id > (compacted.plain or -1) and not has_slid
     return not is_valid and { native = false } or nil
-  elseif message.role == "tool" and #message.text > SHORT_BYTES then
+  elseif message.role == "tool" and (#message.text > SHORT_BYTES or message.media) then
     if reaches(compacted.cleared, stored.id, index) then
-      return { text = REMOVED:format(#message.text, stored.id, number) }
+      return { text = REMOVED:format(#message.text, stored.id, number), media = false }
     end
     local limit = reaches(compacted.cut, stored.id, index) and compacted.cut[3] or head.result_tokens
     if #message.text > limit * tokens.BYTES then return { text = M.shorten(message.text, limit * tokens.BYTES) } end
@@ -140,7 +140,7 @@ local function copy_with(message, changes, previous)
   for field, value in pairs(message) do
     if changes[field] == nil then changes[field] = value end
   end
-  changes.native = changes.native or nil
+  changes.native, changes.media = changes.native or nil, changes.media or nil
   local is_same = previous
     and previous.context == changes.context
     and previous.notes == changes.notes

@@ -39,13 +39,14 @@ end
 ---@param started_ms number
 local function conclude(turn, call, started_ms)
   pipeline.finish(call)
+  local files, media = call.files and pipeline.files(call), call.files and pipeline.files(call, true)
   local size, limit = #call.text, turn.settings.max_tool_result_bytes
   if size > limit then
     call.text = ("%s\n[Cut: these are the first %d of %d bytes.]"):format(text.cut(call.text, limit), limit, size)
     call.is_json = false
   end
   local message = { role = "tool", id = call.id, name = call.name, text = call.text, is_error = call.is_error or nil }
-  message.outcome = call.outcome
+  message.outcome, message.media = call.outcome, media
   local latency_ms = math.floor(time.monotonic_ms() - started_ms)
   message.trace = { ms = latency_ms }
   turn.conversation:record(turn.id, message)
@@ -57,6 +58,7 @@ local function conclude(turn, call, started_ms)
     result = call.is_json and json.raw(call.text) or call.text,
     is_error = call.is_error,
     outcome = call.outcome,
+    files = files,
   })
   turn:save()
   local code = call.error and call.error.code

@@ -66,6 +66,7 @@ end
 ---@param options table
 local function take_files(turn, options)
   for _, file in ipairs(require("hippodb_agent.lib.attached").read(options.files)) do
+    file.media_type = require("hippodb_agent.lib.content").sniff(file.bytes) or file.media_type
     if require("hippodb_agent.lib.media_types").PICTURES[file.media_type] then
       options.images = options.images or {}
       local data = require("hippodb_agent.core.crypto").base64(file.bytes)
@@ -179,6 +180,7 @@ local function record_message(turn)
   if lasting then conversation:record(turn.id, { options = lasting }) end
   local message = { role = "user", text = turn.text, turn = turn.id, origin = turn.origin }
   message.images, message.attached = options.images, options.images and #options.images
+  message.media = turn.media
   if turn.context then
     message.context, message.shown = shown.join(turn.context)
   end

@@ -26,6 +26,7 @@ local NEEDS_APPROVAL = "This call needs a person's approval."
 ---@field settled? boolean there is a result or an error
 ---@field result? any
 ---@field error? hippo.Error
+---@field files? { file: hippo.Media, mark: string, is_shown: boolean? }[] those of the result, which holds their marks
 ---@field text string at `gateway`: what the model will read, for steps to replace
 ---@field is_json boolean whether `text` is JSON
 ---@field is_error boolean
@@ -218,6 +219,18 @@ local function pass_gateway(call)
   end
 end
 
+---The files of a finished call. One whose mark a hook has taken out of the result is withheld with it.
+---@param call hippo.Call
+---@param only_shown? boolean only those that a model is to be given
+---@return hippo.Media[]?
+function M.files(call, only_shown)
+  local files = {}
+  for _, each in ipairs(call.files) do
+    if (each.is_shown or not only_shown) and call.text:find(each.mark, 1, true) then files[#files + 1] = each.file end
+  end
+  return not call.error and files[1] and files or nil
+end
+
 ---Turns a settled call's result into the text that may leave the pipeline.
 ---@param call hippo.Call
 function M.finish(call)
@@ -260,6 +273,13 @@ function M.call(turn, name, args, source)
   )
   local result = call.text
   if call.is_json then result = json.decode(call.text) end
+  local files = call.files and source == "host" and M.files(call)
+  if files then
+    result = require("hippodb_agent.lib.content").content({ result })
+    for _, file in ipairs(files) do
+      table.insert(result.hippo_content, { file = file })
+    end
+  end
   if not call.error then return result end
   return nil,
     errors.new(

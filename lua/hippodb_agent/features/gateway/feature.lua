@@ -120,6 +120,15 @@ function M.publish(turn, text)
   return (opened.apply(gateway.values, text, options))
 end
 
+---Turns back the placeholders in a text by which something is looked up in this process. It must go nowhere else.
+---@param turn hippo.Turn
+---@param text string
+---@return string
+function M.for_lookup(turn, text)
+  local opened = turn.gateway --[[@as hippo.OpenGateway?]]
+  return opened and opened.vault:restore(text, "all") or text
+end
+
 ---A value's fingerprint is stored before the value can go anywhere from which it might come back.
 ---@param turn hippo.Turn
 local function save_known(turn)

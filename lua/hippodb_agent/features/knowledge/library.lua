@@ -15,7 +15,7 @@ local UNREAD = " doc epub odp ods odt pages ppt pptx rtf xls xlsx "
 local BATCH_FILES, BATCH_BYTES = 200, 1 << 20
 ---Before a search the folders are checked again: always if they are small, and otherwise after this long for each file.
 local SMALL_FILES, REST_MS_EACH = 200, 0.3
-local PROGRESS_MS = 250
+local PROGRESS_MS, REPAIR_WAIT_MS = 250, 5000
 
 ---@class hippo.KnowledgeFolder
 ---@field name string
@@ -91,7 +91,7 @@ local function document_of(folder, root, source, stamp)
   elseif UNREAD:find(" " .. source:match("[^.]*$"):lower() .. " ", 1, true) then
     document.problem = "this format is not read: save it as PDF, DOCX, HTML or CSV"
   elseif format ~= "pdf" or size > reading.MAX_BYTES then -- the store refuses what is too large
-    document.path, document.format = path, format
+    document.format = format --[[@as hippo.DocumentFormat]]
   else
     local outline, err = reading.pdf(path)
     document.outline, document.problem = outline, err and err.message
@@ -105,10 +105,8 @@ end
 ---@return integer count of the files that were new or had changed
 function Library:check_folder(folder)
   local store, root = self.store, fs.realpath(folder.path) or folder.path
-  local changed, err = store:compare(folder.name, root, READ .. UNREAD, self.runtime.settings.data_dir)
-  if err and err.message:find("^the index") then
-    changed, err = store:compare(folder.name, root, READ .. UNREAD, "")
-  end
+  local changed, err = core.compare(store, folder.name, root, READ .. UNREAD, self.runtime.settings.data_dir)
+  if err and not err.message:find("^cannot list") then error(err, 0) end
   self.missing[folder.name] = err and err.message
   if not changed then return 0 end
   local total, done, batch, bytes = select(2, changed:gsub("%z", "")) // 2, 0, {}, 0
@@ -117,7 +115,7 @@ function Library:check_folder(folder)
     local document, size = document_of(folder.name, root, source, stamp)
     batch[#batch + 1], bytes, done = document, bytes + size, done + 1
     if #batch == BATCH_FILES or bytes >= BATCH_BYTES or done == total then
-      assert(store:put(batch))
+      assert(core.put(store, batch, root))
       assert(store:settle(total - done))
       batch, bytes = {}, 0
     end
@@ -161,6 +159,9 @@ function Library:refresh()
   if runtime.retired or time.monotonic_ms() < self.rests_until_ms then return nil end
   self.checking = runtime:background({}, function()
     local ran, problem = pcall(self.check, self)
+    if not ran then
+      ran, problem = pcall(self.check, self)
+    end -- an index that was found damaged is empty by now
     self.failure, self.progress = not ran and errors.from(problem) or nil, nil
     if self.failure then return runtime:warn("the documents could not be indexed: %s", self.failure.message) end
     if self.lacks_vectors and embedding.is_on(runtime) and not (self.embedding and not self.embedding:done()) then
@@ -180,8 +181,12 @@ end
 ---@param timeout_ms? number without one, it waits for the embeddings too
 ---@return boolean is_current
 function Library:wait(timeout_ms)
-  local checking = self:refresh()
-  if checking and checking:join(timeout_ms) == nil then return false end
+  local ends_ms = timeout_ms and time.monotonic_ms() + timeout_ms
+  -- A check that is under way may have passed a file before it changed, so another follows.
+  for _ = 1, self.checking and not self.checking:done() and 2 or 1 do
+    local checking = self:refresh()
+    if checking and checking:join(ends_ms and math.max(ends_ms - time.monotonic_ms(), 0)) == nil then return false end
+  end
   if self.embedding and not timeout_ms then self.embedding:join() end
   return true
 end
@@ -235,12 +240,12 @@ function Library:search(query, masked, limit, folders)
   for _, folder in ipairs(folders) do
     names = names .. folder.name .. "\n"
   end
-  return self.store:search(
-    query,
-    limit,
-    #folders < #self.folders and names or nil,
-    embedding.of_query(self.runtime, masked)
-  )
+  local only, vector = #folders < #self.folders and names or nil, embedding.of_query(self.runtime, masked)
+  local found = self.store:search(query, limit, only, vector)
+  if found then return found end
+  self.rests_until_ms = 0 -- the index may have been damaged, and emptied
+  self:wait(REPAIR_WAIT_MS)
+  return self.store:search(query, limit, only, vector)
 end
 
 return Library

@@ -48,7 +48,8 @@ end
 ---@return hippo.Passage[]
 local function find(turn, shelves, query, limit)
   local own = shelves.attached and assert(shelves.attached:search(query, limit)) or {}
-  local shared = shelves.library and assert(shelves.library:search(turn:reveal(query), query, limit, shelves.folders))
+  local shared = shelves.library
+    and assert(shelves.library:search(gateway.for_lookup(turn, query), query, limit, shelves.folders))
   local found = {}
   while #found < limit and (own[1] or shared and shared[1]) do
     local takes_own = own[1] and not (shared and shared[1] and shared[1].coverage > own[1].coverage)
@@ -103,7 +104,8 @@ function M.knowledge_read(turn, library, args)
     { not args.folder and shelves.attached and shelves.attached:read("", args.source, from, READ_BYTES) or nil }
   for _, folder in ipairs(shelves.folders) do
     if (args.folder or folder.name) == folder.name and not (found[1] and found[1].folder == "") then
-      found[#found + 1] = shelves.library.store:read(folder.name, turn:show(args.source), from, READ_BYTES)
+      found[#found + 1] =
+        shelves.library.store:read(folder.name, gateway.for_lookup(turn, args.source), from, READ_BYTES)
     end
   end
   if not found[1] then return nil, "There is no such document. Give `source` as a passage has it." end

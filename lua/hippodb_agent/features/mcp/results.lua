@@ -4,6 +4,15 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+---@return hippo.Content?
+local function block_file(block)
+  local holder = type(block) == "table" and (type(block.resource) == "table" and block.resource or block) or {}
+  local data = holder.data or holder.blob
+  if type(data) ~= "string" then return nil end
+  local name = type(holder.uri) == "string" and holder.uri:match("[^/]*$") or nil
+  return { hippo_content = { { file = { media_type = holder.mimeType, data = data, name = name } } } }
+end
+
 local function block_text(block)
   if type(block) ~= "table" then return nil end
   local holder = type(block.resource) == "table" and block.resource or block
@@ -27,9 +36,10 @@ end
 ---@param result table
 ---@return any value, hippo.Error? err
 function M.convert(result)
-  local texts = {}
+  local texts, files = {}, {}
   for _, block in ipairs(type(result.content) == "table" and result.content or {}) do
-    texts[#texts + 1] = block_text(block)
+    local file = result.isError ~= true and block_file(block) or nil
+    files[#files + 1], texts[#texts + 1] = file, not file and block_text(block) or nil
   end
   local text, data = table.concat(texts, "\n"), result.structuredContent
   if data == json.null then data = nil end
@@ -39,10 +49,11 @@ function M.convert(result)
     if data ~= nil then return json.order({ error = text, data = data }, { "error", "data" }) end
     return nil, errors.new("tool_error", text)
   end
-  if data == nil then return text end
-  local value = either(text, data)
+  local value = data == nil and text or either(text, data)
   if value == nil then value = json.order({ text = text, data = data }, { "text", "data" }) end
-  return value
+  if not files[1] then return value end
+  if value ~= "" then table.insert(files, 1, value) end
+  return require("hippodb_agent.lib.content").content(files)
 end
 
 return M

@@ -113,6 +113,7 @@ end
 ---@field package lists table<hippo.Tool[], string[]>
 ---@field package messages table<hippo.Message, string>
 ---@field package extensions table<hippo.Tool[], hippo.Extension> By the deferred tools.
+---@field private placed? table<hippo.Message, table> For media.lua.
 ---@field private heads table<string, string>
 ---@field private system_text? string
 ---@field private system_json? string
@@ -199,6 +200,13 @@ function Encoder:encode(ask, stream, cache)
   if extension then messages = added.rewrite(extension, messages) end
   if not model.first_party then
     messages = require("hippodb_agent.features.providers.text_calls").replay(messages) or messages
+  end
+  for i = 1, #messages do
+    if messages[i].media then
+      self.placed = self.placed or setmetatable({}, { __mode = "k" })
+      messages = require("hippodb_agent.features.providers.media").rewrite(messages, model, self.placed)
+      break
+    end
   end
   local request = {
     model = model,

@@ -254,9 +254,14 @@ function Endpoint:remedy(err, ask, attempt, tried)
     require("hippodb_agent.features.providers.credentials").forget(model, attempt.key)
     return ask
   end
-  local efforts = model.efforts
+  local efforts, refused = model.efforts, model.refused_media
   local changed = require("hippodb_agent.features.providers.remedies").find(err, model, ask, self.settings, tried)
-  if model.efforts ~= efforts then self.encoder = body.encoder(model, self.dialect, self.settings, self.warn) end
+  if model.refused_media ~= refused then
+    self.warn(("%s refused a picture or a PDF, and goes on without"):format(model.id))
+  end
+  if model.efforts ~= efforts or model.refused_media ~= refused then
+    self.encoder = body.encoder(model, self.dialect, self.settings, self.warn)
+  end
   return changed
 end
 

@@ -43,6 +43,7 @@ local REMEDIES = {
     ask.max_tokens = fits
     return true
   end,
+  require("hippodb_agent.features.providers.media").withdraw,
 }
 
 ---@param err hippo.ModelError

@@ -1,20 +1,5 @@
----Fits a tool's result for the model: keeps its `fields`, names a file instead of spelling it out, and tells of the
----pages that a backend has yet to give.
+---Fits a tool's result for the model: keeps its `fields`, and tells of the pages that a backend has yet to give.
 local M = { name = "results", after = { "hooks", "rules" } }
-
-local NOT_TEXT = "The backend answered with a file (%s, %d bytes), which cannot be shown as text."
-local SNIFFED_BYTES = 4096
-
----Text in another encoding than UTF-8 is still text, and is repaired later.
----@param body string
----@param media_type string
-local function is_binary(body, media_type)
-  if body:find("^%%PDF%-") or body:sub(1, SNIFFED_BYTES):find("\0", 1, true) then return true end
-  return not utf8.len(body)
-    and not media_type:find("^text/")
-    and not media_type:find("xml")
-    and not media_type:find("json")
-end
 
 ---@param call hippo.Call
 local function fit(call)
@@ -22,10 +7,7 @@ local function fit(call)
   if call.tool.fields then require("hippodb_agent.features.results.trimming").apply(call) end
   local last = call.exchanges and call.exchanges[#call.exchanges]
   if not last then return end
-  local media_type = (last.headers["content-type"] or ""):lower():match("^[%w.+-]+/[%w.+-]+") or "of an unknown type"
-  if call.result == last.body and is_binary(last.body, media_type) then
-    call:answer(NOT_TEXT:format(media_type, #last.body))
-  elseif call.source == "model" and (last.headers.link or last.headers["x-total-count"] or last.headers["x-total"]) then
+  if call.source == "model" and (last.headers.link or last.headers["x-total-count"] or last.headers["x-total"]) then
     require("hippodb_agent.features.results.paging").tell(call, last)
   end
 end

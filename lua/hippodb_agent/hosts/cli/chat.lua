@@ -8,8 +8,6 @@ local text = require("hippodb_agent.core.text")
 
 local M = {}
 
-local IMAGE_TYPES = { png = "png", jpg = "jpeg", jpeg = "jpeg", gif = "gif", webp = "webp" }
-
 ---@param parser any
 function M.configure(parser)
   parser:argument("agent", "The agent's folder or file.")
@@ -18,6 +16,7 @@ function M.configure(parser)
   parser:option("--conversation", 'The conversation to carry on; "default" if not given.')
   parser:option("--model", "provider/model, in place of MODEL.")
   parser:option("--effort", "How hard the model reasons."):choices({ "low", "medium", "high", "off" })
+  parser:option("--file", "Attach a document or a picture to the first message."):argname("<path>"):count("*")
   parser:option("--image", "Attach a picture to the first message."):argname("<file>"):count("*")
   parser:flag("--json", "Write each event as a line of JSON.")
   parser:flag("--no-watch", "Do not reload the agent when its files change.")
@@ -28,17 +27,21 @@ function M.configure(parser)
   )
 end
 
----@param paths string[]
----@return table[]
-local function read_images(paths)
-  local images = {}
-  for i, path in ipairs(paths) do
-    local subtype = IMAGE_TYPES[(path:match("%.(%w+)$") or ""):lower()]
-    if not subtype then error(path .. ": expected a .png, .jpg, .gif or .webp file", 0) end
-    local bytes = assert(require("hippodb_agent.lib.files").read(path))
-    images[i] = { media_type = "image/" .. subtype, data = require("hippodb_agent.core.crypto").base64(bytes) }
+---Reads the files at once, so that a wrong name is told before the session begins.
+---@param args table
+---@return table[]?
+local function read_files(args)
+  local media_types, files = require("hippodb_agent.lib.media_types"), {}
+  for _, path in ipairs(args.image) do
+    if not media_types.PICTURES[media_types.of(path)] then
+      error(path .. ": expected a .png, .jpg, .gif or .webp file", 0)
+    end
+    files[#files + 1] = { path = path }
   end
-  return images
+  for _, path in ipairs(args.file) do
+    files[#files + 1] = { path = path }
+  end
+  return files[1] and require("hippodb_agent.lib.attached").inline(files)
 end
 
 ---Events as JSON Lines, on a standard output that no tool's `print` can reach.
@@ -61,7 +64,7 @@ end
 ---@field agent hippo.Agent
 ---@field where hippo.Where
 ---@field json? hippo.Display
----@field images? table[]
+---@field files? table[]
 ---@field lines? hippo.Lines
 ---@field interactive boolean
 ---@field all_completed boolean
@@ -104,10 +107,10 @@ local function take_turn(session, message)
     user = session.where.user,
     conversation = session.where.conversation,
     reasoning_effort = session.args.effort,
-    images = session.images,
+    files = session.files,
     on_event = view.on_event,
   })
-  session.images = nil
+  session.files = nil
   view.finish(turn)
   turn = settle_approvals(session, turn, view)
   session.all_completed = session.all_completed and turn.status == "completed"
@@ -152,6 +155,7 @@ end
 
 ---@param event hippo.Event
 local function note_reload(event)
+  display.indexing(event)
   if event.type ~= "reload" then return end
   display.note("%s", event.ok and "Reloaded." or "Not reloaded: " .. event.error)
 end
@@ -159,10 +163,10 @@ end
 ---Talks with an agent that is open, until the user leaves.
 ---@param agent hippo.Agent
 ---@param args table as the command's
----@param images table[]?
+---@param files table[]?
 ---@param as_json hippo.Display?
 ---@return integer? exit_code, any err
-function M.session(agent, args, images, as_json)
+function M.session(agent, args, files, as_json)
   local about = assert(agent:request("describe", { brief = true }))
   if about.model_error then return nil, about.model_error end
   ---@type hippo.Session
@@ -171,7 +175,7 @@ function M.session(agent, args, images, as_json)
     agent = agent,
     where = { user = args.user, conversation = args.conversation },
     json = as_json,
-    images = images,
+    files = files,
     interactive = not args.message and not args.json and terminal.is_tty("stdin") and terminal.is_tty("stdout"),
     all_completed = true,
     interrupts = 0,
@@ -196,13 +200,13 @@ end
 ---@param args table
 ---@return integer? exit_code, any err
 function M.run(args)
-  local images, as_json = read_images(args.image), args.json and json_display() or nil
+  local files, as_json = read_files(args), args.json and json_display() or nil
   local agent <close> = hippo.open(args.agent, {
     settings = { model = args.model },
     watch = not args.message and not args.no_watch,
     on_event = as_json and as_json.on_event or note_reload,
   })
-  return M.session(agent, args, images, as_json)
+  return M.session(agent, args, files, as_json)
 end
 
 return M

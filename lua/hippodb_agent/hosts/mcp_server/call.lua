@@ -40,6 +40,17 @@ local function is_mcp_result(value)
   return true
 end
 
+---@param part string|table of a hippo.Content
+---@return table
+local function block_of(part)
+  local file = type(part) == "table" and part.file
+  if not file then return { type = "text", text = type(part) == "string" and part or json.encode(part.value) } end
+  local kind = file.media_type:match("^(image)/") or file.media_type:match("^(audio)/")
+  if kind then return { type = kind, mimeType = file.media_type, data = file.data } end
+  local uri = "file:///" .. require("hippodb_agent.lib.encoding").escape(file.name or "file")
+  return { type = "resource", resource = { uri = uri, mimeType = file.media_type, blob = file.data } }
+end
+
 ---@param call hippo.McpCall
 ---@param stateless boolean
 ---@return table
@@ -50,6 +61,9 @@ local function result_of(call, stateless)
   end
   if err then return M.failure(err.message) end
   if is_mcp_result(value) then return value end
+  if json.kind(value) == "object" and value.hippo_content then
+    return { content = require("hippodb_agent.lib.tables").map(value.hippo_content, block_of) }
+  end
   local structured = json.kind(value) == "object" and value or nil
   return {
     content = { { type = "text", text = type(value) == "string" and value or json.encode(value) } },

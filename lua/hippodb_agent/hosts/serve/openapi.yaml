@@ -156,6 +156,17 @@ paths:
                     properties:
                       media_type: { type: string }
                       data: { type: string, contentEncoding: base64 }
+                files:
+                  type: array
+                  description: Documents and pictures.
+                  items:
+                    type: object
+                    required: [data]
+                    properties:
+                      name: { type: string }
+                      media_type: { type: string }
+                      data: { type: string, contentEncoding: base64 }
+                knowledge: { type: array, items: { type: string }, description: The only folders to search. }
                 reasoning_effort: { type: string, enum: ["off", low, medium, high] }
                 output: { type: object, description: A JSON Schema for the reply. }
                 timezone: { type: string }
@@ -507,6 +518,23 @@ components:
               outcome: { type: string, enum: [unknown], description: The call may have taken effect. }
               args: { type: object, description: Not for end users. }
               result: { description: Not for end users. }
+              files: { type: array, items: { type: object }, description: Not for end users. }
+        sources:
+          type: array
+          description: The passages that the model was given, the cited first.
+          items:
+            type: object
+            required: [source, title, text, cited]
+            properties:
+              source: { type: string }
+              folder: { type: string }
+              attachment: { type: boolean }
+              title: { type: string }
+              heading: { type: string }
+              page: { type: integer }
+              line: { type: integer }
+              text: { type: string }
+              cited: { type: boolean }
         approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
         usage: { type: object, additionalProperties: { type: integer } }
         cost: { type: number, description: In US dollars; absent when a price is unknown. }

@@ -78,6 +78,18 @@ function M.failures(step, turn, calls, revealed)
     local instead = best[name] and ", but with " .. json.encode(best[name].args) or ""
     expect(found, "%s was not called with %s%s", name, json.encode(wanted), instead)
   end
+  if step.sources[1] then
+    local tables = require("hippodb_agent.lib.tables")
+    local cited, right =
+      tables.map(turn.sources, function(each) return each.cited and each.source or nil end), tables.by_key(step.sources)
+    local found = tables.only(cited, function(source) return right[source] ~= nil end)[1]
+    expect(
+      found,
+      "the reply cites %s, not %s",
+      cited[1] and table.concat(cited, ", ") or "nothing",
+      table.concat(step.sources, " or ")
+    )
+  end
   for field, wanted in pairs({ contains = true, lacks = false }) do
     for _, words in ipairs(step.reply[field]) do
       local found = says(turn.text, (words:gsub("%p", "\\%0")))

@@ -17,6 +17,7 @@ local M = {}
 ---@field not_tools string[] none may be called
 ---@field no_tools boolean? no tool at all may be called
 ---@field approvals string[] each must ask for approval
+---@field sources string[] the reply must cite one of these
 ---@field args table<string, table> for a tool, arguments that one of its calls must have
 ---@field reply { contains: string[], lacks: string[], matches: string[] } without regard to case
 ---@field judge string[] statements that a model must find true of the turn
@@ -40,6 +41,7 @@ local STEP_FIELDS = {
   not_tools = "texts",
   no_tools = "boolean",
   approvals = "texts",
+  sources = "texts",
   args = "mapping",
   reply = "reply",
   judge = "texts",

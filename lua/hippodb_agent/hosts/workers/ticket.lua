@@ -153,6 +153,11 @@ function Ticket:place()
   job.user = type(args.user) == "string" and args.user or nil
   local conversation = type(args.conversation) == "string" and args.conversation or nil
   if job.method == "chat" and (args.request_id or json.null) == json.null then args.request_id = job.id end
+  if job.method == "chat" and json.kind(args.files) == "array" then -- a path means nothing at a worker
+    local files, err = errors.catch(require("hippodb_agent.lib.attached").inline, args.files)
+    if not files then return nil, err end
+    args.files = files
+  end
   if IN_ORDER[job.method] and not args.all then
     job.conversation = conversation or "default"
   elseif job.method == "call" then

@@ -16,6 +16,12 @@ return {
     help = "How much of a message's files the model is given whole. Those that do not fit are indexed.",
   },
   {
+    name = "SEND_PDF_AS_FILE",
+    type = "boolean",
+    default = false,
+    help = "Give the model a PDF itself, with its pictures, and not only its text. The gateway cannot mask it.",
+  },
+  {
     name = "ENABLE_TOOL_DISCOVERY",
     type = "boolean",
     default = true,

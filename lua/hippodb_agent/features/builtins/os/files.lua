@@ -5,6 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
+local pages = require("hippodb_agent.features.builtins.os.pages")
 
 local OPTIONS = { root = "string", read_only = "boolean?", hidden = "boolean?", max_bytes = "integer?" }
 local DEFAULT_MAX_BYTES, MAX_LISTED = 1 << 20, 1000
@@ -165,6 +166,10 @@ local function open_root(runtime, options)
   }, Root)
 end
 
+---@class hippo.Traits
+---@field is_paged? boolean it gives a whole file, of which one page is kept once it is masked
+
+local LINE = { type = "integer", minimum = 1, description = "The first line to read" }
 local PATH = { type = "string", maxLength = 1024, description = "Relative to the folder that you may use" }
 
 ---@param runtime hippo.Runtime
@@ -173,6 +178,9 @@ local PATH = { type = "string", maxLength = 1024, description = "Relative to the
 return function(runtime, options)
   local root = open_root(runtime, options)
   if not root then return {} end
+  runtime:step("gateway", function(call, turn)
+    if call.ran and not call.error and call.tool.traits.is_paged then pages.cut_page(call, turn) end
+  end)
   local encoding = { type = "string", enum = { "utf-8", "latin-1" }, default = "utf-8" }
   local traits = {}
   function traits.home(args)
@@ -185,9 +193,13 @@ return function(runtime, options)
       description = "Read a text file",
       keywords = { "open", "document", "contents" },
       related = { "os_file_list" },
-      parameters = { type = "object", required = { "path" }, properties = { path = PATH, encoding = encoding } },
+      parameters = {
+        type = "object",
+        required = { "path" },
+        properties = { path = PATH, encoding = encoding, offset = LINE, limit = { type = "integer", minimum = 1 } },
+      },
       effect = "read",
-      traits = traits,
+      traits = { home = traits.home, is_paged = true },
       run = function(args) return root:read(args) end,
     },
     {
@@ -197,6 +209,20 @@ return function(runtime, options)
       parameters = { type = "object", properties = { path = PATH } },
       effect = "read",
       run = function(args) return root:list(args) end,
+    },
+    {
+      name = "os_file_search",
+      description = "Find the lines that hold a text, in a file or in all the files of a folder",
+      keywords = { "grep", "look", "contains", "mention" },
+      related = { "os_file_read" },
+      parameters = {
+        type = "object",
+        required = { "text" },
+        properties = { text = { type = "string", minLength = 1, maxLength = 500 }, path = PATH },
+      },
+      effect = "read",
+      traits = { sees_masked = true },
+      run = function(args, _, call) return pages.search(root, args, call.turn) end,
     },
     not options.read_only and {
       name = "os_file_write",

@@ -1,5 +1,5 @@
 ---The tools that reach the operating system. Each family is off until the role's `builtins` grants it.
-local M = { name = "os" }
+local M = { name = "os", after = { "gateway" } }
 
 ---@class hippo.Tool
 ---@field is_granted? boolean a built-in that the role asked for, which discovery treats as one of its own

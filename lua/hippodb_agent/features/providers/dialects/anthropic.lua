@@ -66,23 +66,33 @@ function M.tool(name, description, parameters)
   return ('{"name":"%s","description":%s,"input_schema":%s'):format(name, encode(description), encode(parameters))
 end
 
-local function user(message)
+local function files_of(message)
   local blocks = {}
   for i, image in ipairs(message.images or {}) do
-    blocks[i] = ('{"type":"image","source":{"type":"base64","media_type":%s,"data":%s}}'):format(
+    blocks[i] = ('{"type":"%s","source":{"type":"base64","media_type":%s,"data":%s}}'):format(
+      image.media_type == "application/pdf" and "document" or "image",
       encode(image.media_type),
       encode(image.data)
     )
   end
+  return blocks
+end
+
+local function user(message)
+  local blocks = files_of(message)
   blocks[#blocks + 1] = '{"type":"text","text":' .. encode(transcript.user_text(message))
   return table.concat(blocks, ",")
 end
 
 local function result(message)
+  local said = encode(transcript.result_text(message))
+  if message.images then
+    said = ('[{"type":"text","text":%s},%s]'):format(said, table.concat(files_of(message), ","))
+  end
   return '{"type":"tool_result","tool_use_id":"'
     .. message.id
     .. '","content":'
-    .. encode(transcript.result_text(message))
+    .. said
     .. (message.is_error and ',"is_error":true' or "")
 end
 

@@ -76,7 +76,9 @@ local function user(message, model)
   if not message.images and not model.cache_marks then return '{"role":"user","content":' .. said .. "}" end
   local parts = {}
   for i, image in ipairs(message.images or {}) do
-    parts[i] = '{"type":"image_url","image_url":{"url":' .. M.data_url(image) .. "}}"
+    local is_pdf = image.media_type == "application/pdf"
+    local opening = is_pdf and '"file","file":{"filename":"file.pdf","file_data":' or '"image_url","image_url":{"url":'
+    parts[i] = '{"type":' .. opening .. M.data_url(image) .. "}}"
   end
   parts[#parts + 1] = '{"type":"text","text":' .. said .. "}"
   return '{"role":"user","content":[' .. table.concat(parts, ",") .. "]}"

@@ -61,11 +61,16 @@ local function id_field(id, model)
   return (model.call_ids == false or id:find("^local_")) and "" or '"id":"' .. id .. '",'
 end
 
-local function user(message)
+local function files_of(message)
   local parts = {}
   for i, image in ipairs(message.images or {}) do
     parts[i] = ('{"inlineData":{"mimeType":%s,"data":%s}}'):format(encode(image.media_type), encode(image.data))
   end
+  return parts
+end
+
+local function user(message)
+  local parts = files_of(message)
   parts[#parts + 1] = '{"text":' .. encode(transcript.user_text(message)) .. "}"
   return table.concat(parts, ",")
 end
@@ -77,7 +82,7 @@ local function result(message, model)
     .. transcript.tool_name(message.name, model)
     .. (message.is_error and '","response":{"error":' or '","response":{"output":')
     .. encode(transcript.result_text(message))
-    .. "}}}"
+    .. (message.images and '},"parts":[' .. table.concat(files_of(message), ",") .. "]}}" or "}}}")
 end
 
 local function assistant(message, model)

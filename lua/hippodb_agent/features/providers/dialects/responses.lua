@@ -38,20 +38,27 @@ function M.tool(name, description, parameters)
   )
 end
 
-local function user(message)
+local function content_of(message, said)
   local parts = {}
   for i, image in ipairs(message.images or {}) do
-    parts[i] = '{"type":"input_image","image_url":' .. chat.data_url(image) .. "}"
+    local is_pdf = image.media_type == "application/pdf"
+    local opening = is_pdf and '"input_file","filename":"file.pdf","file_data":' or '"input_image","image_url":'
+    parts[i] = '{"type":' .. opening .. chat.data_url(image) .. "}"
   end
-  parts[#parts + 1] = '{"type":"input_text","text":' .. encode(transcript.user_text(message)) .. "}"
-  return '{"role":"user","content":[' .. table.concat(parts, ",") .. "]}"
+  parts[#parts + 1] = '{"type":"input_text","text":' .. encode(said) .. "}"
+  return "[" .. table.concat(parts, ",") .. "]"
+end
+
+local function user(message)
+  return '{"role":"user","content":' .. content_of(message, transcript.user_text(message)) .. "}"
 end
 
 local function result(message)
+  local said = transcript.result_text(message)
   return '{"type":"function_call_output","call_id":"'
     .. message.id
     .. '","output":'
-    .. encode(transcript.result_text(message))
+    .. (message.images and content_of(message, said) or encode(said))
     .. "}"
 end
 

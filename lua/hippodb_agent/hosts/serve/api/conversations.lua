@@ -19,6 +19,8 @@ local MESSAGE_FIELDS = {
   stream = "boolean?",
   request_id = "string?",
   images = "table?",
+  files = "table?",
+  knowledge = "strings?",
   reasoning_effort = "string?",
   output = "table?",
   timezone = "string?",
@@ -38,6 +40,15 @@ function M.send(visit)
   local request, caller, conversation = visit.request, visit.caller, visit.params.conversation
   local options = body.object(request, MESSAGE_FIELDS)
   local text, request_id, is_stream = options.text, options.request_id, options.stream
+  for _, file in pairs(options.files or {}) do -- a path would be one on this machine
+    if
+      type(file) ~= "table"
+      or file.path ~= nil
+      or not require("hippodb_agent.core.crypto").unbase64(tostring(file.data))
+    then
+      errors.raise("invalid", "files: expected each to have a name, and its data in base64")
+    end
+  end
   if is_stream == nil then is_stream = sse.is_accepted(request) end
   local user = callers.user_in(identity.of(visit, options), conversation)
   options.user, options.conversation, options.text, options.stream = user, conversation, nil, nil

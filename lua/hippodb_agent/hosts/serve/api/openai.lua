@@ -68,6 +68,11 @@ local function usage_of(result)
   }
 end
 
+---They go in the message, since Open WebUI gives a field of this name beside it another shape.
+---@param result hippo.TurnResult
+---@return hippo.Source[]?
+local function sources_of(result) return result.sources and result.sources[1] and result.sources end
+
 ---A reply being written.
 ---@class hippo.Completion
 ---@field id string
@@ -122,7 +127,7 @@ end
 function Completion:end_stream(result, text, with_usage)
   local rest = self.round and (result.status == "max_rounds" and text or views.note(result)) or not self.round and text
   if rest then self:say(rest, 0) end
-  self:chunk({}, finish_reason_of(result))
+  self:chunk({ sources = sources_of(result) }, finish_reason_of(result))
   if with_usage then
     local last = self:envelope("chat.completion.chunk", json.array())
     last.usage = usage_of(result)
@@ -134,7 +139,7 @@ end
 ---@param result hippo.TurnResult
 ---@param text string
 function Completion:send_whole(result, text)
-  local message = { role = "assistant", content = text, refusal = json.null }
+  local message = { role = "assistant", content = text, refusal = json.null, sources = sources_of(result) }
   local whole =
     self:envelope("chat.completion", { { index = 0, message = message, finish_reason = finish_reason_of(result) } })
   whole.usage, self.parts = usage_of(result), { text }
@@ -187,6 +192,8 @@ local function read(visit, ask, agent)
     history = said.history,
     transcript = not is_housekeeping and said:marks() or nil,
     images = said.images,
+    files = said.files,
+    knowledge = ask.knowledge,
     output = output_of(ask.response_format),
     reasoning_effort = EFFORTS[ask.reasoning_effort or ""] or ask.reasoning_effort,
     traceparent = headers.traceparent,

@@ -12,6 +12,7 @@ local MAX_HISTORY = 200
 ---@class hippo.Transcript
 ---@field text string the new message
 ---@field images? table[]
+---@field files? table[]
 ---@field history? table[] what was said before it
 ---@field is_whole? boolean it is known to start where its conversation does
 ---@field package earlier string[] the digests of the user's messages in `history`
@@ -24,16 +25,26 @@ Transcript.__index = Transcript
 ---@param part any
 ---@param at integer
 ---@param with_images boolean
----@return string? text, table? image
+---@return string? text, table? image, table? file
 local function read_part(part, at, with_images)
   local kind = type(part) == "table" and part.type
   if kind == "text" and type(part.text) == "string" then return part.text end
   if not with_images then return nil end
+  if kind == "file" then
+    local file = type(part.file) == "table" and part.file or {}
+    local given = type(file.file_data) == "string" and file.file_data or "?"
+    local data = given:sub(given:match("^data:[^,]*;base64,()") or 1)
+    if not crypto.unbase64(data) then
+      errors.raise("invalid", "messages[%d]: a file needs its file_data, in base64", at)
+    end
+    local name = type(file.filename) == "string" and file.filename or nil
+    return nil, nil, { name = name, media_type = given:match("^data:([^;,]+)"), data = data }
+  end
   local image = kind == "image_url" and type(part.image_url) == "table" and part.image_url or {}
   local url = tostring(image.url)
   local media_type, start = url:match("^data:([^;,]+);base64,()")
   if not media_type then
-    errors.raise("invalid", "messages[%d]: a part must be text, or an image in a data: URL", at)
+    errors.raise("invalid", "messages[%d]: a part must be text, a file, or an image in a data: URL", at)
   end
   return nil, { media_type = media_type, data = url:sub(start) }
 end
@@ -41,16 +52,16 @@ end
 ---@param content any
 ---@param at integer
 ---@param with_images boolean
----@return string text, table[]? images
+---@return string text, table[]? images, table[]? files
 local function read_content(content, at, with_images)
   if type(content) == "string" then return content end
   if content == nil or content == json.null then return "" end
   if json.kind(content) ~= "array" then errors.raise("invalid", "messages[%d]: content must be text or parts", at) end
-  local texts, images = {}, {}
+  local texts, images, files = {}, {}, {}
   for _, part in ipairs(content) do
-    texts[#texts + 1], images[#images + 1] = read_part(part, at, with_images)
+    texts[#texts + 1], images[#images + 1], files[#files + 1] = read_part(part, at, with_images)
   end
-  return table.concat(texts, "\n"), images[1] and images
+  return table.concat(texts, "\n"), images[1] and images, files[1] and files
 end
 
 ---A front end that shows our reasoning sends it back at the start of the reply.
@@ -97,7 +108,7 @@ function M.read(messages, agent, who)
     said.history = said.history or {}
     said.history[#said.history + 1], said.earlier[#said.earlier + 1] = history[at], earlier[at]
   end
-  said.text, said.images = read_content(messages[#messages].content, #messages - 1, true)
+  said.text, said.images, said.files = read_content(messages[#messages].content, #messages - 1, true)
   said.through = said.text:find("%S") and extend(digest, "user", said.text) or digest
   return setmetatable(said, Transcript)
 end
