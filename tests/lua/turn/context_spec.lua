@@ -94,6 +94,18 @@ describe("a request", function()
     assert.is_true(bytes > 4096 * 4 and #server.requests[1].tools < 40, bytes)
   end)
 
+  it("lists only the agent's own tools with discovery off, and result_query once there is a list to query", function()
+    local rows = {}
+    for number = 1, 300 do
+      rows[number] = { id = number, name = "Row number " .. number }
+    end
+    local server <close> = provider.start({ { call = "list" }, "Done" })
+    local role = { builtins = {}, tools = { tool("list", "", rows) } }
+    local agent <close> = open(role, server, nil, { enable_tool_discovery = false })
+    agent:chat("Go")
+    assert.same({ { "list" }, { "list", "result_query" } }, { server.requests[1].tools, server.requests[2].tools })
+  end)
+
   it("carries one routing key for a conversation, which does not name the user", function()
     local server <close> = provider.start(function() return "Fine" end)
     local agent <close> = open({}, server)

@@ -71,7 +71,7 @@ local function others(turn, listed)
       rest[#rest + 1], is_useful = tool, is_useful or not tool.hidden or turn.relists_tools == true
     end
   end
-  return is_useful and rest or NONE
+  return is_useful and turn.settings.enable_tool_discovery and rest or NONE
 end
 
 ---@param turn hippo.Turn

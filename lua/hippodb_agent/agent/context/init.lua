@@ -96,17 +96,18 @@ end
 ---@return string[] names of those that the request did not hold
 function M.offer(turn, tools)
   local state, defined, names = turn:state(M), M.defined(turn), {}
+  local is_listing = turn.relists_tools or not turn.settings.enable_tool_discovery
   state.offered = table.move(tools, 1, #tools, #(state.offered or NONE) + 1, state.offered or {})
   for _, tool in ipairs(tools) do
     if not defined[tool.name] and turn:in_scope(tool) then
       names[#names + 1], defined[tool.name] = tool.name, true
-      if turn.relists_tools then
+      if is_listing then
         turn.tools = table.move(turn.tools, 1, #turn.tools, 1, {})
         turn.tools[#turn.tools + 1] = tool
       end
     end
   end
-  if names[1] and not turn.relists_tools then M.note(turn, { tools = names }) end
+  if names[1] and not is_listing then M.note(turn, { tools = names }) end
   return names
 end
 
