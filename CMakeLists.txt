@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(hippodb_agent VERSION ${version} DESCRIPTION "An embeddable LLM agent engine, scripted in Lua" LANGUAGES C)
 
 option(HIPPO_TESTS "Build the tests and examples (needs cmocka)" OFF)
+option(HIPPO_MINIMAL "Leave out the servers, the agent network, workers and the creator" OFF)
 option(HIPPO_WERROR "Treat compiler warnings as errors" OFF)
 set(HIPPO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -26,11 +27,19 @@ if(HIPPO_SANITIZE)
   add_link_options(-fsanitize=${HIPPO_SANITIZE})
 endif()
 
+if(HIPPO_MINIMAL)
+  # Whatever is added under these paths is left out too.
+  set(c_left_out "/src/(net|bindings)/(http_server|nats)")
+  set(lua_left_out hosts/serve hosts/creator hosts/workers hosts/network_server hosts/memory_server features/network)
+else()
+  set(server_packages libmicrohttpd>=0.9.75)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIPPO_DEPS REQUIRED IMPORTED_TARGET libuv>=1.44.2 libcrypto sqlite3 yaml-0.1 libpcre2-8 libutf8proc)
 # Only their headers are used: the libraries are opened at run time (src/net/dynamic.h).
-pkg_check_modules(HIPPO_OPENED REQUIRED libcurl>=7.80 libmicrohttpd>=0.9.75 libedit md4c)
+pkg_check_modules(HIPPO_OPENED REQUIRED libcurl>=7.80 ${server_packages} libedit md4c)
 pkg_check_modules(HIPPO_LUA REQUIRED IMPORTED_TARGET lua5.4)
 find_library(HIPPO_STEMMER stemmer REQUIRED)
 find_library(HIPPO_CJSON NAMES lua5.4-cjson liblua5.4-cjson.so.0 REQUIRED)
@@ -41,11 +50,16 @@ set(HIPPO_LIBRARIES PkgConfig::HIPPO_DEPS ${HIPPO_STEMMER} ${HIPPO_CJSON} Thread
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
 file(GLOB bindings src/bindings/*.c)
+if(HIPPO_MINIMAL)
+  list(FILTER sources EXCLUDE REGEX ${c_left_out})
+  list(FILTER bindings EXCLUDE REGEX ${c_left_out})
+endif()
+list(JOIN lua_left_out "," lua_left_out)
 file(GLOB_RECURSE library CONFIGURE_DEPENDS lua/hippodb_agent/*)
 add_custom_command(
   OUTPUT library.c library.bin
   COMMAND ${HIPPO_LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua ${PROJECT_BINARY_DIR}/library
-          ${PROJECT_SOURCE_DIR}/lua ${HIPPO_ARGPARSE} ${library} ${bindings}
+          ${PROJECT_SOURCE_DIR}/lua ${HIPPO_ARGPARSE} --without=${lua_left_out} ${library} ${bindings}
   DEPENDS cmake/embed.lua ${library} ${bindings}
   COMMENT "Embedding the Lua library"
   VERBATIM)
@@ -53,24 +67,27 @@ add_custom_command(
 add_library(hippo_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/library.c)
 target_include_directories(hippo_objects PUBLIC include src ${HIPPO_LUA_INCLUDE_DIRS})
 target_include_directories(hippo_objects SYSTEM PUBLIC ${HIPPO_OPENED_INCLUDE_DIRS})
-target_compile_definitions(hippo_objects PUBLIC _GNU_SOURCE)
+target_compile_definitions(hippo_objects PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(hippo_objects PUBLIC ${HIPPO_LIBRARIES})
 
-add_library(hippodb_agent SHARED $<TARGET_OBJECTS:hippo_objects>)
+add_library(hippodb_agent SHARED "$<FILTER:$<TARGET_OBJECTS:hippo_objects>,EXCLUDE,/lua_api\\.c>" src/engine/lua_api.c)
 add_library(hippodb_agent_static STATIC $<TARGET_OBJECTS:hippo_objects>)
 set_target_properties(hippodb_agent PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 set_target_properties(hippodb_agent_static PROPERTIES OUTPUT_NAME hippodb_agent)
 foreach(target hippodb_agent hippodb_agent_static)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${target} PRIVATE ${HIPPO_LIBRARIES} PkgConfig::HIPPO_LUA)
 endforeach()
+set(libraries_but_lua ${HIPPO_LIBRARIES})
+list(REMOVE_ITEM libraries_but_lua ${HIPPO_CJSON})
+target_link_libraries(hippodb_agent PRIVATE ${libraries_but_lua})
+target_link_libraries(hippodb_agent_static PRIVATE ${HIPPO_LIBRARIES} PkgConfig::HIPPO_LUA)
 
 # For require("hippodb_agent") in a host's own Lua, which supplies the interpreter.
 add_library(hippo_module MODULE)
 target_link_libraries(hippo_module PRIVATE hippo_objects)
 set_target_properties(hippo_module PROPERTIES OUTPUT_NAME hippodb_agent PREFIX "" LIBRARY_OUTPUT_DIRECTORY lua)
 # Its threads and libcurl's may outlast lua_close by a moment.
-target_link_options(hippo_module PRIVATE LINKER:-z,nodelete)
+target_link_options(hippo_module PRIVATE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-undefined$<COMMA>dynamic_lookup,LINKER:-z$<COMMA>nodelete>)
 
 add_executable(hippo src/cli/main.c)
 target_link_libraries(hippo PRIVATE hippodb_agent_static)

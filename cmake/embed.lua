@@ -1,5 +1,6 @@
 -- Packs the Lua library, as bytecode, and its assets into one C file.
--- usage: lua5.4 embed.lua OUT_STEM LUA_ROOT ARGPARSE FILE...   (a FILE is under LUA_ROOT, or is a binding's C source)
+-- usage: lua5.4 embed.lua OUT_STEM LUA_ROOT ARGPARSE --without=FOLDER,... FILE...
+-- (a FILE is under LUA_ROOT, or is a binding's C source)
 local stem, root, argparse = arg[1], arg[2], arg[3]
 
 local function read(path)
@@ -21,12 +22,23 @@ local function compile(path, shown_as)
   return string.dump(chunk)
 end
 
+-- A feature's declaration stays, so that an agent which turns the feature on is told why it cannot.
+local function is_left_out(relative)
+  for folder in arg[4]:match("=(.*)"):gmatch("[^,]+") do
+    if relative:find("hippodb_agent/" .. folder .. "/", 1, true) then return not relative:find("/feature%.lua$") end
+  end
+end
+
+local LEFT_OUT = string.dump(load([[
+  error(require("hippodb_agent.lib.errors").new("unsupported", "this build (HIPPO_MINIMAL) leaves out " .. ...))
+]]))
+
 local entries = {
   { name = "argparse", bytes = compile(argparse, "argparse.lua") },
-  { name = "cjson", open = "luaopen_cjson" },
-  { name = "cjson.safe", open = "luaopen_cjson_safe" },
+  { name = "cjson", open = "hippo_lua_open_cjson" },
+  { name = "cjson.safe", open = "hippo_lua_open_cjson_safe" },
 }
-for i = 4, #arg do
+for i = 5, #arg do
   local path = arg[i]
   local relative = path:sub(#root + 2)
   if path:find("%.c$") then
@@ -34,8 +46,8 @@ for i = 4, #arg do
     if name then entries[#entries + 1] = { name = "hippodb_agent.core." .. name, open = "luaopen_hippo_" .. name } end
   elseif path:find("%.lua$") then
     local name = relative:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")
-    entries[#entries + 1] = { name = name, bytes = compile(path, relative) }
-  else
+    entries[#entries + 1] = { name = name, bytes = is_left_out(relative) and LEFT_OUT or compile(path, relative) }
+  elseif not is_left_out(relative) then
     entries[#entries + 1] = { name = relative:match("/.*"), bytes = read(path) }
   end
 end
@@ -64,7 +76,11 @@ write(
 const hippo_library_entry HIPPO_LIBRARY[] = {
 %s};
 const size_t HIPPO_LIBRARY_COUNT = %d;
-__asm__(".pushsection .rodata\n.globl HIPPO_LIBRARY_BYTES\n.hidden HIPPO_LIBRARY_BYTES\nHIPPO_LIBRARY_BYTES:\n"
-        ".incbin \"%s.bin\"\n.popsection\n/* %x */");
+#ifdef __APPLE__
+#define BEGIN ".pushsection __TEXT,__const\n.private_extern _HIPPO_LIBRARY_BYTES\n_HIPPO_LIBRARY_BYTES:\n"
+#else
+#define BEGIN ".pushsection .rodata\n.globl HIPPO_LIBRARY_BYTES\n.hidden HIPPO_LIBRARY_BYTES\nHIPPO_LIBRARY_BYTES:\n"
+#endif
+__asm__(BEGIN ".incbin \"%s.bin\"\n.popsection\n/* %x */");
 ]]):format(table.concat(declarations), table.concat(rows), #entries, stem, sum)
 )

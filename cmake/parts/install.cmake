@@ -30,13 +30,18 @@ install(FILES ${generated}/hippodb_agent-config.cmake ${generated}/hippodb_agent
         DESTINATION ${package_dir} COMPONENT library)
 
 file(RELATIVE_PATH HIPPO_PC_INCLUDEDIR ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(JOIN HIPPO_DEPS_LDFLAGS " " HIPPO_PC_LIBS)
-list(JOIN HIPPO_LUA_LDFLAGS " " HIPPO_PC_LUA_LIBS)
+list(JOIN HIPPO_DEPS_STATIC_LDFLAGS " " HIPPO_PC_LIBS)
+list(JOIN HIPPO_LUA_STATIC_LDFLAGS " " HIPPO_PC_LUA_LIBS)
 configure_file(cmake/hippodb_agent.pc.in ${generated}/hippodb_agent.pc @ONLY)
 install(FILES ${generated}/hippodb_agent.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
 
+# The rockspec of the checkout can only be built in place. This copy names the checkout, so it installs from anywhere.
+file(READ hippodb_agent-dev-1.rockspec rockspec)
+string(REPLACE "git+file://." "git+file://${PROJECT_SOURCE_DIR}" rockspec "${rockspec}")
+file(WRITE ${PROJECT_BINARY_DIR}/hippodb_agent-dev-1.rockspec "${rockspec}")
+
 # The man page and the completions come from the commands' own declarations, so the built program has to run.
-if(NOT CMAKE_CROSSCOMPILING)
+if(NOT CMAKE_CROSSCOMPILING AND NOT HIPPO_MINIMAL)
   add_custom_command(
     OUTPUT ${generated}/hippo.1 ${generated}/hippo.bash ${generated}/_hippo ${generated}/hippo.fish
     COMMAND hippo lua ${PROJECT_SOURCE_DIR}/cmake/manual.lua ${generated}

@@ -28,3 +28,18 @@ foreach(example blocking frame_loop)
   target_link_libraries(example_${example} PRIVATE hippodb_agent)
   set_target_properties(example_${example} PROPERTIES OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY examples)
 endforeach()
+
+# The tests of 0.1.0's API, built against that release's header and linked to today's shared library.
+add_executable(old_header_test tests/fixtures/host-0.1.0/api_test.c)
+target_include_directories(old_header_test PRIVATE tests/fixtures/host-0.1.0 tests/c)
+target_compile_definitions(old_header_test PRIVATE _GNU_SOURCE)
+target_link_libraries(old_header_test PRIVATE -Wl,--no-as-needed $<TARGET_FILE:hippodb_agent> PkgConfig::HIPPO_CMOCKA Threads::Threads)
+add_dependencies(old_header_test hippodb_agent)
+set_target_properties(old_header_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests BUILD_RPATH ${PROJECT_BINARY_DIR})
+add_test(NAME c/old_header_test COMMAND old_header_test)
+
+find_program(HIPPO_LUAJIT luajit)
+if(HIPPO_LUAJIT AND NOT HIPPO_SANITIZE)
+  add_test(NAME c/in_luajit COMMAND ${HIPPO_LUAJIT} ${PROJECT_SOURCE_DIR}/tests/packaging/in_luajit.lua)
+  set_tests_properties(c/in_luajit PROPERTIES TIMEOUT 300 ENVIRONMENT HIPPO_LIBRARY=${PROJECT_BINARY_DIR}/libhippodb_agent.so)
+endif()

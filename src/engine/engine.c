@@ -29,6 +29,7 @@ hippo_status hippo_engine_open_with(const hippo_engine_options *given, hippo_eng
     if (status != HIPPO_OK) return status;
     if (options.max_threads < 0 || options.max_threads > MAX_THREADS) return HIPPO_INVALID;
     if (options.max_descriptors && options.max_descriptors < MIN_DESCRIPTORS) return HIPPO_INVALID;
+    if (!hippo_lua_bind(false)) return HIPPO_UNSUPPORTED;
     hippo_engine *engine = calloc(1, sizeof *engine);
     if (!engine) return HIPPO_NO_MEMORY;
     engine->options = options;

@@ -3,8 +3,7 @@
 #define HIPPO_LIBRARY_H
 
 #include "base/buf.h"
-
-#include <lua.h>
+#include "engine/lua_api.h"
 
 typedef struct {
     const char *name;

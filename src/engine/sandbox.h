@@ -4,8 +4,7 @@
 #define HIPPO_SANDBOX_H
 
 #include "base/buf.h"
-
-#include <lua.h>
+#include "engine/lua_api.h"
 
 enum { HIPPO_SANDBOX_MAX_SOURCE = 64 * 1024 };
 

@@ -2,10 +2,8 @@
 #ifndef HIPPO_SANDBOX_PRIVATE_H
 #define HIPPO_SANDBOX_PRIVATE_H
 
+#include "engine/lua_api.h"
 #include "engine/sandbox.h"
-
-#include <lauxlib.h>
-#include <lua.h>
 
 #define HIPPO_SANDBOX_MEMORY "the script used more memory than SANDBOX_MEMORY_MB allows"
 #define HIPPO_SANDBOX_OUTPUT "the script produced more output than SANDBOX_OUTPUT_KB allows"

@@ -43,12 +43,51 @@ static hippo_vm *attach(lua_State *L, hippo_engine *engine) {
     return vm;
 }
 
+/* Stands in front of each of Lua's functions that load C code. */
+static int l_load_c(lua_State *L) {
+    bool is_search = lua_gettop(L) == 1;
+    if (is_search) { /* nothing is admitted for a module that is not there */
+        lua_getfield(L, lua_upvalueindex(2), "searchpath");
+        lua_pushlstring(L, luaL_checkstring(L, 1), strcspn(lua_tostring(L, 1), "."));
+        lua_getfield(L, lua_upvalueindex(2), "cpath");
+        lua_pushvalue(L, -3), lua_pushvalue(L, 1), lua_pushvalue(L, -3);
+        lua_call(L, 2, 1);
+        bool is_found = lua_toboolean(L, -1);
+        lua_pop(L, 1);
+        lua_call(L, 2, 2);
+        if (!is_found && !lua_toboolean(L, -2)) return 1;
+        lua_settop(L, 1);
+    }
+    if (!hippo_lua_admit_c_modules())
+        return luaL_error(L, "Lua modules in C cannot be loaded, since the host has another Lua");
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+    return lua_gettop(L);
+}
+
+static void guard_c_loaders(lua_State *L) {
+    lua_getglobal(L, LUA_LOADLIBNAME);
+    lua_getfield(L, -1, "loadlib");
+    lua_pushvalue(L, -2);
+    lua_pushcclosure(L, l_load_c, 2);
+    lua_setfield(L, -2, "loadlib");
+    lua_getfield(L, -1, "searchers");
+    for (lua_Integer i = 3; lua_rawgeti(L, -1, i) == LUA_TFUNCTION; i++) { /* after those of preload and of Lua files */
+        lua_pushvalue(L, -3);
+        lua_pushcclosure(L, l_load_c, 2);
+        lua_rawseti(L, -2, i);
+    }
+    lua_pop(L, 3);
+}
+
 static int l_prepare(lua_State *L) {
     hippo_quota *quota = lua_touserdata(L, 1);
     luaL_openlibs(L);
     hippo_vm *vm = attach(L, quota->engine);
     vm->quota = quota;
     hippo_watchdog_install(L);
+    guard_c_loaders(L);
     if (quota->sandboxed) hippo_lua_restrict_state(L);
     hippo_library_install(L);
     return 0;
@@ -84,6 +123,7 @@ void hippo_vm_close(hippo_vm *vm) {
 }
 
 int luaopen_hippodb_agent(lua_State *L) {
+    if (!hippo_lua_bind(true)) return 0; /* the state is another Lua's, so not even an error can be raised in it */
     hippo_vm *vm = hippo_vm_of(L);
     if (!vm) vm = attach(L, NULL);
     if (!vm->engine) {

@@ -2,10 +2,8 @@
 #ifndef HIPPO_VM_H
 #define HIPPO_VM_H
 
+#include "engine/lua_api.h"
 #include "engine/quota.h"
-
-#include <lauxlib.h>
-#include <lua.h>
 
 /* A stretch of Lua that runs without waiting, as the watchdog times it. Zero begins one. */
 typedef struct {

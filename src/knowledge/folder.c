@@ -1,6 +1,7 @@
 #include "knowledge/folder.h"
 
 #include "base/files.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "knowledge/read.h"
 

@@ -1,6 +1,7 @@
 #include "memory/embedded/fabric.h"
 
 #include "base/files.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "memory/embedded/concepts.h"
 #include "memory/embedded/sql.h"
