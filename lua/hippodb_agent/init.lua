@@ -27,6 +27,7 @@ local LAZY = {
   timeout_ms = function() return require("hippodb_agent.core.engine").timeout_ms end,
   exec = function() return require("hippodb_agent.lib.exec") end,
   memory = function() return require("hippodb_agent.features.memory").open end,
+  handoff = function() return require("hippodb_agent.features.delegation.subagent").define_handoff end,
   subagent = function() return require("hippodb_agent.features.delegation.subagent").define end,
 }
 

@@ -4,6 +4,7 @@ local check = require("hippodb_agent.lib.check")
 local encoding = require("hippodb_agent.lib.encoding")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local replay = require("hippodb_agent.agent.replay")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
@@ -13,6 +14,7 @@ local M = {}
 local DEFAULT_TIMEOUT_MS = 30000
 local ATTEMPTS, FIRST_RETRY_MS, LAST_RETRY_MS = 3, 200, 400
 local QUOTED_BYTES = 2000
+local REPLAYED = { __index = { json = function(response) return json.decode(response.body) end } }
 local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 
 ---Strings may hold `${VAR}`. A token, header or query value that comes out empty is not sent.
@@ -283,6 +285,43 @@ local function note_exchange(call, exchange)
   table.insert(call.exchanges, exchange)
 end
 
+---@private
+---@param backend hippo.ResolvedBackend
+---@param request { method: string, target: string, headers: table, body: string?, repeatable: boolean }
+---@param options hippo.BackendCall
+---@return table? response without the backend's secrets
+---@return hippo.Error? err
+function Backend:send(backend, request, options)
+  local method, target, body = request.method, request.target, request.body
+  local response, err
+  if backend.handler then
+    local asked = { method = method, path = target:match("^[^?]*"), target = target, headers = request.headers }
+    asked.body, asked.query, asked.json = body, options.query or {}, options.json ~= nil and json.decode(body) or nil
+    response = ask_handler(backend.handler, asked)
+  else
+    local own_query = target:match("%?(.*)")
+    local query = pairs_not_in(backend.query, own_query or "", "&")
+    if query ~= "" then query = (own_query and "&" or "?") .. query end
+    response, err = send({
+      method = method,
+      url = backend.url .. target .. query,
+      headers = request.headers,
+      body = body,
+      timeout_ms = options.timeout_ms or backend.timeout_ms,
+      repeatable = request.repeatable,
+      proxy = self.runtime.settings.http_proxy_url,
+      ca_file = self.runtime.settings.tls_ca_file,
+    })
+  end
+  if not response then return nil, err end
+  response.body = without_secrets(backend, response.body)
+  if not options.raw then response.headers["set-cookie"] = nil end -- the response may be stored, if the call waits
+  for name, value in pairs(response.headers) do
+    response.headers[name] = without_secrets(backend, value)
+  end
+  return response
+end
+
 ---Gives the decoded body, or `nil, err` with the backend's own words, ready to return from a tool.
 ---@param method string
 ---@param path string such as "/orders/{id}"
@@ -308,26 +347,10 @@ function Backend:request(method, path, options)
     target, options = turn_page(target, options, page.query)
   end
   local repeatable = self.repeatable or SAFE_METHODS[method] == true
+  local request = { method = method, target = target, headers = headers, body = body, repeatable = repeatable }
+  local write = not SAFE_METHODS[method] and ("%s %s %s"):format(self.name, method, target) or nil
   local response
-  if backend.handler then
-    local request = { method = method, path = target:match("^[^?]*"), target = target, headers = headers, body = body }
-    request.query, request.json = options.query or {}, options.json ~= nil and json.decode(body --[[@as string]]) or nil
-    response = ask_handler(backend.handler, request)
-  else
-    local own_query = target:match("%?(.*)")
-    local query = pairs_not_in(backend.query, own_query or "", "&")
-    if query ~= "" then query = (own_query and "&" or "?") .. query end
-    response, err = send({
-      method = method,
-      url = backend.url .. target .. query,
-      headers = headers,
-      body = body,
-      timeout_ms = options.timeout_ms or backend.timeout_ms,
-      repeatable = repeatable,
-      proxy = self.runtime.settings.http_proxy_url,
-      ca_file = self.runtime.settings.tls_ca_file,
-    })
-  end
+  response, err = replay.write(self.call, write, function() return self:send(backend, request, options) end)
   if not response then
     ---@cast err -?
     local outcome = not err.sent and " The request was not sent."
@@ -335,16 +358,12 @@ function Backend:request(method, path, options)
       or " The write may have happened, so check before repeating it."
     return nil, errors.new(err.code, ("The backend %s failed: %s.%s"):format(self.name, err.message, outcome), err)
   end
-  response.body = without_secrets(backend, response.body)
-  for name, value in pairs(response.headers) do
-    response.headers[name] = without_secrets(backend, value)
-  end
   if self.runtime.on_exchange then
     self.runtime.on_exchange(self.name, method, target, response.status, response.body, response.headers)
   end
   exchange.headers, exchange.body = response.headers, response.body
   if self.call then note_exchange(self.call, exchange) end
-  if options.raw then return response end
+  if options.raw then return response.json and response or setmetatable(response, REPLAYED) end
   exchange.value, err = read(self.name, response)
   if err then return nil, err end
   return exchange.value
@@ -369,7 +388,7 @@ Backend.delete = shorthand("DELETE")
 function M.all(runtime, tool, call)
   local all = {}
   for name, options in pairs(runtime.role.backends or {}) do
-    all[name] = options.sqlite and require("hippodb_agent.agent.database").new(runtime, name, tool)
+    all[name] = options.sqlite and require("hippodb_agent.agent.database").new(runtime, name, tool, call)
       or setmetatable(
         { runtime = runtime, name = name, call = call, repeatable = tool ~= nil and tool.effect ~= "write" },
         Backend

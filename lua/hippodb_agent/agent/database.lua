@@ -5,6 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
+local replay = require("hippodb_agent.agent.replay")
 
 local M = {}
 
@@ -19,6 +20,7 @@ local DEFAULT_MAX_ROWS = 1000
 ---@field package runtime hippo.Runtime
 ---@field package name string
 ---@field package tool? hippo.Tool
+---@field package call? hippo.Call
 local Database = {}
 Database.__index = Database
 
@@ -52,7 +54,7 @@ end
 ---@param answer any
 ---@param status any
 ---@return table? result, any err
-local function replay(answer, status)
+local function read_stand_in(answer, status)
   if type(answer) ~= "string" then return answer, status end
   if status == 200 then return json.decode(answer) end
   return nil, errors.new("invalid", answer)
@@ -68,8 +70,11 @@ function Database:query(sql, params)
   local runtime, name = self.runtime, self.name
   local encoded = params and next(params) and json.encode(params) or "[]"
   local stand_in, target = (runtime.options.backends or {})[name], sql .. " " .. encoded
-  if stand_in then return replay(stand_in({ method = "QUERY", target = target, sql = sql, params = params or {} })) end
-  local result, err = self:execute(sql, encoded)
+  if stand_in then
+    return read_stand_in(stand_in({ method = "QUERY", target = target, sql = sql, params = params or {} }))
+  end
+  local write = runtime.role.backends[name].write and not sql:lower():find("^%s*select%f[%W]") and name .. " " .. sql
+  local result, err = replay.write(self.call, write or nil, function() return self:execute(sql, encoded) end)
   if runtime.on_exchange then
     runtime.on_exchange(name, "QUERY", target, err and 400 or 200, err and err.message or json.encode(result))
   end
@@ -79,7 +84,10 @@ end
 ---@param runtime hippo.Runtime
 ---@param name string
 ---@param tool hippo.Tool?
+---@param call hippo.Call?
 ---@return hippo.Database
-function M.new(runtime, name, tool) return setmetatable({ runtime = runtime, name = name, tool = tool }, Database) end
+function M.new(runtime, name, tool, call)
+  return setmetatable({ runtime = runtime, name = name, tool = tool, call = call }, Database)
+end
 
 return M

@@ -41,6 +41,8 @@ local M = {
 ---@field gives_passages? boolean its results are among the turn's sources
 ---@field memory? string the operation on memory that it makes
 ---@field reads_history? boolean it fetches what a compaction removed, and is listed only after one
+---@field runs_apart? boolean its calls in one round do not touch each other, so they run together
+---@field hands_over? boolean it gives the conversation to a specialist
 ---@field sees_masked? boolean it works on masked text alone, so nothing is revealed to it or masked after it
 
 ---@class hippo.Hook

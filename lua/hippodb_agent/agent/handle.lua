@@ -75,6 +75,10 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field tools_used string[]
 ---@field sources hippo.Source[] the passages that the model was given, the cited first
 ---@field approvals hippo.Approval[] when waiting
+---@field questions hippo.Question[] when waiting
+---@field waiting? hippo.Wait[] those two, and whatever else it waits for
+---@field decided? hippo.Outcome of the approval or question that it settled
+---@field unread? string[] messages from `steer` that came too late for it
 ---@field usage hippo.Usage
 ---@field cost? number in US dollars; nil when a price is unknown
 ---@field conversation_usage? hippo.Usage
@@ -95,7 +99,9 @@ Agent.__index = Agent
 ---@class hippo.RunningTurn
 ---@field package agent hippo.Agent
 ---@field package pending hippo.Pending
+---@field package user? string
 ---@field package conversation? string
+---@field package steers? { text: string, pending: hippo.Pending }[]
 local Running = {}
 Running.__index = Running
 
@@ -117,10 +123,29 @@ function Running:wait(timeout_ms)
       tools_used = json.array(),
       sources = json.array(),
       approvals = json.array(),
+      questions = json.array(),
       usage = { input = 0, output = 0, cached = 0, cache_write = 0 },
       duration_ms = 0,
     }
+  for _, steer in ipairs(self.steers or {}) do
+    if not (steer.pending:wait() or {}).steered then
+      turn.unread = turn.unread or json.array()
+      table.insert(turn.unread, steer.text)
+    end
+  end
   return self.agent:remember(turn)
+end
+
+---Adds a message to the turn, before its next round. It does not wait. One that comes too late is in `turn.unread`.
+---@param text string
+---@return boolean was_running
+function Running:steer(text)
+  check.type("text", text, "string")
+  if self:done() then return false end
+  local args = { text = text, user = self.user, conversation = self.conversation }
+  self.steers = self.steers or {}
+  table.insert(self.steers, { text = text, pending = self.agent.handle:submit("steer", args) })
+  return true
 end
 
 ---@return boolean was_running
@@ -182,7 +207,7 @@ local function begin(agent, text, options)
   args.text, args.conversation = text, args.conversation or DEFAULT_CONVERSATION
   args.files = args.files and require("hippodb_agent.lib.attached").encoded(args.files)
   local pending = agent.handle:submit("chat", args, on_event, args.user, args.conversation)
-  return setmetatable({ agent = agent, pending = pending, conversation = args.conversation }, Running)
+  return setmetatable({ agent = agent, pending = pending, user = args.user, conversation = args.conversation }, Running)
 end
 
 ---Starts a turn without waiting for it.
@@ -224,6 +249,25 @@ function Agent:decide(id, decision)
   local turn, err = self:request("decide", args)
   return turn and self:remember(turn), err
 end
+
+---Answers a question, and runs the rest of its turn.
+---@param id string
+---@param value any which must fit the question's schema
+---@param options? { by: string?, data: table?, on_event: function? }
+---@return hippo.TurnResult? turn, hippo.Error? err "not_found" if nothing waits under that id
+function Agent:answer(id, value, options)
+  check.type("id", id, "string")
+  check.type("options", options, "table?")
+  local args, on_event = split(options)
+  args.id, args.value, args.on_event = id, value, on_event
+  local turn, err = self:request("answer", args)
+  return turn and self:remember(turn), err
+end
+
+---All that calls wait for, of all users unless one is named.
+---@param filter? hippo.Where|{ kind: string? }
+---@return hippo.Wait[]?, hippo.Error?
+function Agent:waiting(filter) return self:request("waiting", filter) end
 
 ---The calls that wait for a decision, of all users unless one is named.
 ---@param filter? hippo.Where

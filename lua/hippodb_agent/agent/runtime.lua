@@ -16,15 +16,21 @@ local M = {}
 local CLOSE_TIMEOUT_MS = 5000
 local NONE = {}
 
-local PHASES = "start ready check open admit compacted prepare before_round revise after_round "
+local PHASES = "start ready check open admit steer compacted prepare before_round revise after_round "
   .. "finish finished saved event locate erase retire close"
 local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
 
 ---The module that answers each of the core's requests, in a function of the request's name.
 local METHODS = {
   chat = "agent.turn.chat",
-  decide = "agent.turn.approvals",
-  approvals = "agent.turn.approvals",
+  steer = "agent.turn.steering",
+  decide = "agent.turn.waiting.requests",
+  answer = "agent.turn.waiting.requests",
+  expire = "agent.turn.waiting.requests",
+  withdraw = "agent.turn.waiting.requests",
+  waiting = "agent.turn.waiting.listing",
+  approvals = "agent.turn.waiting.listing",
+  outcome = "agent.turn.waiting.listing",
   place_request = "agent.turn.repeats",
   call = "agent.turn.host_call",
   history = "agent.turn.history",
@@ -341,6 +347,7 @@ local function set_up(runtime, loaded, warnings, standard)
   add_own_tools(runtime, loaded)
   require("hippodb_agent.agent.turn.pipeline").setup(runtime)
   require("hippodb_agent.agent.context").setup(runtime)
+  require("hippodb_agent.agent.turn.waiting.setup").setup(runtime)
   if runtime.options.extend then runtime.options.extend(runtime) end
   for _, feature in ipairs(features.choose(runtime, standard)) do
     feature.setup(runtime)

@@ -33,6 +33,7 @@ local CORE = {
   transcript = { holds = "nothing", forks = false },
   forked = { holds = "nothing" },
   approval = { holds = "content", forks = false },
+  outcome = { holds = "content", forks = false },
   system = { holds = "derived" },
   summary = { holds = "derived" },
 }

@@ -57,13 +57,15 @@ end
 local ATTACH = {}
 
 function ATTACH.turn_start(runtime, hook)
-  runtime:on("admit", function(turn)
+  local function admit(turn)
     if turn.status then return end
     local verdict = consult(hook, turn, { text = turn.text, turn_id = turn.id })
     if verdict.reject then return turn:halt("failed", errors.new("rejected", verdict.reject)) end
     if verdict.text then turn.text = turn:mask(verdict.text) end
     if verdict.context then turn:add_context(verdict.context) end
-  end)
+  end
+  runtime:on("admit", admit)
+  runtime:on("steer", admit)
 end
 
 function ATTACH.before_model(runtime, hook)

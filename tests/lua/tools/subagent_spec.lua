@@ -72,9 +72,35 @@ describe("a sub-agent", function()
     assert.equal("The sub-agent ran out of time. It had called: slow.", agent:chat("Go").calls[1].result.error)
   end)
 
-  it("cannot wait for an approval", function()
-    local agent <close> = testing.open(boss(), { model = { ASK, { call = "pay" }, "Sorry" } })
-    assert.matches("needs an approval", agent:chat("Go").calls[1].result.error)
+  it("waits for an approval at its caller, whose usage counts each round once", function()
+    local steps = { ASK, { call = "pay", usage = { input = 100 } }, { text = "Paid", usage = { input = 5 } }, "Done" }
+    local agent <close> = testing.open(boss(), { model = steps })
+    local approval = agent:chat("Go").approvals[1]
+    assert.same({ "pay", "helper" }, { approval.tool, approval.agent })
+    local turn = agent:decide(approval.id, { approve = true })
+    assert.same({ "Paid", "paid", 115 }, { turn.calls[1].result, turn.decided.call.result, turn.usage.input })
+  end)
+
+  it("runs the calls of one round together, 64 at a time, each in a conversation of its own", function()
+    local calls, running, most = {}, 0, 0
+    for i = 1, 70 do
+      calls[i] = { call = "ask", args = { message = "Task " .. i } }
+    end
+    local function model(ask)
+      if not ask.system:find("You help") then return #ask.messages == 1 and { calls = calls } or "Done" end
+      running, most = running + 1, math.max(most, running + 1)
+      while most < 64 do
+        hippo.sleep(5)
+      end
+      running = running - 1
+      return #ask.messages .. " " .. ask.messages[1].text
+    end
+    local agent <close> = testing.open(boss(), { model = model })
+    local turn = agent:chat("Go")
+    assert.same({ 70, 64 }, { #turn.calls, most })
+    for _, call in ipairs(turn.calls) do
+      assert.equal("1 " .. call.args.message, call.result)
+    end
   end)
 
   it("spends only what is left of the caller's budget, and no more than its own", function()

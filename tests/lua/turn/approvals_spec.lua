@@ -71,14 +71,59 @@ describe("an approval", function()
     assert.same({ "refund" }, agents.own_tools(agent.asks[1]))
   end)
 
-  it("closes as not run when the user writes again", function()
-    local ran = {}
-    local agent <close> = open(ran, { refund(900), "Ok" })
-    local id = agent:chat("Go").approvals[1].id
-    assert.equal("completed", agent:chat("Never mind").status)
-    assert.matches("did not run", agent:history()[3].text)
+  it("stays open while the user talks, and its outcome comes back as a turn", function()
+    local ran, options = {}, { data_dir = folders.with({}) }
+    local id
+    do
+      local first <close> = open(ran, { { calls = { refund(900), { call = "note" } } }, "Of course." }, options)
+      id = first:chat("Go", { tool_scopes = { "refund", "note" } }).approvals[1].id
+      assert.equal("completed", first:chat("Thanks, I'll wait").status)
+      local messages = first.asks[2].messages
+      assert.matches(id .. ": refund waits", messages[#messages].context)
+      assert.matches("did not run", messages[4].text)
+    end
+    local agent <close> = open(ran, { "It is paid.", "Bye" }, options)
+    assert.same({ "Thanks, I'll wait", "Of course." }, agents.pluck(agent:approvals()[1].since, "text"))
+    local turn = agent:decide(id, { approve = true, by = "kim" })
+    assert.same({ "It is paid.", 3, { "refund" }, { 900 } }, { turn.text, turn.turn_id, turn.tools_used, ran })
+    assert.same({ "note", "refund" }, agents.own_tools(agent.asks[1]))
+    assert.same({ "approved", "kim", false }, { turn.decided.status, turn.decided.by, turn.decided.call.is_error })
     assert.equal("not_found", select(2, agent:decide(id, { approve = true })).code)
+  end)
+
+  it("can be withdrawn by the model, and is not doubled if the model repeats the call", function()
+    local ran, withdraw = {}, { call = "withdraw_call", args = {} }
+    local agent <close> = open(ran, { refund(900), refund(900), function() return withdraw end, "Withdrawn" })
+    local id = agent:chat("Go").approvals[1].id
+    assert.equal(id, agent:chat("Please!").approvals[1].id)
+    assert.equal(1, #agent:approvals())
+    withdraw.args.id = id
+    assert.equal("refund", agent:chat("Never mind").calls[1].result.withdrawn)
+    assert.matches("withdrawn", select(2, agent:decide(id, { approve = true })).message)
     assert.same({}, ran)
+  end)
+
+  it("tells the call's own outcome from that of the rest of its turn", function()
+    local agent <close> = open({}, { refund(5), function() error("the provider is down") end })
+    local id = agent:chat("Go").approvals[1].id
+    assert.equal("waiting", agent:request("outcome", { id = id }).status)
+    local turn = agent:decide(id, { approve = true })
+    assert.same({ "failed", { result = { ok = true }, is_error = false } }, { turn.status, turn.decided.call })
+    assert.same(turn.decided, agent:request("outcome", { id = id }))
+  end)
+
+  it("is swept when it expires, with a turn that tells the user", function()
+    local ran = {}
+    local agent <close> = open(ran, { refund(900), "Nobody approved it." }, { approval_ttl_s = 0 })
+    local id = agent:chat("Go").approvals[1].id
+    local history
+    repeat
+      hippo.sleep(50)
+      history = agent:history()
+    until history[4]
+    assert.matches("in time", history[3].text)
+    assert.same({ "Nobody approved it.", {} }, { history[4].text, ran })
+    assert.equal("expired", select(2, agent:decide(id, { approve = true })).code)
   end)
 
   it("closes as not run when it expires", function()

@@ -131,6 +131,15 @@ describe("a decision without the turn's data", function()
 
   it("does not let a tool act as if it had never been given", function()
     local agent <close>, id = reopened({}, function(_, ctx) return "paid as " .. (ctx.data.token or "admin") end)
+    assert.matches("still waits.*must be given again", select(2, agent:decide(id, { approve = true })).message)
+    assert.equal("paid as t", agent:decide(id, { approve = true, data = { token = "t" } }).calls[1].result)
+  end)
+
+  it("does not run a tool again that may have had an effect before it missed the data", function()
+    local agent <close>, id = reopened({}, function(_, ctx)
+      hippo.sleep(1)
+      return ctx.data.token
+    end)
     assert.matches("must be given again", agent:decide(id, { approve = true }).calls[1].result.error)
   end)
 end)

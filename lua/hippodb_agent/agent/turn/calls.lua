@@ -1,4 +1,4 @@
----The calls of one round. Reads that stand together run together; all others run in order.
+---The calls of one round. Reads that stand together run together, as do sub-agents; all others run in order.
 local context = require("hippodb_agent.agent.context")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
@@ -10,6 +10,8 @@ local time = require("hippodb_agent.core.time")
 local M = {}
 
 local SHOWN_BYTES = 200
+
+local function waiting() return require("hippodb_agent.agent.turn.waiting.calls") end
 
 ---@param value string
 ---@return string
@@ -51,6 +53,7 @@ local function conclude(turn, call, started_ms)
   message.trace = { ms = latency_ms }
   turn.conversation:record(turn.id, message)
   context.flush(turn)
+  if call.paused then waiting().conclude(call) end
   table.insert(turn.calls, {
     id = call.id,
     name = call.name,
@@ -92,7 +95,7 @@ end
 ---@param call hippo.Call
 local function run(turn, call)
   if turn:ended() then return end
-  if call.tool.effect ~= "read" then
+  if call.tool.effect ~= "read" or call.paused and call.paused.waits[1].agent then
     turn.conversation:record(turn.id, { started = call.id })
     if not turn:save(true) then return end
   end
@@ -102,21 +105,24 @@ end
 
 ---@param turn hippo.Turn
 ---@param request hippo.ToolCall
----@param held boolean an earlier call waits for approval, so this one may be checked but not run
+---@param held boolean an earlier call waits, so this one may be checked but not run
 ---@return boolean waits
 local function perform(turn, request, held)
   if turn:ended() then return false end
   local started_ms = time.monotonic_ms()
   local call = pipeline.new(turn, request, "model")
+  if turn.conversation:slots("approval:")[1] and waiting().take_up(call) then return true end
   pipeline.check(call)
   if turn:ended() then return false end
-  if not call.settled and (call.needs_approval or turn.kind == "resume") then
-    if require("hippodb_agent.agent.turn.approvals").must_wait(turn, call) then return true end
+  if call.paused and call.error and turn.lost_data then
+    waiting().reopen(call)
+    return true
   end
+  if not call.settled and (call.needs_approval or call.paused) and waiting().needs_approval(call) then return true end
   if held and not call.settled then return false end
-  if turn.kind == "resume" then require("hippodb_agent.agent.turn.approvals").withdraw(turn, call) end
   announce(turn, call)
   if not call.settled then run(turn, call) end
+  if call.is_pausing and waiting().pause(call) then return true end
   if not call.settled then call:fail("not_run", "This call did not run, because the turn ended. Nothing was done.") end
   conclude(turn, call, started_ms)
   return false
@@ -124,23 +130,24 @@ end
 
 ---@param turn hippo.Turn
 ---@param request hippo.ToolCall?
----@return boolean
-local function is_read(turn, request)
+---@return string? company the calls that it may run together with
+local function company_of(turn, request)
   local tool = request and turn.runtime.tools[request.name]
-  return tool ~= nil and tool.effect == "read"
+  return tool and (tool.effect == "read" and "reads" or tool.traits.runs_apart and "agents") or nil
 end
 
----Runs the calls that have no result yet. If any needs approval, the turn halts as "waiting".
+---Runs the calls that have no result yet. If any must wait, the turn halts as "waiting".
 ---@param turn hippo.Turn
 function M.run(turn)
   local stored = turn.conversation.turns[#turn.conversation.turns]
   local requests, at, waits = messages.unanswered(stored.messages), 1, false
   while at <= #requests do
-    if is_read(turn, requests[at]) and is_read(turn, requests[at + 1]) then
+    local company = company_of(turn, requests[at])
+    if company and company == company_of(turn, requests[at + 1]) then
       local jobs = {}
       repeat
         jobs[#jobs + 1], at = task.spawn(perform, turn, requests[at], waits), at + 1
-      until not is_read(turn, requests[at])
+      until company_of(turn, requests[at]) ~= company
       for _, job in ipairs(jobs) do
         local ok, outcome = job:join()
         if not ok then turn:halt("failed", require("hippodb_agent.lib.errors").from(outcome)) end

@@ -8,6 +8,7 @@ local loop = require("hippodb_agent.agent.turn.loop")
 local origins = require("hippodb_agent.agent.turn.origins")
 local prompt = require("hippodb_agent.agent.context.prompt")
 local shown = require("hippodb_agent.agent.turn.shown")
+local waiting = require("hippodb_agent.agent.turn.waiting.setup")
 
 local M = {}
 
@@ -28,6 +29,7 @@ local FIELDS = {
   transient = "boolean?",
   transcript = "table?",
   caller = "string?",
+  cause = "string?",
   traceparent = "string?",
   settings = "table?",
 }
@@ -145,7 +147,7 @@ end
 ---Discovery's list is shared by all turns, and may hold some tools that this one cannot call.
 ---@param turn hippo.Turn
 ---@return hippo.Tool[]
-local function list_tools(turn)
+function M.list_tools(turn)
   local tools = turn.runtime.list_tools and turn.runtime.list_tools(turn) or turn:tools_in_scope()
   if turn.has_memory then return tools end
   return require("hippodb_agent.lib.tables").only(tools, function(tool) return turn:in_scope(tool) end)
@@ -153,18 +155,21 @@ end
 
 ---@param turn hippo.Turn
 ---@param matched? integer see `seed`
+---@return string? typed the user's message as the hooks have left it, with its values
 local function prepare(turn, matched)
-  local runtime = turn.runtime
-  turn.text = turn:mask(turn.text, true)
+  local runtime, typed = turn.runtime, turn.text
+  turn.text = turn:mask(typed, true)
+  local masked = turn.text
   if turn.options.history and (matched or turn.conversation:is_empty()) then
     seed(turn, turn.options.history, matched)
   end
-  runtime:run("admit", turn)
+  if not turn.settling then runtime:run("admit", turn) end
   if turn:ended() then return end
-  turn.tools = list_tools(turn)
+  turn.tools = M.list_tools(turn)
   turn.system = prompt.for_turn(turn)
   context.make_room(turn)
   runtime:run("prepare", turn)
+  return not turn.cause and (turn.text == masked and typed or turn:reveal(turn.text)) or nil
 end
 
 ---@param turn hippo.Turn
@@ -178,7 +183,7 @@ local function record_message(turn)
   end
   if lasting and options.request_id then lasting.tools = turn:tool_names() end -- for a repeat after a crash
   if lasting then conversation:record(turn.id, { options = lasting }) end
-  local message = { role = "user", text = turn.text, turn = turn.id, origin = turn.origin }
+  local message = { role = "user", text = turn.text, turn = turn.id, origin = turn.origin, cause = turn.cause }
   message.images, message.attached = options.images, options.images and #options.images
   message.media = turn.media
   if turn.context then
@@ -188,25 +193,36 @@ local function record_message(turn)
   context.flush(turn)
 end
 
+---Runs a new turn, which has its conversation and its text.
 ---@param turn hippo.Turn
-local function converse(turn)
-  local options, runtime = read_options(turn), turn.runtime
-  turn:configure(options)
-  if not runtime.started then turn:interruptible(function() assert(runtime:start()) end) end
-  if turn:ended() or not turn:enter() then return end
-  if options.request_id and require("hippodb_agent.agent.turn.repeats").answer(turn) then return end
-  local matched = options.transcript and require("hippodb_agent.agent.turn.transcript").follow(turn, options.transcript)
+---@param matched? integer see `seed`
+function M.open(turn, matched)
   local conversation = turn.conversation
   local last = conversation.turns[#conversation.turns]
   if last and (not last.ended or last.ended.ended == "waiting") then
     ending.abandon(conversation, last.ended and "superseded" or "interrupted")
+    -- A slot belongs to the turn that last wrote it, and a waiting call must not go if the new turn is rewound.
+    if conversation:slots("approval:")[1] then assert(conversation:save()) end
   end
-  turn.origin = origins.new(conversation.last_id + 1, turn.time, options.caller)
+  turn.origin = origins.new(conversation.last_id + 1, turn.time, turn.options.caller)
   turn:open(conversation.last_id + 1)
-  turn:interruptible(prepare, turn, matched)
+  local typed = turn:interruptible(prepare, turn, matched)
   if turn:ended() then return end
   record_message(turn)
+  if waiting.concerns(turn) then require("hippodb_agent.agent.turn.waiting.turns").begin(turn, typed) end
   loop.run(turn)
+end
+
+---@param turn hippo.Turn
+local function converse(turn)
+  local options, runtime = read_options(turn), turn.runtime
+  turn:configure(options)
+  turn.cause = options.cause
+  if not runtime.started then turn:interruptible(function() assert(runtime:start()) end) end
+  if turn:ended() or not turn:enter() then return end
+  if options.request_id and require("hippodb_agent.agent.turn.repeats").answer(turn) then return end
+  local matched = options.transcript and require("hippodb_agent.agent.turn.transcript").follow(turn, options.transcript)
+  M.open(turn, matched)
 end
 
 ---@param runtime hippo.Runtime

@@ -13,6 +13,8 @@ local M = {}
 ---@field memory any this user's memory; nil with MEMORY off, and for a guest
 ---@field log table<"debug"|"info"|"warn"|"error", fun(...)> writes to the agent log, masked; may itself be called
 ---@field client? hippo.McpClient when an MCP client calls the tool directly
+---@field ask fun(text: string, schema: table|string|nil): any waits for the user's answer
+---@field step fun(name: string, fn: function, ...): any, any runs `fn` once, however often the tool is resumed
 ---@field progress fun(progress: number, total: number?, message: string?) sends a "tool_progress" event
 
 ---@param turn hippo.Turn
@@ -40,6 +42,14 @@ local MAKE = {
   end,
   apis = function(turn, tool, ctx)
     return require("hippodb_agent.agent.backend").all(turn.runtime, tool, getmetatable(ctx).call)
+  end,
+  ask = function(_, _, ctx)
+    local answers = require("hippodb_agent.agent.turn.waiting.answers")
+    return function(text, schema) return answers.ask(getmetatable(ctx).call, text, schema) end
+  end,
+  step = function(_, _, ctx)
+    local replay = require("hippodb_agent.agent.replay")
+    return function(name, fn, ...) return replay.step(getmetatable(ctx).call, name, fn, ...) end
   end,
   data = function(turn)
     turn.has_read_data = true

@@ -2,7 +2,8 @@
 ---An entry is a message, `{ options }`, `{ started = call id }`, `{ note }`, `{ compacted }`, `{ replaced = text }` for
 ---all that the model has said in the turn, or `{ ended = status }`. The last may carry `said`: the texts, the user's
 ---and the model's in turn, with which the conversation was seeded. Any entry may carry a `trace`, which only a trace
----reads. `{ passed = N, text }` gives the turn's Nth message the text that was held back when it was written.
+---reads. `{ paused = call id }` says that a call's run has ended in a wait.
+---`{ passed = N, text }` gives the turn's Nth message the text that was held back when it was written.
 local cache = require("hippodb_agent.lib.cache")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
@@ -24,8 +25,8 @@ M.MOST_READ = MOST_READ
 ---@field notes? hippo.Note[]
 ---@field view? hippo.TurnView
 ---@field options? table what a resumed turn needs again
----@field started? table<string, true> the calls of the last round that began and may have had an effect
----@field ended? table the entry that ended it, or paused it for approval
+---@field started? table<string, boolean> the last round's calls that may have had an effect; false once one has paused
+---@field ended? table the entry that ended it, or made it wait
 
 ---@class hippo.Conversation
 ---@field user? string
@@ -97,6 +98,9 @@ function Conversation:fold(id, entry, bytes)
   elseif entry.started then
     turn.started = turn.started or {}
     turn.started[entry.started] = true
+  elseif entry.paused then
+    turn.started = turn.started or {}
+    turn.started[entry.paused] = false
   elseif entry.ended and entry.ended ~= "waiting" then
     messages.drop_images(turn.messages)
   end

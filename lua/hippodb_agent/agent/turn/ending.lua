@@ -11,6 +11,8 @@ local M = {}
 local MAX_ROUNDS_NOTICE = "I reached the limit of steps for one message before I could finish."
 local UNKNOWN = "Outcome unknown: the agent stopped while this call ran, and it may have taken effect. "
   .. "Check before repeating it."
+local NOT_RUN = "This call did not run, because the turn %s. Nothing was done."
+local UNFINISHED = "This call was not finished, because the turn %s. What it did before it waited has not been undone."
 
 ---How each status reads after "This turn".
 local REASONS = {
@@ -20,8 +22,8 @@ local REASONS = {
   max_rounds = "reached its limit of rounds",
   over_budget = "went over its budget",
   interrupted = "was interrupted",
-  superseded = "was waiting for an approval when the user wrote again",
-  expired = "was waiting for an approval that expired",
+  superseded = "was waiting when the conversation went on",
+  expired = "waited for a response that did not come in time",
 }
 
 ---Answers the calls that began and never reported back, and unless `only_started` all others that have no result.
@@ -29,28 +31,38 @@ local REASONS = {
 ---@param stored hippo.StoredTurn
 ---@param status string
 ---@param only_started? boolean
+---@return string[] said for each call that goes on waiting
 function M.answer_open_calls(conversation, stored, status, only_started)
+  local said = {}
   for _, call in ipairs((messages.unanswered(stored.messages))) do
     local started = stored.started and stored.started[call.id]
-    local note = started and UNKNOWN
-      or ("This call did not run, because the turn %s. Nothing was done."):format(REASONS[status])
     if started or not only_started then
-      local result = { role = "tool", id = call.id, name = call.name, text = json.encode({ error = note }) }
-      result.is_error, result.outcome = true, started and "unknown" or nil
-      conversation:record(stored.id, result)
+      local result =
+        { error = started and UNKNOWN or (started == false and UNFINISHED or NOT_RUN):format(REASONS[status]) }
+      if conversation:slots("approval:")[1] then
+        result, said[#said + 1] =
+          require("hippodb_agent.agent.turn.waiting.calls").leave(conversation, stored, call, status, result)
+      end
+      local message = { role = "tool", id = call.id, name = call.name, text = json.encode(result) }
+      message.is_error, message.outcome = result.error and true, started and "unknown" or nil
+      conversation:record(stored.id, message)
     end
   end
+  return said
 end
 
----Closes a turn that did not reach its answer, and withdraws its approvals.
+---Closes a turn that did not reach its answer.
 ---@param conversation hippo.Conversation
 ---@param stored hippo.StoredTurn
 ---@param status string
 ---@param partial? string what the model had said of its answer
 local function cut_short(conversation, stored, status, partial)
-  M.answer_open_calls(conversation, stored, status)
-  for _, name in ipairs(conversation:slots("approval:")) do
-    conversation:set(name, nil)
+  local said = M.answer_open_calls(conversation, stored, status)
+  if said[1] then
+    return conversation:record(
+      stored.id,
+      { role = "assistant", text = table.concat(said, "\n"), cut_short = "waiting" }
+    )
   end
   local last = stored.messages[#stored.messages]
   if not last or last.role == "assistant" then return end
@@ -73,9 +85,9 @@ local function record_end(conversation, stored, entry)
   if request_id then require("hippodb_agent.agent.turn.repeats").note(conversation, request_id, stored.id) end
 end
 
----Closes a turn that a crash left open, or that still waits for an approval.
+---Closes a turn that a crash left open, or that still waits. Its waiting calls go on waiting.
 ---@param conversation hippo.Conversation
----@param status "interrupted"|"superseded"|"expired"
+---@param status "interrupted"|"superseded"|"expired"|"cancelled"
 function M.abandon(conversation, status)
   local stored = conversation.turns[#conversation.turns]
   cut_short(conversation, stored, status)
@@ -91,7 +103,7 @@ local function summarise(turn)
     tools_used[i] = call.name
   end
   local reply = turn.status == "max_rounds" and MAX_ROUNDS_NOTICE or table.concat(turn.texts, "\n\n")
-  return {
+  local result = {
     status = turn.status,
     text = turn:show(reply),
     conversation = turn.conversation_id,
@@ -100,14 +112,19 @@ local function summarise(turn)
     calls = turn.calls,
     tools_used = tools_used,
     sources = turn.id > 0 and turn.runtime.sources_of and turn.runtime.sources_of(turn) or json.array(),
-    approvals = turn.status == "waiting" and require("hippodb_agent.agent.turn.approvals").pending(turn)
-      or json.array(),
+    approvals = json.array(),
+    questions = json.array(),
+    unread = turn.unread,
     usage = turn.usage,
     cost = turn.cost,
     model = turn.answered_by,
     reasoning_effort = turn.reasoning_effort,
     duration_ms = 0,
   }
+  if turn.status == "waiting" or turn.settling then
+    require("hippodb_agent.agent.turn.waiting.turns").report(turn, result)
+  end
+  return result
 end
 
 ---The entry that ends a turn holds what is needed to resume it, or to answer a repeat of its request.
@@ -181,16 +198,10 @@ local function announce(turn)
   end
   result.duration_ms = math.floor(time.monotonic_ms() - turn.started_ms)
   if turn.replaced then result.sources = json.array() end -- they may hold what a hook withheld
-  if result.status ~= "waiting" then result.approvals = json.array() end
-  for _, approval in ipairs(result.approvals) do
-    turn:emit({
-      type = "approval_required",
-      id = approval.id,
-      tool = approval.tool,
-      call_id = approval.call_id,
-      round = turn.round,
-    })
+  if result.waiting and result.status ~= "waiting" then
+    result.approvals, result.questions, result.waiting = json.array(), json.array(), nil
   end
+  if result.waiting then require("hippodb_agent.agent.turn.waiting.turns").announce(turn, result.waiting) end
   if result.status == "completed" then
     if result.sources[1] then turn:emit({ type = "sources", sources = result.sources }) end
     turn:emit({ type = "response", content = result.text, rounds = result.rounds, tools_used = result.tools_used })
@@ -231,7 +242,9 @@ end
 ---@param body fun(turn: hippo.Turn)
 ---@return hippo.TurnResult
 function M.run(turn, body)
+  turn.is_steerable = true
   local ran, problem = pcall(body, turn)
+  turn.is_steerable = false
   if not ran then turn:halt("failed", errors.from(problem)) end
   if turn.id > 0 and not turn.repeated then
     local stored, failure = pcall(store, turn)

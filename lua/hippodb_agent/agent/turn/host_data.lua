@@ -25,7 +25,7 @@ local function missing(note)
 end
 
 ---Gives an error if a turn that is about to resume has lost data that its hooks or tools have used. If none has used it
----yet, the turn may go on, and the first that reads a lost field fails.
+---yet, the turn may go on, and a call that reads a lost field waits again.
 ---@param turn hippo.Turn
 ---@param note hippo.DataNote?
 ---@return hippo.Error?
@@ -38,7 +38,12 @@ function M.check(turn, note)
   end
   if note.was_read then return missing(note) end
   turn:state(M).note = note
-  setmetatable(turn.data, { __index = function(_, name) return lost[name] and error(missing(note)) or nil end })
+  local function read(_, name)
+    if not lost[name] then return nil end
+    turn.lost_data = missing(note)
+    error(turn.lost_data)
+  end
+  setmetatable(turn.data, { __index = read })
 end
 
 return M

@@ -21,6 +21,9 @@ local MAX_ID_BYTES = 512
 ---@field reveal fun(text: string): string turns back the values that the user supplied
 ---@field show fun(text: string): string makes a reply fit for the user
 ---@field arguments? fun(json: string): string masks what the model wrote in a call, which runs from the masked text
+---@field seal fun(json: string, tool: hippo.Tool?, is_secret: boolean?): hippo.KeptValue makes a value fit to store
+---@field unseal fun(kept: table): string?
+---@field without_secrets fun(spec: hippo.WaitSpec): hippo.WaitSpec
 ---@field filter? userdata does the same for a stream
 
 ---@class hippo.Turn
@@ -73,6 +76,13 @@ local MAX_ID_BYTES = 512
 ---@field replaced? boolean `texts` stands in for all that the model said
 ---@field repeated? table the entry that ended the turn whose request this one repeats
 ---@field side_calls? integer how many calls were made outside the transcript
+---@field cause? string why it runs, if no user's message began it
+---@field settling? hippo.Settling the wait that it settles
+---@field lost_data? hippo.Error something has read `data` that the host did not give again
+---@field refusal? hippo.Error why the wait that it was to settle is still open
+---@field stand_in? { text: string, calls: hippo.ToolCall[] } takes the place of the model's next reply
+---@field is_steerable? boolean
+---@field unread? string[] messages that have come since its last round
 ---@field private key? integer
 ---@field private states table<table, table>
 local Turn = {}
@@ -173,7 +183,7 @@ function Turn:enter()
   return true
 end
 
----Takes on the options that last as long as the turn, through a pause for approval too.
+---Takes on the options that last as long as the turn, through a wait too.
 ---@param options table
 function Turn:configure(options)
   self.settings = options.settings and require("hippodb_agent.agent.settings").for_turn(self.settings, options.settings)
@@ -260,9 +270,15 @@ end
 ---@param fn function
 ---@return boolean ok false if it raised or was ended
 ---@return any result_or_error, any err
-function Turn:guarded(limits, fn, ...)
+function Turn:guarded(limits, fn, ...) return self:guard(limits, task.spawn(fn, ...)) end
+
+---Does the same for a task that has not begun.
+---@param limits { timeout_ms: integer?, atomic: boolean? }
+---@param job hippo.Task
+---@return boolean ok, any result_or_error, any err
+function Turn:guard(limits, job)
   local timeout_ms = limits.timeout_ms or self.settings.tool_timeout_ms
-  local job = task.spawn(fn, ...):guard(self.settings.watchdog_ms)
+  job:guard(self.settings.watchdog_ms)
   local ok, result, err = self:supervise(job, not limits.atomic and "cancel" or nil, timeout_ms)
   if ok == nil then return false, errors.new("timeout", ("it did not finish within %g s"):format(timeout_ms / 1000)) end
   if not ok then return false, errors.from(result) end

@@ -34,6 +34,12 @@ local function ask_model(turn, ask)
   context.build(turn, ask)
   runtime:run("before_round", turn, ask)
   if turn:ended() then return nil end
+  local stand_in = turn.stand_in
+  if stand_in then
+    turn.stand_in, turn.round = nil, turn.round + 1
+    context.flush(turn)
+    return { text = stand_in.text, calls = stand_in.calls, finish = stand_in.calls[1] and "tool_calls" or "stop" }
+  end
   context.send(turn, ask)
   turn.round = turn.round + 1
   turn:emit({
@@ -96,7 +102,11 @@ local function accept(turn, reply)
     message.calls[i] = storable(turn, call)
   end
   if not message.calls and said == "" then message = { role = "assistant", text = "[No reply was given.]" } end
-  context.record_round(turn, message)
+  if reply.usage then
+    context.record_round(turn, message)
+  else -- no model was asked
+    turn.conversation:record(turn.id, message)
+  end
   turn.follow_up = nil
   if follow_up and not message.calls and not turn.status then
     turn.conversation:record(turn.id, { role = "user", text = follow_up })
@@ -113,6 +123,8 @@ function M.run(turn)
     calls.run(turn)
     if turn:ended() then return end
     if turn.round >= turn.settings.max_rounds then return turn:halt("max_rounds") end
+    if turn.unread and not turn.stand_in then require("hippodb_agent.agent.turn.steering").deliver(turn) end
+    if turn:ended() then return end
     ---@type hippo.Ask
     local ask = {
       messages = {},
@@ -128,7 +140,8 @@ function M.run(turn)
       if not turn:ended() then turn:halt("failed", require("hippodb_agent.lib.errors").from(err)) end
       return context.record_round(turn, {})
     end
-    if not accept(turn, reply) then return turn:halt("completed") end
+    local goes_on = accept(turn, reply) or turn.unread and turn.round < turn.settings.max_rounds
+    if not goes_on then return turn:halt("completed") end
   end
 end
 

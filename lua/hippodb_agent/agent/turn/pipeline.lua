@@ -5,6 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local schema = require("hippodb_agent.lib.schema")
 local state_of = require("hippodb_agent.agent.state")
+local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -32,6 +33,10 @@ local NEEDS_APPROVAL = "This call needs a person's approval."
 ---@field is_error boolean
 ---@field private ctx? hippo.Context
 ---@field approved_by? string who approved it; empty if they gave no name
+---@field job? hippo.Task while the tool runs
+---@field paused? hippo.PausedCall what is stored of it, if it has waited
+---@field replay_error? hippo.Error why its run was ended for good
+---@field is_pausing? boolean its run was ended so that it can wait
 ---@field private states table<table, table>
 local Call = {}
 Call.__index = Call
@@ -79,6 +84,12 @@ end
 ---Asks for a person's approval, once the remaining checks have passed.
 ---@param reason? string
 function Call:ask(reason) self.needs_approval = self.needs_approval or reason or NEEDS_APPROVAL end
+
+---From a running tool: ends its run and makes the call wait. The tool runs again from its start once the host has
+---answered, and this then gives the answer.
+---@param spec hippo.WaitSpec
+---@return any answer
+function Call:wait(spec) return require("hippodb_agent.agent.replay").wait(self, spec) end
 
 ---@return hippo.Context
 function Call:context()
@@ -184,8 +195,14 @@ end
 function M.run(call)
   local tool = call.tool
   call.ran = true
-  local finished, result, err = call.turn:guarded(tool, tool.run, call.args, call:context(), call)
-  if not finished then
+  local run = call.paused and require("hippodb_agent.agent.replay").run_again or tool.run
+  call.job = task.spawn(run, call.args, call:context(), call)
+  local finished, result, err = call.turn:guard(tool, call.job)
+  call.job = nil
+  if call.is_pausing then return end
+  if call.replay_error then
+    fail_run(call, call.replay_error, false)
+  elseif not finished then
     fail_run(call, result, result.code == "timeout" and not result.sent or result.code == "cancelled")
   elseif not result and err ~= nil then
     fail_run(call, errors.from(err, "tool_error"), false)

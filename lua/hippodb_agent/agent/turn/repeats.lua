@@ -63,7 +63,8 @@ function M.answer(turn)
   turn.repeated, turn.kind = ended, "resume"
   require("hippodb_agent.agent.turn.resume").recollect(turn, stored)
   turn:open(turn_id)
-  turn:halt(STATUSES[ended.ended] or ended.ended, ended.error and errors.from(ended.error))
+  local still_waits = ended.ended == "superseded" and require("hippodb_agent.agent.turn.waiting").of_turn(turn)[1]
+  turn:halt(still_waits and "waiting" or STATUSES[ended.ended] or ended.ended, ended.error and errors.from(ended.error))
   return true
 end
 

@@ -1,4 +1,4 @@
----Carries on with a turn from what the journal holds of it: after an approval, or after a crash.
+---Carries on with a turn from what the journal holds of it: after a wait, or after a crash.
 local json = require("hippodb_agent.core.json")
 local text = require("hippodb_agent.core.text")
 
@@ -13,7 +13,9 @@ function M.recollect(turn, stored)
   for _, message in ipairs(stored.messages) do
     if message.role == "assistant" then
       turn.round = turn.round + 1
-      if message.text:find("%S") then table.insert(turn.texts, text.trim(message.text)) end
+      if message.text:find("%S") and message.cut_short ~= "steered" then
+        table.insert(turn.texts, text.trim(message.text))
+      end
       for _, call in ipairs(message.calls or {}) do
         arguments[call.id] = json.raw(call.arguments)
       end
@@ -30,7 +32,8 @@ end
 
 ---Resumes the conversation's last turn.
 ---@param turn hippo.Turn
-function M.run(turn)
+---@param on_open? function
+function M.run(turn, on_open)
   local conversation = turn.conversation
   conversation:keep(turn.settings.history_window and turn.settings.history_window + 1)
   local stored = conversation.turns[#conversation.turns]
@@ -42,6 +45,7 @@ function M.run(turn)
   M.recollect(turn, stored)
   stored.messages[1].images = conversation:get("images")
   turn:open(stored.id)
+  if on_open then on_open() end
   for i = answered + 1, #stored.messages do
     local event = { type = "tool_result", tool = stored.messages[i].name, call_id = stored.messages[i].id }
     event.is_error, event.error_code, event.outcome, event.round = true, "interrupted", "unknown", turn.round
@@ -50,8 +54,9 @@ function M.run(turn)
   end
   turn.system = require("hippodb_agent.agent.context.prompt").for_turn(turn)
   -- The same tools in the same order, since a provider's signature may cover them.
-  turn.tools = {}
-  for _, name in ipairs(offered or (stored.options or {}).tools or {}) do
+  offered = offered or (stored.options or {}).tools
+  turn.tools = offered and {} or require("hippodb_agent.agent.turn.chat").list_tools(turn)
+  for _, name in ipairs(offered or {}) do
     turn.tools[#turn.tools + 1] = turn.runtime.tools[name]
   end
   require("hippodb_agent.agent.turn.loop").run(turn)

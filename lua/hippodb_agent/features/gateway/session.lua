@@ -20,6 +20,8 @@ local SLICED_BYTES = 128 << 10
 ---@field apply fun(masker: hippo.Masker, text: string, options?: table): string, hippo.MaskFinding[]?, integer
 ---@field save fun() puts the vault's changes in the conversation's slots
 
+local function sealing() return require("hippodb_agent.features.gateway.sealing") end
+
 ---Tells the host what was masked.
 ---@param turn hippo.Turn
 ---@param findings hippo.MaskFinding[]
@@ -93,6 +95,12 @@ function M.open(gateway, turn)
   end
 
   function self.conceal(call, value) return require("hippodb_agent.features.gateway.arguments").conceal(call, value) end
+
+  function self.seal(text, tool, is_secret) return sealing().seal(gateway, turn, text, tool, is_secret) end
+
+  function self.unseal(kept) return sealing().unseal(gateway, turn, kept) end
+
+  function self.without_secrets(spec) return sealing().without_secrets(gateway, spec) end
 
   function self.reveal(text) return vault:restore(text, "label") end
 

@@ -7,9 +7,10 @@ local M = {}
 
 local DATA_PATIENCE_MS = 10000
 local EVENTS_PER_MESSAGE = 64
+local SETTLES = { decide = true, answer = true }
 
 ---They go with the outcome, so that the sender sees them once, and only of the attempt that counts.
-local CLOSING_EVENTS = { approval_required = true, response = true, turn_end = true }
+local CLOSING_EVENTS = { approval_required = true, question = true, waiting = true, response = true, turn_end = true }
 
 ---@class hippo.Attempt
 ---@field job hippo.Job
@@ -66,21 +67,25 @@ end
 ---@return nil, hippo.Error
 local function try_again(err) return nil, errors.new("unavailable", tostring(err), { journal = true }) end
 
----A decision that an earlier attempt recorded is not made again, but its turn is carried on.
+---A decision or an answer that an earlier attempt recorded is not given again, but its turn is carried on.
 ---@package
 ---@return any result, hippo.Error? err
-function Attempt:decide()
+function Attempt:settle()
   local job = self.job
-  local approval, err = self.agent:request("worker_approval", job)
-  if not approval then return nil, err end
+  local outcome, err = self.agent:request("outcome", { id = job.args.id })
+  if not outcome then return nil, err end
+  local is_open = not outcome.decided_at
   local claimed
   claimed, err = self.queue:is_claimed(job)
-  if claimed == false and approval.undecided then err = select(2, self.queue:claim(job, self.id)) end
+  if claimed == false and is_open then err = select(2, self.queue:claim(job, self.id)) end
   if err then return try_again(err) end
-  if approval.undecided or not claimed or not approval.request_id then return self:submit("decide", job.args) end
+  local request_id = claimed and not is_open and (self.agent:request("worker_approval", job) or {}).request_id
+  if not request_id then return self:submit(job.method, job.args) end
   local where = { user = job.user, conversation = job.conversation }
-  where.text, where.request_id, where.data = "(carried on)", approval.request_id, job.args.data
-  return self:submit("chat", where)
+  where.text, where.request_id, where.data = "(carried on)", request_id, job.args.data
+  local result, failure = self:submit("chat", where)
+  if result then result.decided = self.agent:request("outcome", { id = job.args.id }) end
+  return result, failure
 end
 
 ---@package
@@ -95,7 +100,7 @@ function Attempt:perform()
       return nil, errors.new("unavailable", "the request's data is never stored, and the host that held it is gone")
     end
   end
-  if job.method == "decide" then return self:decide() end
+  if SETTLES[job.method] then return self:settle() end
   if job.method == "call" and job.conversation then
     local claimed, err = queue:claim(job, self.id)
     if err then return try_again(err) end
@@ -111,7 +116,7 @@ end
 function Attempt:run()
   local result, err = self:perform()
   self:send_events()
-  local is_turn = self.job.method == "chat" or self.job.method == "decide"
+  local is_turn = self.job.method == "chat" or SETTLES[self.job.method]
   local failure = err or is_turn and result.error or nil
   local outcome = { id = self.job.id, result = result, error = err, events = self.closing[1] and self.closing }
   return outcome, failure and failure.journal and errors.from(failure) or nil

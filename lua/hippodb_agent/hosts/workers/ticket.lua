@@ -15,7 +15,9 @@ local FIRST_LOOK_MS, LAST_LOOK_MS = 2000, 8000
 local SILENCE_MS, ABSENCE_MS = 10000, 300000
 local ACCEPT_TIMEOUT_MS = 3000
 ---The requests that always wait for their conversation's earlier ones.
-local IN_ORDER = { chat = true, reset = true, delete = true, rewind = true, fork = true }
+local IN_ORDER = { chat = true, reset = true, delete = true, rewind = true, fork = true, withdraw = true }
+---Those that wait for the conversation in which their `id` waits.
+local BY_ID = { decide = true, answer = true, expire = true }
 
 ---@class hippo.Ticket: hippo.Pending
 ---@field job hippo.Job
@@ -162,11 +164,11 @@ function Ticket:place()
     job.conversation = conversation or "default"
   elseif job.method == "call" then
     job.conversation = conversation
-  elseif job.method == "decide" and type(args.id) == "string" then
-    local listing <close> = M.new(self.front, "worker_find_approval", { id = args.id })
-    local approval, err = listing:wait()
-    if not approval then return nil, err end
-    job.user, job.conversation = approval.user, approval.conversation
+  elseif BY_ID[job.method] and type(args.id) == "string" then
+    local listing <close> = M.new(self.front, "outcome", { id = args.id })
+    local wait, err = listing:wait()
+    if not wait then return nil, err end
+    job.user, job.conversation = wait.user, wait.conversation
   end
   return true
 end

@@ -1,0 +1,99 @@
+---The requests that read what waits: "waiting", "approvals" and "outcome".
+local Turn = require("hippodb_agent.agent.turn")
+local conversations = require("hippodb_agent.agent.turn.conversation")
+local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
+local slices = require("hippodb_agent.lib.slices")
+local text = require("hippodb_agent.core.text")
+local waiting = require("hippodb_agent.agent.turn.waiting")
+
+local M = {}
+
+local SINCE_TURNS, SINCE_BYTES = 20, 2000
+
+---The call that has a wait, in whichever conversation.
+---@param runtime hippo.Runtime
+---@param id string
+---@return hippo.PausedCall?, hippo.StoredWait?
+function M.stored(runtime, id)
+  for _, slot in
+    ipairs(id:find("^%l%l%l_%x+$") and #id >= 28 and assert(runtime.journal:find(waiting.slot_of(id))) or {})
+  do
+    local paused = waiting.upgrade(json.decode(slot.body))
+    local wait = waiting.wait_in(paused, id)
+    if wait then return paused, wait end
+  end
+end
+
+---@param runtime hippo.Runtime
+---@param id string
+---@return hippo.Outcome?
+function M.kept_outcome(runtime, id)
+  for _, slot in ipairs(#id >= 28 and assert(runtime.journal:find(waiting.OUTCOMES .. id)) or {}) do
+    if slot.name == waiting.OUTCOMES .. id then return (json.decode(slot.body)) end
+  end
+end
+
+---@param runtime hippo.Runtime
+---@param args { id: string }
+---@return hippo.Outcome?, hippo.Error?
+function M.outcome(runtime, args)
+  Turn.check_args("outcome", args, { id = "string" })
+  local paused, wait = M.stored(runtime, args.id)
+  local outcome = paused and wait and waiting.outcome(paused, wait) or M.kept_outcome(runtime, args.id)
+  return outcome, not outcome and errors.new("not_found", ("nothing is known of the id %q"):format(args.id)) or nil
+end
+
+---What the user and the model have said after a call's first turn, masked as it is stored.
+---@param runtime hippo.Runtime
+---@param paused hippo.PausedCall
+---@return table[]
+local function said_since(runtime, paused)
+  local conversation, said = conversations.new(paused.user, paused.conversation, runtime.journal), json.array()
+  local last = assert(runtime.journal:load(paused.user, paused.conversation, 0)).last_turn
+  assert(conversation:load(math.max(math.min(last - paused.first_turn, SINCE_TURNS), 0)))
+  for _, stored in ipairs(conversation.turns) do
+    for _, message in ipairs(stored.id > paused.first_turn and stored.messages or {}) do
+      if message.role ~= "tool" and message.text ~= "" and not (message.cause or message.cut_short) then
+        said[#said + 1] = { role = message.role, text = text.cut(message.text, SINCE_BYTES), turn = stored.id }
+      end
+    end
+  end
+  return said
+end
+
+---@param runtime hippo.Runtime
+---@param args { user: string?, conversation: string?, kind: string? }
+---@return hippo.Wait[] oldest first
+function M.waiting(runtime, args)
+  Turn.check_args("waiting", args, { user = "string?", conversation = "string?", kind = "string?" })
+  local listed, pace = json.array(), slices.pacer()
+  for _, slot in ipairs(assert(runtime.journal:find(waiting.PREFIX))) do
+    local is_wanted = (args.user or slot.user) == slot.user
+      and (args.conversation or slot.conversation) == slot.conversation
+    local paused = is_wanted and waiting.upgrade(json.decode(slot.body))
+    local since
+    for _, wait in ipairs(paused and not waiting.has_expired(paused) and waiting.add_open(paused, {}) or {}) do
+      if (args.kind or wait.kind) == wait.kind then
+        since = since or paused.was_detached and said_since(runtime, paused) or json.array()
+        wait.since, listed[#listed + 1] = since, wait
+      end
+    end
+    pace()
+  end
+  table.sort(listed, function(a, b)
+    if a.created_at ~= b.created_at then return a.created_at < b.created_at end
+    return a.position < b.position or a.position == b.position and a.id < b.id
+  end)
+  return listed
+end
+
+---@param runtime hippo.Runtime
+---@param args hippo.Where
+---@return hippo.Approval[]
+function M.approvals(runtime, args)
+  Turn.check_args("approvals", args, { user = "string?", conversation = "string?" })
+  return M.waiting(runtime, { user = args.user, conversation = args.conversation, kind = "approval" })
+end
+
+return M

@@ -1,0 +1,210 @@
+---hippo.handoff: a specialist takes over the conversation until it hands that back.
+---
+---The conversation stays with the agent that the host opened, so its hooks, budgets and history cover it all. But while
+---it is handed over, that agent's model is not asked: each message becomes a call of the handoff, and the call's result
+---becomes the reply.
+local crypto = require("hippodb_agent.core.crypto")
+local errand = require("hippodb_agent.features.delegation.errand")
+local json = require("hippodb_agent.core.json")
+local tables = require("hippodb_agent.lib.tables")
+
+local M = {}
+
+local SLOT, THEIRS = "handoff", "subagent.handoff"
+local KEPT_CHANGES, HISTORY_BYTES = 64, 32000
+local SEPARATOR = "\n\30\n"
+
+---The slot lists who had the conversation from which turn on, so that a rewind or a fork finds who had it then.
+---@class hippo.Handover
+---@field turn integer
+---@field origin string
+---@field tool? string nil once it is handed back
+
+---@param turn hippo.Turn
+---@return hippo.Handover? latest if the conversation is with a specialist
+local function current(turn)
+  local conversation = turn.conversation
+  local changes, first = conversation:get(SLOT), conversation.turns[1]
+  while changes and changes[1] do
+    local latest = changes[#changes]
+    local is_summarised = first and first.id > latest.turn and conversation.compacted and first.id < turn.id
+    local stored = not is_summarised and conversation:find(latest.turn)
+    if is_summarised or stored and stored.messages[1] and stored.messages[1].origin == latest.origin then
+      local tool = turn.runtime.tools[latest.tool or ""]
+      return tool and tool.traits.hands_over and turn:in_scope(tool) and latest or nil
+    end
+    changes[#changes] = nil
+    conversation:set(SLOT, changes)
+  end
+end
+
+---@param turn hippo.Turn
+---@param tool? string
+---@return hippo.Handover
+local function change(turn, tool)
+  local changes = turn.conversation:get(SLOT) or json.array()
+  table.insert(changes, { turn = turn.id, origin = turn.origin, tool = tool })
+  if #changes > KEPT_CHANGES then table.remove(changes, 1) end
+  turn.conversation:set(SLOT, changes)
+  return changes[#changes]
+end
+
+---What the user and the agents have said before `latest`, for a specialist's new conversation.
+---@param call hippo.Call
+---@param conversation string
+---@param latest hippo.Message
+---@return table[]?
+local function history_for(call, conversation, latest)
+  local said, bytes = {}, 0
+  for _, stored in ipairs(call.turn.conversation.turns) do
+    for _, message in ipairs(stored.messages) do
+      if message == latest then break end
+      if message.role ~= "tool" and message.text ~= "" then
+        said[#said + 1], bytes = message, bytes + #message.text
+      end
+    end
+  end
+  while bytes > HISTORY_BYTES do
+    bytes = bytes - #table.remove(said, 1).text
+  end
+  if not said[1] then return nil end
+  local joined = table.concat(tables.map(said, function(message) return (message.text:gsub("\30", "")) end), SEPARATOR)
+  local history = {}
+  for text in (errand.pass(call, conversation, joined) .. SEPARATOR):gmatch("(.-)" .. SEPARATOR) do
+    history[#history + 1] = { role = said[#history + 1].role, content = text }
+  end
+  return history
+end
+
+---@param turn hippo.Turn
+---@return table[]? files for the option of that name
+local function files_of(turn)
+  local function pack(file)
+    local data = crypto.base64(file.bytes)
+    return { name = file.name, media_type = file.media_type, data = data }
+  end
+  return turn.files and tables.map(turn.files, pack)
+end
+
+---The specialist's words can go straight to the host unless a hook may yet change them.
+---@param turn hippo.Turn
+---@return fun(event: hippo.Event)?
+local function streamer(turn)
+  for _, hook in ipairs(turn.runtime.hooks) do
+    if hook.on == "turn_end" or hook.on == "after_tool" then return nil end
+  end
+  return function(event)
+    if event.type ~= "text_delta" then return end
+    turn:state(M).has_streamed = true
+    turn.request:delta(event.delta, turn.round + event.round)
+  end
+end
+
+---@param call hippo.Call
+---@param handover hippo.Handover
+---@param note? string
+---@return hippo.Errand
+local function errand_of(call, handover, note)
+  local turn, latest = call.turn, nil
+  local messages = turn.conversation.turns[#turn.conversation.turns].messages
+  for _, message in ipairs(messages) do
+    latest = message.role == "user" and message or latest
+  end
+  local options = { output = turn.output, cause = latest.cause, images = latest.images }
+  options.files = latest == messages[1] and files_of(turn) or nil
+  -- A fork does not get this slot, so its specialist starts a conversation of its own.
+  local theirs = turn.conversation:get(THEIRS)
+  if not theirs or theirs.origin ~= handover.origin or theirs.tool ~= call.name then
+    theirs = { origin = handover.origin, tool = call.name, conversation = "sub-" .. crypto.hex(crypto.random(12)) }
+    options.history = history_for(call, theirs.conversation, latest)
+    turn.conversation:set(THEIRS, theirs)
+  end
+  local message = latest.text .. (note and ("\n\n[A note from the agent that handed over: %s]"):format(note) or "")
+  return { conversation = theirs.conversation, message = message, options = options, on_event = streamer(turn) }
+end
+
+---@param args { note: string? }
+---@param call hippo.Call
+---@return string?, any
+function M.run(args, _, call)
+  local turn = call.turn
+  if call.source ~= "model" then return nil, "Only the model can hand a conversation over." end
+  if turn.stand_in then return nil, "The conversation has just been handed to another specialist." end
+  local handover = current(turn)
+  local is_new = not handover or handover.tool ~= call.name
+  handover = is_new and change(turn, call.name) or handover --[[@as hippo.Handover]]
+  local result, err = errand.run(call, errand_of(call, handover, args.note))
+  if not result then
+    if is_new then change(turn) end
+    return nil, err
+  end
+  local has_handed_back = false
+  for _, inner in ipairs(result.calls) do
+    has_handed_back = has_handed_back or inner.name == "hand_back" and not inner.is_error
+    if inner.name ~= "hand_back" then table.insert(turn.calls, tables.with(inner, { via = call.name })) end
+  end
+  if has_handed_back then
+    change(turn)
+    return "[The specialist has handed the conversation back to you, with these words.]\n" .. result.text
+  end
+  turn.stand_in = { text = result.text, calls = {} }
+  return result.text
+end
+
+---The reply is read from the stored result, which has passed the hooks and outlasts a wait of another call.
+---@param turn hippo.Turn
+---@param ask hippo.Ask
+local function stand_in(turn, ask)
+  local handover = current(turn)
+  if not handover then return end
+  local messages = turn.conversation.turns[#turn.conversation.turns].messages
+  turn.stand_in = nil
+  if messages[#messages].role == "user" then
+    local call = { id = "h" .. crypto.hex(crypto.random(4)), name = handover.tool, arguments = "{}" }
+    turn.stand_in = { text = "", calls = { call } }
+  end
+  for at = #messages, 1, -1 do
+    local message = messages[at]
+    if message.role ~= "tool" then break end
+    if message.name == handover.tool and not message.is_error then
+      turn.stand_in = { text = message.text, calls = {} }
+    end
+  end
+  local is_unsent = turn.stand_in and turn.stand_in.text ~= "" and not turn:state(M).has_streamed
+  if is_unsent and ask.stream and turn.settings.enable_streaming then
+    turn.request:delta(turn:show(turn.stand_in.text), turn.round + 1)
+  end
+end
+
+---For an agent that has handoffs.
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  runtime:slot(SLOT, { holds = "nothing" })
+  runtime:on("before_round", stand_in)
+  runtime:on("finish", function(turn) turn.result.handed_to = (current(turn) or {}).tool end)
+  -- It is the handing over that needs approval, and not each message after it.
+  runtime:step("approval", function(call, turn)
+    if call.tool.traits.hands_over and (current(turn) or {}).tool == call.name then call.needs_approval = nil end
+  end)
+end
+
+---For an agent that is a specialist.
+---@param runtime hippo.Runtime
+function M.setup_specialist(runtime)
+  runtime:add_tool({
+    name = "hand_back",
+    description = "Give the conversation back to the agent that handed it to you. Call this as soon as the user asks "
+      .. "for something that is not your job. That agent answers them next.",
+    parameters = { summary = { "string", "What you did, and what the user wants now" } },
+    effect = "read",
+    builtin = true,
+    always_on = true,
+    traits = { sees_masked = true },
+    run = function(args, _, call)
+      call.turn.stand_in = { text = args.summary:find("%S") and args.summary or "Done.", calls = {} }
+      return { ok = true }
+    end,
+  })
+end
+
+return M
