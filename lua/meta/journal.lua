@@ -62,8 +62,9 @@ function Journal:append(user, conversation, expected_revision, batch) end
 
 ---The slots, of all conversations, whose names start with `prefix`. Only a name with a colon in it can be found.
 ---@param prefix string
+---@param limit? integer gives only so many, in the order of their names
 ---@return { user: string?, conversation: string, name: string, body: string }[]?, hippo.Error?
-function Journal:find(prefix) end
+function Journal:find(prefix, limit) end
 
 ---A user's conversations, the latest first.
 ---@param user string?

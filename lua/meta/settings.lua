@@ -134,6 +134,13 @@
 ---@field sandbox_cpu_ms integer
 ---@field sandbox_memory_mb integer
 ---@field sandbox_output_kb integer
+---@field run_schedules boolean
+---@field schedule_lease_s number
+---@field max_reminders integer
+---@field announce_turns string
+---@field webhook_url? string
+---@field webhook_secret? string
+---@field oauth_redirect_url? string
 ---@field serve_user_keys? string[]
 ---@field serve_app_keys? string[]
 ---@field serve_operator_keys? string[]

@@ -200,6 +200,7 @@ static int l_append(lua_State *L) {
 static int l_find(lua_State *L) {
     hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_FIND);
     op->text = keep(L, op, hippo_lua_check_str(L, 2));
+    op->limit = luaL_optinteger(L, 3, -1);
     return submit(L, op);
 }
 

@@ -51,6 +51,7 @@ typedef enum {
     GET_ENTRIES,
     GET_SLOTS,
     FIND_SLOTS,
+    FIND_FIRST_SLOTS,
     LIST_CONVERSATIONS,
     LIST_EVERYONES,
     GET_FENCE,
@@ -70,6 +71,10 @@ typedef enum {
     STATEMENT_COUNT,
 } statement;
 
+#define SLOTS_BY_PREFIX                                                                                                \
+    "SELECT 0, s.body, s.name, c.name, c.user FROM slots s JOIN conversations c ON c.id = s.conversation"              \
+    " WHERE instr(s.name, ':') AND s.name >= ?3 AND s.name < ?3 || char(1114111)"
+
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): each item has its designator
 static const char *const SQL[STATEMENT_COUNT] = {
     [BEGIN_READ] = "BEGIN",
@@ -80,8 +85,8 @@ static const char *const SQL[STATEMENT_COUNT] = {
                     " (SELECT DISTINCT turn FROM entries WHERE conversation = ?1 ORDER BY turn DESC LIMIT ?2))"
                     " ORDER BY turn, id",
     [GET_SLOTS] = "SELECT turn, body, name FROM slots WHERE conversation = ?1",
-    [FIND_SLOTS] = "SELECT 0, s.body, s.name, c.name, c.user FROM slots s JOIN conversations c ON c.id = s.conversation"
-                   " WHERE instr(s.name, ':') AND s.name >= ?3 AND s.name < ?3 || char(1114111) ORDER BY s.rowid",
+    [FIND_SLOTS] = SLOTS_BY_PREFIX " ORDER BY s.rowid",
+    [FIND_FIRST_SLOTS] = SLOTS_BY_PREFIX " ORDER BY s.name LIMIT ?2",
     [LIST_CONVERSATIONS] =
         "SELECT last_turn, title, NULL, name, user, revision, created FROM conversations c WHERE user = ?3"
         " AND (?5 OR title NOT NULL) AND (?4 IS NULL OR EXISTS(SELECT 1 FROM entries WHERE conversation = c.id"
@@ -102,7 +107,8 @@ static const char *const SQL[STATEMENT_COUNT] = {
     [DROP_CONVERSATION] = "DELETE FROM conversations WHERE id = ?1",
     [DROP_TURN] = "DELETE FROM entries WHERE conversation = ?1 AND turn = ?2",
     [DROP_TITLE] = "UPDATE conversations SET title = NULL WHERE id = ?1",
-    [OLDEST_CONVERSATION] = "SELECT id FROM conversations WHERE id != ?1 ORDER BY revision LIMIT 1",
+    [OLDEST_CONVERSATION] = "SELECT id FROM conversations WHERE id != ?1" /* a timer is not to be lost */
+                            " AND user != char(1) || 'timers' ORDER BY revision LIMIT 1",
     [DROP_OLDEST_TURN] = "DELETE FROM entries WHERE conversation = ?1 AND turn = (SELECT nullif(min(turn), max(turn))"
                          " FROM entries WHERE conversation = ?1)",
 };
@@ -294,7 +300,9 @@ static void raise_fence(hippo_journal_file *j, hippo_journal_op *op) {
 static void perform(hippo_journal_file *j, hippo_journal_op *op) {
     switch (op->verb) {
     case HIPPO_JOURNAL_LOAD: load(j, op); break;
-    case HIPPO_JOURNAL_FIND: collect(j, op, FIND_SLOTS, (binding){.name = op->text}); break;
+    case HIPPO_JOURNAL_FIND:
+        collect(j, op, op->limit < 0 ? FIND_SLOTS : FIND_FIRST_SLOTS, (binding){.number = op->limit, .name = op->text});
+        break;
     case HIPPO_JOURNAL_LIST:
         collect(j, op, op->everyone ? LIST_EVERYONES : LIST_CONVERSATIONS,
                 (binding){op->offset, op->limit, op->user, op->text, op->hidden});

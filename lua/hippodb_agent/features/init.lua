@@ -5,6 +5,7 @@ local M = {}
 
 ---@type hippo.Feature[]
 local STANDARD = {
+  (require("hippodb_agent.features.announcing.feature")),
   (require("hippodb_agent.features.builtins.calculators")),
   (require("hippodb_agent.features.builtins.clock")),
   (require("hippodb_agent.features.builtins.os")),
@@ -27,6 +28,7 @@ local STANDARD = {
   (require("hippodb_agent.features.results.content")),
   (require("hippodb_agent.features.rules.code_mode")),
   (require("hippodb_agent.features.rules.feature")),
+  (require("hippodb_agent.features.schedule.feature")),
   (require("hippodb_agent.features.skills.feature")),
   (require("hippodb_agent.features.tracing.feature")),
   (require("hippodb_agent.features.watch")),

@@ -8,7 +8,7 @@ local OPENING = "[A message was taken back here, but the calls that follow had a
 local CLOSING = "[Those calls are not undone. Do not repeat one that took effect.]"
 local UNKNOWN = json.encode({ error = "Outcome unknown: this call began, and it may have taken effect." })
 
----Writes to memory are not among them, since rewinding undoes those.
+---Writes to memory and reminders are not among them, since rewinding undoes those.
 ---@param runtime hippo.Runtime
 ---@param id integer
 ---@param entries table[]
@@ -20,7 +20,7 @@ function M.record(runtime, id, entries)
     local tool = call and runtime.tools[call.name]
     if entry.role == "assistant" then
       calls, results = tables.by_key(entry.calls or {}, function(each) return each.id end), {}
-    elseif call and not (tool and tool.traits.memory) and not results[call.id] then
+    elseif call and not (tool and (tool.traits.memory or tool.traits.goes_with_turn)) and not results[call.id] then
       results[call.id] = { role = "tool", id = call.id, name = call.name, text = UNKNOWN, is_error = true }
       table.insert(kept, { role = "assistant", text = "", calls = { call } })
       table.insert(kept, results[call.id])

@@ -25,6 +25,7 @@ for _, area in ipairs({
   { "memory", "Memory" },
   { "tools", "Tools" },
   { "safety", "Safety" },
+  { "schedule", "Schedules, events and sign-ins" },
   { "serve", "Serving" },
   { "network", "Network" },
 }) do

@@ -69,6 +69,13 @@ function Front:on_news(message)
 end
 
 ---@package
+---@param event hippo.Event
+---@param wants_all boolean
+function Front:on_turn_event(event, wants_all)
+  if self.on_event and (event.cause or wants_all) then self.on_event(event) end
+end
+
+---@package
 ---@param err? hippo.Error
 function Front:on_status(err)
   if not self.queue then return end
@@ -83,13 +90,19 @@ end
 ---@return hippo.Agent
 local function open(source, options)
   local front = setmetatable({ token = protocol.uuid(), tickets = {}, last_added = {} }, Front)
-  front.queue = assert(queues.connect(layout.read(source, options), {
+  local config, settings = layout.read(source, options)
+  front.queue = assert(queues.connect(config, {
     name = "hippo-front",
     warn = function(text) warn("hippodb_agent: ", text) end,
     on_status = function(err) front:on_status(err) end,
   }))
   local news = front.queue:subject("front", front.token)
   front.queue.js.client:subscribe(news, function(message) front:on_news(message) end)
+  local function on_turn_event(message)
+    local event = protocol.decode_object(message.data) or {}
+    front:on_turn_event(event, settings.announce_turns == "all")
+  end
+  front.queue.js.client:subscribe(front.queue:subject("events"), on_turn_event)
   return require("hippodb_agent.agent.handle").adopt(front, options.on_event)
 end
 

@@ -72,6 +72,13 @@ local function bytes_of(record)
   return bytes
 end
 
+---@param name string of a slot, or its start
+---@return string tokens of the subject under which its mark lies
+local function shelf_of(name)
+  local group = name:match("^timer:(%w+):")
+  return group and "timer." .. group or "slot"
+end
+
 ---@package
 function Journal:subject(...) return layout.subject(self.queue, "journal", ...) end
 
@@ -215,13 +222,14 @@ function Journal:edited(last, batch)
   return { clear = true, entries = entries, slots = tables.with(self:slots(last), batch.slots) }
 end
 
----A slot that can be found has a mark, written before it and erased after it, so a mark alone proves nothing.
+---A slot that can be found has a mark, written before it and erased after it, so a mark alone proves nothing. Timers
+---may be many, so their marks lie apart, in groups that can be listed one by one.
 ---@package
 ---@param lane string
 ---@param name string
 ---@return string? subject
 function Journal:mark(lane, name)
-  if name:find(":", 1, true) then return self:subject("slot", lane, crypto.hex(name)) end
+  if name:find(":", 1, true) then return self:subject(shelf_of(name), lane, crypto.hex(name)) end
 end
 
 ---@package
@@ -393,18 +401,23 @@ Journal.append = public(function(self, user, conversation, expected_revision, ba
   return revision
 end)
 
-Journal.find = public(function(self, prefix)
-  local found, wanted = {}, crypto.hex(prefix)
-  for _, subject in ipairs(must(self.js:subjects(self.stream, self:subject("slot", ">")))) do
+Journal.find = public(function(self, prefix, limit)
+  local found, marks, wanted = {}, {}, crypto.hex(prefix)
+  for _, subject in ipairs(must(self.js:subjects(self.stream, self:subject(shelf_of(prefix), ">")))) do
     local lane, hex = subject:match("([^.]+%.[^.]+)%.(%x+)$")
-    local last = hex:sub(1, #wanted) == wanted and self:last(lane)
+    if hex:sub(1, #wanted) == wanted then marks[#marks + 1] = hex .. " " .. lane end
+  end
+  table.sort(marks)
+  for _, mark in ipairs(marks) do
+    if #found == limit then break end
+    local hex, lane = mark:match("(%S+) (%S+)")
+    local last = self:last(lane)
     for name, body in pairs(last and self:slots(last) or {}) do
       if last and crypto.hex(name) == hex then
         found[#found + 1] = { user = last.user, conversation = last.conversation, name = name, body = body }
       end
     end
   end
-  table.sort(found, function(a, b) return a.name < b.name end)
   return found
 end)
 

@@ -40,6 +40,8 @@ function M.setup(runtime)
     share_hash_key(runtime.settings, shared)
   end)
   require("hippodb_agent.features.network.cluster.erasing").setup(runtime, js, config.queue, shared)
+  local queue = require("hippodb_agent.features.network.cluster.queue").new(js, config.queue)
+  require("hippodb_agent.features.network.cluster.timing").setup(runtime, queue, shared)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
   -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
   runtime:method("worker_leave", function() journal:close() end)

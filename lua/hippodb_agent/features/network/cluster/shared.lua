@@ -64,6 +64,10 @@ function Shared:announce(topic, value)
   self.js.client:flush()
 end
 
+---Sends an event that belongs to no request to every host in front of the workers. It is not stored.
+---@param event hippo.Event
+function Shared:tell_hosts(event) self.js.client:publish(layout.subject(self.queue, "events"), json.encode(event)) end
+
 ---@param topic string
 ---@param listener fun(value: any) cannot wait; gets nil when the connection is back, since news may have been missed
 function Shared:listen(topic, listener) self.listeners[topic] = listener end

@@ -1,0 +1,52 @@
+---Turns that start later: the requests "schedule", "unschedule" and "schedules", `ctx.schedule`, and the reminders.
+local timers = require("hippodb_agent.agent.timers")
+
+local M = { name = "schedule", after = { "cluster", "gateway" } }
+
+local function schedules() return require("hippodb_agent.features.schedule.schedules") end
+
+---@param turn hippo.Turn
+---@return string? id of the schedule that began it
+function M.id_of(turn)
+  local cause = turn.options.cause
+  return (cause == "schedule" or cause == "reminder") and tostring(turn.options.request_id):match("^schedule:(.*)@")
+    or nil
+end
+
+---Every timer goes with its user, its conversation, the turn that set it, and a text that it holds.
+---@param runtime hippo.Runtime
+---@param erasure hippo.Erasure
+local function erase(runtime, erasure)
+  for _, timer in ipairs(assert(timers.list(runtime, erasure.user))) do
+    local sealed = timer.value and timer.value.sealed
+    local is_doomed = erasure.all
+      or erasure.conversation and erasure.conversation == timer.conversation
+      or erasure:takes(timer.origin)
+      or sealed
+        and erasure:holds(require("hippodb_agent.features.schedule.sealing").open(runtime, timer.user, sealed))
+    if is_doomed and not erasure.preview then assert(timers.cancel(runtime, timer.id)) end
+    if is_doomed and (timer.kind == "schedule" or timer.kind == "reminder") then erasure:count("schedules", 1) end
+  end
+end
+
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  if runtime.mode.runs_turns and runtime.settings.run_schedules then timers.setup(runtime) end
+  for _, name in ipairs({ "schedule", "unschedule", "schedules" }) do
+    runtime:method(name, function(args) return schedules()[name](runtime, args) end)
+  end
+  for _, kind in ipairs({ "schedule", "reminder" }) do
+    timers.handle(runtime, kind, function(timer) return schedules().run(runtime, timer) end)
+  end
+  runtime.context_fields.schedule = function(turn, _, ctx) return schedules().for_context(turn, ctx) end
+  runtime:on("open", function(turn)
+    if M.id_of(turn) and turn.kind == "chat" then schedules().check_still_wanted(turn, M.id_of(turn)) end
+  end)
+  runtime:on("prepare", function(turn)
+    if M.id_of(turn) then schedules().explain(turn) end
+  end)
+  runtime:on("erase", erase)
+  if runtime.role.builtins.reminders then require("hippodb_agent.features.schedule.reminders").add_tools(runtime) end
+end
+
+return M
