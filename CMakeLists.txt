@@ -33,6 +33,9 @@ if(HIPPO_MINIMAL)
   set(lua_left_out hosts/serve hosts/creator hosts/workers hosts/network_server hosts/memory_server features/network)
 else()
   set(server_packages libmicrohttpd>=0.9.75)
+  find_file(HIPPO_MARKDOWN_IT markdown-it.js PATHS /usr/local /usr PATH_SUFFIXES share/javascript/markdown-it REQUIRED
+            NO_CMAKE_FIND_ROOT_PATH)
+  set(system_assets hosts/serve/console/markdown-it.js=${HIPPO_MARKDOWN_IT})
 endif()
 
 find_package(Threads REQUIRED)
@@ -60,7 +63,8 @@ add_custom_command(
   OUTPUT library.c library.bin
   COMMAND ${HIPPO_LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua ${PROJECT_BINARY_DIR}/library
           ${PROJECT_SOURCE_DIR}/lua ${HIPPO_ARGPARSE} --without=${lua_left_out} ${library} ${bindings}
-  DEPENDS cmake/embed.lua ${library} ${bindings}
+          ${system_assets}
+  DEPENDS cmake/embed.lua ${library} ${bindings} ${HIPPO_MARKDOWN_IT}
   COMMENT "Embedding the Lua library"
   VERBATIM)
 

@@ -1,6 +1,6 @@
 -- Packs the Lua library, as bytecode, and its assets into one C file.
 -- usage: lua5.4 embed.lua OUT_STEM LUA_ROOT ARGPARSE --without=FOLDER,... FILE...
--- (a FILE is under LUA_ROOT, or is a binding's C source)
+-- (a FILE is under LUA_ROOT, or is a binding's C source, or is NAME=PATH for an asset that the system provides)
 local stem, root, argparse = arg[1], arg[2], arg[3]
 
 local function read(path)
@@ -41,7 +41,10 @@ local entries = {
 for i = 5, #arg do
   local path = arg[i]
   local relative = path:sub(#root + 2)
-  if path:find("%.c$") then
+  local asset, source = path:match("^([^/=][^=]*)=(.*)")
+  if asset then
+    entries[#entries + 1] = { name = "/" .. asset, bytes = read(source) }
+  elseif path:find("%.c$") then
     local name = read(path):match("\nHIPPO_BINDING%(([%w_]+)%)")
     if name then entries[#entries + 1] = { name = "hippodb_agent.core." .. name, open = "luaopen_hippo_" .. name } end
   elseif path:find("%.lua$") then

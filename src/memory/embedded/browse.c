@@ -46,16 +46,35 @@ static bool has_properties(hippo_txn *t, const char *stored, int64_t concept, co
     " fold(value) IN (SELECT fold(value) FROM json_each(?3))) >= iif(?4, (SELECT count(DISTINCT fold(value)) FROM"     \
     " json_each(?3)), 1)) ORDER BY id"
 
+/* For a person who searches: a part of a word matches anywhere in a concept. Names come first, then the latest. */
+static sqlite3_stmt *browsed_concepts(hippo_txn *t, const char *part, int64_t as_of) {
+    return HIPPO_QUERY(
+        t,
+        "SELECT id, properties, type FROM concept c WHERE written <= ?2 AND (merged IS NULL OR merged > ?2) AND (?1 = "
+        "'' OR"
+        " instr(fold(label || ' ' || ifnull(type, '') || ' ' || aliases || tags || description), ?1) OR EXISTS(SELECT "
+        "1 FROM fact WHERE concept = c.id AND written <= ?2 AND"
+        " instr(fold(attribute || ' ' || value), ?1)) OR EXISTS(SELECT 1 FROM event WHERE concept = c.id AND"
+        " written <= ?2 AND instr(fold(event || ' ' || detail), ?1)))"
+        " ORDER BY iif(?1 = '', 0, (fold(label) = ?1) + (instr(fold(label), ?1) > 0)) DESC, updated DESC, id DESC",
+        part, as_of);
+}
+
 void hippo_op_list_concepts(hippo_txn *t, const hippo_json *args) {
     static const char *const modes[] = {"any", "all", NULL};
     int64_t limit = hippo_arg_count(t, args, "limit", 100), offset = hippo_arg_count(t, args, "offset", 0);
+    int64_t as_of = hippo_arg_time(t, args, "asOf", HIPPO_PRESENT);
+    bool is_browsing = hippo_arg_bool(t, args, "browse", false);
+    const char *part = hippo_txn_fold(t, hippo_arg_text(t, args, "labelLike", ""));
     const hippo_json *properties = hippo_arg_object(t, args, "properties");
     const hippo_json *types = hippo_arg_list(t, args, "types", HIPPO_JSON_STRING);
     const hippo_json *excluded = hippo_arg_list(t, args, "excludeTypes", HIPPO_JSON_STRING);
     sqlite3_stmt *rows =
-        HIPPO_QUERY(t, types ? LISTING("type COLLATE NOCASE IN (SELECT value FROM json_each(?1))") : LISTING("1"),
-                    types, hippo_txn_fold(t, hippo_arg_text(t, args, "labelLike", "")),
-                    hippo_arg_list(t, args, "tags", HIPPO_JSON_STRING), hippo_arg_choice(t, args, "tagMode", modes, 0));
+        is_browsing
+            ? browsed_concepts(t, part, as_of)
+            : HIPPO_QUERY(t, types ? LISTING("type COLLATE NOCASE IN (SELECT value FROM json_each(?1))") : LISTING("1"),
+                          types, part, hippo_arg_list(t, args, "tags", HIPPO_JSON_STRING),
+                          hippo_arg_choice(t, args, "tagMode", modes, 0));
     int64_t total = 0, returned = 0;
     hippo_reply_open(t, "concepts", '[');
     while (hippo_sql_next(t, rows)) {
@@ -64,17 +83,44 @@ void hippo_op_list_concepts(hippo_txn *t, const hippo_json *args) {
         if (!has_properties(t, hippo_sql_text(rows, 1), concept, properties) || total++ < offset || returned == limit)
             continue;
         hippo_reply_open(t, NULL, '{');
-        hippo_concept_reply_row(t, concept);
+        if (is_browsing) {
+            hippo_concept_reply_card(t, concept, as_of, NULL);
+        } else {
+            hippo_concept_reply_row(t, concept);
+        }
         hippo_reply_close(t, '}');
         returned++;
     }
     hippo_reply_close(t, ']');
     hippo_reply_int(t, "total", total);
     hippo_reply_int(t, "returned", returned);
+    if (is_browsing) hippo_reply_bool(t, "browsed", true);
+}
+
+/* The edges with the concept ?1 at one end, as they were at ?2, and the concepts at the other. */
+#define LINKS(near, far)                                                                                               \
+    "SELECT uid AS id, label, c.type, " HIPPO_SQL_EDGE_TYPE " AS edgeType, weight, e.description, count(*) OVER () AS" \
+    " total FROM edge e CROSS JOIN concept c ON c.id = " far " WHERE " near " = ?1 AND e.written <= ?2 AND"            \
+    " (retired IS NULL OR retired > ?2) ORDER BY weight DESC, serial DESC LIMIT 100"
+
+static void browse_concept(hippo_txn *t, int64_t concept, int64_t as_of) {
+    hippo_concept_reply_card(t, concept, as_of, NULL);
+    hippo_reply_rows(t, "linked", HIPPO_QUERY(t, LINKS("source", "target"), concept, as_of));
+    hippo_reply_rows(t, "incoming", HIPPO_QUERY(t, LINKS("target", "source"), concept, as_of));
+    hippo_reply_rows(t, "events",
+                     HIPPO_QUERY(t,
+                                 "SELECT date, event, nullif(detail, '') AS detail FROM event WHERE concept = ? AND"
+                                 " written <= ? ORDER BY date DESC, id DESC LIMIT 1000",
+                                 concept, as_of));
+    hippo_reply_bool(t, "browsed", true);
 }
 
 void hippo_op_inspect(hippo_txn *t, const hippo_json *args) {
     int64_t concept = hippo_concept_find(t, hippo_arg_required(t, args, "label"), false, true);
+    if (hippo_arg_bool(t, args, "browse", false)) {
+        browse_concept(t, concept, hippo_arg_time(t, args, "asOf", HIPPO_PRESENT));
+        return;
+    }
     hippo_concept_reply_card(t, concept, HIPPO_PRESENT, NULL);
     hippo_reply_rows(t, "linked",
                      HIPPO_QUERY(t,

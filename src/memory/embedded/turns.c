@@ -224,18 +224,24 @@ void hippo_op_log_conversation(hippo_txn *t, const hippo_json *args) {
 }
 
 #define LOG_FILTER                                                                                                     \
-    " FROM exchange x CROSS JOIN turn u ON u.id = request WHERE u.written >= ?1 AND score >= ?2 AND replied >= ?3"
+    " FROM exchange x CROSS JOIN turn u ON u.id = request WHERE u.written >= ?1 AND score >= ?2 AND replied >= ?3"     \
+    " AND (?4 = '' OR instr(fold(u.text), ?4) OR instr(fold((SELECT text FROM turn WHERE id = reply)), ?4))"           \
+    " AND (?5 = '' OR instr((SELECT name FROM session WHERE id = u.place >> 32), ?5) = 1)"
 
 void hippo_op_conversations(hippo_txn *t, const hippo_json *args) {
     int64_t since = hippo_arg_time(t, args, "since", INT64_MIN);
     double min_score = hippo_arg_number(t, args, "minScore", -INFINITY);
     bool only_replied = hippo_arg_bool(t, args, "onlyReplied", false);
+    const char *part = hippo_txn_fold(t, hippo_arg_text(t, args, "q", ""));
+    const char *prefix = hippo_arg_text(t, args, "sessionPrefix", "");
     if (hippo_arg_bool(t, args, "count", true)) { /* which reads the whole log */
-        hippo_reply_int(t, "total", HIPPO_RUN(t, "SELECT count(*)" LOG_FILTER, since, min_score, only_replied));
+        hippo_reply_int(t, "total",
+                        HIPPO_RUN(t, "SELECT count(*)" LOG_FILTER, since, min_score, only_replied, part, prefix));
     }
     sqlite3_stmt *page = HIPPO_QUERY(
-        t, "SELECT min(request), count(*) FROM (SELECT request" LOG_FILTER " ORDER BY request DESC LIMIT ?4 OFFSET ?5)",
-        since, min_score, only_replied, hippo_arg_count(t, args, "limit", 100), hippo_arg_count(t, args, "offset", 0));
+        t, "SELECT min(request), count(*) FROM (SELECT request" LOG_FILTER " ORDER BY request DESC LIMIT ?6 OFFSET ?7)",
+        since, min_score, only_replied, part, prefix, hippo_arg_count(t, args, "limit", 100),
+        hippo_arg_count(t, args, "offset", 0));
     if (!hippo_sql_next(t, page)) return;
     sqlite3_stmt *rows = HIPPO_QUERY(
         t,
@@ -243,7 +249,8 @@ void hippo_op_conversations(hippo_txn *t, const hippo_json *args) {
         " AS id, text AS request, (SELECT text FROM turn WHERE id = reply) AS \"!reply\", replied AS"
         " \"llmReplied?\", score, rounds AS roundCount, coalesce(tools, '[]') AS \"toolsUsed$\", (SELECT name FROM"
         " session WHERE id = place >> 32) AS sessionId, metadata AS \"metadata$\", written AS \"timestamp@\", happened"
-        " AS \"time@\"" LOG_FILTER " AND x.request >= ?4 ORDER BY x.request LIMIT ?5",
-        since, min_score, only_replied, (int64_t)sqlite3_column_int64(page, 0), (int64_t)sqlite3_column_int64(page, 1));
+        " AS \"time@\"" LOG_FILTER " AND x.request >= ?6 ORDER BY x.request LIMIT ?7",
+        since, min_score, only_replied, part, prefix, (int64_t)sqlite3_column_int64(page, 0),
+        (int64_t)sqlite3_column_int64(page, 1));
     hippo_reply_int(t, "returned", hippo_reply_rows(t, "conversations", rows));
 }

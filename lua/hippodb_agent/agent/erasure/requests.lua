@@ -158,16 +158,21 @@ function M.rewind_for(turn, last, preview)
 end
 
 ---@param runtime hippo.Runtime
----@param args { user: string?, conversation: string?, turn: integer, preview: boolean? }
+---@param args { user: string?, conversation: string?, turn: integer, last_turn: integer?, preview: boolean? }
 ---@param request hippo.Request
 ---@return table?, hippo.Error?
 function M.rewind(runtime, args, request)
   Turn.check_args(
     "rewind",
     args,
-    { user = "string?", conversation = "string?", turn = "integer", preview = "boolean?" }
+    { user = "string?", conversation = "string?", turn = "integer", last_turn = "integer?", preview = "boolean?" }
   )
-  return M.rewind_for(enter(runtime, args, request), args.turn, args.preview)
+  local turn = enter(runtime, args, request)
+  local latest = turn.conversation.turns[#turn.conversation.turns]
+  if latest and latest.id > (args.last_turn or latest.id) then
+    errors.raise("conflict", "the conversation has gone on to turn %d, so nothing was taken back", latest.id)
+  end
+  return M.rewind_for(turn, args.turn, args.preview)
 end
 
 ---@param runtime hippo.Runtime

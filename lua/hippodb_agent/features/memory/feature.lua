@@ -1,7 +1,11 @@
 ---Memory in an agent: its fabrics, tools and requests, and what it adds to each turn.
 local M = { name = "memory", after = { "gateway", "providers", "seed" } }
 
-local REQUESTS = { "memory", "memory_graph", "memory_search", "memory_think", "memory_facts", "memory_export" }
+---The requests, under the module that answers them.
+local REQUESTS = {
+  requests = { "memory", "memory_graph", "memory_search", "memory_think", "memory_facts", "memory_export" },
+  browsing = { "memory_concepts", "memory_concept", "memory_messages" },
+}
 
 ---@param runtime hippo.Runtime
 ---@return hippo.AgentMemory memory nil with MEMORY off
@@ -38,11 +42,13 @@ function M.setup(runtime)
 
   if runtime.role.builtins.memory then require("hippodb_agent.features.memory.tools").add_to(runtime) end
   if runtime.settings.memory_extract_model then require("hippodb_agent.features.memory.extraction").setup(runtime) end
-  for _, name in ipairs(REQUESTS) do
-    runtime:method(
-      name,
-      function(args) return require("hippodb_agent.features.memory.requests")[name](runtime, args) end
-    )
+  for module, names in pairs(REQUESTS) do
+    for _, name in ipairs(names) do
+      runtime:method(
+        name,
+        function(args) return require("hippodb_agent.features.memory." .. module)[name](runtime, args) end
+      )
+    end
   end
   for _, phase in ipairs({ "locate", "erase" }) do
     runtime:on(phase, function(_, erasure) require("hippodb_agent.features.memory.erase")[phase](runtime, erasure) end)

@@ -285,7 +285,7 @@ function Endpoint:complete(ask, turn)
     local retry = require("hippodb_agent.features.providers.retry")
     tried = tried or {}
     local remedied = attempt and self:remedy(err, sent, attempt, tried)
-    if not remedied and (ask.once or not retry.wait(err, retries, self.settings)) then return nil, err end
+    if not remedied and (ask.once or not retry.wait(err, retries, self.settings, turn)) then return nil, err end
     sent, retries = remedied or sent, retries + (remedied and 0 or 1)
     ask.retries = (ask.retries or 0) + 1
   end

@@ -5,7 +5,7 @@ local memory_feature = require("hippodb_agent.features.memory.feature")
 
 local M = { name = "rules", after = { "cluster", "gateway", "memory", "seed", "hooks", "discovery" } }
 
-local REQUESTS = { "rules", "rule_add", "rule_approve", "rule_retire", "framework_rules", "unlock" }
+local REQUESTS = { "rules", "rule_add", "rule_approve", "rule_retire", "own_rule_retire", "framework_rules", "unlock" }
 
 local function advice() return require("hippodb_agent.features.rules.advice") end
 local function enforce() return require("hippodb_agent.features.rules.enforce") end

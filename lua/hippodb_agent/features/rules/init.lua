@@ -178,6 +178,17 @@ function Rules:forget_own()
   if self.shared then self.shared:announce("own rules") end
 end
 
+---Stores a rule in a user's own memory.
+---@param user string?
+---@param record hippo.RuleRecord
+---@return table?, hippo.Error?
+function Rules:put_own(user, record)
+  local concepts = { records.to_concept(record) }
+  local reply, err = assert(self:private_memory(user)):ingest({ concepts = concepts, skip_identity_check = true })
+  self:forget_own()
+  return reply, err
+end
+
 ---Takes what is being erased out of the proposals. A user's own rules go with their memory.
 ---@param erasure hippo.Erasure
 function Rules:erase(erasure)

@@ -11,7 +11,7 @@ local json = require("hippodb_agent.core.json")
 ---@field origin? "folder"|"seed"|"stored"|"proposed"|"user"
 ---@field place? string where a rule in the agent's folder is written
 ---@field inherited? boolean it comes from a file of format 1, and so may be another agent's
----@field by? { user: string?, turn: string?, at: string } who proposed it, and the origin of that turn
+---@field by? { user: string?, conversation: string?, turn: string?, at: string } who proposed it, and where
 ---@field unsynced? boolean changed here while memory could not be written
 
 local M = {}
@@ -117,6 +117,7 @@ function M.describe(record)
     origin = record.origin,
     version = M.version(record),
     proposed_by = record.by and record.by.user,
+    proposed_in = record.by and record.by.conversation,
     proposed_at = record.by and record.by.at,
     tools = record.tags,
     description = record.description,

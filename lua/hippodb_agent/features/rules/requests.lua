@@ -68,6 +68,25 @@ function M.rule_retire(rules, args)
   return rules:retire(args.label, args.version)
 end
 
+---Retires one of a user's own rules, which may have the same label as a shared one.
+---@param rules hippo.Rules
+---@param args { user: string?, label: string, version: string? }
+---@return true?, hippo.Error?
+function M.own_rule_retire(rules, args)
+  Turn.check_args("own_rule_retire", args, { user = "string?", label = "string", version = "string?" })
+  for _, record in ipairs(assert(rules:read_own(args.user))) do
+    if records.key(record.label) == records.key(args.label) then
+      if args.version and args.version ~= records.version(record) then
+        return nil, errors.new("conflict", ("the rule %q has changed since it was read"):format(args.label))
+      end
+      record.properties._disabled = true
+      local stored, err = rules:put_own(args.user, record)
+      return stored and true, err
+    end
+  end
+  return nil, errors.new("not_found", ("this user has no rule %q"):format(args.label))
+end
+
 ---@param rules hippo.Rules
 ---@param args { frameworks: string[], tools: string[]? }
 ---@return table[]

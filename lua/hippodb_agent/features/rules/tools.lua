@@ -24,17 +24,6 @@ local function find_own(rules, turn, label)
   return nil
 end
 
----@param rules hippo.Rules
----@param turn hippo.Turn
----@param record hippo.RuleRecord
----@return table?, hippo.Error?
-local function put_own(rules, turn, record)
-  local concepts = { records.to_concept(record) }
-  local reply, err = assert(rules:private_memory(turn.user)):ingest({ concepts = concepts, skip_identity_check = true })
-  rules:forget_own()
-  return reply, err
-end
-
 ---@param turn hippo.Turn
 ---@param record hippo.RuleRecord
 ---@return { spec: table, cases: integer }?, hippo.Error?
@@ -78,7 +67,8 @@ local function submit(rules, record, compiled, turn)
   records.harden(record, compiled.spec)
   if pending then
     record.origin, record.properties.active = "proposed", "false"
-    record.by = { user = turn.user, turn = turn.origin, at = require("hippodb_agent.core.time").format(nil, 3) }
+    record.by = { user = turn.user, conversation = turn.conversation_id, turn = turn.origin }
+    record.by.at = require("hippodb_agent.core.time").format(nil, 3)
     stored, err = rules:propose(record)
   else
     stored, err = rules:put({ record })
@@ -133,7 +123,7 @@ function learn.run(rules, args, turn)
   elseif #rules:own(turn) >= MAX_OWN and not find_own(rules, turn, args.label) then
     return refuse("this user already has %d rules", MAX_OWN)
   else
-    stored, failure = put_own(rules, turn, record)
+    stored, failure = rules:put_own(turn.user, record)
   end
   return stored and result, failure
 end
@@ -150,7 +140,7 @@ function forget.run(rules, args, turn)
   local done, err
   if own then
     own.properties._disabled = true
-    done, err = put_own(rules, turn, own)
+    done, err = rules:put_own(turn.user, own)
   elseif (rules:find(args.label) or {}).origin == "folder" then
     return refuse("the rule %q is part of the agent, and only its author can change it", args.label)
   else

@@ -1,9 +1,10 @@
----The requests that read what waits: "waiting", "approvals" and "outcome".
+---The requests that read what waits: "waiting", "approvals", "outcome" and "outcomes".
 local Turn = require("hippodb_agent.agent.turn")
 local conversations = require("hippodb_agent.agent.turn.conversation")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local slices = require("hippodb_agent.lib.slices")
+local tables = require("hippodb_agent.lib.tables")
 local text = require("hippodb_agent.core.text")
 local waiting = require("hippodb_agent.agent.turn.waiting")
 
@@ -42,6 +43,47 @@ function M.outcome(runtime, args)
   local paused, wait = M.stored(runtime, args.id)
   local outcome = paused and wait and waiting.outcome(paused, wait) or M.kept_outcome(runtime, args.id)
   return outcome, not outcome and errors.new("not_found", ("nothing is known of the id %q"):format(args.id)) or nil
+end
+
+---The outcomes that a slot holds: one that was kept, or those of a call that has been decided and has yet to end.
+---@param name string
+---@param body string
+---@return hippo.Outcome[]
+function M.outcomes_in(name, body)
+  if name:find(waiting.OUTCOMES, 1, true) == 1 then return { (json.decode(body)) } end
+  local paused = name:find(waiting.PREFIX, 1, true) == 1 and waiting.upgrade(json.decode(body))
+  return tables.map(
+    paused and paused.waits or {},
+    function(wait) return (wait.resolution or waiting.has_expired(paused)) and waiting.outcome(paused, wait) or nil end
+  )
+end
+
+---An outcome in the form of the wait that it ended, so that one list can hold both.
+---@param outcome hippo.Outcome
+---@return table
+function M.settled(outcome)
+  local wait = { outcome = outcome }
+  for _, name in ipairs({ "id", "kind", "tool", "user", "conversation", "turn_id" }) do
+    wait[name] = outcome[name]
+  end
+  return wait
+end
+
+---@param runtime hippo.Runtime
+---@param args { user: string?, everyone: boolean?, limit: integer }
+---@return table[] waits that are over, each with its `outcome`, the latest first
+function M.outcomes(runtime, args)
+  Turn.check_args("outcomes", args, { user = "string?", everyone = "boolean?", limit = "integer" })
+  local found, pace = {}, slices.pacer()
+  for _, prefix in ipairs({ waiting.PREFIX, waiting.OUTCOMES }) do
+    for _, slot in ipairs(assert(runtime.journal:find(prefix))) do
+      local own = (args.everyone or args.user == slot.user) and M.outcomes_in(slot.name, slot.body) or {}
+      table.move(own, 1, #own, #found + 1, found)
+      pace()
+    end
+  end
+  table.sort(found, function(a, b) return (a.decided_at or "") > (b.decided_at or "") end)
+  return json.array(tables.map(table.move(found, 1, math.min(args.limit, #found), 1, {}), M.settled))
 end
 
 ---What the user and the model have said after a call's first turn, masked as it is stored.

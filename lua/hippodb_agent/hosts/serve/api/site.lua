@@ -64,10 +64,12 @@ function M.agents(visit)
       model = about.model,
       reasoning = about.reasoning,
       memory = about.memory,
+      memory_scope = about.memory_scope,
       reload_error = (caller.operator or not caller.user) and agent.reload_error or nil,
     }
   end)
-  return { agents = agents, user = caller.user, operator = caller.operator == true }
+  local by = caller.is_authenticated and "authenticate" or caller.source == "" and "nothing" or "key"
+  return { agents = agents, user = caller.user, operator = caller.operator == true, name = caller.name, known_by = by }
 end
 
 return M
