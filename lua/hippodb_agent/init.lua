@@ -7,7 +7,7 @@ local hippo = {
   json = json,
   null = json.null,
   array = json.array,
-  spawn = task.spawn,
+  spawn = require("hippodb_agent.lib.ambient").spawn,
   sleep = task.sleep,
 }
 

@@ -17,13 +17,16 @@ local QUOTED_BYTES = 2000
 local REPLAYED = { __index = { json = function(response) return json.decode(response.body) end } }
 local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
 
+local function credentials() return require("hippodb_agent.agent.credentials") end
+
 ---Strings may hold `${VAR}`. A token, header or query value that comes out empty is not sent.
 ---@class hippo.BackendOptions
 ---@field url? string
 ---@field handler? fun(request: hippo.BackendRequest): any, integer? answers in process when `url` is absent or empty
----@field bearer? string
+---@field bearer? string|fun(ctx: hippo.Context): string?, any
+---@field oauth? hippo.OAuthOptions|true
 ---@field basic? { user: string, password: string }
----@field headers? table<string, string>
+---@field headers? table<string, string>|fun(ctx: hippo.Context): table<string, string>?, any
 ---@field query? table<string, string> added to every request
 ---@field timeout_ms? integer
 ---@field openapi? string|table
@@ -64,6 +67,17 @@ local CALL_FIELDS = {
 ---@field query string
 ---@field secrets string[] each in the forms in which an answer may quote it
 ---@field timeout_ms integer
+---@field service? hippo.Service if its credentials depend on the call
+
+---Adds a secret to a list, in each of the forms in which an answer may quote it.
+---@param secrets string[]
+---@param value string
+local function add_secret(secrets, value)
+  local quoted = json.encode(value):sub(2, -2)
+  for _, form in ipairs(#value >= 6 and { value, encoding.escape(value), quoted, (quoted:gsub("/", "\\/")) } or {}) do
+    if form ~= secrets[#secrets] then table.insert(secrets, form) end
+  end
+end
 
 ---@param options hippo.BackendOptions
 ---@param expand fun(template: any): string
@@ -72,12 +86,7 @@ local function fill(options, expand)
   local backend = { headers = {}, secrets = {}, timeout_ms = options.timeout_ms or DEFAULT_TIMEOUT_MS }
   local function secret(template)
     local value = expand(template)
-    if #value >= 6 then
-      local quoted = json.encode(value):sub(2, -2)
-      for _, form in ipairs({ value, encoding.escape(value), quoted, (quoted:gsub("/", "\\/")) }) do
-        if form ~= backend.secrets[#backend.secrets] then table.insert(backend.secrets, form) end
-      end
-    end
+    add_secret(backend.secrets, value)
     return value
   end
   -- Values that come from a variable are taken to be credentials.
@@ -91,11 +100,11 @@ local function fill(options, expand)
     errors.raise("config", "url: expected one such as https://host/path, with no query")
   end
   backend.url = url:gsub("/+$", "")
-  for name, template in pairs(options.headers or {}) do
+  for name, template in pairs(type(options.headers) == "table" and options.headers or {}) do
     local value = value_of(template)
     backend.headers[name:lower()] = value ~= "" and value or nil
   end
-  local token = options.bearer and secret(options.bearer) or ""
+  local token = type(options.bearer) == "string" and secret(options.bearer) or ""
   if token ~= "" then backend.headers.authorization = "Bearer " .. token end
   if options.basic then
     local user, password = options.basic.user or options.basic[1], options.basic.password or options.basic[2]
@@ -126,7 +135,15 @@ function M.resolve(runtime, name)
       return nil, errors.new("config", ("the backend %q has no stand-in; give one in `backends`"):format(name))
     end
   end
-  local ran, backend = pcall(fill, options, function(template) return (assert(runtime.expand(tostring(template)))) end)
+  local ran, backend = pcall(function()
+    local filled = fill(options, function(template) return (assert(runtime.expand(tostring(template)))) end)
+    local is_personal = options.oauth or type(options.bearer) == "function" or type(options.headers) == "function"
+    filled.service = is_personal
+        and filled.url
+        and credentials().service(runtime, "backends." .. name, filled.url, options)
+      or nil
+    return filled
+  end)
   if not ran then
     return nil, errors.new("config", ("the backend %q: %s"):format(name, errors.from(backend).message))
   end
@@ -150,6 +167,7 @@ end
 ---@class hippo.Backend
 ---@field package runtime hippo.Runtime
 ---@field package name string
+---@field package turn? hippo.Turn
 ---@field package call? hippo.Call
 ---@field package repeatable boolean the tool has declared that a repeat does no harm
 local Backend = {}
@@ -190,14 +208,43 @@ local function send(request)
   end
 end
 
----@param backend hippo.ResolvedBackend
+---@param secrets string[]
 ---@param message string
 ---@return string
-local function without_secrets(backend, message)
-  for _, secret in ipairs(backend.secrets) do
+local function without_secrets(secrets, message)
+  for _, secret in ipairs(secrets) do
     if message:find(secret, 1, true) then message = message:gsub(secret:gsub("%W", "%%%0"), "***") end
   end
   return message
+end
+
+---Sends a request with the credentials of whoever it is for, and takes them out of the answer.
+---@param api hippo.Backend
+---@param service hippo.Service? nil if the request already has all its credentials
+---@param own table<string, string>? the headers that the call gave, which win
+---@param request hippo.HttpOptions
+---@return hippo.HttpResponse?, hippo.Error?
+local function send_for(api, service, own, request)
+  if not service then return send(request) end
+  local kept = {}
+  for name in pairs(own or {}) do
+    kept[name:lower()] = request.headers[name:lower()]
+  end
+  if kept.authorization and not service.headers then return send(request) end
+  return credentials().send(service, { turn = api.turn, call = api.call }, function(given)
+    local response, err =
+      send(tables.with(request, { headers = tables.with(tables.with(request.headers, given.headers), kept) }))
+    if not response then return nil, err end
+    local secrets = {}
+    for _, secret in ipairs(given.secrets) do
+      add_secret(secrets, secret)
+    end
+    response.body = without_secrets(secrets, response.body)
+    for name, value in pairs(response.headers) do
+      response.headers[name] = without_secrets(secrets, value)
+    end
+    return response, nil, response.status, response.headers["www-authenticate"]
+  end)
 end
 
 ---@param name string
@@ -302,7 +349,7 @@ function Backend:send(backend, request, options)
     local own_query = target:match("%?(.*)")
     local query = pairs_not_in(backend.query, own_query or "", "&")
     if query ~= "" then query = (own_query and "&" or "?") .. query end
-    response, err = send({
+    response, err = send_for(self, backend.service, options.headers, {
       method = method,
       url = backend.url .. target .. query,
       headers = request.headers,
@@ -314,10 +361,10 @@ function Backend:send(backend, request, options)
     })
   end
   if not response then return nil, err end
-  response.body = without_secrets(backend, response.body)
+  response.body = without_secrets(backend.secrets, response.body)
   if not options.raw then response.headers["set-cookie"] = nil end -- the response may be stored, if the call waits
   for name, value in pairs(response.headers) do
-    response.headers[name] = without_secrets(backend, value)
+    response.headers[name] = without_secrets(backend.secrets, value)
   end
   return response
 end
@@ -384,15 +431,19 @@ Backend.delete = shorthand("DELETE")
 ---@param runtime hippo.Runtime
 ---@param tool hippo.Tool?
 ---@param call hippo.Call?
+---@param turn hippo.Turn?
 ---@return table<string, hippo.Backend>
-function M.all(runtime, tool, call)
+function M.all(runtime, tool, call, turn)
   local all = {}
   for name, options in pairs(runtime.role.backends or {}) do
     all[name] = options.sqlite and require("hippodb_agent.agent.database").new(runtime, name, tool, call)
-      or setmetatable(
-        { runtime = runtime, name = name, call = call, repeatable = tool ~= nil and tool.effect ~= "write" },
-        Backend
-      )
+      or setmetatable({
+        runtime = runtime,
+        name = name,
+        turn = turn,
+        call = call,
+        repeatable = tool ~= nil and tool.effect ~= "write",
+      }, Backend)
   end
   return all
 end
@@ -401,9 +452,10 @@ end
 ---@param runtime hippo.Runtime
 ---@param tool hippo.Tool?
 ---@param call hippo.Call?
+---@param turn hippo.Turn?
 ---@return hippo.Backend
-function M.default(runtime, tool, call)
-  local all = M.all(runtime, tool, call)
+function M.default(runtime, tool, call, turn)
+  local all = M.all(runtime, tool, call, turn)
   local first = next(all)
   local backend = all[tool and tool.backend or "default"] or first and not next(all, first) and all[first]
   if backend then return backend end

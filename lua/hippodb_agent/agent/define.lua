@@ -38,6 +38,7 @@ local M = {
 ---What other features need to know of a built-in tool, so that none goes by its name.
 ---@class hippo.Traits
 ---@field computes? boolean its result is worked out from its arguments, so a number in it is no account or card
+---@field goes_with_turn? boolean its effect is undone when its turn is taken back
 ---@field gives_passages? boolean its results are among the turn's sources
 ---@field memory? string the operation on memory that it makes
 ---@field reads_history? boolean it fetches what a compaction removed, and is listed only after one
@@ -131,9 +132,10 @@ local ROLE_FIELDS = {
 local BACKEND_FIELDS = {
   url = "string?",
   handler = "function?",
-  bearer = "string?",
+  bearer = "string|function?",
+  oauth = "table|boolean?",
   basic = "table?",
-  headers = "table?",
+  headers = "table|function?",
   query = "table?",
   timeout_ms = "integer?",
   openapi = "string|table?",
@@ -142,7 +144,8 @@ local FOLDER_FIELDS = { path = "string", description = "string?" }
 local DATABASE_FIELDS = { sqlite = "string", write = "boolean?", max_rows = "integer?" }
 local EFFECTS = { read = true, idempotent = true, write = true }
 local MOMENTS = { turn_start = true, before_model = true, before_tool = true, after_tool = true, turn_end = true }
-local FAMILIES = { memory = true, calculators = true, clock = true, system = true, files = true, desktop = true }
+local FAMILIES =
+  { memory = true, calculators = true, clock = true, system = true, files = true, desktop = true, reminders = true }
 local DEFAULT_FAMILIES = { "memory", "calculators", "clock" }
 local NO_TRAITS = {}
 local NO_TIME = "timeout_ms: expected at least 1"
@@ -232,6 +235,7 @@ local function nested_problem(role)
     if not (problem or is_database or backend.url or backend.handler or backend.openapi) then
       problem = "it needs a url"
     end
+    problem = problem or backend.oauth and require("hippodb_agent.http.oauth.options").problem(backend)
     if problem then return ("backends.%s: %s"):format(name, problem), field or name end
   end
   for _, name in ipairs(json.keys(role.tool_overrides or {})) do

@@ -300,6 +300,20 @@ function Agent:history(where, options) return self:request("history", place(wher
 ---@return true?, hippo.Error?
 function Agent:reset(where, options) return self:request("reset", place(where, options)) end
 
+---Has a turn start later, once or by cron. Its result comes to the agent's `on_event` as "turn_finished".
+---@param options hippo.ScheduleOptions
+---@return hippo.Schedule?, hippo.Error?
+function Agent:schedule(options) return self:request("schedule", options) end
+
+---@param id string
+---@return true?, hippo.Error? "not_found" if there is none
+function Agent:unschedule(id) return self:request("unschedule", { id = id }) end
+
+---A user's schedules, the soonest first.
+---@param filter? hippo.Where|{ limit: integer? }
+---@return hippo.Schedule[]?, hippo.Error?
+function Agent:schedules(filter) return self:request("schedules", filter) end
+
 ---@alias hippo.Erased { erased: table<string, integer>, kept: string[]?, preview: true? }
 
 ---@class hippo.EraseOptions

@@ -29,6 +29,7 @@ local STANDARD = {
   (require("hippodb_agent.features.rules.code_mode")),
   (require("hippodb_agent.features.rules.feature")),
   (require("hippodb_agent.features.schedule.feature")),
+  (require("hippodb_agent.features.sign_ins.feature")),
   (require("hippodb_agent.features.skills.feature")),
   (require("hippodb_agent.features.tracing.feature")),
   (require("hippodb_agent.features.watch")),

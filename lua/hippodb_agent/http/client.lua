@@ -1,4 +1,5 @@
 ---hippo.http: one HTTP request, which looks blocking but lets other tasks run.
+local ambient = require("hippodb_agent.lib.ambient")
 local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.http")
 local json = require("hippodb_agent.core.json")
@@ -65,6 +66,7 @@ local function complete(options)
     request.body = json.encode(options.json)
     request.headers["content-type"] = request.headers["content-type"] or "application/json"
   end
+  request.ca_file = options.ca_file or (ambient.settings() or {}).tls_ca_file
   request.method = (options.method or request.body and "POST" or "GET"):upper()
   if options.repeatable == nil then request.repeatable = SAFE_METHODS[request.method] end
   request.timeout_ms = options.timeout_ms or not options.stream and DEFAULT_TIMEOUT_MS or nil

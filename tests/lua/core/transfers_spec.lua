@@ -35,5 +35,12 @@ describe("a transfer", function()
     assert.matches("unknown authority; TLS_CA_FILE", call(""))
     assert.matches("s_server", call("SSL_CERT_FILE=" .. pem))
     assert.matches("cannot be read; check TLS_CA_FILE", call("TLS_CA_FILE=none.pem\nSSL_CERT_FILE=" .. pem))
+
+    local function get() return assert(hippo.http("https://127.0.0.1:" .. port)).status end
+    local tools = { hippo.tool({ name = "t", run = function() return { get(), hippo.spawn(get):wait() } end }) }
+    local trusting <close> = require("support.agents").open({ tools = tools }, {}, { tls_ca_file = pem })
+    local other <close> = require("support.agents").open({ tools = tools }, {})
+    assert.same({ 200, 200 }, trusting:call("t"))
+    assert.matches("unknown authority", select(2, other:call("t")).message)
   end)
 end)

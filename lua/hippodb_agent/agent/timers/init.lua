@@ -21,7 +21,7 @@ local M = {}
 ---What workers put in place of this process's own ways.
 ---@class hippo.TimerPeers
 ---@field announce fun(at: number) tells the others that a timer was set; they call `wake`
----@field submit fun(method: string, args: table): any, hippo.Error?
+---@field submit fun(method: string, args: table, where: hippo.Where): any, hippo.Error?
 
 ---@class hippo.Timers
 ---@field handlers table<string, hippo.TimerHandler>
@@ -118,12 +118,13 @@ function M.list(runtime, user, kind, limit) return store().list(runtime.journal,
 ---Makes a request in the order of its conversation, which with workers is kept by their queue.
 ---@param runtime hippo.Runtime
 ---@param method string
----@param args table with `user` and `conversation`
+---@param args table
+---@param where hippo.Where
 ---@return any result, hippo.Error? err
-function M.submit(runtime, method, args)
+function M.submit(runtime, method, args, where)
   local peers = M.of(runtime).peers
-  if peers then return peers.submit(method, args) end
-  local result, err = runtime.host:submit(method, args, nil, args.user, args.conversation):wait()
+  if peers then return peers.submit(method, args, where) end
+  local result, err = runtime.host:submit(method, args, nil, where.user, where.conversation):wait()
   return result, err
 end
 

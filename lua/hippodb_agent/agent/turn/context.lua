@@ -12,6 +12,7 @@ local M = {}
 ---@field apis table<string, hippo.Backend>
 ---@field memory any this user's memory; nil with MEMORY off, and for a guest
 ---@field log table<"debug"|"info"|"warn"|"error", fun(...)> writes to the agent log, masked; may itself be called
+---@field schedule fun(options: hippo.ScheduleOptions): hippo.Schedule?, hippo.Error? by default for this conversation
 ---@field client? hippo.McpClient when an MCP client calls the tool directly
 ---@field ask fun(text: string, schema: table|string|nil): any waits for the user's answer
 ---@field step fun(name: string, fn: function, ...): any, any runs `fn` once, however often the tool is resumed
@@ -38,10 +39,10 @@ end
 ---@type table<string, fun(turn: hippo.Turn, tool: hippo.Tool?, ctx: hippo.Context): any>
 local MAKE = {
   api = function(turn, tool, ctx)
-    return require("hippodb_agent.agent.backend").default(turn.runtime, tool, getmetatable(ctx).call)
+    return require("hippodb_agent.agent.backend").default(turn.runtime, tool, getmetatable(ctx).call, turn)
   end,
   apis = function(turn, tool, ctx)
-    return require("hippodb_agent.agent.backend").all(turn.runtime, tool, getmetatable(ctx).call)
+    return require("hippodb_agent.agent.backend").all(turn.runtime, tool, getmetatable(ctx).call, turn)
   end,
   ask = function(_, _, ctx)
     local answers = require("hippodb_agent.agent.turn.waiting.answers")

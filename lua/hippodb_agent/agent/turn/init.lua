@@ -1,4 +1,5 @@
 ---A turn: its state, and what features and the pipeline may do with it.
+local ambient = require("hippodb_agent.lib.ambient")
 local callers = require("hippodb_agent.agent.callers")
 local catalogue = require("hippodb_agent.agent.catalogue")
 local context = require("hippodb_agent.agent.context")
@@ -265,12 +266,16 @@ function Turn:interruptible(fn, ...)
   if not self:ended() then error(result, 0) end
 end
 
+---The `ctx` for an author's function that belongs to no call.
+---@return hippo.Context
+function Turn:new_ctx() return require("hippodb_agent.agent.turn.context").new(self) end
+
 ---Runs an author's function under the watchdog and a time limit. A cancel interrupts it unless it is `atomic`.
 ---@param limits { timeout_ms: integer?, atomic: boolean? }
 ---@param fn function
 ---@return boolean ok false if it raised or was ended
 ---@return any result_or_error, any err
-function Turn:guarded(limits, fn, ...) return self:guard(limits, task.spawn(fn, ...)) end
+function Turn:guarded(limits, fn, ...) return self:guard(limits, ambient.spawn_for(self.settings, fn, ...)) end
 
 ---Does the same for a task that has not begun.
 ---@param limits { timeout_ms: integer?, atomic: boolean? }

@@ -1,11 +1,11 @@
 ---The one pipeline that every call passes through, whatever the tool's source and whoever calls it.
+local ambient = require("hippodb_agent.lib.ambient")
 local check = require("hippodb_agent.lib.check")
 local context = require("hippodb_agent.agent.turn.context")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local schema = require("hippodb_agent.lib.schema")
 local state_of = require("hippodb_agent.agent.state")
-local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -196,7 +196,7 @@ function M.run(call)
   local tool = call.tool
   call.ran = true
   local run = call.paused and require("hippodb_agent.agent.replay").run_again or tool.run
-  call.job = task.spawn(run, call.args, call:context(), call)
+  call.job = ambient.spawn_for(call.turn.settings, run, call.args, call:context(), call)
   local finished, result, err = call.turn:guard(tool, call.job)
   call.job = nil
   if call.is_pausing then return end

@@ -6,7 +6,8 @@ local timers = require("hippodb_agent.agent.timers")
 local M = { name = "announcing", after = { "cluster", "schedule" } }
 
 ---What an event takes from the result of a turn with a cause.
-local RESULT_FIELDS = { "text", "output", "sources", "approvals", "questions", "tools_used", "usage", "cost" }
+local RESULT_FIELDS =
+  { "text", "output", "sources", "approvals", "questions", "waiting", "tools_used", "usage", "cost" }
 
 local function webhook() return require("hippodb_agent.features.announcing.webhook") end
 

@@ -45,12 +45,13 @@ end
 
 local function supplied_by(backend)
   local supplied = {}
-  for kind, values in pairs({ header = backend.headers, query = backend.query }) do
+  local headers = type(backend.headers) == "table" and backend.headers or nil
+  for kind, values in pairs({ header = headers, query = backend.query }) do
     for name in pairs(values) do
       supplied[#supplied + 1] = { kind = kind, name = name }
     end
   end
-  for header, value in pairs(backend.headers or {}) do
+  for header, value in pairs(headers or {}) do
     for name in (header == "cookie" and value or ""):gmatch("([^=; ]+)=[^;]*") do
       supplied[#supplied + 1] = { kind = "cookie", name = name }
     end

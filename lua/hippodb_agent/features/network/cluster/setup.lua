@@ -2,7 +2,6 @@
 ---WORKER_NATS_URL, so that an erasure or a decision made there reaches the workers' conversations.
 local Client = require("hippodb_agent.features.network.client")
 local crypto = require("hippodb_agent.core.crypto")
-local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local jetstream = require("hippodb_agent.features.network.cluster.jetstream")
 local layout = require("hippodb_agent.features.network.cluster.layout")
@@ -45,12 +44,6 @@ function M.setup(runtime)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
   -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
   runtime:method("worker_leave", function() journal:close() end)
-  runtime:method("worker_find_approval", function(args)
-    for _, slot in ipairs(assert(journal:find("approval:" .. args.id))) do
-      if slot.name == "approval:" .. args.id then return { user = slot.user, conversation = slot.conversation } end
-    end
-    return nil, errors.new("not_found", ("no call waits under the id %q"):format(args.id))
-  end)
   runtime:method("worker_approval", function(job)
     local conversation = require("hippodb_agent.agent.turn.conversation").new(job.user, job.conversation, journal)
     assert(conversation:load(1))

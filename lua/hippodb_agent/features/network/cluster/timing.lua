@@ -13,11 +13,12 @@ local TOPIC, LOOK_MS = "timer", 1000
 ---@param queue hippo.Queue
 ---@param method string
 ---@param args table
+---@param where hippo.Where
 ---@return any result, hippo.Error? err
-local function submit(runtime, queue, method, args)
+local function submit(runtime, queue, method, args, where)
   local id, told = crypto.hex(crypto.random(16)), task.signal()
-  local job = { id = id, front = id, method = method, args = args, user = args.user }
-  job.conversation = args.conversation or "default"
+  local job = { id = id, front = id, method = method, args = args, user = where.user }
+  job.conversation = where.conversation or "default"
   local _ <close> = queue.js.client:subscribe(queue:subject("front", id), function() told:notify() end)
   assert(queue:add(job))
   while true do
@@ -35,7 +36,7 @@ function M.setup(runtime, queue, shared)
   shared:listen(TOPIC, function(at) timers.wake(runtime, at) end)
   timers.of(runtime).peers = {
     announce = function(at) shared:announce(TOPIC, at) end,
-    submit = function(method, args) return submit(runtime, queue, method, args) end,
+    submit = function(...) return submit(runtime, queue, ...) end,
   }
 end
 

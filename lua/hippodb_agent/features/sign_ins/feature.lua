@@ -1,0 +1,26 @@
+---The requests "sign_in" and "sign_out", and the erasing of a user's tokens. agent/credentials/ does the rest.
+local timers = require("hippodb_agent.agent.timers")
+
+local M = { name = "sign_ins", after = { "schedule" } }
+
+local function finishing() return require("hippodb_agent.features.sign_ins.finishing") end
+local function store() return require("hippodb_agent.agent.credentials.store") end
+
+---@param runtime hippo.Runtime
+function M.setup(runtime)
+  runtime:method("sign_in", function(args) return finishing().finish(runtime, args) end)
+  runtime:method("sign_out", function(args)
+    require("hippodb_agent.agent.turn").check_args("sign_out", args, { user = "string?", service = "string?" })
+    local count = store().forget(runtime, args.user, args.service)
+    assert(runtime.journal:scrub())
+    return { signed_out = count }
+  end)
+  timers.handle(runtime, "link", function() end)
+  timers.handle(runtime, "signed_in", function(timer) finishing().resume(runtime, timer) end)
+  runtime:on("erase", function(_, erasure)
+    local count = erasure.all and store().forget(runtime, erasure.user, nil, erasure.preview) or 0
+    if count > 0 then erasure:count("sign_ins", count) end
+  end)
+end
+
+return M

@@ -1,0 +1,74 @@
+---The end of a sign-in: its answer becomes tokens, and the calls that waited for them go on.
+local Turn = require("hippodb_agent.agent.turn")
+local errors = require("hippodb_agent.lib.errors")
+local oauth = require("hippodb_agent.http.oauth")
+local sign_in = require("hippodb_agent.agent.credentials.sign_in")
+local store = require("hippodb_agent.agent.credentials.store")
+local tables = require("hippodb_agent.lib.tables")
+local time = require("hippodb_agent.core.time")
+local timers = require("hippodb_agent.agent.timers")
+local tokens = require("hippodb_agent.agent.credentials.tokens")
+
+local M = {}
+
+local FIELDS = { url = "string", user = "string?", own = "boolean?" }
+
+---@param url string
+---@return table<string, string>
+local function query_of(url)
+  local fields = {}
+  for name, value in (url:match("%?([^#]*)") or ""):gmatch("([^&=]+)=([^&]*)") do
+    fields[name] = value:gsub("%+", " "):gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)
+  end
+  return fields
+end
+
+---The request "sign_in". Raises.
+---@param runtime hippo.Runtime
+---@param args { url: string, user: string?, own: boolean? } with `user` or `own`, another user's link is not found
+---@return { service: string, user: string? }
+function M.finish(runtime, args)
+  Turn.check_args("sign_in", args, FIELDS)
+  local answer = query_of(args.url)
+  local link, err = timers.get(runtime, sign_in.id_of(answer.state or ""))
+  if not link or link.at < time.now() or (args.user or args.own) and link.user ~= args.user then
+    error(err or errors.new("not_found", "this link has been used, has expired, or is someone else's"), 0)
+  end
+  local value, owner = link.value, store.owner_for(link.user)
+  ---@cast value -?
+  local backend = value.service:match("^backends%.(.*)")
+  if backend and (runtime.role.backends or {})[backend] then
+    require("hippodb_agent.agent.backend").resolve(runtime, backend)
+  end
+  local service = require("hippodb_agent.agent.credentials").named(runtime, value.service)
+  if not (service and service.oauth) or tokens.key_of(service) ~= value.key then
+    errors.raise("not_found", "%s has changed since this link was made", value.service)
+  end
+  ---@cast service -?
+  local granted = oauth.redeem(tokens.fetcher(runtime), tokens.with_secret(service, value.client), value.flow, answer)
+  store.write(runtime, owner, value.key, tables.with(granted, { client = value.client, scopes = value.scopes }))
+  if not timers.get(runtime, link.id) then -- the user was erased meanwhile
+    store.forget(runtime, link.user, value.service)
+    errors.raise("not_found", "this link has been withdrawn")
+  end
+  local resuming = { kind = "signed_in", at = time.now(), value = { service = value.service } }
+  assert(timers.cancel(runtime, link.id))
+  assert(timers.set(runtime, tables.with(resuming, { id = "after " .. link.id, user = link.user })))
+  return { service = value.service, user = link.user }
+end
+
+---Resumes every call of the user's that waits for the service.
+---@param runtime hippo.Runtime
+---@param timer hippo.Timer
+function M.resume(runtime, timer)
+  for _, wait in ipairs(assert(runtime.host:submit("waiting", { user = timer.user, kind = "sign_in" }):wait())) do
+    if wait.user == timer.user and wait.service == timer.value.service then
+      local _, err = timers.submit(runtime, "answer", { id = wait.id, value = true }, wait)
+      if err and err.code ~= "not_found" then
+        runtime.log:warn("a call could not go on after a sign-in: %s", err.message)
+      end
+    end
+  end
+end
+
+return M

@@ -1,0 +1,37 @@
+---The page to which a user's browser returns after a sign-in.
+local encoding = require("hippodb_agent.lib.encoding")
+
+local M = {}
+
+local HEADERS = {
+  ["content-type"] = "text/plain; charset=utf-8",
+  ["x-content-type-options"] = "nosniff",
+  ["cache-control"] = "no-store",
+  ["referrer-policy"] = "no-referrer",
+}
+
+---@param request hippo.HttpRequest
+---@return string url as the request "sign_in" takes it
+function M.url_of(request)
+  local query = request.query
+  return (
+    assert(
+      encoding.build("/", { query = { state = query.state, code = query.code, iss = query.iss, error = query.error } })
+    )
+  )
+end
+
+---@param response hippo.Responder
+---@param done? { service: string, user: string? }
+---@param err? hippo.Error
+function M.send(response, done, err)
+  if not done then return response:send(400, ("You are not signed in: %s.\n"):format(assert(err).message), HEADERS) end
+  local who = done.user and " for " .. done.user or ""
+  response:send(
+    200,
+    ("Signed in to %s%s. You can close this page.\n"):format(done.service:match("%.(.*)"), who),
+    HEADERS
+  )
+end
+
+return M
