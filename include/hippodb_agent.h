@@ -225,6 +225,25 @@ typedef struct {
 HIPPO_API hippo_status hippo_turn_decide(hippo_agent *agent, const hippo_decision *decision,
                                          const hippo_callbacks *callbacks);
 
+typedef struct {
+    size_t size;
+    const char *id;   /* the question's: "/questions/0/id" in a waiting turn's `json`, beside its text and schema */
+    const char *text; /* what a person typed, such as "yes" or "3", which is read as the schema needs */
+    const char *value_json; /* or else the value itself */
+    const char *by;         /* who answered, for the record */
+    const char *data_json;  /* ctx.data for the rest of the turn */
+} hippo_answer;
+
+/* Answers a tool's question, as hippo_turn_decide() answers an approval. One that does not fit the question's schema
+ * fails with HIPPO_INVALID, and the question still waits. */
+HIPPO_API hippo_status hippo_turn_answer(hippo_agent *agent, const hippo_answer *answer,
+                                         const hippo_callbacks *callbacks);
+
+/* Adds a message to a conversation's running turn, before its next round. The result's "/steered" is false if no turn
+ * took it. One that the turn ended without reading is in that turn's "/unread". */
+HIPPO_API hippo_status hippo_turn_steer(hippo_agent *agent, const char *user, const char *conversation,
+                                        const char *text, const hippo_callbacks *callbacks);
+
 /* Erases from memory and the journal, for good: all of `user`, or only what holds `text` when that is not NULL. */
 HIPPO_API hippo_status hippo_agent_erase(hippo_agent *agent, const char *user, const char *text,
                                          const hippo_callbacks *callbacks);

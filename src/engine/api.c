@@ -111,7 +111,8 @@ static hippo_status submit(hippo_agent *agent, hippo_request_options options, hi
     if (status == HIPPO_OK && !request) status = hippo_fail_no_memory(args->error);
     if (request) {
         request->engine = agent->engine;
-        request->is_turn = strcmp(options.method, "chat") == 0 || strcmp(options.method, "decide") == 0;
+        request->is_turn = strcmp(options.method, "chat") == 0 || strcmp(options.method, "decide") == 0 ||
+                           strcmp(options.method, "answer") == 0;
         if (callbacks) request->callbacks = *callbacks;
         options.args = hippo_buf_str(&args->json);
         options.on_event = request->callbacks.on_event ? on_event : NULL;
@@ -155,6 +156,31 @@ hippo_status hippo_turn_decide(hippo_agent *agent, const hippo_decision *given, 
     hippo_object_text(&args, "by", decision.by);
     hippo_object_json(&args, "data", decision.data_json, "data_json");
     return submit(agent, (hippo_request_options){.method = "decide"}, &args, callbacks);
+}
+
+hippo_status hippo_turn_answer(hippo_agent *agent, const hippo_answer *given, const hippo_callbacks *callbacks) {
+    hippo_answer answer;
+    hippo_status status = hippo_api_read(agent, &answer, sizeof answer, given);
+    if (status != HIPPO_OK) return status;
+    if (!answer.id) return hippo_api_misuse(agent, "the question's `id`");
+    if (!answer.text == !answer.value_json) return hippo_api_misuse(agent, "one of `text` and `value_json`");
+    hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    hippo_object_text(&args, "id", answer.id);
+    hippo_object_text(&args, "text", answer.text);
+    hippo_object_text(&args, "value_json", answer.value_json);
+    hippo_object_text(&args, "by", answer.by);
+    hippo_object_json(&args, "data", answer.data_json, "data_json");
+    return submit(agent, (hippo_request_options){.method = "answer"}, &args, callbacks);
+}
+
+hippo_status hippo_turn_steer(hippo_agent *agent, const char *user, const char *conversation, const char *text,
+                              const hippo_callbacks *callbacks) {
+    if (!agent || !text) return hippo_api_misuse(agent, "`text`");
+    hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    hippo_object_text(&args, "user", user);
+    hippo_object_text(&args, "conversation", conversation);
+    hippo_object_text(&args, "text", text);
+    return submit(agent, (hippo_request_options){.method = "steer"}, &args, callbacks);
 }
 
 hippo_status hippo_agent_erase(hippo_agent *agent, const char *user, const char *text,

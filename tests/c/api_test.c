@@ -148,6 +148,34 @@ static void is_cancelled_from_another_thread_and_ended_after_closing(void **stat
     hippo_call_finish(h.call, "late", 4);
 }
 
+static void answers_a_question_and_steers_the_rest_of_the_turn(void **state) {
+    (void)state;
+    host h = {0};
+    heard turn = {0}, unfit = {0}, rest = {0}, steered = {0};
+    hippo_agent_options options = {.size = sizeof options, .settings_json = provider.settings};
+    options.source = "return { name = 'test', builtins = {}, settings = { journal = false, memory = false }, tools = {"
+                     "{ name = 'act', run = function(_, ctx) return { n = ctx.ask('How many?', 'integer') } end } } }";
+    assert_int_equal(hippo_engine_open(&h.engine), HIPPO_OK);
+    assert_int_equal(hippo_agent_open(h.engine, &options, &h.agent), HIPPO_OK);
+    say(h.agent, "Go", HEAR(&turn));
+    hippo_run(h.engine);
+    char id[64];
+    assert_true(hippo_get_text(turn.json, "/questions/0/id", id, sizeof id) > 0);
+    hippo_turn_answer(h.agent, &(hippo_answer){.size = sizeof(hippo_answer), .id = id, .text = "lots"}, HEAR(&unfit));
+    hippo_turn_answer(h.agent, &(hippo_answer){.size = sizeof(hippo_answer), .id = id, .value_json = "3"}, HEAR(&rest));
+    hippo_run(h.engine);
+    assert_int_equal(unfit.result.status, HIPPO_INVALID);
+    assert_string_equal(rest.text, "All done");
+    assert_int_equal(hippo_get_int(rest.json, "/calls/0/result/n", 0), 3);
+
+    say(h.agent, "Again", NULL);
+    hippo_turn_steer(h.agent, NULL, NULL, "Quickly", HEAR(&steered));
+    hippo_run(h.engine);
+    assert_true(hippo_get_bool(steered.json, "/steered", false));
+    assert_non_null(strstr(provider.request, "Quickly"));
+    close_host(&h);
+}
+
 static void waits_for_a_decision(void **state) {
     (void)state;
     host h = {0};
@@ -300,6 +328,7 @@ int main(void) {
         cmocka_unit_test(is_stepped_by_a_host_while_a_thread_ends_the_call),
         cmocka_unit_test(is_cancelled_from_another_thread_and_ended_after_closing),
         cmocka_unit_test(waits_for_a_decision),
+        cmocka_unit_test(answers_a_question_and_steers_the_rest_of_the_turn),
         cmocka_unit_test(keeps_its_tools_and_history_through_a_reload_until_erased),
         cmocka_unit_test(forks_and_rewinds),
         cmocka_unit_test(closes_in_either_order),

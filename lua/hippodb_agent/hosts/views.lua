@@ -5,6 +5,9 @@ local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
+local APPROVAL_FIELDS =
+  { "id", "kind", "tool", "agent", "call_id", "conversation", "turn_id", "created_at", "expires_at" }
+
 ---@param list table[]?
 ---@param fields string[]
 ---@return table[]
@@ -19,12 +22,18 @@ local function pick(list, fields)
   return picked
 end
 
----@param approvals hippo.Approval[]
+---The fields `waiting`, `approvals` and `questions`. All but approvals are addressed to the user.
+---@param waits hippo.Wait[]
 ---@param caller hippo.Caller
----@return table[]
-function M.approvals(approvals, caller)
-  if caller.operator then return approvals end
-  return pick(approvals, { "id", "tool", "call_id", "conversation", "turn_id", "created_at", "expires_at" })
+---@return table<string, table[]>
+function M.waiting(waits, caller)
+  local view = { waiting = json.array(), approvals = json.array(), questions = json.array() }
+  for i, wait in ipairs(waits) do
+    local is_withheld = wait.kind == "approval" and not caller.operator
+    view.waiting[i] = is_withheld and pick({ wait }, APPROVAL_FIELDS)[1] or wait
+    table.insert(view[wait.kind .. "s"] or {}, view.waiting[i])
+  end
+  return view
 end
 
 ---@param event hippo.Event
@@ -41,7 +50,10 @@ end
 ---@param caller hippo.Caller
 ---@return table
 function M.result(result, caller)
-  local view = tables.with(result, { approvals = M.approvals(result.approvals, caller) })
+  local view = tables.with(result, result.waiting and M.waiting(result.waiting, caller))
+  if result.decided and not caller.trusted then
+    view.decided = pick({ result.decided }, { "id", "kind", "status" })[1]
+  end
   if not caller.trusted then view.calls = pick(result.calls, { "id", "name", "is_error", "outcome" }) end
   return view
 end
@@ -51,7 +63,7 @@ end
 ---@return table[]
 function M.history(messages, caller)
   if caller.trusted then return messages end
-  local views = pick(messages, { "role", "turn", "cut_short", "id", "name", "is_error", "outcome" })
+  local views = pick(messages, { "role", "turn", "cause", "cut_short", "id", "name", "is_error", "outcome" })
   for i, message in ipairs(messages) do
     views[i].text = message.role ~= "tool" and message.text or nil
     views[i].calls = message.calls and pick(message.calls, { "id", "name" })
@@ -73,6 +85,19 @@ function M.citations(result)
   return places[1] and "Sources: " .. table.concat(places, "; ")
 end
 
+---A question in words, with the answers that it takes.
+---@param wait hippo.Wait?
+---@return string?
+function M.prompt(wait)
+  local schema = wait and wait.schema or {}
+  local names = json.keys(schema.properties or {})
+  schema = names[1] and not names[2] and schema.properties[names[1]] or schema
+  local choices = schema.enum and tables.map(schema.enum, tostring) or schema.type == "boolean" and { "yes", "no" }
+  local hint = choices and table.concat(choices, " / ")
+    or names[2] and "a JSON object with " .. table.concat(names, ", ")
+  return wait and wait.text .. (hint and (" (%s)"):format(hint) or "")
+end
+
 ---What a client that has only text to show must be told in words: what may have happened, why a turn ended early, and
 ---the sources.
 ---@param result hippo.TurnResult
@@ -86,7 +111,9 @@ function M.note(result)
   )
   if result.status == "waiting" then
     local tools = tables.map(result.approvals, function(approval) return approval.tool end)
-    table.insert(notes, ("[Not done yet: %s waits for a person's approval.]"):format(table.concat(tools, ", ")))
+    notes[#notes + 1] = tools[1]
+      and ("[Not done yet: %s waits for a person's approval.]"):format(table.concat(tools, ", "))
+    notes[#notes + 1] = M.prompt(tables.only(result.waiting or {}, function(wait) return wait.text end)[1])
   elseif result.status ~= "completed" and result.status ~= "max_rounds" then
     table.insert(notes, ("[The reply was cut short: %s.]"):format((result.status:gsub("_", " "))))
   end

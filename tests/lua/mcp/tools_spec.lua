@@ -139,6 +139,27 @@ describe("an MCP server's tools in an agent", function()
     assert.matches("Which colour?u7", agent:call("m_ask", {}, { user = "u7" }), 1, true)
   end)
 
+  it("put it to the user otherwise, and after a restart go on only with a stateless server", function()
+    for _, stateless in ipairs({ true, false }) do
+      local server, data_dir = Mock.child({ stateless = stateless }), folders.with()
+      server.cwd = require("hippodb_agent.core.fs").realpath(".")
+      local function start(model)
+        return testing.open({ name = "client", mcp = { m = server } }, { model = model, data_dir = data_dir })
+      end
+      do
+        local first <close> = start({ { call = "m_ask" }, "Red it is", { call = "m_ask" } })
+        assert.equal("Which colour?", first:chat("Paint").questions[1].text)
+        local turn = first:answer(first:waiting()[1].id, { colour = "red" })
+        assert.equal('s1{"action":"accept","content":{"colour":"red","size":3}}', turn.calls[1].result)
+        assert.matches("decline", first:call("m_ask"))
+        first:chat("Paint again")
+      end
+      local agent <close> = start({ "Ok" })
+      local call = agent:answer(agent:waiting()[1].id, { colour = "blue" }).calls[1]
+      assert.matches(stateless and "blue" or "no longer waits", call.result.error or call.result)
+    end
+  end)
+
   it("keep their process through a reload, and end it with the agent", function()
     local server = Mock.child()
     server.cwd = require("hippodb_agent.core.fs").realpath(".")

@@ -130,6 +130,26 @@ describe("workers", function()
     assert.same({}, front:approvals())
   end)
 
+  it("take an answer, a late decision and a steer on another worker than the one that began", function()
+    local fleet <close> = start()
+    local front, first = fleet:front(), fleet:add_worker()
+    local approval = front:chat("approve a").approvals[1]
+    local question = front:chat("ask b").questions[1]
+    fleet:kill(first)
+    fleet:add_worker()
+    assert.equal('done: {"written":"c"}', front:answer(question.id, "c").text)
+    assert.equal("ask b", front:approvals()[1].since[1].text)
+    assert.same({ written = "a" }, front:decide(approval.id, { approve = true }).decided.call.result)
+    assert.same({ a = 1, b = 1, c = 1 }, fleet.runs)
+
+    function fleet.before_answer()
+      fleet.before_answer = nil
+      assert.is_true(fleet:front():request("steer", { text = "in French" }).steered)
+    end
+    assert.equal("done: hello\n\ndone: in French", front:chat("hello").text)
+    assert.is_false(front:request("steer", { text = "late" }).steered)
+  end)
+
   it("carry on the turn of one that died, without repeating its write", function()
     local fleet <close> = start({ worker_lease_s = 1 })
     local front, first = fleet:front(), fleet:add_worker()

@@ -1,7 +1,8 @@
 -- Workers in processes of their own, a front, and the model and the ledger that they call.
 --
 -- The model reads the user's message. "write ID" calls the write tool, "approve ID" one that needs approval, "hang ID"
--- one that waits, and "peek" one that reports ctx.data; anything else is answered at once. Its answer is "done: " and
+-- one that waits, "ask ID" one that writes, asks for another ID and writes that,
+-- and "peek" one that reports ctx.data; anything else is answered at once. Its answer is "done: " and
 -- the message, or the tool's result. The ledger counts the runs of each ID in `fleet.runs`.
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
@@ -25,11 +26,15 @@ return hippo.agent({
       enter(args, ctx)
       hippo.sleep(600000)
     end }),
+    hippo.tool({ name = "ask", parameters = parameters, run = function(args, ctx)
+      enter(args, ctx)
+      return enter({ id = ctx.ask("Which next?") }, ctx)
+    end }),
     hippo.tool({ name = "peek", effect = "read", run = function(_, ctx) return tostring(#ctx.data.token) end }),
   },
 })
 ]]
-local TOOLS = { write = true, approve = true, hang = true, peek = true }
+local TOOLS = { write = true, approve = true, hang = true, peek = true, ask = true }
 
 local Fleet = {}
 Fleet.__index = Fleet

@@ -5,6 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local param_headers = require("hippodb_agent.features.mcp.param_headers")
 local protocol = require("hippodb_agent.features.mcp.protocol")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
@@ -173,7 +174,7 @@ end
 ---@return table? result as the server gives it
 ---@return hippo.Error? err
 function Client:call(name, args, options)
-  local params, has_relisted = { name = name, arguments = args }, false
+  local params, has_relisted = tables.with(options.input or {}, { name = name, arguments = args }), false
   for _ = 1, MAX_INPUT_ROUNDS do
     options.header_paths = self.header_paths[name]
     local result, err = self:request("tools/call", params, options)
@@ -184,6 +185,9 @@ function Client:call(name, args, options)
       err = err --[[@as hippo.Error]]
       return nil, errors.new(err.code, err.message, { sent = err.code ~= "rpc" and err.sent ~= false })
     elseif result.resultType == "input_required" then
+      if options.returns_input and type(result.inputRequests) == "table" and next(result.inputRequests) then
+        return result
+      end
       params = { name = name, arguments = args, requestState = result.requestState }
       if type(result.inputRequests) == "table" then
         local responses, unanswerable = gather_input(result.inputRequests, options)

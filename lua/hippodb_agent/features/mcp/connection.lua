@@ -19,6 +19,8 @@ local STDIO_PROBE_MS = 2000
 
 ---@class hippo.McpRequestOptions
 ---@field on_progress? fun(params: table) must not wait
+---@field returns_input? boolean a result that asks for input is given to the caller
+---@field input? { requestState: any, inputResponses: table } what the caller gives for such a result
 ---@field elicit? fun(params: table): table? gives the values that the server asks for, or nil to decline
 ---@field header_paths? table<string, string[]>
 

@@ -18,7 +18,7 @@ local M = {}
 ---@field proxy? string
 ---@field ca_file? string
 ---@field connect_timeout_ms? integer
----@field elicit? boolean whether the role can answer its questions
+---@field elicit? boolean whether its questions can be answered
 
 local FIELDS = {
   type = "string?",
@@ -139,7 +139,7 @@ function M.resolve(runtime, entry)
     return filled
   end
   ---@type table<string, any>
-  local server = { connect_timeout_ms = entry.connect_timeout_ms, elicit = entry.elicit ~= nil }
+  local server = { connect_timeout_ms = entry.connect_timeout_ms, elicit = true }
   for _, field in ipairs({ "command", "args", "env", "cwd", "url", "headers", "bearer" }) do
     server[field] = expand(entry[field])
   end

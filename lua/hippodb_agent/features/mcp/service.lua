@@ -1,14 +1,19 @@
 ---The service that holds one MCP server's client, so that the connection outlives reloads.
 local Client = require("hippodb_agent.features.mcp.client")
+local crypto = require("hippodb_agent.core.crypto")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local task = require("hippodb_agent.core.task")
+
+---How long a call is kept open for the user's answer.
+local HOLD_MS = 600000
 
 ---@class hippo.McpService: hippo.Server
 ---@field private client hippo.McpClient
 ---@field private secrets string[]
 ---@field private can_elicit boolean
 ---@field private questions table<integer, { answered: hippo.Signal, content?: table }>
+---@field private held table<string, table> the calls of `relay`, by token
 ---@field private last_question integer
 local Service = {}
 Service.__index = Service
@@ -31,7 +36,7 @@ end
 ---@return hippo.McpService
 function Service.open(server)
   local self = { client = Client.new(server), can_elicit = server.elicit == true, questions = {}, last_question = 0 }
-  self.secrets = secrets_of(server)
+  self.secrets, self.held = secrets_of(server), {}
   return setmetatable(self, Service)
 end
 
@@ -72,6 +77,56 @@ function Service:call(args, request)
   })
 end
 
+---Makes a call whose questions are for the user, or goes on with one. An older server asks while the call is open, so
+---the call is held here, and the result is `{ held = token, question }`.
+---@private
+function Service:relay(args, request)
+  local token = args.held or crypto.hex(crypto.random(12))
+  local held = self.held[token]
+  if args.held and not held then
+    return nil, errors.new("expired", "it no longer waits for the answer", { sent = true })
+  end
+  held = held or self:hold(token, args)
+  held.request, held.question, held.content = request, nil, args.content
+  held.changed:notify()
+  local _ <close> = defer(function()
+    held.request = nil
+    if not held.question then held.task:cancel() end
+  end)
+  while not (held.question or held.results) do
+    held.changed:wait()
+  end
+  if held.question then return { held = token, question = held.question } end
+  return held.results[1], held.results[2]
+end
+
+---@private
+function Service:hold(token, args)
+  local held = { changed = task.signal() }
+  local options = { returns_input = true, input = args.input }
+  function options.on_progress(params)
+    if held.request then held.request:emit({ type = "progress", params = params }) end
+  end
+  function options.elicit(params)
+    if held.question then return nil end
+    held.question = params
+    held.changed:notify()
+    while held.question and held.changed:wait(HOLD_MS) do
+    end
+    if not held.question then return held.content end
+    held.task:cancel()
+  end
+  self.held[token] = held
+  held.task = task.detach(function()
+    local _ <close> = defer(function() self.held[token] = nil end)
+    local ran, result, err = pcall(self.client.call, self.client, args.name, args.args, options)
+    held.results = ran and { result, err } or { nil, errors.from(result) }
+    held.changed:notify()
+    task.sleep(HOLD_MS) -- until it is collected
+  end)
+  return held
+end
+
 ---@private
 function Service:answer(args)
   local question = self.questions[args.id]
@@ -82,7 +137,7 @@ end
 
 function Service:handle(method, args, request)
   if method == "close" then return self.client:close() end
-  if method ~= "tools" and method ~= "call" and method ~= "answer" then return end
+  if method ~= "tools" and method ~= "call" and method ~= "relay" and method ~= "answer" then return end
   local result, err = self[method](self, args, request)
   for _, secret in ipairs(err and self.secrets or {}) do
     err = errors.new(err.code, (err.message:gsub(secret, "[hidden]")), err)

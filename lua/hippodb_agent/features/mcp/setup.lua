@@ -2,11 +2,14 @@
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local replay = require("hippodb_agent.agent.replay")
 local results = require("hippodb_agent.features.mcp.results")
 local servers = require("hippodb_agent.features.mcp.servers")
 local task = require("hippodb_agent.core.task")
 
 local M = {}
+
+local MAX_QUESTIONS = 16
 
 ---One server, as this load of the agent sees it.
 ---@class hippo.McpSource
@@ -28,9 +31,40 @@ end
 ---Puts a server's question to the role's `elicit`. If that fails, the question is declined.
 function Source:answer(event, call)
   local question = { server = self.name, message = event.params.message, schema = event.params.requestedSchema }
-  local ran, content = call.turn:guarded({}, self.entry.elicit, question, call:context())
+  local ran, content = call.turn:guarded({}, self.entry.elicit or function() end, question, call:context())
   if not ran then call.turn:log("ERROR", "mcp.%s: elicit failed: %s", self.name, call.turn:mask(content.message)) end
   self:ask("answer", { id = event.id, content = ran and type(content) == "table" and content or nil })
+end
+
+---Makes a call whose questions wait for the user. Each exchange with the server counts as a write, so none is repeated
+---when the tool runs again.
+---@param call hippo.Call
+function Source:relay(name, args, call, on_event)
+  local function elicit(params)
+    local schema = type(params.requestedSchema) == "table" and params.requestedSchema or { type = "object" }
+    return call:context().ask(params.message, schema)
+  end
+  local request = { name = name, args = args }
+  for _ = 1, MAX_QUESTIONS do
+    local result, err = replay.write(
+      call,
+      "mcp " .. call.name,
+      function() return self:ask("relay", request, on_event) end
+    )
+    if not result or not (result.held or result.resultType == "input_required") then return result, err end
+    request = { name = name, args = args, held = result.held, content = result.held and elicit(result.question) }
+    request.input = not result.held and { requestState = result.requestState, inputResponses = {} } or nil
+    for _, key in ipairs(request.input and json.keys(result.inputRequests) or {}) do
+      local asked = result.inputRequests[key]
+      local response = type(asked) == "table"
+        and require("hippodb_agent.features.mcp.connection").answer(asked, { elicit = elicit })
+      if not response then
+        return nil, errors.new("unsupported", "it needs input of a kind that this client cannot give")
+      end
+      request.input.inputResponses[key] = response
+    end
+  end
+  return nil, errors.new("too_large", ("it still asks after %d answers"):format(MAX_QUESTIONS), { sent = true })
 end
 
 ---@param call hippo.Call
@@ -41,14 +75,20 @@ function Source:call(name, args, call)
       job:cancel()
     end
   end)
-  local result, err = self:ask("call", { name = name, args = args }, function(event)
+  local function on_event(event)
     if event.type == "question" then
       table.insert(answering, task.detach(self.answer, self, event, call))
     elseif type(event.params.progress) == "number" then
       local message = type(event.params.message) == "string" and event.params.message or nil
       call:context().progress(event.params.progress, tonumber(event.params.total), message)
     end
-  end)
+  end
+  local result, err
+  if call.source == "model" and not self.entry.elicit then
+    result, err = self:relay(name, args, call, on_event)
+  else
+    result, err = self:ask("call", { name = name, args = args }, on_event)
+  end
   if result then return results.convert(result) end
   local message = ("MCP server %q: %s"):format(self.name, err.message)
   if err.sent and call.tool.effect ~= "read" then

@@ -79,6 +79,10 @@ end
 local function settle_approvals(session, turn, view)
   while turn.status == "waiting" do
     local approval = turn.approvals[1]
+    if not approval then -- the next line that is typed answers a question
+      display.note("%s", require("hippodb_agent.hosts.views").prompt(turn.waiting[1]))
+      return turn
+    end
     display.note("%s wants to run with %s\n%s", approval.tool, json.encode(approval.args), approval.reason)
     local answer = session.interactive and session.lines:read("Approve? [y/N] ")
     if not answer then

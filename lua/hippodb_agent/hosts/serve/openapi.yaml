@@ -65,7 +65,7 @@ paths:
       - $ref: "#/components/parameters/user"
     get:
       operationId: conversation_history
-      summary: The latest turns, and the calls that wait for approval
+      summary: The latest turns, and what their calls wait for
       parameters:
         - { name: turns, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
       responses:
@@ -79,6 +79,8 @@ paths:
                 properties:
                   messages: { type: array, items: { $ref: "#/components/schemas/Message" } }
                   approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
+                  questions: { type: array, items: { $ref: "#/components/schemas/Wait" } }
+                  waiting: { type: array, items: { $ref: "#/components/schemas/Wait" } }
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: conversation_reset
@@ -205,6 +207,53 @@ paths:
               schema: { type: object, required: [stopped], properties: { stopped: { type: boolean } } }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/agents/{agent}/conversations/{conversation}/steer:
+    parameters: *conversation
+    post:
+      operationId: conversation_steer
+      summary: Add a message to the turn in progress, before its next round
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              additionalProperties: false
+              properties: { text: { type: string }, user: { type: string } }
+      responses:
+        "200":
+          description: Whether a turn took it. If none did, send it as a message.
+          content:
+            application/json:
+              schema: { type: object, required: [steered], properties: { steered: { type: boolean } } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/answers/{id}:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/conversation"
+      - $ref: "#/components/parameters/user"
+      - { name: id, in: path, required: true, schema: { type: string } }
+    post:
+      operationId: question_answer
+      summary: Answer a tool's question, and run the rest of its turn
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [value]
+              additionalProperties: false
+              properties:
+                value: { description: It must fit the question's schema. }
+                user: { type: string }
+                data: { type: object, description: "ctx.data for the rest of the turn, as for a message." }
+      responses:
+        "200": { $ref: "#/components/responses/Turn" }
+        default: { $ref: "#/components/responses/Error" }
+
   /api/agents/{agent}/conversations/{conversation}/trace:
     parameters:
       - $ref: "#/components/parameters/agent"
@@ -268,6 +317,42 @@ paths:
                 data: { type: object, description: "ctx.data for the rest of the turn; by default what it had." }
       responses:
         "200": { $ref: "#/components/responses/Turn" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/waiting:
+    parameters: [{ $ref: "#/components/parameters/agent" }]
+    get:
+      operationId: waiting_list
+      summary: All that calls wait for, such as approvals and answers (operators)
+      parameters:
+        - { name: user, in: query, schema: { type: string }, description: "By default, those of all users." }
+        - { name: conversation, in: query, schema: { type: string } }
+        - { name: kind, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: The oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [waiting]
+                properties:
+                  waiting: { type: array, items: { $ref: "#/components/schemas/Wait" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/waiting/{id}:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - { name: id, in: path, required: true, schema: { type: string } }
+    get:
+      operationId: waiting_outcome
+      summary: What came of an approval or a question (operators)
+      responses:
+        "200":
+          description: A conversation keeps its latest 32.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Outcome" }
         default: { $ref: "#/components/responses/Error" }
 
   /api/agents/{agent}/rules:
@@ -536,6 +621,11 @@ components:
               text: { type: string }
               cited: { type: boolean }
         approvals: { type: array, items: { $ref: "#/components/schemas/Approval" } }
+        questions: { type: array, items: { $ref: "#/components/schemas/Wait" } }
+        waiting: { type: array, items: { $ref: "#/components/schemas/Wait" }, description: "Those two, and any other kind." }
+        decided: { $ref: "#/components/schemas/Outcome" }
+        handed_to: { type: string, description: The handoff whose specialist has the conversation. }
+        unread: { type: array, items: { type: string }, description: Steering messages that came too late. }
         usage: { type: object, additionalProperties: { type: integer } }
         cost: { type: number, description: In US dollars; absent when a price is unknown. }
         duration_ms: { type: integer }
@@ -554,12 +644,43 @@ components:
         is_error: { type: boolean }
         outcome: { type: string, enum: [unknown] }
         cut_short: { type: string }
-    Approval:
+        cause: { type: string, description: "Why a turn began, if its first message is ours and not the user's." }
+    Approval: { $ref: "#/components/schemas/Wait" }
+    Outcome:
       type: object
-      required: [id, tool, conversation, turn_id]
+      required: [id, kind, status]
       properties:
         id: { type: string }
+        kind: { type: string }
+        status: { type: string, enum: [waiting, approved, denied, answered, expired, withdrawn] }
+        user: { type: string }
+        conversation: { type: string }
+        turn_id: { type: integer }
         tool: { type: string }
+        by: { type: string, description: The name of the key that decided or answered. }
+        reason: { type: string, description: What the decider gave. }
+        decided_at: { type: string }
+        call:
+          type: object
+          description: The call's own result, whatever became of its turn. Absent until it has one.
+          properties:
+            result: { description: "Masked, and cut to 4 KiB." }
+            is_error: { type: boolean }
+            outcome: { type: string, enum: [unknown] }
+    Wait:
+      type: object
+      required: [id, kind, tool, conversation, turn_id]
+      properties:
+        id: { type: string }
+        kind: { type: string, description: "approval, question, or a feature's own." }
+        tool: { type: string }
+        agent: { type: string, description: The specialist or sub-agent whose call it is. }
+        text: { type: string, description: A question's. }
+        schema: { type: object, description: Of a question's answer. }
+        since:
+          type: array
+          description: In a listing, what was said after the call began to wait. An approval's is for operators.
+          items: { type: object, required: [role, text, turn] }
         conversation: { type: string }
         turn_id: { type: integer }
         call_id: { type: string }

@@ -7,6 +7,7 @@ local memory = require("hippodb_agent.hosts.serve.api.memory")
 local openai = require("hippodb_agent.hosts.serve.api.openai")
 local operator = require("hippodb_agent.hosts.serve.api.operator")
 local site = require("hippodb_agent.hosts.serve.api.site")
+local waiting = require("hippodb_agent.hosts.serve.api.waiting")
 
 ---@class hippo.Endpoint
 ---@field who "anyone"|"caller"|"operator"
@@ -28,14 +29,18 @@ for i, route in ipairs({
   { "POST", "/v1/chat/completions", "caller", openai.complete },
   { "GET", CONVERSATION .. "/events", "caller", conversations.events },
   { "POST", CONVERSATION .. "/stop", "caller", conversations.stop },
+  { "POST", CONVERSATION .. "/steer", "caller", conversations.steer },
   { "GET", CONVERSATION, "caller", conversations.history },
   { "DELETE", CONVERSATION, "caller", conversations.delete },
   { "POST", CONVERSATION .. "/rewind", "caller", conversations.rewind },
   { "POST", CONVERSATION .. "/fork", "caller", conversations.fork },
   { "GET", AGENT .. "/conversations", "caller", conversations.list },
   { "GET", CONVERSATION .. "/trace", "operator", operator.trace },
-  { "GET", AGENT .. "/approvals", "operator", operator.approvals },
-  { "POST", AGENT .. "/approvals/{id}", "operator", operator.decide },
+  { "GET", AGENT .. "/approvals", "operator", waiting.approvals },
+  { "POST", AGENT .. "/approvals/{id}", "operator", waiting.decide },
+  { "GET", AGENT .. "/waiting", "operator", waiting.list },
+  { "GET", AGENT .. "/waiting/{id}", "operator", waiting.outcome },
+  { "POST", CONVERSATION .. "/answers/{id}", "caller", waiting.answer },
   { "GET", AGENT .. "/rules", "operator", operator.rules },
   { "POST", AGENT .. "/rules/{label}", "operator", operator.set_rule },
   { "GET", AGENT .. "/memory", "caller", memory.export },

@@ -7,7 +7,7 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
-local REMEMBERED_APPROVALS = 10000
+local REMEMBERED_WAITS = 10000
 
 ---Anyone can be a new guest, so a limit for each user holds for all guests together.
 local GUESTS = callers.guest("")
@@ -25,7 +25,7 @@ local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 102
 ---@field package settings hippo.Settings
 ---@field package metrics hippo.Metrics
 ---@field package by_user table<string, integer>
----@field package waiting_data hippo.Cache each waiting turn's `data` by approval, since the agent never stores it
+---@field package waiting_data hippo.Cache each waiting turn's `data` by wait, since the agent never stores it
 ---@field package description? table
 local Served = {}
 Served.__index = Served
@@ -42,7 +42,7 @@ function M.open(open, settings, metrics)
     settings = settings,
     metrics = metrics,
     by_user = {},
-    waiting_data = cache.new(REMEMBERED_APPROVALS),
+    waiting_data = cache.new(REMEMBERED_WAITS),
   }, Served)
   served.handle = open({
     on_event = function(event)
@@ -125,8 +125,8 @@ end
 local function conclude(served, result, data)
   served.metrics:add("turns_total", 1, served.name, result.status)
   served.metrics:observe("turn_seconds", (result.duration_ms or 0) / 1000, served.name)
-  for _, approval in ipairs(data and result.approvals or {}) do
-    served.waiting_data:set(approval.id, data)
+  for _, wait in ipairs(data and result.waiting or {}) do
+    served.waiting_data:set(wait.id, data)
   end
 end
 
@@ -162,26 +162,28 @@ function Served:start(text, options)
   }
 end
 
----The `data` of the turn that an approval belongs to, if this process ran that turn.
----@param approval hippo.Approval
+---The `data` of the turn that a wait belongs to, if this process ran that turn.
+---@param wait { id: string }
 ---@return table?
-function Served:data_of(approval) return self.waiting_data:get(approval.id) end
+function Served:data_of(wait) return self.waiting_data:get(wait.id) end
 
----Raises if the turn is not admitted. Nobody's leaving stops it: a decision is carried out.
----@param approval hippo.Approval
----@param decision table
+---Raises if the turn is not admitted. Nobody's leaving stops it: a decision or an answer is carried out.
+---@param wait hippo.Outcome
+---@param method "decide"|"answer"
+---@param args table
 ---@return hippo.ServedTurn
-function Served:decide(approval, decision)
-  local slot = self:admit(approval.user)
-  decision.on_event = observer(self, decision.on_event)
+function Served:settle(wait, method, args)
+  local slot = self:admit(wait.user)
+  args.id, args.on_event = wait.id, observer(self, args.on_event)
   return {
     stop = function() end,
     wait = function()
       local _ <close> = slot
-      local result, err = self.handle:decide(approval.id, decision)
+      local result, err = self.handle:request(method, args)
       if not result then return nil, err end
-      self.waiting_data:take(approval.id)
-      conclude(self, result, decision.data)
+      result.error = result.error and errors.from(result.error)
+      self.waiting_data:take(wait.id)
+      conclude(self, result, args.data)
       return result
     end,
   }

@@ -13,7 +13,7 @@ local M = {}
 
 local FIRST_LOOK_MS, LAST_LOOK_MS = 2000, 8000
 local SILENCE_MS, ABSENCE_MS = 10000, 300000
-local ACCEPT_TIMEOUT_MS = 3000
+local ACCEPT_TIMEOUT_MS, STEER_AGAIN_MS = 3000, 50
 ---The requests that always wait for their conversation's earlier ones.
 local IN_ORDER = { chat = true, reset = true, delete = true, rewind = true, fork = true, withdraw = true }
 ---Those that wait for the conversation in which their `id` waits.
@@ -173,6 +173,25 @@ function Ticket:place()
   return true
 end
 
+---Reaches the conversation's running turn on whichever worker has it. One that this front has sent is waited for.
+---@package
+---@return table?, hippo.Error?
+function Ticket:steer()
+  local job = self.job
+  job.args.conversation = job.args.conversation or "default"
+  local lane = layout.lane(job.user, job.args.conversation)
+  while true do
+    local reply = self.queue:steer(lane, job.args.text) or {}
+    if reply.error then return nil, errors.from(reply.error) end
+    local is_coming = false
+    for _, other in pairs(self.front.tickets) do
+      is_coming = is_coming or other.job.conversation == job.args.conversation and other.job.user == job.user
+    end
+    if reply.steered or not is_coming or self.wanted then return { steered = reply.steered == true } end
+    task.sleep(STEER_AGAIN_MS)
+  end
+end
+
 ---@package
 ---@return any result, hippo.Error? err
 function Ticket:run()
@@ -180,6 +199,7 @@ function Ticket:run()
   local _ <close> = defer(function() self.front.tickets[job.id] = nil end)
   if job.method == "start" then return true end
   local sent, err = self:place()
+  if job.method == "steer" then return self:steer() end
   if sent and job.conversation then
     self.data, job.has_data, job.args.data = job.args.data, job.args.data ~= nil or nil, nil
     sent, err = self:enqueue()

@@ -142,6 +142,13 @@ function Worker:on_signal(held, message)
   if is_meant and (signal.how == "stop" or signal.how == "cancel") then
     held.attempt:signal(signal.how)
     self.client:respond(message, true)
+  elseif is_meant and signal.how == "steer" then
+    task.detach(function()
+      local job = held.attempt.job
+      local reply, err =
+        self.agent:request("steer", { text = signal.text, user = job.user, conversation = job.conversation })
+      self.client:respond(message, reply or { error = err })
+    end)
   elseif is_meant and signal.how == "erase" then -- the eraser goes on once the turn can write no more
     held.erased = true
     held.attempt:signal("cancel")

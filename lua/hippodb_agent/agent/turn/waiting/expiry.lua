@@ -19,16 +19,18 @@ local function sweep(runtime)
   for _, slot in ipairs(assert(runtime.journal:find(waiting.PREFIX))) do
     local paused = waiting.upgrade(json.decode(slot.body))
     if waiting.has_expired(paused) then
-      due[#due + 1] = paused.waits[1].id
+      due[#due + 1] = { id = paused.waits[1].id, user = slot.user, conversation = slot.conversation }
     else
       deadline = math.min(deadline, waiting.deadline(paused))
     end
     pace()
   end
+  -- A sub-agent has no workers of its own: it runs within its caller's.
+  local function submit(_, method, args) return runtime.host:submit(method, args):wait() end
+  if not runtime.options.subagent_depth then submit = require("hippodb_agent.agent.timers").submit end
   local function expire_some()
     while due[1] and not runtime.retired do
-      local pending <close> = runtime.host:submit("expire", { id = table.remove(due) })
-      local _, err = pending:wait()
+      local _, err = submit(runtime, "expire", table.remove(due))
       if err and err.code ~= "not_found" and err.code ~= "expired" then
         runtime.log:warn("a wait that has expired could not be closed: %s", err.message)
         deadline = math.min(deadline, time.now() + RETRY_S)

@@ -1,10 +1,12 @@
 ---The requests that settle a wait: "decide", "answer", "expire" and "withdraw". They come only from the host.
 local Turn = require("hippodb_agent.agent.turn")
+local answers = require("hippodb_agent.agent.turn.waiting.answers")
 local calls = require("hippodb_agent.agent.turn.waiting.calls")
 local ending = require("hippodb_agent.agent.turn.ending")
 local errors = require("hippodb_agent.lib.errors")
 local fence = require("hippodb_agent.agent.turn.fence")
 local host_data = require("hippodb_agent.agent.turn.host_data")
+local json = require("hippodb_agent.core.json")
 local listing = require("hippodb_agent.agent.turn.waiting.listing")
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
@@ -13,7 +15,9 @@ local waiting = require("hippodb_agent.agent.turn.waiting")
 
 local M = {}
 
-local FIELDS = { id = "string", by = "string?", data = "table?", caller = "string?" }
+---With `conversation`, and `user` unless that is the local one, the wait is not searched for.
+local FIELDS =
+  { id = "string", user = "string?", conversation = "string?", by = "string?", data = "table?", caller = "string?" }
 local MAX_ANSWER_BYTES = 1 << 20
 ---An expiry that is older than this is no longer news, so no model is asked to tell the user of it.
 local STALE_S = 86400
@@ -49,7 +53,7 @@ end
 ---@param request hippo.Request
 ---@return hippo.Turn, hippo.StoredWait, hippo.PausedCall
 local function enter(runtime, args, request)
-  local place = listing.stored(runtime, args.id) or error(gone(runtime, args.id))
+  local place = args.conversation and args or listing.stored(runtime, args.id) or error(gone(runtime, args.id))
   local turn =
     Turn.new(runtime, request, "resume", { user = place.user, conversation = place.conversation, data = args.data })
   if not turn:enter() then errors.raise("cancelled", "the request was withdrawn before it was acted on") end
@@ -117,19 +121,23 @@ function M.decide(runtime, args, request)
   return settle(turn, wait, paused, args.approve and "approved" or "denied", args)
 end
 
+---`text` is what a person typed, which is read as the question's schema needs.
 ---@param runtime hippo.Runtime
----@param args { id: string, value: any, by: string?, data: table? }
+---@param args { id: string, value: any, value_json: string?, text: string?, by: string?, data: table? }
 ---@param request hippo.Request
 ---@return hippo.TurnResult?, hippo.Error?
 function M.answer(runtime, args, request)
-  Turn.check_args("answer", args, tables.with(FIELDS, { value = "any?" }))
-  if args.value == nil then return nil, errors.new("invalid", "answer: value: it is missing") end
-  if #require("hippodb_agent.core.json").encode(args.value) > MAX_ANSWER_BYTES then
+  Turn.check_args("answer", args, tables.with(FIELDS, { value = "any?", value_json = "string?", text = "string?" }))
+  if args.value_json then args.value = assert(json.decode(args.value_json)) end
+  if args.value == nil and not args.text then return nil, errors.new("invalid", "answer: value: it is missing") end
+  if #(args.text or json.encode(args.value)) > MAX_ANSWER_BYTES then
     return nil, errors.new("too_large", "answer: value: it may hold 1 MiB")
   end
   local turn, wait, paused = enter(runtime, args, request)
   if wait.kind == "approval" then return nil, errors.new("invalid", "answer: this is an approval; use `decide`") end
-  local problem = wait.schema and require("hippodb_agent.agent.turn.waiting.answers").problem(wait.schema, args.value)
+  if args.text then args.value = answers.read(wait.schema or {}, args.text) end
+  if args.value == nil then args.value = args.text end -- for the message
+  local problem = wait.schema and answers.problem(wait.schema, args.value)
   if problem then
     return nil, errors.new("invalid", "the question still waits, as the answer does not fit it: " .. problem)
   end
@@ -165,7 +173,7 @@ end
 ---@param request hippo.Request
 ---@return hippo.TurnResult|boolean|nil, hippo.Error?
 function M.expire(runtime, args, request)
-  Turn.check_args("expire", args, { id = "string" })
+  Turn.check_args("expire", args, FIELDS)
   local turn, wait, paused = enter(runtime, args, request)
   if not waiting.has_expired(paused) then return false end
   -- A sub-agent's caller tells the user. A turn that needs the host's `data` cannot run without the host.

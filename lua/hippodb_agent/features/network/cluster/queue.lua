@@ -126,6 +126,14 @@ function Queue:signal(lane, how, id)
   return self.js.client:ask(self:subject("signal", lane), { how = how, id = id }, SIGNAL_TIMEOUT_MS) == true
 end
 
+---Gives a message to the job that runs in a lane.
+---@param lane string
+---@param text string
+---@return table? reply as the request "steer" gives it, or with its `error`
+function Queue:steer(lane, text)
+  return (self.js.client:ask(self:subject("signal", lane), { how = "steer", text = text }, SIGNAL_TIMEOUT_MS))
+end
+
 ---@param data string as it was delivered
 ---@return hippo.Job|false|nil job, hippo.Error? err, integer[]? parts
 function Queue:read(data) return self.js:unpack(self.requests, data) end

@@ -95,8 +95,8 @@ function M.history(visit)
   local messages =
     assert(handle:history({ user = place.user, conversation = place.conversation, turns = turns, shown = true }))
   -- With no user in the filter, those of all users are listed.
-  local waiting = tables.only(assert(handle:approvals(place)), function(each) return each.user == place.user end)
-  return { messages = views.history(messages, visit.caller), approvals = views.approvals(waiting, visit.caller) }
+  local waiting = tables.only(assert(handle:waiting(place)), function(each) return each.user == place.user end)
+  return tables.with(views.waiting(waiting, visit.caller), { messages = views.history(messages, visit.caller) })
 end
 
 ---@param visit hippo.Visit
@@ -117,6 +117,10 @@ local function with_body(visit, fields)
   args.user, args.conversation = callers.user_in(who, visit.params.conversation), visit.params.conversation
   return args, who
 end
+
+---@param visit hippo.Visit
+---@return table?, hippo.Error?
+function M.steer(visit) return visit.agent.handle:request("steer", (with_body(visit, { text = "string" }))) end
 
 ---@param visit hippo.Visit
 ---@return table
