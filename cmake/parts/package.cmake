@@ -11,7 +11,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # These are opened at run time, so dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.80), libmicrohttpd12 (>= 0.9.75), ca-certificates, tzdata")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libedit2, libmd4c0")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libedit2, libmd4c0, libxml2, libarchive13, libcsv3, libuchardet0, poppler-utils")
 if(nats_abi)
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libnats${nats_abi}")
 endif()

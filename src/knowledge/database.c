@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Raise it when the tables, the cutting into pieces, a reader or the analyser changes. */
-#define FORMAT "1"
+#define FORMAT "2"
 
 enum { BUSY_TIMEOUT_MS = 20000 };
 
@@ -220,8 +220,7 @@ void hippo_store_load_files(hippo_store *store) {
     store->seen_changes = changes;
 }
 
-const hippo_indexed_file *hippo_store_file_of(const hippo_store *store, int64_t id, const hippo_indexed_file *hint) {
-    if (hint && id >= hint->id && id <= hint->id + hint->count) return hint;
+const hippo_indexed_file *hippo_store_file_of(const hippo_store *store, int64_t id) {
     const hippo_indexed_file *files = (const void *)store->files.data;
     size_t low = 0, high = store->files.len / sizeof *files;
     while (low < high) {

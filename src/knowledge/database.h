@@ -76,8 +76,8 @@ void hippo_store_checkpoint(hippo_store *store);
 /* Brings `files` and the totals up to date. */
 void hippo_store_load_files(hippo_store *store);
 
-/* The file that takes `id`, or NULL. `hint` is tried first. */
-const hippo_indexed_file *hippo_store_file_of(const hippo_store *store, int64_t id, const hippo_indexed_file *hint);
+/* The file that takes `id`, or NULL. */
+const hippo_indexed_file *hippo_store_file_of(const hippo_store *store, int64_t id);
 
 /* Appends the members `folder`, `source` and `title` of a JSON object. */
 void hippo_store_describe(hippo_store *store, int64_t file, hippo_buf *out);

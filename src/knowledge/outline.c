@@ -87,6 +87,7 @@ void hippo_outliner_break(hippo_outliner *outliner, int64_t line, int flags) {
 
 static void begin_section(hippo_outliner *outliner) {
     hippo_buf *out = &outliner->sections;
+    if (out->len && out->data[out->len - 1] != '\n') hippo_buf_add_char(out, '\n'); /* a passage may run on */
     hippo_buf_printf(out, "%c%" PRId64 "%c%" PRId64 "%c%d%c", SECTION, outliner->page, FIELD, outliner->line, FIELD,
                      outliner->flags, FIELD);
     size_t start = out->len;

@@ -73,15 +73,17 @@ hippo_status hippo_decode_text(hippo_str bytes, hippo_buf *out, hippo_error *err
         if (status != HIPPO_OK) return status;
     }
     if (out->failed) return hippo_fail_no_memory(error);
-    size_t kept = 0;
+    size_t kept = 0, nuls = 0;
     for (size_t at = out->len >= 3 && memcmp(out->data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; at < out->len; at++) {
         char c = out->data[at];
-        if (c == '\0') return hippo_fail(error, HIPPO_INVALID, "it is not text in a known encoding: save it as UTF-8");
+        nuls += c == '\0';
+        if (c == '\0') continue;
         if (c == '\r' && at + 1 < out->len && out->data[at + 1] == '\n') continue;
         out->data[kept++] = (char)(c == '\r' ? '\n' : c);
     }
     out->len = kept;
-    return HIPPO_OK;
+    if (nuls <= kept / 20) return HIPPO_OK; /* an export may pad a field with a few */
+    return hippo_fail(error, HIPPO_INVALID, "it is not text in a known encoding: save it as UTF-8");
 }
 
 hippo_status hippo_read_document(const char *format, hippo_str bytes, hippo_buf *outline, hippo_error *error) {

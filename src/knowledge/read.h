@@ -25,6 +25,6 @@ typedef struct {
 } hippo_reader_library;
 
 /* Fails with the name of the package to install. It may succeed later, once that is there. */
-hippo_status hippo_reader_library_open(hippo_reader_library *library, hippo_error *error);
+hippo_status hippo_reader_library_open(hippo_reader_library *needed, hippo_error *error);
 
 #endif

@@ -76,6 +76,14 @@ static bool may_be_heading(hippo_str line) {
     return is_capital && !memmem(line.data, line.len, ": ", 2) && !memmem(line.data, line.len, "   ", 3);
 }
 
+/* "10.2 Libraries" does not stand under "23 License", which came from a table of contents or a list. */
+static void drop_other_numbers(hippo_outliner *outliner, hippo_str heading) {
+    for (hippo_buf *above = outliner->headings; above < outliner->headings + HIPPO_HEADING_LEVELS; above++) {
+        size_t len = count_of(hippo_buf_str(above), 0, "0123456789.");
+        if (len && (len > heading.len || memcmp(above->data, heading.data, len) != 0)) above->len = 0;
+    }
+}
+
 /* Text marks its headings by habit alone, so a section that is found here still joins the one before. */
 static void copy_plain(copier *c, hippo_str text) {
     const char *end = text.data + text.len;
@@ -95,6 +103,7 @@ static void copy_plain(copier *c, hippo_str text) {
             if (!level && next.len == 0 && c->line) level = HIPPO_HEADING_LEVELS; /* on a page it may be a footer */
         }
         if (level) add_heading(c, raw.data, level, line, HIPPO_SECTION_JOINS);
+        if (level && numbered_level(line)) drop_other_numbers(c->outliner, line);
         c->has_body |= !level;
         is_apart = false;
     }

@@ -1,3 +1,4 @@
+/* The first step of a search: see search.h. */
 #include "knowledge/search.h"
 
 #include "base/text.h"
@@ -5,7 +6,14 @@
 
 #include <stdlib.h>
 
-enum { MOST_WORDS = 128, MAX_QUERY_BYTES = 4000, NEAREST = 150, NEAREST_KEPT = 16 };
+enum { MOST_WORDS = 128, MAX_QUERY_BYTES = 4000, NEAREST = 150, NEAREST_KEPT = 16, LEAST_CANDIDATES = 16 };
+
+/* BM25's length effect, for pieces and for files. */
+static const float PIECE_LENGTH_EFFECT = 0.6F, FILE_LENGTH_EFFECT = 0.5F;
+/* In a file's score: what a use in its text counts for, and one in its title. */
+static const float TEXT_USE = 0.5F, TITLE_USE = 1.5F;
+/* What a piece gains of its neighbours' scores, and of its file's. */
+static const float NEIGHBOUR_SHARE = 0.3F, FILE_SHARE = 0.5F;
 
 typedef struct {
     uint32_t place; /* among the ids of all files */
@@ -53,6 +61,7 @@ static void on_term(void *data, hippo_term term) {
     if (at == MOST_WORDS) return;
     if (at == r->count) {
         r->words[r->count++] = (word){.term.len = term.text.len, .before = r->last, .kept_at = -1};
+        r->words[at].term.is_chatter = term.marks & HIPPO_WORD_CHATTER;
         memcpy(r->words[at].term.text, term.text.data, term.text.len);
     }
     r->last = at;
@@ -90,7 +99,7 @@ static void choose_terms(ranking *r, double pieces) {
     for (int i = 0; i < r->count; i++) {
         word *w = &r->words[i];
         w->term.worth = hippo_bm25_rarity(pieces, (double)(w->use_count ? w->use_count : 1));
-        search->total_worth += w->term.worth;
+        if (!w->term.is_chatter) search->total_worth += w->term.worth;
     }
     while (search->term_count < HIPPO_QUERY_TERMS && search->term_count < (size_t)r->count) {
         word *best = NULL;
@@ -121,14 +130,14 @@ static void score_word(ranking *r, const word *w, double open_files) {
     for (size_t i = 0; i < w->use_count; i++) {
         const hippo_indexed_file *file = &files[uses[i].file];
         bool is_title = uses[i].place == file->base;
-        in_file += is_title ? 3 : (float)uses[i].count;
-        if (!is_title) {
-            r->scores[uses[i].place] +=
-                w->term.worth * hippo_bm25_presence(uses[i].count, (float)uses[i].length * per_length, 0.4F);
-        }
+        in_file += is_title ? TITLE_USE : TEXT_USE * (float)uses[i].count;
+        float relative_length = is_title ? 1 : (float)uses[i].length * per_length;
+        r->scores[uses[i].place + is_title] += /* a title counts for the first piece */
+            w->term.worth *
+            hippo_bm25_presence(is_title ? TEXT_USE : (float)uses[i].count, relative_length, PIECE_LENGTH_EFFECT);
         if (i + 1 < w->use_count && uses[i + 1].file == uses[i].file) continue;
         r->search->file_scores[uses[i].file] +=
-            file_worth * hippo_bm25_presence(in_file * 0.5F, (float)file->count * per_count, 0.75F);
+            file_worth * hippo_bm25_presence(in_file, (float)file->count * per_count, FILE_LENGTH_EFFECT);
         in_file = 0;
     }
 }
@@ -142,7 +151,8 @@ static void choose_candidates(ranking *r, size_t most) {
         const float *scores = r->scores + files[f].base; /* the title's is 0, so each piece has two neighbours */
         for (int64_t i = 1; search->file_scores[f] > 0 && i <= files[f].count; i++) {
             if (scores[i] == 0) continue;
-            float score = scores[i] + 0.15F * (scores[i - 1] + scores[i + 1]) + 0.5F * search->file_scores[f];
+            float score =
+                scores[i] + NEIGHBOUR_SHARE * (scores[i - 1] + scores[i + 1]) + FILE_SHARE * search->file_scores[f];
             if (score <= least) continue;
             hippo_scores_at(&search->candidates, files[f].id + i)->score = score;
             if (search->candidates.count < 4 * most) continue;
@@ -162,7 +172,7 @@ static void add_nearest(ranking *r) {
     search->mean_cosine = hippo_store_nearest(store, vector, search->query->folders.data ? 4 * NEAREST : NEAREST, &ids);
     for (size_t i = 0; i < ids.len / sizeof(int64_t); i++) {
         int64_t id = ((int64_t *)(void *)ids.data)[i];
-        const hippo_indexed_file *file = hippo_store_file_of(store, id, NULL);
+        const hippo_indexed_file *file = hippo_store_file_of(store, id);
         if (!file || !r->is_open[file - (const hippo_indexed_file *)(void *)store->files.data]) continue;
         sqlite3_stmt *row =
             hippo_store_sql(store, "SELECT vector FROM pieces JOIN vectors USING(key) WHERE id = ?", "i", id);
@@ -200,7 +210,7 @@ static void rank(ranking *r) {
     for (int i = 0; i < r->count; i++) {
         if (r->words[i].kept_at >= 0 && r->words[i].use_count) score_word(r, &r->words[i], open_files);
     }
-    choose_candidates(r, (size_t)12 + 4 * search->query->limit);
+    choose_candidates(r, LEAST_CANDIDATES + 4 * search->query->limit);
     if (search->query->vector.len) add_nearest(r);
 }
 
@@ -214,8 +224,14 @@ hippo_status hippo_store_search(hippo_store *store, const hippo_store_query *que
     ranking r = {.search = &search,
                  .is_open = calloc(file_count + 1, sizeof(bool)),
                  .scores = calloc(store->id_count + 1, sizeof(float))};
-    if (hippo_store_allocated(store, search.file_scores && r.is_open && r.scores) && file_count) rank(&r);
-    if (hippo_store_allocated(store, !search.candidates.failed)) hippo_search_passages(&search, out);
+    bool is_allocated = search.file_scores && r.is_open && r.scores;
+    if (hippo_store_allocated(store, is_allocated) && is_allocated && file_count) rank(&r);
+    if (hippo_store_allocated(store, !search.candidates.failed)) hippo_search_weigh(&search);
+    if (hippo_store_is_well(store)) hippo_search_cut(&search, out);
+    hippo_buf_free(&search.pieces);
+    hippo_buf_free(&search.sentences);
+    hippo_buf_free(&search.text);
+    hippo_buf_free(&search.headings);
     hippo_buf_free(&r.uses);
     hippo_scores_free(&search.candidates);
     free(search.file_scores);

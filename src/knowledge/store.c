@@ -244,8 +244,6 @@ hippo_status hippo_store_read(hippo_store *store, hippo_str folder, hippo_str so
             next = start;
             break;
         }
-        if (text.len && !hippo_is_blank(text.data[text.len - 1]))
-            hippo_buf_add_text(&text, flags & HIPPO_SECTION_JOINS ? "" : "\n");
         hippo_buf_add(&text, piece.data + before.len, piece.len - before.len);
     }
     hippo_buf_printf(out, ",\"next\":%" PRId64 ",\"text\":", next);

@@ -6,7 +6,7 @@ local text_of = require("support.memory").text_of
 
 local HANDBOOK = {
   ["leave.md"] = "# Leave\n\nStaff get 25 days of holiday a year. Write to desk@example.com to book.",
-  ["pay.md"] = "# Pay\n\nSalaries arrive on the last Friday. The test card is 4111 1111 1111 1111.",
+  ["pay.md"] = "# Pay\n\nSalaries arrive on the last Friday. Thanks! The test card is 4111 1111 1111 1111.",
 }
 
 local function last_message(agent)
@@ -25,7 +25,7 @@ describe("an agent with knowledge", function()
     )
     local source = { source = "leave.md", title = "Leave", line = 1, text = HANDBOOK["leave.md"], cited = true }
     assert.same({ source }, turn.sources)
-    assert.same({}, agent:chat("Thanks, goodbye").sources)
+    assert.same({}, agent:chat("Thanks!").sources)
     assert.not_matches("passage", last_message(agent).context or "")
     assert.same({ source }, agent:chat("How many days of holiday was it?").sources)
     assert.equal(1, select(2, text_of(agent.asks[3]):gsub("Staff get 25", "")))

@@ -91,6 +91,12 @@ describe("an attachment", function()
     assert.same({}, desk:files_with("zorkmids"))
   end)
 
+  it("can be searched by an agent that has no tools", function()
+    local agent <close> = agents.open({ builtins = {} }, { "Read" })
+    agent:chat("Here", { files = LEASE })
+    assert.same({ "knowledge_read", "knowledge_search" }, agents.pluck(agent.asks[1].tools, "name"))
+  end)
+
   it("is refused with the cause", function()
     local agent <close> = agents.open({}, {})
     for expected, file in pairs({

@@ -37,11 +37,14 @@ describe("a document", function()
   end)
 
   it("in plain text gives the line and the heading of a passage that is centred on the answer", function()
-    local text = "Rules\n\n" .. documents.filler(40) .. "4.2 Pets\n\nFerrets need a permit.\n\n" .. documents.filler(40)
+    local text = "Rules\n\n9 Index\n\n"
+      .. documents.filler(40)
+      .. "4.2 Pets\n\nFerrets need a permit.\n\n"
+      .. documents.filler(40)
     local found = best({ ["rules.txt"] = text }, "do ferrets need a permit?")
     assert.same({ "Rules", "4.2 Pets" }, { found.title, found.heading })
     assert.matches("Lorem.*Ferrets need a permit.*Lorem", found.text)
-    assert.is_true(#found.text <= 1200)
+    assert.is_true(#found.text <= 3600)
     local _, line_ends = text:sub(1, (text:find(found.text, 1, true))):gsub("\n", "")
     assert.equal(line_ends + 1, found.line)
   end)

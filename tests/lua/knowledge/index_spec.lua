@@ -43,6 +43,12 @@ describe("the index of an agent's documents", function()
     assert.same({ { "new/c.md" }, {} }, { sources(agent, "dinner"), sources(agent, "noon free") })
   end)
 
+  it("finds a file by its name, and a row without the rows beside it", function()
+    local agent <close> = documents.open({ ["parking-rules.md"] = "Use bay 4.", ["a.csv"] = "a,b\nx,1\nbolt,2\ny,3\n" })
+    assert.same({ "parking-rules.md" }, sources(agent, "parking"))
+    assert.same({ "a: bolt | b: 2" }, agents.pluck(documents.search(agent, "bolt"), "text"))
+  end)
+
   it("finds a passage in any of many files, after some have gone", function()
     local many = {}
     for i = 1, 3 do

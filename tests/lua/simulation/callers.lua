@@ -3,8 +3,11 @@ local M = {}
 
 function M.lua(world, turn)
   local chat = turn.chat
-  local result =
-    world:lua("chat", turn.text, { user = chat.user, conversation = chat.id, request_id = turn.request_id })
+  local result = world:lua(
+    "chat",
+    turn.text,
+    { user = chat.user, conversation = chat.id, request_id = turn.request_id, files = turn.files }
+  )
   return result and result.text, result
 end
 

@@ -18,6 +18,7 @@
 ---@field notes? string in an ask: what we add after the text
 ---@field tools? hippo.Tool[] in an ask: definitions that the model is given with this message
 ---@field images? { media_type: string, data: string }[] user: only while its turn lasts
+---@field media? hippo.Media[] user, tool: pictures and PDFs that are stored with it
 ---@field attached? integer user: how many images came with it
 ---@field calls? hippo.ToolCall[] assistant
 ---@field native? any assistant: the provider's own form, with the key of the `head` under which it was made

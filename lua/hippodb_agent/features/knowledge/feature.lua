@@ -50,6 +50,14 @@ local function add_tools(runtime, library)
   end
 end
 
+---A request with no tool list has no way to add a tool, so an agent without tools gets these as its list.
+---@param turn hippo.Turn
+local function offer_tools(turn)
+  local tools = { turn.runtime.tools.knowledge_read, turn.runtime.tools.knowledge_search }
+  if turn.tools[1] or turn.is_transient then return turn:offer(table.unpack(tools)) end
+  turn.tools = tools
+end
+
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local library = next(runtime.role.knowledge or {}) and part("folders").setup(runtime) or nil
@@ -64,7 +72,7 @@ function M.setup(runtime)
   end)
   runtime:on("prepare", function(turn)
     local has_own = has_attachments(turn)
-    if has_own and not library then turn:offer(runtime.tools.knowledge_search, runtime.tools.knowledge_read) end
+    if has_own and not library then offer_tools(turn) end
     if (library or has_own) and turn.settings.knowledge_passages > 0 and not turn.is_transient then
       part("search").for_message(turn, library)
     end
