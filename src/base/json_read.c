@@ -2,7 +2,7 @@
 #include "base/json_scan.h"
 #include "base/text.h"
 
-#include <locale.h>
+#include "base/locale.h"
 #include <math.h>
 #include <stdlib.h>
 #include <utf8proc.h>

@@ -5,6 +5,8 @@
 
 #include <locale.h>
 #ifdef __APPLE__
+#include <stdlib.h> /* before xlocale.h, which then declares strtod_l */
+
 #include <xlocale.h>
 #endif
 
