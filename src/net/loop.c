@@ -69,7 +69,10 @@ static bool run_deferred(hippo_loop *loop, bool at_least_one) {
     for (; done < WORK_PER_PASS && !hippo_list_empty(&loop->deferred); done++) {
         if ((done > 0 || !at_least_one) && hippo_loop_is_late(loop)) break;
         hippo_work *work = HIPPO_CONTAINER(hippo_list_pop(&loop->deferred), hippo_work, link);
+        uint64_t began_ns = loop->deadline_ns ? uv_hrtime() : 0;
         work->run(work);
+        uint64_t took_ns = began_ns ? uv_hrtime() - began_ns : 0;
+        if (took_ns > loop->longest_ns) loop->longest_ns = took_ns;
     }
     return done > 0;
 }
@@ -93,7 +96,11 @@ bool hippo_loop_step(hippo_loop *loop, bool block) {
 }
 
 void hippo_loop_step_for(hippo_loop *loop, uint64_t budget_us) {
-    loop->deadline_ns = uv_hrtime() + (budget_us < UINT32_MAX ? budget_us : UINT32_MAX) * 1000;
+    uint64_t budget_ns = (budget_us < UINT32_MAX ? budget_us : UINT32_MAX) * 1000;
+    /* Room is left for a last piece as long as the recent ones, up to half the budget. */
+    if (loop->longest_ns > budget_ns / 2) loop->longest_ns = budget_ns / 2;
+    loop->deadline_ns = uv_hrtime() + budget_ns - loop->longest_ns;
+    loop->longest_ns -= loop->longest_ns / 16;
     do {
         hippo_loop_step(loop, false);
     } while (!hippo_list_empty(&loop->deferred) && !hippo_loop_is_late(loop));

@@ -29,6 +29,7 @@ typedef struct hippo_loop {
     size_t holds;
     bool running, polling;
     uint64_t deadline_ns; /* by uv_hrtime, while a step has a budget; otherwise 0 */
+    uint64_t longest_ns;  /* of the pieces of work in recent steps with a budget */
     hippo_limits limits;
     struct hippo_http_client *http; /* these two are made on first use */
     struct hippo_pool *pool;

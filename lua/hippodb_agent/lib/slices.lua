@@ -4,7 +4,7 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
-local SLICE_MS = 2
+local SLICE_MS = 0.5 -- well within the budget of a frame
 
 ---@return fun() pace to call between steps of the work; it yields when the slice is used up
 function M.pacer()
