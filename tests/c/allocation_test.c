@@ -38,6 +38,14 @@ WRAP(void *, realloc, (void *block, size_t size), (block, size))
 WRAP(char *, strdup, (const char *text), (text))
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
+/* Lua makes far more allocations than our C does, and all fail alike, so only a sample of them is counted. */
+static void *allocate_for_lua(void *count, void *block, size_t old_size, size_t size) {
+    (void)old_size;
+    if (size) return ++*(unsigned *)count % 64 == 0 && should_fail() ? NULL : __real_realloc(block, size);
+    free(block);
+    return NULL;
+}
+
 static void act(hippo_call *call, void *userdata) {
     (void)userdata;
     const char *result = "{\"email\":\"pat@example.com\"}";
@@ -54,6 +62,8 @@ static bool run_session(long n) {
     hippo_agent *agent;
     heard turn = {0}, rest = {0}, reload = {0};
     int destroys = 0;
+    unsigned lua_allocations = 0;
+    hippo_engine_options sampled = {.size = sizeof sampled, .allocate = allocate_for_lua, .userdata = &lua_allocations};
     char conversation[32];
     snprintf(conversation, sizeof conversation, "%d-%ld", (int)for_good, n);
     hippo_agent_options options = {.size = sizeof options, .source = AGENT, .settings_json = provider.settings};
@@ -66,7 +76,7 @@ static bool run_session(long n) {
     hippo_turn_options message = {.size = sizeof message, .text = "Act, please", .conversation = conversation};
     hippo_decision decision = {.size = sizeof decision, .id = turn.approval_id, .approve = true};
 
-    if (hippo_engine_open(&engine) != HIPPO_OK) return false;
+    if (hippo_engine_open_with(&sampled, &engine) != HIPPO_OK) return false;
     bool opened = hippo_agent_open(engine, &options, &agent) == HIPPO_OK;
     bool started = opened && hippo_agent_add_tool(agent, &tool) == HIPPO_OK &&
                    hippo_turn_start(agent, &message, HEAR(&turn)) == HIPPO_OK;
