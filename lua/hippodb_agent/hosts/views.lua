@@ -89,6 +89,7 @@ end
 ---@param wait hippo.Wait?
 ---@return string?
 function M.prompt(wait)
+  if wait and wait.url then return ("%s Open %s"):format(wait.text, wait.url) end
   local schema = wait and wait.schema or {}
   local names = json.keys(schema.properties or {})
   schema = names[1] and not names[2] and schema.properties[names[1]] or schema

@@ -56,9 +56,7 @@ function M.ask(service, call, challenge, held)
     origin = turn.origin,
     value = { service = service.name, key = tokens.key_of(service), flow = flow, client = client, scopes = scopes },
   }))
-  local text = ("The user must sign in to %s, by the link that they have been given."):format(
-    service.name:match("%.(.*)")
-  )
+  local text = ("This needs a sign-in to %s."):format(service.name:match("%.(.*)"))
   local wait = { kind = "sign_in", key = service.name, service = service.name, text = text, url = url }
   wait.expires_at = time.format(link.at)
   -- It returns once for a sign-in that is over, which has then proved not to be enough.

@@ -33,9 +33,10 @@ local Client = {}
 Client.__index = Client
 
 ---@param server hippo.McpServer
+---@param header_paths? table shared with the server's other clients
 ---@return hippo.McpClient
-function Client.new(server)
-  local self = { server = server, changed = task.signal(), header_paths = {} }
+function Client.new(server, header_paths)
+  local self = { server = server, changed = task.signal(), header_paths = header_paths or {} }
   return setmetatable(self, Client)
 end
 
@@ -70,7 +71,11 @@ function Client:connect()
     or task.detach(function()
       local connection, err = self:in_time(Connection.open, self.server, function() self:refresh() end)
       self.connecting = nil
-      if not connection then return nil, errors.new(err.code, err.message, { sent = false }) end
+      if not connection then return nil, errors.new(err.code, err.message, { sent = false, data = err.data }) end
+      if self.server.is_personal then
+        self.connection = connection
+        return connection
+      end
       if self.listener then self.listener:cancel() end
       self.connection, self.listener = connection, task.detach(self.listen, self, connection)
       if self.listing then self:refresh() end
@@ -119,7 +124,9 @@ function Client:fetch_tools()
     end
     cursors[cursor] = true
   end
-  self.header_paths = paths
+  for name, found in pairs(paths) do
+    self.header_paths[name] = found
+  end
   return listing
 end
 
@@ -142,6 +149,7 @@ end
 
 ---Lists the tools again in the background, until that succeeds. Many requests for it at once become one.
 function Client:refresh()
+  if self.server.is_personal then return end
   self.is_stale = true
   if self.refresher then return end
   self.refresher = task.detach(function()
@@ -183,7 +191,7 @@ function Client:call(name, args, options)
       self:list_tools()
     elseif not result then
       err = err --[[@as hippo.Error]]
-      return nil, errors.new(err.code, err.message, { sent = err.code ~= "rpc" and err.sent ~= false })
+      return nil, errors.new(err.code, err.message, { sent = err.code ~= "rpc" and err.sent ~= false, data = err.data })
     elseif result.resultType == "input_required" then
       if options.returns_input and type(result.inputRequests) == "table" and next(result.inputRequests) then
         return result

@@ -15,6 +15,8 @@ local M = {}
 ---@field url? string
 ---@field headers? table<string, string>
 ---@field bearer? string
+---@field is_personal? boolean its credentials depend on the call
+---@field own_headers? table<string, string> those of one caller
 ---@field proxy? string
 ---@field ca_file? string
 ---@field connect_timeout_ms? integer
@@ -27,8 +29,9 @@ local FIELDS = {
   env = "table?",
   cwd = "string?",
   url = "string?",
-  headers = "table?",
-  bearer = "string?",
+  headers = "table|function?",
+  bearer = "string|function?",
+  oauth = "table|boolean?",
   disabled = "boolean?",
   optional = "boolean?",
   prefix = "string?",
@@ -53,7 +56,7 @@ local OUR_NAMES = {
 local IGNORED =
   { autoApprove = true, alwaysAllow = true, trust = true, timeout = true, description = true, name = true }
 -- The field that makes each of the others meaningful.
-local NEEDS = { args = "command", env = "command", cwd = "command", headers = "url", bearer = "url" }
+local NEEDS = { args = "command", env = "command", cwd = "command", headers = "url", bearer = "url", oauth = "url" }
 local TYPES =
   { stdio = "command", ["local"] = "command", http = "url", ["streamable-http"] = "url", streamableHttp = "url" }
 
@@ -70,10 +73,11 @@ local function entry_problem(entry)
       return ("%s: only for a server with a %s"):format(field, NEEDS[field])
     end
   end
-  for name, value in pairs(entry.env or entry.headers or {}) do
+  for name, value in pairs(entry.env or type(entry.headers) == "table" and entry.headers or {}) do
     problem = check.problem("a name in env or headers", name, "string") or check.problem(name, value, "string|number")
     if problem then return problem end
   end
+  return entry.oauth and require("hippodb_agent.http.oauth.options").problem(entry) or nil
 end
 
 ---An entry as another client has it, in our terms.
@@ -133,7 +137,7 @@ function M.resolve(runtime, entry)
       end
       return copy
     end
-    if value == nil then return nil end
+    if value == nil or type(value) == "function" then return nil end
     local filled, err = runtime.expand((tostring(value):gsub("%${env:", "${")))
     unset = unset or err
     return filled
@@ -143,6 +147,8 @@ function M.resolve(runtime, entry)
   for _, field in ipairs({ "command", "args", "env", "cwd", "url", "headers", "bearer" }) do
     server[field] = expand(entry[field])
   end
+  server.is_personal = (entry.oauth or type(entry.bearer) == "function" or type(entry.headers) == "function") and true
+    or nil
   if unset then return nil, unset end
   if server.command then
     server.cwd = server.cwd and files.join(runtime.dir, server.cwd) or runtime.dir

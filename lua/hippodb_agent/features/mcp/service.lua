@@ -3,6 +3,7 @@ local Client = require("hippodb_agent.features.mcp.client")
 local crypto = require("hippodb_agent.core.crypto")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
 local task = require("hippodb_agent.core.task")
 
 ---How long a call is kept open for the user's answer.
@@ -10,6 +11,7 @@ local HOLD_MS = 600000
 
 ---@class hippo.McpService: hippo.Server
 ---@field private client hippo.McpClient
+---@field private callers? hippo.McpCallers
 ---@field private secrets string[]
 ---@field private can_elicit boolean
 ---@field private questions table<integer, { answered: hippo.Signal, content?: table }>
@@ -37,13 +39,13 @@ end
 function Service.open(server)
   local self = { client = Client.new(server), can_elicit = server.elicit == true, questions = {}, last_question = 0 }
   self.secrets, self.held = secrets_of(server), {}
+  self.callers = server.is_personal and require("hippodb_agent.features.mcp.callers").new(server) or nil
   return setmetatable(self, Service)
 end
 
 ---The server's tools; with `after`, waits for a later version than that.
 ---@private
-function Service:tools(args)
-  local client = self.client
+function Service.tools(_, args, _, client)
   if not args.after then
     if client.listing then return client.listing end
     return client:list_tools()
@@ -57,14 +59,14 @@ end
 
 ---Sends its caller "progress" and "question" events. The caller replies to the second with an "answer" request.
 ---@private
-function Service:call(args, request)
+function Service:call(args, request, client)
   local asked = {}
   local _ <close> = defer(function()
     for _, id in ipairs(asked) do
       self:answer({ id = id })
     end
   end)
-  return self.client:call(args.name, args.args, {
+  return client:call(args.name, args.args, {
     on_progress = function(params) request:emit({ type = "progress", params = params }) end,
     elicit = self.can_elicit and function(params)
       self.last_question = self.last_question + 1
@@ -80,13 +82,13 @@ end
 ---Makes a call whose questions are for the user, or goes on with one. An older server asks while the call is open, so
 ---the call is held here, and the result is `{ held = token, question }`.
 ---@private
-function Service:relay(args, request)
+function Service:relay(args, request, client)
   local token = args.held or crypto.hex(crypto.random(12))
   local held = self.held[token]
   if args.held and not held then
     return nil, errors.new("expired", "it no longer waits for the answer", { sent = true })
   end
-  held = held or self:hold(token, args)
+  held = held or self:hold(token, args, client)
   held.request, held.question, held.content = request, nil, args.content
   held.changed:notify()
   local _ <close> = defer(function()
@@ -101,7 +103,7 @@ function Service:relay(args, request)
 end
 
 ---@private
-function Service:hold(token, args)
+function Service:hold(token, args, client)
   local held = { changed = task.signal() }
   local options = { returns_input = true, input = args.input }
   function options.on_progress(params)
@@ -119,7 +121,7 @@ function Service:hold(token, args)
   self.held[token] = held
   held.task = task.detach(function()
     local _ <close> = defer(function() self.held[token] = nil end)
-    local ran, result, err = pcall(self.client.call, self.client, args.name, args.args, options)
+    local ran, result, err = pcall(client.call, client, args.name, args.args, options)
     held.results = ran and { result, err } or { nil, errors.from(result) }
     held.changed:notify()
     task.sleep(HOLD_MS) -- until it is collected
@@ -136,9 +138,19 @@ function Service:answer(args)
 end
 
 function Service:handle(method, args, request)
-  if method == "close" then return self.client:close() end
+  if method == "close" then return (self.callers or self.client):close() end
   if method ~= "tools" and method ~= "call" and method ~= "relay" and method ~= "answer" then return end
-  local result, err = self[method](self, args, request)
+  local client, taken = self.client, nil
+  if args.as then
+    client, taken = self.callers:take(args.as)
+  end
+  local _ <close> = taken
+  local result, err = self[method](self, args, request, client)
+  for _, secret in ipairs(args.as and args.as.secrets or {}) do
+    result = result
+      and json.decode((json.encode(result):gsub(json.encode(secret):sub(2, -2):gsub("%p", "%%%0"), "[hidden]")))
+    err = err and errors.new(err.code, (err.message:gsub(secret:gsub("%p", "%%%0"), "[hidden]")), err)
+  end
   for _, secret in ipairs(err and self.secrets or {}) do
     err = errors.new(err.code, (err.message:gsub(secret, "[hidden]")), err)
   end

@@ -11,12 +11,15 @@ local M = {}
 
 local MAX_QUESTIONS = 16
 
+local function personal() return require("hippodb_agent.features.mcp.personal") end
+
 ---One server, as this load of the agent sees it.
 ---@class hippo.McpSource
 ---@field name string
 ---@field entry table
 ---@field runtime hippo.Runtime
 ---@field service hippo.Handle
+---@field access? hippo.Service if its credentials depend on the call
 ---@field version integer of the listing that `added` came from
 ---@field added string[]
 local Source = {}
@@ -26,6 +29,13 @@ function Source:ask(method, args, on_event)
   local pending <close> = self.service:submit(method, args, on_event)
   local result, err = pending:wait()
   return result, err
+end
+
+---Like `ask`, with the credentials of the call's user where the server takes those.
+---@param call hippo.Call
+function Source:ask_for(call, ...)
+  if self.access then return personal().ask(self, { turn = call.turn, call = call }, ...) end
+  return self:ask(...)
 end
 
 ---Puts a server's question to the role's `elicit`. If that fails, the question is declined.
@@ -49,7 +59,7 @@ function Source:relay(name, args, call, on_event)
     local result, err = replay.write(
       call,
       "mcp " .. call.name,
-      function() return self:ask("relay", request, on_event) end
+      function() return self:ask_for(call, "relay", request, on_event) end
     )
     if not result or not (result.held or result.resultType == "input_required") then return result, err end
     request = { name = name, args = args, held = result.held, content = result.held and elicit(result.question) }
@@ -87,7 +97,7 @@ function Source:call(name, args, call)
   if call.source == "model" and not self.entry.elicit then
     result, err = self:relay(name, args, call, on_event)
   else
-    result, err = self:ask("call", { name = name, args = args }, on_event)
+    result, err = self:ask_for(call, "call", { name = name, args = args }, on_event)
   end
   if result then return results.convert(result) end
   local message = ("MCP server %q: %s"):format(self.name, err.message)
@@ -160,12 +170,15 @@ end
 local function start(runtime, sources)
   local listings = {}
   for index, source in ipairs(sources) do
-    listings[index] = task.spawn(source.ask, source, "tools", {})
+    listings[index] = source.access and task.spawn(personal().first_listing, source)
+      or task.spawn(source.ask, source, "tools", {})
   end
   for index, source in ipairs(sources) do
     local listing, err = listings[index]:wait()
     if listing then
       source:adopt(listing)
+    elseif source.access and personal().awaits_user(source, err) then
+      if source.access.oauth then runtime:add_tool(personal().connecting_tool(source)) end
     else
       give_up(runtime, source.name, source.entry, err)
     end
@@ -184,6 +197,7 @@ function M.setup(runtime)
     if server then
       local service = runtime:service("mcp." .. name, "hippodb_agent.features.mcp.service", server)
       local source = { name = name, entry = entry, runtime = runtime, service = service, version = 0, added = {} }
+      if server.is_personal then personal().setup(source, server.url) end
       table.insert(sources, setmetatable(source, Source))
     else
       give_up(runtime, name, entry, err)
@@ -192,7 +206,7 @@ function M.setup(runtime)
   runtime:on("start", function() start(runtime, sources) end)
   runtime:on("ready", function()
     for _, source in ipairs(sources) do
-      runtime:background({}, source.follow, source)
+      if not source.access then runtime:background({}, source.follow, source) end
     end
   end)
   runtime:on("check", function(_, report)

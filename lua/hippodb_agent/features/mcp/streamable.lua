@@ -43,6 +43,9 @@ function Streamable:fetch(options)
     headers[name:lower()] = value
   end
   if server.bearer then headers.authorization = "Bearer " .. server.bearer end
+  for name, value in pairs(server.own_headers or {}) do
+    headers[name] = value
+  end
   headers.accept = options.json and "application/json, text/event-stream" or "text/event-stream"
   headers["mcp-session-id"], headers["mcp-protocol-version"] = self.session, self.revision
   options.url, options.headers, options.proxy, options.ca_file = server.url, headers, server.proxy, server.ca_file
@@ -122,12 +125,14 @@ function Streamable:follow(response, id, on_message)
 end
 
 ---Why an HTTP answer holds no JSON-RPC response. Each is a refusal, but for a failure of the server's own.
-local function refusal(status, body)
+local function refusal(response, body)
+  local status = response.status
   local code = (status == 401 or status == 403) and "auth" or status >= 500 and "overloaded" or "bad_request"
   local words = text.trim(text.cut(text.repair(body), 300))
   local message = ("the server answered HTTP %d%s"):format(status, words == "" and "" or ": " .. words)
-  if code == "auth" then message = message .. " (check bearer and headers)" end
-  return errors.new(code, message, { sent = status >= 500 or status < 300 })
+  if code == "auth" then message = message .. " (check bearer, headers and oauth)" end
+  local data = code == "auth" and { status = status, challenge = response.headers["www-authenticate"] } or nil
+  return errors.new(code, message, { sent = status >= 500 or status < 300, data = data })
 end
 
 ---@private
@@ -152,7 +157,7 @@ function Streamable:exchange(request, headers, on_message)
     return nil, self:expire()
   end
   local message = json.decode(body)
-  if protocol.kind(message) ~= "response" or status == 401 or status == 403 then return nil, refusal(status, body) end
+  if protocol.kind(message) ~= "response" or status == 401 or status == 403 then return nil, refusal(response, body) end
   local is_probe = request.method == "server/discover"
   local code = type(message.error) == "table" and message.error.code
   if status == 400 and self.revision == protocol.STATELESS and not is_probe and WANTS_ANOTHER_REVISION[code] then

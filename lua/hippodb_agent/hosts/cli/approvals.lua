@@ -82,7 +82,7 @@ function M.run(args)
   if (args.verb == "list") ~= (args.id == nil) or (args.verb == "answer") ~= (args.text ~= nil) then
     return nil, "give list, approve ID, deny ID or answer ID TEXT"
   end
-  local agent <close> = hippo.open(args.agent)
+  local agent <close> = hippo.open(args.agent, { run_schedules = false })
   if args.verb == "list" then return list(agent, args) end
   return decide(agent, args)
 end

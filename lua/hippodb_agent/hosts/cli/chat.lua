@@ -158,8 +158,12 @@ local function converse(session)
 end
 
 ---@param event hippo.Event
-local function note_reload(event)
+local function note_event(event)
   display.indexing(event)
+  local is_unasked = event.schedule or event.cause == "sign_in" or event.cause == "expiry"
+  if event.type == "turn_finished" and is_unasked and not event.user then
+    display.note("[%s] %s", event.cause:gsub("_", "-"), event.error and event.error.message or event.text)
+  end
   if event.type ~= "reload" then return end
   display.note("%s", event.ok and "Reloaded." or "Not reloaded: " .. event.error)
 end
@@ -206,9 +210,9 @@ end
 function M.run(args)
   local files, as_json = read_files(args), args.json and json_display() or nil
   local agent <close> = hippo.open(args.agent, {
-    settings = { model = args.model },
+    settings = { model = args.model, run_schedules = not args.message and nil },
     watch = not args.message and not args.no_watch,
-    on_event = as_json and as_json.on_event or note_reload,
+    on_event = as_json and as_json.on_event or note_event,
   })
   return M.session(agent, args, files, as_json)
 end

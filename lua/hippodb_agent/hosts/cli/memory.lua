@@ -67,7 +67,7 @@ end
 ---@return hippo.MemoryTarget? target, any err
 local function open_agent(args)
   if args.data or args.fabric then return nil, "--data and --fabric do not go with an agent" end
-  local agent = hippo.open(args.agent)
+  local agent = hippo.open(args.agent, { run_schedules = false })
   local function request(method, fields)
     fields.user, fields.shared = args.user, args.shared
     return agent:request(method, fields)

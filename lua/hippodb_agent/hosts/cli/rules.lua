@@ -98,7 +98,7 @@ end
 ---@return integer? exit_code, any err
 function M.run(args)
   if (args.verb == "list") ~= (args.subject == nil) then return nil, "give one of\n" .. HELP end
-  local agent <close> = hippo.open(args.agent)
+  local agent <close> = hippo.open(args.agent, { run_schedules = false })
   return VERBS[args.verb](agent, args)
 end
 

@@ -71,7 +71,7 @@ end
 ---@param args table
 ---@return integer? exit_code, any err
 function M.run(args)
-  local agent <close> = hippo.open(args.agent)
+  local agent <close> = hippo.open(args.agent, { run_schedules = false })
   local rounds, err = agent:request("trace", { user = args.user, conversation = args.conversation, turn = args.turn })
   if not rounds then return nil, err end
   if not args.json then return print(M.describe(rounds)) end

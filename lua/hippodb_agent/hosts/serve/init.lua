@@ -136,7 +136,7 @@ function App:drain()
     agent.draining = true
   end
   local function is_idle()
-    return not tables.only(self.agents, function(agent) return agent.running > 0 end)[1]
+    return not tables.only(self.agents, function(agent) return agent.running + agent.scheduled > 0 end)[1]
   end
   if daemon.wait_until(is_idle, self.settings.serve_drain_s * 1000) then return end
   for _, agent in ipairs(self.agents) do

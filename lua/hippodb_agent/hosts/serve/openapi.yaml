@@ -28,6 +28,114 @@ paths:
                   operator: { type: boolean }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/agents/{agent}/events:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: events_follow
+      summary: Follow the start and end of each of a user's turns
+      responses:
+        "200":
+          description: The event `ready`, and then `turn_started` and `turn_finished`.
+          content: { text/event-stream: { schema: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/events/all:
+    parameters: [{ $ref: "#/components/parameters/agent" }]
+    get:
+      operationId: events_follow_all
+      summary: Follow those of all users (operator)
+      responses:
+        "200":
+          description: The event `ready`, and then `turn_started` and `turn_finished`.
+          content: { text/event-stream: { schema: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/schedules:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: schedules_list
+      summary: A user's schedules, the soonest first
+      parameters:
+        - { name: conversation, in: query, schema: { type: string } }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000 } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: schedule_add
+      summary: Have a turn start later (app key or operator key)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give one of at, after_s and cron.
+              required: [text]
+              additionalProperties: false
+              properties:
+                text: { type: string }
+                user: { type: string }
+                conversation: { type: string }
+                at: { type: [string, number], description: "ISO 8601, or seconds since 1970." }
+                after_s: { type: number }
+                cron: { type: string }
+                timezone: { type: string }
+                tool_scopes: { type: array, items: { type: string } }
+                id: { type: string, description: Replaces the schedule that has it. }
+      responses:
+        "201": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/schedules/{id}:
+    parameters:
+      - { $ref: "#/components/parameters/agent" }
+      - { $ref: "#/components/parameters/user" }
+      - { name: id, in: path, required: true, schema: { type: string } }
+    delete:
+      operationId: schedule_remove
+      summary: Remove a schedule
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/sign-in:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: sign_in_arrive
+      summary: The page to which a browser returns from a sign-in, if OAUTH_REDIRECT_URL names it
+      security: []
+      responses:
+        "200":
+          description: The user is signed in.
+          content: { text/plain: { schema: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: sign_in_finish
+      summary: Finish a user's sign-in, with the address to which their browser returned
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [url]
+              additionalProperties: false
+              properties:
+                url: { type: string }
+                user: { type: string }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: sign_out
+      summary: Forget a user's tokens, for one service or all
+      parameters:
+        - { name: service, in: query, schema: { type: string }, description: Such as backends.forge or mcp.hub. }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
   /api/agents/{agent}/conversations:
     parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
     get:
@@ -149,6 +257,7 @@ paths:
               properties:
                 text: { type: string }
                 stream: { type: boolean, description: "By default, whether Accept lists text/event-stream." }
+                background: { type: boolean, description: "Answer 202 at once. The result comes on the user's events." }
                 request_id: { type: string, description: "A repeat joins the first, or gets its result." }
                 images:
                   type: array
@@ -177,6 +286,7 @@ paths:
                 data: { type: object, description: "ctx.data. Takes an app key or an operator key." }
       responses:
         "200": { $ref: "#/components/responses/Turn" }
+        "202": { $ref: "#/components/responses/Object" }
         default: { $ref: "#/components/responses/Error" }
 
   /api/agents/{agent}/conversations/{conversation}/events:

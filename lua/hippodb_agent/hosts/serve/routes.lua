@@ -6,6 +6,8 @@ local mcp = require("hippodb_agent.hosts.mcp_server.http")
 local memory = require("hippodb_agent.hosts.serve.api.memory")
 local openai = require("hippodb_agent.hosts.serve.api.openai")
 local operator = require("hippodb_agent.hosts.serve.api.operator")
+local schedules = require("hippodb_agent.hosts.serve.api.schedules")
+local sign_in = require("hippodb_agent.hosts.serve.api.sign_in")
 local site = require("hippodb_agent.hosts.serve.api.site")
 local waiting = require("hippodb_agent.hosts.serve.api.waiting")
 
@@ -35,6 +37,14 @@ for i, route in ipairs({
   { "POST", CONVERSATION .. "/rewind", "caller", conversations.rewind },
   { "POST", CONVERSATION .. "/fork", "caller", conversations.fork },
   { "GET", AGENT .. "/conversations", "caller", conversations.list },
+  { "GET", AGENT .. "/events", "caller", schedules.own_events },
+  { "GET", AGENT .. "/events/all", "operator", schedules.all_events },
+  { "GET", AGENT .. "/schedules", "caller", schedules.list },
+  { "POST", AGENT .. "/schedules", "caller", schedules.add },
+  { "DELETE", AGENT .. "/schedules/{id}", "caller", schedules.remove },
+  { "GET", AGENT .. "/sign-in", "anyone", sign_in.arrive },
+  { "POST", AGENT .. "/sign-in", "caller", sign_in.finish },
+  { "DELETE", AGENT .. "/sign-in", "caller", sign_in.sign_out },
   { "GET", CONVERSATION .. "/trace", "operator", operator.trace },
   { "GET", AGENT .. "/approvals", "operator", waiting.approvals },
   { "POST", AGENT .. "/approvals/{id}", "operator", waiting.decide },

@@ -31,6 +31,7 @@ local MAX_KEPT = 5000
 ---@field package turn hippo.ServedTurn
 ---@field package grace_ms number
 ---@field package grace? hippo.Task
+---@field package is_detached? boolean
 ---@field package result? hippo.TurnResult
 ---@field package err? hippo.Error
 ---@field package ended_ms? number
@@ -133,11 +134,17 @@ function Run:attend(response, caller, seen)
   if seen and #self.log > 1 then catch_up(self, response, listening) end
   sse.attend(response, listening.is_stream)
   self.listeners[response] = nil
-  if self.ended_ms or next(self.listeners) then return end
+  if self.ended_ms or next(self.listeners) or self.is_detached then return end
   self.grace = task.detach(function()
     task.sleep(self.grace_ms)
     self.turn.stop()
   end)
+end
+
+---Lets the turn go on to its end whether or not a client attends.
+function Run:detach()
+  self.is_detached = true
+  if self.grace then self.grace:cancel() end
 end
 
 ---The runs of one agent.

@@ -2,6 +2,7 @@
 local cache = require("hippodb_agent.lib.cache")
 local callers = require("hippodb_agent.agent.callers")
 local errors = require("hippodb_agent.lib.errors")
+local feeds = require("hippodb_agent.hosts.serve.feed")
 local json = require("hippodb_agent.core.json")
 local time = require("hippodb_agent.core.time")
 
@@ -19,6 +20,8 @@ local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 102
 ---@field name string
 ---@field handle hippo.Agent or anything else with its methods
 ---@field running integer
+---@field feed hippo.Feed
+---@field scheduled integer how many turns that a schedule began are running in this process
 ---@field reload_error? string
 ---@field draining? boolean
 ---@field on_reload? fun(event: hippo.Event) cannot wait
@@ -39,13 +42,17 @@ function M.open(open, settings, metrics)
   local served = setmetatable({
     name = "",
     running = 0,
+    scheduled = 0,
+    feed = feeds.new(),
     settings = settings,
     metrics = metrics,
     by_user = {},
     waiting_data = cache.new(REMEMBERED_WAITS),
   }, Served)
   served.handle = open({
+    settings = { announce_turns = "all" },
     on_event = function(event)
+      if event.conversation then return served:hear(event) end
       if event.type ~= "reload" then return end
       served.reload_error, served.description = event.error and errors.from(event.error).message, nil
       metrics:add("reloads_total", 1, served.name, event.error and "failed" or "loaded")
@@ -54,6 +61,15 @@ function M.open(open, settings, metrics)
   })
   served.name = served:describe().name
   return served
+end
+
+---@package
+---@param event hippo.Event about a conversation, from outside any request
+function Served:hear(event)
+  self.feed:publish(event)
+  if not event.schedule or event.by_worker then return end
+  if event.type == "turn_finished" then self.metrics:add("turns_total", 1, self.name, event.status) end
+  if event.turn_id > 0 then self.scheduled = self.scheduled + (event.type == "turn_started" and 1 or -1) end
 end
 
 ---Raises if the agent cannot answer.

@@ -72,6 +72,7 @@ end
 ---@param event hippo.Event
 ---@param wants_all boolean
 function Front:on_turn_event(event, wants_all)
+  event.by_worker = true
   if self.on_event and (event.cause or wants_all) then self.on_event(event) end
 end
 

@@ -2,6 +2,7 @@
 local access = require("hippodb_agent.hosts.serve.access")
 local body = require("hippodb_agent.http.body")
 local callers = require("hippodb_agent.agent.callers")
+local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local identity = require("hippodb_agent.hosts.serve.identity")
 local json = require("hippodb_agent.core.json")
@@ -17,6 +18,7 @@ local MESSAGE_FIELDS = {
   text = "string",
   user = "string?",
   stream = "boolean?",
+  background = "boolean?",
   request_id = "string?",
   images = "table?",
   files = "table?",
@@ -49,6 +51,12 @@ function M.send(visit)
       errors.raise("invalid", "files: expected each to have a name, and its data in base64")
     end
   end
+  if options.background then
+    if is_stream then errors.raise("invalid", "a message cannot have both stream and background") end
+    request_id = request_id or crypto.hex(crypto.random(12))
+    options.request_id, options.cause = request_id, "background"
+  end
+  options.background = nil
   if is_stream == nil then is_stream = sse.is_accepted(request) end
   local user = callers.user_in(identity.of(visit, options), conversation)
   options.user, options.conversation, options.text, options.stream = user, conversation, nil, nil
@@ -64,6 +72,10 @@ function M.send(visit)
       options.on_event = on_event
       return visit.agent:start(text, options)
     end)
+  if options.cause then
+    run:detach()
+    return visit.response:json(202, { conversation = conversation, request_id = request_id, run = run.id })
+  end
   return run:attend(visit.response, caller, is_stream and 0 or nil) -- a tail call, which lets go of the images
 end
 
