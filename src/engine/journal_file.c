@@ -387,7 +387,8 @@ static hippo_status connect_database(hippo_journal_file *j, hippo_error *error) 
                           "the journal %s has format %lld, from a newer release; this one reads %d", j->path,
                           (long long)version, FORMAT_VERSION);
     }
-    execute(j, "PRAGMA synchronous = NORMAL");
+    /* The system caches the file too, so a larger cache here would only make each agent grow for longer. */
+    execute(j, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256");
     j->syncing = false;
     if (version < FORMAT_VERSION) migrate(j, version);
     if (j->rc == SQLITE_OK) return HIPPO_OK;

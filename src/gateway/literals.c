@@ -104,8 +104,31 @@ static uint64_t read_hex(const char *text, size_t digits) {
     return strtoull(part, NULL, 16);
 }
 
-static hippo_fingerprint *find_hash(const hippo_known *known, uint64_t hash) {
-    return (hippo_fingerprint *)hippo_map_get(&known->map, (hippo_str){(const char *)&hash, sizeof hash});
+/* The slot that holds `hash`, or the free one where it belongs. */
+static hippo_fingerprint *slot_of(const hippo_known *known, uint64_t hash) {
+    size_t at = (size_t)(hash * 0x9E3779B97F4A7C15U >> 32) & (known->capacity - 1);
+    while (known->slots[at].label && known->slots[at].hash != hash) at = (at + 1) & (known->capacity - 1);
+    return &known->slots[at];
+}
+
+static bool make_room(hippo_known *known) {
+    if (known->count < known->capacity / 4 * 3) return true;
+    hippo_known larger = {.capacity = known->capacity ? known->capacity * 2 : 8};
+    if (!(larger.slots = calloc(larger.capacity, sizeof *larger.slots))) return false;
+    for (size_t i = 0; i < known->capacity; i++)
+        if (known->slots[i].label) *slot_of(&larger, known->slots[i].hash) = known->slots[i];
+    free(known->slots);
+    known->slots = larger.slots;
+    known->capacity = larger.capacity;
+    return true;
+}
+
+static const char *keep_label(hippo_known *known, hippo_str label) {
+    hippo_map_node *node = hippo_map_get(&known->labels, label);
+    if (node) return (const char *)(node + 1);
+    if (!(node = hippo_arena_alloc(&known->arena, sizeof *node + label.len + 1))) return NULL;
+    const char *copy = memcpy(node + 1, label.data, label.len);
+    return hippo_map_add(&known->labels, node, (hippo_str){copy, label.len}) ? copy : NULL;
 }
 
 int hippo_known_add(hippo_known *known, const char *text) {
@@ -113,23 +136,23 @@ int hippo_known_add(hippo_known *known, const char *text) {
     hippo_str label = hippo_str_of(text + HASH_DIGITS + SHAPE_DIGITS);
     uint64_t hash = read_hex(text, HASH_DIGITS), shape = read_hex(text + HASH_DIGITS, SHAPE_DIGITS);
     unsigned flags = shape & 0xFF, word = (unsigned)(shape >> 24) % FIRST_WORD_BITS;
-    if (!hippo_label_valid(label)) return -1;
-    hippo_fingerprint *found = find_hash(known, hash);
-    if (found && (found->flags | flags) == found->flags) return 0;
+    if (!hippo_label_valid(label) || !make_room(known)) return -1;
+    hippo_fingerprint *found = slot_of(known, hash);
+    if (found->label && (found->flags & flags) == flags) return 0;
     if (flags & HIPPO_VALUE_LITERAL && !add_shape(&known->literals, word, shape >> 16 & 0xFF, shape >> 8 & 0xFF))
         return -1;
-    if (!found) {
-        if (!(found = hippo_arena_alloc(&known->arena, sizeof *found))) return -1;
+    if (!found->label) {
+        if (!(found->label = keep_label(known, label))) return -1;
         found->hash = hash;
-        memcpy(found->label, label.data, label.len);
-        if (!hippo_map_add(&known->map, &found->node, (hippo_str){(const char *)&found->hash, sizeof hash})) return -1;
+        known->count++;
     }
     found->flags |= flags;
     return 1;
 }
 
 const hippo_fingerprint *hippo_known_find(const hippo_known *known, hippo_str value) {
-    return known && known->map.count ? find_hash(known, hash_of(value)) : NULL;
+    const hippo_fingerprint *found = known && known->count ? slot_of(known, hash_of(value)) : NULL;
+    return found && found->label ? found : NULL;
 }
 
 static bool holds_literal(const void *known, hippo_str value) {
@@ -142,7 +165,8 @@ void hippo_known_find_literals(const hippo_known *known, hippo_str text, unsigne
 }
 
 void hippo_known_free(hippo_known *known) {
-    hippo_map_free(&known->map);
+    free(known->slots);
+    hippo_map_free(&known->labels);
     hippo_arena_free(&known->arena);
     free(known->literals);
     *known = (hippo_known){0};

@@ -24,16 +24,17 @@ void hippo_literals_find(const hippo_literals *literals, hippo_str text,
 
 /* What is remembered of a value that was masked in some conversation. It does not hold the value. */
 typedef struct {
-    hippo_map_node node;
-    uint64_t hash;
-    unsigned flags; /* as a placeholder's */
-    char label[HIPPO_LABEL_MAX + 1];
+    uint64_t hash : 48;
+    uint64_t flags : 8; /* as a placeholder's */
+    const char *label;  /* NULL in a free slot */
 } hippo_fingerprint;
 
 /* A set of fingerprints. Zero is empty. */
 typedef struct {
-    hippo_arena arena;
-    hippo_map map;
+    hippo_fingerprint *slots; /* open addressing, since a busy agent knows very many values */
+    size_t capacity, count;
+    hippo_arena arena; /* holds each label once */
+    hippo_map labels;
     hippo_literals *literals;
 } hippo_known;
 

@@ -5,7 +5,7 @@
 #include "memory/embedded/txn.h"
 
 /* Small, because dozens of fabrics are open and the kernel holds their pages too. */
-#define HIPPO_FABRIC_USUAL_CACHE "PRAGMA cache_size = -256;"
+#define HIPPO_FABRIC_USUAL_CACHE "PRAGMA cache_size = -128;"
 
 /* Fails the call unless `name` can be a fabric's. */
 void hippo_fabric_check_name(hippo_txn *t, const char *name);

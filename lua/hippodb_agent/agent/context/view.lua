@@ -1,5 +1,6 @@
 ---What the model is given of a conversation. This is a function of the journal's entries and a head alone, so every
 ---process builds the same bytes. A new entry only adds to the end, unless it is a compaction.
+local labels = require("hippodb_agent.lib.labels")
 local text = require("hippodb_agent.core.text")
 local tokens = require("hippodb_agent.agent.context.tokens")
 
@@ -74,7 +75,9 @@ local function introduction(compacted)
     lines[#lines + 1] = ("- turn %d: %s"):format(said[1], said[2])
   end
   local written = lines[1]
-    and ("<earlier>\nNotes on the earlier part of this conversation.\n%s\n</earlier>"):format(table.concat(lines, "\n"))
+    and ("<earlier>\nNotes on the earlier part of this conversation.\n%s\n</earlier>"):format(
+      labels.defuse(table.concat(lines, "\n"))
+    )
   for _, note in ipairs(compacted.notes or NONE) do
     if not note.system then written = join(written, note.text) end
   end

@@ -1,6 +1,7 @@
 ---Passages as the model reads them, and a turn's sources, which are read back from its messages. So the sources are
 ---right after an approval, a repeat, a restart or an erasure, and nothing more is stored.
 local json = require("hippodb_agent.core.json")
+local labels = require("hippodb_agent.lib.labels")
 local text = require("hippodb_agent.core.text")
 
 local M = {}
@@ -24,18 +25,6 @@ local MAX_REPLY_BYTES, MAX_SOURCES, MAX_SOURCE_BYTES = 3000, 40, 4000
 ---@field text string
 ---@field cited boolean the reply names it, or draws on it most
 
----A document's text must not be able to close its tag or to open another.
----@param body string
----@return string
-local function defuse(body)
-  return (
-    body:gsub("<(%s*/?%s*%a+)", function(tag)
-      local name = tag:match("%a+"):lower()
-      return (name == "passage" or name == "attachment" or name == "documents") and "&lt;" .. tag or nil
-    end)
-  )
-end
-
 ---@param tag "passage"|"attachment"
 ---@param passage table the fields of a hippo.Passage, of which the empty ones are left out
 ---@return string
@@ -44,10 +33,10 @@ function M.render(tag, passage)
   for _, name in ipairs(ATTRIBUTES) do
     local value = passage[name]
     if value and value ~= "" and value ~= 0 then
-      opening[#opening + 1] = ('%s="%s"'):format(name, defuse(tostring(value):gsub('["&\n]', ESCAPES)))
+      opening[#opening + 1] = ('%s="%s"'):format(name, labels.defuse(tostring(value):gsub('["&\n]', ESCAPES)))
     end
   end
-  return ("%s>\n%s\n</%s>"):format(table.concat(opening, " "), defuse(text.trim(passage.text)), tag)
+  return ("%s>\n%s\n</%s>"):format(table.concat(opening, " "), labels.defuse(text.trim(passage.text)), tag)
 end
 
 ---The messages of a turn that can hold passages.

@@ -26,21 +26,6 @@ local HIDDEN = { TOOL = "unless asked", INTENT = "unless asked", WORKFLOW = "unl
 ---@return table
 function M.table_of(value) return type(value) == "table" and value or NONE end
 
----Stored text must not be able to end the block that marks it as data, or to open another.
----@param value string
----@return string
-function M.defuse(value)
-  if not value:find("<", 1, true) then return value end
-  return (
-    value:gsub(
-      "<(%s*/?%s*)(%a+)",
-      function(lead, name)
-        return (name:lower() == "recalled" or name:lower() == "profile") and "‹" .. lead .. name or nil
-      end
-    )
-  )
-end
-
 ---@param concept table
 ---@return string
 function M.type_of(concept) return type(concept.type) == "string" and concept.type:upper() or "" end

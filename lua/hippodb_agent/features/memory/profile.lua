@@ -2,6 +2,7 @@
 ---start has left the request.
 local exchanges = require("hippodb_agent.features.memory.exchanges")
 local findings = require("hippodb_agent.features.memory.findings")
+local labels = require("hippodb_agent.lib.labels")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local tables = require("hippodb_agent.lib.tables")
 
@@ -78,7 +79,7 @@ function M.add_to(turn, reply, query)
   for index = 1, is_all and #pieces or personal do
     local piece = pieces[index]
     given[piece.ids[1] or ""], piece.is_whole = piece.is_whole or nil, nil
-    block[index + 1], piece.text = piece, findings.defuse(piece.text)
+    block[index + 1], piece.text = piece, labels.defuse(piece.text)
   end
   block[#block + 1] = "</profile>"
   if block[3] then turn:add_context(block) end

@@ -2,6 +2,7 @@
 ---exchanges of earlier conversations, with the first message of a new one.
 local exchanges = require("hippodb_agent.features.memory.exchanges")
 local findings = require("hippodb_agent.features.memory.findings")
+local labels = require("hippodb_agent.lib.labels")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local profile = require("hippodb_agent.features.memory.profile")
 local tables = require("hippodb_agent.lib.tables")
@@ -200,7 +201,7 @@ function M.add_to(turn, reads)
     max_tokens = max_tokens > 0 and max_tokens or RECENT_TOKENS,
     is_known = function(entry) return request:has_concept(entry) end,
   })
-  if entries[1] then turn:add_context(block_of(turn, findings.defuse(written), entries, owners)) end
+  if entries[1] then turn:add_context(block_of(turn, labels.defuse(written), entries, owners)) end
 end
 
 return M
