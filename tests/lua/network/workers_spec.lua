@@ -150,6 +150,27 @@ describe("workers", function()
     assert.is_false(front:request("steer", { text = "late" }).steered)
   end)
 
+  it("keep a conversation with its specialist, whose approval another worker takes", function()
+    local fleet <close> = start()
+    local front, first = fleet:front(), fleet:add_worker()
+    assert.equal("The specialist here", front:chat("pass").text)
+    local approval = front:chat("approve a").approvals[1]
+    fleet:kill(first)
+    fleet:add_worker()
+    local turn = front:decide(approval.id, { approve = true })
+    assert.same({ "specialist", "pass", { a = 1 } }, { approval.agent, turn.handed_to, fleet.runs })
+  end)
+
+  it("tell of an expired approval in a turn", function()
+    local fleet <close> = start({ approval_ttl_s = 1 })
+    local front = fleet:front()
+    fleet:add_worker()
+    local id = front:chat("approve a").approvals[1].id
+    wait_until(function() return front:history()[4] end)
+    assert.matches("done: .*in time", front:history()[4].text)
+    assert.same({ "expired", {} }, { front:request("outcome", { id = id }).status, fleet.runs })
+  end)
+
   it("carry on the turn of one that died, without repeating its write", function()
     local fleet <close> = start({ worker_lease_s = 1 })
     local front, first = fleet:front(), fleet:add_worker()

@@ -2,7 +2,7 @@
 --
 -- The model reads the user's message. "write ID" calls the write tool, "approve ID" one that needs approval, "hang ID"
 -- one that waits, "ask ID" one that writes, asks for another ID and writes that,
--- and "peek" one that reports ctx.data; anything else is answered at once. Its answer is "done: " and
+-- "pass" a handoff, and "peek" one that reports ctx.data; anything else is answered at once. Its answer is "done: " and
 -- the message, or the tool's result. The ledger counts the runs of each ID in `fleet.runs`.
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
@@ -30,11 +30,13 @@ return hippo.agent({
       enter(args, ctx)
       return enter({ id = ctx.ask("Which next?") }, ctx)
     end }),
+    hippo.handoff({ name = "pass", description = "The specialist", path = "specialist.lua" }),
     hippo.tool({ name = "peek", effect = "read", run = function(_, ctx) return tostring(#ctx.data.token) end }),
   },
 })
 ]]
-local TOOLS = { write = true, approve = true, hang = true, peek = true, ask = true }
+local SPECIALIST = AGENT:gsub('"clerk"', '"specialist"'):gsub("hippo.handoff%b(),", "")
+local TOOLS = { write = true, approve = true, hang = true, peek = true, ask = true, pass = true }
 
 local Fleet = {}
 Fleet.__index = Fleet
@@ -44,7 +46,8 @@ local function script(request)
   if last.role == "tool" then return "done: " .. last.text end
   local text = last.text:match("[^\n]*$")
   local verb, id = text:match("^(%a+) ?(%S*)")
-  if TOOLS[verb] then return { call = verb, args = { id = id } } end
+  if verb == "pass" and not request.raw:find("The specialist", 1, true) then return "The specialist here" end
+  if TOOLS[verb] then return { call = verb, args = { id = verb ~= "pass" and id or nil } } end
   if verb == "stall" then return { text = { "half", " of it" }, hang = true } end
   return { text = { "done: ", text:sub(1, 100) } }
 end
@@ -110,7 +113,8 @@ function M.start(url, settings)
   for name, value in pairs(fleet.provider:settings(nil, all)) do
     lines[#lines + 1] = ("%s=%s\n"):format(name:upper(), value)
   end
-  fleet.folder = folders.with({ ["agent.lua"] = AGENT, [".env"] = table.concat(lines) })
+  fleet.folder =
+    folders.with({ ["agent.lua"] = AGENT, ["specialist.lua"] = SPECIALIST, [".env"] = table.concat(lines) })
   return fleet
 end
 

@@ -1,5 +1,6 @@
 local agents = require("support.agents")
 local folders = require("support.folders")
+local hippo = require("hippodb_agent")
 local testing = require("hippodb_agent.testing")
 
 local FOLDER = {
@@ -63,7 +64,7 @@ describe("a handoff", function()
 
   it("keeps approvals open while the user talks to the specialist, which can withdraw one", function()
     local function withdraw(ask)
-      local notes = require("hippodb_agent").json.encode(ask.messages)
+      local notes = hippo.json.encode(ask.messages)
       return { call = "withdraw_call", args = { id = notes:match(".*(apr_%x+)") } }
     end
     local calls = { calls = { refund(1), refund(2), refund(3) } }
@@ -77,6 +78,25 @@ describe("a handoff", function()
     assert.equal("Two is denied.", agent:decide(ids[2], { approve = false }).text)
     assert.same({}, agent:waiting())
     assert.equal("triage bill bill bill bill bill bill", speakers(agent))
+  end)
+
+  it("leaves nothing with the specialist once the conversation is deleted", function()
+    local data_dir = folders.with()
+    local agent <close> = open({ "Hello", TO_BILLING, "Billing." }, nil, data_dir)
+    agent:chat("I keep axolotls")
+    agent:chat("My bill")
+    local function is_kept() return hippo.exec({ "grep", "-rq", "axolotls", data_dir }).code == 0 end
+    assert.is_true(is_kept())
+    assert(agent:delete())
+    assert.is_false(is_kept())
+  end)
+
+  it("is shown from start to end by the help desk example", function()
+    local result = hippo.exec({ os.getenv("HIPPO"), "lua", "agents/helpdesk/demo.lua" }, { timeout_ms = 60000 })
+    assert.matches(
+      "waits for approval.*Where should it go.*billing: The second.*desk: This is your reminder",
+      result.stdout
+    )
   end)
 
   it("follows a rewind and a fork", function()

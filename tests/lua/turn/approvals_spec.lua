@@ -117,10 +117,11 @@ describe("an approval", function()
     local agent <close> = open(ran, { refund(900), "Nobody approved it." }, { approval_ttl_s = 0 })
     local id = agent:chat("Go").approvals[1].id
     local history
-    repeat
-      hippo.sleep(50)
+    for _ = 1, 600 do
       history = agent:history()
-    until history[4]
+      if history[4] then break end
+      hippo.sleep(50)
+    end
     assert.matches("in time", history[3].text)
     assert.same({ "Nobody approved it.", {} }, { history[4].text, ran })
     assert.equal("expired", select(2, agent:decide(id, { approve = true })).code)

@@ -103,7 +103,8 @@ local function pass_on(call, errand, wait)
   local resolution, values =
     wait.resolution, --[[@as hippo.Resolution]]
     require("hippodb_agent.agent.replay.values")
-  local args = { id = select(2, source_of(wait)), by = resolution.by }
+  local args =
+    { id = select(2, source_of(wait)), by = resolution.by, user = call.turn.user, conversation = errand.conversation }
   if resolution.value then
     args.value = values.unpack(values.unseal(call.turn, resolution.value) or "{}")
   else

@@ -103,7 +103,7 @@ end
 ---@param call hippo.Call
 ---@param handover hippo.Handover
 ---@param note? string
----@return hippo.Errand
+---@return hippo.Errand, table theirs the stored record of the specialist's conversation
 local function errand_of(call, handover, note)
   local turn, latest = call.turn, nil
   local messages = turn.conversation.turns[#turn.conversation.turns].messages
@@ -113,14 +113,19 @@ local function errand_of(call, handover, note)
   local options = { output = turn.output, cause = latest.cause, images = latest.images }
   options.files = latest == messages[1] and files_of(turn) or nil
   -- A fork does not get this slot, so its specialist starts a conversation of its own.
-  local theirs = turn.conversation:get(THEIRS)
-  if not theirs or theirs.origin ~= handover.origin or theirs.tool ~= call.name then
+  local all = turn.conversation:get(THEIRS) or json.array()
+  local theirs =
+    tables.only(all, function(each) return each.origin == handover.origin and each.tool == call.name end)[1]
+  if not theirs then
     theirs = { origin = handover.origin, tool = call.name, conversation = "sub-" .. crypto.hex(crypto.random(12)) }
-    options.history = history_for(call, theirs.conversation, latest)
-    turn.conversation:set(THEIRS, theirs)
+    table.insert(all, theirs)
+    turn.conversation:set(THEIRS, all)
+    assert(turn:save()) -- so that it is deleted with this conversation even after a crash
   end
+  -- It is used only if the specialist's conversation is empty, as it is after a first turn that failed.
+  if not theirs.has_answered then options.history = history_for(call, theirs.conversation, latest) end
   local message = latest.text .. (note and ("\n\n[A note from the agent that handed over: %s]"):format(note) or "")
-  return { conversation = theirs.conversation, message = message, options = options, on_event = streamer(turn) }
+  return { conversation = theirs.conversation, message = message, options = options, on_event = streamer(turn) }, theirs
 end
 
 ---@param args { note: string? }
@@ -133,11 +138,14 @@ function M.run(args, _, call)
   local handover = current(turn)
   local is_new = not handover or handover.tool ~= call.name
   handover = is_new and change(turn, call.name) or handover --[[@as hippo.Handover]]
-  local result, err = errand.run(call, errand_of(call, handover, args.note))
+  local task, theirs = errand_of(call, handover, args.note)
+  local result, err = errand.run(call, task)
   if not result then
     if is_new then change(turn) end
     return nil, err
   end
+  theirs.has_answered = true
+  turn.conversation:set(THEIRS, turn.conversation:get(THEIRS))
   local has_handed_back = false
   for _, inner in ipairs(result.calls) do
     has_handed_back = has_handed_back or inner.name == "hand_back" and not inner.is_error
@@ -174,6 +182,15 @@ local function stand_in(turn, ask)
   if is_unsent and ask.stream and turn.settings.enable_streaming then
     turn.request:delta(turn:show(turn.stand_in.text), turn.round + 1)
   end
+end
+
+---The conversations that a tool's specialist has had for a conversation with these slots.
+---@param slots table<string, string>
+---@param tool hippo.Tool
+---@return string[]
+function M.conversations(slots, tool)
+  local all = json.decode(slots[THEIRS] or "[]")
+  return tables.map(all, function(theirs) return theirs.tool == tool.name and theirs.conversation or nil end)
 end
 
 ---For an agent that has handoffs.

@@ -196,8 +196,11 @@ function M.setup(runtime)
     local is_deleting = erasure.conversation and not erasure.preview
     local slots = is_deleting and assert(runtime.journal:load(erasure.user, erasure.conversation, 0)).slots or {}
     for _, tool in ipairs(tools) do
-      local own = slots["subagent:" .. tool.name]
-      if own then assert(agents().of(runtime, tool):delete(json.decode(own), { user = erasure.user })) end
+      local own = tool.traits.hands_over and handoff().conversations(slots, tool) or {}
+      own[#own + 1] = json.decode(slots["subagent:" .. tool.name] or "false") or nil
+      for _, conversation in ipairs(own) do
+        assert(agents().of(runtime, tool):delete(conversation, { user = erasure.user }))
+      end
     end
   end)
 end

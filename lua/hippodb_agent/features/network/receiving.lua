@@ -37,7 +37,11 @@ local function run_turn(runtime, envelope)
     turn, err = pending:wait()
   end
   if turn and (turn.status == "completed" or turn.status == "waiting") then
-    return { status = turn.status, text = turn.text }
+    local question = turn.questions[1] -- which the sender's next message answers
+    return {
+      status = turn.status,
+      text = question and (turn.text .. "\n\n" .. question.text):gsub("^%s+", "") or turn.text,
+    }
   end
   -- An error's message may name this agent's files, servers and settings.
   local code = (turn and turn.error or err or { code = turn.status }).code

@@ -48,7 +48,7 @@ end
 
 -- The first compaction adds a tool, and each later one changes a summary or leaves another note.
 local function compactions(bytes)
-  local found = { bytes:match("<earlier>.-</earlier>") }
+  local found = { bytes:match("<earlier>.*</earlier>") } -- a careless summary may quote the closing tag
   for note in bytes:gmatch("%[[TC][hu][et][^%]]- bytes [^%]]*%]") do
     found[#found + 1] = note
   end
@@ -58,6 +58,8 @@ end
 function M.on_request(world, request, turn, view)
   local is_own = view.turn and not turn.is_housekeeping and request.raw:find('"discover_more_tools"', 1, true)
   if not is_own or is_rewriting(world) or not request.raw:find('"helper"', 1, true) then return end
+  -- After a restart, a late decision may go to a conversation that the front end has left.
+  if turn.via == "v1" and world.kills and request.raw:find("[Notice, not from the user", 1, true) then return end
   local last, now = world.sent[turn.chat], { bytes = cached_part(request), turn = turn, kills = world.kills }
   -- A kill loses the rounds that were not yet saved.
   local before = last and last.kills == world.kills and last or world.settled[turn.chat]

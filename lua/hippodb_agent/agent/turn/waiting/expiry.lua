@@ -30,7 +30,8 @@ local function sweep(runtime)
   if not runtime.options.subagent_depth then submit = require("hippodb_agent.agent.timers").submit end
   local function expire_some()
     while due[1] and not runtime.retired do
-      local _, err = submit(runtime, "expire", table.remove(due))
+      local wait = table.remove(due)
+      local _, err = submit(runtime, "expire", wait, wait)
       if err and err.code ~= "not_found" and err.code ~= "expired" then
         runtime.log:warn("a wait that has expired could not be closed: %s", err.message)
         deadline = math.min(deadline, time.now() + RETRY_S)
@@ -57,6 +58,7 @@ local function keep_watch(runtime)
     else
       state.deadline = math.huge
       local swept, deadline = pcall(sweep, runtime)
+      if not swept then runtime.log:warn("the waits that have expired could not be found: %s", deadline) end
       state.deadline = math.min(state.deadline, swept and deadline or time.now() + RETRY_S)
     end
   end

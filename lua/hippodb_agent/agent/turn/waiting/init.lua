@@ -59,7 +59,7 @@ local KEPT_OUTCOMES = 32
 ---@field waits hippo.StoredWait[]
 
 ---How a wait ended, and then its call.
----@class hippo.Outcome
+---@class hippo.WaitOutcome
 ---@field id string
 ---@field kind string
 ---@field status "waiting"|"approved"|"denied"|"answered"|"expired"|"withdrawn"
@@ -178,7 +178,7 @@ end
 ---@param paused hippo.PausedCall
 ---@param wait hippo.StoredWait
 ---@param call? table
----@return hippo.Outcome
+---@return hippo.WaitOutcome
 function M.outcome(paused, wait, call)
   local resolution = wait.resolution or {}
   return {
@@ -293,7 +293,7 @@ function M.add_open(paused, list)
       for _, name in ipairs({ "user", "conversation", "turn_id", "call_id", "position" }) do
         shown[name] = paused[name]
       end
-      shown.key, shown.masked = nil, nil
+      shown.key, shown.masked, shown.since = nil, nil, json.array()
       list[#list + 1] = shown
     end
   end

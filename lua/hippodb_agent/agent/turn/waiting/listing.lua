@@ -28,7 +28,7 @@ end
 
 ---@param runtime hippo.Runtime
 ---@param id string
----@return hippo.Outcome?
+---@return hippo.WaitOutcome?
 function M.kept_outcome(runtime, id)
   for _, slot in ipairs(#id >= 28 and assert(runtime.journal:find(waiting.OUTCOMES .. id)) or {}) do
     if slot.name == waiting.OUTCOMES .. id then return (json.decode(slot.body)) end
@@ -37,7 +37,7 @@ end
 
 ---@param runtime hippo.Runtime
 ---@param args { id: string }
----@return hippo.Outcome?, hippo.Error?
+---@return hippo.WaitOutcome?, hippo.Error?
 function M.outcome(runtime, args)
   Turn.check_args("outcome", args, { id = "string" })
   local paused, wait = M.stored(runtime, args.id)
@@ -48,7 +48,7 @@ end
 ---The outcomes that a slot holds: one that was kept, or those of a call that has been decided and has yet to end.
 ---@param name string
 ---@param body string
----@return hippo.Outcome[]
+---@return hippo.WaitOutcome[]
 function M.outcomes_in(name, body)
   if name:find(waiting.OUTCOMES, 1, true) == 1 then return { (json.decode(body)) } end
   local paused = name:find(waiting.PREFIX, 1, true) == 1 and waiting.upgrade(json.decode(body))
@@ -59,7 +59,7 @@ function M.outcomes_in(name, body)
 end
 
 ---An outcome in the form of the wait that it ended, so that one list can hold both.
----@param outcome hippo.Outcome
+---@param outcome hippo.WaitOutcome
 ---@return table
 function M.settled(outcome)
   local wait = { outcome = outcome }
@@ -104,13 +104,28 @@ local function said_since(runtime, paused)
   return said
 end
 
+---One conversation's slots are read without a search of all others.
+---@param runtime hippo.Runtime
+---@param args hippo.Where
+---@return { user: string?, conversation: string, body: string }[]
+local function slots_for(runtime, args)
+  if not (args.user and args.conversation) then return assert(runtime.journal:find(waiting.PREFIX)) end
+  local found = {}
+  for name, body in pairs(assert(runtime.journal:load(args.user, args.conversation, 0)).slots) do
+    if name:find("^" .. waiting.PREFIX) then
+      table.insert(found, { user = args.user, conversation = args.conversation, body = body })
+    end
+  end
+  return found
+end
+
 ---@param runtime hippo.Runtime
 ---@param args { user: string?, conversation: string?, kind: string? }
 ---@return hippo.Wait[] oldest first
 function M.waiting(runtime, args)
   Turn.check_args("waiting", args, { user = "string?", conversation = "string?", kind = "string?" })
   local listed, pace = json.array(), slices.pacer()
-  for _, slot in ipairs(assert(runtime.journal:find(waiting.PREFIX))) do
+  for _, slot in ipairs(slots_for(runtime, args)) do
     local is_wanted = (args.user or slot.user) == slot.user
       and (args.conversation or slot.conversation) == slot.conversation
     local paused = is_wanted and waiting.upgrade(json.decode(slot.body))

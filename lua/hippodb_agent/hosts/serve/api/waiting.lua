@@ -24,13 +24,13 @@ function M.list(visit)
 end
 
 ---@param visit hippo.Visit
----@return hippo.Outcome?, hippo.Error?
+---@return hippo.WaitOutcome?, hippo.Error?
 function M.outcome(visit) return visit.agent.handle:request("outcome", { id = visit.params.id }) end
 
 ---Raises unless the wait that the path names is open, and is one that `is_allowed`.
 ---@param visit hippo.Visit
----@param is_allowed fun(wait: hippo.Outcome): boolean
----@return hippo.Outcome
+---@param is_allowed fun(wait: hippo.WaitOutcome): boolean
+---@return hippo.WaitOutcome
 local function find(visit, is_allowed)
   local wait, err = M.outcome(visit)
   if err and err.code ~= "not_found" then error(err) end
@@ -42,7 +42,7 @@ end
 
 ---The rest of the turn is a run of its conversation, so its user can follow it too.
 ---@param visit hippo.Visit
----@param wait hippo.Outcome
+---@param wait hippo.WaitOutcome
 ---@param method "decide"|"answer"
 ---@param args table
 local function settle(visit, wait, method, args)
