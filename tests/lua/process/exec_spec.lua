@@ -5,7 +5,10 @@ local function sh(script, options) return hippo.exec({ "sh", "-c", script }, opt
 
 describe("hippo.exec", function()
   it("returns the output and the exit code", function()
-    assert.same({ ok = false, status = "exited", code = 3, stdout = "out\n", stderr = "err\n" }, sh("echo out; echo err >&2; exit 3"))
+    assert.same(
+      { ok = false, status = "exited", code = 3, stdout = "out\n", stderr = "err\n" },
+      sh("echo out; echo err >&2; exit 3")
+    )
     assert.same({ ok = false, status = "killed", signal = 9, stdout = "", stderr = "" }, sh("kill -9 $$"))
   end)
 
