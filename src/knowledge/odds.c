@@ -12,7 +12,7 @@ enum { MARGIN_BYTES = 450, KIN_BYTES = 5 };
 static const float KIN_USE = 0.4F, HEADING_USE = 0.5F, EARLIER_USE = 0.25F, LATER_USE = 0.22F, FADING_BYTES = 300;
 static const float SATURATION = 0.45F, LENGTH_EFFECT = 0.35F, USUAL_BYTES = 150;
 /* What adds to a sentence's score, in which a fairly rare word is worth about 4. */
-static const float PAIR = 1.5F, NUMBER = 2, OPENING = 0.4F, NEAREST = 12, FILE_SHARE = 0.35F;
+static const float PAIR = 1.5F, NUMBER = 2, OPENING = 0.4F, NEAREST = 5, FILE_SHARE = 0.35F;
 static const float LEAD = 0.7F, LEAD_BYTES = 3000; /* a document says the main things first */
 static const float TEMPERATURE = 1.2F;             /* the lead in score that makes a sentence e times as likely */
 

@@ -54,7 +54,7 @@ function M.image(bytes, media_type)
   return M.file(bytes, media_type)
 end
 
----@param items any[] texts, data, and what `image`, `file` and `content` give
+---@param items any a list of texts, data, and what `image`, `file` and `content` give
 ---@return hippo.Content
 function M.content(items)
   check.type("hippo.content", items, "table")

@@ -288,7 +288,7 @@ function M.call(turn, name, args, source)
     source,
     call.error and call.error.code or "-"
   )
-  local result = call.text
+  local result = call.text ---@type any
   if call.is_json then result = json.decode(call.text) end
   local files = call.files and source == "host" and M.files(call)
   if files then

@@ -32,7 +32,8 @@ local function slots_of(conversation)
 end
 
 ---@param conversation hippo.Conversation
----@return table<string, string> outlines by name, string[] names in order
+---@return table<string, string> outlines by name
+---@return string[] names in order
 local function kept_in(conversation)
   local parts, names, outlines, pace = {}, {}, {}, slices.pacer()
   for _, slot in ipairs(slots_of(conversation)) do

@@ -26,7 +26,7 @@ local TRAITS = { sees_masked = true, gives_passages = true }
 
 ---@param name string
 ---@return table
-local function part(name) return require("hippodb_agent.features.knowledge." .. name) end
+local function part(name) return (require("hippodb_agent.features.knowledge." .. name)) end
 
 ---@param turn hippo.Turn
 ---@return boolean
@@ -82,7 +82,9 @@ function M.setup(runtime)
   end)
   runtime:on("erase", function() part("attachments").forget_indexes(runtime) end)
   function runtime.sources_of(turn)
-    local stored = turn.conversation:find(turn.id)
+    local turns = turn.conversation.turns
+    local last = turns[#turns]
+    local stored = last and last.id == turn.id and last or turn.repeated and turn.conversation:find(turn.id) or nil
     local context = stored and stored.messages[1] and stored.messages[1].context
     local may_have = library or has_attachments(turn) or context and context:find("<attachment ", 1, true)
     return stored and may_have and part("passages").sources(turn, stored) or nil

@@ -109,7 +109,7 @@ function M.sources(turn, stored)
   for _, held in ipairs(texts_of(turn.runtime, stored)) do
     for opening, tag, body in held:gmatch('(<(%l+) source="[^\n]*>)\n(.-)\n</%2>') do
       if (tag == "passage" or tag == "attachment") and not seen[opening] and #found < MAX_SOURCES then
-        local source = { cited = false, attachment = tag == "attachment" or nil }
+        local source = { cited = false, attachment = tag == "attachment" or nil } ---@type table<string, any>
         for name, value in opening:gmatch(' (%l+)="([^"]*)"') do
           local is_number = name == "page" or name == "line"
           source[name] = is_number and tonumber(value) or turn:show((value:gsub("&%l+;", UNESCAPES)))

@@ -31,6 +31,7 @@ function M.format_of(media_type) return FORMATS[media_type] or "text" end
 function M.pdf(path, bytes)
   local options = { stdin = bytes, timeout_ms = PDF_TIMEOUT_MS, max_bytes = M.MAX_BYTES }
   local result, err = require("hippodb_agent.lib.exec")({ "pdftotext", "-enc", "UTF-8", path, "-" }, options)
+  ---@cast result hippo.ExecResult
   if err and err.code == "not_found" then
     return nil, errors.new("unsupported", "reading it needs pdftotext: install the package poppler-utils")
   elseif err then

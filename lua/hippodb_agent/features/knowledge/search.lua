@@ -62,7 +62,8 @@ end
 ---@param turn hippo.Turn
 ---@param library hippo.Library?
 function M.for_message(turn, library)
-  local shelves, pieces, best = shelves_of(turn, library), { OPENING }, {}
+  local shelves, best = shelves_of(turn, library), {}
+  local pieces = { OPENING } ---@type hippo.ContextPiece[]
   if shelves.folders[1] then shelves.library:wait(MESSAGE_WAIT_MS) end
   for _, passage in ipairs(find(turn, shelves, turn.text, turn.settings.knowledge_passages)) do
     local is_own = passage.folder == ""
