@@ -16,7 +16,7 @@ typedef struct {
     size_t max_connections;    /* at the limit, the one that has waited longest without a request is dropped */
     size_t max_body_bytes;     /* of one request */
     size_t max_upload_bytes;   /* of all the large bodies being received */
-    size_t max_queued_bytes;   /* of a stream that its client has not read */
+    size_t max_queued_bytes;   /* of a stream whose client has stopped reading; 32 times this while it reads */
     size_t request_timeout_ms; /* to send a request; a body earns more time as it arrives */
     size_t idle_timeout_ms;    /* between requests, and for a client that reads nothing */
     /* Told when there is a request to take. It must only set flags and defer work. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+enum { BURST_FACTOR = 32, STALL_US = 2000000 };
 enum {
     SMALL_BODY_BYTES = 64 * 1024, /* never refused for what others are uploading */
     MIN_BODY_BYTES_PER_MS = 32,
@@ -31,6 +32,7 @@ struct hippo_exchange {
     struct MHD_Response *response; /* until the daemon takes it */
     unsigned status;
     hippo_buf queue;
+    int64_t blocked_since_us; /* when the socket last took some of the queue, and not all */
     size_t queue_sent;
     hippo_work flush;
     bool chunked; /* HTTP/1.0 has no chunks: closing ends its stream */
@@ -239,8 +241,10 @@ static bool send_queue(hippo_exchange *exchange) {
         exchange->queue_sent = 0;
     }
     bool blocked = queue->len > 0;
-    if (blocked != exchange->blocked || (blocked && sent > 0))
+    if (blocked != exchange->blocked || (blocked && sent > 0)) {
+        exchange->blocked_since_us = hippo_time_monotonic_us();
         hippo_http_connection_await_room(exchange->connection, blocked);
+    }
     exchange->blocked = blocked;
     return true;
 }
@@ -315,10 +319,19 @@ hippo_status hippo_exchange_respond(hippo_exchange *exchange, unsigned status, h
     return HIPPO_OK;
 }
 
+/* A burst can outrun the fastest client, so a long queue is held against one only if it has stopped reading. */
+static bool is_too_far_behind(const hippo_exchange *exchange) {
+    size_t unread = exchange->queue.len - exchange->queue_sent;
+    size_t limit = exchange->connection->server->options.max_queued_bytes;
+    if (unread <= limit) return false;
+    return unread / BURST_FACTOR > limit ||
+           (exchange->blocked && hippo_time_monotonic_us() - exchange->blocked_since_us > STALL_US);
+}
+
 bool hippo_exchange_write(hippo_exchange *exchange, hippo_str bytes) {
     hippo_http_connection *connection = exchange->connection;
     if (!connection || !exchange->status || exchange->finished) return false;
-    bool behind = exchange->queue.len - exchange->queue_sent > connection->server->options.max_queued_bytes;
+    bool behind = is_too_far_behind(exchange);
     if (!behind && bytes.len > 0) { /* an empty chunk would end the stream */
         if (exchange->chunked) hippo_buf_printf(&exchange->queue, "%zx\r\n", bytes.len);
         hippo_buf_add(&exchange->queue, bytes.data, bytes.len);
