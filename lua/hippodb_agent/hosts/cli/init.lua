@@ -26,6 +26,7 @@ M.commands = {
   { "mcp", "Serve an agent over MCP on standard input and output" },
   { "network", "Run the agent network's registry, router and Hub" },
   { "worker", "Take an agent's turns from a JetStream queue" },
+  { "backup", "Copy an agent's data folder, also while it is in use" },
   { "lua", "Run a Lua script with the library loaded" },
 }
 

@@ -1,0 +1,164 @@
+---A sound copy of a data folder that is in use.
+---
+---Each database is copied as it is at one moment. The journals come last, because they hold what the other files rely
+---on: the fingerprints of masked values, and the erasures that are not finished. An erasure that overlaps the copy
+---could leave it half erased, so then whatever has changed is copied again.
+local database = require("hippodb_agent.core.database")
+local defer = require("hippodb_agent.lib.defer")
+local errors = require("hippodb_agent.lib.errors")
+local files = require("hippodb_agent.lib.files")
+local fs = require("hippodb_agent.core.fs")
+local time = require("hippodb_agent.core.time")
+
+local M = {}
+
+local SQLITE_HEADER = "SQLite format 3\0"
+local MAX_PASSES = 50
+---A file's time of change moves in ticks of up to this, so it says nothing of writes that came so soon.
+local TICK_S = 0.02
+
+---@class hippo.Backup
+---@field from string
+---@field to string
+---@field copied table<string, string|false> the state in which each file was copied, by its relative path
+---@field empty table<string, true> the databases that have no bytes
+
+---@param path string
+local function remove_tree(path)
+  for _, name in ipairs((fs.stat(path, true) or {}).type == "directory" and fs.list(path) or {}) do
+    remove_tree(path .. "/" .. name)
+  end
+  os.remove(path)
+end
+
+---@param root string
+---@param below string
+---@param found string[] gains the relative paths of the files, without those that SQLite keeps beside a database
+---@return string[] found
+local function list_files(root, below, found)
+  for _, name in ipairs(assert(fs.list(root .. "/" .. below))) do
+    local kind = (fs.stat(root .. "/" .. below .. name) or {}).type
+    if kind == "directory" and name ~= "lost+found" then
+      list_files(root, below .. name .. "/", found)
+    elseif kind == "file" and not (name:find("%-wal$") or name:find("%-shm$") or name:find("%-journal$")) then
+      found[#found + 1] = below .. name
+    end
+  end
+  return found
+end
+
+---@param name string
+---@return boolean
+local function is_journal(name) return name:find("^journal/.*%.db$") ~= nil end
+
+---@param path string
+---@return string|false state that differs after any write; false if that is not sure
+local function state_of(path)
+  local parts = {}
+  for i, part in ipairs({ path, path .. "-wal" }) do
+    local info = fs.stat(part) or { size = 0, modified = 0 }
+    if time.now() - info.modified < TICK_S then return false end
+    parts[i] = ("%d %.6f"):format(info.size, info.modified)
+  end
+  return table.concat(parts, " ")
+end
+
+---@param from string
+---@param to string
+---@return true?, hippo.Error?
+local function copy_file(from, to)
+  local file, problem = io.open(from, "rb")
+  if not file then return nil, errors.new("io", "cannot read " .. problem) end
+  local header = file:read(#SQLITE_HEADER)
+  file:close()
+  os.remove(to)
+  if header == SQLITE_HEADER then return require("hippodb_agent.core.backup").copy(files.parent(from), from, to) end
+  local bytes, err = files.read(from)
+  if not bytes then return nil, err end
+  return fs.write_private(to, bytes)
+end
+
+---Brings the copy of some of the files up to date.
+---@param backup hippo.Backup
+---@param journals boolean those, or all the others
+local function copy_changed(backup, journals)
+  local present = {}
+  for _, name in ipairs(list_files(backup.from, "", {})) do
+    local from = backup.from .. "/" .. name
+    local state = state_of(from)
+    if is_journal(name) == journals and not (state and state == backup.copied[name]) then
+      local _, err = copy_file(from, backup.to .. "/" .. name)
+      if err and fs.stat(from) then error(err, 0) end
+      backup.copied[name] = state
+    end
+    present[name] = fs.stat(from)
+    backup.empty[name] = (is_journal(name) or name:find("%.fabric$")) and (present[name] or {}).size == 0 or nil
+  end
+  for name in pairs(backup.copied) do
+    if not present[name] then
+      remove_tree(backup.to .. "/" .. name)
+      backup.copied[name] = nil
+    end
+  end
+end
+
+---Every erasure raises a fence in its journal, before and after it erases from the other files.
+---@param folder string
+---@return string fences the latest of each journal that has one
+local function fences_in(folder)
+  local fences = {}
+  for _, name in ipairs(fs.list(folder .. "/journal") or {}) do
+    local sql = "SELECT raised FROM fences ORDER BY raised DESC LIMIT 1"
+    local rows = name:find("%.db$") and database.query(folder .. "/journal/" .. name, sql, "[]", 1, true)
+    if rows and rows[1] then fences[#fences + 1] = name .. " " .. rows[1].raised end
+  end
+  return table.concat(fences, " ")
+end
+
+---@param backup hippo.Backup
+local function copy_all(backup)
+  copy_changed(backup, false) -- so that each pass has little to do
+  for _ = 1, MAX_PASSES do
+    local fences = fences_in(backup.from)
+    copy_changed(backup, false)
+    copy_changed(backup, true)
+    if fences_in(backup.to) == fences then return end
+  end
+  errors.raise("busy", "each of %d attempts met an erasure in %s; try again", MAX_PASSES, backup.from)
+end
+
+---@param folder string
+---@return string path absolute and without links, also where its end does not exist yet
+local function resolve(folder)
+  folder = folder:gsub("(.)/+$", "%1")
+  return fs.realpath(folder) or files.join(resolve(files.parent(folder)), folder:match("[^/]*$"))
+end
+
+---Copies a data folder. The folder `to` must be new or empty, and it gets its contents only once they are whole. Raises.
+---@param from string
+---@param to string
+---@return { files: integer, bytes: integer, empty: string[] } report `empty` lists the databases that have no bytes
+function M.run(from, to)
+  if (fs.stat(from) or {}).type ~= "directory" then errors.raise("not_found", "there is no data folder at %s", from) end
+  if to == "" then errors.raise("invalid", "the backup's folder needs a name") end
+  from, to = resolve(from), resolve(to)
+  if (to .. "/"):sub(1, #from + 1) == from .. "/" then
+    errors.raise("invalid", "%s is inside the data folder; put the backup elsewhere", to)
+  elseif fs.stat(to) and (fs.list(to) or { "a file" })[1] then
+    errors.raise("conflict", "%s exists and is not an empty folder; name a new one", to)
+  end
+  local backup = { from = from, to = ("%s.%d.partial"):format(to, fs.pid()), copied = {}, empty = {} }
+  remove_tree(backup.to)
+  assert(fs.mkdir(backup.to))
+  local _ <close> = defer(function() remove_tree(backup.to) end)
+  copy_all(backup)
+  local report = { files = 0, bytes = 0, empty = require("hippodb_agent.core.json").keys(backup.empty) }
+  for name in pairs(backup.copied) do
+    report.files, report.bytes = report.files + 1, report.bytes + assert(fs.stat(backup.to .. "/" .. name)).size
+  end
+  local renamed, problem = os.rename(backup.to, to)
+  if not renamed then errors.raise("io", "cannot make %s: %s; name a new folder inside it", to, problem) end
+  return report
+end
+
+return M
