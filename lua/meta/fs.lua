@@ -38,6 +38,11 @@ function fs.write_private(path, bytes, keep_existing) end
 ---@return boolean taken false if another has it
 function fs.try_lock(file) end
 
+---The room that this process can still use on the file system of a path. Nil if the file system does not say.
+---@param path string
+---@return number?, hippo.Error?
+function fs.free_bytes(path) end
+
 ---@return table<string, string>
 function fs.environment() end
 

@@ -29,6 +29,9 @@
 ---@field max_turn_cost? number
 ---@field max_conversation_tokens? integer
 ---@field max_conversation_cost? number
+---@field user_daily_tokens? integer
+---@field user_daily_cost? number
+---@field user_turns_per_minute? integer
 ---@field embedding_model? string
 ---@field embedding_base_url? string
 ---@field embedding_timeout_s number
@@ -75,6 +78,7 @@
 ---@field max_message_bytes integer
 ---@field max_tool_result_bytes integer
 ---@field max_queued_turns integer
+---@field guest_retention_days integer
 ---@field tool_timeout_ms integer
 ---@field watchdog_ms integer
 ---@field approval_ttl_s number

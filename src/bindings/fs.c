@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 static const char *check_path(lua_State *L, int index) {
@@ -138,6 +139,17 @@ static int l_try_lock(lua_State *L) {
     return 1;
 }
 
+static int l_free_bytes(lua_State *L) {
+    const char *path = check_path(L, 1);
+    struct statvfs info;
+    if (statvfs(path, &info) != 0) return fail(L, "find", path);
+    if (info.f_blocks == 0) return 0;
+    bool has_inodes = info.f_files == 0 || info.f_ffree > 0;
+    fsblkcnt_t blocks = geteuid() == 0 ? info.f_bfree : info.f_bavail;
+    lua_pushnumber(L, has_inodes ? (double)blocks * (double)info.f_frsize : 0);
+    return 1;
+}
+
 static int l_environment(lua_State *L) {
     lua_newtable(L);
     for (char **entry = hippo_platform_environment(); *entry; entry++) {
@@ -157,11 +169,17 @@ static int l_pid(lua_State *L) {
 
 HIPPO_BINDING(fs) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"stat", l_stat},         {"list", l_list},
-        {"realpath", l_realpath}, {"mkdir", l_mkdir},
-        {"mkdtemp", l_mkdtemp},   {"write_private", l_write_private},
-        {"try_lock", l_try_lock}, {"environment", l_environment},
-        {"pid", l_pid},           {NULL, NULL},
+        {"stat", l_stat},
+        {"list", l_list},
+        {"realpath", l_realpath},
+        {"mkdir", l_mkdir},
+        {"mkdtemp", l_mkdtemp},
+        {"write_private", l_write_private},
+        {"try_lock", l_try_lock},
+        {"environment", l_environment},
+        {"pid", l_pid},
+        {"free_bytes", l_free_bytes},
+        {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);
     return 1;

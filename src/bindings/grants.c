@@ -41,7 +41,7 @@ static const rule ALLOWED[] = {
     {CORE "agent", " open_here ", {{0}}},
     {CORE "beneath", " read ", {{1, NULL, HIPPO_GRANT_READ}}},
     {CORE "beneath", " write ", {{1, NULL, HIPPO_GRANT_WRITE}}},
-    {CORE "fs", " stat list realpath ", {{1, NULL, HIPPO_GRANT_READ}}},
+    {CORE "fs", " stat list realpath free_bytes ", {{1, NULL, HIPPO_GRANT_READ}}},
     {CORE "fs", " mkdir write_private ", {{1, NULL, HIPPO_GRANT_WRITE}}},
     {CORE "fs", " try_lock ", {{0}}},
     {CORE "http", " start ", {ADDRESS_GUARDS}},

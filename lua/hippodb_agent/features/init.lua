@@ -5,6 +5,7 @@ local M = {}
 
 ---@type hippo.Feature[]
 local STANDARD = {
+  (require("hippodb_agent.features.allowance")),
   (require("hippodb_agent.features.announcing.feature")),
   (require("hippodb_agent.features.builtins.calculators")),
   (require("hippodb_agent.features.builtins.clock")),
@@ -32,6 +33,7 @@ local STANDARD = {
   (require("hippodb_agent.features.sign_ins.feature")),
   (require("hippodb_agent.features.skills.feature")),
   (require("hippodb_agent.features.tracing.feature")),
+  (require("hippodb_agent.features.upkeep.feature")),
   (require("hippodb_agent.features.watch")),
 }
 

@@ -134,7 +134,7 @@ local function resolve(folder)
   return fs.realpath(folder) or files.join(resolve(files.parent(folder)), folder:match("[^/]*$"))
 end
 
----Copies a data folder. The folder `to` must be new or empty, and it gets its contents only once they are whole. Raises.
+---Copies a data folder. `to` must be new or empty, and gets its contents only once they are whole. Raises.
 ---@param from string
 ---@param to string
 ---@return { files: integer, bytes: integer, empty: string[] } report `empty` lists the databases that have no bytes

@@ -14,6 +14,7 @@ local STATUSES = {
   expired = 410,
   too_large = 413,
   busy = 429,
+  quota = 429,
   rate_limit = 429,
   unsupported = 501,
   -- The provider's or the memory server's faults. A key of ours that they refuse is not the caller's 401.
@@ -36,6 +37,7 @@ local HEADERS = {
 ---@return integer status, table<string, string|integer>? headers
 function M.status_of(err)
   local status = STATUSES[err.code] or 500
+  if err.code == "quota" then return status, { ["retry-after"] = err.retry_after } end
   return status, HEADERS[status]
 end
 

@@ -115,7 +115,11 @@ describe("hippo backup", function()
     for _, path in ipairs({ folder .. "/.hippo/journal/desk.db", fabric }) do
       assert(io.open(path, "w")):close()
     end
-    for _, command in ipairs({ { "backup", folder, folder .. "/copy" }, { "check", folder }, { "chat", folder, "-m", "Hi" } }) do
+    for _, command in ipairs({
+      { "backup", folder, folder .. "/copy" },
+      { "check", folder },
+      { "chat", folder, "-m", "Hi" },
+    }) do
       local result = run(table.unpack(command))
       assert.matches("desk.db is empty", result.stdout .. result.stderr)
       assert.matches("%.fabric is empty", result.stdout .. result.stderr)

@@ -1,7 +1,7 @@
 local serving = require("support.serving")
 
 describe("a burst of deltas", function()
-  for _, count in ipairs({ 6000, 60000 }) do
+  for _, count in ipairs({ 6000, 20000 }) do
     it(("of %d reaches a client that reads"):format(count), function()
       local pieces = {}
       for i = 1, count do

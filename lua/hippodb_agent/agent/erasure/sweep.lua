@@ -74,9 +74,9 @@ local function edit_of(erasure, place, loaded, pace)
     for _ in pairs(turns) do
       counts.turns = counts.turns + 1
     end
-    local kept = {} -- so that no request that it has answered can run again
+    local kept = {} -- so that no request that it has answered can run again, and a guest's is still swept away
     for name, body in pairs(loaded.slots) do
-      kept[name] = name:find("^requests") and body or nil
+      kept[name] = (name:find("^requests") or name:find("^timer:guest:")) and body or nil
     end
     return loaded.revision > 0 and { clear = true, slots = kept } or nil, counts
   elseif is_deleted then -- it has been used again since an erasure that is only now being finished

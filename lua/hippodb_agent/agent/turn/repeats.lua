@@ -77,10 +77,13 @@ function M.place_request(runtime, args)
   require("hippodb_agent.agent.turn").check_args("place_request", args, { key = "string", conversation = "string" })
   local journal, keeper = runtime.journal, "\1requests"
   -- No sync is needed: the one before a call with an effect covers all earlier writes.
-  local placed, err = journal:append(keeper, args.key, 0, { slots = { place = json.encode(args.conversation) } })
+  local slots = { place = json.encode(args.conversation) }
+  slots[require("hippodb_agent.agent.turn.lapses").slot("request")] = "true"
+  local placed, err = journal:append(keeper, args.key, 0, { slots = slots })
   if placed then return args.conversation end
   if err and err.code ~= "conflict" then return nil, err end
-  return (json.decode(assert(journal:load(keeper, args.key, 0)).slots.place))
+  local place = assert(journal:load(keeper, args.key, 0)).slots.place -- nil while it is being swept away
+  return place and json.decode(place) or args.conversation
 end
 
 return M

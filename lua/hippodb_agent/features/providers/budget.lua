@@ -27,6 +27,20 @@ local function totals_of(turn)
   return totals
 end
 
+---Tells the daily budgets what the turn's user has spent today outside this turn.
+---@param turn hippo.Turn
+---@param tokens integer
+---@param cost number
+function M.set_spent_elsewhere(turn, tokens, cost) turn:state(M).elsewhere = { tokens = tokens, cost = cost } end
+
+---@return integer? tokens nil if no daily budget holds for this turn
+---@return number? cost
+local function spent_today(turn)
+  local elsewhere = turn:state(M).elsewhere
+  if not elsewhere then return nil end
+  return elsewhere.tokens + turn.usage.input + turn.usage.output, turn.cost and elsewhere.cost + turn.cost
+end
+
 local function over(turn, setting, spent, unit)
   local budget = turn.settings[setting]
   if not budget or spent < budget then return false end
@@ -54,6 +68,9 @@ function M.allows(turn, model)
   local settings, usage = turn.settings, turn.usage
   if over(turn, "max_turn_tokens", usage.input + usage.output, "tokens") then return false end
   if over_cost(turn, "max_turn_cost", turn.cost, model) then return false end
+  local tokens_today, cost_today = spent_today(turn)
+  if tokens_today and over(turn, "user_daily_tokens", tokens_today, "tokens") then return false end
+  if tokens_today and over_cost(turn, "user_daily_cost", cost_today, model) then return false end
   if not (settings.max_conversation_tokens or settings.max_conversation_cost) then return true end
   local totals = totals_of(turn)
   return not over(turn, "max_conversation_tokens", totals[1] + totals[2], "tokens")
@@ -76,7 +93,10 @@ function M.left(turn)
   )
   local cost =
     least(remainder(settings.max_turn_cost, turn.cost), remainder(settings.max_conversation_cost, totals[COST]))
-  return tokens, cost
+  local tokens_today, cost_today = spent_today(turn)
+  if not tokens_today then return tokens, cost end
+  return least(tokens, remainder(settings.user_daily_tokens, tokens_today)),
+    least(cost, remainder(settings.user_daily_cost, cost_today))
 end
 
 ---@param turn hippo.Turn

@@ -29,6 +29,13 @@ return {
     help = "Messages that may wait in a busy conversation; the next is refused as `busy`.",
   },
   {
+    name = "GUEST_RETENTION_DAYS",
+    type = "integer",
+    default = 30,
+    min = 0,
+    help = "Days for which a guest's conversation is kept after the day of its last message.",
+  },
+  {
     name = "TOOL_TIMEOUT_MS",
     type = "integer",
     default = 60000,

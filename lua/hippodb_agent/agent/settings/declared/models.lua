@@ -137,6 +137,9 @@ local declared = {
   budget("MAX_TURN_COST", "A turn's budget in US dollars."),
   budget("MAX_CONVERSATION_TOKENS", "A conversation's budget of tokens."),
   budget("MAX_CONVERSATION_COST", "A conversation's budget in US dollars."),
+  { name = "USER_DAILY_TOKENS", type = "integer", min = 1, help = "Each user's budget of tokens for a day, in UTC." },
+  { name = "USER_DAILY_COST", type = "number", min = 0, help = "The same in US dollars." },
+  { name = "USER_TURNS_PER_MINUTE", type = "integer", min = 1, help = "Messages that each user may send in a minute." },
 
   {
     name = "EMBEDDING_MODEL",

@@ -1,0 +1,47 @@
+local agents = require("support.agents")
+local callers = require("hippodb_agent.agent.callers")
+local fs = require("hippodb_agent.core.fs")
+local folders = require("support.folders")
+
+local DAY_S = 86400
+
+describe("upkeep", function()
+  local function open()
+    return agents.open({}, function() return "Fine." end, { settings = { data_dir = folders.with() } })
+  end
+
+  it("sweeps away guests' conversations and the places of keyed requests in time, and nothing else", function()
+    local agent <close> = open()
+    local guest, deleted = { user = callers.guest("a") }, { user = callers.guest("b") }
+    for _, where in ipairs({ guest, deleted, { user = "ann" } }) do
+      assert.equal("completed", agent:chat("Hello", where).status)
+    end
+    assert(agent:request("delete", deleted))
+    for i = 1, 150 do
+      assert(agent:request("place_request", { key = "k" .. i, conversation = "first" }))
+    end
+    local function sweep(days) return assert(agent:request("sweep", { as_of = os.time() + days * DAY_S })) end
+    assert.same({ guests = 0, requests = 0, usage = 0 }, sweep(6))
+    assert.equal("first", agent:request("place_request", { key = "k1", conversation = "second" }))
+    assert.same({ guests = 0, requests = 150, usage = 0 }, sweep(29))
+    assert.equal("second", agent:request("place_request", { key = "k1", conversation = "second" }))
+    assert.equal(2, #agent:history(guest))
+    assert.equal(2, sweep(31).guests)
+    assert.same({ 0, 2 }, { #agent:history(guest), #agent:history({ user = "ann" }) })
+    assert.equal(1, agent:chat("Hello again", guest).turn_id)
+  end)
+
+  it("refuses a message while the disk is full, before the model is asked", function()
+    local agent <close> = open()
+    local free_bytes = fs.free_bytes
+    finally(function() fs.free_bytes = free_bytes end)
+    assert.is_true(free_bytes(".") > 0)
+    fs.free_bytes = function() return 4096 end
+    local turn = agent:chat("Hello")
+    assert.same({ "unavailable", "disk_full", 0 }, { turn.error.code, turn.error.cause, #agent.asks })
+    assert.equal("disk_full", select(2, agent:request("health")).cause)
+    fs.free_bytes = free_bytes
+    assert.is_true(agent:request("health"))
+    assert.equal("completed", agent:chat("Hello").status)
+  end)
+end)
