@@ -127,16 +127,16 @@ local function summarise(turn)
   return result
 end
 
----The entry that ends a turn holds what is needed to resume it, or to answer a repeat of its request.
+---The entry that ends a turn holds what is needed to resume it, to answer a repeat, or to say why it failed.
 ---@param turn hippo.Turn
 ---@param stored hippo.StoredTurn
 ---@return table
 local function last_entry(turn, stored)
   local entry = { ended = turn.status, rounds = turn.round, usage = turn.usage, cost = turn.cost, model = turn.model }
   local is_waiting = turn.status == "waiting"
+  entry.error = turn.error and { code = turn.error.code, message = turn:mask(turn.error.message) }
   if is_waiting or stored.options and stored.options.request_id then
-    entry.texts, entry.error =
-      json.array(turn.texts), turn.error and { code = turn.error.code, message = turn:mask(turn.error.message) }
+    entry.texts = json.array(turn.texts)
     entry.output = turn.result.output ~= nil or nil
   end
   entry.read, entry.unlogged = turn.shown and json.keys(turn.shown), turn.is_unlogged

@@ -65,6 +65,18 @@ end
 local function settle(call, result)
   call.result, call.cut = text.cut(result.text, SHOWN_RESULT_BYTES), #result.text > SHOWN_RESULT_BYTES or nil
   call.state, call.ms = result.outcome or result.is_error and "failed" or "done", result.ms
+  -- A call that the conversation has moved on from is given a stand-in for its result, which no tool took time over.
+  if not result.ms and result.text:find('"status":"waiting"', 1, true) then
+    call.state, call.result = "open", nil
+  end
+end
+
+---A turn that was cut short ends with notes to the model, each in brackets on a line of its own.
+---@param message hippo.Message
+---@return string
+local function without_notes(message)
+  if message.cut_short then return text.trim((("\n" .. message.text .. "\n"):gsub("\n%b[]%f[\n]", ""))) end
+  return (message.text:gsub("^%[%d+ images?, no longer shown%] ", ""))
 end
 
 ---@param turn hippo.Turn which reveals the text
@@ -76,8 +88,7 @@ local function steps_of(turn, stored)
     if message.role == "tool" then
       if calls[message.id] then settle(calls[message.id], message) end
     elseif message.origin ~= "rewound" then
-      local said = message.cut_short and message.text:gsub("%s*%[[^%[]*%]$", "") or message.text
-      local step = { role = message.role, text = turn:show((said:gsub("^%[%d+ images?, no longer shown%] ", ""))) }
+      local step = { role = message.role, text = turn:show(without_notes(message)) }
       step.calls = message.calls
         and tables.map(message.calls, function(call)
           calls[call.id] = { id = call.id, name = call.name, args = json.raw(call.arguments), state = "open" }

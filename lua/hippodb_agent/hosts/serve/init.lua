@@ -4,6 +4,7 @@ local cache = require("hippodb_agent.lib.cache")
 local daemon = require("hippodb_agent.hosts.daemon")
 local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.http.failures")
+local feeds = require("hippodb_agent.hosts.serve.feed")
 local guard = require("hippodb_agent.http.guard")
 local http = require("hippodb_agent.http.server")
 local mcp = require("hippodb_agent.hosts.mcp_server")
@@ -29,6 +30,7 @@ local STOPPING_MS = 5000
 ---@field caller hippo.Caller unless anyone may call
 ---@field agent hippo.Served if the path names one
 ---@field runs hippo.Runs that agent's
+---@field user? string whom it is about, once the endpoint has found that out
 
 ---@class hippo.App
 ---@field server hippo.HttpServer
@@ -37,6 +39,7 @@ local STOPPING_MS = 5000
 ---@field metrics hippo.Metrics
 ---@field mcp hippo.McpServer
 ---@field threads hippo.Cache conversations by the digest of their transcript
+---@field changes hippo.Feed of all agents; it says only where something may have changed
 ---@field started integer
 ---@field draining? boolean
 ---@field package settings hippo.Settings
@@ -57,6 +60,13 @@ function App:agent_named(name)
     names[i] = agent.name
   end
   error(errors.new("not_found", "there is no agent of that name; there are: " .. table.concat(names, ", ")))
+end
+
+---@param app hippo.App
+---@param agent hippo.Served
+---@param where { user: string?, conversation: string? }
+local function tell_change(app, agent, where)
+  app.changes:publish({ type = "change", agent = agent.name, user = where.user, conversation = where.conversation })
 end
 
 ---Lets a page of an origin that passed the guard read the answer.
@@ -92,6 +102,9 @@ local function dispatch(app, request, response)
   end
   visit.agent, visit.runs = params.agent and app:agent_named(params.agent), app.runs[params.agent]
   local value, err = endpoint.handle(visit)
+  if visit.agent and (request.method == "POST" or request.method == "DELETE") then
+    tell_change(app, visit.agent, { user = visit.user, conversation = params.conversation })
+  end
   if err then error(err) end
   if value then response:json(200, value) end
 end
@@ -124,7 +137,9 @@ local function add_agent(app, open)
   table.insert(app.agents, agent)
   if app.runs[agent.name] then errors.raise("config", "two agents are named %q", agent.name) end
   app.runs[agent.name] = runs.new(app.settings.serve_grace_s * 1000)
+  function agent.on_news(event) tell_change(app, agent, event) end
   function agent.on_reload()
+    app.changes:publish({ type = "reload", agent = agent.name })
     app.log(agent.name .. (agent.reload_error and ": not reloaded: " .. agent.reload_error or ": reloaded"))
   end
 end
@@ -194,6 +209,7 @@ function M.open(options)
     router = router.new(routes),
     metrics = metrics.new(),
     threads = cache.new(REMEMBERED_THREADS),
+    changes = feeds.new(),
     started = os.time(),
     agents = {},
     runs = {},

@@ -26,6 +26,8 @@ paths:
                   agents: { type: array, items: { $ref: "#/components/schemas/Agent" } }
                   user: { type: string }
                   operator: { type: boolean }
+                  name: { type: string, description: "An operator's, for the record." }
+                  known_by: { enum: [key, authenticate, nothing], description: What told the server who is calling. }
         default: { $ref: "#/components/responses/Error" }
 
   /api/agents/{agent}/events:
@@ -193,6 +195,8 @@ paths:
     delete:
       operationId: conversation_reset
       summary: Delete a conversation, and its exchanges in memory; the facts that it stored stay
+      parameters:
+        - { name: preview, in: query, schema: { const: "true" }, description: Only count. }
       responses:
         "200": { $ref: "#/components/responses/Object" }
         default: { $ref: "#/components/responses/Error" }
@@ -212,6 +216,7 @@ paths:
               additionalProperties: false
               properties:
                 turn: { type: integer, minimum: 0, description: The turn_id of the last turn to keep. }
+                last_turn: { type: integer, description: "If a later turn is stored, nothing is done and the answer is 409." }
                 preview: { type: boolean, description: Only count. }
                 user: { type: string, description: Takes an app key or an operator key. }
       responses:
@@ -257,6 +262,7 @@ paths:
               properties:
                 text: { type: string }
                 stream: { type: boolean, description: "By default, whether Accept lists text/event-stream." }
+                detach: { type: boolean, description: "Answer 202 at once with the id of the `run`, which goes on whether or not a client attends. Unlike a `background` turn, it is not sent to the webhook." }
                 background: { type: boolean, description: "Answer 202 at once. The result comes on the user's events." }
                 request_id: { type: string, description: "A repeat joins the first, or gets its result." }
                 images:
@@ -518,6 +524,7 @@ paths:
       description: Give all, or text, or concept, which attribute and then value narrow.
       parameters:
         - { name: all, in: query, schema: { type: boolean, const: true } }
+        - { name: id, in: query, schema: { type: string }, description: A logged message. }
         - { name: text, in: query, schema: { type: string } }
         - { name: concept, in: query, schema: { type: string } }
         - { name: attribute, in: query, schema: { type: string } }
@@ -550,6 +557,125 @@ paths:
         - $ref: "#/components/parameters/shared"
       responses:
         "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory/concepts:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: memory_concepts
+      summary: A page of concepts with their facts, as `concepts` and `total`
+      parameters:
+        - { name: query, in: query, schema: { type: string }, description: "Any part of a label, description, fact or event." }
+        - { name: as_of, in: query, schema: { type: string } }
+        - { name: shared, in: query, schema: { const: "true" }, description: "The agent's own memory. Takes an operator key." }
+        - { name: limit, in: query, schema: { type: integer, minimum: 0, maximum: 200, default: 50 } }
+        - { name: offset, in: query, schema: { type: integer, minimum: 0 } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory/concept:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: memory_concept
+      summary: One concept, with `facts`, `history`, `events`, `linked` and `incoming`
+      parameters:
+        - { name: concept, in: query, required: true, schema: { type: string }, description: "Its label or id." }
+        - { name: as_of, in: query, schema: { type: string } }
+        - { name: shared, in: query, schema: { const: "true" }, description: "The agent's own memory. Takes an operator key." }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory/messages:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: memory_messages
+      summary: A page of the user's logged exchanges, as `messages` and `total`
+      parameters:
+        - { name: query, in: query, schema: { type: string } }
+        - { name: limit, in: query, schema: { type: integer, minimum: 0, maximum: 200, default: 50 } }
+        - { name: offset, in: query, schema: { type: integer, minimum: 0 } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/memory/rules:
+    parameters: [{ $ref: "#/components/parameters/agent" }, { $ref: "#/components/parameters/user" }]
+    get:
+      operationId: own_rules_list
+      summary: The user's own soft rules, as `rules`
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: own_rule_retire
+      summary: Retire one of them
+      parameters:
+        - { name: label, in: query, required: true, schema: { type: string } }
+        - { name: version, in: query, schema: { type: string }, description: "If the rule has another, the answer is 409." }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/conversations/{conversation}/turns:
+    parameters: *conversation
+    get:
+      operationId: conversation_turns
+      summary: The conversation as a person reads it
+      description: >-
+        Gives `title`, `turns`, `has_earlier`, `waits` (one that is over has an `outcome`) and `runs`, the turns whose
+        events this server has. Join a run with the header Last-Event-ID set to its id and ":0". A turn has `steps` with their
+        `calls`, and `status` and `sources`. An app key or an operator key is also given each call's `args` and `result`,
+        and the turn's `usage`, `cost`, `masks` and `retries`.
+      parameters:
+        - { name: from, in: query, schema: { type: integer, minimum: 0 }, description: "All turns from this one on, as well as the latest 30." }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/agents/{agent}/users:
+    parameters: [{ $ref: "#/components/parameters/agent" }]
+    get:
+      operationId: users_list
+      summary: The users who have a conversation, the latest first (operator)
+      description: >-
+        Gives `users`, each with `user`, `conversations` and `updated`, their `total`, and the number of `guests`.
+      parameters:
+        - { name: query, in: query, schema: { type: string }, description: "A part of the name." }
+        - { name: limit, in: query, schema: { type: integer, minimum: 0 } }
+        - { name: offset, in: query, schema: { type: integer, minimum: 0 } }
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/inbox:
+    get:
+      operationId: inbox
+      summary: What waits in all agents, and the latest outcomes
+      description: >-
+        Gives `waiting`, `settled`, and `failures` for the agents that could not be asked. An operator gets everyone's,
+        with proposed rules; any other caller gets one user's.
+      parameters:
+        - { name: outcomes, in: query, schema: { type: integer, minimum: 0, default: 30 } }
+        - $ref: "#/components/parameters/user"
+      responses:
+        "200": { $ref: "#/components/responses/Object" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/changes:
+    get:
+      operationId: changes
+      summary: A stream that says where something may have changed, in any agent
+      description: >-
+        After `ready` come events `change` and `reload`, with `agent`, and perhaps `user` and `conversation`. An operator
+        hears of every user, and any other caller of one.
+      parameters:
+        - $ref: "#/components/parameters/user"
+      responses:
+        "200":
+          description: The stream.
+          content: { text/event-stream: { schema: { type: string } } }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/chat/completions:

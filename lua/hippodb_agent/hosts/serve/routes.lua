@@ -2,6 +2,7 @@
 local access = require("hippodb_agent.hosts.serve.access")
 local conversations = require("hippodb_agent.hosts.serve.api.conversations")
 local identity = require("hippodb_agent.hosts.serve.identity")
+local inbox = require("hippodb_agent.hosts.serve.api.inbox")
 local mcp = require("hippodb_agent.hosts.mcp_server.http")
 local memory = require("hippodb_agent.hosts.serve.api.memory")
 local openai = require("hippodb_agent.hosts.serve.api.openai")
@@ -9,6 +10,7 @@ local operator = require("hippodb_agent.hosts.serve.api.operator")
 local schedules = require("hippodb_agent.hosts.serve.api.schedules")
 local sign_in = require("hippodb_agent.hosts.serve.api.sign_in")
 local site = require("hippodb_agent.hosts.serve.api.site")
+local turns = require("hippodb_agent.hosts.serve.api.turns")
 local waiting = require("hippodb_agent.hosts.serve.api.waiting")
 
 ---@class hippo.Endpoint
@@ -57,6 +59,15 @@ for i, route in ipairs({
   { "DELETE", AGENT .. "/memory", "caller", memory.erase },
   { "GET", AGENT .. "/memory/graph", "caller", memory.graph },
   { "GET", AGENT .. "/memory/facts", "caller", memory.facts },
+  { "GET", AGENT .. "/memory/concepts", "caller", memory.concepts },
+  { "GET", AGENT .. "/memory/concept", "caller", memory.concept },
+  { "GET", AGENT .. "/memory/messages", "caller", memory.messages },
+  { "GET", AGENT .. "/memory/rules", "caller", memory.rules },
+  { "DELETE", AGENT .. "/memory/rules", "caller", memory.retire_rule },
+  { "GET", CONVERSATION .. "/turns", "caller", turns.read },
+  { "GET", AGENT .. "/users", "operator", turns.users },
+  { "GET", "/api/inbox", "caller", inbox.read },
+  { "GET", "/api/changes", "caller", inbox.changes },
   { "GET", "/api/agents", "caller", site.agents },
   { "GET", "/v1/models", "caller", openai.models },
   { "GET", "/v1/models/{agent}", "caller", openai.model },

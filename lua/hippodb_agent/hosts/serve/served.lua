@@ -24,6 +24,7 @@ local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 102
 ---@field scheduled integer how many turns that a schedule began are running in this process
 ---@field reload_error? string
 ---@field draining? boolean
+---@field on_news? fun(event: hippo.Event) hears what the feed does, and cannot wait
 ---@field on_reload? fun(event: hippo.Event) cannot wait
 ---@field package settings hippo.Settings
 ---@field package metrics hippo.Metrics
@@ -67,6 +68,7 @@ end
 ---@param event hippo.Event about a conversation, from outside any request
 function Served:hear(event)
   self.feed:publish(event)
+  if self.on_news then self.on_news(event) end
   if not event.schedule or event.by_worker then return end
   if event.type == "turn_finished" then self.metrics:add("turns_total", 1, self.name, event.status) end
   if event.turn_id > 0 then self.scheduled = self.scheduled + (event.type == "turn_started" and 1 or -1) end

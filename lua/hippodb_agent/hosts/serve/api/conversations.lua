@@ -19,6 +19,7 @@ local MESSAGE_FIELDS = {
   user = "string?",
   stream = "boolean?",
   background = "boolean?",
+  detach = "boolean?",
   request_id = "string?",
   images = "table?",
   files = "table?",
@@ -34,7 +35,8 @@ local MESSAGE_FIELDS = {
 ---@return hippo.Where
 local function where(visit)
   local conversation = visit.params.conversation
-  return { user = callers.user_in(identity.of(visit), conversation), conversation = conversation }
+  visit.user = callers.user_in(identity.of(visit), conversation)
+  return { user = visit.user, conversation = conversation }
 end
 
 ---@param visit hippo.Visit
@@ -51,14 +53,18 @@ function M.send(visit)
       errors.raise("invalid", "files: expected each to have a name, and its data in base64")
     end
   end
+  local is_detached = options.background or options.detach
+  if is_detached and is_stream then
+    errors.raise("invalid", "a message cannot have stream with background or detach")
+  end
   if options.background then
-    if is_stream then errors.raise("invalid", "a message cannot have both stream and background") end
     request_id = request_id or crypto.hex(crypto.random(12))
     options.request_id, options.cause = request_id, "background"
   end
-  options.background = nil
+  options.background, options.detach = nil, nil
   if is_stream == nil then is_stream = sse.is_accepted(request) end
   local user = callers.user_in(identity.of(visit, options), conversation)
+  visit.user = user
   options.user, options.conversation, options.text, options.stream = user, conversation, nil, nil
   options.data, options.traceparent = access.data_for(caller, user, options.data), request.headers.traceparent
 
@@ -72,7 +78,7 @@ function M.send(visit)
       options.on_event = on_event
       return visit.agent:start(text, options)
     end)
-  if options.cause then
+  if is_detached then
     run:detach()
     return visit.response:json(202, { conversation = conversation, request_id = request_id, run = run.id })
   end
@@ -114,8 +120,10 @@ end
 ---@param visit hippo.Visit
 ---@return table
 function M.delete(visit)
-  local place = where(visit)
-  local reply = assert(visit.agent.handle:request("delete", place))
+  local place, preview = where(visit), visit.request.query.preview
+  if preview and preview ~= "true" then errors.raise("invalid", "preview: expected true") end
+  local reply = assert(visit.agent.handle:request("delete", tables.with(place, { preview = preview and true })))
+  if preview then return { erased = reply.erased, preview = true } end
   visit.runs:forget(place.user, place.conversation)
   return { reset = true, erased = reply.erased }
 end
@@ -127,6 +135,7 @@ local function with_body(visit, fields)
   local args = body.object(visit.request, tables.with(fields, { user = "string?" }))
   local who = identity.of(visit, args)
   args.user, args.conversation = callers.user_in(who, visit.params.conversation), visit.params.conversation
+  visit.user = args.user
   return args, who
 end
 
@@ -137,7 +146,7 @@ function M.steer(visit) return visit.agent.handle:request("steer", (with_body(vi
 ---@param visit hippo.Visit
 ---@return table
 function M.rewind(visit)
-  local args = with_body(visit, { turn = "integer", preview = "boolean?" })
+  local args = with_body(visit, { turn = "integer", last_turn = "integer?", preview = "boolean?" })
   local reply = assert(visit.agent.handle:request("rewind", args))
   if not args.preview then visit.runs:forget(args.user, args.conversation) end
   return reply

@@ -30,6 +30,7 @@ local function arguments(visit, names)
   args.limit, args.offset = query.integer(visit.request, "limit"), query.integer(visit.request, "offset")
   if args.shared and not visit.caller.operator then errors.raise("forbidden", "shared takes an operator key") end
   args.user = access.user_for(visit.caller, args.user, "operator")
+  visit.user = args.user
   if not (args.user or visit.caller.may_be_local) then
     errors.raise("forbidden", "a request that names nobody has no memory, and naming a user here takes an operator key")
   end

@@ -25,6 +25,7 @@ local FIELDS = {
 function M.user_of(visit, options)
   local who = identity.of(visit, options)
   if who.guest_of then errors.raise("forbidden", "this takes a user, and the request names nobody") end
+  visit.user = who.user
   return who.user
 end
 

@@ -1,81 +1,94 @@
-// The HTTP API, as the console's user sees it.
+// The HTTP API. Nothing here knows what is on view: each call says whose data it means.
 
-/** Who and what the page is about. It is kept for the life of the tab, so that a reload comes back to it. */
-export const session = {
-  key: "", agent: "", user: "", conversation: "", view: "chat", operator: false,
-  ...JSON.parse(sessionStorage.getItem("hippo")),
-};
-
-export function remember(changes) {
-  sessionStorage.setItem("hippo", JSON.stringify(Object.assign(session, changes)));
-}
-
-export const newId = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");
-
-/** The address of a resource of the current agent, for the current user. */
-export function address(segments, query = {}) {
-  const pairs = Object.entries({ user: session.operator && session.user, ...query }).filter(([, value]) => value);
-  const path = ["api", "agents", session.agent, ...segments].map(encodeURIComponent).join("/");
-  return `${path}?${new URLSearchParams(pairs)}`;
-}
-
-async function send(method, url, { body, headers = {}, signal } = {}) {
-  if (session.key) headers.Authorization = `Bearer ${session.key}`;
-  headers["X-Local-User"] = "true"; // unless the key or the address names another
-  if (body) headers["Content-Type"] = "application/json";
-  const response = await fetch(url, { method, headers, signal, body: body && JSON.stringify(body) });
-  if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({}));
-  const message = refusal.error?.message ?? `The server answered ${response.status}.`;
-  throw Object.assign(new Error(message), { status: response.status });
-}
+import { given } from "./address.js";
+import { kept, restart } from "./session.js";
 
 // An approver must see the digits that the tool will get, and a double cannot hold every number.
 const keepDigits = (_, value, context) =>
   Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value;
 
-export async function call(method, url, body) {
-  return JSON.parse(await (await send(method, url, { body })).text(), keepDigits);
+export const parse = (text) => JSON.parse(text, keepDigits);
+
+const failure = (fields) => Object.assign(new Error(), fields);
+
+async function send(method, url, { body, headers, signal, key = kept.get("key") } = {}) {
+  const response = await fetch(url, {
+    method,
+    signal,
+    body: body && JSON.stringify(body),
+    headers: {
+      "X-Local-User": "true", // unless the key or the address names another
+      ...(key && { Authorization: `Bearer ${key}` }),
+      ...(body && { "Content-Type": "application/json" }),
+      ...headers,
+    },
+  }).catch((error) => {
+    throw signal?.aborted ? error : failure({ code: "offline", message: "The server cannot be reached." });
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  if (response.status === 401 && kept.get("caller") && key === kept.get("key")) restart("", "You have been signed out.");
+  throw failure({ message: `The server answered ${response.status}.`, ...error, status: response.status });
 }
 
-async function* eventsOf(response) {
+export async function call(method, url, options) {
+  return parse(await (await send(method, url, options)).text());
+}
+
+/** The events of a stream, each with its `id`. */
+export async function* stream(url, options) {
+  const response = await send("GET", url, options);
+  if (response.status === 204) return;
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
     const frames = (rest + read.value).split("\n\n");
     rest = frames.pop();
     for (const frame of frames) {
-      const fields = /^id: ([^\n]*)\nevent: [^\n]*\ndata: ([^\n]*)$/.exec(frame);
-      if (fields) yield { id: fields[1], event: JSON.parse(fields[2], keepDigits) };
+      const [id, data] = [/(?:^|\n)id: ([^\n]*)/, /(?:^|\n)data: ([^\n]*)/].map((field) => field.exec(frame)?.[1]);
+      if (data) yield { id, event: parse(data) };
     }
   }
 }
 
 /**
- * Gives `onEvent` each event of a turn, once, reconnecting if the stream breaks. With `message` it starts the turn;
- * without, it joins the one in progress, if any.
+ * One user of one agent. A screen is given its place when it is made, and its buttons keep that place, so none can come
+ * to act on another user.
  */
-export async function follow(conversation, message, onEvent, signal) {
-  const start = address(["conversations", conversation, "messages"]);
-  const resume = address(["conversations", conversation, "events"]);
-  let lastId;
-  for (let failures = 0; ; failures++) {
-    try {
-      const headers = { Accept: "text/event-stream", ...(lastId && { "Last-Event-ID": lastId }) };
-      const response = message && !lastId
-        ? await send("POST", start, { body: message, headers, signal })
-        : await send("GET", resume, { headers, signal });
-      if (response.status === 204) return;
-      for await (const { id, event } of eventsOf(response)) {
-        [lastId, failures] = [id, 0];
-        onEvent(event);
-        if (event.type === "result") return;
-      }
-      throw new Error("The connection to the server was lost.");
-    } catch (error) {
-      if (error.status || signal.aborted || failures === 5) throw error;
-    }
-    await new Promise((resolve) => setTimeout(resolve, 200 * 2 ** failures));
+export class Place {
+  constructor(agent, user) {
+    Object.freeze(Object.assign(this, { agent, user: user || undefined }));
+  }
+
+  url(segments, query) {
+    const path = ["api", "agents", this.agent, ...segments].map(encodeURIComponent).join("/");
+    return `${path}?${given({ user: this.user, ...query })}`;
+  }
+
+  get(segments, query, signal) {
+    return call("GET", this.url(segments, query), { signal });
+  }
+
+  post(segments, body = {}) {
+    return call("POST", this.url(segments), { body });
+  }
+
+  delete(segments, query) {
+    return call("DELETE", this.url(segments, query));
+  }
+
+  /** The address of a screen in this place. */
+  at(screen, rest) {
+    return { screen, agent: this.agent, user: this.user, ...rest };
+  }
+
+  /** Starts the name of whatever the tab keeps for this place. */
+  get prefix() {
+    return JSON.stringify([this.agent, this.user]);
+  }
+
+  /** Whether a change may have touched this place. */
+  isTouchedBy({ agent, user, everyone }) {
+    return !agent || (agent === this.agent && (everyone || user === this.user));
   }
 }

@@ -1,62 +1,45 @@
-// The part of Markdown that models use, built as elements. Images stay text: loading one would tell its host
-// whatever a model was talked into putting in the address.
+// Markdown, parsed by markdown-it. Its tokens become elements directly, so no HTML is ever parsed.
 
 import { el } from "./dom.js";
 
-const INLINE = /`([^`\n]+)`|\*\*([^*\n]+)\*\*|\*([^*\s][^*\n]*)\*|(?<!!)\[([^[\]\n]+)\]\((https?:\/\/[^\s()]+)\)/g;
-const ITEM = /^\s*(?:[-*+]|(\d+)[.)])\s+/;
-const HEADING = /^#{1,6}\s+/;
-const FENCE = /^\s*```/;
-const TABLE_ROW = /^\s*\|/;
+const parser = window.markdownit({ html: false, linkify: true });
+parser.linkify.set({ fuzzyLink: false }); // "main.py" is a file
 
-function inline(text) {
-  const nodes = [];
-  let at = 0;
-  for (const match of text.matchAll(INLINE)) {
-    const [whole, code, strong, emphasis, label, href] = match;
-    nodes.push(text.slice(at, match.index));
-    if (code) nodes.push(el("code", {}, code));
-    else if (strong) nodes.push(el("strong", {}, strong));
-    else if (emphasis) nodes.push(el("em", {}, emphasis));
-    else nodes.push(el("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label));
-    at = match.index + whole.length;
+/** A link that leaves the console. Any address but the web's or mail's is shown as text. */
+export const outsideLink = (href, ...children) => /^(https?|mailto):/i.test(href)
+  ? el("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, children)
+  : el("span", children);
+
+function opened(token) {
+  if (token.tag === "a") return outsideLink(token.attrGet("href"));
+  const element = el(token.tag, { start: token.attrGet("start") ?? undefined });
+  element.style.textAlign = token.attrGet("style")?.replace("text-align:", "") ?? "";
+  return element;
+}
+
+function leaf(token) {
+  switch (token.type) {
+    case "code_inline":
+      return el("code", token.content);
+    case "fence":
+    case "code_block":
+      return el("pre", { tabindex: 0 }, el("code", token.content));
+    case "image": // loading it would tell its host what the model wrote in the address
+      return outsideLink(token.attrGet("src"), `[Image: ${token.content}]`);
+    default:
+      return token.tag ? el(token.tag) : token.content;
   }
-  return [...nodes, text.slice(at)];
 }
 
-function table(lines) {
-  const cells = (line) => line.trim().replace(/^\||\|$/g, "").split("|");
-  const row = (line, index) => el("tr", {}, cells(line).map((cell) => el(index ? "td" : "th", {}, inline(cell))));
-  return el("table", {}, lines.filter((line) => !/^[\s|:-]+$/.test(line)).map(row));
-}
-
-function list(lines) {
-  const start = ITEM.exec(lines[0])[1];
-  return el(start ? "ol" : "ul", { start }, lines.map((line) => el("li", {}, inline(line.replace(ITEM, "")))));
-}
-
-const isProse = (line) => line.trim() && ![FENCE, HEADING, ITEM, TABLE_ROW].some((start) => start.test(line));
-
-export function markdown(text) {
-  const lines = text.split("\n");
-  const blocks = [];
-  let at = 0;
-  const take = (belongs) => {
-    const from = at;
-    while (at < lines.length && belongs(lines[at])) at++;
-    return lines.slice(from, at);
-  };
-  while (at < lines.length) {
-    const line = lines[at];
-    if (FENCE.test(line)) {
-      at++;
-      blocks.push(el("pre", {}, take((next) => !FENCE.test(next)).join("\n")));
-      at++;
-    } else if (HEADING.test(line)) blocks.push(el("h3", {}, inline(lines[at++].replace(HEADING, ""))));
-    else if (ITEM.test(line)) blocks.push(list(take((next) => ITEM.test(next))));
-    else if (TABLE_ROW.test(line)) blocks.push(table(take((next) => TABLE_ROW.test(next))));
-    else if (isProse(line)) blocks.push(el("p", {}, inline(take(isProse).join("\n"))));
-    else at++;
+function render(tokens, root) {
+  const open = [root];
+  for (const token of tokens.filter(({ hidden }) => !hidden)) {
+    if (token.nesting > 0) open.push(open.at(-1).appendChild(opened(token)));
+    else if (token.nesting < 0) open.pop();
+    else if (token.type === "inline") render(token.children, open.at(-1));
+    else open.at(-1).append(leaf(token));
   }
-  return blocks;
+  return root;
 }
+
+export const markdown = (text) => render(parser.parse(text, {}), el(".markdown"));

@@ -1,0 +1,64 @@
+import assert from "node:assert/strict";
+import { check } from "./support/browser.mjs";
+import { KEYS } from "./support/site.mjs";
+
+async function signIn(page, key) {
+  await page.getByLabel("Key").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+check("signing out leaves nothing of a user in any tab, in storage or behind Back", async ({ site, open }) => {
+  await site.say("ann", "c", "My secret is marzipan");
+  const page = await open();
+  await signIn(page, "not-the-key-0123456789");
+  await page.see("does not know that key");
+  await signIn(page, KEYS.ann);
+  await page.getByLabel("Search conversations").fill("marzipan");
+  await page.locator(".row mark").click();
+  await page.getByLabel("Message", { exact: true }).fill("A draft about marzipan");
+  await page.link("Memory").click();
+  const other = await page.twin();
+  await other.see("marzipan");
+  await page.button("Sign out").click();
+  await other.getByLabel("Key").waitFor();
+  await signIn(page, KEYS.bob);
+  await page.see("bob");
+  for (let step = 0; step < 2; step++) {
+    await page.goBack();
+    await page.see("No conversations yet.");
+  }
+  const left = () => JSON.stringify([document.body.innerText, location.href, sessionStorage, localStorage,
+    [...document.querySelectorAll("input, textarea")].map(({ value }) => value)]);
+  for (const tab of [page, other]) assert.doesNotMatch(await tab.evaluate(left), /marzipan|ann/);
+});
+
+check("a key that is withdrawn, or a link with another key, empties the console", async ({ site, open }) => {
+  await site.say("ann", "c", "Marzipan");
+  const page = await open("ann", "chat?id=c");
+  await page.settle(1);
+  await page.goto(`${site.url}/#key=${KEYS.bob}`);
+  await page.see("No conversations yet.");
+  assert.doesNotMatch(page.url(), /key/);
+  await page.send("Nougat");
+  await page.settle(1);
+  await site.kill();
+  site.env.SERVE_USER_KEYS = `ann:${KEYS.ann}`;
+  await site.start();
+  await page.see("You have been signed out.");
+  await page.lose("Nougat");
+});
+
+check("a server without keys serves the local user, and does not take a wrong key for them", async ({ site, open }) => {
+  const page = await open();
+  await page.send("Where is order 1042?");
+  await page.settle(1);
+  await page.button("Sign in").click();
+  await signIn(page, "not-the-key-0123456789");
+  await page.see("does not know that key");
+  await page.goto(`${site.url}/#key=not-the-key-0123456789`);
+  await page.locator(".toast").waitFor();
+  await page.see("Not signed in");
+  await page.goto(`${site.url}/#key=${KEYS.kim}`);
+  await page.see("Operator");
+  await page.see("Where is order 1042?");
+}, { SERVE_USER_KEYS: undefined });
