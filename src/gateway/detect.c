@@ -139,6 +139,8 @@ static bool is_plain(const hippo_scan *scan, size_t start, size_t end, unsigned 
     unsigned char first = scan->text[start];
     unsigned char next = scan_byte(scan, end + 1);
     if (next == '=' || next == ':' || first == 'B') return false; /* "Bearer", "Basic", "BEGIN" */
+    if (end - start >= 8 && (scan_ends_with(scan, end, "password") || scan_ends_with(scan, end, "requirepass")))
+        return false;
     return next != 'i' || !scan_has(scan, end, " is");
 }
 

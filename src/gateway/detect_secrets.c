@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { VALUE_MAX = 4096 };
+enum { VALUE_MAX = 4096, GAP_MAX = 40 };
 
 static bool starts_with(const hippo_scan *scan, size_t at, const char *prefix) {
     size_t length = strlen(prefix);
@@ -96,13 +96,21 @@ static bool ends_foreign_name(const hippo_scan *scan, size_t end) {
     static const char *const names[] = {
         "passwort", "kennwort",      "mot de passe", "mot_de_passe", "motdepasse", "contraseña",  "contrasena",
         "senha",    "palavra-passe", "wachtwoord",   "lösenord",     "passord",    "adgangskode", "salasana",
-        "hasło",    "haslo",         "heslo",        "şifre",        "Şifre",      "sifre",       "kata sandi",
-        "mật khẩu", "ароль",         "パスワード",   "暗証番号",     "密码",       "密碼",        "비밀번호",
-        "المرور",   "كلمة السر",     "पासवर्ड",       "รหัสผ่าน",       "סיסמה",
+        "hasło",    "haslo",         "heslo",        "şifre",        "şifrem",     "Şifrem",      "Şifre",
+        "sifre",    "kata sandi",    "mật khẩu",     "ароль",        "パスワード", "暗証番号",    "密码",
+        "密碼",     "비밀번호",      "المرور",       "كلمة السر",    "पासवर्ड",     "รหัสผ่าน",      "סיסמה",
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (scan_ends_with(scan, end, names[i])) return true;
     return false;
+}
+
+/* DB_PASS, dbPwd and the like, but not "bypass", nor the shell's PWD=/home. */
+static bool names_short_password(const hippo_scan *scan, size_t start, size_t end) {
+    if (scan_ends_with(scan, end, "pwd")) return scan_byte(scan, end + 1) != '/';
+    if (end - start <= 4 || !scan_ends_with(scan, end, "pass")) return false;
+    if (scan_ends_with(scan, end, "requirepass")) return true;
+    return scan->text[end - 5] == '_' && scan->text[end - 1] == 'S';
 }
 
 typedef enum { NAME_NONE, NAME_KEY, NAME_SECRET, NAME_PASSWORD } name_kind;
@@ -124,6 +132,7 @@ static name_kind kind_of_name(const hippo_scan *scan, size_t start, size_t end) 
         {"sig", NAME_KEY},
     };
     if (ends_foreign_name(scan, end)) return NAME_PASSWORD;
+    if (names_short_password(scan, start, end)) return NAME_PASSWORD;
     if (!strchr("ndetyg", scan_lower(scan->text[end - 1]))) return NAME_NONE;
     size_t floor = start > 8 ? start - 8 : 0; /* "api-key" and "API key" are two words */
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -138,28 +147,93 @@ static name_kind kind_of_name(const hippo_scan *scan, size_t start, size_t end) 
 
 typedef struct {
     size_t start;
-    unsigned char quote; /* that opens the value, or 0 */
+    unsigned char quote; /* that closes the value, or 0 */
     bool tight;          /* name=value, as in a query or an environment */
-    bool spoken;         /* "the password is ..." */
+    bool loose;          /* no sign joins it to its name, so only its own look can tell that it is a password */
 } assignment;
 
-static bool read_assignment(const hippo_scan *scan, size_t name_end, assignment *out) {
-    size_t at = name_end + (scan_byte(scan, name_end) == '\\');
-    if (scan_byte(scan, at) == '"' || scan_byte(scan, at) == '\'') at++;
-    *out = (assignment){.spoken = scan_has(scan, at, " is ") || scan_has(scan, at, " is:")};
-    if (out->spoken)
-        at += 3;
-    else
-        at += scan_byte(scan, at) == ' ';
-    unsigned char sign = scan_byte(scan, at++);
-    if (sign != '=' && sign != ':' && !out->spoken) return false;
-    if (scan_byte(scan, at) == '=' || scan_byte(scan, at) == ':') return false;
-    at += scan_byte(scan, at) == ' ';
-    out->tight = sign == '=' && at == name_end + 1;
+static size_t skip_any(const hippo_scan *scan, size_t at, const char *bytes) {
+    size_t limit = at + GAP_MAX;
+    while (at < limit && scan_byte(scan, at) && strchr(bytes, scan->text[at])) at++;
+    return at;
+}
+
+static bool open_value(const hippo_scan *scan, size_t at, assignment *out) {
     at += scan_byte(scan, at) == '\\';
-    if (scan_byte(scan, at) == '"' || scan_byte(scan, at) == '\'') out->quote = scan->text[at++];
+    unsigned char c = scan_byte(scan, at);
+    if (c == '"' || c == '\'' || c == '`') {
+        out->quote = c;
+        at += scan_byte(scan, at + 1) == c && scan_byte(scan, at + 2) == c ? 3 : 1;
+    }
     out->start = at;
     return true;
+}
+
+/* The end of "is" or the colon in "password for the guest wifi is", or 0. */
+static size_t skip_purpose(const hippo_scan *scan, size_t at) {
+    if (!scan_has(scan, at, " for ")) return 0;
+    at += 4;
+    for (int words = 0; words < 4 && scan_byte(scan, at) == ' '; words++) {
+        at = scan_skip(scan, at + 1, HIPPO_CH_WORD);
+        if (scan_has(scan, at, " is ")) return at + 3;
+        if (scan_has(scan, at, ": ")) return at + 1;
+    }
+    return 0;
+}
+
+/* PASSWORD 'x', define('PASSWORD', 'x'), "password x" and "changed my password to x". */
+static bool read_loose(const hippo_scan *scan, size_t at, bool is_quoted, assignment *out) {
+    size_t link = skip_purpose(scan, at);
+    if (link)
+        at = link;
+    else if (scan_has(scan, at, " to ") || scan_has(scan, at, " è "))
+        at += 3;
+    else if (is_quoted && scan_byte(scan, at) == ',')
+        at++;
+    else if (is_quoted || !strchr(" \t", scan_byte(scan, at)))
+        return false;
+    out->loose = true;
+    return open_value(scan, skip_any(scan, at, " \t"), out) && (!is_quoted || out->quote);
+}
+
+/* Finds the value of the name in [start, end), in the syntax of a configuration file, of code or of a sentence. */
+static bool read_assignment(const hippo_scan *scan, size_t start, size_t end, assignment *out) {
+    *out = (assignment){0};
+    if (scan_byte(scan, end) == '>') { /* an element of XML, but not its closing tag */
+        size_t tag = start;
+        while (start - tag < GAP_MAX && (scan_is(scan, tag - 1, HIPPO_CH_WORD) || scan_byte(scan, tag - 1) == '-' ||
+                                         scan_byte(scan, tag - 1) == ':'))
+            tag--;
+        *out = (assignment){.start = end + 1, .quote = '<'};
+        const unsigned char *close = memchr(scan->text + end, '<', scan->length - end < 256 ? scan->length - end : 256);
+        return scan_byte(scan, tag - 1) == '<' && close && scan_byte(scan, (size_t)(close - scan->text) + 1) == '/';
+    }
+    size_t at = end + (scan_byte(scan, end) == '\\');
+    bool is_quoted = scan_byte(scan, at) == '"' || scan_byte(scan, at) == '\'';
+    at += is_quoted ? 1 : scan_has(scan, at, "**") ? 2 : 0;
+    size_t paired = skip_any(scan, at, " \r\n"); /* key="Password" value="x", and the same on two lines of YAML */
+    if (paired > at && (scan_has(scan, paired, "value=") || scan_has(scan, paired, "value:"))) at = paired + 5;
+    if (scan_has(scan, at, " is ") || scan_has(scan, at, " is:"))
+        return open_value(scan, skip_any(scan, at + 4, " "), out);
+    size_t sign = skip_any(scan, at, " \t");
+    if (scan_byte(scan, sign) != '=' && scan_byte(scan, sign) != ':') return read_loose(scan, at, is_quoted, out);
+    at = sign + 1;
+    if (scan_byte(scan, at) == '=' || scan_byte(scan, at) == ':') return false;
+    at += scan_has(scan, sign, "=>") ? 1 : scan_has(scan, at, "** ") ? 2 : 0;
+    at = skip_any(scan, at, " \t");
+    out->tight = scan->text[sign] == '=' && at == end + 1;
+    if (scan_byte(scan, at) == '>' || scan_byte(scan, at) == '|') { /* a block of YAML */
+        size_t line_end = skip_any(scan, at + 1, "+-\r");
+        if (scan_byte(scan, line_end) == '\n') at = skip_any(scan, line_end + 1, " ");
+    }
+    return open_value(scan, at, out);
+}
+
+/* Without a sign before it, a word is a password only if it has letters of both cases and a digit, or is in quotes. */
+static bool passes_alone(const hippo_scan *scan, const assignment *value, size_t length, unsigned classes) {
+    if (length < 8 || !(classes & HIPPO_CH_DIGIT) || !(classes & HIPPO_CH_LOWER)) return false;
+    if (memchr(scan->text + value->start, '/', length) || memchr(scan->text + value->start, '.', length)) return false;
+    return value->quote || classes & HIPPO_CH_UPPER;
 }
 
 static size_t value_end(const hippo_scan *scan, const assignment *value, bool in_query, unsigned *classes) {
@@ -186,8 +260,10 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     if (scan->text[start] == 'B' && ((next = scan_scheme(scan, start, end)) || (next = scan_private_key(scan, start))))
         return next;
     assignment value;
-    if (start < scan->token_end || !read_assignment(scan, end, &value)) return 0;
+    if (start < scan->token_end || !read_assignment(scan, start, end, &value)) return 0;
+    if (value.loose && !strchr("dDsS", scan->text[end - 1])) return 0;
     name_kind kind = kind_of_name(scan, start, end);
+    if (value.loose && kind != NAME_PASSWORD) return 0;
     bool in_query = scan_byte(scan, start - 1) == '?' || scan_byte(scan, start - 1) == '&';
     if (kind == NAME_NONE || (kind == NAME_KEY && !in_query)) return 0;
     if (is_no_value(scan, value.start)) return 0;
@@ -199,6 +275,8 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     bool secret;
     if (kind == NAME_KEY)
         secret = length >= 12 && looks_random(classes);
+    else if (value.loose)
+        secret = !call && passes_alone(scan, &value, length, classes);
     else if (value.quote || in_query)
         secret = length >= 4;
     else if (value.tight)
@@ -213,8 +291,8 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
 /* Other languages join a name to its value in ways of their own, so this starts from a word with a digit in it, and
  * looks back for the name. */
 size_t hippo_scan_foreign_password(hippo_scan *scan, size_t start, unsigned classes) {
-    static const char *const links[] = {" ist", " lautet", " est", " es", " é", " è",
-                                        " is",  "は",      "是",   "为",  "為", "는"};
+    static const char *const links[] = {" ist",  " lautet", " est", " es", " é", " è", " is", " to",
+                                        " saya", " هي",     "は",   "是",  "为", "為", "는"};
     enum { HEAD_MAX = 24 };
     size_t first = start;
     for (unsigned char c; start - first < HEAD_MAX && (c = scan_byte(scan, first - 1)) > ' ' && c < 0x7F; first--) {

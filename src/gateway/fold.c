@@ -13,11 +13,20 @@ static int digit_of(utf8proc_int32_t point) {
     return '0' + value % 10;
 }
 
-static int fold_point(utf8proc_int32_t point) {
+/* Whether an ASCII or a full-width digit ends at `at`. */
+static bool follows_digit(hippo_str text, size_t at) {
+    const unsigned char *end = (const unsigned char *)text.data + at;
+    if (at >= 3 && end[-3] == 0xEF && end[-2] == 0xBC) return end[-1] >= 0x90 && end[-1] <= 0x99;
+    return at >= 1 && end[-1] >= '0' && end[-1] <= '9';
+}
+
+static int fold_point(utf8proc_int32_t point, hippo_str text, size_t at) {
     if (point >= 0x3100 && point < 0xA620) return KEPT; /* ideographs, which need no lookup */
     if (point >= 0xFF01 && point <= 0xFF5E) return point - 0xFEE0;
     if (point == 0x3000) return ' ';
-    if (point == 0x2212 || point == 0x30FC) return '-'; /* what the hyphen key gives in Japanese input */
+    if (point == 0x2212) return '-';
+    /* The hyphen key gives this in Japanese input. Within a word, such as the one for "card", it is a letter. */
+    if (point == 0x30FC) return follows_digit(text, at) ? '-' : KEPT;
     utf8proc_category_t category = utf8proc_category(point);
     return category == UTF8PROC_CATEGORY_ND ? digit_of(point) : category == UTF8PROC_CATEGORY_CF ? DROPPED : KEPT;
 }
@@ -33,7 +42,7 @@ static change next_change(hippo_str text, size_t at) {
         utf8proc_int32_t point;
         utf8proc_ssize_t length =
             utf8proc_iterate((const utf8proc_uint8_t *)text.data + at, (utf8proc_ssize_t)(text.len - at), &point);
-        int ascii = length > 0 ? fold_point(point) : KEPT;
+        int ascii = length > 0 ? fold_point(point, text, at) : KEPT;
         if (ascii != KEPT) return (change){at, at + (size_t)length, ascii};
         at += length > 0 ? (size_t)length : 1;
     }

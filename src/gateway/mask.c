@@ -4,13 +4,14 @@
 
 #include <stdlib.h>
 
-enum { MANY_FIELDS = 512, BULK_BYTES = 1 << 20, ITEM_WORK = 16, REVIEW_BYTES = 32 << 10 };
+enum { BULK_BYTES = 1 << 20, ITEM_WORK = 16, TABLE_MIN_BYTES = 12, REVIEW_BYTES = 32 << 10 };
 
 /* An object or a list that is open. */
 typedef struct {
     hippo_field *field;     /* the object's, or that of the list's items */
     hippo_field **expected; /* the member that came next last time; NULL for a list */
     size_t count;
+    hippo_str label; /* the object's "name" or "key", which names its "value" */
 } frame;
 
 static hippo_revision revision_of(hippo_str text, hippo_buf *out) {
@@ -69,6 +70,7 @@ static void open_level(hippo_masking *m, hippo_level *level, hippo_field *field)
     level->done = 0;
     level->outer_frames = m->frames.len;
     level->in_json = false;
+    level->table.delimiter = 0;
 }
 
 /* Puts a JSON value's revised text, as a string, in the level above. */
@@ -120,7 +122,7 @@ static hippo_str quoted(hippo_json_string string) {
 /* Among very many names, one that means nothing to the classifier or the detectors is taken for data. */
 static bool is_data(const hippo_mask_options *options, const hippo_field *parent, hippo_str name) {
     if (!hippo_names_field(name)) return true;
-    if (options->fields->members.count < MANY_FIELDS || parent->policy.strategy) return false;
+    if (options->fields->members.count < HIPPO_MANY_FIELDS || parent->policy.strategy) return false;
     if (options->classify && (!options->stems || hippo_stems_may_match(options->stems, name))) return false;
     return !hippo_fields_cue(parent, name).all && !hippo_names_secret(name.data, name.len);
 }
@@ -174,10 +176,10 @@ static void visit(hippo_masking *m, hippo_level *level, hippo_field *field) {
     bool allowed = field->policy.strategy == HIPPO_STRATEGY_ALLOW;
     hippo_json_string string;
     if (kind == HIPPO_JSON_OBJECT) {
-        if (hippo_json_enter_object(reader)) open_frame(m, (frame){field, &field->first, 0});
+        if (hippo_json_enter_object(reader)) open_frame(m, (frame){.field = field, .expected = &field->first});
     } else if (kind == HIPPO_JSON_ARRAY) {
         if (hippo_json_enter_array(reader))
-            open_frame(m, (frame){hippo_fields_items(m->options->fields, field), NULL, 0});
+            open_frame(m, (frame){.field = hippo_fields_items(m->options->fields, field)});
     } else if (kind == HIPPO_JSON_STRING) {
         if (!hippo_json_read_string(reader, &string) || allowed || (!string.raw.len && field->policy.guessed)) return;
         visit_scalar(m, level, quoted(string), decode(m, level, string), field);
@@ -186,6 +188,25 @@ static void visit(hippo_masking *m, hippo_level *level, hippo_field *field) {
         if (!reader->problem && !allowed && kind != HIPPO_JSON_NULL && hippo_mask_suspects(field, kind, token))
             visit_scalar(m, level, token, token, field);
     }
+}
+
+static bool is_word(hippo_str name, const char *word) {
+    hippo_scan scan = {.text = (const unsigned char *)name.data, .length = name.len};
+    return name.len == strlen(word) && scan_has(&scan, 0, word);
+}
+
+/* In {"name": "DB_PASSWORD", "value": "..."}, the value belongs to the field that the member before it names. */
+static hippo_field *pair_field(hippo_masking *m, const hippo_level *level, frame *object, hippo_field *member) {
+    if (is_word(member->name, "name") || is_word(member->name, "key")) {
+        hippo_json_reader ahead = level->reader;
+        hippo_json_string label;
+        if (hippo_json_peek(&ahead) == HIPPO_JSON_STRING && hippo_json_read_string(&ahead, &label))
+            object->label = label.raw;
+    } else if (object->label.len && !member->policy.strategy && is_word(member->name, "value")) {
+        hippo_field *named = hippo_mask_named_field(m, object->field, object->label);
+        return named ? named : member;
+    }
+    return member;
 }
 
 /* Moves on by one member or item of the innermost object or list, or closes it. */
@@ -207,6 +228,8 @@ static void step_json(hippo_masking *m, hippo_level *level) {
         }
         *open->expected = field;
         open->expected = &field->next;
+        if (field->name.len <= 5 && !m->unmasks && m->stage == HIPPO_FIRST_PASS)
+            field = pair_field(m, level, open, field);
     } else {
         level->sound = level->reader.at;
         open->count++;
@@ -225,8 +248,16 @@ static bool step_prose(hippo_masking *m, hippo_level *level) {
         level->in_json = false;
     }
     hippo_str prose = {level->prose, (size_t)(level->json - level->prose)};
+    if (prose.len >= TABLE_MIN_BYTES && !level->done && prose.data == level->revision.text.data && !m->unmasks &&
+        m->stage == HIPPO_FIRST_PASS && hippo_mask_find_table(m, level)) {
+        level->json = end;
+        prose = level->revision.text;
+    }
     size_t from = level->done;
-    if (from < prose.len) level->done = treat_prose(m, &level->revision, prose, from, level->field, level->flags);
+    if (from < prose.len && level->table.delimiter)
+        level->done = hippo_mask_row(m, level, from);
+    else if (from < prose.len)
+        level->done = treat_prose(m, &level->revision, prose, from, level->field, level->flags);
     m->work += level->done - from + ITEM_WORK;
     if (level->done < prose.len) return true;
     if (level->json == end) return false;

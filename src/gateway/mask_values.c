@@ -4,7 +4,7 @@
 
 #include <openssl/hmac.h>
 
-enum { HASH_BYTES = 8, CONTACT_MAX_BYTES = 80, PART_BYTES = 32 << 10, MARGIN_BYTES = 512 };
+enum { HASH_BYTES = 8, CONTACT_MAX_BYTES = 80, NAME_MAX_BYTES = 48, PART_BYTES = 32 << 10, MARGIN_BYTES = 512 };
 enum { LOOKALIKE = HIPPO_FOUND_COUNT }; /* a type of span: text that would pass for one of our placeholders */
 
 #define SECRET_TYPES (HIPPO_PII_BIT(HIPPO_PII_CARD) | HIPPO_PII_BIT(HIPPO_PII_SECRET))
@@ -238,6 +238,36 @@ bool hippo_mask_by_name(hippo_masking *m, hippo_revision *target, hippo_field *f
     if (field->policy.or_contact && is_one_contact(m, target->text)) return false;
     apply_policy(m, target, field, flags);
     return true;
+}
+
+hippo_field *hippo_mask_named_field(hippo_masking *m, hippo_field *parent, hippo_str name) {
+    const hippo_mask_options *options = m->options;
+    if (name.len > NAME_MAX_BYTES || !hippo_names_field(name)) return NULL;
+    hippo_field *field = hippo_fields_find(options->fields, parent, name);
+    bool is_asked = options->classify && (options->fields->members.count < HIPPO_MANY_FIELDS || !options->stems ||
+                                          hippo_stems_may_match(options->stems, name));
+    if (!field && (is_asked || hippo_names_secret(name.data, name.len))) {
+        field = hippo_fields_add(options->fields, parent, name, options->classify, options->context);
+        m->failed |= !field;
+    }
+    if (!field) return NULL;
+    bool is_secret = field->secret && options->types & HIPPO_PII_BIT(HIPPO_PII_SECRET);
+    return is_secret || field->policy.strategy > HIPPO_STRATEGY_CONTACT ? field : NULL;
+}
+
+/* Whatever the policy, the mask is a placeholder: amid text, no other could be told from what the author wrote. */
+void hippo_mask_cell(hippo_masking *m, hippo_revision *target, hippo_str cell, hippo_field *field) {
+    const hippo_policy *policy = &field->policy;
+    hippo_str label = policy->strategy == HIPPO_STRATEGY_PSEUDONYMIZE ? policy->detail : HIPPO_STR("VALUE");
+    unsigned flags = policy->flags | (policy->strategy > HIPPO_STRATEGY_PSEUDONYMIZE ? HIPPO_VALUE_SENSITIVE : 0);
+    if (!m->options->raw && cell.data[0] == '<' && hippo_vault_find_name(m->options->vault, cell)) return;
+    if (policy->or_contact && is_one_contact(m, cell)) {
+        for (size_t at = 0; at < cell.len;) at = hippo_mask_prose(m, target, cell, at, field, 0);
+        return;
+    }
+    hippo_fields_count(m->options->fields, field, field->secret ? HIPPO_PII_SECRET : HIPPO_FOUND_BY_POLICY);
+    write_placeholder(m, target, cell, field->secret ? HIPPO_STR("SECRET") : label,
+                      field->secret ? HIPPO_VALUE_SECRET : flags, field);
 }
 
 static bool could_be_contact(const hippo_policy *policy, hippo_str value) {

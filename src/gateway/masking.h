@@ -15,6 +15,14 @@ typedef struct {
     bool changed;
 } hippo_revision;
 
+enum { HIPPO_COLUMNS_MAX = 128, HIPPO_MANY_FIELDS = 512 };
+
+/* A text whose first line names its columns, as in CSV. */
+typedef struct {
+    char delimiter;                          /* 0 if the text is no table, or has no column to mask */
+    hippo_field *columns[HIPPO_COLUMNS_MAX]; /* NULL where the detectors decide */
+} hippo_table;
+
 /* The whole text, or a JSON string of the level above: stretches of prose and of JSON in turn. */
 typedef struct {
     hippo_revision revision;
@@ -28,6 +36,7 @@ typedef struct {
     hippo_json_reader reader;
     size_t outer_frames; /* the bytes of `frames` that belong to the levels above */
     bool in_json;
+    hippo_table table;
 } hippo_level;
 
 struct hippo_masking {
@@ -65,6 +74,18 @@ size_t hippo_mask_prose(hippo_masking *m, hippo_revision *target, hippo_str pros
 /* Masks the target's whole text, a field's value, if the field's name or policy asks for that. False leaves it to the
  * detectors. */
 bool hippo_mask_by_name(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags);
+
+/* The field that `name` names under `parent`, if its values are to be masked whole; otherwise NULL. */
+hippo_field *hippo_mask_named_field(hippo_masking *m, hippo_field *parent, hippo_str name);
+
+/* Gives a placeholder for a part of the target's text, which is a value of such a field. */
+void hippo_mask_cell(hippo_masking *m, hippo_revision *target, hippo_str cell, hippo_field *field);
+
+/* Sets the level's `table` from the first line of its text. False if that has no column to mask. */
+bool hippo_mask_find_table(hippo_masking *m, hippo_level *level);
+
+/* Masks the row of the level's table that starts at `from`. Returns where the next one starts. */
+size_t hippo_mask_row(hippo_masking *m, hippo_level *level, size_t from);
 
 /* After the detectors have found nothing in a field's value: masks it if the field is named for a contact. */
 void hippo_mask_contact(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags);
