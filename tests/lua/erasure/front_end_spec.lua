@@ -86,6 +86,7 @@ describe("a chat front end", function()
   it("continues when it returns our reply with its reasoning before it", function()
     for i, reasoning in ipairs({
       "<think>Hm.</think>\n\n",
+      ":::thinking\nHm.\n:::\n",
       '<details type="reasoning" done="true">\n> Hm\n</details>\n',
     }) do
       steps = { { call = "refund" }, "Done" }

@@ -16,9 +16,17 @@ local function subject_of(token)
   error(errors.new("invalid", "X-OpenWebUI-User-Jwt: expected a token with the user's id in `sub`"))
 end
 
+---A front end that has no id to send may send what its template or its language gives for none. Taken for a name, that
+---would be everyone's.
 ---@param value any
----@return any value nil if it is empty
-local function given(value) return value ~= "" and value or nil end
+---@return any value nil if it names nobody and nothing
+function M.given(value)
+  if type(value) ~= "string" then return value end
+  local is_unfilled = value:find("^%s*$") or value:find("^%$?{.*}$") or value == "null" or value == "undefined"
+  return not (is_unfilled or value == "None") and value or nil
+end
+
+local given = M.given
 
 ---A front end's header comes first, since some let their users write the body.
 ---@param visit hippo.Visit

@@ -70,7 +70,8 @@ end
 local function without_reasoning(reply)
   local tag = reply:match("^%s*<(think%a*)>") or reply:match('^%s*<(details)%s+type="reasoning"')
   local _, last = reply:find("</" .. (tag or "") .. ">", 1, true)
-  return tag and last and without_reasoning(text.trim(reply:sub(last + 1))) or reply
+  if not tag then last = reply:match("^%s*:::thinking\n.-\n::():") end
+  return last and without_reasoning(text.trim(reply:sub(last + 1))) or reply
 end
 
 ---@param digest string
