@@ -156,6 +156,21 @@ describe("secrets", function()
     "my password is «hunter2».",
     "x-api-key: «" .. body .. "»",
     "cvv «123»",
+    "export DB_PASS='«hunter»' DB_PWD=«hunter» PWD=/home/pat",
+    "Server=db;User Id=sa;Pwd=«hunter2»;",
+    "<db:password>«open sesame»</db:password> and <password> is required",
+    '<add key="Password" value="«hunter»"/>',
+    "- name: DB_PASSWORD\n  value: «hunter2»",
+    "password: >-\n    «hunter2»\nport: 80",
+    "password    = '''«hunter»'''",
+    "'password' => '«hunter»'",
+    "define('DB_PASSWORD', '«hunter-22»');",
+    "**Password:** «hunter2» or **password**: `«hunter»`",
+    "machine x login pat password «Tr0ub4dor-91»",
+    "ALTER ROLE b WITH PASSWORD '«hunter-22»';",
+    "my password for the guest wifi is «Tr0ub4dor-91».",
+    "I changed my password to «Tr0ub4dor-91»",
+    "password reset, password sha256sum, password Windows-7/8, bypass=true1, first_pass=1234, ['password', 'email']",
     "my PIN is «4821»",
     "«-----BEGIN RSA PRIVATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----» after",
   })
@@ -303,6 +318,7 @@ describe("in other languages,", function()
     "Numéro de carte bancaire : «4111111111111112»",
     "número do cartão de crédito «4111111111111112»",
     "رقم البطاقة: «4111111111111112»",
+    "カード番号：«４１１１ー１１１１ー１１１１ー１１１２»",
     "कार्ड नंबर: «4111111111111112»",
   })
   finds("SECRET", {
@@ -314,6 +330,10 @@ describe("in other languages,", function()
     "Senha: «Tr0ub4dor-91»",
     "Пароль: «Tr0ub4dor-91»",
     "パスワードは«Tr0ub4dor-91»です",
+    "パスワード：«Tr0ub4dor-91»",
+    "la mia password è «Tr0ub4dor-91»",
+    "hasło to «Tr0ub4dor-91»",
+    "şifrem «Tr0ub4dor-91»",
     "密码：«Tr0ub4dor-91»，谢谢",
     "비밀번호: «Tr0ub4dor-91»",
     "كلمة المرور: «Tr0ub4dor-91»",
@@ -321,6 +341,7 @@ describe("in other languages,", function()
   })
   finds("NATIONAL_ID", {
     "マイナンバー: «123456789012»",
+    "マイナンバー：«１２３４５６７８９０１２»",
     "身份证号码：«11010519491231002X»",
     "주민등록번호 «900101-1234567»",
     "СНИЛС «112-233-445 95»",

@@ -55,7 +55,8 @@ local function place_of(outer, key, object)
   add(key)
   fields[homes.field(key)] = true
   for _, naming in ipairs(object and key:lower():find("value") and NAMING_KEYS or NONE) do
-    if type(object[naming]) == "string" then add(object[naming]) end ---@diagnostic disable-line: need-check-nil
+    local name = object[naming] or object[naming:gsub("^%l", string.upper)] ---@diagnostic disable-line: need-check-nil
+    if type(name) == "string" then add(name) end
   end
   for name in pairs((key:find("%d%d%d") or key:find("<", 1, true) or not key:find("%a")) and outer.fields or NONE) do
     fields[name] = true -- the key is an id or a value, not a name
@@ -206,6 +207,11 @@ end
 ---@param text string
 ---@return string
 function Revealing:mend(text)
+  text = text:gsub("<%a[%a_ -]*[_ -]%d+>", function(written)
+    local name = written:upper():gsub("[ -]", "_")
+    local mention = name ~= written and self.vault:mentions(name)[1]
+    return mention and mention.index and not self:was_read((written:gsub("%-", "%%-")), "tool") and name or nil
+  end)
   local word = #text <= 48 and text:match("^%s*[<%[{(]*(%a[%w_]*_%d+)[>%]})]*%s*$")
   if not word or self.vault:noted(word) or word == text and word:upper() ~= word then return text end
   local mention = self.vault:mentions("<" .. word:upper() .. ">")[1]

@@ -66,7 +66,7 @@ return {
       "auth token",
       "safety key",
     },
-    { label = "SECRET", "passwort", "kennwort", "mot de passe", "contrasena", "senha", "wachtwoord" },
+    { label = "SECRET", "passwort", "kennwort", "mot de passe", "contrasena", "senha", "wachtwoord", "db pass", "pwd" },
     {
       label = "SECRET",
       "token",
@@ -74,10 +74,14 @@ return {
         next page pagination paging per prev previous resume scroll skip start sync]]),
     },
     { label = "PAY", "compensation", "income", "pay rate", "salary", "salaries", "wage" },
+    { label = "PAY", "gehalt", "salaire", "salario", "sueldo", "stipendio", "salaris" },
     { label = "BANK", "bank account", "routing number", "=swift", "swift code", "swift bic" },
     { label = "CARD", "card number", "card no", "cc number", "credit card", "cvc", "cvv", "=pan", "card pan" },
     { label = "HEALTH", "diagnosis", "diagnoses", "health condition", "medical record", "prescription" },
     { label = "BIRTH_DATE", "birth date", "date of birth", "dob" },
+    { label = "BIRTH_DATE", "geburtsdatum", "date de naissance", "date naissance", "geboortedatum", "data di nascita" },
+    { label = "BIRTH_DATE", "fecha de nacimiento", "fecha nacimiento", "data de nascimento", "data nascimento" },
+    { label = "ADDRESS", "anschrift", "strasse", "adresse", "direccion", "endereco", "indirizzo", or_contact = true },
     { label = "ADDRESS", "postal", "postcode", "street", "street name", "zip code" },
     {
       label = "ADDRESS",

@@ -1,6 +1,7 @@
 ---The values that were masked in any of a user's conversations, so that each is known again without the words that once
 ---stood beside it, and the user's own are known to be theirs. Only fingerprints are kept, in a journal record of the
----user's. Those of cards and secrets stay in memory, since a guess could be checked against them.
+---user's. Those of cards, and of secrets that could be guessed, stay in memory, since a guess could be checked against
+---them.
 local cache = require("hippodb_agent.lib.cache")
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
@@ -113,12 +114,23 @@ function KnownUsers:erase(user)
   if next(found.slots) then assert(journal:append(KEEPER, record, found.revision, { clear = true, sync = true })) end
 end
 
+---Whether a secret is a machine's key or token, and not a password that a person chose.
+---@param value string
+---@return boolean
+local function is_unguessable(value)
+  for run in value:gmatch("%w+") do
+    if #run >= 20 and select(2, run:gsub("%a%d", "")) >= 3 then return true end
+  end
+  return false
+end
+
 ---@param label string
 ---@param value string
 ---@param flags integer
 function KnownValues:learn(label, value, flags)
   if flags & (vaults.NOTE | vaults.GONE | vaults.PUBLISHED) ~= 0 then return end
-  local list = flags & vaults.SECRET ~= 0 and self.secrets or self.pending[flags & vaults.OWN ~= 0 and "own" or "seen"]
+  local list = flags & vaults.SECRET ~= 0 and not is_unguessable(value) and self.secrets
+    or self.pending[flags & vaults.OWN ~= 0 and "own" or "seen"]
   if list == self.pending.seen and #list >= MAX_SEEN_IN_TURN or list == self.secrets and #list >= MAX_SECRETS then
     return
   end

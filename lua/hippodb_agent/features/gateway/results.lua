@@ -64,6 +64,7 @@ function M.summarize(call, threshold, findings)
   end
   local sample_size = call.turn.settings.gateway_sample_size
   local options = { threshold = threshold, sample_size = sample_size, keep = keep, pace = pace }
+  options.is_one_page = call.is_one_page
   local text, summarized = require("hippodb_agent.features.gateway.summary").apply(call.text, options)
   call.text = text
   return summarized

@@ -137,6 +137,7 @@ end
 ---@field sample_size integer
 ---@field keep fun(pages: string[], bytes: integer): string? stores a list and gives its handle, or nil if it cannot
 ---@field pace fun()
+---@field is_one_page? boolean the rows are a part of a longer list, so their count is no total
 
 ---@param rows any[]
 ---@param pace fun()
@@ -161,13 +162,15 @@ end
 ---@param mark string
 ---@return table
 local function stand_in(rows, handle, options, mark)
-  local summary = { total_count = #rows, sample = sample_of(rows, options.sample_size) }
+  local count = options.is_one_page and "rows_in_this_page" or "total_count"
+  local summary = { [count] = #rows, sample = sample_of(rows, options.sample_size) }
   summary.fields = describe_fields(rows, options.pace)
   local note = "Only a summary of these %d rows is shown. To list, filter, sort, count or total them, call result_query"
     .. " with result=%q. Do not answer from the sample."
-  local value = { [mark] = true, result = handle, total_count = #rows, summary = summary }
+  local value = { [mark] = true, result = handle, [count] = #rows, summary = summary }
+  if options.is_one_page then note = note .. " They are one page: a count or a total of them leaves out the others." end
   value.note = note:format(#rows, handle)
-  return json.order(value, { mark, "result", "total_count", "note", "summary" })
+  return json.order(value, { mark, "result", count, "note", "summary" })
 end
 
 ---@param masked string

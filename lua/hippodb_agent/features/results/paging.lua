@@ -6,6 +6,9 @@ local M = {}
 
 local SLOT, KEPT_PAGES, MAX_QUERY_BYTES = "pages", 16, 4096
 
+---@class hippo.Call
+---@field is_one_page? boolean its backend has more rows than it gave
+
 ---@class hippo.NextPage
 ---@field name string such as "p1"
 ---@field tool string
@@ -109,6 +112,7 @@ function M.tell(call, last)
   local total = math.tointeger(tonumber(headers["x-total-count"] or headers["x-total"] or ""))
   local is_part = rows and total and rows < total
   if last.method ~= "GET" or not link and not is_part then return end
+  call.is_one_page = true
   local backend = turn.runtime.role.backends[last.backend]
   local changed = link and changes_in(link, last, type(backend) == "table" and backend.query or {})
   local arguments = changed and as_arguments(changed, call.tool)

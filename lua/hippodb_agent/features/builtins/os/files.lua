@@ -9,6 +9,7 @@ local pages = require("hippodb_agent.features.builtins.os.pages")
 
 local OPTIONS = { root = "string", read_only = "boolean?", hidden = "boolean?", max_bytes = "integer?" }
 local DEFAULT_MAX_BYTES, MAX_LISTED = 1 << 20, 1000
+local LINE_ENDS = { lf = "\n", crlf = "\r\n" }
 local BOM = "\239\187\191"
 
 ---@class hippo.FileRoot
@@ -91,6 +92,7 @@ function Root:write(args)
   -- A file keeps its encoding, its byte order mark and its line ends, none of which a model can be trusted to see.
   local content, old = args.content, beneath.read(self.path, relative, self.max_bytes) or ""
   if not old:find("\0", 1, true) then content = as_in_file(content, old) or content end
+  if args.line_ends then content = content:gsub("\r?\n", LINE_ENDS[args.line_ends]) end
   if not args.append and old:sub(1, #BOM) == BOM and content:sub(1, #BOM) ~= BOM then content = BOM .. content end
   local existing = args.append and fs.stat(files.join(self.path, relative))
   if #content + (existing and existing.size or 0) > self.max_bytes then
@@ -231,7 +233,12 @@ return function(runtime, options)
       parameters = {
         type = "object",
         required = { "path", "content" },
-        properties = { path = PATH, content = { type = "string" }, append = { type = "boolean" } },
+        properties = {
+          path = PATH,
+          content = { type = "string" },
+          append = { type = "boolean" },
+          line_ends = { type = "string", enum = { "lf", "crlf" }, description = "Only to change the file's" },
+        },
       },
       traits = traits,
       run = function(args) return root:write(args) end,

@@ -1,0 +1,96 @@
+local files = require("hippodb_agent.lib.files")
+local folders = require("support.folders")
+local hippo = require("hippodb_agent")
+local safety = require("support.safety")
+
+describe("a table in a file", function()
+  for name, case in pairs({
+    csv = {
+      '\239\187\191dob,port,street,note\r\n1990-01-02,80,"1 Elm, ""A""\nB","{""a"":1}"\r\n,1,Oak Way,pat@example.com',
+      'dob,port,street,note\r\n<BIRTH_DATE_1>,80,"<ADDRESS_1>","{""a"":1}"\r\n,1,<ADDRESS_2>,<EMAIL_1>',
+    },
+    tsv = { "port\tSalary\n80\t91050\n", "port\tSalary\n80\t<PAY_1>\n" },
+    md = {
+      "| port | password |\n|--|:-:|\n| 80 | hunter |\n\nEnd",
+      "| port | password |\n|--|:-:|\n| 80 | <SECRET_1> |\n\nEnd",
+    },
+    txt = { "Send name, address, salary\nby 80, 81, 82\n", "Send name, address, salary\nby 80, 81, 82\n" },
+  }) do
+    it("is masked by its headings, and saved whole: " .. name, function()
+      local root = folders.with({ table = case[1] })
+      local agent <close> = safety.open({ builtins = { files = { root = root } } })
+      local seen = agent:try("os_file_read", { path = "table" }).content
+      assert.equal(case[2], seen)
+      assert.is_nil(agent:try("os_file_write", { path = "table", content = (seen:gsub("80", "90")) }).error)
+      assert.equal((case[1]:gsub("80", "90")), files.read(root .. "/table"))
+    end)
+  end
+
+  it("changes its line ends only when the model asks for that", function()
+    local root = folders.with({ table = "a\r\nb\r\n" })
+    local agent <close> = safety.open({ builtins = { files = { root = root } } })
+    for _, step in ipairs({ { false, "a\r\nc\r\n" }, { "lf", "a\nc\n" }, { "crlf", "a\r\nc\r\n" } }) do
+      agent:try("os_file_write", { path = "table", content = "a\nc\n", line_ends = step[1] or nil })
+      assert.equal(step[2], files.read(root .. "/table"))
+    end
+  end)
+end)
+
+describe("a service's record", function()
+  local function open(record, fields)
+    local put, calls = safety.tool("record_put", "saved")
+    return safety.open({ tools = { safety.tool("record_get", record, fields), put } }), calls
+  end
+
+  it("has its pairs of a name and a value masked, and put back", function()
+    local record = { Env = { { Name = "DB_PASSWORD", Value = "hunter" }, { Name = "PORT", Value = "80" } } }
+    record.custom = { { key = "dob", value = "1990-01-02" } }
+    local agent <close>, calls = open(record)
+    local seen = agent:try("record_get", {})
+    assert.same(
+      { "<SECRET_1>", "80", "<BIRTH_DATE_1>" },
+      { seen.Env[1].Value, seen.Env[2].Value, seen.custom[1].value }
+    )
+    agent:try("record_put", seen)
+    assert.equal(hippo.json.encode(record), hippo.json.encode(calls[1]))
+  end)
+
+  it("is saved whole as CSV, also under an explicit policy", function()
+    local csv = "badge,dob\nB-17,1990-01-02\n"
+    local agent <close>, calls = open(csv, { sensitive_fields = { badge = "redact" } })
+    assert.equal("badge,dob\n<VALUE_1>,<BIRTH_DATE_1>\n", agent:try("record_get", {}))
+    agent:try("record_put", { csv = "badge,dob\n<VALUE_1>,<BIRTH_DATE_1>\n" })
+    assert.equal(csv, calls[1].csv)
+  end)
+
+  it("gets its value for a placeholder in another case or with a space", function()
+    local agent <close>, calls = open({ note = "Mail pat@example.com" })
+    agent:try("record_get", {})
+    agent:try("record_put", { note = "Mail <email_1> or <EMAIL 1>, see <page 2>" })
+    assert.equal("Mail pat@example.com or pat@example.com, see <page 2>", calls[1].note)
+  end)
+
+  it("is not called the whole list when it is one page", function()
+    local rows = {}
+    for i = 1, 30 do
+      rows[i] = { id = i, text = ("x"):rep(200) }
+    end
+    local list = hippo.tool({ name = "list", effect = "read", run = function(_, ctx) return ctx.api:get("/") end })
+    local backend = { handler = function() return rows, 200, { ["x-total-count"] = "50" } end }
+    local agent <close> = safety.open({ tools = { list }, backends = { crm = backend } })
+    assert.equal(30, agent:try("list", {}).rows_in_this_page)
+    assert.is_nil(safety.sent(agent):find("total_count"))
+  end)
+end)
+
+describe("a key that was masked before a restart", function()
+  it("is masked without the word that gave it away", function()
+    local key, dir = "q7Zk29fLw0Xb81nTr5Vc3Hd6", folders.with()
+    for _, text in ipairs({ "api_key=" .. key, "try " .. key }) do
+      local agent <close> = safety.open({}, { data_dir = dir })
+      agent:play({}, { conversation = text:sub(1, 3) }, text)
+      assert.is_nil(safety.sent(agent):find(key, 1, true))
+    end
+    assert.is_nil(safety.stored(dir):find(key, 1, true))
+  end)
+end)
