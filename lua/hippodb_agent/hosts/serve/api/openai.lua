@@ -160,10 +160,10 @@ end
 ---@param headers table<string, string>
 ---@return string?
 local function named_conversation(headers)
-  local id = identity.given(headers["x-conversation-id"])
+  local id = headers["x-conversation-id"]
   if id and not id:find("^%g+$") then errors.raise("invalid", "X-Conversation-Id: expected ASCII without spaces") end
   local chat = (identity.given(headers["x-openwebui-chat-id"]) or ""):match("^%g+$")
-  id = id or chat and not (chat .. ":"):find("^local:") and chat
+  id = identity.given(id) or chat and not (chat .. ":"):find("^local:") and chat
   return id ~= "new" and id or nil
 end
 
