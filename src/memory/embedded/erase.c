@@ -312,6 +312,8 @@ static void erase_author(hippo_txn *t, hippo_erasure *job, const char *author) {
 static void erase_origins(hippo_txn *t, hippo_erasure *job, const hippo_json *args) {
     const hippo_json *origins = hippo_arg_list(t, args, "origins", HIPPO_JSON_STRING);
     if (origins) hippo_erase_exchanges(t, job, origins->text);
+    const hippo_json *repeating = hippo_arg_list(t, args, "repeating", HIPPO_JSON_STRING);
+    if (repeating) hippo_erase_repeating(t, job, repeating->text);
     hippo_erase_turns(
         t, job,
         hippo_erase_ids_of(t, HIPPO_QUERY(t,
@@ -351,11 +353,11 @@ static void check_fields(hippo_txn *t, const hippo_json *args) {
     static const struct {
         const char *name, *needs; /* a subject needs nothing */
     } fields[] = {
-        {"label", NULL},        {"text", NULL},          {"id", NULL},
-        {"author", NULL},       {"origins", NULL},       {"attribute", "label"},
-        {"value", "label"},     {"session", "origins"},  {"last", "origins"},
-        {"keep", "origins"},    {"takeBack", "origins"}, {"excludeTypes", "excludeTypes"},
-        {"preview", "preview"},
+        {"label", NULL},        {"text", NULL},           {"id", NULL},
+        {"author", NULL},       {"origins", NULL},        {"attribute", "label"},
+        {"value", "label"},     {"session", "origins"},   {"last", "origins"},
+        {"keep", "origins"},    {"takeBack", "origins"},  {"excludeTypes", "excludeTypes"},
+        {"preview", "preview"}, {"repeating", "origins"},
     };
     int subjects = 0;
     HIPPO_JSON_EACH(member, args) {

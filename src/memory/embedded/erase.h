@@ -35,6 +35,9 @@ void hippo_erase_concept(hippo_txn *t, hippo_erasure *job, int64_t concept);
 void hippo_erase_turns(hippo_txn *t, hippo_erasure *job, hippo_scores ids);
 /* Erases the logged exchanges of a JSON list of origins. */
 void hippo_erase_exchanges(hippo_txn *t, hippo_erasure *job, hippo_str origins);
+
+/* Erases the logged messages with these ids, a JSON list, as ones that only repeat what is being erased. */
+void hippo_erase_repeating(hippo_txn *t, hippo_erasure *job, hippo_str ids);
 /* Erases the turns that wrote or repeat what went, and adds `texts` and `phrases` to the reply. */
 void hippo_erase_copies(hippo_txn *t, hippo_erasure *job);
 

@@ -116,6 +116,13 @@ static void erase_judged(hippo_txn *t, hippo_erasure *job, hippo_scores verdicts
     hippo_txn_release_scores(t, &verdicts);
 }
 
+void hippo_erase_repeating(hippo_txn *t, hippo_erasure *job, hippo_str ids) {
+    hippo_scores verdicts = hippo_erase_ids_of(
+        t, HIPPO_QUERY(t, "SELECT u.id FROM json_each(?) CROSS JOIN turn u WHERE uid = value AND traits & 4", ids));
+    HIPPO_SCORES_EACH(turn, &verdicts) turn->note = REPEATS;
+    erase_judged(t, job, verdicts);
+}
+
 static bool has_digit(hippo_str word) {
     return strcspn(word.data, "0123456789") < word.len;
 }

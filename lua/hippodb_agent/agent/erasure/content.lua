@@ -5,6 +5,7 @@ local phrases = require("hippodb_agent.core.phrases")
 local M = {}
 
 local STRUCK = "[erased]"
+M.STRUCK = STRUCK
 
 ---The fields of an entry that are visited as content, or hold none.
 local KNOWN = {}

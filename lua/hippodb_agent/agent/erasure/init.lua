@@ -22,6 +22,7 @@ local M = {}
 ---@field unsourced? boolean its writer is not known, so every turn without an origin that holds it goes
 ---@field shown_only? boolean only copies that a turn was shown are looked for
 ---@field distinct? boolean it is too particular to come up by chance
+---@field is_respelt? boolean it is the placeholder of the same number in another spelling
 
 ---What is to be erased, as it is recorded. The phase `locate` adds to it, and changes no store.
 ---@class hippo.Intent
@@ -40,6 +41,7 @@ local M = {}
 ---@field asker? string the origin of the turn that asked for it
 ---@field origins? table<string, true> the turns that go
 ---@field echoes? table<string, true> the turns that stay, but had the thing's value struck out
+---@field retold? table<string, true> the ids in memory of the messages that gave the thing in other words
 ---@field ids? table<string, true> what goes from memory, as turns may have been shown it
 ---@field labels? table<string, true> those of the concepts that go, folded
 ---@field phrases? hippo.Phrase[]
@@ -52,6 +54,7 @@ local M = {}
 ---@field preview boolean the phase `erase` is to count, and to change nothing
 ---@field origins table<string, true>
 ---@field echoes table<string, true>
+---@field retold table<string, true>
 ---@field ids table<string, true>
 ---@field labels table<string, true>
 ---@field phrases hippo.Phrase[]
@@ -70,8 +73,17 @@ Erasure.__index = Erasure
 ---@param intent hippo.Intent
 ---@return hippo.Erasure
 function M.new(runtime, intent)
-  local blank =
-    { origins = {}, echoes = {}, ids = {}, labels = {}, phrases = {}, touched = {}, counts = {}, clean = {} }
+  local blank = {
+    origins = {},
+    echoes = {},
+    retold = {},
+    ids = {},
+    labels = {},
+    phrases = {},
+    touched = {},
+    counts = {},
+    clean = {},
+  }
   local erasure = setmetatable(tables.with(blank, intent), Erasure)
   erasure.runtime, erasure.preview, erasure.links, erasure.states = runtime, false, 0, {}
   return erasure

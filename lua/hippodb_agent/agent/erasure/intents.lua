@@ -10,7 +10,7 @@ local M = {}
 local KEEPER, PREFIX = "\1erasures", "erasure:"
 local FIRST_RETRY_MS, LAST_RETRY_MS = 1000, 60000
 local RECORDED = "id user all subject shared everyone conversation rewind through since takes_back kept_origins asker "
-  .. "origins echoes ids labels phrases expected stores_are_done"
+  .. "origins echoes retold ids labels phrases expected stores_are_done"
 
 ---@param runtime hippo.Runtime
 ---@return { claimed: table<string, true>, replies: table<integer, table>, retrying: hippo.Task? }

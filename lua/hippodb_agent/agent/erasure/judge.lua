@@ -2,10 +2,12 @@
 ---
 ---A turn goes if it wrote the thing or holds a text that was given. A turn that was shown the thing loses that part of
 ---its context. From there on the model may have repeated it, so its value is struck out of the conversation's later
----turns. Turns without an origin, which 0.1.0 stored, have no links, and go if their content holds the value.
+---turns, also in other words. Turns without an origin, which 0.1.0 stored, have no links, and go if their content
+---holds the value.
 local content = require("hippodb_agent.agent.erasure.content")
 local json = require("hippodb_agent.core.json")
 local phrases = require("hippodb_agent.core.phrases")
+local retelling = require("hippodb_agent.agent.erasure.retelling")
 local shown = require("hippodb_agent.agent.turn.shown")
 local slots = require("hippodb_agent.agent.slots")
 local tables = require("hippodb_agent.lib.tables")
@@ -158,6 +160,43 @@ function Judge:remove(turn, keeps_effects)
     keeps_effects and effects.record(self.erasure.runtime, turn.id, turn.entries) or {}, true
 end
 
+---Memory's own search does not know other words, so it is told which of the turn's two messages to erase.
+---@package
+---@param turn hippo.JudgedTurn
+---@param is_users boolean
+function Judge:note_retold(turn, is_users)
+  if not turn.origin then return end
+  local id = turn.origin .. (is_users and "" or "/reply")
+  self.erasure.retold[id] = true
+  self.erasure:add({ ids = { id } })
+end
+
+---Strikes out the sentences in which the model gave a value in other words, or the user respelt a number.
+---@package
+---@param turn hippo.JudgedTurn
+---@param by_user string folded
+---@return boolean changed
+function Judge:strike_retellings(turn, by_user)
+  local tests, changed = { assistant = {}, user = {} }, false
+  for _, phrase in ipairs(self.erasure.phrases) do
+    if not (phrase.given or phrase.label or phrase.shown_only) then
+      tests.assistant[#tests.assistant + 1] = retelling.of(phrase.text, by_user)
+      tests.user[#tests.user + 1] = retelling.of_number(phrase.text)
+    end
+  end
+  for _, entry in ipairs(turn.entries) do
+    local role = entry.role or (entry.texts or entry.replaced) and "assistant"
+    local function strike(text, is_name) return is_name and text or retelling.strike(text, tests[role]) end
+    local said = { text = entry.text, texts = entry.texts, replaced = entry.replaced }
+    if (tests[role] or NONE)[1] and content.visit(said, strike) then
+      entry.text, entry.replaced, changed = said.text, said.replaced, true
+      self:note_retold(turn, role == "user")
+    end
+    self.pace()
+  end
+  return changed
+end
+
 ---@package
 ---@param turn hippo.JudgedTurn
 ---@param is_asker boolean it asked for the erasure, which is no reason for it to go
@@ -180,10 +219,14 @@ function Judge:search(turn, is_asker)
       end
     end
   end
-  if not in_texts[1] then return end
-  for _, entry in ipairs(turn.entries) do
+  for _, entry in ipairs(in_texts[1] and turn.entries or NONE) do
     content.visit(entry, function(text, is_name) return content.strike(text, is_name and in_names or in_texts) end)
     self.pace()
+  end
+  local is_retold = may_repeat and self:strike_retellings(turn, by_user)
+  if not (in_texts[1] or is_retold) then return end
+  for _, phrase in ipairs(self.phrases) do
+    if phrase.is_respelt and phrases.holds(said, phrase.text) then self:note_retold(turn, holds(by_user, phrase)) end
   end
   self.echoes[#self.echoes + 1], self.parts, turn.is_changed = turn.origin, self.parts + 1, true
 end
@@ -303,8 +346,10 @@ function Judge:add_stand_ins(kinds)
     for name, value in pairs(kind.stand_ins and kind.stand_ins(self:slot_store()) or NONE) do
       local folded = phrases.fold(value)
       for _, phrase in ipairs(self.erasure.phrases) do
-        if holds(folded, phrase) then
-          table.insert(self.phrases, tables.with(phrase, { text = phrases.fold(name), distinct = true }))
+        local is_held, is_same_number = holds(folded, phrase), not phrase.given and retelling.of_number(phrase.text)
+        if is_held or is_same_number and is_same_number(folded) then
+          local stand_in = { text = phrases.fold(name), distinct = true, is_respelt = not is_held }
+          table.insert(self.phrases, tables.with(phrase, stand_in))
         end
       end
     end

@@ -50,8 +50,9 @@ end
 ---@return hippo.ErasedReply?
 local function erase_turns(memory, erasure, origins)
   local conversation, rewind = erasure.conversation, erasure.rewind
-  if not (next(origins) or conversation or rewind) then return nil end
+  if not (next(origins) or next(erasure.retold) or conversation or rewind) then return nil end
   local request = { origins = json.array(json.keys(origins)), takeBack = erasure.takes_back, preview = erasure.preview }
+  request.repeating = next(erasure.retold) and json.keys(erasure.retold) or nil
   if conversation or rewind then
     request.session = memory:session(erasure.user, conversation or assert(rewind).conversation)
     request.keep, request.last = erasure.kept_origins, rewind and rewind.unlinked

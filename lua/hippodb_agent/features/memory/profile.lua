@@ -69,7 +69,7 @@ function M.add_to(turn, reply, query)
     if left_out and (concepts[index + 1] or {}).isPersonal then entry = maker:entry(finding, room * 2 // 3) end
     local line = line_of(entry)
     local fits = #line <= room + LEAST_BYTES
-    if fits then
+    if fits and line ~= "• user\n" then -- its facts may all have been erased
       pieces[#pieces + 1], room = { text = line, ids = { concept.id }, is_whole = not left_out }, room - #line
       personal = concept.isPersonal and #pieces or personal
     end

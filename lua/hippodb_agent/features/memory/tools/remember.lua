@@ -32,6 +32,14 @@ local function dated(events, turn)
   return list
 end
 
+---A user often knows only the year or the month in which a fact began.
+---@param when any
+---@return any
+local function start_of(when)
+  local text = (math.type(when) == "integer" or type(when) == "string") and tostring(when) or ""
+  return text:find("^%d%d%d%d$") and text .. "-01-01" or text:find("^%d%d%d%d%-%d%d$") and text .. "-01" or when
+end
+
 ---Copies only the declared fields, so that the store's other options stay out of a model's reach.
 ---@param args table
 ---@param turn hippo.Turn
@@ -56,7 +64,7 @@ local function concept_of(args, turn)
     -- Two values in one call are both meant.
     local multi = fact.multi or given[fact.attribute:lower()] > 1 or nil
     local value = type(fact.value) == "string" and fact.value or json.encode(fact.value)
-    concept.facts[index] = { attribute = fact.attribute, value = value, multi = multi, time = fact.time }
+    concept.facts[index] = { attribute = fact.attribute, value = value, multi = multi, time = start_of(fact.time) }
   end
   for index, cluster in ipairs(args.clusters or {}) do
     concept.clusters[index] =
