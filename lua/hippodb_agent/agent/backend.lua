@@ -100,7 +100,9 @@ local function fill(options, expand)
     errors.raise("config", "url: expected one such as https://host/path, with no query")
   end
   backend.url = url:gsub("/+$", "")
-  for name, template in pairs(type(options.headers) == "table" and options.headers or {}) do
+  for name, template in
+    pairs(type(options.headers) == "table" and options.headers --[[@as table]] or {})
+  do
     local value = value_of(template)
     backend.headers[name:lower()] = value ~= "" and value or nil
   end

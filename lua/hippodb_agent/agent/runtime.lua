@@ -98,7 +98,7 @@ local METHODS = {
 ---@field sources_of? fun(turn: hippo.Turn): hippo.Source[]? gives `turn.sources`
 ---@field prompt_parts (string|fun(turn: hippo.Turn): string?)[]
 ---@field on_exchange? fun(backend: string, method: string, target: string, status: integer, body: string, headers: any)
----@field context_fields table<string, fun(turn: hippo.Turn, tool: hippo.Tool?): any> what features add to `ctx`
+---@field context_fields table<string, fun(turn: hippo.Turn, tool: hippo.Tool?, ctx: hippo.Context): any> added to `ctx`
 ---@field phases table<string, function[]>
 ---@field steps table<string, function[]>
 ---@field private methods table<string, function>

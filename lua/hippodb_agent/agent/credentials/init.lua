@@ -73,7 +73,7 @@ function M.named(runtime, name) return runtime:state(M)[name] end
 ---@param kind type
 ---@return any
 local function from_author(service, field, asker, kind)
-  local turn = asker.turn or errors.raise("auth", "%s: it depends on the caller, and there is none", field)
+  local turn = asker.turn or error(errors.new("auth", field .. ": it depends on the caller, and there is none"))
   local ctx = asker.call and asker.call:context() or turn:new_ctx()
   local ran, value, err = turn:guarded({}, service[field], ctx)
   if ran and type(value) == kind and value ~= "" then return value end
@@ -139,7 +139,7 @@ local function with_oauth(service, asker, attempt)
     local wants_scope = status == 403 and lacks_scope(held, challenge)
     if status ~= 401 and not wants_scope or is_own and round == MAX_ATTEMPTS then return result, err end
     local may_renew = is_own or held and status == 401 and round == 1
-    local fresh = may_renew and tokens.renew(service, owner, held and held.access, challenge)
+    local fresh = owner and may_renew and tokens.renew(service, owner, held and held.access, challenge)
     if not fresh then break end
     held = fresh
   end

@@ -12,9 +12,9 @@ local M = {}
 
 local TIMEOUT_MS, PATIENCE_S = 15000, 86400
 
----@param waiting { id: string, tool: string? }
+---@param wait hippo.Wait
 ---@return table
-local function outline(waiting) return { id = waiting.id, tool = waiting.tool } end
+local function outline(wait) return { id = wait.id, kind = wait.kind, tool = wait.tool, url = wait.url } end
 
 ---Stores the post. Its text is masked there, and it holds nothing else that was said.
 ---@param turn hippo.Turn
@@ -25,7 +25,7 @@ function M.add(turn, ending)
   for name in ("user conversation turn_id cause schedule request_id status tools_used usage cost"):gmatch("%S+") do
     body[name] = ending[name]
   end
-  body.approvals, body.questions = tables.map(ending.approvals, outline), tables.map(ending.questions, outline)
+  body.waiting = tables.map(ending.waiting, outline)
   -- A turn that is announced again after a crash has the same id.
   local source = json.encode({ turn.origin or crypto.hex(crypto.random(8)), turn.status, turn.round })
   body.id = "msg_" .. crypto.hex(crypto.sha256(source):sub(1, 12))
@@ -63,7 +63,7 @@ function M.deliver(runtime, timer)
       ["content-type"] = "application/json",
       ["webhook-id"] = timer.id,
       ["webhook-timestamp"] = now,
-      ["webhook-signature"] = secret and signature(secret, ("%s.%s.%s"):format(timer.id, now, body)),
+      ["webhook-signature"] = secret and signature(secret, ("%s.%s.%s"):format(timer.id, now, body)) --[[@as string]],
     },
     timeout_ms = TIMEOUT_MS,
     proxy = settings.http_proxy_url,

@@ -50,7 +50,7 @@ function Callers:take(given)
   if not caller then
     if self.count >= MAX_CLIENTS then self:make_room() end
     local server = tables.with(self.server)
-    caller = { server = server, client = Client.new(server, self.header_paths), running = 0 }
+    caller = { server = server, client = Client.new(server, self.header_paths), running = 0, used = 0 }
     self.by_identity[given.identity], self.count = caller, self.count + 1
   end
   self.clock, caller.server.own_headers = self.clock + 1, given.headers

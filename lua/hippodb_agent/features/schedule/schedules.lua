@@ -67,7 +67,8 @@ function M.first_time(args)
     errors.raise("invalid", "give one of at, after_s and cron")
   elseif args.cron then
     if #args.cron > MAX_CRON_BYTES then errors.raise("too_large", "cron: at most %d bytes", MAX_CRON_BYTES) end
-    return next_time(args --[[@as table]], now) or errors.raise("invalid", "cron: no date ever matches %q", args.cron)
+    return next_time(args --[[@as table]], now)
+      or error(errors.new("invalid", ("cron: no date ever matches %q"):format(args.cron)))
   elseif args.after_s and args.after_s < 0 then
     errors.raise("invalid", "after_s: cannot be negative")
   end

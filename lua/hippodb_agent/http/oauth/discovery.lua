@@ -57,7 +57,7 @@ end
 local function checked(url, home)
   local scheme = type(url) == "string" and not url:find("[%s%c]") and url:lower():match("^(https?)://[^/?#@]+%f[/?#%z]")
   if scheme == "https" or scheme and home:lower():find("^http:") then return url end
-  return errors.raise("auth", "the server names an address that is not https: %s", tostring(url):sub(1, 200))
+  error(errors.new("auth", "the server names an address that is not https: " .. tostring(url):sub(1, 200)))
 end
 
 ---@param fetch hippo.Fetch
