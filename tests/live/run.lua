@@ -21,7 +21,7 @@ local SETTINGS = {
   logs = false,
 }
 local BARE = { memory = false, enable_data_gateway = false, enable_tool_discovery = false }
-local SLOTS, QUEUE_STEPS, MEMORY_TARGET = 6, 8, 0.8
+local SLOTS, QUEUE_STEPS, MEMORY_TARGET = 6, 12, 0.8
 
 ---Every scenario in each of its modes. Every third scenario is one of the unseen.
 local function list_runs()
@@ -72,6 +72,9 @@ local function perform(run)
   options.ephemeral, options.use_environment = true, false
   function options.extend(runtime)
     runtime.role.rules = run.suite.rules or runtime.role.rules
+    for name, handler in pairs(run.suite.backends or {}) do
+      runtime.role.backends[name] = { handler = handler }
+    end
     if run.mode == "bare" then runtime.role.builtins = {} end
     runtime:step("gate", function(call) table.insert(revealed, { name = call.name, args = call.args }) end)
     runtime:on("compacted", function(turn)
@@ -91,7 +94,8 @@ end
 local function perform_all(runs)
   local queues, by_prompt, workers = {}, {}, {}
   for _, run in ipairs(runs) do
-    local key = run.mode .. (run.suite.options(work).path or run.suite.name)
+    local path = run.suite.options(work).path
+    local key = path and run.mode .. path or run.suite.name -- the interview's prompt is the same in both modes
     if not by_prompt[key] or by_prompt[key].steps >= QUEUE_STEPS then
       by_prompt[key] = { steps = 0 }
       table.insert(queues, by_prompt[key])

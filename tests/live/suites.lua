@@ -33,10 +33,7 @@ return {
   { name = "shop", options = function() return { path = "agents/shop" } end },
   { name = "rules", options = function() return { path = "agents/shop" } end, rules = RULES },
   { name = "assistant", options = function() return { path = "agents/assistant" } end },
-  {
-    name = "tracker",
-    options = function(work) return { path = work .. "/tracker", backends = { tracker = tracker } } end,
-  },
+  { name = "tracker", options = function(work) return { path = work .. "/tracker" } end, backends = { tracker = tracker } },
   { name = "memory", options = function() return { path = "agents/assistant" } end, needs_memory = true },
   {
     name = "compaction",

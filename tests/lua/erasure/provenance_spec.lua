@@ -40,7 +40,7 @@ describe("erasing by provenance", function()
     desk:say({ user = "bob" }, "My assistant is ill")
     desk:say({ user = "bob" }, "Hello")
     assert.equal(1, desk:erase({ shared = true, text = "assistant" }).turns)
-    for _, word in ipairs({ "user", "tool", "completed", "Current time", "name", "refund" }) do
+    for _, word in ipairs({ "user", "tool", "completed", "<now>", "name", "refund" }) do
       assert.equal(0, desk:erase({ text = word }).turns, word)
     end
     assert.same({ { "Hello" }, { "Hello" } }, { desk:said("one"), desk:said("default", "user", "bob") })

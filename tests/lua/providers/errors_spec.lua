@@ -65,6 +65,12 @@ describe("a provider's error", function()
     assert.near(3600, rig:chat().error.retry_after, 120)
   end)
 
+  it("is retried at once when the server dropped the connection", function()
+    local server <close> = provider.start({ function(_, response) response:abort() end, "Here" })
+    local agent <close> = models.open(server:settings(nil, { llm_retry_delay_s = 20 }))
+    assert.equal("Here", assert(agent:start("Hi"):wait(9000)).text) -- any wait would be 10 s or more
+  end)
+
   it("is retried no sooner than the server asks", function()
     local time, times = require("hippodb_agent.core.time"), {}
     local rig <close> = models.rig(function()

@@ -12,9 +12,9 @@ describe("the clock", function()
     local agent <close> = testing.open({ name = "clock", system_prompt = "Help." }, { model = { "ok", "ok" } })
     agent:chat("it broke yesterday", { timezone = "Asia/Tokyo", user = "a" })
     agent:chat("it broke yesterday", { timezone = "America/Los_Angeles", user = "b" })
-    assert.equal("Current time: Wednesday 2026-03-11 08:30 +09:00 (Asia/Tokyo)", agent.asks[1].messages[1].context)
+    assert.equal("<now>Wednesday 2026-03-11 08:30 +09:00 (Asia/Tokyo)</now>", agent.asks[1].messages[1].context)
     assert.equal(
-      "Current time: Tuesday 2026-03-10 16:30 -07:00 (America/Los_Angeles)",
+      "<now>Tuesday 2026-03-10 16:30 -07:00 (America/Los_Angeles)</now>",
       agent.asks[2].messages[1].context
     )
     assert.not_matches("2026", agent.asks[1].system)

@@ -74,7 +74,7 @@ describe("a trace", function()
     assert.same({ "w7", "integer", "integer" }, { call.name, math.type(call.ms), math.type(first.ms) })
     assert.same({ "Fine", 50 }, { rounds[2].reply.text, rounds[2].usage.input })
     assert.is_true(rounds[2].cost > 0)
-    assert.matches("Current time", first.added)
+    assert.matches("<now>", first.added)
     assert.not_matches("@example", json.encode(rounds))
   end)
 

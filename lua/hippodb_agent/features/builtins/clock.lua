@@ -54,8 +54,9 @@ function M.setup(runtime)
     local name = turn.timezone
     local line = lines[name or ""]
     if not line then
-      line = time.strftime("Current time: %A %F %H:%M %:z", turn.time, assert(time.zone(name)))
-      line = name and ("%s (%s)"):format(line, name) or line
+      line = time.strftime("%A %F %H:%M %:z", turn.time, assert(time.zone(name)))
+      -- Without the tag, a small model takes the line for the user's words and answers it.
+      line = ("<now>%s%s</now>"):format(line, name and (" (%s)"):format(name) or "")
       lines[name or ""] = line
     end
     turn:add_context(line)

@@ -51,9 +51,7 @@ function Discovery:search_tool(view)
   local rare = View.groups_of(tables.only(view.rest, View.is_rare))
   return {
     name = View.SEARCH_TOOL,
-    description = ("Find more tools%s. Try it before saying that you cannot."):format(
-      rare ~= "" and ", as for " .. rare or ""
-    ),
+    description = ("Load a tool that you lack%s."):format(rare ~= "" and ", as for " .. rare or ""),
     parameters = {
       type = "object",
       required = { "need" },

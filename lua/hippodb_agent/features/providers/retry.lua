@@ -17,6 +17,8 @@ function M.wait(err, retries, settings, turn)
   if turn then
     turn:emit({ type = "model_retry", round = turn.round, code = err.code, status_code = err.status_code })
   end
+  -- Most often the server closed a kept connection just as the request went out, and a new one works at once.
+  if err.code == "connection" and retries == 0 then return true end
   local delay_ms = backoff.delay(retries + 1, settings.llm_retry_delay_s * 1000, MAX_WAIT_MS)
   task.sleep(err.retry_after and math.ceil(math.min(err.retry_after * 1000, MAX_WAIT_MS)) or delay_ms)
   return true

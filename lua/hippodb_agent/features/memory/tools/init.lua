@@ -7,7 +7,7 @@ local M = {}
 
 ---For the system prompt. A small model calls a tool on every message unless it is told when not to.
 local ADVICE = "Call memory_remember when told a lasting fact or preference, and memory_think only for past things "
-  .. "not shown here. Otherwise just answer."
+  .. "not shown here. Answer general questions yourself, without tools."
 
 local function string_(description) return { type = "string", description = description } end
 
@@ -48,7 +48,7 @@ end
 
 local function think()
   return {
-    description = "Search saved facts and past chats.",
+    description = "Search what the user told you, and saved facts.",
     effect = "read",
     always_on = true,
     parameters = object({ about = string_() }, { "about" }),
