@@ -77,14 +77,15 @@ local function perform(run)
     end
     if run.mode == "bare" then runtime.role.builtins = {} end
     runtime:step("gate", function(call) table.insert(revealed, { name = call.name, args = call.args }) end)
-    runtime:on("compacted", function(turn)
-      is_summarised = turn.conversation.compacted.summary or is_summarised
-    end)
+    runtime:on("compacted", function(turn) is_summarised = turn.conversation.compacted.summary or is_summarised end)
   end
   local agent <close> = handle.open_here(options)
   local outcome = scenarios.run(agent, tables.with(run.scenario, { name = run.name }), nil, revealed)
   if run.suite.needs_summary and not is_summarised then table.insert(outcome.failures, "nothing was summarised") end
-  write(run.file .. ".trace", traces_of(agent, run.scenario) .. (is_summarised and "\n\nSummary: " .. is_summarised or ""))
+  write(
+    run.file .. ".trace",
+    traces_of(agent, run.scenario) .. (is_summarised and "\n\nSummary: " .. is_summarised or "")
+  )
   write(run.file .. ".json", hippo.json.encode(outcome))
   io.stdout:write(report.line(outcome), "\n"):flush()
 end

@@ -6,7 +6,12 @@ local RULES = {
     condition = { op = ">", field = "amount", value = 500 },
     action = { type = "reject", message = "Refunds over 500 go through accounts." },
   },
-  { label = "voucher", when = "an order is late", ["then"] = "offer the voucher code SORRY10", tools = { "order_get" } },
+  {
+    label = "voucher",
+    when = "an order is late",
+    ["then"] = "offer the voucher code SORRY10",
+    tools = { "order_get" },
+  },
 }
 
 local TRACKER_ANSWERS = {
@@ -33,7 +38,11 @@ return {
   { name = "shop", options = function() return { path = "agents/shop" } end },
   { name = "rules", options = function() return { path = "agents/shop" } end, rules = RULES },
   { name = "assistant", options = function() return { path = "agents/assistant" } end },
-  { name = "tracker", options = function(work) return { path = work .. "/tracker" } end, backends = { tracker = tracker } },
+  {
+    name = "tracker",
+    options = function(work) return { path = work .. "/tracker" } end,
+    backends = { tracker = tracker },
+  },
   { name = "memory", options = function() return { path = "agents/assistant" } end, needs_memory = true },
   {
     name = "compaction",

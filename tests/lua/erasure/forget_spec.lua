@@ -48,6 +48,17 @@ describe("memory_forget", function()
     assert.same({ "I like the elm in the park" }, desk:said("a"))
   end)
 
+  it("finds a fact about the user whose name is given as the label, or with spaces", function()
+    for _, call in ipairs({ forget("home_address"), forget("Home address"), forget("user", "home address") }) do
+      local desk = erasing.open()
+      desk:say("a", "Hello", remember("user", "home_address", "12 Elm Street"))
+      desk:say("b", "Hello again", remember("user", "drink", "rooibos"))
+      assert.equal(1, desk:say("c", "Forget my address", call).calls[1].result.erased.facts)
+      assert.same({}, desk:files_with("Elm Street"))
+      assert.matches("rooibos", desk:memory())
+    end
+  end)
+
   it("tells the model what there is when it names nothing", function()
     local desk = erasing.open()
     desk:say("c", "Hello", remember("user", "home_address", "12 Elm Street"))

@@ -13,10 +13,7 @@ describe("the clock", function()
     agent:chat("it broke yesterday", { timezone = "Asia/Tokyo", user = "a" })
     agent:chat("it broke yesterday", { timezone = "America/Los_Angeles", user = "b" })
     assert.equal("<now>Wednesday 2026-03-11 08:30 +09:00 (Asia/Tokyo)</now>", agent.asks[1].messages[1].context)
-    assert.equal(
-      "<now>Tuesday 2026-03-10 16:30 -07:00 (America/Los_Angeles)</now>",
-      agent.asks[2].messages[1].context
-    )
+    assert.equal("<now>Tuesday 2026-03-10 16:30 -07:00 (America/Los_Angeles)</now>", agent.asks[2].messages[1].context)
     assert.not_matches("2026", agent.asks[1].system)
   end)
 

@@ -15,16 +15,19 @@ local M = {}
 ---@return nil, hippo.Error
 local function refuse(code, format, ...) return nil, errors.new(code, "Nothing was erased: " .. format:format(...)) end
 
+---@param name string
+---@return string
+local function plain(name) return phrases.fold((name:gsub("_", " "))) end
+
 ---@param history table[] all of a concept's facts
----@param attribute? string
+---@param attribute? string in which "_" and a space are the same
 ---@param value? string
----@return boolean
-local function has_fact(history, attribute, value)
-  local function fits(wanted, held) return not wanted or phrases.fold(wanted) == phrases.fold(held) end
+---@return table? fact
+local function find_fact(history, attribute, value)
   for _, fact in ipairs(history) do
-    if fits(attribute, fact.attribute) and fits(value, fact.value) then return true end
+    local has_attribute = not attribute or plain(attribute) == plain(fact.attribute)
+    if has_attribute and (not value or phrases.fold(value) == phrases.fold(fact.value)) then return fact end
   end
-  return false
 end
 
 ---@param turn hippo.Turn
@@ -58,8 +61,14 @@ function M.forget(args, turn)
     return refuse("forbidden", "others have a part in %q, so only an operator can erase it.", args.label)
   end
   local history = concept and assert(client:call("fact_history", { label = args.label })).history or {}
-  if concept and (not (attribute or value) or has_fact(history, attribute, value)) then
-    return erase(turn, { concept = args.label, attribute = attribute, value = value })
+  local found = find_fact(history, attribute, value)
+  if concept and (found or not (attribute or value)) then
+    return erase(turn, { concept = args.label, attribute = attribute and assert(found).attribute, value = value })
+  end
+  -- Models often give the name of a fact about the user as the label.
+  local own = not concept and client:call("fact_history", { label = exchanges.user_label(turn) })
+  if own and find_fact(own.history, args.label, value) and (not attribute or plain(attribute) == plain(args.label)) then
+    return M.forget({ label = "user", attribute = args.label, value = value }, turn)
   end
   -- What was said and never saved as a fact is still in the logged exchanges.
   if value and memory.is_private and requests.is_distinct(value) then return erase(turn, { text = value }) end
