@@ -74,7 +74,13 @@ describe("who is calling", function()
     for _, route in ipairs(require("hippodb_agent.hosts.serve.routes")) do
       local path = route[2]:gsub("{file}", "app.js"):gsub("{agent}", "shop"):gsub("%b{}", "x")
       local is_open = path == "/" or path == "/health" or path == "/openapi.yaml" or path == "/console/app.js"
-      assert.equal(is_open and 200 or 401, rig:fetch(route[1], path, nil, { key = "wrong" }).status, path)
+      -- A browser comes back from a sign-in with no key. Without the sign-in's own secret it is refused.
+      local is_return = route[1] == "GET" and path == "/api/agents/shop/sign-in"
+      assert.equal(
+        is_open and 200 or is_return and 400 or 401,
+        rig:fetch(route[1], path, nil, { key = "wrong" }).status,
+        path
+      )
     end
   end)
 

@@ -175,7 +175,7 @@ describe("hippo test", function()
       local result = hippo_test(folder, nil, mode)
       assert.matches("1 of 1 scenarios passed: 3 rounds", result.stdout .. result.stderr)
     end
-    assert.matches("a file (application/pdf, 7 bytes)", said(model.requests[3]), 1, true)
+    assert.matches("[application/pdf, 7 bytes.", said(model.requests[3]), 1, true)
     assert.not_matches("secret", require("hippodb_agent.lib.files").read(folder .. "/spec/recording.json"))
   end)
 

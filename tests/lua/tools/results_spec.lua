@@ -96,12 +96,14 @@ end)
 
 it("a backend's file reaches the model as its type and size, and text in another encoding as text", function()
   for body, expected in pairs({
-    ["\137PNG\r\n\26\n\0\0"] = { "image/png", "a file %(image/png, 10 bytes%)" },
-    ["%PDF-1.4 plain"] = { "application/pdf", "a file %(application/pdf, 14 bytes%)" },
+    ["\137PNG\r\n\26\n\0\0"] = { "image/png", "image/png, 10 bytes" },
+    ["%PDF-1.4 plain"] = { "application/pdf", "application/pdf, 14 bytes" },
     ["caf\233 au lait"] = { "text/plain; charset=latin1", "au lait" },
   }) do
     local function run(_, ctx) return ctx.api:get("/file") end
-    local agent <close> = open({ run = run }, function() return body, 200, { ["content-type"] = expected[1] } end, {})
-    assert.matches(expected[2], agent:call("list", {}))
+    local function backend() return body, 200, { ["content-type"] = expected[1] } end
+    local agent <close> = open({ run = run }, backend, { { call = "list" }, "Done" })
+    agent:chat("Get it")
+    assert.matches(expected[2], agent.asks[2].messages[3].text)
   end
 end)
