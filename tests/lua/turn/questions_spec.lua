@@ -139,6 +139,16 @@ describe("a tool's question", function()
     assert.same({}, sent)
   end)
 
+  it("keeps a password that is typed as a message from the model", function()
+    local dir = folders.with()
+    local function run(_, ctx) return #ctx.ask("Your password?", { type = "string", format = "password" }) end
+    local agent <close> = open(run, { BOOK, "Ok" }, { data_dir = dir })
+    agent:chat("Go")
+    assert.equal(10, agent:chat("tulip bulb").calls[1].result)
+    assert.not_matches("tulip", hippo.json.encode(agent.asks[2].messages))
+    assert.equal(1, hippo.exec({ "grep", "-rq", "tulip", dir }).code)
+  end)
+
   it("is an error for a caller that cannot wait", function()
     local agent <close> = open(hold_and_book, {})
     assert.equal("input_required", select(2, agent:call("book", {})).code)

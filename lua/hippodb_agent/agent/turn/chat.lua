@@ -204,6 +204,9 @@ function M.open(turn, matched)
     -- A slot belongs to the turn that last wrote it, and a waiting call must not go if the new turn is rewound.
     if conversation:slots("approval:")[1] then assert(conversation:save()) end
   end
+  if not turn.cause and conversation:slots("approval:")[1] then
+    require("hippodb_agent.agent.turn.waiting.turns").withhold_secret(turn)
+  end
   turn.origin = origins.new(conversation.last_id + 1, turn.time, turn.options.caller)
   turn:open(conversation.last_id + 1)
   local typed = turn:interruptible(prepare, turn, matched)

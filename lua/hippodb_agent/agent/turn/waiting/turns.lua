@@ -44,17 +44,25 @@ end
 ---@return hippo.StoredWait?, hippo.PausedCall
 local function open_question(turn)
   local turns = turn.conversation.turns
-  local at = #turns - 1
+  local at = turns[1] and turns[#turns].id == turn.id and #turns - 1 or #turns
   while turns[at] and turns[at].messages[1] and turns[at].messages[1].cause do
     at = at - 1
   end
-  local first, since = nil, turns[at] and turns[at].id or 0
+  local first, since = nil, turns[at] and turns[at].id or turns[1] and turns[1].id - 1 or turn.conversation.last_id
   for _, paused in ipairs(waiting.all(turn.conversation)) do
     local wait = waiting.of_kind(paused.waits, "question")[1]
     local is_later = paused.turn_id >= since and (not first or paused.turn_id > first[2].turn_id)
     if wait and is_later and not waiting.has_expired(paused) then first = { wait, paused } end
   end
   return table.unpack(first or {})
+end
+
+---Before a turn opens: a message that follows the question for a password is kept from the model and the disk.
+---@param turn hippo.Turn
+function M.withhold_secret(turn)
+  local wait = open_question(turn)
+  if not (wait and answers.is_secret(wait.schema)) then return end
+  turn:state(M).secret, turn.text = turn.text, "[The user's answer is withheld, since it is a secret.]"
 end
 
 ---Closes the calls that have expired, and tells the model which still wait.
@@ -85,7 +93,7 @@ function M.begin(turn, typed)
   if typed and not settling then
     local wait, paused = open_question(turn)
     local value ---@type any
-    if wait and not answers.is_secret(wait.schema) then value = answers.read(wait.schema, typed) end
+    if wait then value = answers.read(wait.schema, turn:state(M).secret or typed) end
     if wait and value ~= nil then
       settling = { id = wait.id, resolve = function() return M.answered(turn, wait, paused, value) end }
     end
