@@ -73,7 +73,8 @@ function Database:query(sql, params)
   if stand_in then
     return read_stand_in(stand_in({ method = "QUERY", target = target, sql = sql, params = params or {} }))
   end
-  local write = runtime.role.backends[name].write and not sql:lower():find("^%s*select%f[%W]") and name .. " " .. sql
+  local options = runtime.role.backends[name] --[[@as hippo.DatabaseOptions]]
+  local write = options.write and not sql:lower():find("^%s*select%f[%W]") and name .. " " .. sql
   local result, err = replay.write(self.call, write or nil, function() return self:execute(sql, encoded) end)
   if runtime.on_exchange then
     runtime.on_exchange(name, "QUERY", target, err and 400 or 200, err and err.message or json.encode(result))

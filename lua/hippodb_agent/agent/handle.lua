@@ -77,7 +77,7 @@ local WHERE_FIELDS = { user = "string?", conversation = "string?" }
 ---@field approvals hippo.Approval[] when waiting
 ---@field questions hippo.Question[] when waiting
 ---@field waiting? hippo.Wait[] those two, and whatever else it waits for
----@field decided? hippo.Outcome of the approval or question that it settled
+---@field decided? hippo.WaitOutcome of the approval or question that it settled
 ---@field unread? string[] messages from `steer` that came too late for it
 ---@field usage hippo.Usage
 ---@field cost? number in US dollars; nil when a price is unknown

@@ -81,11 +81,16 @@ describe("hippo chat", function()
   it("shows a tool's question, which the next line or `hippo approvals` answers", function()
     local folder = folders.with({
       ["agent.lua"] = [[return { name = "desk", tools = {
-        { name = "book", run = function(_, ctx) return { ctx.ask("Sure?", "boolean"), ctx.ask("Seats?", "integer") } end } } }]],
+        { name = "book", run = function(_, ctx)
+          return { ctx.ask("Sure?", "boolean"), ctx.ask("Seats?", "integer") }
+        end } } }]],
     })
     local provider <close> = providers.start({ { call = "book" }, "Booked" })
     local env = environment(provider)
-    assert.matches("Sure%? %(yes / no%).*Seats%?", run({ "chat", folder, "--conversation", "c" }, env, "Book\nyes\n").stderr)
+    assert.matches(
+      "Sure%? %(yes / no%).*Seats%?",
+      run({ "chat", folder, "--conversation", "c" }, env, "Book\nyes\n").stderr
+    )
     local id = run({ "approvals", folder }, env).stdout:match("(ask_%x+)  book asks%s+Seats%?")
     assert.equal("Booked\n", run({ "approvals", folder, "answer", id, "2" }, env).stdout)
     assert.matches("[true,2]", provider.requests[2].raw, 1, true)

@@ -80,6 +80,15 @@ describe("a handoff", function()
     assert.equal("triage bill bill bill bill bill bill", speakers(agent))
   end)
 
+  it("stays handed back when the specialist's approval comes later", function()
+    local agent <close> = open({ TO_BILLING, refund(5), BACK, "Nine to five.", "Refunded.", "Your refund is paid." })
+    local id = agent:chat("Refund me").approvals[1].id
+    agent:chat("When are you open?")
+    local turn = agent:decide(id, { approve = true })
+    assert.same({ "Your refund is paid.", nil, 5 }, { turn.text, turn.handed_to, turn.decided.call.result.refunded })
+    assert.equal("triage bill bill triage bill triage", speakers(agent))
+  end)
+
   it("leaves nothing with the specialist once the conversation is deleted", function()
     local data_dir = folders.with()
     local agent <close> = open({ "Hello", TO_BILLING, "Billing." }, nil, data_dir)

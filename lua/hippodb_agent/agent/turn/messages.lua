@@ -12,6 +12,7 @@
 ---@field role "user"|"assistant"|"tool"|"tools" the last only inside a provider
 ---@field text string
 ---@field turn? integer user: the turn that it opens
+---@field cause? string user: why the turn began, if the message is ours and not the user's
 ---@field context? string user: the clock and recall, sent ahead of the text
 ---@field shown? hippo.ShownPart[] user: which parts of `context` show what
 ---@field origin? string user: see origins.lua

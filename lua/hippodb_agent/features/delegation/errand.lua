@@ -100,9 +100,7 @@ end
 ---@param wait hippo.StoredWait
 ---@return hippo.TurnResult?, hippo.Error?
 local function pass_on(call, errand, wait)
-  local resolution, values =
-    wait.resolution, --[[@as hippo.Resolution]]
-    require("hippodb_agent.agent.replay.values")
+  local resolution, values = assert(wait.resolution), require("hippodb_agent.agent.replay.values")
   local args =
     { id = select(2, source_of(wait)), by = resolution.by, user = call.turn.user, conversation = errand.conversation }
   if resolution.value then

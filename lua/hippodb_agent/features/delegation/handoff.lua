@@ -137,6 +137,11 @@ function M.run(args, _, call)
   if turn.stand_in then return nil, "The conversation has just been handed to another specialist." end
   local handover = current(turn)
   local is_new = not handover or handover.tool ~= call.name
+  -- A late decision or answer goes to a specialist that has handed back, and does not give it the conversation again.
+  if is_new and call.paused and call.paused.waits[1].agent then
+    local result, err = errand.run(call, { conversation = "", message = "" })
+    return result and result.text, err
+  end
   handover = is_new and change(turn, call.name) or handover --[[@as hippo.Handover]]
   local task, theirs = errand_of(call, handover, args.note)
   local result, err = errand.run(call, task)

@@ -55,9 +55,10 @@ end
 function M.take_up(call)
   local turn = call.turn
   local paused = waiting.of_call(turn.conversation, turn.id, call.id)
-  local is_idle = paused ~= nil
   call.paused = paused or not call.settled and take_over(call) or nil
-  for _, wait in ipairs(paused and paused.waits or {}) do
+  if not paused then return false end
+  local is_idle = true
+  for _, wait in ipairs(paused.waits) do
     local resolution = wait.resolution or {}
     is_idle = is_idle and not resolution.status
     if resolution.status == "expired" then

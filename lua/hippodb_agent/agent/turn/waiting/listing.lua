@@ -51,9 +51,10 @@ end
 ---@return hippo.WaitOutcome[]
 function M.outcomes_in(name, body)
   if name:find(waiting.OUTCOMES, 1, true) == 1 then return { (json.decode(body)) } end
-  local paused = name:find(waiting.PREFIX, 1, true) == 1 and waiting.upgrade(json.decode(body))
+  if name:find(waiting.PREFIX, 1, true) ~= 1 then return {} end
+  local paused = waiting.upgrade(json.decode(body))
   return tables.map(
-    paused and paused.waits or {},
+    paused.waits,
     function(wait) return (wait.resolution or waiting.has_expired(paused)) and waiting.outcome(paused, wait) or nil end
   )
 end
@@ -132,6 +133,7 @@ function M.waiting(runtime, args)
     local since
     for _, wait in ipairs(paused and not waiting.has_expired(paused) and waiting.add_open(paused, {}) or {}) do
       if (args.kind or wait.kind) == wait.kind then
+        ---@cast paused hippo.PausedCall
         since = since or paused.was_detached and said_since(runtime, paused) or json.array()
         wait.since, listed[#listed + 1] = since, wait
       end

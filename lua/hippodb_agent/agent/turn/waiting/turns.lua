@@ -48,13 +48,16 @@ local function open_question(turn)
   while turns[at] and turns[at].messages[1] and turns[at].messages[1].cause do
     at = at - 1
   end
-  local first, since = nil, turns[at] and turns[at].id or turns[1] and turns[1].id - 1 or turn.conversation.last_id
+  local since = turns[at] and turns[at].id or turns[1] and turns[1].id - 1 or turn.conversation.last_id
+  local question, asker
   for _, paused in ipairs(waiting.all(turn.conversation)) do
-    local wait = waiting.of_kind(paused.waits, "question")[1]
-    local is_later = paused.turn_id >= since and (not first or paused.turn_id > first[2].turn_id)
-    if wait and is_later and not waiting.has_expired(paused) then first = { wait, paused } end
+    local wait = tables.only(paused.waits, function(each) return each.kind == "question" end)[1]
+    local is_later = paused.turn_id >= since and (not asker or paused.turn_id > asker.turn_id)
+    if wait and is_later and not waiting.has_expired(paused) then
+      question, asker = wait, paused
+    end
   end
-  return table.unpack(first or {})
+  return question, asker
 end
 
 ---Before a turn opens: a message that follows the question for a password is kept from the model and the disk.
