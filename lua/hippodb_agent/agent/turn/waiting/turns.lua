@@ -2,6 +2,7 @@
 local answers = require("hippodb_agent.agent.turn.waiting.answers")
 local calls = require("hippodb_agent.agent.turn.waiting.calls")
 local crypto = require("hippodb_agent.core.crypto")
+local labels = require("hippodb_agent.lib.labels")
 local tables = require("hippodb_agent.lib.tables")
 local values = require("hippodb_agent.agent.replay.values")
 local waiting = require("hippodb_agent.agent.turn.waiting")
@@ -78,7 +79,7 @@ local function tell_model(turn, settled)
       turn:note(("[Nobody responded in time to the call of %s, %s]"):format(paused.tool, calls.effects(paused)))
       waiting.close(turn.conversation, paused)
     elseif paused.id ~= settled then
-      lines[#lines + 1] = ("- %s: %s"):format(paused.waits[1].id, calls.describe(paused))
+      lines[#lines + 1] = ("- %s: %s"):format(paused.waits[1].id, labels.defuse(calls.describe(paused)))
     end
   end
   if lines[1] then turn:offer(turn.runtime.tools.withdraw_call) end
