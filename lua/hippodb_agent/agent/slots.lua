@@ -31,6 +31,8 @@ local UNDECLARED = { holds = "content" }
 local CORE = {
   requests = { holds = "nothing", forks = false },
   transcript = { holds = "nothing", forks = false },
+  -- Its links to memory are not followed, so any erasure that could reach it takes it.
+  failed_turn = { holds = "derived", forks = false, erase = function(store) store:set("failed_turn", nil) end },
   forked = { holds = "nothing" },
   approval = { holds = "content", forks = false },
   outcome = { holds = "content", forks = false },

@@ -221,6 +221,7 @@ end
 ---@param turn_id integer
 ---@param entry table
 function Conversation:record(turn_id, entry)
+  if entry.ended and self.stored.failed_turn then self:set("failed_turn", nil) end
   local images = entry.images
   entry.images = nil
   local body = json.encode(entry)
@@ -248,10 +249,16 @@ end
 function Conversation:unsaved() return self.batch and self.batch.entries or {} end
 
 ---Forgets the turn in progress, of which nothing has been saved. The next `save` must be the turn's last.
+---If its request failed, the slot "failed_turn" keeps it for a trace until another turn has ended.
 function Conversation:discard_turn()
   local turn, entries = table.remove(self.turns), self:pending().entries --[[@as table]]
+  local bodies = {}
   while entries[#entries] and entries[#entries].turn == turn.id do
-    entries[#entries] = nil
+    table.insert(bodies, 1, table.remove(entries).body)
+  end
+  local round = bodies[1] and json.decode(bodies[#bodies]).trace
+  if round and round.error and round.error ~= "stopped" and round.error ~= "cancelled" then
+    self:set("failed_turn", { id = turn.id, bodies = bodies, is_new = self:is_new() })
   end
   self.is_ahead = self.compacted ~= nil and self.compacted.at == turn.id
 end
@@ -316,9 +323,11 @@ end
 ---@return boolean
 function Conversation:is_empty() return #self.turns == 0 end
 
----Whether it has never been stored. One that was reset is empty, but not new.
+---Whether no turn of it has ever been stored. One that was reset is empty, but not new.
 ---@return boolean
-function Conversation:is_new() return self.revision == 0 and self:is_empty() end
+function Conversation:is_new()
+  return self:is_empty() and (self.revision == 0 or (self:get("failed_turn") or {}).is_new == true)
+end
 
 ---Gives an empty conversation one oldest turn. Only plain, alternating pairs are kept.
 ---@param exchanges { request: string, reply: string }[] already masked
