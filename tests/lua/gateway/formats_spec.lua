@@ -26,6 +26,13 @@ describe("a table in a file", function()
     end)
   end
 
+  it("is searched in its masked form, with no warning that is meant for scripts", function()
+    local root = folders.with({ table = "name,dob\npat,1990-01-02\n" })
+    local agent <close> = safety.open({ builtins = { files = { root = root } } })
+    local matches = { { path = "table", line = 2, text = "pat,<BIRTH_DATE_1>" } }
+    assert.same({ matches = matches }, (agent:try("os_file_search", { text = "pat" })))
+  end)
+
   it("changes its line ends only when the model asks for that", function()
     local root = folders.with({ table = "a\r\nb\r\n" })
     local agent <close> = safety.open({ builtins = { files = { root = root } } })

@@ -165,7 +165,7 @@ local function read(turn, count)
     if not held or held:add_unsaved(found) then break end
     task.sleep(1) -- a write is under way
   end
-  local entries, failed = found.entries, found.slots.failed_turn and json.decode(found.slots.failed_turn)
+  local entries, failed = assert(found.entries), found.slots.failed_turn and json.decode(found.slots.failed_turn)
   local is_latest = failed and not (entries[1] and entries[#entries].turn >= failed.id)
   for _, body in ipairs(is_latest and failed.bodies or {}) do
     entries[#entries + 1] = { turn = failed.id, body = body }

@@ -35,10 +35,14 @@ local function masker_for(gateway, call)
   return gateway:masker(tool, tool and gateway.policies_for and gateway.policies_for(tool))
 end
 
+---@class hippo.Traits
+---@field runs_scripts? boolean the model's code computes its result from those of other tools
+
 ---A script that compares or adds up a masked field gets a wrong answer and no error, so its result names those fields.
 ---@param call hippo.Call
 local function tell_of_masked_fields(call)
   local state = call.turn:state(M)
+  if call.source == "model" and not call.tool.traits.runs_scripts then state.script_fields = nil end
   if call.source ~= "model" or not call.text:find('^{"') or not next(state.script_fields or {}) then return end
   local note = "The script saw masks in place of these fields' values, so any test or sum on them is wrong: "
   local json = require("hippodb_agent.core.json")

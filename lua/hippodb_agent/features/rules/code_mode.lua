@@ -67,7 +67,7 @@ function M.setup(runtime)
     description = DESCRIPTION,
     builtin = true,
     always_on = true,
-    traits = { sees_masked = true },
+    traits = { sees_masked = true, runs_scripts = true },
     parameters = { type = "object", required = { "code" }, properties = { code = { type = "string" } } },
     run = run,
   })
