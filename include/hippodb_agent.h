@@ -21,8 +21,8 @@
 extern "C" {
 #endif
 
-#define HIPPO_VERSION "0.1.0"
-#define HIPPO_VERSION_NUMBER 1000 /* major * 1000000 + minor * 1000 + patch */
+#define HIPPO_VERSION "0.2.0"
+#define HIPPO_VERSION_NUMBER 2000 /* major * 1000000 + minor * 1000 + patch */
 
 #if defined(__GNUC__)
 #define HIPPO_API __attribute__((visibility("default")))
@@ -285,8 +285,8 @@ typedef struct {
     const char *name;
     const char *on;           /* "turn_start", "before_model", "before_tool", "after_tool" or "turn_end" */
     const char *options_json; /* any other field of hippo.hook that is data, such as {"tools":["refund"]} */
-    /* The call's arguments are what a hook in Lua is given; see docs/tools.md. Finish it with no result to let the turn
-     * go on, or with a verdict such as {"approval":true}. Fail it to refuse, with the message as the reason. */
+    /* The call's arguments are what a hook in Lua is given; see docs/agents.md. Finish it with no result to let the
+     * turn go on, or with a verdict such as {"approval":true}. Fail it to refuse, with the message as the reason. */
     void (*run)(hippo_call *call, void *userdata);
     /* These three are as for a tool. */
     void (*on_cancel)(hippo_call *call, void *userdata);

@@ -8,6 +8,26 @@ local SETTINGS_INTRODUCTION = [[
 
 <!-- Written by scripts/write-references.lua from lua/hippodb_agent/agent/settings/declared/. -->
 
+Put settings in the agent's `.env`, as `NAME=value`, or in the environment. Most agents need only a provider's key,
+such as `ANTHROPIC_API_KEY`, and a few of these twelve.
+
+| Name | Set it to |
+|---|---|
+| `MODEL` | Choose the [model](models.md), as `provider/model`. |
+| `LLM_BASE_URL` | Use a [local server](local-models.md) or a proxy for that model. |
+| `LLM_FALLBACK_MODELS` | Keep answering when a provider is down. |
+| `LLM_MAX_OUTPUT_TOKENS` | Allow longer replies. |
+| `DATA_DIR` | Keep conversations, memory and logs somewhere other than the agent's folder. |
+| `USER_DAILY_COST` | Bound what each user can spend in a day. |
+| `MAX_TURN_COST` | Bound what one message can cost. |
+| `HISTORY_MAX_TOKENS` | Keep more of a [long conversation](context.md#long-conversations) word for word. |
+| `EMBEDDING_MODEL` | Find memories, documents and tools by meaning as well as by words. |
+| `MEMORY_LANGUAGE` | Search well in a language other than English. |
+| `SERVE_APP_KEYS` | Let your own back end [name its users](serving.md#who-is-calling). |
+| `SERVE_HOSTS` | Serve under a public name, behind a proxy. |
+
+## Where a setting comes from
+
 A setting comes from the first of these that has it:
 
 1. the call to `chat`, for those marked "per turn"

@@ -36,9 +36,9 @@ configure_file(cmake/hippodb_agent.pc.in ${generated}/hippodb_agent.pc @ONLY)
 install(FILES ${generated}/hippodb_agent.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
 
 # The rockspec of the checkout can only be built in place. This copy names the checkout, so it installs from anywhere.
-file(READ hippodb_agent-dev-1.rockspec rockspec)
+file(READ hippodb_agent-${PROJECT_VERSION}-1.rockspec rockspec)
 string(REPLACE "git+file://." "git+file://${PROJECT_SOURCE_DIR}" rockspec "${rockspec}")
-file(WRITE ${PROJECT_BINARY_DIR}/hippodb_agent-dev-1.rockspec "${rockspec}")
+file(WRITE ${PROJECT_BINARY_DIR}/hippodb_agent-${PROJECT_VERSION}-1.rockspec "${rockspec}")
 
 # The man page and the completions come from the commands' own declarations, so the built program has to run.
 if(NOT CMAKE_CROSSCOMPILING AND NOT HIPPO_MINIMAL)

@@ -2,7 +2,7 @@
  * is read again, and each sentence is given its odds of being the answer (odds.c). Then passages are cut to hold as
  * much of the odds as they can (passages.c). So a passage is centred on what was asked, wherever the pieces end.
  *
- * The weights were chosen on articles, FAQs, transcripts and a reference manual together; see docs/knowledge.md. */
+ * The weights were chosen on articles, FAQs, transcripts and a reference manual together; see docs/speed.md. */
 #ifndef HIPPO_KNOWLEDGE_SEARCH_H
 #define HIPPO_KNOWLEDGE_SEARCH_H
 

@@ -16,7 +16,7 @@ enum {
     SHORT_WORDS = 6, /* a message with no more is about each of them, and about its date */
 };
 
-/* Each weight was tried without, on conversations that it was not chosen on; docs/memory.md has the method. */
+/* Each weight was tried without, on conversations that it was not chosen on; docs/speed.md has the method. */
 
 /* What a turn passes to those from two before it to two after it. */
 static const float nearby[] = {0.3F, 0.2F, 1, 0.2F, 0.5F};

@@ -35,7 +35,7 @@ function M.run(args)
   for _, warning in ipairs(assert(agent:request("describe", { brief = true })).warnings) do
     display.note("warning: %s", warning)
   end
-  if terminal.is_tty("stdin") or not args.json then display.note("%d files are indexed.", status.files) end
+  if terminal.is_tty("stdin") or not args.json then display.note("Files in the index: %d", status.files) end
   local lines <close> = require("hippodb_agent.hosts.cli.lines").open()
   for query in lines.read, lines do
     local ask = { query = query, limit = args.limit, knowledge = args.folder[1] and args.folder }

@@ -1,6 +1,6 @@
 rockspec_format = "3.0"
 package = "hippodb_agent"
-version = "dev-1"
+version = "0.2.0-1"
 -- `luarocks make` builds the checkout in which it runs.
 source = { url = "git+file://." }
 description = {
