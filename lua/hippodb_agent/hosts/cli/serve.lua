@@ -21,7 +21,8 @@ local function log(line) io.stderr:write("hippo: ", line, "\n") end
 local function opener(path, args)
   return function(options)
     options.watch = not args.no_reload
-    return assert(require(args.workers and "hippodb_agent.hosts.workers.front" or "hippodb_agent").open(path, options))
+    if args.workers then return assert(require("hippodb_agent.hosts.workers.front").open_for_server(path, options)) end
+    return require("hippodb_agent").open(path, options)
   end
 end
 

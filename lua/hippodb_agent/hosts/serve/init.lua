@@ -6,6 +6,7 @@ local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.http.failures")
 local feeds = require("hippodb_agent.hosts.serve.feed")
 local guard = require("hippodb_agent.http.guard")
+local health = require("hippodb_agent.hosts.serve.health")
 local http = require("hippodb_agent.http.server")
 local mcp = require("hippodb_agent.hosts.mcp_server")
 local metrics = require("hippodb_agent.hosts.serve.metrics")
@@ -37,6 +38,7 @@ local STOPPING_MS = 5000
 ---@field agents hippo.Served[]
 ---@field access hippo.Access
 ---@field metrics hippo.Metrics
+---@field health hippo.Health
 ---@field mcp hippo.McpServer
 ---@field threads hippo.Cache conversations by the digest of their transcript
 ---@field changes hippo.Feed of all agents; it says only where something may have changed
@@ -171,6 +173,15 @@ function App:close()
 end
 App.__close = App.close
 
+---@param app hippo.App
+---@return hippo.Error? problem of the first agent that has one
+local function probe(app)
+  for _, agent in ipairs(app.agents) do
+    local problem = agent:probe()
+    if problem then return problem end
+  end
+end
+
 ---@class hippo.ServeOptions
 ---@field agents (fun(options: hippo.OpenOptions): hippo.Agent)[] each opens an agent, or anything with its methods
 ---@field settings hippo.Settings
@@ -184,6 +195,7 @@ local function start(app, options)
   for _, open in ipairs(options.agents) do
     add_agent(app, open)
   end
+  app.health = health.new(function() return probe(app) end, app.log)
   app.mcp = mcp.new(app.agents)
   app.server = assert(http.listen({
     host = address.host,

@@ -16,7 +16,9 @@ local FAMILIES = {
   { "tokens_total", "counter", { "agent", "kind" }, "Model tokens; input includes cached and cache_write." },
   { "cost_dollars_total", "counter", { "agent" }, "The cost of the model calls whose price is known." },
   { "reloads_total", "counter", { "agent", "outcome" }, "Reloads of an agent's files." },
-  { "turn_seconds", "histogram", { "agent" }, "The length of a turn." },
+  { "turn_seconds", "histogram", { "agent" }, "The length of a turn, with its time in a queue." },
+  { "queue_seconds", "histogram", { "agent" }, "How long a request waited for this worker." },
+  { "queue_depth", "gauge", { "agent" }, "Requests in the workers' queue, those that run included." },
   { "first_token_seconds", "histogram", { "agent" }, "From a message to the first text of its reply." },
 }
 
@@ -44,7 +46,7 @@ function Metrics:add(name, amount, first, second)
 end
 
 ---@param name string
----@param value number
+---@param value? number nil if it is unknown
 ---@param label? string
 function Metrics:set(name, value, label) self.series[name][label or ""] = value end
 
@@ -58,6 +60,14 @@ function Metrics:observe(name, seconds, label)
     at = at + 1
   end
   series[label], histogram[at], histogram.sum = histogram, (histogram[at] or 0) + 1, histogram.sum + seconds
+end
+
+---@param agent string
+---@param status string
+---@param seconds number
+function Metrics:count_turn(agent, status, seconds)
+  self:add("turns_total", 1, agent, status)
+  self:observe("turn_seconds", seconds, agent)
 end
 
 ---@param names string[]

@@ -20,6 +20,7 @@ local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 102
 ---@field name string
 ---@field handle hippo.Agent or anything else with its methods
 ---@field running integer
+---@field fleet? hippo.Fleet if workers run its turns
 ---@field feed hippo.Feed
 ---@field scheduled integer how many turns that a schedule began are running in this process
 ---@field reload_error? string
@@ -60,6 +61,7 @@ function M.open(open, settings, metrics)
       if served.on_reload then served.on_reload(event) end
     end,
   })
+  served.fleet = (served.handle.handle --[[@as hippo.Front]]).fleet
   served.name = served:describe().name
   return served
 end
@@ -78,13 +80,18 @@ end
 ---@param fresh? boolean the tools may have changed without a reload
 ---@return table
 function Served:describe(fresh)
+  if self.fleet then return self.fleet:describe() end
   if fresh or not self.description then self.description = assert(self.handle:request("describe")) end
   return self.description
 end
 
+---@return hippo.Error? problem why it could not run a turn now
+function Served:probe() return self.fleet and self.fleet:check() or select(2, self.handle:request("health")) end
+
 ---A place among the agent's running work.
 ---@class hippo.Slot
 ---@field package served hippo.Served
+---@field package since_ms number
 ---@field package user? string nil once it is given back
 local Slot = {}
 Slot.__index = Slot
@@ -109,7 +116,7 @@ function Served:admit(user)
     errors.raise("busy", "this user has %d turns in progress, which is SERVE_MAX_USER_TURNS", own)
   end
   self.running, self.by_user[user] = self.running + 1, own + 1
-  return setmetatable({ served = self, user = user }, Slot)
+  return setmetatable({ served = self, user = user, since_ms = time.monotonic_ms() }, Slot)
 end
 
 ---@param served hippo.Served
@@ -140,9 +147,9 @@ end
 ---@param served hippo.Served
 ---@param result hippo.TurnResult
 ---@param data table?
-local function conclude(served, result, data)
-  served.metrics:add("turns_total", 1, served.name, result.status)
-  served.metrics:observe("turn_seconds", (result.duration_ms or 0) / 1000, served.name)
+---@param slot hippo.Slot
+local function conclude(served, result, data, slot)
+  served.metrics:count_turn(served.name, result.status, (time.monotonic_ms() - slot.since_ms) / 1000)
   for _, wait in ipairs(data and result.waiting or {}) do
     served.waiting_data:set(wait.id, data)
   end
@@ -174,7 +181,7 @@ function Served:start(text, options)
     wait = function()
       local _ <close> = slot
       local result = running:wait()
-      conclude(self, result, data)
+      conclude(self, result, data, slot)
       return result
     end,
   }
@@ -201,7 +208,7 @@ function Served:settle(wait, method, args)
       if not result then return nil, err end
       result.error = result.error and errors.from(result.error)
       self.waiting_data:take(wait.id)
-      conclude(self, result, args.data)
+      conclude(self, result, args.data, slot)
       return result
     end,
   }

@@ -1,11 +1,10 @@
 ---One worker's attempt at a job: it runs the request on the agent and passes the events on to the sender.
 local errors = require("hippodb_agent.lib.errors")
-local json = require("hippodb_agent.core.json")
 local task = require("hippodb_agent.core.task")
+local withheld = require("hippodb_agent.hosts.workers.withheld")
 
 local M = {}
 
-local DATA_PATIENCE_MS = 10000
 local EVENTS_PER_MESSAGE = 64
 local SETTLES = { decide = true, answer = true }
 
@@ -93,12 +92,8 @@ end
 function Attempt:perform()
   local job, queue = self.job, self.queue
   if job.has_data then
-    local subject = queue:subject("front", job.front)
-    local answer = queue.js:request(subject, json.encode({ id = job.id, wants_data = true }), nil, DATA_PATIENCE_MS)
-    job.args.data = answer and answer.data
-    if not job.args.data then
-      return nil, errors.new("unavailable", "the request's data is never stored, and the host that held it is gone")
-    end
+    local fetched, err = withheld.fetch(job, queue)
+    if not fetched then return nil, err end
   end
   if SETTLES[job.method] then return self:settle() end
   if job.method == "call" and job.conversation then

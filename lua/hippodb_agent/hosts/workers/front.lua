@@ -5,12 +5,15 @@ local protocol = require("hippodb_agent.features.network.protocol")
 local queues = require("hippodb_agent.features.network.cluster.queue")
 local task = require("hippodb_agent.core.task")
 local tickets = require("hippodb_agent.hosts.workers.ticket")
+local withheld = require("hippodb_agent.hosts.workers.withheld")
 
 local M = {}
 
 ---What stands under a hippo.Agent in place of a handle.
 ---@class hippo.Front: hippo.Handle
 ---@field queue hippo.Queue
+---@field gateway? hippo.Gateway finds the cards and secrets that are kept out of the queue
+---@field fleet? hippo.Fleet in a server
 ---@field token string of the subject on which workers report
 ---@field tickets table<string, hippo.Ticket> by the job's id
 ---@field last_added table<string, hippo.Ticket> by lane, while it is on its way into the queue
@@ -61,8 +64,9 @@ end
 function Front:on_news(message)
   local news = protocol.decode_object(message.data) or {}
   local ticket = self.tickets[news.id]
-  if news.wants_data then
-    self.queue.js.client:respond(message, { data = ticket and ticket.data })
+  if news.wants_from then
+    local client = self.queue.js.client
+    client:respond(message, withheld.piece(ticket and ticket.withheld, news.wants_from, client.max_bytes))
   elseif ticket then
     ticket:hear(news)
   end
@@ -88,10 +92,15 @@ end
 
 ---@param source string|hippo.Role
 ---@param options table
+---@param is_serving? boolean
 ---@return hippo.Agent
-local function open(source, options)
+local function open(source, options, is_serving)
   local front = setmetatable({ token = protocol.uuid(), tickets = {}, last_added = {} }, Front)
-  local config, settings = layout.read(source, options)
+  local config, settings, role = layout.read(source, options)
+  local detecting =
+    { gateway_builtin_pii = settings.gateway_builtin_pii, gateway_detectors = settings.gateway_detectors }
+  front.gateway = settings.enable_data_gateway and require("hippodb_agent.features.gateway").new(detecting) or nil
+  front.fleet = is_serving and require("hippodb_agent.hosts.workers.fleet").new(front, role, settings) or nil
   front.queue = assert(queues.connect(config, {
     name = "hippo-front",
     warn = function(text) warn("hippodb_agent: ", text) end,
@@ -112,5 +121,11 @@ end
 ---@param options? hippo.OpenOptions
 ---@return hippo.Agent?, hippo.Error?
 function M.open(source, options) return errors.catch(open, source, options or {}) end
+
+---A front for a server, whose clients will not wait: it refuses a message while NATS or the workers are away.
+---@param source string|hippo.Role
+---@param options hippo.OpenOptions
+---@return hippo.Agent?, hippo.Error?
+function M.open_for_server(source, options) return errors.catch(open, source, options, true) end
 
 return M

@@ -8,6 +8,7 @@ local protocol = require("hippodb_agent.features.network.protocol")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
+local withheld = require("hippodb_agent.hosts.workers.withheld")
 
 local M = {}
 
@@ -21,7 +22,7 @@ local BY_ID = { decide = true, answer = true, expire = true }
 
 ---@class hippo.Ticket: hippo.Pending
 ---@field job hippo.Job
----@field data? table held back from the job
+---@field withheld? string JSON of the arguments that are kept out of the queue
 ---@field task hippo.Task
 ---@field package front hippo.Front
 ---@field package queue hippo.Queue
@@ -130,7 +131,9 @@ function Ticket:enqueue()
     self.added:notify()
   end)
   if before then before.added:wait() end
-  local err
+  local err = self.front.fleet and self.front.fleet:check()
+  if err then return nil, err end
+  self.withheld = withheld.take(self.job, self.front.gateway)
   self.seq, err = self.queue:add(self.job)
   return self.seq and true, err
 end
@@ -139,10 +142,8 @@ end
 ---@return true?, hippo.Error?
 function Ticket:send_directly()
   local accepted, err = self.queue.js.client:ask(self.queue:subject("direct"), self.job, ACCEPT_TIMEOUT_MS)
-  if err and err.code == "no_responders" then
-    err =
-      errors.new("unavailable", ("no worker of %q is running; start one with `hippo worker`"):format(self.queue.name))
-  end
+  if err and err.code == "no_responders" then err = self.queue:no_worker() end
+  if err and err.code == "offline" then err = errors.new("unavailable", err.message, { cause = "nats" }) end
   if accepted or err and err.code == "timeout" then return true end
   return nil, err
 end
@@ -160,7 +161,7 @@ function Ticket:place()
     if not files then return nil, err end
     args.files = files
   end
-  if IN_ORDER[job.method] and not args.all then
+  if IN_ORDER[job.method] and not args.all and not args.transient then -- of which nothing may be stored
     job.conversation = conversation or "default"
   elseif job.method == "call" then
     job.conversation = conversation
@@ -201,7 +202,6 @@ function Ticket:run()
   local sent, err = self:place()
   if job.method == "steer" then return self:steer() end
   if sent and job.conversation then
-    self.data, job.has_data, job.args.data = job.args.data, job.args.data ~= nil or nil, nil
     sent, err = self:enqueue()
   elseif sent then
     sent, err = self:send_directly()
@@ -212,7 +212,7 @@ function Ticket:run()
   if err and job.method == "chat" then
     local status = err.code == "cancelled" and "cancelled" or "failed"
     local ending = { type = "turn_end", status = status, rounds = 0, duration_ms = 0, error = err }
-    self:emit({ tables.with(ending, { conversation = job.conversation, turn_id = 0 }) })
+    self:emit({ tables.with(ending, { conversation = job.conversation or job.args.conversation, turn_id = 0 }) })
   end
   return outcome.result, err
 end

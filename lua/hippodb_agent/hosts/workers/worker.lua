@@ -5,13 +5,17 @@ local backoff = require("hippodb_agent.lib.backoff")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local layout = require("hippodb_agent.features.network.cluster.layout")
+local mending = require("hippodb_agent.hosts.workers.mending")
+local metrics = require("hippodb_agent.hosts.serve.metrics")
 local protocol = require("hippodb_agent.features.network.protocol")
 local queues = require("hippodb_agent.features.network.cluster.queue")
 local task = require("hippodb_agent.core.task")
+local time = require("hippodb_agent.core.time")
 
 local M = {}
 
-local PULL_MS, PULL_GRACE_MS = 2000, 500
+---A worker that is told to end sees its last pull out, so a pull is short.
+local PULL_MS, PULL_GRACE_MS = 500, 1000
 local RETRY_MS = 250
 local RECHECK_MS, RECHECKS_UNTIL_SUSPICIOUS = 1000, 3
 local MAX_LAG_READS, FIRST_LAG_MS, LAST_LAG_MS = 11, 2, 512
@@ -30,22 +34,27 @@ local PULL_EXPIRED = 408
 
 ---@class hippo.Worker
 ---@field name string of its queue
----@field package agent hippo.Agent
----@field package queue hippo.Queue
+---@field agent_name string
+---@field metrics hippo.Metrics
+---@field agent hippo.Agent
+---@field queue hippo.Queue
 ---@field package client hippo.NatsClient
 ---@field package config hippo.WorkerConfig
 ---@field package settings hippo.Settings
----@field package warn fun(text: string)
+---@field warn fun(text: string)
 ---@field package consumer { epoch: string, lease_ms: number }
 ---@field package held table<integer, hippo.Held> by sequence
----@field package count table<string, integer> of the held jobs in each state
+---@field count table<string, integer> of the held jobs in each state
 ---@field package lanes table<string, true> those in which a job runs here
 ---@field package asked table<hippo.Attempt, hippo.Task> the direct requests in hand
 ---@field package freed hippo.Signal
 ---@field package direct hippo.NatsSubscription
 ---@field package puller hippo.Task
 ---@field package keeper hippo.Task
----@field package draining? boolean
+---@field package mender hippo.Task
+---@field package present hippo.NatsSubscription tells fronts that a worker takes jobs
+---@field package unwanted hippo.Delivery[] those that came once it was draining
+---@field draining? boolean
 local Worker = {}
 Worker.__index = Worker
 
@@ -98,6 +107,7 @@ function Worker:await_turn(held)
     if not ahead then return false end
     if ahead == 0 then
       while self.count.running >= self.settings.worker_concurrency or self.lanes[held.lane] do
+        if self.draining then break end
         self.freed:wait()
       end
       return not self.draining
@@ -122,14 +132,19 @@ end
 ---@return hippo.JobOutcome
 function Worker:run(held)
   local job, place = held.attempt.job, { epoch = self.consumer.epoch, seq = held.seq }
+  place.time = held.stored_ms
   if held.deliveries > MAX_DELIVERIES then
     local problem = ("no worker finished it in %d attempts"):format(MAX_DELIVERIES)
     return { id = job.id, error = errors.new("abandoned", problem) }
   end
   assert(self.agent:request("worker_serve", { user = job.user, conversation = job.conversation, place = place }))
+  self.metrics:observe("queue_seconds", math.max(time.now() - held.stored_ms / 1000, 0), self.agent_name)
   local outcome, obstacle = held.attempt:run()
   self.agent:request("worker_serve", { user = job.user, conversation = job.conversation })
-  return obstacle and error(obstacle) or outcome
+  if obstacle then error(obstacle) end
+  local status = type(outcome.result) == "table" and outcome.result.rounds and outcome.result.status
+  if status then self.metrics:count_turn(self.agent_name, status, math.max(time.now() - held.stored_ms / 1000, 0)) end
+  return outcome
 end
 
 ---A signal names a job, or else means the running one. Any signal makes a waiting job look at the queue again.
@@ -149,6 +164,8 @@ function Worker:on_signal(held, message)
         self.agent:request("steer", { text = signal.text, user = job.user, conversation = job.conversation })
       self.client:respond(message, reply or { error = err })
     end)
+  elseif is_meant and signal.how == "ask" then
+    self.client:respond(message, true)
   elseif is_meant and signal.how == "erase" then -- the eraser goes on once the turn can write no more
     held.erased = true
     held.attempt:signal("cancel")
@@ -168,6 +185,14 @@ function Worker:announce(job, outcome)
   if not self.queue:tell(job, { outcome = outcome }) then self.queue:tell(job, { stored = true }) end
 end
 
+---While our own pull is open, JetStream could answer a refusal by delivering the job to us again.
+---@package
+---@param delivery hippo.Delivery
+function Worker:hand_back(delivery)
+  self.puller:join()
+  self.client:publish(delivery.receipt, "-NAK")
+end
+
 ---Raises if the job is to be tried again, which happens when its lease runs out.
 ---@package
 ---@param held hippo.Held
@@ -179,7 +204,7 @@ function Worker:serve(held)
     held.attempt = attempts.new(queue, self.agent, job, held.deliveries)
     local _ <close> = self.client:subscribe(signals, function(message) self:on_signal(held, message) end)
     -- No "+ACK" for one that seems gone: a server that has just become the leader may lag.
-    if not self:await_turn(held) then return self.draining and self.client:publish(held.receipt, "-NAK") end
+    if not self:await_turn(held) then return self.draining and self:hand_back(held) end
     self:set_state(held, "running")
     local outcome, failure = queue:outcome(job)
     if failure then error(failure) end
@@ -201,6 +226,7 @@ end
 function Worker:take(message)
   local held = queues.delivery(message) --[[@as hippo.Held]]
   if self.held[held.seq] then return end
+  if self.draining then return table.insert(self.unwanted, held) end
   self.held[held.seq], held.changed = held, task.signal()
   self:set_state(held, "checking")
   held.task = task.detach(function()
@@ -213,7 +239,8 @@ function Worker:take(message)
   end)
 end
 
----Asks for as many jobs as there is room for, for ever.
+---Asks for as many jobs as there is room for, until the worker drains. A pull cannot be taken back, and what it brought
+---to a worker that no longer listened would wait out its lease, so the last one is seen to its end.
 ---@package
 function Worker:pull()
   local inbox, answered = self.client.inbox .. "pull.", task.signal()
@@ -228,9 +255,11 @@ function Worker:pull()
     end
     if owed <= 0 then answered:notify() end
   end)
-  while self.client:wait_until_up() do
+  while not self.draining do
     owed, status = self.settings.worker_concurrency - self.count.running - self.count.checking, nil
-    if owed <= 0 then
+    if not self.client.up then
+      self.client:wait_until_up(PULL_MS)
+    elseif owed <= 0 then
       self.freed:wait()
     else
       serial = serial + 1
@@ -286,11 +315,16 @@ end
 ---Takes no more jobs, hands back those that wait, and waits for the rest.
 function Worker:drain()
   self.draining = true
-  self.puller:cancel()
+  self.present:close()
   self.direct:close()
+  self.freed:notify()
   for _, held in pairs(self.held) do
     held.woken = true
     held.changed:notify()
+  end
+  self.puller:join()
+  for _, delivery in ipairs(self.unwanted) do
+    self:hand_back(delivery)
   end
   while next(self.held) or next(self.asked) do
     self.freed:wait()
@@ -301,6 +335,7 @@ end
 function Worker:close()
   self.puller:cancel()
   self.keeper:cancel()
+  self.mender:cancel()
   self.agent:request("worker_leave")
   for _, held in pairs(self.held) do
     held.task:cancel()
@@ -319,7 +354,7 @@ Worker.__close = Worker.close
 ---@param warn fun(text: string)
 ---@return hippo.Worker
 local function open(source, options, warn)
-  local config, settings = layout.read(source, options)
+  local config, settings, role = layout.read(source, options)
   if settings.memory and not settings.hippodb_url then
     errors.raise("config", "workers must share one memory: set HIPPODB_URL (see `hippo memory serve`), or MEMORY=false")
   end
@@ -337,17 +372,21 @@ local function open(source, options, warn)
     if not worker.agent then worker.client:close() end
   end)
   worker.consumer = assert(queue:consumer(settings.worker_lease_s * 1000))
+  queue:anchor()
   worker.agent = require("hippodb_agent").open(source, options)
   for _, warning in ipairs((worker.agent:request("describe") or {}).warnings or {}) do
     warn("warning: " .. warning)
   end
   worker.held, worker.lanes, worker.asked, worker.freed = {}, {}, {}, task.signal()
-  worker.name = config.queue
+  worker.name, worker.agent_name, worker.metrics, worker.unwanted = config.queue, role.name, metrics.new(), {}
   worker.count = { checking = 0, waiting = 0, running = 0 }
   setmetatable(worker, Worker)
   local function on_direct(message) worker:on_direct(message) end
   worker.direct = worker.client:subscribe(queue:subject("direct"), on_direct, "workers")
   worker.puller, worker.keeper = task.detach(Worker.pull, worker), task.detach(Worker.renew, worker)
+  worker.mender = task.detach(mending.watch, queue, settings.worker_lease_s * 1000, warn)
+  local function on_roll_call(message) worker.client:respond(message, true) end
+  worker.present = worker.client:subscribe(queue:subject("present"), on_roll_call, "workers")
   worker.client:flush()
   return worker
 end

@@ -72,6 +72,14 @@ local function bytes_of(record)
   return bytes
 end
 
+---A stream that lost its last messages in a crash uses their sequences again, so the times must agree.
+---@param place hippo.QueuePlace
+---@param other hippo.QueuePlace
+---@return boolean
+local function is_earlier(place, other)
+  return place.epoch == other.epoch and place.seq < other.seq and (place.time or 0) <= (other.time or 0)
+end
+
 ---@param name string of a slot, or its start
 ---@return string tokens of the subject under which its mark lies
 local function shelf_of(name)
@@ -247,7 +255,7 @@ function Journal:write(user, conversation, expected, batch)
     if revision ~= expected then error(conflict()) end
   end
   local ours, latest = self.serving[lane], last and last.queued
-  if ours and latest and ours.epoch == latest.epoch and ours.seq < latest.seq then error(conflict(), 0) end
+  if ours and latest and is_earlier(ours, latest) then error(conflict(), 0) end
   if batch.fence and last and batch.fence ~= self:fence_of(user) then error(conflict({ fenced = true }), 0) end
   local before, given = last and self:describe(last), batch
   if batch.drop and last then batch = self:edited(last, batch) end

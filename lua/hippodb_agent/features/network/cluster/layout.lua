@@ -5,8 +5,9 @@ local errors = require("hippodb_agent.lib.errors")
 
 local M = {}
 
+M.RESULT_LIFE_S = 3600
+
 local MAX_QUEUED = 1000000
-local RESULT_LIFE_S = 3600
 local NANOSECONDS = 1000000000
 
 ---@class hippo.WorkerConfig
@@ -30,7 +31,7 @@ end
 ---Reads an agent's name and settings without opening it. Raises.
 ---@param source string|hippo.Role
 ---@param options hippo.OpenOptions|table
----@return hippo.WorkerConfig, hippo.Settings
+---@return hippo.WorkerConfig, hippo.Settings, hippo.Role
 function M.read(source, options)
   local is_path, sources = type(source) == "string", require("hippodb_agent.agent.settings")
   local loaded = require("hippodb_agent.agent.loader").load({ [is_path and "path" or "role"] = source })
@@ -42,7 +43,7 @@ function M.read(source, options)
     dotenv = is_path and options.dotenv,
     variables = options.variables,
   })
-  return M.config(settings, loaded.role.name), settings
+  return M.config(settings, loaded.role.name), settings, loaded.role
 end
 
 ---@param queue string
@@ -78,7 +79,7 @@ function M.prepare(js, config)
   end
   for _, stream in ipairs({
     { "queue", { max_msgs = MAX_QUEUED, discard = "new" } },
-    { "results", { max_age = RESULT_LIFE_S * NANOSECONDS } },
+    { "results", { max_age = M.RESULT_LIFE_S * NANOSECONDS } },
     { "journal", {} },
   }) do
     local kind, wanted = stream[1], stream[2]

@@ -7,24 +7,28 @@ local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local succession = require("hippodb_agent.features.network.cluster.succession")
 local tables = require("hippodb_agent.lib.tables")
+local time = require("hippodb_agent.core.time")
 
 local M = {}
 
 local CONSUMER = "workers"
 local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
+local RECONNECT_MS, PRESENCE_MS, DEPTH_PATIENCE_MS = 250, 500, 0
 
 ---@class hippo.Job
 ---@field id string
 ---@field method string
----@field args table without `data`, which is never stored
+---@field args table without those that are withheld
 ---@field user? string
 ---@field conversation? string
 ---@field front string the token of the subject on which its sender listens
----@field has_data? boolean the sender will hand `data` over
+---@field has_data? boolean the sender will hand over what it has withheld
+---@field added? number when it was queued, in seconds
 ---@field has_listener? boolean
 
 ---@class hippo.JobOutcome
 ---@field id string the job's
+---@field conversation? string the job's, once it is stored
 ---@field result? any
 ---@field error? hippo.Error
 ---@field events? hippo.Event[] those that close a turn
@@ -32,6 +36,7 @@ local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
 ---@class hippo.QueuePlace
 ---@field epoch string changes if the queue is made anew
 ---@field seq integer
+---@field time? integer when JetStream stored the request, in milliseconds
 
 ---@class hippo.Queue
 ---@field js hippo.JetStream
@@ -55,7 +60,47 @@ function Queue:result_subject(job, ...) return self:subject("results", layout.to
 ---@return integer? seq, hippo.Error? err
 function Queue:add(job)
   local subject = self:subject("queue", layout.lane(job.user, job.conversation))
+  job.added = time.now()
   return self.js:put(subject, job)
+end
+
+---Does not ride out an outage.
+---@return integer? depth how many requests wait or run, each large one counted with its parts
+---@return hippo.Error? err with the cause "nats"
+function Queue:depth()
+  self.js.client:wait_until_up(RECONNECT_MS)
+  local anchor = self:subject("queue", "anchor")
+  local asking = json.encode({ subjects_filter = anchor })
+  local info, err = self.js:request("$JS.API.STREAM.INFO." .. self.requests, asking, nil, DEPTH_PATIENCE_MS)
+  if info and (not info.cluster or info.cluster.leader) then
+    return info.state.messages - ((info.state.subjects or {})[anchor] or 0)
+  end
+  return nil, errors.new("unavailable", err and err.message or "JetStream has no leader", { cause = "nats" })
+end
+
+---Keeps a recent message in the stream that is no request. NATS 2.9, killed while its last block holds only erased
+---messages, restarts the stream at an earlier sequence, and can then neither deliver nor read what it stores next.
+---An old anchor would lie in an earlier block, and make NATS list every sequence erased since.
+function Queue:anchor()
+  local subject = self:subject("queue", "anchor")
+  local info = self.js:api("STREAM.INFO." .. self.requests, {})
+  local latest = info and self.js:message(self.requests, { last_by_subj = subject })
+  if not info or latest and latest.seq == info.state.last_seq then return end
+  local seq = self.js:put(subject, {})
+  if seq then self.js:erase_subject(self.requests, subject, seq) end
+end
+
+---NATS says at once if nobody listens, so silence means that the workers are busy.
+---@return boolean
+function Queue:has_workers()
+  local _, err = self.js.client:request(self:subject("present"), "", PRESENCE_MS)
+  return not err or err.code ~= "no_responders"
+end
+
+---@return hippo.Error
+function Queue:no_worker()
+  local text = ("no worker of %q is running; start one with `hippo worker`"):format(self.name)
+  return errors.new("unavailable", text, { cause = "no_worker" })
 end
 
 ---@param seq integer
@@ -107,19 +152,41 @@ end
 
 ---Removes the first request of a lane if it is over and done with. A server that was down when a request was removed
 ---may still hold it, and it would stand in the way for ever.
----@param lane string
+---@param lane string which may have wildcards
+---@return { seq: integer, job: hippo.Job }? passed if the consumer is past it, though it never ran
 function Queue:remove_stale(lane)
   local first = self.js:message(self.requests, { seq = 1, next_by_subj = self:subject("queue", lane) })
   if not first then return end
   local job, _, parts = self:read(first.data)
-  local is_over = job and self:outcome(job)
-  local consumer = not is_over and self.js:api(("CONSUMER.INFO.%s.%s"):format(self.requests, CONSUMER), {})
-  if is_over or consumer and first.seq <= consumer.ack_floor.stream_seq then self:remove(first.seq, parts) end
+  local consumer = self.js:api(("CONSUMER.INFO.%s.%s"):format(self.requests, CONSUMER), {})
+  local is_passed = consumer and first.seq <= consumer.ack_floor.stream_seq
+  local outcome, err = false, nil
+  if job then
+    outcome, err = self:outcome(job)
+  end
+  if err or not (outcome or is_passed) then return nil end
+  -- An older one may have had an outcome that is no longer kept.
+  if job and not outcome and time.now() - (job.added or 0) < layout.RESULT_LIFE_S then
+    return { seq = first.seq, job = job }
+  end
+  self:remove(first.seq, parts)
+end
+
+---@return integer? seq of the oldest request, if no worker holds it and JetStream will never deliver it
+function Queue:passed_by()
+  local passed = self:remove_stale("*.*")
+  local job = passed and passed.job
+  return passed and not self:signal(layout.lane(job.user, job.conversation), "ask", job.id) and passed.seq or nil
+end
+
+function Queue:drop_consumer()
+  local path = self.requests .. "." .. CONSUMER
+  self.js:request("$JS.API.CONSUMER.DELETE." .. path, "")
 end
 
 ---Signals the worker that holds a job.
 ---@param lane string
----@param how "stop"|"cancel"
+---@param how "stop"|"cancel"|"ask" the last only finds out whether one does
 ---@param id? string by default the running job's
 ---@return boolean reached
 function Queue:signal(lane, how, id)
@@ -161,7 +228,9 @@ end
 ---@param job hippo.Job
 ---@param outcome hippo.JobOutcome
 ---@return integer? seq, hippo.Error? err
-function Queue:store(job, outcome) return self.js:put(self:result_subject(job), outcome) end
+function Queue:store(job, outcome)
+  return self.js:put(self:result_subject(job), tables.with(outcome, { conversation = job.conversation }))
+end
 
 ---The first that was stored counts.
 ---@param job hippo.Job
@@ -247,6 +316,7 @@ end
 ---@class hippo.Delivery
 ---@field seq integer
 ---@field deliveries integer
+---@field stored_ms integer when JetStream stored it, since 1970
 ---@field lane string
 ---@field receipt string the subject that takes "+ACK", "+WPI" to renew the lease, and "-NAK"
 ---@field data string
@@ -254,10 +324,11 @@ end
 ---@param message hippo.NatsMessage that a pull brought
 ---@return hippo.Delivery
 function M.delivery(message)
-  local deliveries, seq = message.reply:match("%." .. CONSUMER .. "%.(%d+)%.(%d+)%.%d+%.%d+%.")
+  local deliveries, seq, stored_ns = message.reply:match("%." .. CONSUMER .. "%.(%d+)%.(%d+)%.%d+%.(%d+)%.")
   return {
     seq = tonumber(seq),
     deliveries = tonumber(deliveries),
+    stored_ms = tonumber(stored_ns) // 1000000,
     lane = message.subject:match("[^.]+%.[^.]+$"),
     receipt = message.reply,
     data = message.data,

@@ -21,6 +21,10 @@ end
 ---@return hippo.Shared
 function M.setup(runtime)
   local config = layout.config(runtime.settings, runtime.role.name)
+  -- A sub-agent inherits WORKER_QUEUE, but in its caller's streams it would take on the caller's timers and erasures.
+  if runtime.options.subagent_depth and runtime.settings.worker_queue then
+    config.queue = config.queue .. "-" .. runtime.role.name:gsub("%.", "_")
+  end
   local shared ---@type hippo.Shared
   local client = Client.open({
     address = config.address,

@@ -36,10 +36,7 @@ function M.openapi(visit)
 end
 
 ---@param visit hippo.Visit
-function M.health(visit)
-  local draining = visit.app.draining
-  visit.response:json(draining and 503 or 200, { status = draining and "draining" or "ok" })
-end
+function M.health(visit) visit.app.health:answer(visit.response, visit.app.draining) end
 
 ---@param visit hippo.Visit
 function M.metrics(visit)
@@ -48,6 +45,7 @@ function M.metrics(visit)
   app.metrics:set("http_connections", (app.server:load()))
   for _, agent in ipairs(app.agents) do
     app.metrics:set("turns_running", agent.running, agent.name)
+    if agent.fleet then app.metrics:set("queue_depth", agent.fleet:depth(), agent.name) end
   end
   visit.response:send(200, app.metrics:render(), { ["content-type"] = "text/plain; version=0.0.4; charset=utf-8" })
 end
