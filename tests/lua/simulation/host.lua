@@ -1,15 +1,29 @@
 -- The process that the simulation drives and kills: one agent behind the server, and a second port on which each
--- request is a call of the Lua API. Its first line of output holds both addresses.
+-- request is a call of the Lua API. Its first line of output holds both addresses. It may be a worker instead.
 -- usage: hippo lua host.lua CONFIG_JSON
 local hippo = require("hippodb_agent")
 
 local config, agent = hippo.json.decode(arg[1]), nil
 
+if config.part == "worker" then
+  local options = { settings = config.settings, variables = config.variables }
+  assert(
+    require("hippodb_agent.hosts.workers.worker").open(
+      config.path,
+      options,
+      function(text) io.stderr:write(text, "\n") end
+    )
+  )
+  hippo.sleep(3600 * 1000)
+end
+
+local open = config.part == "front" and require("hippodb_agent.hosts.workers.front").open_for_server or hippo.open
+
 local app = require("hippodb_agent.hosts.serve").open({
   agents = {
     function(options)
       options.settings, options.variables = config.settings, config.variables
-      agent = hippo.open(config.path, options)
+      agent = assert(open(config.path, options))
       return agent
     end,
   },

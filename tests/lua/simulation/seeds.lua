@@ -1,6 +1,5 @@
 -- A seeded simulation of a default agent. docs/contributing.md says how to run it and how to add to it.
 local Random = require("simulation.random")
-local World = require("simulation.world")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
 
@@ -33,9 +32,9 @@ local function steps_of(seed)
 end
 
 -- Gives the first failure, if any, with the log of the run.
-local function play(seed, steps)
+local function play(World, seed, steps)
   local random = Random.new(~seed)
-  local world <close> = World.open(subjects, random)
+  local world <close> = World.open(subjects, random, seed)
   for _ = 1, 5 do
     local at = random:int(#world.chats)
     if world.chats[at].owner ~= "ann" then table.remove(world.chats, at) end
@@ -54,11 +53,11 @@ local function play(seed, steps)
 end
 
 -- Drops each step without which the same invariant is still broken.
-local function shrink(seed, steps, failure)
+local function shrink(World, seed, steps, failure)
   for at = #steps, 1, -1 do
     local fewer = table.move(steps, 1, #steps, 1, {})
     table.remove(fewer, at)
-    local again = play(seed, fewer)
+    local again = play(World, seed, fewer)
     if again and again.invariant == failure.invariant then
       steps, failure = fewer, again
     end
@@ -67,11 +66,12 @@ local function shrink(seed, steps, failure)
 end
 
 -- Runs one seed. For a failure, gives a report with the shortest run that was found to fail in the same way.
-function M.run(seed)
-  local steps = steps_of(seed)
-  local failure = play(seed, steps)
+-- A run in `fleet`, a world with workers, is too slow and too much a matter of timing to be shortened.
+function M.run(seed, fleet)
+  local World, steps = fleet or require("simulation.world"), steps_of(seed)
+  local failure = play(World, seed, steps)
   if not failure then return nil end
-  failure = shrink(seed, steps, failure)
+  failure = fleet and failure or shrink(World, seed, steps, failure)
   local report = 'seed %d breaks "%s": %s\nThe shortest run that does:\n%s'
   return report:format(seed, failure.invariant, failure.detail, table.concat(failure.log, "\n"))
 end

@@ -14,6 +14,8 @@ World.__index = World
 local APP_KEY, OPERATOR_KEY = "app-key-0123456789", "operator-key-0123456789"
 local ANSWER_TIMEOUT_MS = 60000
 
+World.APP_KEY = APP_KEY
+
 -- A chat's `owner` is whoever may know what is said in it. Each chat that names nobody is an owner of its own.
 local function new_chats(random)
   local chats = {}
@@ -87,15 +89,21 @@ function World:on_backend(request, response)
   response:json(200, result)
 end
 
-function World:start()
+-- `part` is "front" or "worker", or nil for a process that is the whole agent.
+function World:launch(part)
   local config = {
+    part = part,
     path = "tests/lua/simulation/agent",
     settings = self.settings,
     variables = { WORLD_URL = self.server.url, FILES = self.files },
     serve = { serve_app_keys = { APP_KEY }, serve_operator_keys = { "kim:" .. OPERATOR_KEY } },
   }
   local command = { os.getenv("HIPPO"), "lua", "tests/lua/simulation/host.lua", hippo.json.encode(config) }
-  self.process = assert(hippo.exec(command, { stream = true }))
+  return assert(hippo.exec(command, { stream = true }))
+end
+
+function World:start(part)
+  self.process = self:launch(part)
   local line = self.process:read_line(ANSWER_TIMEOUT_MS)
   self.urls = line and hippo.json.decode(line) or error("the agent did not start: " .. self.process:stderr())
 end
@@ -192,8 +200,10 @@ local function remove(path)
   os.remove(path)
 end
 
+function World:close_processes() self:kill() end
+
 function World:__close()
-  self:kill()
+  self:close_processes()
   self.provider:close()
   self.server:close()
   remove(self.dir)
