@@ -4,6 +4,7 @@ local Random = require("simulation.random")
 local World = require("simulation.world")
 local hippo = require("hippodb_agent")
 local time = require("hippodb_agent.core.time")
+local wait_until = require("support.processes").wait_until
 
 local Fleet = setmetatable({ __close = World.__close }, { __index = World })
 Fleet.__index = Fleet
@@ -36,6 +37,7 @@ end
 -- The workers start again at once, since a front that lives waits for them.
 function Fleet:kill()
   if not self.process then return end
+  self.is_settled, self.is_killing = false, true
   local only = self.chance:one_in(2) and self.chance:int(WORKERS)
   self:note("  %s killed", only and "worker " .. only .. " is" or "all workers are")
   for i = only or 1, only or WORKERS do
@@ -51,7 +53,7 @@ function Fleet:kill()
   for i = only or 1, only or WORKERS do
     self.workers[i] = self:launch("worker")
   end
-  self.is_settled = false
+  self.is_killing = false
 end
 
 -- Waits until the front is healthy, and the turns that outlived a kill have ended.
@@ -59,6 +61,7 @@ function Fleet:settle()
   local deadline = time.monotonic_ms() + PATIENCE_MS
   local health, metrics
   repeat
+    wait_until(function() return not self.is_killing end)
     self:start()
     if not self.is_settled then hippo.sleep(VERDICT_LASTS_MS) end
     self.is_settled = true
