@@ -31,6 +31,18 @@ describe("upkeep", function()
     assert.equal(1, agent:chat("Hello again", guest).turn_id)
   end)
 
+  it("names the full disk when it is a write that fails", function()
+    local data_dir = folders.with({ ["journal/test.db"] = ("not a database"):rep(100) })
+    local agent <close> = agents.open({}, { "Fine." }, { settings = { data_dir = data_dir } })
+    assert.equal("io", agent:chat("Hello").error.code)
+    assert.equal("journal", select(2, agent:request("health")).cause)
+    local free_bytes = fs.free_bytes
+    finally(function() fs.free_bytes = free_bytes end)
+    fs.free_bytes = function() return 0 end
+    local err = agent:chat("Hello").error
+    assert.same({ "unavailable", "disk_full" }, { err.code, err.cause })
+  end)
+
   it("refuses a message while the disk is full, before the model is asked", function()
     local agent <close> = open()
     local free_bytes = fs.free_bytes

@@ -11,6 +11,7 @@ local M = { name = "upkeep" }
 local MIN_FREE_BYTES = 1 << 20
 local FIRST_SWEEP_MS, SWEEP_MS = 60000, 3600000
 local REQUEST_DAYS, USAGE_DAYS = 7, 1
+local NONE = {}
 local EMPTIED = "%s is empty, so it starts afresh. If it was cut short, stop the agent and restore a backup."
 
 local function lapses() return require("hippodb_agent.agent.turn.lapses") end
@@ -66,6 +67,16 @@ local function keep_sweeping(runtime)
   end
 end
 
+---A write that fails has the last word on how its turn ended, and does not know that the cause will pass.
+---@param turn hippo.Turn
+---@param event hippo.Event
+local function blame_full_disk(turn, event)
+  local err = event.type == "turn_end" and turn.error
+  for name, value in pairs(err and err.code == "io" and M.full_disk(turn.runtime) or NONE) do
+    err[name] = value
+  end
+end
+
 ---@param turn hippo.Turn
 local function date_guest(turn)
   if not turn.is_guest or turn.is_transient or turn.repeated then return end
@@ -81,6 +92,7 @@ function M.setup(runtime)
   local data_dir = runtime.settings.data_dir
   runtime:slot("timer", { holds = "nothing" })
   runtime:on("open", date_guest)
+  runtime:on("event", blame_full_disk)
   runtime:on("admit", function(turn)
     local err = M.full_disk(runtime)
     if err then turn:halt("failed", err) end
