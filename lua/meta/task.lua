@@ -16,6 +16,7 @@
 ---@field details? table from a memory server
 ---@field stage? string where compiling a rule failed
 ---@field journal? boolean the workers' journal failed, so the job may be tried again
+---@field retry_after? number seconds
 ---@field cause? string the code of the error behind this one
 
 ---A coroutine that the engine runs. As a `<close>` variable it is cancelled at the end of its block.

@@ -345,7 +345,8 @@ function Backend:send(backend, request, options)
   local response, err
   if backend.handler then
     local asked = { method = method, path = target:match("^[^?]*"), target = target, headers = request.headers }
-    asked.body, asked.query, asked.json = body, options.query or {}, options.json ~= nil and json.decode(body) or nil
+    asked.body, asked.query, asked.json =
+      body, options.query or {}, body and options.json ~= nil and json.decode(body) or nil
     response = ask_handler(backend.handler, asked)
   else
     local own_query = target:match("%?(.*)")

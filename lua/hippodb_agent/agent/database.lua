@@ -32,7 +32,7 @@ function M.locate(runtime, name)
   local path = written and files.join(runtime.dir, written)
   local real = path and (fs.stat(path) or {}).type == "file" and fs.realpath(path)
   if real then return real end
-  return nil, errors.new("config", ("the backend %q: %s"):format(name, unset or "there is no file " .. path))
+  return nil, errors.new("config", ("the backend %q: %s"):format(name, unset or ("there is no file " .. path)))
 end
 
 ---@private

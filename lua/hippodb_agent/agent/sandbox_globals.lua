@@ -29,12 +29,13 @@ end
 ---@return any
 local function from_hippo(_, name)
   local value = not HIDDEN[name] and hippo[name] or nil
-  return name == "json" and copy(value) or value
+  return name == "json" and copy(hippo.json) or value
 end
 
 ---@return table
 function M.new()
-  local globals, own_metatables = { xpcall = metered_xpcall }, setmetatable({}, { __mode = "k" })
+  local globals = { xpcall = metered_xpcall } ---@type table<string, any>
+  local own_metatables = setmetatable({}, { __mode = "k" })
   for name in PLAIN:gmatch("%S+") do
     globals[name] = _G[name]
   end

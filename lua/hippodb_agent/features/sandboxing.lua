@@ -72,7 +72,9 @@ end
 
 ---@param encoded string the agent's options
 ---@param cwd string?
----@return string options, string grants as src/engine/quota.h keeps them, integer watchdog_ms
+---@return string options
+---@return string grants as src/engine/quota.h keeps them
+---@return integer watchdog_ms
 function M.plan(encoded, cwd)
   local config = json.decode(encoded)
   local granted, grants, given = config.sandbox == true and {} or config.sandbox, {}, {}

@@ -295,8 +295,8 @@ end
 function Turn:add_context(text)
   local pieces = {}
   for i, piece in ipairs(type(text) == "table" and text or { text }) do
-    local is_plain = type(piece) == "string"
-    pieces[i] = { text = self:mask(is_plain and piece or piece.text), ids = not is_plain and piece.ids or nil }
+    if type(piece) == "string" then piece = { text = piece } end
+    pieces[i] = { text = self:mask(piece.text), ids = piece.ids }
   end
   self.context = self.context or {}
   table.insert(self.context, pieces)

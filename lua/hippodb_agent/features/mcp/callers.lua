@@ -8,7 +8,7 @@ local M = {}
 
 local MAX_CLIENTS = 256
 
----@class hippo.McpCaller
+---@class hippo.McpUserClient
 ---@field client hippo.McpClient
 ---@field server hippo.McpServer the client's own copy, whose headers follow the caller's token
 ---@field running integer
@@ -16,7 +16,7 @@ local MAX_CLIENTS = 256
 
 ---@class hippo.McpCallers
 ---@field package server hippo.McpServer
----@field package by_identity table<string, hippo.McpCaller>
+---@field package by_identity table<string, hippo.McpUserClient>
 ---@field package header_paths table<string, table>
 ---@field package count integer
 ---@field package clock integer

@@ -193,7 +193,7 @@ end
 function Served:data_of(wait) return self.waiting_data:get(wait.id) end
 
 ---Raises if the turn is not admitted. Nobody's leaving stops it: a decision or an answer is carried out.
----@param wait hippo.Outcome
+---@param wait hippo.WaitOutcome
 ---@param method "decide"|"answer"
 ---@param args table
 ---@return hippo.ServedTurn

@@ -164,7 +164,7 @@ end
 ---@return table
 function M.list(visit)
   local who, query = identity.of(visit), visit.request.query
-  local args = { user = who.user, query = query.query }
+  local args = { user = who.user, query = query.query } ---@type table<string, any>
   for _, name in ipairs({ "limit", "offset" }) do
     args[name] = query[name] and (math.tointeger(tonumber(query[name]) or 0.5) or query[name])
   end
