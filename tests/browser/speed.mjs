@@ -3,7 +3,7 @@
 import { check } from "./support/browser.mjs";
 import { crowd } from "./support/facts.mjs";
 
-const RUNS = 7;
+const RUNS = 3;
 
 /** Each screen's address, and what it shows once it can be used. */
 const SCREENS = {
@@ -23,14 +23,15 @@ const SCREENS = {
 };
 
 /** In the page: the milliseconds from `began` until a frame has been drawn with `selector` in it. */
-const timeTo = ([address, selector]) => new Promise((resolve) => {
+const timeTo = ([address, selector]) => new Promise((resolve, reject) => {
+  setTimeout(reject, 10000, new Error(`${selector} never appeared`));
   const began = address ? performance.now() : 0;
   if (address) location.hash = `#/${address}`;
   const look = () => (document.querySelector(selector) ? setTimeout(() => resolve(performance.now() - began)) : requestAnimationFrame(look));
   requestAnimationFrame(look);
 });
 
-const spread = (times) => times.sort((a, b) => a - b).map(Math.round).filter((_, index) => index === RUNS >> 1 || index === RUNS - 1).join(" / ");
+const median = (times) => Math.round(times.sort((a, b) => a - b)[RUNS >> 1]);
 
 check("each screen's time", async ({ site, open }) => {
   site.remember("ann", ...crowd(10000));
@@ -42,18 +43,21 @@ check("each screen's time", async ({ site, open }) => {
   }
   for (let turn = 1; turn <= 110; turn++) await site.say("ann", "long", `Where is order ${turn}?`);
   const page = await open("kim");
-  const rows = {};
+  const browser = await page.context().newCDPSession(page);
+  await browser.send("Performance.enable");
+  const pageCpuMs = async () => 1000 * (await browser.send("Performance.getMetrics")).metrics.find(({ name }) => name === "ProcessTime").value;
+  console.log(`Milliseconds, over ${RUNS} runs: the median wait after a link; its mean CPU in the server and in the page; the wait after a reload.`);
   for (const [name, [address, selector]] of Object.entries(SCREENS)) {
-    const [linked, loaded] = [[], []];
+    const waits = [];
+    let [serverMs, pageMs] = [0, 0];
     for (let run = 0; run < RUNS; run++) {
-      await page.visit("nowhere");
-      await page.see("nothing at this address");
-      linked.push(await page.evaluate(timeTo, [address, selector]));
-      await page.reload({ waitUntil: "commit" });
-      loaded.push(await page.evaluate(timeTo, [undefined, selector]));
+      await page.evaluate(timeTo, ["nowhere", "main > .empty"]);
+      [serverMs, pageMs] = [serverMs - site.cpuMs(), pageMs - await pageCpuMs()];
+      waits.push(await page.evaluate(timeTo, [address, selector]));
+      [serverMs, pageMs] = [serverMs + site.cpuMs(), pageMs + await pageCpuMs()];
     }
-    rows[name] = { "by a link": spread(linked), "by a reload": spread(loaded) };
+    await page.reload({ waitUntil: "commit" });
+    const figures = [median(waits), serverMs / RUNS, pageMs / RUNS, await page.evaluate(timeTo, [undefined, selector])];
+    console.log(name.padEnd(32), ...figures.map((ms) => String(Math.round(ms)).padStart(6)));
   }
-  console.log(`Milliseconds, the median and the worst of ${RUNS}:`);
-  console.table(rows);
 });

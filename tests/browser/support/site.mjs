@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { startModel } from "./model.mjs";
 
@@ -19,7 +19,7 @@ async function launch(args, env, { program = process.env.HIPPO, ready = /http:\/
     for (const output of [child.stdout, child.stderr]) output.on("data", (bytes) => ready.test(printed += bytes) && resolve(ready.exec(printed)[0]));
     exit.then(() => reject(new Error(printed)), reject);
   });
-  return { url, printed: () => printed, kill: () => (child.kill("SIGKILL"), exit) };
+  return { url, pid: child.pid, printed: () => printed, kill: () => (child.kill("SIGKILL"), exit) };
 }
 
 export async function startSite(settings = {}) {
@@ -53,6 +53,11 @@ export async function startSite(settings = {}) {
     },
     kill: () => server.kill(),
     printed: () => server.printed(),
+    /** The CPU time that the server has used, in milliseconds. */
+    cpuMs() {
+      const fields = readFileSync(`/proc/${server.pid}/stat`, "utf8").split(" ");
+      return 10 * (Number(fields[13]) + Number(fields[14]));
+    },
     async close() {
       await Promise.all([server, memory, nats, ...workers].map((child) => child?.kill()));
       model.close();
