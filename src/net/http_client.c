@@ -1,6 +1,8 @@
 #include "net/http_client.h"
 
+#include "base/map.h"
 #include "net/curl_library.h"
+#include "net/http_origins.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -13,7 +15,7 @@ typedef struct hippo_http_client {
     uv_timer_t timer;
     hippo_work kick;
     hippo_list ready; /* transfers with something to tell their owners */
-    hippo_list sockets;
+    hippo_list sockets, origins;
     hippo_buf spare; /* the one buffer that streams pass among them */
 } client;
 
@@ -35,6 +37,7 @@ struct hippo_http {
     void (*on_done)(hippo_http *http, const hippo_error *error, void *data);
     void *data;
     char host[64];
+    hippo_http_place place;
 
     hippo_timer *timer;
     uint64_t first_byte_timeout_ms, idle_timeout_ms, timeout_ms;
@@ -124,10 +127,12 @@ static size_t on_header(char *line, size_t one, size_t len, void *data) {
         hippo_buf_add(headers, line, len);
         for (; *name != ':'; name++) *name = (char)(*name >= 'A' && *name <= 'Z' ? *name | 0x20 : *name);
     } else if (len <= 2) {
-        long status = 0;
+        long status = 0, version = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &status);
         if (status >= 200) http->status = (int)status;
         if (status >= 200 && http->on_data) mark_ready(http);
+        hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_HTTP_VERSION, &version);
+        hippo_http_origin_shares(&http->place, version >= CURL_HTTP_VERSION_2_0);
         /* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
         curl_off_t sent = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
@@ -159,12 +164,16 @@ static size_t on_body(char *bytes, size_t one, size_t len, void *data) {
 static int on_connected(void *data, char *remote, char *local, int remote_port, int local_port) { /* NOLINT: its type */
     (void)remote, (void)local, (void)remote_port, (void)local_port;
     hippo_http *http = data;
+    long opened = 0;
+    hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_NUM_CONNECTS, &opened);
+    hippo_http_origin_connected(&http->place, opened > 0);
     return http->attempts++ == 0 || http->repeatable ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
 /* Delivery */
 
 static void release_transfer(hippo_http *http) {
+    hippo_http_origin_leave(&http->place);
     if (http->easy) {
         hippo_curl.curl_multi_remove_handle(http->owner->multi, http->easy);
         hippo_curl.curl_easy_cleanup(http->easy);
@@ -236,6 +245,7 @@ static void deliver(hippo_http *http) {
     }
     if (!http->finished) return;
     hippo_error error;
+    if (!http->attempts) hippo_http_origin_shares(&http->place, false); /* or each would wait out its own failure */
     if (http->result != CURLE_OK) explain(http, &error);
     complete(http, http->result == CURLE_OK ? NULL : &error);
 }
@@ -359,6 +369,7 @@ static client *client_of(hippo_loop *loop) {
     owner->kick.run = on_kick;
     hippo_list_init(&owner->ready);
     hippo_list_init(&owner->sockets);
+    hippo_list_init(&owner->origins);
     uv_timer_init(&loop->uv, &owner->timer);
     owner->timer.data = owner;
     hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -452,8 +463,6 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
-    /* Requests that start together wait to learn whether one HTTP/2 connection can carry them all. */
-    hippo_curl.curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(strncasecmp(request->url, "https:", 6) == 0));
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
         hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)http->request_body.len);
@@ -466,6 +475,27 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
            hippo_curl.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
            trust(easy, request->ca_file);
+}
+
+static bool begin(hippo_http *http) {
+    return hippo_curl.curl_multi_add_handle(http->owner->multi, http->easy) == CURLM_OK;
+}
+
+static void on_admitted(hippo_http_place *place) {
+    hippo_http *http = HIPPO_CONTAINER(place, hippo_http, place);
+    if (begin(http)) return;
+    hippo_error error;
+    hippo_fail_no_memory(&error);
+    complete(http, &error);
+}
+
+/* Only HTTPS can turn out to be HTTP/2. */
+static bool begin_in_turn(hippo_http *http, const hippo_http_request *request) {
+    if (strncasecmp(request->url, "https:", 6) != 0) return begin(http);
+    uint64_t key = hippo_hash(hippo_str_of(request->proxy ? request->proxy : ""), 0);
+    http->place.admit = on_admitted;
+    return hippo_http_origin_join(http->owner->loop, &http->owner->origins, hippo_hash(hippo_str_of(http->host), key),
+                                  &http->place);
 }
 
 hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *request, hippo_http **out,
@@ -497,7 +527,7 @@ hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *reques
         http->timer = hippo_timer_new(loop, on_deadline, http);
         http->easy = hippo_curl.curl_easy_init();
         bool started = http->timer && http->easy && copy_request(http, request) && configure(http, request) &&
-                       hippo_curl.curl_multi_add_handle(owner->multi, http->easy) == CURLM_OK;
+                       begin_in_turn(http, request);
         if (!started) status = hippo_fail_no_memory(error);
     }
     if (status != HIPPO_OK) {
