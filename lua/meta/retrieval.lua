@@ -3,8 +3,9 @@ local M = {}
 
 ---The terms of a text, in order and with repeats: folded, stemmed, without stop words.
 ---@param text string
+---@param wanted? table<string, any> leaves out the terms that are not its keys
 ---@return string[]
-function M.terms(text) end
+function M.terms(text, wanted) end
 
 ---Reads a whole text as a date, with an optional time.
 ---@param text string

@@ -1,14 +1,23 @@
 /* hippodb_agent.core.retrieval: the store's text analysis and ranking, over documents held in process. */
 #include "bindings/support.h"
+#include "engine/shared.h"
 #include "memory/retrieval/catalog.h"
 #include "memory/retrieval/dates.h"
 #include "memory/retrieval/vector.h"
 
+#include <stdlib.h>
+
 enum { SHARED_PREFIX = 5 };
+
+/* One for each engine, since its cache of stems is large. */
+typedef struct {
+    hippo_shared shared;
+    hippo_analyzer *analyzer;
+} shared_analyzer;
 
 /* One for each Lua state. It owns what a call needs, so that an error leaks nothing. */
 typedef struct {
-    hippo_analyzer *analyzer;
+    shared_analyzer *text;
     hippo_buf bytes; /* terms, each ending in NUL, or a vector's numbers */
     hippo_scores scores;
 } workspace;
@@ -24,10 +33,28 @@ static void check_memory(lua_State *L, bool ok) {
     if (!ok) luaL_error(L, "not enough memory");
 }
 
+static void free_analyzer(hippo_shared *shared) {
+    shared_analyzer *text = HIPPO_CONTAINER(shared, shared_analyzer, shared);
+    hippo_analyzer_free(text->analyzer);
+    free(text);
+}
+
+/* NULL when out of memory. */
+static shared_analyzer *analyzer_of(hippo_engine *engine) {
+    static const char KEY[] = "analyzer:";
+    hippo_shared *found = hippo_shared_find(engine, KEY);
+    if (found) return HIPPO_CONTAINER(found, shared_analyzer, shared);
+    shared_analyzer *text = calloc(1, sizeof *text);
+    if (text) text->analyzer = hippo_analyzer_new();
+    if (text && text->analyzer) return hippo_shared_add(engine, &text->shared, KEY, free_analyzer) ? text : NULL;
+    free(text);
+    return NULL;
+}
+
 static void close_workspace(void *object) {
     workspace *work = object;
-    hippo_analyzer_free(work->analyzer);
-    work->analyzer = NULL;
+    if (work->text) hippo_shared_release(&work->text->shared);
+    work->text = NULL;
     hippo_buf_free(&work->bytes);
     hippo_scores_free(&work->scores);
 }
@@ -43,8 +70,8 @@ static workspace *workspace_of(lua_State *L) {
     }
     workspace *work = lua_touserdata(L, -1);
     lua_pop(L, 1);
-    if (!work->analyzer) work->analyzer = hippo_analyzer_new();
-    check_memory(L, work->analyzer != NULL);
+    if (!work->text) work->text = analyzer_of(hippo_vm_of(L)->engine);
+    check_memory(L, work->text != NULL);
     return work;
 }
 
@@ -59,15 +86,23 @@ static hippo_str analyze(lua_State *L, int arg) {
     workspace *work = workspace_of(L);
     hippo_str text = hippo_lua_check_str(L, arg);
     hippo_buf_clear(&work->bytes);
-    check_memory(L, hippo_analyze(work->analyzer, text, collect_term, &work->bytes) && !work->bytes.failed);
+    check_memory(L, hippo_analyze(work->text->analyzer, text, collect_term, &work->bytes) && !work->bytes.failed);
     return hippo_buf_str(&work->bytes);
 }
 
 static int l_terms(lua_State *L) {
     hippo_str terms = analyze(L, 1);
+    bool takes_all = lua_isnoneornil(L, 2);
+    if (!takes_all) luaL_checktype(L, 2, LUA_TTABLE);
     lua_newtable(L);
     lua_Integer count = 0;
     for (const char *term = terms.data; term < terms.data + terms.len; term += strlen(term) + 1) {
+        if (!takes_all) {
+            lua_pushstring(L, term);
+            bool is_wanted = lua_rawget(L, 2) != LUA_TNIL;
+            lua_pop(L, 1);
+            if (!is_wanted) continue;
+        }
         lua_pushstring(L, term);
         lua_rawseti(L, -2, ++count);
     }
@@ -116,7 +151,7 @@ static int l_index_add(lua_State *L) {
     for (int arg = 2; arg <= top; arg += 2) {
         hippo_str text = hippo_lua_check_str(L, arg);
         float weight = (float)luaL_optnumber(L, arg + 1, 1);
-        if (weight > 0) check_memory(L, hippo_catalog_add_text(catalog, workspace_of(L)->analyzer, text, weight));
+        if (weight > 0) check_memory(L, hippo_catalog_add_text(catalog, workspace_of(L)->text->analyzer, text, weight));
     }
     lua_pushinteger(L, (lua_Integer)catalog->docs);
     return 1;

@@ -3,16 +3,19 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+local NONE = {}
+
 ---A copy of `base` with the fields of `changes` over it.
 ---@param base table
 ---@param changes? table
 ---@return table
 function M.with(base, changes)
   local copy = {}
-  for _, source in ipairs({ base, changes }) do
-    for key, value in pairs(source) do
-      copy[key] = value
-    end
+  for key, value in pairs(base or NONE) do
+    copy[key] = value
+  end
+  for key, value in pairs(changes or NONE) do
+    copy[key] = value
   end
   return copy
 end

@@ -23,9 +23,8 @@ end
 local function connections_for(count, max_streams, before)
   local pem, port, root = certificate(), nats.free_port(), folders.with({ hello = "hi" })
   local command = 'PATH=$PATH:/usr/sbin; exec nghttpd -v -a 127.0.0.1 -m "$0" -d "$1" "$2" "$3" "$3" >"$1/log"'
-  local server <close> = assert(
-    hippo.exec({ "sh", "-c", command, tostring(max_streams), root, tostring(port), pem }, { stream = true })
-  )
+  local server <close> =
+    assert(hippo.exec({ "sh", "-c", command, tostring(max_streams), root, tostring(port), pem }, { stream = true }))
   local function log()
     local file <close> = io.open(root .. "/log")
     return file and file:read("a") or ""

@@ -56,8 +56,8 @@ function Maker:relevance(value)
   local terms_of = require("hippodb_agent.core.retrieval").terms
   self.terms = self.terms or tables.by_key(terms_of(self.query))
   local count = 0
-  for term in pairs(tables.by_key(terms_of(value))) do
-    if self.terms[term] then count = count + 1 end
+  for _ in pairs(tables.by_key(terms_of(value, self.terms))) do
+    count = count + 1
   end
   return count
 end
