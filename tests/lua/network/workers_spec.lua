@@ -241,7 +241,7 @@ describe("workers", function()
   it("do not run a job that is queued twice, nor wait behind one that is over", function()
     local fleet <close> = start()
     local front, client <close> = fleet:front(), nats.client(server.url)
-    local jobs, queue = nats.listen(client, "hippo.clerk.queue.>"), front.handle.queue
+    local jobs, queue = nats.listen(client, "hippo.clerk.queue.*.*"), front.handle.queue
     local first = fleet:add_worker()
     assert(front:reset())
     assert.equal("completed", front:chat("Hello").status)
