@@ -229,6 +229,7 @@ hippo_status hippo_lua_json_decode(lua_State *L, hippo_str text, hippo_error *er
 typedef struct {
     hippo_str text; /* borrowed from the table; NULL for an integer key */
     lua_Integer integer;
+    int value; /* its place on the stack, from list_few_keys */
 } table_key;
 
 static int compare_keys(const void *left, const void *right) {
@@ -251,6 +252,26 @@ static int push_member(lua_State *L, int table, table_key key) {
 }
 
 enum { FEW_KEYS = 12 };
+
+/* Lists a small object's keys, sorted, in one pass that leaves their values on the stack. False, with nothing left
+ * there, if it has too many keys or one that is no string. */
+static bool list_few_keys(lua_State *L, int table, table_key keys[FEW_KEYS], size_t *count) {
+    int top = lua_gettop(L);
+    if (!lua_checkstack(L, FEW_KEYS + 8)) return false;
+    *count = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_insert(L, -2)) {
+        if (*count == FEW_KEYS || lua_type(L, -2) != LUA_TSTRING) {
+            lua_settop(L, top);
+            return false;
+        }
+        size_t at = (*count)++;
+        table_key key = {.value = top + (int)*count};
+        key.text.data = lua_tolstring(L, -2, &key.text.len);
+        for (; at > 0 && compare_str(keys[at - 1].text, key.text) > 0; at--) keys[at] = keys[at - 1];
+        keys[at] = key;
+    }
+    return true;
+}
 
 /* Lists an object's keys: those of its shape in order, then the others sorted. Pushes one value, which holds the list
  * when `few` is too small. */
@@ -331,7 +352,9 @@ static void write_array(const encoder *e, int table, int depth) {
 static void write_object(const encoder *e, int table, hippo_str shape, int depth) {
     table_key few[FEW_KEYS];
     size_t count;
-    const table_key *keys = list_keys(e->L, table, shape, few, &count);
+    int top = lua_gettop(e->L);
+    bool is_few = !shape.len && list_few_keys(e->L, table, few, &count);
+    const table_key *keys = is_few ? few : list_keys(e->L, table, shape, few, &count);
     hippo_buf_add_char(e->out, '{');
     for (size_t i = 0; i < count; i++) {
         if (i > 0) hippo_buf_add_char(e->out, ',');
@@ -342,12 +365,16 @@ static void write_object(const encoder *e, int table, hippo_str shape, int depth
             hippo_buf_printf(e->out, "\"" LUA_INTEGER_FMT "\"", keys[i].integer);
         }
         hippo_buf_add(e->out, ": ", e->pretty ? 2 : 1);
-        push_member(e->L, table, keys[i]);
+        if (is_few) {
+            lua_pushvalue(e->L, keys[i].value);
+        } else {
+            push_member(e->L, table, keys[i]);
+        }
         write_value(e, depth + 1);
     }
     if (count) write_indent(e, depth);
     hippo_buf_add_char(e->out, '}');
-    lua_pop(e->L, 1);
+    lua_settop(e->L, top);
 }
 
 static void write_table(const encoder *e, int table, int depth) {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10 };
+enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10, USUAL_UPLOAD_BYTES = 64 << 10 };
 
 typedef struct hippo_http_client {
     hippo_loop *loop;
@@ -463,6 +463,9 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
+    /* Over TLS each request holds this buffer until its answer has ended. libcurl keeps it from 16 KiB up. */
+    size_t body_len = http->request_body.len;
+    if (body_len < USUAL_UPLOAD_BYTES) hippo_curl.curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)body_len);
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
         hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)http->request_body.len);

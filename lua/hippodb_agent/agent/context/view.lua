@@ -191,9 +191,15 @@ function M.of_turn(stored, head, compacted, is_first)
   local copies = old and is_alike and old.copies or {}
   local view =
     { messages = {}, tokens = 0, key = head.key, compacted = compacted, is_first = is_first, copies = copies }
+  local before, same = old and old.messages or NONE, 0
   for index, message in ipairs(stored.messages) do
     copies[message] = changed[index] and copy_with(message, changed[index], copies[message])
     view.messages[index] = copies[message] or message
+    if view.messages[index] == before[index] then same = same + 1 end
+  end
+  local has_only_grown = old and same == #before
+  view.tokens = old and has_only_grown and old.tokens or 0
+  for index = has_only_grown and same + 1 or 1, #view.messages do
     view.tokens = view.tokens + tokens.message(view.messages[index])
   end
   stored.view = view
