@@ -38,6 +38,10 @@ function Connection:subscribe(id, subject, queue) end
 ---@return true?, hippo.Error?
 function Connection:unsubscribe(id) end
 
+---Has the server send no more, and still delivers the messages that are on their way.
+---@param id integer
+function Connection:drain(id) end
+
 ---Asks for a "flushed" event once the server has read all that came before.
 ---@param id integer
 ---@return true?, hippo.Error?

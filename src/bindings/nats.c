@@ -65,6 +65,11 @@ static int l_unsubscribe(lua_State *L) {
     return push_outcome(L, hippo_nats_unsubscribe(check_open(L), luaL_checkinteger(L, 2), &error), &error);
 }
 
+static int l_drain(lua_State *L) {
+    hippo_error error;
+    return push_outcome(L, hippo_nats_drain(check_open(L), luaL_checkinteger(L, 2), &error), &error);
+}
+
 static int l_flush(lua_State *L) {
     hippo_error error;
     return push_outcome(L, hippo_nats_flush(check_open(L), luaL_checkinteger(L, 2), &error), &error);
@@ -97,7 +102,8 @@ static int l_next(lua_State *L) {
 
 static const luaL_Reg METHODS[] = {
     {"publish", l_publish}, {"subscribe", l_subscribe}, {"unsubscribe", l_unsubscribe},
-    {"flush", l_flush},     {"next", l_next},           {NULL, NULL},
+    {"flush", l_flush},     {"next", l_next},           {"drain", l_drain},
+    {NULL, NULL},
 };
 static const hippo_lua_class CONNECTION = {"hippo.NatsConnection", METHODS, close_connection};
 

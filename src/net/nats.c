@@ -289,6 +289,13 @@ static void run_unsubscribe(command *c) {
     }
 }
 
+static void run_drain(command *c) {
+    HIPPO_LIST_EACH(link, &c->nats->subscriptions) {
+        subscription *sub = HIPPO_CONTAINER(link, subscription, link);
+        if (sub->id == c->number) c->nats->lib->natsSubscription_Drain(sub->handle);
+    }
+}
+
 static void run_flush(command *c) {
     natsStatus s = c->nats->lib->natsConnection_FlushTimeout(c->nats->connection, c->nats->timeout_ms);
     if (!s) post_text(c->nats, HIPPO_NATS_FLUSHED, c->number, NULL);
@@ -398,6 +405,10 @@ hippo_status hippo_nats_subscribe(hippo_nats *nats, int64_t id, const char *subj
 
 hippo_status hippo_nats_unsubscribe(hippo_nats *nats, int64_t id, hippo_error *error) {
     return submit(nats, &(command){.run = run_unsubscribe, .number = id}, error);
+}
+
+hippo_status hippo_nats_drain(hippo_nats *nats, int64_t id, hippo_error *error) {
+    return submit(nats, &(command){.run = run_drain, .number = id}, error);
 }
 
 hippo_status hippo_nats_flush(hippo_nats *nats, int64_t id, hippo_error *error) {

@@ -58,6 +58,8 @@ hippo_status hippo_nats_publish(hippo_nats *nats, const hippo_nats_message *mess
 hippo_status hippo_nats_subscribe(hippo_nats *nats, int64_t id, const char *subject, const char *queue,
                                   hippo_error *error);
 hippo_status hippo_nats_unsubscribe(hippo_nats *nats, int64_t id, hippo_error *error);
+/* Has the server send no more, and still delivers the messages that are on their way. */
+hippo_status hippo_nats_drain(hippo_nats *nats, int64_t id, hippo_error *error);
 hippo_status hippo_nats_flush(hippo_nats *nats, int64_t id, hippo_error *error);
 
 /* Writes what was published, then disconnects and frees itself. `on_event` is not called again. Takes NULL. */

@@ -19,7 +19,7 @@
     X(natsConnection_Connect) X(natsConnection_Destroy) X(natsConnection_GetMaxPayload) \
     X(natsConnection_GetLastError) X(natsConnection_FlushTimeout) X(natsConnection_PublishMsg) \
     X(natsConnection_Subscribe) X(natsConnection_QueueSubscribe) \
-    X(natsSubscription_SetOnCompleteCB) X(natsSubscription_Destroy) \
+    X(natsSubscription_SetOnCompleteCB) X(natsSubscription_Destroy) X(natsSubscription_Drain) \
     X(natsMsg_Create) X(natsMsg_Destroy) X(natsMsg_GetSubject) X(natsMsg_GetReply) X(natsMsg_GetData) \
     X(natsMsg_GetDataLength) X(natsMsgHeader_Set) X(natsMsgHeader_Get)
 /* clang-format on */

@@ -93,6 +93,7 @@ describe("an operator of workers", function()
       talkers[i] = require("hippodb_agent.core.task").spawn(function()
         while not is_over do
           assert(front:chat("Hello", { conversation = "c" .. i % 8 }).status == "completed")
+          assert(front:history({ conversation = "c" .. i % 8 }))
           count = count + 1
         end
       end)

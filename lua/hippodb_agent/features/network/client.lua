@@ -48,6 +48,7 @@ Client.__index = Client
 ---@field package id integer
 ---@field package subject string
 ---@field package queue? string
+---@field package is_drained? boolean
 ---@field package handler fun(message: hippo.NatsMessage)
 local Subscription = {}
 Subscription.__index = Subscription
@@ -58,6 +59,12 @@ function Subscription:close()
   client.subscriptions[self.id] = nil
 end
 Subscription.__close = Subscription.close
+
+---Asks for no more messages, and still takes those that are on their way. Closing would drop them.
+function Subscription:drain()
+  self.is_drained = true
+  if self.client.up then self.client.connection:drain(self.id) end
+end
 
 ---An answer that is yet to come.
 ---@class hippo.NatsReply
@@ -134,7 +141,7 @@ end
 function Client:on_connected(max_payload)
   self.up, self.failure, self.max_bytes = true, nil, max_payload - HEADER_BYTES
   for id, subscription in pairs(self.subscriptions) do
-    self.connection:subscribe(id, subscription.subject, subscription.queue)
+    if not subscription.is_drained then self.connection:subscribe(id, subscription.subject, subscription.queue) end
   end
   self.changed:notify()
   if self.options.on_status then self.options.on_status() end

@@ -17,6 +17,8 @@ local M = {}
 ---A worker that is told to end sees its last pull out, so a pull is short.
 local PULL_MS, PULL_GRACE_MS = 500, 1000
 local RETRY_MS = 250
+---For libnats to pass on the messages that it has read.
+local DELIVERY_MS = 100
 local RECHECK_MS, RECHECKS_UNTIL_SUSPICIOUS = 1000, 3
 local MAX_LAG_READS, FIRST_LAG_MS, LAST_LAG_MS = 11, 2, 512
 local RENEW_MS = 1000
@@ -315,13 +317,15 @@ end
 ---Takes no more jobs, hands back those that wait, and waits for the rest.
 function Worker:drain()
   self.draining = true
-  self.present:close()
-  self.direct:close()
+  self.present:drain()
+  self.direct:drain()
   self.freed:notify()
   for _, held in pairs(self.held) do
     held.woken = true
     held.changed:notify()
   end
+  self.client:flush()
+  task.sleep(DELIVERY_MS)
   self.puller:join()
   for _, delivery in ipairs(self.unwanted) do
     self:hand_back(delivery)
