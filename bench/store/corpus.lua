@@ -30,7 +30,10 @@ function M.text(count)
   return table.concat(chosen, " ")
 end
 
-function M.concept(number) return { label = M.text(2) .. " " .. number, description = M.text(10), value = M.text(1) } end
+function M.concept(number)
+  local label = M.text(2) .. " " .. number
+  return { label = label, description = M.text(10), value = M.text(1) }
+end
 
 -- The fabric as an export, with a fact and five edges for each concept.
 function M.export(concepts)

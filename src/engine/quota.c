@@ -26,13 +26,14 @@ void *hippo_quota_allocate(void *data, void *block, size_t old_size, size_t size
     void *moved = NULL;
     if (options->allocate) {
         moved = options->allocate(options->userdata, block, old_size, size);
+        if (!size) moved = NULL;
     } else if (size) {
         moved = block ? realloc(block, size) : malloc(size);
     } else {
         free(block);
     }
     if (moved || !size) quota->used_bytes += size - old_size;
-    return size ? moved : NULL;
+    return moved;
 }
 
 /* The real path of as much of `path` as exists, and then the rest. False if the rest could lead elsewhere. */

@@ -29,7 +29,7 @@ hippo_quota *hippo_quota_new(hippo_engine *engine);
 void hippo_quota_release(hippo_quota *quota);
 
 /* A lua_Alloc. */
-void *hippo_quota_allocate(void *quota, void *block, size_t old_size, size_t size);
+void *hippo_quota_allocate(void *data, void *block, size_t old_size, size_t size);
 
 /* Whether a sandbox may reach that path or address. A path must be absolute, and is judged by where its links lead. */
 bool hippo_quota_allows(const hippo_quota *quota, hippo_grant kind, const char *target);

@@ -46,7 +46,7 @@ bool hippo_mask_find_table(hippo_masking *m, hippo_level *level) {
     /* Other JSON has fields of its own. That in a cell of CSV has its quotes doubled, and cannot be read. */
     if (level->json < end && !(end - level->json > 2 && level->json[2] == '"')) return false;
     const char *line_end = memchr(at, '\n', text.len < HEADING_MAX_BYTES ? text.len : HEADING_MAX_BYTES);
-    char delimiter = line_end ? delimiter_of(at, line_end) : 0;
+    char delimiter = (char)(line_end ? delimiter_of(at, line_end) : 0);
     size_t count = delimiter ? count_cells(at, line_end, delimiter) : 0;
     if (count < 2 || count != count_cells(line_end + 1, row_limit(line_end, end), delimiter)) return false;
     if (line_end - at > 3 && memcmp(at, "\xEF\xBB\xBF", 3) == 0) at += 3;

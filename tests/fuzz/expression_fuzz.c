@@ -23,7 +23,7 @@ static int evaluate(lua_State *L) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static hippo_engine *engine;
     static hippo_vm *vm;
-    if (!vm && (hippo_engine_open(&engine) != HIPPO_OK || !(vm = hippo_vm_open(engine)))) abort();
+    if (!vm && (hippo_engine_open(&engine) != HIPPO_OK || !(vm = hippo_vm_open(engine, NULL)))) abort();
     hippo_str input = {(const char *)data, size};
     hippo_error error;
     if (size <= MAX_EXPRESSION_BYTES && hippo_vm_call(vm, evaluate, &input, &error) != HIPPO_OK) abort();

@@ -40,7 +40,7 @@ static int run_case(lua_State *L) {
 static int fuzz_lua(const char *chunk, const uint8_t *data, size_t size) {
     static hippo_engine *engine;
     static hippo_vm *vm;
-    if (!vm && (hippo_engine_open(&engine) != HIPPO_OK || !(vm = hippo_vm_open(engine)))) abort();
+    if (!vm && (hippo_engine_open(&engine) != HIPPO_OK || !(vm = hippo_vm_open(engine, NULL)))) abort();
     fuzz_case given = {chunk, {(const char *)data, size}};
     hippo_error error;
     if (hippo_vm_call(vm, run_case, &given, &error) == HIPPO_OK) return 0;
