@@ -184,7 +184,8 @@ typedef struct {
 } hippo_agent_options;
 
 /* Loads and checks an agent in a Lua state of its own. The caller owns *out until hippo_agent_close(). On failure
- * *out is NULL and hippo_errmsg() names the file and line, or the setting. */
+ * *out is NULL and hippo_errmsg() names the file and line, or the setting. The agent starts at the next step, and from
+ * then on runs its schedules. */
 HIPPO_API hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *options, hippo_agent **out);
 
 /* The memory that the agent's Lua states hold now, with those of its sub-agents and services. */
@@ -339,7 +340,7 @@ HIPPO_API void hippo_model_usage(hippo_call *call, int64_t input_tokens, int64_t
 HIPPO_API void hippo_model_vector(hippo_call *call, const float *values, size_t count);
 
 /* hippo_call_fail() with a kind. HIPPO_RATE_LIMIT, HIPPO_OVERLOADED and HIPPO_CONNECTION are tried again, and
- * HIPPO_CONTEXT_WINDOW shortens the history. Any thread. */
+ * HIPPO_CONTEXT_WINDOW fails the turn and shortens the next one's history. Any thread. */
 HIPPO_API void hippo_model_fail(hippo_call *call, hippo_status status, const char *message);
 
 /* Reading JSON. Each finds a value in arguments, an event or a result by its JSON Pointer, such as "/calls/0/name"; ""

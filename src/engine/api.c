@@ -37,6 +37,9 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
         status = agent ? hippo_agent_load(agent, NULL, &engine->error) : hippo_fail_no_memory(&engine->error);
     }
     hippo_buf_free(&config.json);
+    /* Schedules, expiries and unfinished erasures must not wait for a request. If this fails, the next one says why. */
+    hippo_request_options start = {.method = "start", .args = HIPPO_STR("{}")};
+    if (agent && status == HIPPO_OK) status = hippo_request_submit(agent, &start, NULL, &engine->error);
     if (!agent || status != HIPPO_OK) {
         hippo_agent_close(agent);
         return status;
