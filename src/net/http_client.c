@@ -4,6 +4,8 @@
 #include "net/curl_library.h"
 #include "net/http_origins.h"
 
+#include <dirent.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -435,6 +437,18 @@ static bool copy_request(hippo_http *http, const hippo_http_request *request) {
     return !buf->failed && (typed || add_line(http, "Content-Type:")) && add_line(http, "Expect:");
 }
 
+/* Whether the system's folder has certificates under their hashes. A small container often has only the bundle. */
+static bool has_hashed_names(const char *folder) {
+    static atomic_bool found;
+    DIR *listing = found ? NULL : opendir(folder);
+    if (!listing) return found;
+    for (const struct dirent *entry; !found && (entry = readdir(listing));) { // NOLINT(concurrency-mt-unsafe)
+        if (strlen(entry->d_name) == 10 && strcmp(entry->d_name + 8, ".0") == 0) found = true;
+    }
+    closedir(listing);
+    return found;
+}
+
 /* Parsing the system's bundle would hold the loop for 20 ms. From the system's folder of the same certificates, only
  * the one that a server needs is read. libcurl keeps a parsed bundle, but only if it has no folder too. */
 static bool trust(CURL *easy, const char *ca_file) {
@@ -442,7 +456,9 @@ static bool trust(CURL *easy, const char *ca_file) {
 #if LIBCURL_VERSION_NUM >= 0x075400
     hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
 #endif
-    if (ca_file) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    bool is_useless = folder && !has_hashed_names(folder);
+    if (is_useless) folder = NULL;
+    if (ca_file || is_useless) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     return (!ca_file && !folder) || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
 }
 

@@ -42,5 +42,16 @@ describe("a transfer", function()
     local other <close> = require("support.agents").open({ tools = tools }, {})
     assert.same({ 200, 200 }, trusting:call("t"))
     assert.matches("unknown authority", select(2, other:call("t")).message)
+
+    -- Where a process may have mounts of its own, a folder stands in for the system's: with hashed names, and without.
+    if not (hippo.exec({ "unshare", "-rm", "true" }) or {}).ok then return end
+    local fetch = ('print(assert(require("hippodb_agent").http("https://127.0.0.1:%s")).status)'):format(port)
+    for _, fill in ipairs({ "own.pem && openssl rehash .", "ca-certificates.crt" }) do
+      local folder = folders.with({ ["fetch.lua"] = fetch })
+      local script = ('cd "$0" && cp "$1" %s && mount --bind . /etc/ssl/certs && "$2" lua fetch.lua'):format(fill)
+      local command = assert(require("hippodb_agent.core.fs").realpath(os.getenv("HIPPO")))
+      local ran = hippo.exec({ "unshare", "-rm", "sh", "-c", script, folder, pem, command })
+      assert.equal("200\n", ran.stdout, ran.stderr)
+    end
   end)
 end)
