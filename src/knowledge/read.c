@@ -6,12 +6,15 @@
 #include <errno.h>
 #include <iconv.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <uchardet/uchardet.h>
 
 #define FUNCTIONS(X)                                                                                                   \
     X(uchardet_new) X(uchardet_handle_data) X(uchardet_data_end) X(uchardet_get_charset) X(uchardet_delete)
 
-enum { SAMPLE_BYTES = 1 << 20 };
+enum { SAMPLE_BYTES = 1 << 20, TELLING_LETTERS = 7 };
+
+static const char WESTERN[] = "WINDOWS-1252";
 
 static struct { FUNCTIONS(HIPPO_DYNAMIC_MEMBER) } uchardet;
 static hippo_reader_library library = {.soname = "libuchardet.so.0",
@@ -52,15 +55,59 @@ static hippo_status convert(const char *charset, hippo_str bytes, hippo_buf *out
     return is_sound ? HIPPO_OK : hippo_fail(error, HIPPO_INVALID, "it is not valid %s: save it as UTF-8", charset);
 }
 
+/* How many different bytes of `text` mean something else in `charset` than in Windows-1252. */
+static int count_differing(const char *charset, hippo_str text) {
+    bool present[256] = {0};
+    for (size_t i = 0; i < text.len; i++) present[(unsigned char)text.data[i]] = true;
+    int count = 0;
+    for (int value = 128; value < 256; value++) {
+        if (!present[value]) continue;
+        hippo_str byte = {&(char){(char)value}, 1};
+        hippo_buf ours = {0}, western = {0};
+        hippo_error ignored;
+        convert(charset, byte, &ours, &ignored);
+        convert(WESTERN, byte, &western, &ignored);
+        count += ours.len != western.len || (ours.len && memcmp(ours.data, western.data, ours.len) != 0);
+        hippo_buf_free(&ours);
+        hippo_buf_free(&western);
+    }
+    return count;
+}
+
+static bool is_among(const char *charset, const char *spaced_names) {
+    char spaced[40];
+    snprintf(spaced, sizeof spaced, " %s ", charset);
+    return strstr(spaced_names, spaced) != NULL;
+}
+
+/* uchardet tells scripts apart, but often takes Windows-1252 for another Latin encoding, even in a long file. So one
+ * that people use is believed only if much of its alphabet appears, and a rare one never. NULL if it is unclear. */
+static const char *settle_guess(const char *guess, hippo_str sample) {
+    static const char USED[] = " WINDOWS-1250 ISO-8859-2 WINDOWS-1257 ";
+    static const char RARE[] = " ISO-8859-3 ISO-8859-4 ISO-8859-10 ISO-8859-13 ISO-8859-16 IBM852 MAC-CENTRALEUROPE"
+                               " VISCII WINDOWS-1258 ";
+    if (is_among(guess, " ISO-8859-15 ") && memchr(sample.data, 0xA4, sample.len)) return guess; /* its euro sign */
+    /* Windows has punctuation where these have only control codes. */
+    if (is_among(guess, " ISO-8859-1 ISO-8859-15 ")) return WESTERN;
+    if (is_among(guess, " ISO-8859-9 ")) return "WINDOWS-1254";
+    bool is_used = is_among(guess, USED);
+    if (!is_used && !is_among(guess, RARE)) return guess;
+    int differing = count_differing(guess, sample);
+    if (differing >= TELLING_LETTERS) return is_used ? guess : NULL;
+    return is_used && differing ? NULL : WESTERN;
+}
+
 static hippo_status convert_detected(hippo_str bytes, hippo_buf *out, hippo_error *error) {
     hippo_status status = hippo_reader_library_open(&library, error);
     if (status != HIPPO_OK) return status;
     size_t first = hippo_ascii_skip(bytes, 0), from = first < SAMPLE_BYTES / 2 ? 0 : first - SAMPLE_BYTES / 2;
     uchardet_t detector = uchardet.uchardet_new();
-    uchardet.uchardet_handle_data(detector, bytes.data + from,
-                                  bytes.len - from < SAMPLE_BYTES ? bytes.len - from : SAMPLE_BYTES);
+    hippo_str sample = {bytes.data + from, bytes.len - from < SAMPLE_BYTES ? bytes.len - from : SAMPLE_BYTES};
+    uchardet.uchardet_handle_data(detector, sample.data, sample.len);
     uchardet.uchardet_data_end(detector);
-    status = convert(uchardet.uchardet_get_charset(detector), bytes, out, error);
+    const char *guess = uchardet.uchardet_get_charset(detector), *charset = settle_guess(guess, sample);
+    status = charset ? convert(charset, bytes, out, error)
+                     : hippo_fail(error, HIPPO_INVALID, "it could be in %s or %s: save it as UTF-8", WESTERN, guess);
     uchardet.uchardet_delete(detector);
     return status;
 }

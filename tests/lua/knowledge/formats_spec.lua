@@ -100,6 +100,30 @@ describe("a document", function()
     end)
   end
 
+  it("in a legacy encoding reads as the clean file does, or is reported", function()
+    local function read(text, charset)
+      local bytes = assert(hippo.exec({ "iconv", "-f", "UTF-8", "-t", charset }, { stdin = text })).stdout
+      return require("hippodb_agent.core.knowledge").read("text", bytes)
+    end
+    local lines = { "Søren Ærø", "Perché è così", "Björk Åberg", "João paid £45", "Größe: ½", "It’s €12", "Crème" }
+    local reported = 0
+    for i, first in ipairs(lines) do
+      for _, text in ipairs({ first, first .. "\n" .. lines[i % #lines + 1], (first .. " and so on.\n"):rep(200) }) do
+        local outline, err = read(text, "WINDOWS-1252")
+        reported = reported + (err and 1 or 0)
+        assert.equal(outline and read(text, "UTF-8"), outline)
+        if err then assert.matches("could be in WINDOWS%-1252 or .*save it as UTF%-8", err.message) end
+      end
+    end
+    assert.is_true(reported <= 4)
+    for charset, text in pairs({
+      ["WINDOWS-1250"] = "Proszę zgłosić się rano. Późniejsze wejście może być trudne, gdyż drzwi są zamknięte cały dzień.",
+      ["WINDOWS-1251"] = "Столовая работает с девяти утра до шести вечера, кроме воскресенья.",
+    }) do
+      assert.equal(read(text, "UTF-8"), assert(read(text, charset)))
+    end
+  end)
+
   it("that cannot be read is reported, and does not stop the rest", function()
     assert.matches(
       "scan.pdf was not indexed: it has no text, as with a scan",
