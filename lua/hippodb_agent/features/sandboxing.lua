@@ -111,6 +111,7 @@ function M.plan(encoded, cwd)
   end
   if settings.http_proxy_url then grant("p", settings.http_proxy_url) end
   if given.hippodb_url then grant("u", settings.hippodb_url) end
+  if given.webhook_url and settings.webhook_url then grant("u", settings.webhook_url) end
   for _, url in ipairs(granted.urls or {}) do
     if not url:find("^https?://[^/\0]+[^\0]*$") then errors.raise("invalid", "sandbox: urls: %q is no URL", url) end
     grant("u", url)

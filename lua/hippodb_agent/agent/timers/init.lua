@@ -134,7 +134,7 @@ end
 local function listen(runtime, bell)
   while true do
     local opened, watcher = pcall(require("hippodb_agent.core.watch").new) -- a sandbox has none
-    if not opened then return end
+    if not (opened and watcher) then return end
     local _ <close> = watcher
     local path = bell
     while not watcher:add(path) do
