@@ -214,6 +214,19 @@ static int l_start(lua_State *L) {
     return 0;
 }
 
+/* The instance that runs the turn which a "steer" names, or NULL. After a reload it is not the current one. */
+static hippo_instance *steered_instance(const hippo_request *request) {
+    hippo_arena arena = {0};
+    hippo_buf key = {0};
+    hippo_error ignored; /* the method reports bad arguments */
+    const hippo_json *args = hippo_json_parse(&arena, hippo_buf_str(&request->json), &ignored);
+    const hippo_lane *lane = find_lane(request->agent, hippo_json_text_or(hippo_json_get(args, "user"), NULL),
+                                       hippo_json_text_or(hippo_json_get(args, "conversation"), "default"), &key);
+    hippo_buf_free(&key);
+    hippo_arena_free(&arena);
+    return lane && !head_of(lane)->reloading ? head_of(lane)->instance : NULL;
+}
+
 static hippo_status choose_instance(hippo_request *request, hippo_error *error) {
     hippo_agent *agent = request->agent;
     if (request->instance) return HIPPO_OK;
@@ -223,7 +236,8 @@ static hippo_status choose_instance(hippo_request *request, hippo_error *error) 
     if (request->reloading && !agent->current->owns_vm) {
         return hippo_fail(error, HIPPO_UNSUPPORTED, "only an agent that was opened from a path can be reloaded");
     }
-    request->instance = request->reloading ? hippo_instance_load(agent, error) : agent->current;
+    if (strcmp(request->method, "steer") == 0) request->instance = steered_instance(request);
+    if (!request->instance) request->instance = request->reloading ? hippo_instance_load(agent, error) : agent->current;
     if (!request->instance) return error->status;
     request->instance->requests++;
     return HIPPO_OK;

@@ -16,7 +16,7 @@ local M = {}
 local CLOSE_TIMEOUT_MS = 5000
 local NONE = {}
 
-local PHASES = "start ready check open admit steer compacted prepare before_round revise after_round "
+local PHASES = "start ready check open admit typed steer compacted prepare before_round revise after_round "
   .. "finish finished saved event locate erase retire close"
 local STAGES = "scope reveal validate rewrite revalidate gate approval after gateway"
 

@@ -226,6 +226,21 @@ describe("a key", function()
     assert.not_matches("4155550132", sent .. safety.stored(folder))
   end)
 
+  it("is taken from a message that steers a turn, before it is masked", function()
+    local folder, agent, paid = require("support.folders").with(), nil, nil
+    agent, paid = open({ NEEDS_KEY, KEY }, nil, { variables = { MANAGER_KEY = "415-555-0132" }, data_dir = folder })
+    local function steer()
+      assert(agent:request("steer", { text = "Hurry" }).steered)
+      assert(agent:request("steer", { text = "/unlock 415-555-0132" }).steered)
+      return "Wait."
+    end
+    agent:play({ steer, { call = "pay", args = { amount = 900 } } })
+    local sent = safety.sent(agent)
+    agent:close()
+    assert.equal(1, #paid)
+    assert.not_matches("555%-0132", sent .. safety.stored(folder))
+  end)
+
   it("is told by its place and not its value, so that no guess goes uncounted", function()
     local agent <close> = open({ NEEDS_KEY, KEY }, nil, with_key())
     for _, message in ipairs({ "One of abracadabra, open sesame, hunter2?", "The key is to wait.", "ORD-1042" }) do

@@ -42,6 +42,25 @@ describe("steering", function()
     assert.same({ "waiting", { "Wait" } }, { turn.status, turn.unread })
   end)
 
+  it("reaches a turn that began before a reload", function()
+    local running, agent
+    hippo.add_model({
+      name = "reloads",
+      complete = function(ask)
+        if #ask.messages > 1 then return ask.messages[#ask.messages].text end
+        assert(agent:reload())
+        assert(running:steer("In French"))
+        agent:request("describe") -- requests are taken in order
+        return "In English."
+      end,
+    })
+    local folder = require("support.folders").with({ ["agent.lua"] = 'return hippo.agent({ name = "a" })' })
+    agent = hippo.open(folder, { model = "host/reloads" })
+    local _ <close> = agent
+    running = agent:start("Write", { user = "ann" })
+    assert.matches("In French", running:wait().text)
+  end)
+
   it("passes the hooks that a first message does", function()
     local hook =
       hippo.hook({ name = "h", on = "turn_start", run = function(it) return { reject = it.text == "Rude" } end })

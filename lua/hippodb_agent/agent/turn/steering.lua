@@ -41,8 +41,14 @@ end
 ---@param turn hippo.Turn
 function M.deliver(turn)
   local first, recalled = turn.text, turn.context
-  turn.text, turn.context, turn.unread = table.concat(turn.unread, "\n\n"), nil, nil
-  turn.text = turn:mask(turn.text, true)
+  local texts = turn.unread --[[@as string[] ]]
+  turn.context, turn.unread = nil, nil
+  for i, text in ipairs(texts) do
+    turn.text = text
+    turn.runtime:run("typed", turn)
+    texts[i] = turn.text
+  end
+  turn.text = turn:mask(table.concat(texts, "\n\n"), true)
   turn.runtime:run("steer", turn)
   local message = { role = "user", text = turn.text }
   if turn.context then

@@ -80,6 +80,9 @@ local function add_phases(runtime, rules)
     if turn.kind ~= "call" and turn.has_memory then rules:prefetch_own(turn.user) end
     if turn.kind == "chat" and next(rules.book.keys) then lock().admit(turn, rules.book) end
   end)
+  runtime:on("typed", function(turn)
+    if next(rules.book.keys) then lock().take_key(turn, rules.book) end
+  end)
   runtime:on("prepare", function(turn)
     if rules.book.soft[1] or rules:own(turn)[1] then advice().show(rules, turn) end
   end)

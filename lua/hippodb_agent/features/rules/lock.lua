@@ -132,6 +132,15 @@ local function was_asked(turn, book)
   return false
 end
 
+---Takes keys out of `turn.text`, and tries the first.
+---@param turn hippo.Turn
+---@param book hippo.RuleBook
+---@param asked? boolean a key is known to have just been asked for
+function M.take_key(turn, book, asked)
+  local expected = (asked or was_asked(turn, book)) and "asked" or M.is_locked(turn, book) and "locked" or nil
+  turn.text = typed_keys.remove(book, turn.text, expected, function(readings) return attempt(turn, book, readings) end)
+end
+
 ---Takes keys out of the user's message, and of a transcript that a client sent with it, before anything reads them.
 ---@param turn hippo.Turn
 ---@param book hippo.RuleBook
@@ -146,8 +155,7 @@ function M.admit(turn, book)
       asked = message.role ~= "user" and typed_keys.asks(book, message[field])
     end
   end
-  local expected = (asked or was_asked(turn, book)) and "asked" or locked
-  turn.text = typed_keys.remove(book, turn.text, expected, function(readings) return attempt(turn, book, readings) end)
+  M.take_key(turn, book, asked)
 end
 
 ---@param rules hippo.Rules
