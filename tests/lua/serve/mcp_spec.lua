@@ -61,6 +61,32 @@ describe("the MCP server", function()
     assert.equal(-32602, rig:call(stateless("tools/call", { name = "hidden" })).error.code)
   end)
 
+  it("gives a tool's pictures and files as blocks of content", function()
+    local png, base64 = require("support.documents").PNG, require("hippodb_agent.core.crypto").base64
+    local results = {
+      all = hippo.content({ "Chart", hippo.image(png), hippo.file("a,b\n1,2", "text/csv", "Q1 sums.csv") }),
+      alone = hippo.file("RIFF", "audio/wav", "a.wav"),
+      field = { total = 3, chart = hippo.image(png) },
+    }
+    local tool = hippo.tool({
+      name = "open_give",
+      parameters = { type = "object", properties = { which = { type = "string" } } },
+      run = function(args) return results[args.which] end,
+    })
+    local rig <close> = serving.start({ role = { expose = { "open_" }, tools = { tool } } })
+    local function give(which)
+      return rig:call(stateless("tools/call", { name = "open_give", arguments = { which = which } })).result.content
+    end
+    local image = { type = "image", mimeType = "image/png", data = base64(png) }
+    assert.same({
+      { type = "text", text = "Chart\n[image/png, 56 bytes]\n[text/csv, 7 bytes: Q1 sums.csv]\na: 1 | b: 2\n" },
+      image,
+      { type = "resource", resource = { uri = "file:///Q1%20sums.csv", mimeType = "text/csv", blob = base64("a,b\n1,2") } },
+    }, give("all"))
+    assert.same({ type = "audio", mimeType = "audio/wav", data = base64("RIFF") }, give("alone")[2])
+    assert.same(image, give("field")[2])
+  end)
+
   it("puts an agent's name before its tools when there are several", function()
     local rig <close> = serving.start({ roles = { { name = "desk" }, role({}) } })
     assert.equal(
