@@ -98,7 +98,8 @@ static void a_sandboxed_mod_reads_a_file_and_keeps_a_question_and_a_schedule_thr
     turn = run_turn(&g, "Ale, please", NULL);
     assert_true(hippo_get_text(turn.json, "/questions/0/id", id, sizeof id) > 0);
     heard set = {0};
-    hippo_agent_request(g.agent, "schedule", "{\"text\":\"Ring\",\"conversation\":\"bell\",\"after_s\":0.5}", HEAR(&set));
+    hippo_agent_request(g.agent, "schedule", "{\"text\":\"Ring\",\"conversation\":\"bell\",\"after_s\":0.5}",
+                        HEAR(&set));
     hippo_run(g.engine);
     assert_int_equal(set.result.status, HIPPO_OK);
     assert_in_range(hippo_agent_memory_bytes(g.agent), 1, 8 << 20);
@@ -150,7 +151,8 @@ static void watches_its_files(void **state) {
     char path[128];
     snprintf(path, sizeof path, "%s/agent.lua", provider.data_dir);
     write_agent(path, "Be gruff.");
-    open_game(&g, (hippo_agent_options){.path = path, .watch = true, .settings_json = "{\"data_dir\":\":memory:\"}"}, 0);
+    open_game(&g, (hippo_agent_options){.path = path, .watch = true, .settings_json = "{\"data_dir\":\":memory:\"}"},
+              0);
     run_turn(&g, "Hello", NULL);
     write_agent(path, "Be jolly.");
     while (!g.reloads) frame(&g);
@@ -166,8 +168,9 @@ static void reads_the_environment_only_when_asked(void **state) {
     char text[2000] = {0};
     memset(text, 'a', sizeof text - 1);
     for (int asked = 0; asked < 2; asked++) {
-        hippo_agent_options options = {
-            .source = MOD, .use_environment = asked, .settings_json = "{\"data_dir\":\":memory:\",\"model\":\"host/npc\"}"};
+        hippo_agent_options options = {.source = MOD,
+                                       .use_environment = asked,
+                                       .settings_json = "{\"data_dir\":\":memory:\",\"model\":\"host/npc\"}"};
         open_game(&g, options, 0);
         assert_int_equal(run_turn(&g, text, NULL).result.status, asked ? HIPPO_TOO_LARGE : HIPPO_OK);
         close_game(&g);

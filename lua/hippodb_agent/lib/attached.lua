@@ -4,9 +4,11 @@ local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local media_types = require("hippodb_agent.lib.media_types")
+local slices = require("hippodb_agent.lib.slices")
 
 local M = {}
 
+local SLICE_BYTES = 3 << 16 -- a multiple of 3 and of 4, so that base64 can be cut there
 local MAX_FILES, MAX_BYTES, MAX_NAME_BYTES = 20, 24 << 20, 200
 local FIELDS = { path = "string?", name = "string?", media_type = "string?", data = "string?" }
 
@@ -17,6 +19,37 @@ local FIELDS = { path = "string?", name = "string?", media_type = "string?", dat
 
 local function refuse_size() errors.raise("too_large", "chat: a message's files may hold 24 MiB") end
 
+---@param value string
+---@param convert fun(slice: string, is_last: boolean): string?
+---@return string?
+local function in_slices(value, convert)
+  local parts, pace = {}, slices.pacer()
+  for at = 1, #value, SLICE_BYTES do
+    if at > 1 then pace() end
+    local part = convert(value:sub(at, at + SLICE_BYTES - 1), at + SLICE_BYTES > #value)
+    if not part then return nil end
+    parts[#parts + 1] = part
+  end
+  return table.concat(parts)
+end
+
+---Encodes while other tasks go on.
+---@param bytes string
+---@return string
+function M.base64(bytes)
+  return in_slices(bytes, function(slice) return crypto.base64(slice) end) --[[@as string]]
+end
+
+---Decodes while other tasks go on.
+---@param data string
+---@return string? bytes
+function M.unbase64(data)
+  return in_slices(
+    data,
+    function(slice, is_last) return (is_last or slice:sub(-1) ~= "=") and crypto.unbase64(slice) or nil end
+  )
+end
+
 ---@param path string
 ---@param room integer
 ---@return string
@@ -24,7 +57,16 @@ local function read_file(path, room)
   local info = require("hippodb_agent.core.fs").stat(path) or { type = "file", size = 0 } -- reading will say why
   if info.type ~= "file" then errors.raise("invalid", "chat: files: %s is not a file", path) end
   if info.size > room then refuse_size() end
-  return (assert(require("hippodb_agent.lib.files").read(path)))
+  local file <close>, problem = io.open(path, "rb")
+  if not file then errors.raise(info.size == 0 and "not_found" or "io", "cannot read %s", problem) end
+  ---@cast file -?
+  local parts, pace = {}, slices.pacer()
+  for part in file:lines(SLICE_BYTES) do
+    parts[#parts + 1], room = part, room - #part
+    if room < 0 then refuse_size() end
+    if #part == SLICE_BYTES then pace() end
+  end
+  return table.concat(parts)
 end
 
 ---Checks the list, and reads it. Raises.
@@ -38,7 +80,7 @@ function M.read(files)
     local problem = check.fields_problem(file, FIELDS)
       or (file.path == nil) == (file.data == nil) and "expected either a path or data"
     if not problem and file.data and #file.data // 4 * 3 > room + 2 then refuse_size() end
-    local bytes = not problem and (file.path and read_file(file.path, room) or crypto.unbase64(file.data))
+    local bytes = not problem and (file.path and read_file(file.path, room) or M.unbase64(file.data))
     if not bytes then
       errors.raise(
         "invalid",
@@ -61,7 +103,7 @@ end
 function M.inline(files)
   return require("hippodb_agent.lib.tables").map(
     M.read(files),
-    function(file) return { name = file.name, media_type = file.media_type, data = crypto.base64(file.bytes) } end
+    function(file) return { name = file.name, media_type = file.media_type, data = M.base64(file.bytes) } end
   )
 end
 

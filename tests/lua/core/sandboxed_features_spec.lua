@@ -94,7 +94,8 @@ describe("a sandboxed agent", function()
 
   it("asks no server for a token, and opens no port for a sign-in", function()
     local fields = [[backends = { b = { url = %q, oauth = { client_id = "c", client_secret = "s", grant = %s,
-      token_url = %q, authorize_url = %q } } }, tools = { { name = "t", run = function(_, ctx) return ctx.api:get("/") end } }]]
+      token_url = %q, authorize_url = %q } } },
+      tools = { { name = "t", run = function(_, ctx) return ctx.api:get("/") end } }]]
     for _, grant in ipairs({ "'client_credentials'", "nil" }) do
       local folder = mod(fields:format(url .. "/api", grant, url .. "/token", url .. "/authorize"))
       assert.matches("has not granted", heard(folder, { { name = "t" } }, nil, { urls = { url .. "/api" } }))

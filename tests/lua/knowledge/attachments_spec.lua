@@ -97,6 +97,68 @@ describe("an attachment", function()
     assert.same({ "knowledge_read", "knowledge_search" }, agents.pluck(agent.asks[1].tools, "name"))
   end)
 
+  it("leaves each request beginning with the one before, in every dialect", function()
+    for dialect, model in pairs(providers.models) do
+      local provider <close> = providers.start({ "Hi", "A dot", "Read", "700" })
+      local settings = provider:settings(model, { data_dir = folders.with({}) })
+      for _, said in ipairs({
+        { "Hello" },
+        { "What is it?", { files = { { name = "d.png", data = documents.PNG } } } },
+        { "Here", { files = LEASE } },
+        { "How much is the deposit?" },
+      }) do
+        local agent <close> = hippo.open(hippo.agent({ name = "a", builtins = {} }), { settings = settings })
+        assert.equal("completed", agent:chat(table.unpack(said)).status, dialect)
+      end
+      local function parts(number)
+        local body = hippo.json.decode((provider.requests[number].raw:gsub(',"cache_control":%b{}', "")))
+        return body.messages or body.input or body.contents, body.tools
+      end
+      for number = 2, 4 do
+        local before, after, tools = parts(number - 1), parts(number)
+        assert.same({ table.unpack(before) }, { table.unpack(after, 1, #before) }, dialect)
+        assert.is_nil(tools, dialect)
+      end
+      assert.matches(base64(documents.PNG), provider.requests[4].raw, 1, true)
+      assert.matches("700 zorkmids", provider.requests[4].raw)
+      assert.not_matches("knowledge_search", provider.requests[4].raw)
+    end
+  end)
+
+  it("that is a picture is erased with its turn, and does not end a conversation with a model that is blind", function()
+    local refusal = { status = 400, body = { error = { message = "image input is not supported" } } }
+    local provider <close> = providers.start({ "Hi", "A dot", refusal, "Yes" })
+    local folder = folders.with({})
+    local settings = provider:settings(providers.models.chat, { data_dir = folder })
+    local agent <close> = hippo.open(hippo.agent({ name = "a" }), { settings = settings })
+    local function is_stored() return hippo.exec({ "grep", "-rqF", base64(documents.PNG), folder }).ok end
+    agent:chat("Hello")
+    agent:chat("What is it?", { files = { { name = "d.png", data = documents.PNG } } })
+    assert.equal("Yes", agent:chat("Sure?").text)
+    assert.is_true(is_stored())
+    assert(agent:rewind({}, { turn = 1 }))
+    assert.is_false(is_stored())
+  end)
+
+  it("stays when a later one is rewound", function()
+    local desk = open_desk()
+    desk:say({ user = "ann", conversation = "one", files = LEASE }, "Here is my lease", "Thanks")
+    local files = { { name = "more.txt", data = documents.filler(1800) } }
+    desk:say({ user = "ann", conversation = "one", files = files }, "And this", "Thanks")
+    assert(desk.agent:rewind(ONE, { turn = 1 }))
+    assert.matches("zorkmids", desk:say("one", "Look", SEARCH, "Yes").calls[1].result)
+  end)
+
+  it("of many slices comes whole, and before the message after it", function()
+    local picture = documents.PNG .. ("0123456"):rep(300000)
+    local agent <close> = agents.open({}, function() return "Seen" end)
+    local files = { { path = folders.with({ ["a.png"] = picture }) .. "/a.png" }, { data = picture } }
+    local first, second = agent:start("First", { files = files }), agent:start("Second")
+    assert.same({ 1, 2 }, { first:wait().turn_id, second:wait().turn_id })
+    local images = agent.asks[1].messages[1].images
+    assert.is_true(images[1].data == base64(picture) and images[2].data == base64(picture))
+  end)
+
   it("is refused with the cause", function()
     local agent <close> = agents.open({}, {})
     for expected, file in pairs({

@@ -105,7 +105,15 @@ describe("a document", function()
       local bytes = assert(hippo.exec({ "iconv", "-f", "UTF-8", "-t", charset }, { stdin = text })).stdout
       return require("hippodb_agent.core.knowledge").read("text", bytes)
     end
-    local lines = { "Søren Ærø", "Perché è così", "Björk Åberg", "João paid £45", "Größe: ½", "It’s €12", "Crème" }
+    local lines = {
+      "Søren Ærø",
+      "Perché è così",
+      "Björk Åberg",
+      "João paid £45",
+      "Größe: ½",
+      "It’s €12",
+      "Crème",
+    }
     local reported = 0
     for i, first in ipairs(lines) do
       for _, text in ipairs({ first, first .. "\n" .. lines[i % #lines + 1], (first .. " and so on.\n"):rep(200) }) do
@@ -117,7 +125,8 @@ describe("a document", function()
     end
     assert.is_true(reported <= 4)
     for charset, text in pairs({
-      ["WINDOWS-1250"] = "Proszę zgłosić się rano. Późniejsze wejście może być trudne, gdyż drzwi są zamknięte cały dzień.",
+      ["WINDOWS-1250"] = "Proszę zgłosić się rano. Późniejsze wejście "
+        .. "może być trudne, gdyż drzwi są zamknięte cały dzień.",
       ["WINDOWS-1251"] = "Столовая работает с девяти утра до шести вечера, кроме воскресенья.",
     }) do
       assert.equal(read(text, "UTF-8"), assert(read(text, charset)))

@@ -19,6 +19,8 @@ describe("documents with workers", function()
       front:chat("When do salaries arrive?", { user = "ann", conversation = "one", files = { { path = lease } } })
     assert.equal("completed", turn.status, turn.error and turn.error.message)
     assert.equal("pay.md", turn.sources[1].source)
+    local photo = { data = documents.PNG .. ("0123456"):rep(300000) } -- more than one message of NATS holds
+    assert.equal("completed", front:chat("See", { user = "ann", conversation = "one", files = { photo } }).status)
     fleet:kill(first)
     fleet:add_worker()
     assert.matches("700 zorkmids", front:chat("And the deposit?", where).sources[1].text)

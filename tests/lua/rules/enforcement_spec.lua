@@ -227,8 +227,9 @@ describe("a key", function()
   end)
 
   it("is taken from a message that steers a turn, before it is masked", function()
-    local folder, agent, paid = require("support.folders").with(), nil, nil
-    agent, paid = open({ NEEDS_KEY, KEY }, nil, { variables = { MANAGER_KEY = "415-555-0132" }, data_dir = folder })
+    local folder = require("support.folders").with()
+    local options = { variables = { MANAGER_KEY = "415-555-0132" }, data_dir = folder }
+    local agent, paid = open({ NEEDS_KEY, KEY }, nil, options)
     local function steer()
       assert(agent:request("steer", { text = "Hurry" }).steered)
       assert(agent:request("steer", { text = "/unlock 415-555-0132" }).steered)

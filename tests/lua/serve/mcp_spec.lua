@@ -81,7 +81,10 @@ describe("the MCP server", function()
     assert.same({
       { type = "text", text = "Chart\n[image/png, 56 bytes]\n[text/csv, 7 bytes: Q1 sums.csv]\na: 1 | b: 2\n" },
       image,
-      { type = "resource", resource = { uri = "file:///Q1%20sums.csv", mimeType = "text/csv", blob = base64("a,b\n1,2") } },
+      {
+        type = "resource",
+        resource = { uri = "file:///Q1%20sums.csv", mimeType = "text/csv", blob = base64("a,b\n1,2") },
+      },
     }, give("all"))
     assert.same({ type = "audio", mimeType = "audio/wav", data = base64("RIFF") }, give("alone")[2])
     assert.same(image, give("field")[2])

@@ -46,32 +46,42 @@ local function check_list(name, value)
 end
 
 ---@param images table[]
-local function check_images(images)
-  check_list("images", images)
+local function check_image_sizes(images)
   if #images > MAX_IMAGES then
     errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES)
   end
   local bytes = 0
-  for i, image in pairs(images) do
+  for _, image in ipairs(images) do
     bytes = bytes + (type(image) == "table" and type(image.data) == "string" and #image.data or 0)
     if bytes > MAX_IMAGE_BYTES then errors.raise("too_large", "chat: a message's images may hold 32 MiB of base64") end
+  end
+end
+
+---@param images table[]
+local function check_images(images)
+  check_list("images", images)
+  check_image_sizes(images)
+  for i, image in ipairs(images) do
     local problem = require("hippodb_agent.lib.check").fields_problem(image, { media_type = "string", data = "string" })
       or not image.media_type:find("^image/[%w.+-]+$") and "media_type: expected one such as image/png"
-      or (require("hippodb_agent.core.crypto").unbase64(image.data) or "") == ""
+      or (require("hippodb_agent.lib.attached").unbase64(image.data) or "") == ""
         and "data: expected base64, without a prefix or line breaks"
     if problem then errors.raise("invalid", "chat: images[%s]: %s", i, problem) end
   end
 end
 
----Pictures join the message's images. The other files are left in `turn.files`, to be read.
+---Pictures join the message's images. The other files are left in `turn.files`, to be read. It yields, so the turn
+---must first have its place in its conversation.
 ---@param turn hippo.Turn
----@param options table
-local function take_files(turn, options)
+local function take_files(turn)
+  local options = turn.options
+  if options.images then check_images(options.images) end
+  if not options.files then return end
   for _, file in ipairs(require("hippodb_agent.lib.attached").read(options.files)) do
     file.media_type = require("hippodb_agent.lib.content").sniff(file.bytes) or file.media_type
     if require("hippodb_agent.lib.media_types").PICTURES[file.media_type] then
       options.images = options.images or {}
-      local data = require("hippodb_agent.core.crypto").base64(file.bytes)
+      local data = require("hippodb_agent.lib.attached").base64(file.bytes)
       table.insert(options.images, { media_type = file.media_type, data = data })
     else
       turn.files = turn.files or {}
@@ -79,6 +89,7 @@ local function take_files(turn, options)
     end
   end
   options.files = nil
+  if options.images then check_image_sizes(options.images) end
 end
 
 ---Checks the options, and puts them in their usual form. Raises.
@@ -101,10 +112,9 @@ local function read_options(turn)
     errors.raise("invalid", "chat: request_id: expected 1 to %d bytes", MAX_REQUEST_ID_BYTES)
   end
   if options.history then check_list("history", options.history) end
-  if options.files and next(options.files) then take_files(turn, options) end
+  options.files = options.files and next(options.files) and options.files or nil
   options.images = options.images and next(options.images) and options.images or nil
-  if options.images then check_images(options.images) end
-  if not (options.images or turn.files) and not options.text:find("%S") then
+  if not (options.images or options.files) and not options.text:find("%S") then
     errors.raise("invalid", "the message is empty")
   end
   local effort = options.reasoning_effort ~= "" and options.reasoning_effort or nil
@@ -223,6 +233,7 @@ local function converse(turn)
   turn.cause = options.cause
   if not runtime.started then turn:interruptible(function() assert(runtime:start()) end) end
   if turn:ended() or not turn:enter() then return end
+  if options.images or options.files then take_files(turn) end
   if options.request_id and require("hippodb_agent.agent.turn.repeats").answer(turn) then return end
   local matched = options.transcript and require("hippodb_agent.agent.turn.transcript").follow(turn, options.transcript)
   M.open(turn, matched)

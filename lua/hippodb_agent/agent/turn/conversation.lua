@@ -102,7 +102,7 @@ function Conversation:fold(id, entry, bytes)
     turn.started = turn.started or {}
     turn.started[entry.paused] = false
   elseif entry.ended and entry.ended ~= "waiting" then
-    messages.drop_images(turn.messages)
+    messages.settle_images(turn.messages)
   end
 end
 
@@ -217,18 +217,15 @@ function Conversation:pending()
   return self.batch
 end
 
----Adds an entry, to be written by the next `save`. A message's images are not written.
+---Adds an entry, to be written by the next `save`.
 ---@param turn_id integer
 ---@param entry table
 function Conversation:record(turn_id, entry)
   if entry.ended and self.stored.failed_turn then self:set("failed_turn", nil) end
-  local images = entry.images
-  entry.images = nil
   local body = json.encode(entry)
   local unsaved = { turn = turn_id, body = body }
   if self.hold then self.hold(entry, unsaved) end
   table.insert(self:pending().entries, unsaved)
-  entry.images = images
   self:fold(turn_id, entry, #body)
 end
 

@@ -143,7 +143,7 @@ local function last_entry(turn, stored)
   entry.logged_at = turn.logged_at
   entry.data = is_waiting and require("hippodb_agent.agent.turn.host_data").note(turn) or nil
   entry.tools = is_waiting and turn:tool_names() or nil
-  turn.conversation:set("images", is_waiting and stored.messages[1].images or nil)
+  if not is_waiting then turn.conversation:set("images", nil) end
   return entry
 end
 

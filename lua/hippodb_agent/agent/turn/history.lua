@@ -27,7 +27,7 @@ function M.history(runtime, args, request)
   local all = json.array()
   for _, stored in ipairs(turn.conversation.turns) do
     for _, message in ipairs(stored.messages) do
-      message.turn, message.native, message.media = stored.id, nil, nil
+      message.turn, message.native, message.media, message.images = stored.id, nil, nil, nil
       -- What memory added is from other conversations. The request "trace" has it.
       if message.shown then
         message.context, message.shown = nil, nil

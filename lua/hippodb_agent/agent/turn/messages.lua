@@ -18,7 +18,7 @@
 ---@field origin? string user: see origins.lua
 ---@field notes? string in an ask: what we add after the text
 ---@field tools? hippo.Tool[] in an ask: definitions that the model is given with this message
----@field images? { media_type: string, data: string }[] user: only while its turn lasts
+---@field images? { media_type: string, data: string }[] user: they join `media` when its turn is over
 ---@field media? hippo.Media[] user, tool: pictures and PDFs that are stored with it
 ---@field attached? integer user: how many images came with it
 ---@field calls? hippo.ToolCall[] assistant
@@ -77,14 +77,22 @@ local function drop_native(messages)
   end
 end
 
----Puts a note in place of the images of a turn that is over, since they are not stored.
+---The images of a turn that is over join its `media`, which a later model may refuse without ending the conversation.
+---Format 1 did not store them, and has a note in their place.
 ---@param messages hippo.Message[]
-function M.drop_images(messages)
+function M.settle_images(messages)
   local old = messages[1]
   if not (old and old.attached) then return end
+  if old.images then
+    local media = table.move(old.images, 1, #old.images, 1, {})
+    table.move(old.media or {}, 1, #(old.media or {}), #media + 1, media)
+    messages[1] = require("hippodb_agent.lib.tables").with(old, { media = media })
+    messages[1].images, messages[1].attached = nil, nil
+    return
+  end
   local stub = ("[%d image%s, no longer shown] "):format(old.attached, old.attached == 1 and "" or "s")
   messages[1] = require("hippodb_agent.lib.tables").with(old, { text = stub .. old.text })
-  messages[1].images, messages[1].attached = nil, nil
+  messages[1].attached = nil
   drop_native(messages)
 end
 

@@ -43,7 +43,7 @@ function M.run(turn, on_open)
   local answered = #stored.messages
   require("hippodb_agent.agent.turn.ending").answer_open_calls(conversation, stored, "interrupted", true)
   M.recollect(turn, stored)
-  stored.messages[1].images = conversation:get("images")
+  stored.messages[1].images = stored.messages[1].images or conversation:get("images") -- where format 1 kept them
   turn:open(stored.id)
   if on_open then on_open() end
   for i = answered + 1, #stored.messages do

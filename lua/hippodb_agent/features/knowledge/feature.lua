@@ -22,6 +22,7 @@ local TOOLS = {
     },
   },
 }
+local HINT = "Use knowledge_search to find more of an attachment, or knowledge_read to read on."
 local TRAITS = { sees_masked = true, gives_passages = true }
 
 ---@param name string
@@ -50,12 +51,20 @@ local function add_tools(runtime, library)
   end
 end
 
----A request with no tool list has no way to add a tool, so an agent without tools gets these as its list.
+---A request with no tool list has no way to add a tool, and the list must not change within a conversation. So an
+---agent without tools gets these as its list only if the conversation began with an attachment.
 ---@param turn hippo.Turn
+---@return boolean has_them
 local function offer_tools(turn)
   local tools = { turn.runtime.tools.knowledge_read, turn.runtime.tools.knowledge_search }
-  if turn.tools[1] or turn.is_transient then return turn:offer(table.unpack(tools)) end
-  turn.tools = tools
+  if turn.tools[1] or turn.is_transient then
+    turn:offer(table.unpack(tools))
+  elseif turn.conversation:get("attachments") == "from_the_start" then
+    turn.tools = tools
+  else
+    return false
+  end
+  return true
 end
 
 ---@param runtime hippo.Runtime
@@ -72,7 +81,8 @@ function M.setup(runtime)
   end)
   runtime:on("prepare", function(turn)
     local has_own = has_attachments(turn)
-    if has_own and not library then offer_tools(turn) end
+    local has_tools = library or has_own and offer_tools(turn)
+    if has_tools and turn.has_large_file then turn:add_context(HINT) end
     if (library or has_own) and turn.settings.knowledge_passages > 0 and not turn.is_transient then
       part("search").for_message(turn, library)
     end
