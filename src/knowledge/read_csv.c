@@ -24,6 +24,7 @@ typedef struct table {
     int64_t line, next_line;
     row_shape sample[SAMPLE_ROWS];
     size_t header_row;
+    bool is_header_last; /* it names no row's cells, so it is written as a row itself */
     hippo_buf header, text;
     hippo_outliner *outliner;
 } table;
@@ -91,7 +92,7 @@ static size_t measure_fit(table *t, size_t *header_row) {
 }
 
 static void write_row(table *t) {
-    if (t->rows == t->header_row) {
+    if (t->rows == t->header_row && !t->is_header_last) {
         hippo_buf_add(&t->header, t->cells.data, t->cells.len);
         return;
     }
@@ -130,7 +131,9 @@ hippo_status hippo_read_csv(hippo_str input, hippo_outliner *outliner, hippo_err
     for (const char *tried = ",;\t|"; *tried; tried++) {
         is_whole &= parse(&t, (hippo_str){input.data, input.len < SAMPLE_BYTES ? input.len : SAMPLE_BYTES}, *tried);
         size_t header_row, fit = measure_fit(&t, &header_row);
+        if (!best) t.is_header_last = input.len <= SAMPLE_BYTES && t.rows == 1;
         if (fit <= best) continue;
+        t.is_header_last = input.len <= SAMPLE_BYTES && t.rows == header_row + 1;
         best = fit;
         separator = *tried;
         t.header_row = header_row;

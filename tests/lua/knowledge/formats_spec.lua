@@ -100,6 +100,11 @@ describe("a document", function()
     end)
   end
 
+  it("in CSV keeps its only row", function()
+    assert.equal("ale | stout", best({ ["a.csv"] = "ale,stout\n" }, "stout").text)
+    assert.equal("stout", best({ ["a.csv"] = "stout" }, "stout").text)
+  end)
+
   it("in a legacy encoding reads as the clean file does, or is reported", function()
     local function read(text, charset)
       local bytes = assert(hippo.exec({ "iconv", "-f", "UTF-8", "-t", charset }, { stdin = text })).stdout
