@@ -32,7 +32,9 @@ static int l_main(lua_State *L) {
 int hippo_cli_main(int argc, char **argv) {
     invocation call = {.argc = argc, .argv = argv, .exit_code = EXIT_FAILURE};
     hippo_engine *engine;
-    hippo_vm *vm = hippo_engine_open(&engine) == HIPPO_OK ? hippo_vm_open(engine, NULL) : NULL;
+    /* Held here, since a script's os.exit may close the state, which holds the only other reference. */
+    hippo_quota *quota = hippo_engine_open(&engine) == HIPPO_OK ? hippo_quota_new(engine) : NULL;
+    hippo_vm *vm = quota ? hippo_vm_open(engine, quota) : NULL;
     if (vm) {
         engine->loop.limits.database_files *= 2; /* the process is ours, and a server has many users */
         /* The main thread, unlike the one for callbacks, may wait. */
@@ -47,6 +49,7 @@ int hippo_cli_main(int argc, char **argv) {
     }
     if (engine) hippo_agent_close_all(engine); /* while the state, in which some may run, still works */
     hippo_vm_close(vm);
+    hippo_quota_release(quota);
     hippo_engine_close(engine);
     return call.exit_code;
 }
