@@ -128,6 +128,7 @@ static int l_vault_unmask(lua_State *L) {
     hippo_buf *out = hippo_lua_scratch(L);
     hippo_mask_result result = {0};
     bool done = hippo_unmask(vault, text, mode, &result);
+    hippo_buf_free(out); /* a reused scratch buffer has memory of its own */
     *out = result.text;
     if (!done) return luaL_error(L, "not enough memory");
     if (result.changed)
