@@ -1,7 +1,7 @@
 ---The tags with which we label what we add to a request.
 local M = {}
 
-local NAMES = "attachment documents earlier instructions more_tools passage profile recalled skill waiting"
+local NAMES = "attachment documents earlier instructions more_tools now passage profile recalled skill waiting"
 local TAGS = {}
 for tag in NAMES:gmatch("%S+") do
   TAGS[tag] = true

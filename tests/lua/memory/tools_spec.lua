@@ -32,6 +32,15 @@ describe("the memory tools", function()
     assert.equal('Nothing is remembered about "zebra".', think("zebra"))
   end)
 
+  it("send a model whose search finds nothing back to what it was shown", function()
+    remember({ label = "user", facts = { fact("location", "Munich") } })
+    for about, is_sent_back in pairs({ zebra = true, location = false }) do
+      table.insert(agent.steps, { call = "memory_think", args = { about = about } })
+      local result = agent:chat("Where am I?").calls[1].result
+      assert.equal(is_sent_back, result:find("Answer from what is shown above", 1, true) ~= nil)
+    end
+  end)
+
   it("keep both of two values that are given together", function()
     remember({ label = "shop", facts = { fact("sells", "tea"), fact("sells", "cocoa") } })
     assert.matches("sells: tea, cocoa$", think("shop"))

@@ -9,6 +9,8 @@ local text = require("hippodb_agent.core.text")
 
 local M = {}
 
+local FALL_BACK = "A search can miss. Answer from what is shown above, or from your own knowledge, if you can."
+
 local DEFAULT_RESULTS = 10
 local MAX_TITLE_BYTES = 120
 local DATE = "(%d%d%d%d%-%d%d%-%d%d)"
@@ -132,13 +134,14 @@ function M.think(args, turn)
     if not thoughts then return nil, err end
   end
 
-  local answer = presentation.write(turn, findings.rank(found, request.maxResults, turn), {
+  local answer, entries = presentation.write(turn, findings.rank(found, request.maxResults, turn), {
     query = args.about,
     title = text.cut(turn:mask(args.about), MAX_TITLE_BYTES),
     max_tokens = turn.settings.memory_format_max_tokens,
     notes = { request.asOf and caveat(request.asOf, reported) },
   })
-  return answer
+  -- A search by words misses "location" for "city", and a model believes it over the profile that it was shown.
+  return not entries[1] and turn.kind == "chat" and answer .. "\n" .. FALL_BACK or answer
 end
 
 return M
