@@ -46,7 +46,7 @@ return {
   { name = "memory", options = function() return { path = "agents/assistant" } end, needs_memory = true },
   {
     name = "compaction",
-    options = function() return { path = "agents/shop", settings = { history_max_tokens = 600 } } end,
+    options = function() return { path = "agents/shop", settings = { history_max_tokens = 400 } } end,
     needs_summary = true,
   },
   { name = "creator", options = function(work) return { role = interview(work) } end },
