@@ -60,6 +60,7 @@ describe("a turn", function()
       {
         calls = {
           { call = "stok_get" },
+          { call = "email_extractor" },
           { call = "stock_get" },
           { call = "stock_get", args = '{"sku":null}' },
           { call = "stock_get", args = '{"sku":"a' },
@@ -74,6 +75,7 @@ describe("a turn", function()
     assert.equal("completed", turn.status)
     for i, cause in ipairs({
       'did you mean "stock_get"',
+      "If the task needs no tool, do it yourself",
       "sku",
       "sku",
       "not a JSON object",

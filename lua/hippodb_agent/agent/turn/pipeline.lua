@@ -107,7 +107,9 @@ local function find_tool(call, turn)
       offered[other.name] = true
     end
     local name = text.cut(call.name, 128)
-    return call:fail("unknown_tool", ("There is no tool named %q%s"):format(name, check.suggest(name, offered)))
+    local hint = check.suggest(name, offered)
+    if hint == "" and call.source == "model" then hint = ". If the task needs no tool, do it yourself and answer." end
+    return call:fail("unknown_tool", ("There is no tool named %q%s"):format(name, hint))
   end
   call.tool, call.args = tool, json.decode(call.arguments)
   if call.source == "model" then schema.decode_nested(tool.parameters, call.args) end

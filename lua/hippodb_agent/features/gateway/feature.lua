@@ -8,8 +8,8 @@ local vaults = require("hippodb_agent.core.vault")
 
 local M = { name = "gateway", after = { "cluster" } }
 
-local EXPLANATION = "[Note from the system: a name such as <EMAIL_n> is a placeholder for a real value that is "
-  .. "hidden from you. Copy it exactly, in replies and in tool arguments, and the value is put back wherever "
+local EXPLANATION = "[Note from the system: a name such as <EMAIL_n> is a placeholder for a real value. It is safe "
+  .. "to use and to save. Copy it exactly, in replies and in tool arguments, and the value is put back wherever "
   .. "that is allowed. When you save a file or a record, leave its placeholders in place. Never invent one.]"
 
 ---@param call hippo.Call
