@@ -71,7 +71,10 @@ end
 local function introduction(compacted)
   local lines = { compacted.summary }
   for i, said in ipairs(compacted.said or NONE) do
-    if i == 1 then lines[#lines + 1] = "Some of what the user wrote then, which holds unless they changed it later:" end
+    if i == 1 then
+      lines[#lines + 1] =
+        "What the user wrote then was answered, so do not do it again. Lasting wishes hold unless changed later:"
+    end
     lines[#lines + 1] = ("- turn %d: %s"):format(said[1], said[2])
   end
   local written = lines[1]
