@@ -64,8 +64,8 @@ static const char SPARE_SCRATCH_KEY = 0;
 static int l_recycle_scratch(lua_State *L) {
     hippo_buf *buf = lua_touserdata(L, 1);
     hippo_buf_clear(buf);
-    /* The collector is not running within a finalizer. If the state is closing, the buffer's own may have run. */
-    if (buf->cap > KEPT_SCRATCH_BYTES || lua_gc(L, LUA_GCISRUNNING) != 1) hippo_buf_free(buf);
+    /* While a state closes, its finalizer may have run already. */
+    if (buf->cap > KEPT_SCRATCH_BYTES || hippo_vm_of(L)->closing) hippo_buf_free(buf);
     lua_settop(L, 1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &SPARE_SCRATCH_KEY);
     return 0;
