@@ -156,6 +156,9 @@ bool hippo_line_editor_read(hippo_line_editor *editor, const char *prompt, hippo
     locale_t previous = uselocale(editor->locale);
     editor->prompt = prompt;
     int count = 0;
+    /* libedit would show the prompt first, and the terminal would rewrite the line ends of a paste that came at once.
+     */
+    libedit.el_set(editor->line, EL_PREP_TERM, 1);
     tell_terminal(MARK_PASTES);
     const char *line = libedit.el_gets(editor->line, &count);
     tell_terminal(STOP_MARKING);

@@ -40,12 +40,12 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
       end)
     end
 
-    it("sends an image during its turn, and not afterwards", function()
+    it("keeps an image in the history after its turn", function()
       local rig <close> = models.rig({ "A dot", "Yes" }, { model = model })
       assert.equal("A dot", rig:chat("What is it?", { images = { { media_type = "image/png", data = PIXEL } } }).text)
       assert.equal("Yes", rig:chat("Sure?").text)
       assert.truthy(rig.requests[1].raw:find(PIXEL, 1, true))
-      assert.falsy(rig.requests[2].raw:find(PIXEL, 1, true))
+      assert.truthy(rig.requests[2].raw:find(PIXEL, 1, true))
     end)
 
     it("fails when the stream closes early, and keeps the text as cut short", function()
