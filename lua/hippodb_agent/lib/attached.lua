@@ -10,6 +10,7 @@ local M = {}
 
 local SLICE_BYTES = 3 << 16 -- a multiple of 3 and of 4, so that base64 can be cut there
 local MAX_FILES, MAX_BYTES, MAX_NAME_BYTES = 20, 24 << 20, 200
+local MAX_WORD_BYTES = 64
 local FIELDS = { path = "string?", name = "string?", media_type = "string?", data = "string?" }
 
 ---@class hippo.AttachedFile
@@ -107,13 +108,24 @@ function M.inline(files)
   )
 end
 
+---A lone word, such as "Test", is valid base64 too, but what it decodes to is not text.
+---@param file table
+---@return boolean
+local function is_base64(file)
+  local bytes = crypto.unbase64(file.data)
+  if not bytes or #file.data > MAX_WORD_BYTES or not file.data:find("^%w+$") then return bytes ~= nil end
+  local media_type = media_types.of(tostring(file.name), tostring(file.media_type))
+  local is_text = media_type == media_types.UNKNOWN or media_type:find("^text/")
+  return not is_text or utf8.len(bytes) ~= nil and not bytes:find("[\0-\8\14-\31]")
+end
+
 ---A Lua host may give `data` as the bytes themselves, which JSON could not carry.
 ---@param files any
 ---@return any files
 function M.encoded(files)
   if json.kind(files) ~= "array" then return files end
   return require("hippodb_agent.lib.tables").map(files, function(file)
-    if type(file) ~= "table" or type(file.data) ~= "string" or crypto.unbase64(file.data) then return file end
+    if type(file) ~= "table" or type(file.data) ~= "string" or is_base64(file) then return file end
     return require("hippodb_agent.lib.tables").with(file, { data = crypto.base64(file.data) })
   end)
 end

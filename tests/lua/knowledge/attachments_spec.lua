@@ -219,3 +219,13 @@ describe("an attachment", function()
     end
   end)
 end)
+
+describe("a text attachment of one word", function()
+  it("reaches the model whether it is given as it is or in base64", function()
+    for data, expected in pairs({ Test = "Test", abcd = "abcd", [base64("Thanks")] = "Thanks" }) do
+      local agent <close> = require("support.agents").open({}, { "Read." })
+      agent:chat("See this", { files = { { name = "a.txt", data = data } } })
+      assert.matches("\n" .. expected .. "\n", agent.asks[1].messages[1].context, 1, true)
+    end
+  end)
+end)

@@ -41,7 +41,7 @@ function M.take(job, gateway)
       withheld[name], job.args[name], job.has_data = value, nil, true
     end
   end
-  return job.has_data and json.encode(withheld)
+  return job.has_data and json.encode(withheld) or nil
 end
 
 ---The front's answer to a worker that asks for the bytes after `offset`.

@@ -160,7 +160,7 @@ function Queue:remove_stale(lane)
   local job, _, parts = self:read(first.data)
   local consumer = self.js:api(("CONSUMER.INFO.%s.%s"):format(self.requests, CONSUMER), {})
   local is_passed = consumer and first.seq <= consumer.ack_floor.stream_seq
-  local outcome, err = false, nil
+  local outcome, err
   if job then
     outcome, err = self:outcome(job)
   end
@@ -175,8 +175,9 @@ end
 ---@return integer? seq of the oldest request, if no worker holds it and JetStream will never deliver it
 function Queue:passed_by()
   local passed = self:remove_stale("*.*")
-  local job = passed and passed.job
-  return passed and not self:signal(layout.lane(job.user, job.conversation), "ask", job.id) and passed.seq or nil
+  if not passed then return nil end
+  local job = passed.job
+  return not self:signal(layout.lane(job.user, job.conversation), "ask", job.id) and passed.seq or nil
 end
 
 function Queue:drop_consumer()
