@@ -123,7 +123,7 @@ static hippo_status submit(hippo_agent *agent, hippo_request_options options, hi
         options.data = request;
         status = hippo_request_submit(agent, &options, NULL, args->error);
     }
-    if (status == HIPPO_OK) {
+    if (status == HIPPO_OK && agent->engine) { /* an agent without one is closed, and was refused */
         agent->engine->host_requests++;
     } else {
         free(request);
