@@ -8,9 +8,10 @@ local M = {}
 local MAX_COPIED_BYTES = 600
 
 -- The text without its turns' numbers, so that a copy of it starts no plan.
-function M.copy(text)
-  text = text:gsub("#%d+", "")
-  return #text > MAX_COPIED_BYTES and text:sub(-MAX_COPIED_BYTES):gsub("^%S*", "") or text
+-- A long one loses its first words, whole, since half of a placeholder is no longer one.
+function M.copy(text, max_bytes)
+  text, max_bytes = text:gsub("#%d+", ""), max_bytes or MAX_COPIED_BYTES
+  return #text > max_bytes and text:sub(-max_bytes):gsub("^%S*", "") or text
 end
 
 -- What the model sees of the turn in progress: its message as `text`, its `results` so far, and its `round`.

@@ -15,6 +15,7 @@ local tables = require("hippodb_agent.lib.tables")
 local M = {}
 
 local NONE = {}
+local SEARCH_REMOVED = "[This result was removed, since some of it has been erased. Search again if you need it.]"
 
 ---@class hippo.JudgedTurn
 ---@field id integer
@@ -121,14 +122,32 @@ function Judge:shows(ids)
   return false
 end
 
+---A search of memory quotes whole messages, and its result does not record which line came from where. So the results
+---of a turn that read an erased thing go whole. What else they held is still in memory.
+---@package
+---@param turn hippo.JudgedTurn
+---@return integer count
+function Judge:cut_searches(turn)
+  local has_read, count = false, 0
+  for _, entry in ipairs(turn.entries) do
+    has_read = self:shows(entry.read) or has_read
+  end
+  for _, entry in ipairs(has_read and turn.entries or NONE) do
+    local tool = entry.role == "tool" and self.erasure.runtime.tools[entry.name]
+    if tool and tool.traits.memory and tool.effect == "read" and entry.text ~= SEARCH_REMOVED then
+      entry.text, count = SEARCH_REMOVED, count + 1
+    end
+  end
+  return count
+end
+
 ---Cuts from a turn what was put before it: recall, notes, and the exchanges that its conversation started with.
 ---@package
 ---@param turn hippo.JudgedTurn
 function Judge:cut_shown(turn)
-  local count = 0
+  local count = self:cut_searches(turn)
   local function is_doomed(text, ids) return self:is_doomed(text, ids) end
   turn.entries = tables.only(turn.entries, function(entry)
-    self:shows(entry.read)
     if entry.context then count = count + shown.cut(entry, is_doomed) end
     if entry.note and entry.note.shown then
       local note = { context = entry.note.text, shown = entry.note.shown }

@@ -89,7 +89,9 @@ local function check(world, words, may_go, take)
   end
   world:each_file(function(path, bytes)
     for word in pairs(world.gone) do
-      world:expect(not bytes:find(word, 1, true), "what is erased is gone", "%s holds %s", path, word)
+      local at = bytes:find(word, 1, true)
+      local around = at and bytes:sub(math.max(at - 200, 1), at + 100):gsub("[^ -~]", ".")
+      world:expect(not at, "what is erased is gone", "%s holds %s in: %s", path, word, around)
     end
   end)
 end

@@ -99,7 +99,7 @@ local function send_note(random)
   local shape = random:int(3)
   return function(view)
     local text = model.copy(view.results[1] or view.text)
-    local note = shape == 1 and text or shape == 2 and { { text = text } } or { [text:sub(-80)] = true }
+    local note = shape == 1 and text or shape == 2 and { { text = text } } or { [model.copy(text, 80)] = true }
     return { call = "note_send", args = { note = note } }
   end
 end

@@ -12,7 +12,7 @@ M.operations.talk = {
 }
 
 local function remember(view)
-  local facts = { { attribute = "note", value = model.copy(view.text):sub(-160) } }
+  local facts = { { attribute = "note", value = model.copy(view.text, 160) } }
   return { call = "memory_remember", args = { label = "landlord", facts = facts } }
 end
 
