@@ -23,7 +23,10 @@ local COUNTED = { "concepts", "facts", "events", "edges" }
 local function erase_user(memory, erasure)
   local own = memory.shared:fabric(user_fabric(memory.shared.name, erasure.user), { create = false })
   local stats, err = own:call("stats")
-  if stats and not erasure.preview then err = select(2, own:call("delete_fabric")) end
+  if stats and not erasure.preview then
+    err = select(2, own:call("delete_fabric"))
+    memory:fell_behind(erasure.user) -- so that their next turn makes the fabric before it logs to it
+  end
   if err and err.code ~= "fabric_not_found" and (memory.is_private or not OUT_OF_USE[err.code]) then error(err, 0) end
   local reply, failure =
     memory.shared:call("erase", { author = exchanges.author(erasure.user), preview = erasure.preview })
