@@ -3,6 +3,7 @@ local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local schema = require("hippodb_agent.lib.schema")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {
   ---The file being loaded. `return hippo.tool{...}` is a tail call, which leaves no trace of it on the stack.
@@ -159,16 +160,6 @@ function M.kind(value)
   return mark == MARKS.tool and "tool" or mark == MARKS.hook and "hook" or mark == MARKS.agent and "agent" or nil
 end
 
----@param source table
----@return table
-local function copy(source)
-  local result = {}
-  for name, value in pairs(source) do
-    result[name] = value
-  end
-  return result
-end
-
 ---@param name string
 ---@param value string?
 ---@param allowed table<string, true>
@@ -240,7 +231,7 @@ local function nested_problem(role)
   end
   for _, name in ipairs(json.keys(role.tool_overrides or {})) do
     local override = role.tool_overrides[name]
-    local whole = type(override) == "table" and copy(override) or {}
+    local whole = type(override) == "table" and tables.with(override) or {}
     whole.name, whole.run = "tool", print
     local problem, field = check.fields_problem(whole, TOOL_FIELDS)
     problem = problem or check.problem("it", override, "table") or complete_tool(whole)
@@ -314,7 +305,7 @@ local function definer(kind, fields, complete)
   return function(spec)
     if M.kind(spec) == kind then return spec end
     local problem, field = check.fields_problem(spec, fields)
-    local value = not problem and copy(spec) or {}
+    local value = not problem and tables.with(spec) or {}
     if not problem then
       problem, field = complete(value)
     end
@@ -340,7 +331,7 @@ M.agent = definer("agent", ROLE_FIELDS, complete_role)
 function M.adopt(tool, overrides)
   local is_complete = M.kind(tool) == "tool"
   if is_complete and #overrides == 0 then return tool end
-  tool = copy(tool)
+  tool = tables.with(tool)
   for _, override in ipairs(overrides) do
     for name, value in pairs(override) do
       tool[name] = value

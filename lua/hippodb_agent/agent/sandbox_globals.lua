@@ -1,22 +1,13 @@
 ---The globals of a sandboxed agent's files. The sandbox itself is C (src/bindings/grants.c). These keep the agent's
 ---code apart from our own Lua in the same state, which holds its model's key and runs the host's hooks.
 local hippo = require("hippodb_agent")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
 local PLAIN = "_VERSION assert error ipairs next pairs pcall print rawequal rawget rawlen rawset select tonumber "
   .. "tostring type warn"
 local HIDDEN = { open = true, memory = true }
-
----@param original table
----@return table
-local function copy(original)
-  local fields = {}
-  for name, value in pairs(original) do
-    fields[name] = value
-  end
-  return fields
-end
 
 ---Lua's own runs the handler with the watchdog off, when it is the watchdog that raised.
 local function metered_xpcall(fn, handler, ...)
@@ -29,7 +20,7 @@ end
 ---@return any
 local function from_hippo(_, name)
   local value = not HIDDEN[name] and hippo[name] or nil
-  return name == "json" and copy(hippo.json) or value
+  return name == "json" and tables.with(hippo.json) or value
 end
 
 ---@return table
@@ -40,7 +31,7 @@ function M.new()
     globals[name] = _G[name]
   end
   for name in ("io math os string table utf8"):gmatch("%S+") do
-    globals[name] = copy(_G[name])
+    globals[name] = tables.with(_G[name])
   end
   globals._G, globals.hippo = globals, setmetatable({}, { __index = from_hippo })
 

@@ -18,7 +18,7 @@ describe("a skill", function()
   it("is listed in the prompt, sent once when it is loaded, and outlasts compaction", function()
     local script = { LOAD, "Which docket?", LOAD, "Which one?" }
     local server <close> = provider.start(function() return table.remove(script, 1) or "Noted." end)
-    local settings = server:settings(nil, { history_max_tokens = 2000, history_window = 100 })
+    local settings = server:settings(nil, { history_max_tokens = 2000 })
     local agent <close> = hippo.open(folder({ ["skills/returns/SKILL.md"] = RETURNS }), { settings = settings })
     agent:chat("A return, please")
     agent:chat("And another")

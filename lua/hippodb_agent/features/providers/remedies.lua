@@ -1,15 +1,9 @@
 -- Refusals that say how the request must change. Each remedy is tried at most once for a request, at once.
+local tables = require("hippodb_agent.lib.tables")
+
 local M = {}
 
 local MIN_ANSWER_TOKENS = 512
-
-local function copy(original)
-  local new = {}
-  for field, value in pairs(original) do
-    new[field] = value
-  end
-  return new
-end
 
 ---Each changes the model or the ask, which is a copy, and says whether it did.
 ---@type (fun(err: hippo.ModelError, model: hippo.ModelInfo, ask: hippo.Ask): any)[]
@@ -18,7 +12,7 @@ local REMEDIES = {
   function(err, model)
     if err.code ~= "bad_request" or model.dialect ~= "responses" or not model.efforts then return false end
     if not err.message:find("reasoning[ .]summar") then return false end
-    model.efforts = copy(model.efforts)
+    model.efforts = tables.with(model.efforts)
     for effort, word in pairs(model.efforts) do
       if type(word) == "string" then model.efforts[effort] = { reasoning = { effort = word } } end
     end
@@ -30,7 +24,7 @@ local REMEDIES = {
     if err.code ~= "bad_request" or not err.message:lower():find("reasoning is mandatory", 1, true) then
       return false
     end
-    model.efforts, model.thinks = copy(model.efforts), true
+    model.efforts, model.thinks = tables.with(model.efforts), true
     model.efforts.off = model.efforts.low
     return true
   end,
@@ -53,7 +47,7 @@ local REMEDIES = {
 ---@param tried table Empty at a request's first failure.
 ---@return hippo.Ask? ask What to send instead.
 function M.find(err, model, ask, settings, tried)
-  local changed = copy(ask)
+  local changed = tables.with(ask)
   changed.max_tokens = ask.max_tokens or settings.llm_max_output_tokens
   for _, remedy in ipairs(REMEDIES) do
     if not tried[remedy] and remedy(err, model, changed) then
