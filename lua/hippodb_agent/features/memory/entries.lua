@@ -34,6 +34,7 @@ local MESSAGE_OVERHEAD_BYTES = 6
 ---@field speaker? string
 ---@field time? string when it was said, in the user's zone
 ---@field order? number sorts messages by when they were said
+---@field position? integer sorts messages that have the same time
 
 ---What every entry of one answer shares.
 ---@class hippo.EntryMaker
@@ -213,11 +214,11 @@ function Maker:message(finding, room)
       room - MESSAGE_OVERHEAD_BYTES
     ),
     order = 0,
+    position = item.position or 0,
   }
   if item.time then
     entry.time, entry.order = self:local_time(item.time)
   end
-  entry.order = entry.order + (item.position or 0) % 1000 / 1e6 -- within one millisecond
   return entry, #entry.text + MESSAGE_OVERHEAD_BYTES, false
 end
 

@@ -78,7 +78,10 @@ end
 ---@param add fun(line: string, entry?: hippo.RecalledEntry)
 local function add_messages(entries, add)
   local messages, last_day = tables.only(entries, function(entry) return entry.text end), nil
-  table.sort(messages, function(a, b) return a.order < b.order or a.order == b.order and a.text < b.text end)
+  table.sort(messages, function(a, b)
+    if a.order ~= b.order then return a.order < b.order end
+    return a.position < b.position or a.position == b.position and a.text < b.text
+  end)
   for _, entry in ipairs(messages) do
     local day = entry.time and entry.time:sub(1, #"YYYY-MM-DD") or "Undated"
     if day ~= last_day then add(day) end

@@ -143,9 +143,12 @@ local function add_recent(found, recent)
   local has = tables.by_key(found, function(finding) return finding.item.text or "" end)
   for index = #recent, 1, -1 do
     local entry = recent[index]
+    -- Both messages of an exchange have one time. If recall has found one of them, the other is placed next to it.
+    local question, reply = has[entry.request], has[entry.reply]
+    local first = question and question.item.position or reply and (reply.item.position or 0) - 1 or 2 * index
     for order, speaker in ipairs({ "user", "assistant" }) do
       local said = order == 1 and entry.request or entry.reply
-      local item = { id = entry.id, text = said, speaker = speaker, logged = true, position = 2 * index + order }
+      local item = { id = entry.id, text = said, speaker = speaker, logged = true, position = first + order - 1 }
       item.time = entry.time or entry.timestamp
       if not has[said] and said:find("%S") then
         local finding = { item = item, activation = 0, is_own = true, max_bytes = MAX_RECENT_BYTES }
