@@ -129,6 +129,8 @@ describe("a trace", function()
       return result.stdout .. result.stderr
     end
     assert.matches("^Turn 1, round 1 .*user +See widget7.*call +w7 {}.*round 2 .*reply +Fine", run())
+    assert.matches('has no turns; .*latest: "c"', run("--conversation", "other"))
+    assert.matches("this user has no conversations", run("--user", "bob"))
     local line = json.decode(run("--json", "--turn", "1"):match("[^\n]*"))
     assert.same({ 1, "w7" }, { line.round, line.reply.calls[1].name })
     assert.equal(json.encode(server.requests[1].body), json.encode(line.request))

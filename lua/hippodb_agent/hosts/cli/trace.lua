@@ -69,11 +69,27 @@ function M.describe(rounds)
   return lines[1] and display.printable(table.concat(lines, "\n")) or "The model was not asked in that turn."
 end
 
+---Names the user's latest conversations, for someone who asked for one that is not there.
+---@param agent hippo.Agent
+---@param user string?
+---@return string
+local function hint(agent, user)
+  local listed, names = agent:request("conversations", { user = user, limit = 5 }), {}
+  for index, found in ipairs(listed or {}) do
+    names[index] = hippo.json.encode(found.conversation)
+  end
+  if names[1] then return "--conversation can name one of the latest: " .. table.concat(names, ", ") end
+  return user and "this user has no conversations" or "for a named user's conversation, give --user"
+end
+
 ---@param args table
 ---@return integer? exit_code, any err
 function M.run(args)
   local agent <close> = hippo.open(args.agent, { run_schedules = false })
   local rounds, err = agent:request("trace", { user = args.user, conversation = args.conversation, turn = args.turn })
+  if err and err.code == "not_found" and not args.turn then
+    return nil, ("%s; %s"):format(err.message, hint(agent, args.user))
+  end
   if not rounds then return nil, err end
   if not args.json then return print(M.describe(rounds)) end
   for _, round in ipairs(rounds) do
