@@ -3,6 +3,18 @@
  * A call's input is one JSON object. It holds the route's body or query-string fields and its path parameter ("label"
  * or "id"), spelt as in the HippoDb protocol. The embedded store also reads a number or a boolean written as a string,
  * so a server can pass a query string on as it is. docs/memory-store.md gives the shapes. All is for the loop thread.
+ *
+ * Agents and the console also send these fields, which the manual leaves out:
+ *   recall: `isMessage` gives only what bears on a chat message. `excludeFrom` is the id of a turn to leave out, with
+ *     the rest of its session. `profile` adds up to that many concepts, first those about the user (`isPersonal`),
+ *     whose own concept has the label `userLabel`.
+ *   log_conversation: an entry with an `origin` has that as its id, and is stored only once. `count: false` skips
+ *     counting the total. An entry with `late` is skipped if it is older than the fabric's first write or last erasure.
+ *   list_concepts, inspect: with `browse`, `labelLike` matches anywhere in a concept, and the reply has facts, events
+ *     and incoming links. `asOf` then works too. conversations: `sessionPrefix` keeps one user's sessions.
+ *   erase: with `origins`, `session` also takes that session's exchanges: all but the origins in `keep`, or the `last`
+ *     few that have no origin. `repeating` lists the ids of further messages to take. The reply's `origins`, `ids`,
+ *     `labels` and `phrases` let the agent find the same things in its journal.
  */
 #ifndef HIPPO_MEMORY_H
 #define HIPPO_MEMORY_H
