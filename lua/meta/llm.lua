@@ -10,11 +10,14 @@
 ---@field timeout_ms? integer
 ---@field proxy? string
 ---@field ca_file? string
+---@field aws_scope? string "aws:amz:REGION:SERVICE", to sign the request with SigV4
+---@field aws_keys? string "KEY_ID:SECRET", which `aws_scope` needs
 
 ---Asks for thinking tags to be taken out of the text, and for possible calls to be held back.
 ---@class hippo.ModelMarkup
 ---@field openers? string the texts that may start a call, a line each
 ---@field expects? boolean the text may begin inside a thinking tag
+---@field unknown? boolean whether it does is not known, so text that begins as thinking does is shown only at its end
 
 ---What only the decoder's reply has. With markup on, its text parts are empty.
 ---@class hippo.Reply

@@ -39,6 +39,9 @@
 ---@field foundry_resource? string
 ---@field aws_region? string
 ---@field aws_default_region? string
+---@field aws_access_key_id? string
+---@field aws_secret_access_key? string
+---@field aws_session_token? string
 ---@field google_cloud_project? string
 ---@field google_cloud_location string
 ---@field anthropic_api_key? string|hippo.KeyFunction

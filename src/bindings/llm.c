@@ -83,6 +83,7 @@ static void start_markup(lua_State *L, hippo_markup *markup, int index) {
     hippo_str openers = hippo_lua_field_str(L, index, "openers");
     hippo_buf_add(&markup->openers, openers.data, openers.len);
     markup->expects = hippo_lua_field_bool(L, index, "expects", false);
+    markup->unknown = hippo_lua_field_bool(L, index, "unknown", false);
     markup->state = HIPPO_MARKUP_START;
 }
 
@@ -113,6 +114,8 @@ static int l_start(lua_State *L) {
         .body_count = pieces->len / sizeof(hippo_str),
         .proxy = hippo_lua_field_str(L, 1, "proxy").data,
         .ca_file = hippo_lua_field_str(L, 1, "ca_file").data,
+        .aws_scope = hippo_lua_field_str(L, 1, "aws_scope").data,
+        .aws_keys = hippo_lua_field_str(L, 1, "aws_keys").data,
         .first_byte_timeout_ms = (uint64_t)hippo_lua_field_int(L, 1, "first_byte_timeout_ms", 0),
         .idle_timeout_ms = (uint64_t)hippo_lua_field_int(L, 1, "idle_timeout_ms", 0),
         .timeout_ms = (uint64_t)hippo_lua_field_int(L, 1, "timeout_ms", 0),

@@ -2,6 +2,10 @@
 
 #define OPENING_TAGS HIPPO_STR("<think>\n<thinking>\n<seed:think>\n[THINK]\n")
 #define CLOSING_TAGS HIPPO_STR("</think>\n</thinking>\n</seed:think>\n[/THINK]\n")
+/* How reasoning models begin to think. */
+#define MUSINGS                                                                                                        \
+    HIPPO_STR("Okay\nOk,\nOK,\nAlright\nHmm\nSo,\nWell,\nWait\nFirst,\nPerhaps\nMaybe\nLet me\nLet's\nI need to\n"     \
+              "I should\nWe need\nWe are\nWe have\nThe user\nUser \nThinking\n嗯\n好的\n首先\n用户\n")
 
 enum { FENCE_TICKS = 3 };
 typedef enum { NO, MAYBE, YES } verdict;
@@ -34,7 +38,7 @@ static void show(const hippo_markup *markup, bool thinking, hippo_str text) {
 
 static void add_answer(hippo_markup *markup, hippo_str text) {
     hippo_buf_add(&markup->answer, text.data, text.len);
-    show(markup, false, text);
+    if (!markup->withheld) show(markup, false, text);
 }
 
 static void swap(hippo_buf *a, hippo_buf *b) {
@@ -69,7 +73,9 @@ static size_t take_start(hippo_markup *markup, hippo_str text, bool last) {
     }
     verdict calls = starts_with(after(text, space), hippo_buf_str(&markup->openers), last, &len);
     bool long_space = space > 64 && space == text.len; /* not worth scanning again for each fragment */
-    if (opens == MAYBE || calls == MAYBE) return resuming || long_space ? space : 0;
+    verdict muses = markup->unknown && !resuming ? starts_with(after(text, space), MUSINGS, last, &len) : NO;
+    if (opens == MAYBE || calls == MAYBE || muses == MAYBE) return resuming || long_space ? space : 0;
+    markup->withheld = muses == YES && !markup->expects;
     markup->state = markup->expects && !resuming ? HIPPO_MARKUP_UNSURE : HIPPO_MARKUP_ANSWER;
     return resuming || calls == YES ? space : 0;
 }
@@ -104,7 +110,8 @@ static size_t take_answer(hippo_markup *markup, hippo_str text, bool last) {
         hippo_str rest = after(text, at);
         verdict closes = markup->tagged || markup->parsed ? NO : starts_with(rest, CLOSING_TAGS, last, &len);
         if (closes == YES) {
-            markup->retracted = markup->show && markup->answer.len > 0;
+            markup->retracted = markup->show && markup->answer.len > 0 && !markup->withheld;
+            markup->withheld = false;
             hippo_buf_add(&markup->answer, text.data, at);
             swap(&markup->answer, &markup->thinking);
             size_t space = space_at(hippo_buf_str(&markup->thinking));
@@ -136,7 +143,7 @@ static void sort_pending(hippo_markup *markup, bool last) {
 }
 
 bool hippo_markup_feed(hippo_markup *markup, hippo_str text, bool last) {
-    if (markup->parsed) markup->expects = false;
+    if (markup->parsed) markup->expects = markup->unknown = false;
     hippo_buf_add(&markup->pending, text.data, text.len);
     sort_pending(markup, last);
     if (markup->state == HIPPO_MARKUP_UNSURE && (last || markup->parsed)) {
@@ -146,6 +153,10 @@ bool hippo_markup_feed(hippo_markup *markup, hippo_str text, bool last) {
         markup->tagged = true;
         markup->state = HIPPO_MARKUP_ANSWER;
         sort_pending(markup, last);
+    }
+    if (markup->withheld && (last || markup->parsed)) {
+        markup->withheld = false;
+        show(markup, false, hippo_buf_str(&markup->answer));
     }
     return !markup->answer.failed && !markup->thinking.failed && !markup->pending.failed && !markup->openers.failed;
 }

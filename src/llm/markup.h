@@ -20,6 +20,7 @@ typedef struct {
     hippo_markup_state state;
     hippo_buf openers; /* the texts that may start a call, each beginning with '<' or '[' and ending in a newline */
     bool expects;      /* the model's template is known to open the thinking tag itself */
+    bool unknown;      /* it may do so, for no reply of the model's has been seen yet */
     bool parsed;       /* the server has sent thinking in a field of its own */
     void (*show)(bool thinking, hippo_str text, void *data); /* optional */
     void *data;
@@ -30,6 +31,7 @@ typedef struct {
     bool retracted;    /* and text before it had been shown as the answer; nothing was shown after it */
 
     bool tagged;            /* a thinking tag has been seen, so a later closing one is just text */
+    bool withheld;          /* the answer began as thinking does, so it is shown only if no closing tag comes */
     int ticks, quote_ticks; /* the backticks just read, and how many opened the code that the answer is inside */
 } hippo_markup;
 

@@ -433,8 +433,10 @@ static bool copy_request(hippo_http *http, const hippo_http_request *request) {
         if (!add_line(http, hippo_buf_text(buf))) return false;
     }
     for (size_t i = 0; i < request->body_count; i++) hippo_buf_add(buf, request->body[i].data, request->body[i].len);
-    /* libcurl would call any body a form, and wait for a go-ahead before a large one. */
-    return !buf->failed && (typed || add_line(http, "Content-Type:")) && add_line(http, "Expect:");
+    /* libcurl would call any body a form, and wait for a go-ahead before a large one. Version 7.88 would
+     * sign the line that stops the wait, though it is never sent. */
+    return !buf->failed && (typed || add_line(http, "Content-Type:")) &&
+           (request->aws_scope || add_line(http, "Expect:"));
 }
 
 /* Whether the system's folder has certificates under their hashes. A small container often has only the bundle. */
@@ -460,6 +462,12 @@ static bool trust(CURL *easy, const char *ca_file) {
     if (is_useless) folder = NULL;
     if (ca_file || is_useless) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     return (!ca_file && !folder) || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
+}
+
+static bool sign(CURL *easy, const hippo_http_request *request) {
+    return !request->aws_scope ||
+           (hippo_curl.curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, request->aws_scope) == CURLE_OK &&
+            hippo_curl.curl_easy_setopt(easy, CURLOPT_USERPWD, request->aws_keys) == CURLE_OK);
 }
 
 static bool configure(hippo_http *http, const hippo_http_request *request) {
@@ -493,7 +501,7 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
            hippo_curl.curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "identity") == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
-           trust(easy, request->ca_file);
+           trust(easy, request->ca_file) && sign(easy, request);
 }
 
 static bool begin(hippo_http *http) {

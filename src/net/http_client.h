@@ -16,6 +16,8 @@ typedef struct {
     const hippo_str *body; /* pieces to join */
     size_t body_count;
     const char *proxy, *ca_file;
+    /* Both or neither. The request is signed with SigV4 for "aws:amz:REGION:SERVICE", with "KEY_ID:SECRET". */
+    const char *aws_scope, *aws_keys;
     uint64_t connect_timeout_ms;    /* 10 s */
     uint64_t first_byte_timeout_ms; /* until the body's first byte; no limit */
     uint64_t idle_timeout_ms;       /* between later bytes; no limit */

@@ -1,9 +1,11 @@
 local catalog = require("hippodb_agent.features.providers.catalog")
+local crypto = require("hippodb_agent.core.crypto")
 local endpoint = require("hippodb_agent.features.providers.endpoint")
 local hippo = require("hippodb_agent")
 local http = require("hippodb_agent.serve.http")
 local load_settings = require("hippodb_agent.agent.settings").load
 local models = require("support.models")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 
 ---Nothing is sent to these addresses: they are only worked out.
@@ -67,6 +69,66 @@ describe("a cloud", function()
       { "anthropic", 200000, 1024 },
       { model.dialect, model.context, model.efforts.low.thinking.budget_tokens }
     )
+  end)
+end)
+
+describe("Bedrock with an IAM key", function()
+  local MODEL = "bedrock/anthropic.claude-haiku-4-5"
+  local function iam(more)
+    local keys =
+      { aws_access_key_id = "AKIDEXAMPLE", aws_secret_access_key = "se/cr+et", aws_session_token = "to/ken+1234" }
+    return tables.with(tables.with(keys, { llm_api_key = "", aws_region = "eu-west-1" }), more)
+  end
+
+  ---The signature as AWS works it out from what arrived.
+  local function signature(request, scope, names)
+    local function digest(bytes) return crypto.hex(crypto.sha256(bytes)) end
+    local lines = names:gsub("([^;]+);?", function(name) return ("%s:%s\n"):format(name, request.headers[name]) end)
+    local canonical = table.concat({ "POST", request.path, "", lines, names, digest(request.raw) }, "\n")
+    local key = "AWS4se/cr+et"
+    for part in scope:gmatch("[^/]+") do
+      key = crypto.hmac(key, part)
+    end
+    local signed = { "AWS4-HMAC-SHA256", request.headers["x-amz-date"], scope, digest(canonical) }
+    return crypto.hex(crypto.hmac(key, table.concat(signed, "\n")))
+  end
+
+  it("signs each request, with its body and its token", function()
+    for _, model in ipairs({ MODEL, "bedrock/openai.gpt-6-luna" }) do
+      local rig <close> = models.rig({ "Hello." }, { model = model, settings = iam() })
+      assert.equal("Hello.", rig:chat().text)
+      local request = rig.requests[1]
+      local scope, names, given = request.headers.authorization:match(
+        "^AWS4%-HMAC%-SHA256 Credential=AKIDEXAMPLE/(.-), SignedHeaders=(.-), Signature=(%x+)$"
+      )
+      assert.matches("^%d+/eu%-west%-1/bedrock%-mantle/aws4_request$", scope)
+      assert.matches("host;x%-amz%-date;x%-amz%-security%-token", names)
+      assert.equal(signature(request, scope, names), given)
+    end
+  end)
+
+  it("gives way to an API key, and signs for bedrock-runtime under that service's name", function()
+    local _, headers, model = route(MODEL, iam({ llm_api_key = "KEY" }))
+    assert.same({ "Bearer KEY" }, { headers.authorization, headers["x-amz-security-token"], model.aws_keys })
+    _, _, model =
+      route(MODEL, iam({ bedrock_base_url = "https://bedrock-runtime.eu-west-1.amazonaws.com/anthropic/v1" }))
+    assert.equal("aws:amz:eu-west-1:bedrock", model.aws_scope)
+  end)
+
+  it("names what is missing, and is not chosen just because the key is there", function()
+    assert.matches("AWS_SECRET_ACCESS_KEY is not set", route(MODEL, iam({ aws_secret_access_key = "" })))
+    assert.matches(
+      "neither AWS_BEARER_TOKEN_BEDROCK nor AWS_ACCESS_KEY_ID",
+      route(MODEL, iam({ aws_access_key_id = "" }))
+    )
+    local _, err = catalog.default_id((load_settings({ options = iam(), dotenv = false })))
+    assert.matches("no model is configured", err.message)
+  end)
+
+  it("keeps the token out of a refusal that quotes it", function()
+    local refusal = { status = 403, body = { message = "Expected x-amz-security-token:to/ken+1234" } }
+    local rig <close> = models.rig({ refusal }, { model = MODEL, settings = iam() })
+    assert.matches("x-amz-security-token:[key]", rig:chat().error.message, 1, true)
   end)
 end)
 

@@ -56,7 +56,7 @@ describe("thinking inside the text", function()
   end
 
   it("is never shown as text once the model is known to leave out the opening tag", function()
-    local step = { text = letters("Hmm.</think>Seven.") }
+    local step = { text = letters("Nine?</think>Seven.") }
     local rig <close> = models.rig({ step, step, "Plain.", { text = { "A", "B" } } }, { model = LOCAL })
     rig:chat()
     rig:chat()
@@ -70,6 +70,24 @@ describe("thinking inside the text", function()
     known:chat()
     assert.equal("Seven.", table.concat(known:seen("text_delta", "delta")))
     assert.equal("", known:chat().text)
+  end)
+
+  it("is not shown as text in an unknown model's first reply, if that begins as thinking does", function()
+    for _, thought in ipairs({ "Okay, the user wants a number.", "\nPerhaps nine.", "We need to add.", "嗯，九。" }) do
+      local rig <close> = models.rig({ { text = letters(thought .. "</think>\n\nSeven.") } }, { model = LOCAL })
+      assert.equal("Seven.", rig:chat().text)
+      assert.same({ letters("Seven."), {} }, { rig:seen("text_delta", "delta"), rig:seen("stream_reset") })
+      assert.equal(thought:match("%S.*"), shown(rig, "thinking_delta"))
+    end
+  end)
+
+  it("is suspected only once of a model that answers plainly", function()
+    local step = { text = { "Okay, ", "use `</think>`." } }
+    local rig <close> = models.rig({ step, step }, { model = LOCAL })
+    rig:chat()
+    assert.same({ "Okay, use `</think>`." }, rig:seen("text_delta", "delta"))
+    rig:chat()
+    assert.same(step.text, rig:seen("text_delta", "delta"))
   end)
 
   it("does not run a call that the model only thought of", function()

@@ -46,6 +46,7 @@ local M = {}
 ---@field maker? fun(name: string): string, string For a cloud: whose rules a model follows, and its name there.
 ---@field address? fun(model: hippo.ModelInfo, settings: hippo.Settings): string?, string? Or the setting that it needs.
 ---@field adapt? fun(model: hippo.ModelInfo, dialect: hippo.Dialect): table What differs from the dialect.
+---@field sign? fun(model: hippo.ModelInfo, settings: hippo.Settings): string? In place of a key. Gives what is lacking.
 
 ---@class hippo.ModelInfo: hippo.ModelRow
 ---@field id string "provider/name"
@@ -56,6 +57,8 @@ local M = {}
 ---@field source string The setting that named it.
 ---@field key? string
 ---@field get_key? hippo.KeyFunction Where `key` comes from, if it expires.
+---@field aws_scope? string With `aws_keys`, what its requests are signed with in place of a key.
+---@field aws_keys? string
 ---@field default? string Its provider's default model.
 ---@field advice? string
 ---@field adapt? fun(model: hippo.ModelInfo, dialect: hippo.Dialect): table
@@ -203,7 +206,9 @@ function M.resolve(id, settings, source, address)
   local get_key = type(key) == "function" and key or nil
   key = type(key) == "string" and text.trim(key) or nil
   if key and key:find("%c") then return unusable("%s holds a line break or control character", key_source) end
-  if not key and not get_key and not url and vendor.keys and not vendor.keyless then
+  local lacks_key = not key and not get_key and vendor.keys and not vendor.keyless
+  local sign = lacks_key and table_of(provider).sign
+  if lacks_key and not sign and not url then
     return unusable("%s is %s, but %s is not set", source, id, vendor.keys[1]:upper())
   end
 
@@ -233,6 +238,8 @@ function M.resolve(id, settings, source, address)
   end
   model.base_url, model.query = url:match("^[^?#]*"):gsub("/+$", ""), url:match("^[^#]-%?([^#]+)")
   model.headers = apply(apply({}, vendor.headers or {}), model.headers or {})
+  local problem = sign and sign(model, settings)
+  if problem then return unusable("%s is %s, but %s", source, id, problem) end
   return model
 end
 

@@ -21,6 +21,7 @@ local function markup() return require("hippodb_agent.features.providers.markup"
 ---@field private targets table<boolean, hippo.ModelExchangeTarget> by whether the reply streams
 ---@field private key? string the one in the targets' headers
 ---@field private expects_thinking? boolean its last reply closed a thinking tag that it had not opened
+---@field private has_replied? boolean
 ---@field private warn fun(message: string, turn?: hippo.Turn)
 local Endpoint = {}
 Endpoint.__index = Endpoint
@@ -73,6 +74,8 @@ function M.new(model, settings, warn)
       timeout_ms = M.ms(settings.llm_call_timeout_s),
       proxy = settings.http_proxy_url,
       ca_file = settings.tls_ca_file,
+      aws_scope = model.aws_scope,
+      aws_keys = model.aws_keys,
     }
   end
   local self = {
@@ -171,7 +174,7 @@ function Endpoint:send(ask, turn, streamed)
   local sorting
   if not self.model.first_party then
     local openers = request.tools[1] and require("hippodb_agent.features.providers.text_calls").OPENERS
-    sorting = { expects = self.expects_thinking, openers = openers }
+    sorting = { expects = self.expects_thinking, unknown = not self.has_replied, openers = openers }
   end
   if self.model.dialect == "host" then
     return require("hippodb_agent.features.providers.hosted").start(
@@ -208,6 +211,7 @@ function Endpoint:attempt(ask, turn, streamed, original)
     markup().settle(reply, exchange, seen, turn, streamed, self.encoder.names)
   end
   self.expects_thinking = reply.unopened or self.expects_thinking and reply.finish == "length"
+  self.has_replied = self.has_replied or reply.finish ~= "length"
   attempt.open, attempt.text = false, reply.text
   local warning = request and self.dialect.inspect(request, reply)
   if warning then self.warn(warning, turn) end

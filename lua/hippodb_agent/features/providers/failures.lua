@@ -167,7 +167,8 @@ function M.classify(failure, model)
     words = failure.text
   end
   -- Some servers quote the key that they refuse. A key of a few letters is a stand-in, and would match plain words.
-  if model.key and #model.key >= 8 then words = words:gsub(model.key:gsub("%p", "%%%0"), "[key]") end
+  local key = model.key or model.headers["x-amz-security-token"]
+  if key and #key >= 8 then words = words:gsub(key:gsub("%p", "%%%0"), "[key]") end
   words = words:gsub("[%c ]+", " ")
   err.message = ("%s: %s"):format(model.id, text.cut(text.repair(text.trim(words)), MAX_MESSAGE_BYTES))
     .. (advice or "")

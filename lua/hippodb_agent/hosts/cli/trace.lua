@@ -28,7 +28,7 @@ local function heading(round)
   parts[#parts + 1] = round.ms and ("%d ms"):format(round.ms)
   parts[#parts + 1] = round.retries and ("retries: %d"):format(round.retries)
   parts[#parts + 1] = usage and ("%d tokens in (%d cached), %d out"):format(usage.input, usage.cached, usage.output)
-  parts[#parts + 1] = round.cost and ("$%.6f"):format(round.cost)
+  parts[#parts + 1] = round.cost and ("$%.6f"):format(round.cost) or usage and "cost unknown"
   return table.concat(parts, " | ")
 end
 

@@ -157,6 +157,9 @@ local declared = {
   { name = "FOUNDRY_RESOURCE", type = "string", help = "For foundry: the name of the resource." },
   { name = "AWS_REGION", type = "string", help = "For bedrock: the region, such as us-east-1." },
   { name = "AWS_DEFAULT_REGION", type = "string", help = "For bedrock, when AWS_REGION is unset." },
+  { name = "AWS_ACCESS_KEY_ID", type = "string", help = "For bedrock without an API key: an IAM key, to sign with." },
+  { name = "AWS_SECRET_ACCESS_KEY", type = "string", secret = true, help = "That key's secret." },
+  { name = "AWS_SESSION_TOKEN", type = "string", secret = true, help = "That key's token, if it is temporary." },
   { name = "GOOGLE_CLOUD_PROJECT", type = "string", help = "For vertex: the project's id." },
   { name = "GOOGLE_CLOUD_LOCATION", type = "string", default = "global", help = "For vertex: the location." },
 }
