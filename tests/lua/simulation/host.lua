@@ -1,6 +1,8 @@
 -- The process that the simulation drives and kills: one agent behind the server, and a second port on which each
 -- request is a call of the Lua API. Its first line of output holds both addresses. It may be a worker instead.
 -- usage: hippo lua host.lua CONFIG_JSON
+collectgarbage("incremental", 400) -- for the server's state, which lives briefly; the agent's own is left as it is
+
 local hippo = require("hippodb_agent")
 
 local config, agent = hippo.json.decode(arg[1]), nil

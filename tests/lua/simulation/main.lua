@@ -1,19 +1,18 @@
--- Runs every STRIDE-th seed from FIRST to LAST, and stops at the first that fails. With workers, it goes on.
--- usage: hippo lua main.lua FIRST LAST STRIDE [workers]
+-- Runs every STRIDE-th seed from FIRST to LAST, and prints a report for each that fails. For every seed, it appends a
+-- line to the file VERDICTS: the seed, "passed" or "failed", and how many NATS servers it killed.
+-- usage: hippo lua main.lua FIRST LAST STRIDE VERDICTS [workers]
 local simulation = require("simulation.seeds")
 
-local cluster <close> = arg[4] == "workers" and require("support.nats").cluster(3)
+collectgarbage("incremental", 400) -- this state is not under test, and reads every stored file after each step
+
+local verdicts <close> = assert(io.open(arg[4], "a"))
+local cluster <close> = arg[5] == "workers" and require("support.nats").cluster(3)
 local fleet = cluster and require("simulation.fleet")(cluster)
 
-local count, failed = 0, 0
 for seed = math.tointeger(arg[1]), math.tointeger(arg[2]), math.tointeger(arg[3]) do
-  local report = simulation.run(seed, fleet)
-  count, failed = count + 1, failed + (report and 1 or 0)
-  if report or fleet then
-    print(report or ("seed %d passes; %d NATS servers killed so far"):format(seed, cluster.kills))
-  end
-  io.stdout:flush()
-  if report and not fleet then break end
+  local kills = cluster and cluster.kills
+  local ran, report = xpcall(simulation.run, debug.traceback, seed, fleet)
+  if report then io.stdout:write(ran and report or ("seed %d raises: %s"):format(seed, report), "\n"):flush() end
+  kills = cluster and cluster.kills - kills or 0
+  verdicts:write(("%d %s %d\n"):format(seed, report and "failed" or "passed", kills)):flush()
 end
-print(("%d seeds ran, and %d failed"):format(count, failed))
-assert(failed == 0, "the simulation failed")

@@ -1,6 +1,5 @@
 -- All that surrounds the agent in one run: its process, its provider, its backends, and the people who talk to it.
 local callers = require("simulation.callers")
-local files = require("hippodb_agent.lib.files")
 local folders = require("support.folders")
 local fs = require("hippodb_agent.core.fs")
 local hippo = require("hippodb_agent")
@@ -185,10 +184,12 @@ function World:each_file(fn, folder)
   folder = folder or self.data_dir
   for _, name in ipairs(fs.list(folder) or {}) do
     local path = folder .. "/" .. name
-    if (fs.stat(path) or {}).type == "directory" then
+    local info = fs.stat(path) or { size = 0 }
+    if info.type == "directory" then
       self:each_file(fn, path)
     else
-      fn(path, files.read(path) or "")
+      local file <close> = io.open(path, "rb")
+      fn(path, file and (file:read(info.size) or "") .. file:read("a") or "") -- "a" alone reads a kilobyte at a time
     end
   end
 end
