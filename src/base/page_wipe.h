@@ -2,7 +2,7 @@
  *
  * `secure_delete` zeroes a row where it stands. But when SQLite rebuilds a page to balance a tree, it leaves old copies
  * of rows in the page's unused middle. So a connection that has this wipe zeroes that space in each page that it writes
- * to the main file. */
+ * to the main file. Every connection that can write needs it, since the last one to close checkpoints the log. */
 #ifndef HIPPO_PAGE_WIPE_H
 #define HIPPO_PAGE_WIPE_H
 

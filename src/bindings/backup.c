@@ -1,5 +1,6 @@
 /* Copies an SQLite file that other processes are writing. */
 #include "base/files.h"
+#include "base/page_wipe.h"
 #include "bindings/offload.h"
 
 #include <fcntl.h>
@@ -13,6 +14,7 @@ typedef struct {
     hippo_offload base;
     const char *folder, *from, *to;
     sqlite3 *source, *target;
+    hippo_page_wipe source_wipe, target_wipe; /* a page that is still in the log has not been wiped */
     hippo_error error;
 } copying;
 
@@ -28,6 +30,7 @@ static hippo_status open_source(copying *c) {
     flock(folder, LOCK_SH);
     int code = sqlite3_open_v2(c->from, &c->source, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (code == SQLITE_OK) code = sqlite3_busy_timeout(c->source, BUSY_TIMEOUT_MS);
+    if (code == SQLITE_OK) code = hippo_page_wipe_install(&c->source_wipe, c->source);
     if (code == SQLITE_OK) code = sqlite3_exec(c->source, "BEGIN; PRAGMA schema_version", NULL, NULL, NULL);
     flock(folder, LOCK_UN);
     close(folder);
@@ -37,6 +40,7 @@ static hippo_status open_source(copying *c) {
 static hippo_status copy_pages(copying *c) {
     if (hippo_create_private(c->to, &c->error)) return c->error.status;
     int code = sqlite3_open_v2(c->to, &c->target, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code == SQLITE_OK) code = hippo_page_wipe_install(&c->target_wipe, c->target);
     if (code != SQLITE_OK) return fail_sql(c, code);
     sqlite3_backup *backup = sqlite3_backup_init(c->target, "main", c->source, "main");
     if (!backup) return fail_sql(c, sqlite3_errcode(c->target));
