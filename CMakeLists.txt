@@ -64,7 +64,7 @@ add_custom_command(
   COMMAND ${HIPPO_LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua ${PROJECT_BINARY_DIR}/library
           ${PROJECT_SOURCE_DIR}/lua ${HIPPO_ARGPARSE} --without=${lua_left_out} ${library} ${bindings}
           ${system_assets}
-  DEPENDS cmake/embed.lua ${library} ${bindings} ${HIPPO_MARKDOWN_IT}
+  DEPENDS cmake/embed.lua cmake/bytecode.lua ${library} ${bindings} ${HIPPO_MARKDOWN_IT}
   COMMENT "Embedding the Lua library"
   VERBATIM)
 

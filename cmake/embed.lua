@@ -2,6 +2,7 @@
 -- usage: lua5.4 embed.lua OUT_STEM LUA_ROOT ARGPARSE --without=FOLDER,... FILE...
 -- (a FILE is under LUA_ROOT, or is a binding's C source, or is NAME=PATH for an asset that the system provides)
 local stem, root, argparse = arg[1], arg[2], arg[3]
+local bytecode = dofile((arg[0]:gsub("embed%.lua$", "bytecode.lua")))
 
 local function read(path)
   local file <close> = assert(io.open(path, "rb"))
@@ -19,7 +20,7 @@ local function compile(path, shown_as)
     io.stderr:write(problem, "\n")
     os.exit(1)
   end
-  return string.dump(chunk)
+  return bytecode.dump(chunk)
 end
 
 -- A feature's declaration stays, so that an agent which turns the feature on is told why it cannot.

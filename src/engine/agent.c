@@ -69,6 +69,7 @@ static int l_open_from_json(lua_State *L) {
     hippo_instance *instance = lua_touserdata(L, 1);
     lua_pushstring(L, instance->agent->config);
     open_object(L, instance);
+    lua_gc(L, LUA_GCCOLLECT); /* opening leaves much garbage, whose memory the next agent to open can use */
     return 0;
 }
 
