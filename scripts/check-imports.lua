@@ -1,5 +1,5 @@
 -- Fails on an import from a lower row of lua/hippodb_agent/, or on a circle between packages. Any string that names a
--- module counts as an import, so one that is loaded late is checked too.
+-- module counts as an import, so one that is loaded late is checked too. One that `lazy` names must also exist.
 -- usage: lua5.4 scripts/check-imports.lua FILE...
 local ROWS = { lib = 1, http = 2, agent = 3, features = 4, hosts = 5 }
 
@@ -18,6 +18,10 @@ for _, path in ipairs(arg) do
   imports[from] = imports[from] or {}
   for line in io.lines(path) do
     number = number + 1
+    local deferred = line:match('^local [%w_]+ = lazy%("([%w_.]+)"%)')
+    if deferred and not package.searchpath(deferred, "lua/?.lua;lua/?/init.lua") then
+      problems[#problems + 1] = ("%s:%d: there is no module %s"):format(path, number, deferred)
+    end
     for module in line:gmatch('"hippodb_agent%.([%w_.]+)"') do
       local to, its_row = package_of(module)
       local place = ("%s:%d"):format(path, number)

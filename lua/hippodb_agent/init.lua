@@ -11,26 +11,31 @@ local hippo = {
   sleep = task.sleep,
 }
 
----Loaded on first use, to keep start-up short. Not kept here, since busted unloads modules between spec files.
+---The module behind each of the other names, and its field. They are loaded on first use, and not kept here, since
+---modules may be unloaded.
 local LAZY = {
-  open = function() return require("hippodb_agent.agent.handle").open end,
-  agent = function() return require("hippodb_agent.agent.define").agent end,
-  tool = function() return require("hippodb_agent.agent.define").tool end,
-  hook = function() return require("hippodb_agent.agent.define").hook end,
-  content = function() return require("hippodb_agent.lib.content").content end,
-  image = function() return require("hippodb_agent.lib.content").image end,
-  file = function() return require("hippodb_agent.lib.content").file end,
-  http = function() return require("hippodb_agent.http.client") end,
-  add_model = function() return require("hippodb_agent.lib.models").add end,
-  step = function() return require("hippodb_agent.core.engine").step end,
-  fd = function() return require("hippodb_agent.core.engine").fd end,
-  timeout_ms = function() return require("hippodb_agent.core.engine").timeout_ms end,
-  exec = function() return require("hippodb_agent.lib.exec") end,
-  memory = function() return require("hippodb_agent.features.memory").open end,
-  handoff = function() return require("hippodb_agent.features.delegation.subagent").define_handoff end,
-  subagent = function() return require("hippodb_agent.features.delegation.subagent").define end,
+  open = { "hippodb_agent.agent.handle", "open" },
+  agent = { "hippodb_agent.agent.define", "agent" },
+  tool = { "hippodb_agent.agent.define", "tool" },
+  hook = { "hippodb_agent.agent.define", "hook" },
+  content = { "hippodb_agent.lib.content", "content" },
+  image = { "hippodb_agent.lib.content", "image" },
+  file = { "hippodb_agent.lib.content", "file" },
+  http = { "hippodb_agent.http.client" },
+  add_model = { "hippodb_agent.lib.models", "add" },
+  step = { "hippodb_agent.core.engine", "step" },
+  fd = { "hippodb_agent.core.engine", "fd" },
+  timeout_ms = { "hippodb_agent.core.engine", "timeout_ms" },
+  exec = { "hippodb_agent.lib.exec" },
+  memory = { "hippodb_agent.features.memory", "open" },
+  handoff = { "hippodb_agent.features.delegation.subagent", "define_handoff" },
+  subagent = { "hippodb_agent.features.delegation.subagent", "define" },
 }
 
 return setmetatable(hippo, {
-  __index = function(_, name) return LAZY[name] and LAZY[name]() end,
+  __index = function(_, name)
+    local home = LAZY[name]
+    local module = home and require(home[1])
+    return module and home[2] and module[home[2]] or module
+  end,
 })

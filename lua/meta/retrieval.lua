@@ -7,6 +7,11 @@ local M = {}
 ---@return string[]
 function M.terms(text, wanted) end
 
+---The same terms as one string, with spaces between them.
+---@param text string
+---@return string
+function M.joined_terms(text) end
+
 ---Reads a whole text as a date, with an optional time.
 ---@param text string
 ---@return integer? day since 1970

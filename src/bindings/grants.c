@@ -56,7 +56,7 @@ static const rule ALLOWED[] = {
     {CORE "log", " tell_host ", {{0}}},
     {CORE "memory", " open ", {ADDRESS_GUARDS, {1, "dir", HIPPO_GRANT_WRITE}, {1, "key", OWN_KEY}}},
     {CORE "models", " find list call ", {{0}}},
-    {CORE "retrieval", " terms day index vectors ", {{0}}},
+    {CORE "retrieval", " terms joined_terms day index vectors ", {{0}}},
     {CORE "secrets", " open ", {{1, NULL, OWN_KEY}}},
     {LUA_GNAME, " assert error ipairs next pairs pcall rawequal rawget rawlen rawset require select"
                 " tonumber tostring type warn xpcall ", {{0}}},

@@ -90,6 +90,15 @@ static hippo_str analyze(lua_State *L, int arg) {
     return hippo_buf_str(&work->bytes);
 }
 
+static int l_joined_terms(lua_State *L) {
+    hippo_str terms = analyze(L, 1);
+    luaL_Buffer joined;
+    luaL_buffinit(L, &joined);
+    for (size_t i = 0; i + 1 < terms.len; i++) luaL_addchar(&joined, terms.data[i] ? terms.data[i] : ' ');
+    luaL_pushresult(&joined);
+    return 1;
+}
+
 static int l_terms(lua_State *L) {
     hippo_str terms = analyze(L, 1);
     bool takes_all = lua_isnoneornil(L, 2);
@@ -279,8 +288,8 @@ static const hippo_lua_class INDEX = {"hippo.retrieval.Index", index_methods, cl
 static const hippo_lua_class VECTORS = {"hippo.retrieval.Vectors", vectors_methods, close_vectors};
 
 HIPPO_BINDING(retrieval) {
-    static const luaL_Reg functions[] = {
-        {"terms", l_terms}, {"day", l_day}, {"index", l_index}, {"vectors", l_vectors}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"terms", l_terms}, {"joined_terms", l_joined_terms}, {"day", l_day},
+                                         {"index", l_index}, {"vectors", l_vectors},           {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

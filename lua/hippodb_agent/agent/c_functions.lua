@@ -1,8 +1,10 @@
 ---The tools and hooks that a C host adds, as definitions like an author's. The engine calls these as each is added or
 ---removed, and the runtime adds them again after a reload.
-local define = require("hippodb_agent.agent.define")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local define = lazy("hippodb_agent.agent.define")
 
 local M = {}
 

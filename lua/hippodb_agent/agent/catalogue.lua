@@ -1,6 +1,8 @@
 ---An agent's tools, from every source, and which of them are in scope.
-local define = require("hippodb_agent.agent.define")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local define = lazy("hippodb_agent.agent.define")
 
 local M = {}
 

@@ -5,11 +5,7 @@ local json = require("hippodb_agent.core.json")
 local schema = require("hippodb_agent.lib.schema")
 local tables = require("hippodb_agent.lib.tables")
 
-local M = {
-  ---The file being loaded. `return hippo.tool{...}` is a tail call, which leaves no trace of it on the stack.
-  ---@type string?
-  loading = nil,
-}
+local M = {}
 
 ---@class hippo.Tool
 ---@field name string
@@ -151,13 +147,14 @@ local DEFAULT_FAMILIES = { "memory", "calculators", "clock" }
 local NO_TRAITS = {}
 local NO_TIME = "timeout_ms: expected at least 1"
 
-local MARKS = { tool = {}, hook = {}, agent = {} }
+-- Known by what they hold, since a definition may outlast this copy of the module (features/init.lua).
+local MARKS = { tool = { defines = "tool" }, hook = { defines = "hook" }, agent = { defines = "agent" } }
 
 ---@param value any
 ---@return "tool"|"hook"|"agent"|nil
 function M.kind(value)
   local mark = getmetatable(value)
-  return mark == MARKS.tool and "tool" or mark == MARKS.hook and "hook" or mark == MARKS.agent and "agent" or nil
+  return type(mark) == "table" and rawget(mark, "defines") or nil
 end
 
 ---@param name string
@@ -277,12 +274,25 @@ local function complete_role(role)
   return nested_problem(role)
 end
 
+---@type string?
+local loading
+
+---Says which of the agent's files is being run. `return hippo.tool{...}` is a tail call, which leaves no trace of the
+---file on the stack.
+---@param path string?
+---@return string? previous
+function M.set_loading(path)
+  local previous = loading
+  loading = path
+  return previous
+end
+
 ---Where a field was written, as "file:line: ".
 ---@param level integer of the definition's function on the stack
 ---@param field any
 ---@return string
 local function locate(level, field)
-  local path, line = M.loading, 1
+  local path, line = loading, 1
   local caller = not debug.getinfo(level + 1, "t").istailcall and debug.getinfo(level + 2, "Sl")
   if caller and caller.currentline > 0 then
     path, line = caller.source:match("^@(.*)") or caller.short_src, caller.currentline

@@ -1,12 +1,13 @@
 ---Loads an agent's files: agent.lua, then tools/*.lua and hooks/*.lua in order of name.
-local define = require("hippodb_agent.agent.define")
+local IS_SANDBOXED = require("hippodb_agent.core.engine").is_sandboxed
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local define = lazy("hippodb_agent.agent.define")
 
 local M = {}
-
-local IS_SANDBOXED = require("hippodb_agent.core.engine").is_sandboxed
 
 ---@class hippo.Loaded
 ---@field role hippo.Role
@@ -23,10 +24,11 @@ local IS_SANDBOXED = require("hippodb_agent.core.engine").is_sandboxed
 ---Notes the fingerprint of a file before it is read, or false if it is absent, so that hot reload misses no edit.
 ---@param noted table<string, integer|false>
 ---@param path string
-function M.note(noted, path)
+local function note(noted, path)
   local bytes = files.read(path)
   noted[path] = bytes and require("hippodb_agent.core.crypto").fingerprint(bytes) or false
 end
+M.note = note
 
 ---A path as messages show it: from the working folder, if it lies beneath that.
 ---@param loaded hippo.Loaded
@@ -45,10 +47,9 @@ local function run_chunk(chunk, problem, path, ...)
   if not chunk then
     error(errors.new("script", problem --[[@as string]]))
   end
-  local outer = define.loading
-  define.loading = path
+  local outer = define.set_loading(path)
   local ran, result = pcall(chunk, ...)
-  define.loading = outer
+  define.set_loading(outer)
   if not ran then error(errors.from(result)) end
   return result
 end
@@ -68,7 +69,7 @@ local function new_environment(loaded)
   end
 
   function loaded.run_file(path, ...)
-    M.note(loaded.files, path)
+    note(loaded.files, path)
     local source, err = files.read_text(path)
     if not source then error(err) end
     local chunk, problem = load(source:gsub("^#!", "--"), "@" .. shown(loaded, path), "t", environment)

@@ -3,13 +3,15 @@ local catalogue = require("hippodb_agent.agent.catalogue")
 local check = require("hippodb_agent.lib.check")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
-local features = require("hippodb_agent.agent.features")
 local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
-local loader = require("hippodb_agent.agent.loader")
+local lazy = require("hippodb_agent.lib.lazy")
 local slots = require("hippodb_agent.agent.slots")
 local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
+
+local features = lazy("hippodb_agent.agent.features")
+local loader = lazy("hippodb_agent.agent.loader")
 
 local M = {}
 

@@ -29,7 +29,9 @@ for _, area in ipairs({
   { "serve", "Serving" },
   { "network", "Network" },
 }) do
-  local settings = require("hippodb_agent.agent.settings.declared." .. area[1])
+  local module = "hippodb_agent.agent.settings.declared." .. area[1]
+  local settings = require(module)
+  package.loaded[module] = nil -- so that the settings go when this module is unloaded
   M.areas[#M.areas + 1] = { title = area[2], settings = settings }
   for _, setting in ipairs(settings) do
     M.by_name[setting.name:lower()] = setting

@@ -1,10 +1,13 @@
 ---Discovery: a large catalogue, and the rare built-ins, stay out of the tool list. The system prompt names their
 ---groups, and the definitions that suit a message, or that the model searches for, are added to the conversation.
 local View = require("hippodb_agent.features.discovery.view")
-local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local tables = require("hippodb_agent.lib.tables")
+
+local recent = lazy("hippodb_agent.features.discovery.recent")
+local requests = lazy("hippodb_agent.features.discovery.requests")
 
 local M = { name = "discovery", after = { "providers", "memory", "seed", "network" } }
 
@@ -24,15 +27,13 @@ local SHORT_BYTES = 80
 local RECENT_TURNS = 3
 local NONE = {}
 
-local function recent() return require("hippodb_agent.features.discovery.recent") end
-
 ---@class hippo.Note
 ---@field named? string[] the tools that it names without defining them
 
 ---@class hippo.Discovery
----@field private runtime hippo.Runtime
+---@field runtime hippo.Runtime
 ---@field private current? hippo.ToolView
----@field private mirror? hippo.ToolMirror
+---@field mirror? hippo.ToolMirror
 local Discovery = {}
 Discovery.__index = Discovery
 
@@ -87,7 +88,6 @@ function Discovery:view()
   return view
 end
 
----@private
 ---@param view hippo.ToolView
 ---@param scope hippo.ToolScope
 ---@param query hippo.ToolQuery
@@ -103,7 +103,6 @@ function Discovery:search(view, scope, query)
 end
 
 ---The tools to offer for a message beside the fixed ones, best first.
----@private
 ---@param query hippo.ToolQuery|{} with only its text and context
 ---@return hippo.Tool[] tools, number[]? shares, number? strength
 function Discovery:pick(view, scope, query)
@@ -181,7 +180,7 @@ function Discovery:prepare(turn)
   local picked, shares, strength = self:pick(view, scope, query)
   if turn.relists_tools then
     log(turn, "message", picked, names_of(picked))
-    return recent().relist(turn, scope, picked)
+    return recent.relist(turn, scope, picked)
   end
   if not picked[1] then return end
 
@@ -208,7 +207,7 @@ function Discovery:discover_more(turn, need)
   if not settings.tool_limits_enabled then
     room, found = math.maxinteger, found[1] and found or scope.rest
   elseif turn.relists_tools then
-    room = math.min(room, recent().room(turn))
+    room = math.min(room, recent.room(turn))
   end
 
   local defined, wanted, held = turn:offered(), {}, {}
@@ -221,7 +220,7 @@ function Discovery:discover_more(turn, need)
   end
   local added = json.array(turn:offer(table.unpack(wanted)))
   state.discovered = (state.discovered or 0) + #added
-  if turn.relists_tools then recent().note(turn, "found", added) end
+  if turn.relists_tools then recent.note(turn, "found", added) end
   log(turn, "search", found, added)
 
   local message = #added > 0 and "You can now call these tools."
@@ -253,58 +252,6 @@ local function offer_if_misused(call, turn)
   if is_misused and call.tool and not turn.relists_tools then turn:offer(call.tool) end
 end
 
----The request "find_tools": what a message would be offered, best first, without the always-on tools.
----@return string[]? names, hippo.Error? err
-function Discovery:find_tools(args)
-  local problem =
-    require("hippodb_agent.lib.check").fields_problem(args, { query = "string", tool_scopes = "strings?" })
-  if problem then return nil, errors.new("invalid", "find_tools: " .. problem) end
-  local view = self:view()
-  local scope = view:scope(args.tool_scopes)
-  local picked = self:pick(view, scope, { text = args.query, is_patient = true })
-  if not scope.own_fit then return names_of(picked) end
-
-  local is_offered, names = {}, json.array()
-  for _, tool in ipairs(scope.rest) do
-    is_offered[tool.name] = scope.is_fixed[tool.name]
-  end
-  for _, tool in ipairs(picked) do
-    is_offered[tool.name] = true
-  end
-  for _, list in ipairs({ self:search(view, scope, { text = args.query, limit = #scope.rest }), scope.rest }) do
-    for _, tool in ipairs(list) do
-      if is_offered[tool.name] then
-        names[#names + 1], is_offered[tool.name] = tool.name, nil
-      end
-    end
-  end
-  return names
-end
-
----The request "tool_index": brings the fabric's `TOOL` concepts up to date, and reports what that took.
----@return hippo.IndexReport
-function Discovery:tool_index(args)
-  local view = self:view()
-  if not self.mirror then
-    return { skipped_reason = memory_feature.of(self.runtime) and "the agent is offline" or "MEMORY is off" }
-  end
-  if args.force == true then self.mirror:update(view.rest, true) end
-  return self.mirror:wait()
-end
-
----@param runtime hippo.Runtime
----@param report hippo.Report
-local function check_related(runtime, report)
-  for _, tool in ipairs(runtime.catalogue:list()) do
-    for _, name in ipairs(tool.related or NONE) do
-      if not runtime.tools[name] then
-        local hint = require("hippodb_agent.lib.check").suggest(name, runtime.tools)
-        table.insert(report.warnings, ("tool %q: related: there is no tool %q%s"):format(tool.name, name, hint))
-      end
-    end
-  end
-end
-
 ---@param runtime hippo.Runtime
 function M.when(runtime) return runtime.settings.enable_tool_discovery end
 
@@ -323,12 +270,12 @@ function M.setup(runtime)
     runtime:slot("tools", { holds = "nothing" })
     runtime:on("open", function(turn) turn.relists_tools = true end)
     runtime:on("finish", function(turn)
-      if turn.calls[1] and turn.conversation then recent().note_calls(turn, scope_of(turn)) end
+      if turn.calls[1] and turn.conversation then recent.note_calls(turn, scope_of(turn)) end
     end)
   end
-  runtime:on("check", check_related)
-  runtime:method("find_tools", function(args) return self:find_tools(args) end)
-  runtime:method("tool_index", function(args) return self:tool_index(args) end)
+  runtime:on("check", function(_, report) requests.check_related(runtime, report) end)
+  runtime:method("find_tools", function(args) return requests.find_tools(self, args) end)
+  runtime:method("tool_index", function(args) return requests.tool_index(self, args) end)
 end
 
 return M

@@ -18,8 +18,8 @@ local topics = require("hippodb_agent.features.discovery.topics")
 ---@field private numbers table<string, integer>
 ---@field private links table<integer, table<integer, number>>
 ---@field private domains table<string, integer[]>
----@field private starts table<string, string[]>
----@field private ends table<string, string[]>
+---@field private starts table<integer, string>
+---@field private ends table<integer, string>
 ---@field private variants hippo.Cache
 local Ranking = {}
 Ranking.__index = Ranking
@@ -46,7 +46,7 @@ local CHANCE_POINTS = 3
 -- A word that more tools than this have says little and costs much to score, so it counts only in the main search,
 -- and only as it was said.
 local COMMON_HOLDERS = 150
-local PART_BYTES, NONE = 4, {}
+local PART_BYTES, SPACE, NONE = 4, (" "):byte(), {}
 local MAX_SENTENCES, PER_SENTENCE = 16, 3
 local CANDIDATES, MAX_QUERY_BYTES, MAX_CACHED_TERMS = 80, 4000, 10000
 
@@ -63,19 +63,42 @@ end
 
 local function has_parts(term) return #term >= PART_BYTES and #term <= 24 and not term:find("%d") end
 
----Files the indexed terms by how they start and how they end.
+---Files the indexed terms by their first byte and by their last. In a file, each term stands between spaces.
+---@return table<integer, string> starts, table<integer, string> ends
 local function file_by_ends(index, pace)
   local starts, ends = {}, {}
   for _, term in ipairs(index:containing("")) do
     if has_parts(term) then
-      local first, last = term:sub(1, PART_BYTES), term:sub(-PART_BYTES)
+      local first, last = term:byte(1), term:byte(-1)
       starts[first], ends[last] = starts[first] or {}, ends[last] or {}
       table.insert(starts[first], term)
       table.insert(ends[last], term)
     end
     pace()
   end
+  for _, files in ipairs({ starts, ends }) do
+    for byte, terms in pairs(files) do
+      files[byte] = " " .. table.concat(terms, " ") .. " "
+    end
+  end
   return starts, ends
+end
+
+---Iterates over the terms of a file in which `part` is found.
+---@param file? string
+---@param part string which may begin or end with a space
+---@return fun(): string?
+local function terms_with(file, part)
+  local from = 1
+  return function()
+    local at = file and file:find(part, from, true)
+    if not (file and at) then return nil end
+    while file:byte(at) ~= SPACE do
+      at = at - 1
+    end
+    from = file:find(" ", at + 1, true) --[[@as integer]]
+    return file:sub(at + 1, from - 1)
+  end
 end
 
 local NO_SEED = { concepts = {}, intents = {}, bridges = {}, workflows = {} }
@@ -133,14 +156,14 @@ end
 ---Calls `visit` with each indexed term that starts or ends with `term`, or the reverse, or starts in much the same way.
 ---@private
 function Ranking:each_lookalike(term, visit)
-  for _, other in ipairs(self.starts[term:sub(1, PART_BYTES)] or NONE) do
+  for other in terms_with(self.starts[term:byte(1)], " " .. term:sub(1, PART_BYTES)) do
     local shared, most = PART_BYTES, math.min(#term, #other)
     while shared < most and term:byte(shared + 1) == other:byte(shared + 1) do
       shared = shared + 1
     end
     if shared > PART_BYTES or shared == most then visit(other, WORD_PART * 2 * shared / (#term + #other)) end
   end
-  for _, other in ipairs(self.ends[term:sub(-PART_BYTES)] or NONE) do
+  for other in terms_with(self.ends[term:byte(-1)], term:sub(-PART_BYTES) .. " ") do
     local shared = math.min(#term, #other)
     if term:sub(-shared) == other:sub(-shared) then visit(other, WORD_PART * 2 * shared / (#term + #other)) end
   end

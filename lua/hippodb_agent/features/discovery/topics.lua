@@ -1,51 +1,69 @@
 ---The words that people use for one thing or about one subject: those of topics.txt, and the role's `topics`.
+---They are kept as one string and searched, since tables of them would take a tenth of an agent's memory.
 local assets = require("hippodb_agent.core.assets")
 local retrieval = require("hippodb_agent.core.retrieval")
 
 local M = {}
 
--- What a topic's name, and another of its words, are worth beside the word that was said.
-local SUBJECT, SYNONYMS, OWN = { name = 0.45, word = 0.2 }, { name = 0.6, word = 0.3 }, { name = 0.9, word = 0.6 }
+-- What a topic's name, and another of its words, are worth beside the word that was said: for a subject, for synonyms
+-- and for a topic of the role's.
+local WORTH = {
+  [":"] = { name = 0.45, word = 0.2 },
+  ["="] = { name = 0.6, word = 0.3 },
+  ["!"] = { name = 0.9, word = 0.6 },
+}
+local SPACE = (" "):byte()
 
----@alias hippo.Topics table<string, { names: string[], words: string[], worth: table }[]> by each of their terms
-
----@param topics hippo.Topics
-local function add(topics, names, words, worth)
-  local topic = { names = retrieval.terms(names), words = retrieval.terms(words), worth = worth }
-  for _, term in ipairs(retrieval.terms(names .. " " .. words)) do
-    topics[term] = topics[term] or {}
-    table.insert(topics[term], topic)
-  end
+---A topic's line: its names' terms, a tab, its words' terms, a tab and its sign. Each term stands between spaces.
+local function line_of(names, sign, words)
+  return (" %s \t %s \t%s\n"):format(retrieval.joined_terms(names), retrieval.joined_terms(words), sign)
 end
 
----@type hippo.Topics?
+---@type string?
 local standard
+
+local function read_standard()
+  local lines = {}
+  for names, sign, words in assets.get("features/discovery/topics.txt"):gmatch("\n([^#:=\n]+)([:=])([^\n]+)") do
+    lines[#lines + 1] = line_of(names, sign, words)
+  end
+  return table.concat(lines)
+end
+
+---@param topics string
+---@param term string
+---@param visit fun(other: string, weight: number)
+local function each_in(topics, term, visit)
+  local ending = term .. " " -- a search that began with a space would stop at every word
+  local at = topics:find(ending, 1, true)
+  while at do
+    if topics:byte(at - 1) == SPACE then
+      local line_at = at
+      repeat
+        line_at = line_at - 1
+      until line_at == 1 or topics:byte(line_at - 1) == 10
+      local names, words, sign = topics:match("^([^\t]*)\t([^\t]*)\t(.)", line_at)
+      for name in names:gmatch("[^ ]+") do
+        visit(name, WORTH[sign].name)
+      end
+      for word in words:gmatch("[^ ]+") do
+        visit(word, WORTH[sign].word)
+      end
+    end
+    at = topics:find(ending, at + #ending, true)
+  end
+end
 
 ---@param own? table<string, string[]> the role's
 ---@return fun(term: string, visit: fun(other: string, weight: number)) each_neighbour of a term, in any of its topics
 function M.new(own)
-  if not standard then
-    standard = {}
-    for names, sign, words in assets.get("features/discovery/topics.txt"):gmatch("\n([^#:=\n]+)([:=])([^\n]+)") do
-      add(standard, names, words, sign == "=" and SYNONYMS or SUBJECT)
-    end
-  end
-  local added = {}
+  standard = standard or read_standard()
+  local lines = { standard }
   for name, words in pairs(own or {}) do
-    add(added, name, table.concat(words, " "), OWN)
+    lines[#lines + 1] = line_of(name, "!", table.concat(words, " "))
   end
-  return function(term, visit)
-    for _, topics in ipairs({ standard, added }) do
-      for _, topic in ipairs(topics[term] or {}) do
-        for _, name in ipairs(topic.names) do
-          visit(name, topic.worth.name)
-        end
-        for _, word in ipairs(topic.words) do
-          visit(word, topic.worth.word)
-        end
-      end
-    end
-  end
+  local topics = lines[2] and table.concat(lines) or standard
+  return function(term, visit) each_in(topics, term, visit) end
 end
 
 return M

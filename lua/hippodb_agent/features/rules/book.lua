@@ -1,7 +1,9 @@
 ---The rules in force, compiled and indexed by tool. A book never changes; new rules make a new one.
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
-local records = require("hippodb_agent.features.rules.records")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local records = lazy("hippodb_agent.features.rules.records")
 
 ---@class hippo.ToolRules
 ---@field gate? hippo.HardRule[]

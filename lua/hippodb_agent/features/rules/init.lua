@@ -1,18 +1,17 @@
----An agent's rules from every source, and the changes that can be made to them. Who may make one is for callers to say.
+---An agent's rules from every source. changes.lua changes them.
 local book = require("hippodb_agent.features.rules.book")
 local cache = require("hippodb_agent.lib.cache")
-local check = require("hippodb_agent.lib.check")
 local cluster_feature = require("hippodb_agent.features.network.cluster.feature")
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
-local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local memory_feature = require("hippodb_agent.features.memory.feature")
-local records = require("hippodb_agent.features.rules.records")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
 local shelves = require("hippodb_agent.features.rules.shelves")
 local stores = require("hippodb_agent.features.rules.store")
-local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
+
+local records = lazy("hippodb_agent.features.rules.records")
 
 ---@class hippo.Rules
 ---@field runtime hippo.Runtime
@@ -22,7 +21,7 @@ local time = require("hippodb_agent.core.time")
 ---@field on_change? fun()
 ---@field package shared? hippo.Shared
 ---@field package is_stale? boolean another worker has changed the shelf
----@field private written table<string, hippo.RuleRecord>
+---@field written table<string, hippo.RuleRecord>
 ---@field private built_from? string
 ---@field private rereading? hippo.Task
 ---@field private syncing? hippo.Task
@@ -34,17 +33,6 @@ Rules.__index = Rules
 local WAIT_MS, FIRST_WAIT_MS, USER_RULES_MS = 1000, 10000, 60000
 local USERS_CACHED = 2048
 local NONE = {}
-
----Raises if another has decided on the proposal, or replaced it, since it was read.
----@param state hippo.RuleState
----@param proposal hippo.RuleRecord
-local function withdraw(state, proposal)
-  local key = records.key(proposal.label)
-  if not state.proposed[key] or records.version(state.proposed[key]) ~= records.version(proposal) then
-    errors.raise("conflict", "the proposal %q has just been decided on", proposal.label)
-  end
-  state.proposed[key] = nil
-end
 
 ---The folder beats the seed, which beats what is stored, except that a seed's rule can be retired or made hard.
 ---@private
@@ -71,7 +59,7 @@ function Rules:gather()
   return all
 end
 
----@private
+---Brings the book in line with the store.
 function Rules:rebuild()
   if self.built_from == self.store.text then return end
   self.book, self.built_from = book.new(self:gather(), self.runtime.settings), self.store.text
@@ -178,145 +166,12 @@ function Rules:forget_own()
   if self.shared then self.shared:announce("own rules") end
 end
 
----Stores a rule in a user's own memory.
----@param user string?
----@param record hippo.RuleRecord
----@return table?, hippo.Error?
-function Rules:put_own(user, record)
-  local concepts = { records.to_concept(record) }
-  local reply, err = assert(self:private_memory(user)):ingest({ concepts = concepts, skip_identity_check = true })
-  self:forget_own()
-  return reply, err
-end
-
----Takes what is being erased out of the proposals. A user's own rules go with their memory.
----@param erasure hippo.Erasure
-function Rules:erase(erasure)
-  local function is_doomed(proposal)
-    local by = proposal.by
-    if erasure.all then return by and by.user == erasure.user end
-    if by and by.turn and erasure.origins[by.turn] then return true end
-    local is_in_reach = erasure.everyone or not by or by.user == erasure.user
-    return is_in_reach and erasure:holds(proposal.label .. "\n" .. proposal.description)
-  end
-  self.store:read()
-  local count =
-    #tables.only(json.keys(self.store.proposed), function(key) return is_doomed(self.store.proposed[key]) end)
-  if count > 0 then erasure:count("proposals", count) end
-  if erasure.preview then return end
-  self.store:drop_proposals(is_doomed)
-  self:forget_own()
-end
-
 ---@param label string
 ---@return hippo.RuleRecord? record in any state
 ---@return hippo.RuleRecord? proposal
 function Rules:find(label)
   local key = records.key(label)
   return self.book.records[key], self.store.proposed[key]
-end
-
----@param label string
----@return nil, hippo.Error
-function Rules:not_found(label)
-  local known = {}
-  for _, list in ipairs({ self.book.records, self.store.proposed }) do
-    for _, record in pairs(list) do
-      known[record.label] = true
-    end
-  end
-  return nil, errors.new("not_found", ("there is no rule named %q%s"):format(label, check.suggest(label, known)))
-end
-
----Stores shared rules, all or none. They are in force on return, even if memory could not yet be told.
----@param list hippo.RuleRecord[]
----@param proposal? hippo.RuleRecord the one that this puts in force, which must still be waiting
----@return true?, hippo.Error?
-function Rules:put(list, proposal)
-  for _, record in ipairs(list) do
-    local written = self.written[records.key(record.label)]
-    if written then
-      return nil,
-        errors.new("invalid", ("the rule %q is part of the agent; edit %s"):format(written.label, written.place))
-    end
-  end
-  local _, err = errors.catch(self.store.change, self.store, function(state)
-    if proposal then withdraw(state, proposal) end
-    for _, record in ipairs(list) do
-      state.stored[records.key(record.label)] = tables.with(records.from_concept(record), { unsynced = true })
-    end
-    return true
-  end)
-  if err then return nil, err end
-  for _, record in ipairs(list) do
-    self.runtime.log:info("RULE kind=%s state=%s", records.kind(record), records.state(record))
-  end
-  self:rebuild()
-  self:refresh(0)
-  return true
-end
-
----@param proposal hippo.RuleRecord
----@return true?, hippo.Error?
-function Rules:propose(proposal)
-  local key = records.key(proposal.label)
-  local _, err = errors.catch(self.store.change, self.store, function(state)
-    if state.proposed[key] then errors.raise("invalid", "%q already waits for approval", proposal.label) end
-    state.proposed[key] = proposal
-    return true
-  end)
-  return not err or nil, err
-end
-
----The one version of a rule that a request means. A rule and a proposal can have the same label, and then a request
----that could change either must give `version`.
----@param label string
----@param version string?
----@param goal "active"|"retired" the state that the request is to bring about
----@return hippo.RuleRecord?, hippo.Error?
-function Rules:choose(label, version, goal)
-  local record, proposal = self:find(label)
-  if not (record or proposal) then return self:not_found(label) end
-  local all = { proposal or record, proposal and record }
-  local meant = tables.only(all, function(each)
-    if version then return records.version(each) == version end
-    return not all[2] or records.state(each) ~= goal
-  end)
-  if #meant == 1 then return meant[1] end
-  local known = tables.map(
-    all,
-    function(each) return ("%s (%s)"):format(records.version(each), records.state(each)) end
-  )
-  local problem = version and "%q no longer has that version; it has %s" or "%q has two versions, so name one: %s"
-  return nil, errors.new("conflict", problem:format(label, table.concat(known, ", ")))
-end
-
----Puts a proposed, pending or retired rule in force.
----@param label string
----@param version? string
----@return hippo.RuleRecord?, hippo.Error?
-function Rules:approve(label, version)
-  local chosen, err = self:choose(label, version, "active")
-  if not chosen or records.state(chosen) == "active" then return chosen, err end
-  local record = records.from_concept(chosen)
-  record.properties._disabled = nil
-  if records.kind(record) == "hard" then record.properties.active = "true" end
-  local stored, failure = self:put({ record }, chosen.origin == "proposed" and chosen or nil)
-  return stored and record, failure
-end
-
----Ends a rule, or withdraws a proposal.
----@param label string
----@param version? string
----@return true?, hippo.Error?
-function Rules:retire(label, version)
-  local chosen, err = self:choose(label, version, "retired")
-  if not chosen then return nil, err end
-  if chosen.origin == "proposed" then return self:put({}, chosen) end
-  local record = records.from_concept(chosen)
-  record.properties._disabled = true
-  if records.kind(record) == "hard" then record.properties.active = "false" end
-  return self:put({ record })
 end
 
 local M = {}
@@ -346,7 +201,7 @@ function M.new(runtime)
   else
     store:read()
   end
-  self:rebuild() ---@diagnostic disable-line: invisible
+  self:rebuild()
   return self
 end
 

@@ -1,9 +1,10 @@
 ---The host's requests about rules. No tool reaches these.
-local tables = require("hippodb_agent.lib.tables")
 local Turn = require("hippodb_agent.agent.turn")
+local changes = require("hippodb_agent.features.rules.changes")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local records = require("hippodb_agent.features.rules.records")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
@@ -47,7 +48,7 @@ function M.rule_add(rules, args)
     end
     record.origin = "stored"
   end
-  local stored, err = rules:put(all)
+  local stored, err = changes.put(rules, all)
   return stored and tables.map(all, records.describe), err
 end
 
@@ -56,7 +57,7 @@ end
 ---@return table?, hippo.Error?
 function M.rule_approve(rules, args)
   Turn.check_args("rule_approve", args, { label = "string", version = "string?" })
-  local record, err = rules:approve(args.label, args.version)
+  local record, err = changes.approve(rules, args.label, args.version)
   return record and records.describe(rules:find(args.label) or record), err
 end
 
@@ -65,7 +66,7 @@ end
 ---@return true?, hippo.Error?
 function M.rule_retire(rules, args)
   Turn.check_args("rule_retire", args, { label = "string", version = "string?" })
-  return rules:retire(args.label, args.version)
+  return changes.retire(rules, args.label, args.version)
 end
 
 ---Retires one of a user's own rules, which may have the same label as a shared one.
@@ -80,7 +81,7 @@ function M.own_rule_retire(rules, args)
         return nil, errors.new("conflict", ("the rule %q has changed since it was read"):format(args.label))
       end
       record.properties._disabled = true
-      local stored, err = rules:put_own(args.user, record)
+      local stored, err = changes.put_own(rules, args.user, record)
       return stored and true, err
     end
   end

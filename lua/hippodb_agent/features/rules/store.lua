@@ -3,10 +3,12 @@
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
-local records = require("hippodb_agent.features.rules.records")
+local lazy = require("hippodb_agent.lib.lazy")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
+
+local records = lazy("hippodb_agent.features.rules.records")
 
 ---@class hippo.RuleState
 ---@field format? integer nil in format 1, where all the agents of a data folder shared one state

@@ -1,22 +1,15 @@
 -- The keywords that apply subschemas. Each takes its argument, the schema and the compiler, and returns a check.
 -- `seen`, when it is given, collects the keys and indices that were evaluated, for the `unevaluated` keywords.
-local assertions = require("hippodb_agent.lib.schema.assertions")
+local common = require("hippodb_agent.lib.schema.common")
 local faults = require("hippodb_agent.lib.schema.fault")
 local json = require("hippodb_agent.core.json")
 
-local kind_of, under = json.kind, faults.under
+local kind_of, check_member = json.kind, common.check_member
 
 ---@type table<string, fun(argument: any, schema: table, compiler: hippo.SchemaCompiler): hippo.SchemaCheck?>
 local M = {}
 
 local MAX_ALTERNATIVES_SHOWN = 4
-
-local function check_member(check, container, key, seen)
-  local member = container[key]
-  local fault = check(member, kind_of(member))
-  if fault then return under(fault, key) end
-  if seen then seen[key] = true end
-end
 
 -- Runs a check whose failure is not final, so what it evaluated counts only if it passes.
 local function attempt(check, value, kind, seen)
@@ -44,19 +37,6 @@ local function matchers_of(patterns)
     matchers[i] = require("hippodb_agent.lib.schema.pattern").matcher(pattern)
   end
   return matchers
-end
-
-function M.properties(properties, _, compiler)
-  local names, checks = json.keys(properties), {}
-  for i, name in ipairs(names) do
-    checks[i] = compiler:node(properties[name])
-  end
-  return function(object, _, seen)
-    for i = 1, #names do
-      local fault = object[names[i]] ~= nil and check_member(checks[i], object, names[i], seen)
-      if fault then return fault end
-    end
-  end
 end
 
 function M.patternProperties(patterns, _, compiler)
@@ -116,7 +96,7 @@ function M.dependencies(dependencies, schema, compiler)
   local names, checks = json.keys(dependencies), {}
   for i, name in ipairs(names) do
     local needs = dependencies[name]
-    checks[i] = kind_of(needs) == "array" and assertions.required(needs, schema) or compiler:node(needs)
+    checks[i] = kind_of(needs) == "array" and common.keywords.required(needs, schema, compiler) or compiler:node(needs)
   end
   return function(object, kind, seen)
     for i, name in ipairs(names) do

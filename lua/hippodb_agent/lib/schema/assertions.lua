@@ -1,14 +1,12 @@
 -- The keywords that test a value by themselves. Each takes its argument and the schema, and returns a check.
-local json = require("hippodb_agent.core.json")
+local common = require("hippodb_agent.lib.schema.common")
 local faults = require("hippodb_agent.lib.schema.fault")
+local json = require("hippodb_agent.core.json")
 
-local kind_of = json.kind
+local kind_of, number = json.kind, common.number
 
 ---@type table<string, fun(argument: any, schema: table): hippo.SchemaCheck?>
 local M = {}
-
--- A number too long for Lua is decoded as a value that keeps its text.
-local function number(value) return math.type(value) and value or tonumber(json.encode(value)) end
 
 -- Text that is the same for two values exactly when JSON Schema calls them equal.
 local function fingerprint(value)
@@ -25,19 +23,6 @@ local function fingerprint(value)
   end
   table.sort(parts)
   return kind .. table.concat(parts) .. "}"
-end
-
-function M.type(types, schema)
-  local names = type(types) == "table" and table.move(types, 1, #types, 1, {}) or { types }
-  if schema.nullable == true then names[#names + 1] = "null" end
-  local allowed, expected = {}, table.concat(names, " or ")
-  for _, name in ipairs(names) do
-    allowed[name] = true
-  end
-  return function(value, kind)
-    if allowed[kind] or (kind == "number" and allowed.integer and number(value) % 1 == 0) then return end
-    return { message = ("expected %s, got %s"):format(expected, kind or type(value)), expected = expected }
-  end
 end
 
 function M.enum(values)
@@ -136,22 +121,6 @@ function M.uniqueItems(wanted)
       if first[key] then return { i, message = ("repeats item %d; items must be unique"):format(first[key] - 1) } end
       first[key] = i
     end
-  end
-end
-
-function M.required(names)
-  return function(object)
-    local missing
-    for i = 1, #names do
-      if object[names[i]] == nil then
-        missing = missing or {}
-        missing[#missing + 1] = names[i]
-      end
-    end
-    if not missing then return end
-    return {
-      message = ("missing required %s %s"):format(missing[2] and "properties" or "property", faults.list(missing)),
-    }
   end
 end
 

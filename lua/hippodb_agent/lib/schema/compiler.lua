@@ -1,8 +1,11 @@
 -- Turns a schema into closures. A reference's target is compiled when a value first reaches it.
-local applicators = require("hippodb_agent.lib.schema.applicators")
-local assertions = require("hippodb_agent.lib.schema.assertions")
-local faults = require("hippodb_agent.lib.schema.fault")
+local common = require("hippodb_agent.lib.schema.common")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local applicators = lazy("hippodb_agent.lib.schema.applicators")
+local assertions = lazy("hippodb_agent.lib.schema.assertions")
+local faults = lazy("hippodb_agent.lib.schema.fault")
 
 ---@alias hippo.SchemaCheck fun(value: any, kind: string?, seen: table?): hippo.SchemaFault?
 
@@ -104,7 +107,7 @@ function Compiler:build(schema)
     for _, keyword in ipairs(group) do
       local argument = schema[keyword]
       if argument ~= nil then
-        local make = assertions[keyword] or applicators[keyword] ---@type function?
+        local make = common.keywords[keyword] or assertions[keyword] or applicators[keyword] ---@type function?
         kinds[#checks + 1] = group.kind or false
         if make then
           checks[#checks + 1] = make(argument, schema, self)

@@ -1,4 +1,9 @@
 -- JSON Schema: draft 2020-12, with the forms of drafts 4 to 7 and OpenAPI's `nullable`.
+local holds = require("hippodb_agent.lib.schema.holds")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local slips = lazy("hippodb_agent.lib.schema.slips")
+
 local M = {}
 
 ---@alias hippo.Schema table|boolean
@@ -32,13 +37,15 @@ function M.unenforced(schema) return require("hippodb_agent.lib.schema.keywords"
 ---@param args T
 ---@return T args
 function M.drop_nulls(schema, args)
-  require("hippodb_agent.lib.schema.slips").drop(schema, args)
+  if type(args) == "table" and holds.null(args) then slips.drop(schema, args) end
   return args
 end
 
 ---Decodes, in place and at any depth, each list or object that was written as JSON text where no string is allowed.
 ---@param schema hippo.Schema
 ---@param args table
-function M.decode_nested(schema, args) require("hippodb_agent.lib.schema.slips").decode(schema, args) end
+function M.decode_nested(schema, args)
+  if type(args) == "table" and holds.json_text(args) then slips.decode(schema, args) end
+end
 
 return M

@@ -1,25 +1,11 @@
 -- Two slips that models make in arguments. They write null for "not given", which is dropped unless the schema gives
 -- it a meaning. And they write a list or an object as JSON text, which is decoded unless the schema allows a string.
+local holds = require("hippodb_agent.lib.schema.holds")
 local json = require("hippodb_agent.core.json")
 
 local null = json.null
 
 local M = {}
-
-local function holds_json_text(value)
-  for _, member in next, value do
-    if type(member) == "string" and member:find("^%s*[{[]") then return true end
-    if type(member) == "table" and holds_json_text(member) then return true end
-  end
-  return false
-end
-
-local function holds_null(value)
-  for _, member in next, value do
-    if member == null or (type(member) == "table" and holds_null(member)) then return true end
-  end
-  return false
-end
 
 -- Adds to `found` a schema and all that apply to the same value through it. `found[schema]` says whether it is sure
 -- to apply, rather than being one of several alternatives.
@@ -66,7 +52,7 @@ local function drop(context, schemas, value)
   for key, member in pairs(value) do
     if member == null then
       if type(key) == "string" and is_unwanted(context, schemas, key) then value[key] = nil end
-    elseif type(member) == "table" and holds_null(member) then
+    elseif type(member) == "table" and holds.null(member) then
       local inner = {}
       for _, schema in ipairs(schemas) do
         gather(context.index, member_schema(schema, key), schemas[schema], inner)
@@ -112,16 +98,16 @@ end
 ---@param schema hippo.Schema
 ---@param args table
 function M.decode(schema, args)
-  if type(schema) ~= "table" or type(args) ~= "table" or not holds_json_text(args) then return end
+  if type(schema) ~= "table" then return end
   local index, schemas = require("hippodb_agent.lib.schema.references").index(schema), {}
   gather(index, schema, true, schemas)
   decode_within(index, schemas, args)
 end
 
 ---@param schema hippo.Schema
----@param args any
+---@param args table
 function M.drop(schema, args)
-  if type(schema) ~= "table" or type(args) ~= "table" or not holds_null(args) then return end
+  if type(schema) ~= "table" then return end
   local context = {
     index = require("hippodb_agent.lib.schema.references").index(schema),
     validate = require("hippodb_agent.lib.schema.compiler").compile(schema),

@@ -6,7 +6,7 @@ local loader = require("hippodb_agent.agent.loader")
 local time = require("hippodb_agent.core.time")
 local watch = require("hippodb_agent.core.watch")
 
-local M = { name = "watch" }
+local M = {}
 
 -- A save counts as finished after a quiet spell, or at the latest after the longer time.
 local QUIET_MS, MAX_SETTLE_MS = 40, 200
@@ -127,9 +127,6 @@ local function reload_on_edits(runtime)
     runtime.log:error("the edit was not loaded, and the last good version goes on: %s", tostring(err))
   end
 end
-
----@param runtime hippo.Runtime
-function M.when(runtime) return runtime.options.watch and runtime.options.path end
 
 ---@param runtime hippo.Runtime
 function M.setup(runtime)

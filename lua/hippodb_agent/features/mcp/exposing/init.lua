@@ -6,7 +6,7 @@ local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 
-local M = { name = "exposing", after = { "cluster", "hooks", "rules" } }
+local M = {}
 
 local CAPABILITY_FOR =
   { ["elicitation/create"] = "elicitation", ["sampling/createMessage"] = "sampling", ["roots/list"] = "roots" }
@@ -88,9 +88,6 @@ local function client_of(turn, capabilities)
 
   return client
 end
-
----@param runtime hippo.Runtime
-function M.when(runtime) return runtime.role.expose end
 
 ---@param runtime hippo.Runtime
 function M.setup(runtime)

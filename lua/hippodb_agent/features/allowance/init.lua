@@ -5,7 +5,7 @@ local json = require("hippodb_agent.core.json")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
-local M = { name = "allowance" }
+local M = {}
 
 local KEEPER = "\1usage"
 local DAY_S, MINUTE_S = 86400, 60
@@ -129,13 +129,6 @@ local function admit(turn)
   end)
   if refusal then turn:halt("failed", refusal) end
   share(turn, record)
-end
-
----A sub-agent's spending is added to the turn that called it.
----@param runtime hippo.Runtime
-function M.when(runtime)
-  local settings = runtime.settings
-  return not runtime.options.subagent_depth and (limits_spending(settings) or settings.user_turns_per_minute ~= nil)
 end
 
 ---@param runtime hippo.Runtime

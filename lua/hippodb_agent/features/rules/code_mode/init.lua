@@ -4,7 +4,7 @@ local json = require("hippodb_agent.core.json")
 local sandbox = require("hippodb_agent.core.sandbox")
 local task = require("hippodb_agent.core.task")
 
-local M = { name = "code_mode" }
+local M = {}
 
 local NAME = "run_code"
 local DESCRIPTION = "Run a Lua 5.4 script, to combine many tool calls or to work on large results. "
@@ -56,9 +56,6 @@ local function run(args, _, call)
   end
   return answer
 end
-
----@param runtime hippo.Runtime
-function M.when(runtime) return runtime.settings.code_mode end
 
 ---@param runtime hippo.Runtime
 function M.setup(runtime)

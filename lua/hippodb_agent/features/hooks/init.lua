@@ -5,7 +5,7 @@ local context = require("hippodb_agent.agent.turn.context")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 
-local M = { name = "hooks", after = { "content", "gateway", "providers", "memory", "network" } }
+local M = {}
 
 local REJECT = "string|boolean?"
 
@@ -126,37 +126,8 @@ function ATTACH.turn_end(runtime, hook)
   end)
 end
 
----@class hippo.Runtime
----@field attach_hook? fun(hook: hippo.Hook) for a hook that a C host adds after the features are set up
-
----Remembers where the hooks end in each phase and stage, so that a later one can take its place there, ahead of the
----features that follow.
 ---@param runtime hippo.Runtime
-local function keep_places(runtime)
-  local function inserter(lists)
-    local ends = {}
-    for name, list in pairs(lists) do
-      ends[name] = #list
-    end
-    return function(_, name, fn)
-      ends[name], lists[name] = ends[name] + 1, { table.unpack(lists[name]) } -- a turn may be running the old list
-      table.insert(lists[name], ends[name], fn)
-    end
-  end
-  local late = { on = inserter(runtime.phases), step = inserter(runtime.steps) }
-  setmetatable(late, { __index = runtime, __newindex = runtime })
-  function runtime.attach_hook(hook) ATTACH[hook.on](late, hook) end
-end
-
----@param runtime hippo.Runtime
-function M.when(runtime) return runtime.hooks[1] or runtime.options.has_c_host end
-
----@param runtime hippo.Runtime
-function M.setup(runtime)
-  for _, hook in ipairs(runtime.hooks) do
-    ATTACH[hook.on](runtime, hook)
-  end
-  if runtime.options.has_c_host then keep_places(runtime) end
-end
+---@param hook hippo.Hook
+function M.attach(runtime, hook) ATTACH[hook.on](runtime, hook) end
 
 return M
