@@ -20,7 +20,8 @@ function M.is_guest(user) return type(user) == "string" and user:sub(1, #GUEST_P
 ---@field user? string
 ---@field guest_of? string set for a guest: the key that they came by
 
----The `user` to give the agent. A guest is whoever holds the id of their conversation, and came by the same key.
+---The `user` to give the agent. A guest's id is made from their key and the conversation's id, so anyone who has both
+---is the same guest.
 ---@param identity hippo.Identity
 ---@param conversation string
 ---@return string?

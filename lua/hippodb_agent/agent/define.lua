@@ -147,7 +147,8 @@ local DEFAULT_FAMILIES = { "memory", "calculators", "clock" }
 local NO_TRAITS = {}
 local NO_TIME = "timeout_ms: expected at least 1"
 
--- Known by what they hold, since a definition may outlast this copy of the module (features/init.lua).
+-- These marks are recognised by their `defines` field and not by identity, since this module may be unloaded and loaded
+-- again while a definition lives (features/init.lua).
 local MARKS = { tool = { defines = "tool" }, hook = { defines = "hook" }, agent = { defines = "agent" } }
 
 ---@param value any

@@ -168,7 +168,7 @@ function Agent:remember(turn)
   return turn
 end
 
----Options without their listener, which stays on this side.
+---Separates `on_event` from the other options, since a function cannot be passed into the agent's state.
 ---@param options table?
 ---@return table args, function? on_event
 local function split(options)
@@ -355,7 +355,8 @@ local function signaller(how)
   return function(agent, where, options)
     local args = place(where, options)
     check.fields(how, args, WHERE_FIELDS)
-    -- No turn runs under such a name, but in the queue it would pass for another.
+    -- No turn can have an empty user or a NUL in its ids, and such a key could match another conversation's in the
+    -- queue.
     if args.user == "" or ((args.user or "") .. (args.conversation or "")):find("\0", 1, true) then return false end
     return agent.handle:signal(how, args.user, args.conversation or DEFAULT_CONVERSATION) > 0
   end

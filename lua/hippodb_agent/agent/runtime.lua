@@ -146,7 +146,7 @@ function Runtime:add_prompt(part) table.insert(self.prompt_parts, part) end
 ---@type fun(self: hippo.Runtime, name: string, kind: hippo.SlotKind)
 Runtime.slot = slots.declare
 
----Takes back the turns after `last`, for one that holds their conversation's place in the queue.
+---Takes back the turns after `last`. `turn` must hold the conversation's place in the queue.
 ---@param turn hippo.Turn
 ---@param last integer
 ---@return table?, hippo.Error?

@@ -9,7 +9,7 @@ local PLAIN = "_VERSION assert error ipairs next pairs pcall print rawequal rawg
   .. "tostring type warn"
 local HIDDEN = { open = true, memory = true }
 
----Lua's own runs the handler with the watchdog off, when it is the watchdog that raised.
+---An xpcall whose handler runs under the watchdog. Lua's own runs it with hooks off if the watchdog raised the error.
 local function metered_xpcall(fn, handler, ...)
   local results = table.pack(pcall(fn, ...))
   if results[1] then return table.unpack(results, 1, results.n) end

@@ -31,7 +31,7 @@ local UNDECLARED = { holds = "content" }
 local CORE = {
   requests = { holds = "nothing", forks = false },
   transcript = { holds = "nothing", forks = false },
-  -- Its links to memory are not followed, so any erasure that could reach it takes it.
+  -- A failed turn's links to memory are not followed, so every erasure that reaches its conversation removes it.
   failed_turn = { holds = "derived", forks = false, erase = function(store) store:set("failed_turn", nil) end },
   forked = { holds = "nothing" },
   approval = { holds = "content", forks = false },
@@ -49,7 +49,8 @@ function M.declare(runtime, name, kind)
   runtime:state(M)[name] = kind
 end
 
----A declaration of `name` also covers the slots `name.*` and `name:*`, and one of `name.` only the first of those.
+---The declaration that covers a slot. Declaring `name` also covers `name.*` and `name:*`, while declaring `name.`
+---covers only `name.*`.
 ---@param runtime hippo.Runtime
 ---@param name string
 ---@return hippo.SlotKind

@@ -5,7 +5,7 @@ local view = require("hippodb_agent.agent.context.view")
 
 local M = {}
 
----A routine compaction leaves this many of the latest turns whole, and this many unsummarised.
+---A routine compaction keeps the results of the last WHOLE_TURNS, and does not summarise the last KEPT_TURNS.
 local WHOLE_TURNS, KEPT_TURNS = 2, 8
 local MAX_KEPT_TURNS, MAX_KEPT_BYTES = 100, 4 << 20
 local MIN_RESULT_TOKENS = 80
@@ -28,7 +28,8 @@ local function measure(conversation, head, state)
   return total, sizes
 end
 
----The state in which the results up to a message have given way. What has given way never comes back.
+---A copy of `state` in which the tool results up to a message are cleared. The mark only moves forward, so a cleared
+---result never comes back.
 ---@param state hippo.Compacted?
 ---@param stored hippo.StoredTurn?
 ---@param index? integer by default the turn's last
@@ -53,8 +54,8 @@ local function drop_oldest(sizes, total, target, most)
   return dropped, total
 end
 
----Plans the compaction between two turns, which is there to lower the bill. It spares the latest turns whatever their
----size, and is not made unless it frees a third.
+---Plans the compaction between two turns, whose purpose is a lower bill. It spares the latest turns whatever their
+---size, and is skipped unless it would free a third of the history.
 ---@param conversation hippo.Conversation
 ---@param head hippo.Head
 ---@param bound integer
@@ -80,7 +81,8 @@ function M.routine(conversation, head, bound, is_long)
   return { state = state, dropped = dropped, budget = bound }
 end
 
----Lets the running turn's results give way, round by round but for the last, until the turn takes at most `target`.
+---Clears the running turn's tool results, a round at a time, until the turn takes at most `target`. The last round's
+---are kept.
 ---@param stored hippo.StoredTurn
 ---@param head hippo.Head
 ---@param state hippo.Compacted
@@ -117,7 +119,7 @@ function M.forced(conversation, head, budget)
   return (dropped > 0 or total < before) and { state = state, dropped = dropped, budget = budget } or nil
 end
 
----Carries a plan out. Whatever becomes of the summary, the turns go: a conversation must not get stuck on them.
+---Carries a plan out. The turns are dropped even if their summary fails, or the conversation could never go on.
 ---@param turn hippo.Turn
 ---@param plan hippo.CompactionPlan
 function M.apply(turn, plan)

@@ -56,7 +56,8 @@ local function listing(base, names)
   return setmetatable(head, { __index = base })
 end
 
----The tools in scope that are not in `listed`. An agent with only hidden tools has no result that they could work on.
+---The tools in scope that are not in `listed`. If the agent has only hidden tools, there are none: those work on other
+---tools' results.
 ---@param turn hippo.Turn
 ---@param listed hippo.Tool[]
 ---@return hippo.Tool[]
@@ -92,8 +93,8 @@ local function create(turn, system, listed)
   return complete(head, id)
 end
 
----The tool that fetches what a compaction removed joins the list at that moment, when the cache is lost anyway. An
----empty list stays empty, since its model may take no tools.
+---The tool list, with `read_earlier` once there has been a compaction. Adding it then costs nothing, since the
+---compaction loses the cache anyway. An empty list stays empty, since the model may not support tools.
 ---@param turn hippo.Turn
 ---@return hippo.Tool[]
 local function listed_tools(turn)

@@ -7,7 +7,7 @@ local view = require("hippodb_agent.agent.context.view")
 
 local M = {}
 
----Without HISTORY_MAX_TOKENS, earlier turns are compacted at the first size, and a running turn may reach the second.
+---Without HISTORY_MAX_TOKENS, history is compacted between turns at ROUTINE_TOKENS, and within a turn at MAX_TOKENS.
 local ROUTINE_TOKENS, MAX_TOKENS = 20000, 100000
 ---Beyond these, old turns are summarised however few tokens they take, so that opening a conversation stays quick.
 local MAX_TURNS, MAX_STORED_BYTES = 400, 16 << 20
@@ -111,7 +111,8 @@ function M.offer(turn, tools)
   return names
 end
 
----Records the notes made so far. Never while a request is on its way, since they would join what it had already sent.
+---Records the pending notes. Do not call it while a request is in flight: the notes would attach to a message that was
+---already sent, and the next request would no longer extend that one.
 ---@param turn hippo.Turn
 function M.flush(turn)
   local state = turn:state(M)
@@ -234,7 +235,7 @@ function M.answered(turn, ask, reply)
   if reply.native then reply.native.head = state.head.key end
 end
 
----Records a round's reply with its record, or with an empty entry the record of one that failed.
+---Records a round's reply, with the round's trace. For a round that failed, pass an empty entry.
 ---@param turn hippo.Turn
 ---@param entry table
 function M.record_round(turn, entry)

@@ -66,7 +66,8 @@ end
 ---@return hippo.Service? service if it has been used since the agent was loaded, or is an MCP server
 function M.named(runtime, name) return runtime:state(M)[name] end
 
----Runs a function of the author's. One that gives nothing fails the request, which must not go out as somebody else's.
+---Runs the author's `bearer` or `headers` function. If that gives nothing the request fails, since it must not be sent
+---with anyone else's credentials.
 ---@param service hippo.Service
 ---@param field "bearer"|"headers"
 ---@param asker hippo.Asker
@@ -89,7 +90,7 @@ local function from_functions(service, asker)
   for name, value in pairs(service.headers and from_author(service, "headers", asker, "table") or {}) do
     name, value = tostring(name):lower(), tostring(value)
     headers[name] = value ~= "" and value or nil
-    -- A header may also name a tenant or a user, which an answer must be free to repeat.
+    -- Only headers that look like credentials are struck out of answers. Others may hold a tenant's or a user's name.
     if name:find("auth") or name:find("key") or name:find("token") or name:find("secret") or name == "cookie" then
       secrets[#secrets + 1] = value:match("^%a+ (%S+)$") or value
     end

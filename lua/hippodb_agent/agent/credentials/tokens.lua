@@ -27,7 +27,8 @@ function M.fetcher(runtime)
   return function(options) return require("hippodb_agent.http.client")(tables.with(usual, options)) end
 end
 
----Tokens are kept under the service's address and client too, so that they never follow its name to another.
+---The key under which tokens are stored. It covers the service's address and client, so that pointing the same name at
+---another server never sends the old tokens there.
 ---@param service hippo.Service
 ---@return string
 function M.key_of(service)

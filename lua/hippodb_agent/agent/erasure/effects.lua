@@ -8,7 +8,8 @@ local OPENING = "[A message was taken back here, but the calls that follow had a
 local CLOSING = "[Those calls are not undone. Do not repeat one that took effect.]"
 local UNKNOWN = json.encode({ error = "Outcome unknown: this call began, and it may have taken effect." })
 
----Writes to memory and reminders are not among them, since rewinding undoes those.
+---The entries that record a rewound turn's effects. Writes to memory and reminders are left out, since rewinding undoes
+---those.
 ---@param runtime hippo.Runtime
 ---@param id integer
 ---@param entries table[]

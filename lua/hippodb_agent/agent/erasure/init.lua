@@ -131,7 +131,8 @@ function Erasure:takes(origin)
   return origin ~= nil
 end
 
----For a store that keeps no links: whether a text holds one that was given, or a value that cannot be there by chance.
+---For a store that keeps no links: whether a text holds the phrase that the caller asked to erase, or an erased value
+---that is too particular to be there by chance.
 ---@param text string
 ---@return boolean
 function Erasure:holds(text)
@@ -154,7 +155,8 @@ function Erasure:count_all(counts)
   end
 end
 
----All of the user's turns are fenced, unless only turns are being taken away. Other turns are, if they hold the thing.
+---Ends the running turns that could write the erased thing back. Erasing a user, a fact or a text ends all of that
+---user's. Any other turn is ended only if it was shown the thing, or its message holds it.
 ---@package
 function Erasure:raise_fence()
   local is_total = self.all or self.subject
@@ -169,7 +171,8 @@ function Erasure:raise_fence()
   if self.turn then self.turn.conversation.fence = raised end
 end
 
----Memory logs each turn as an exchange, and may hold some that the journal no longer has.
+---The counts for the caller. `turns` is at least the number of exchanges, since memory may have logged turns that the
+---journal no longer has.
 ---@package
 ---@return table reply
 function Erasure:reply()

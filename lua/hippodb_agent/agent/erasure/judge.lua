@@ -91,7 +91,8 @@ function Judge:is_copy(folded)
   return false
 end
 
----Whether a part of a turn's context goes. One that names no ids, as a hook's or an old turn's, can only be searched.
+---Whether a part of a turn's context must be cut. A part with no ids, such as a hook's or one from format 1, is judged
+---by its text.
 ---@package
 ---@param text string
 ---@param ids? string[]
@@ -179,7 +180,8 @@ function Judge:remove(turn, keeps_effects)
     keeps_effects and effects.record(self.erasure.runtime, turn.id, turn.entries) or {}, true
 end
 
----Memory's own search does not know other words, so it is told which of the turn's two messages to erase.
+---Notes that the user's message or the reply gave the value in other words. Memory searches only for the exact value,
+---so it must be given that message's id.
 ---@package
 ---@param turn hippo.JudgedTurn
 ---@param is_users boolean
@@ -357,7 +359,8 @@ function Judge:judge_slots(kinds)
   end
 end
 
----Adds a phrase for each stand-in of a value that is being erased, since the turns hold the one in place of the other.
+---Turns are stored masked, so they hold a placeholder where the erased value was. This adds each such placeholder to
+---the phrases that are searched for.
 ---@package
 ---@param kinds table<hippo.SlotKind, true>
 function Judge:add_stand_ins(kinds)

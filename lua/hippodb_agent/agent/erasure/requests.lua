@@ -87,7 +87,7 @@ local function enter(runtime, args, request)
   if args.turn and (args.turn < 0 or args.turn > last) then
     errors.raise("not_found", "the conversation has no turn %d; its last is %d", args.turn, last)
   end
-  fence.leave(turn) -- it holds nothing that it could write back
+  fence.leave(turn) -- this turn has read nothing, so an erasure need not end it
   return turn
 end
 
@@ -111,7 +111,8 @@ local function origins_elsewhere(turn)
   return origins
 end
 
----A turn without an origin has no links to the copies that other conversations were shown, so its words must do.
+---A phrase made of the start of a turn's message. A turn from format 1 has no origin, so the copies of it that other
+---conversations were shown can be found only by its words.
 ---@param stored hippo.JudgedTurn
 ---@return hippo.Phrase?
 local function opening_of(stored)
@@ -121,7 +122,7 @@ local function opening_of(stored)
   return #text >= MIN_OPENING_BYTES and { text = text, shown_only = true } or nil
 end
 
----An erasure of the turns after `last` of the conversation whose place `turn` holds.
+---Makes the erasure of the turns after `last`. `turn` must hold the conversation's place in the queue.
 ---@param turn hippo.Turn
 ---@param loaded hippo.LoadedConversation
 ---@param last integer

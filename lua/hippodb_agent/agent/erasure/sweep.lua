@@ -41,8 +41,8 @@ local function note(erasure, place, verdict)
   end
 end
 
----A request id is noted when its turn ends. One whose turn a crash left open must be noted too, or with that turn gone
----it could run again.
+---The slot "requests", with the id of a turn that a crash left open; nil if there is no such turn. An id is normally
+---noted when its turn ends, and without it a repeat would run the erased turn again.
 ---@param loaded hippo.LoadedConversation
 ---@return string? body the slot "requests" with that id; nil if there is none
 local function with_open_request(loaded)
@@ -74,7 +74,8 @@ local function edit_of(erasure, place, loaded, pace)
     for _ in pairs(turns) do
       counts.turns = counts.turns + 1
     end
-    local kept = {} -- so that no request that it has answered can run again, and a guest's is still swept away
+    -- The slots that keep old requests from running again, and that get a guest's conversation swept away.
+    local kept = {}
     for name, body in pairs(loaded.slots) do
       kept[name] = (name:find("^requests") or name:find("^timer:guest:")) and body or nil
     end

@@ -64,7 +64,8 @@ local function take(runtime, id)
   local timer, err, revision, due = store.read(runtime.journal, id)
   if not timer or due > time.now() then return err end
   local state = timers.of(runtime)
-  -- A host that has not run the loop for a while finds its own lease run out.
+  -- This process holds the lease already, and was too slow to renew it, as when its host paused the loop. Let the
+  -- renewal run, and do not start the handler twice.
   if state.leases[id] == revision then return task.sleep(OVERDUE_RENEWAL_MS) end
   local taken, failure = store.write(runtime.journal, timer, time.now() + runtime.settings.schedule_lease_s, revision)
   if not taken then return failure and failure.code ~= "conflict" and failure or nil end

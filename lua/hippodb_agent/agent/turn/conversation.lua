@@ -11,8 +11,8 @@ local task = require("hippodb_agent.core.task")
 
 local M = {}
 
----The cache holds at least this many bytes of the conversations last used, and at most twice as many. Each counts for
----some more than its entries, so that there are not too many small ones.
+---The cache holds between one and two times CACHED_BYTES of the conversations last used. Each is charged BYTES_EACH on
+---top of its entries, which bounds the number of small ones.
 local CACHED_BYTES, BYTES_EACH = 12 << 20, 48 << 10
 ---How many turns are read at first, and at most, when a conversation is opened.
 local FIRST_READ, MOST_READ = 100, 500
@@ -341,8 +341,8 @@ function Conversation:seed(exchanges, id)
   if said[1] then self:record(id or 0, { ended = "completed", said = said }) end
 end
 
----What was recalled for old turns gives way with their results, since it can be recalled again. The first turn keeps
----its own, which sets the scene.
+---Drops what was recalled for the turns whose results are cleared, since it can be recalled again. The first turn keeps
+---its context, which has the profile and the preload.
 ---@param turns hippo.StoredTurn[]
 ---@param compacted hippo.Compacted
 local function drop_recall(turns, compacted)
@@ -367,7 +367,7 @@ function Conversation:keep(count)
   if self.compacted and self.compacted.cleared then drop_recall(turns, self.compacted) end
   if first == 1 then return end
   self.turns = table.move(turns, first, #turns, 1, {})
-  -- A compaction leaves the window with its turn, as it would for a process that read only the window.
+  -- Forget a compaction whose turn has left the window, since a process that read only the window would not see it.
   local at = count and self.compacted and self.compacted.at
   if at and at <= turns[first - 1].id then self.compacted = nil end
 end

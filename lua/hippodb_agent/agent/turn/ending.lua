@@ -26,7 +26,7 @@ local REASONS = {
   expired = "waited for a response that did not come in time",
 }
 
----Answers the calls that began and never reported back, and unless `only_started` all others that have no result.
+---Gives a result to each call that began and never finished. Unless `only_started`, calls that never began get one too.
 ---@param conversation hippo.Conversation
 ---@param stored hippo.StoredTurn
 ---@param status string

@@ -94,7 +94,7 @@ Turn.__index = Turn
 ---@return string? problem
 local function id_problem(name, value)
   if value == nil then return nil end
-  -- Bad UTF-8 has become U+FFFD by now, and would make different ids the same.
+  -- Refuse U+FFFD: bad UTF-8 has been replaced by it, so two different ids could have become the same.
   local is_text = not value:find("%c") and not value:find("\u{FFFD}", 1, true)
   if is_text and value ~= "" and #value <= MAX_ID_BYTES then return nil end
   return ("%s: expected 1 to %d bytes of UTF-8 without control characters"):format(name, MAX_ID_BYTES)
@@ -126,7 +126,7 @@ local function interrupt(watched, how)
   end
 end
 
----From here on a stop or a cancel is the turn's to handle.
+---Makes a turn, which from now on receives its request's stop and cancel signals.
 ---@param runtime hippo.Runtime
 ---@param request hippo.Request
 ---@param kind "chat"|"resume"|"call"

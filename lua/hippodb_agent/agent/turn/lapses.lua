@@ -10,7 +10,8 @@ local BATCH = 100
 
 ---@alias hippo.LapseKind "guest"|"request"|"usage"
 
----JetStream's journal keeps each group of "timer:" slots apart, so that these do not slow the search for others.
+---The start of these slots' names. It begins with "timer:" because JetStream's journal stores each such group apart,
+---where it does not slow the search for other slots.
 ---@param kind hippo.LapseKind
 ---@return string
 function M.prefix(kind) return ("timer:%s:"):format(kind) end
@@ -27,7 +28,7 @@ local function remove(runtime, slot)
   local journal, user, id = runtime.journal, slot.user, slot.conversation
   local loaded = assert(journal:load(user, id, 0))
   if not loaded.slots[slot.name] then return false end
-  -- The slot stays to the last, so that the next sweep finishes what a crash leaves.
+  -- Keep the slot until the record itself is removed, so that after a crash the next sweep finds it again.
   local cleared, err = journal:append(user, id, loaded.revision, { clear = true, slots = { [slot.name] = "true" } })
   if err and err.code ~= "conflict" then error(err, 0) end
   require("hippodb_agent.agent.turn.conversation").forget(runtime, user, id)

@@ -69,7 +69,8 @@ local M = {}
 
 local WITHHELD = "[This reply was withheld.]"
 
----Takes the provider's own form from a turn's replies, since it was made for messages that have changed.
+---Drops the provider's own form of a turn's replies, such as signed thinking, which is invalid once the messages before
+---it have changed.
 ---@param messages hippo.Message[]
 local function drop_native(messages)
   for at, old in ipairs(messages) do
@@ -77,8 +78,8 @@ local function drop_native(messages)
   end
 end
 
----The images of a turn that is over join its `media`, which a later model may refuse without ending the conversation.
----Format 1 did not store them, and has a note in their place.
+---Moves a finished turn's `images` into its `media`. Media are withdrawn if a model refuses them, so a later model
+---without vision does not break the conversation. Format 1 stored no images, and gets a note in their place.
 ---@param messages hippo.Message[]
 function M.settle_images(messages)
   local old = messages[1]

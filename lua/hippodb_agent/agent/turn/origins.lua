@@ -1,5 +1,6 @@
----An origin names a turn among all others, and marks what the turn writes. It is the turn's id, the second in which it
----began and a random part. A sub-agent's follows its caller's, so that what takes the one away finds the other.
+---An origin is a turn's unique name, and marks what the turn writes. It is the turn's id, the second in which it began
+---and a random part. A sub-agent's origin starts with its caller's, so that erasing the caller's turn finds the
+---sub-agent's too.
 local crypto = require("hippodb_agent.core.crypto")
 
 local M = {}

@@ -238,7 +238,7 @@ local function pass_gateway(call)
   end
 end
 
----The files of a finished call. One whose mark a hook has taken out of the result is withheld with it.
+---The files of a finished call. A file is left out if a hook has removed its note from the result's text.
 ---@param call hippo.Call
 ---@param only_shown? boolean only those that a model is to be given
 ---@return hippo.Media[]?

@@ -65,7 +65,7 @@ end
 local function settle(call, result)
   call.result, call.cut = text.cut(result.text, SHOWN_RESULT_BYTES), #result.text > SHOWN_RESULT_BYTES or nil
   call.state, call.ms = result.outcome or result.is_error and "failed" or "done", result.ms
-  -- A call that the conversation has moved on from is given a stand-in for its result, which no tool took time over.
+  -- If the user went on talking while a call waited, its stored result only says so. Show the call as still open.
   if not result.ms and result.text:find('"status":"waiting"', 1, true) then
     call.state, call.result = "open", nil
   end

@@ -5,10 +5,11 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
----The slot "requests" lists the latest ids. Each time it is this long, it becomes a page that is never written again.
+---The slot "requests" lists the latest request ids. When it has this many, they move to a slot of their own, which is
+---never written again.
 local PAGE = 256
 
----The statuses that only a stored turn can have, as a host would know them.
+---Statuses that exist only in the journal, and what a host is told in their place.
 local STATUSES = { interrupted = "cancelled", superseded = "cancelled", expired = "cancelled" }
 
 ---@param conversation hippo.Conversation
@@ -68,8 +69,9 @@ function M.answer(turn)
   return true
 end
 
----The request "place_request", for a host whose client names no conversation. Gives the conversation that was first
----offered under `key`. The choices are kept under a user of their own, where nobody's list of conversations shows them.
+---The request "place_request", for a client that names no conversation. Gives the conversation that was first offered
+---under `key`, so that a repeat goes to the same one. These records belong to a reserved user, so no list of
+---conversations shows them.
 ---@param runtime hippo.Runtime
 ---@param args { key: string, conversation: string }
 ---@return string?, hippo.Error?

@@ -9,7 +9,7 @@ local shown = require("hippodb_agent.agent.turn.shown")
 local M = {}
 
 local MAX_UNREAD = 32
----Providers want the user and the model to take turns.
+---Stands for the model's reply before a steering message, since providers want the two roles to alternate.
 local PAUSED = "[The user wrote again before I went on.]"
 
 ---The request "steer".

@@ -25,7 +25,8 @@ local REMEMBERED = 256
 local function common_part(known, marks)
   local before = crypto.fingerprint(marks.before)
   for at = #known, 1, -1 do
-    -- A client that sends only its latest messages can send the same ones twice, and then has edited nothing.
+    -- A match is an edit only if the client sent enough history to tell. One that sends just its latest messages may
+    -- repeat them without having edited anything.
     if known[at][2] == before and (marks.is_whole or marks.earlier[1] and #marks.earlier >= at - 1) then
       return at - 1
     end
@@ -56,7 +57,7 @@ function M.follow(turn, marks)
       assert(require("hippodb_agent.agent.turn.conversation").open(turn.runtime, turn.user, turn.conversation_id))
   end
   known = table.move(known, math.max(kept + 2 - REMEMBERED, 1), kept, 1, json.array())
-  if matched and matched < #marks.earlier then -- an id is set aside for the exchanges that we lack
+  if matched and matched < #marks.earlier then -- reserve a turn id for the client's exchanges that we never saw
     turn.conversation.last_id = turn.conversation.last_id + 1
     table.insert(known, { turn.conversation.last_id, 0, crypto.fingerprint(marks.earlier[#marks.earlier]) })
   else

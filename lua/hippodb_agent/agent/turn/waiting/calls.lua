@@ -49,7 +49,8 @@ function M.effects(paused)
     or "so nothing was done."
 end
 
----Finds out whether a call has waited before, and gives it what it waited for. A denial or an expiry settles it.
+---Finds out whether a call has waited before, and if so gives it its approval or its answers. A denial or an expiry
+---fails the call.
 ---@param call hippo.Call
 ---@return boolean waits nothing that it waits for has come
 function M.take_up(call)
@@ -105,7 +106,8 @@ function M.needs_approval(call)
   return true
 end
 
----Takes back what a call was given, since it needs `data` that the host left out. It waits as it did before.
+---Undoes the decision or the answer that a call was just given, since the call needs `data` that the host left out. It
+---goes back to waiting.
 ---@param call hippo.Call
 function M.reopen(call)
   local paused = call.paused --[[@as hippo.PausedCall]]
@@ -195,7 +197,7 @@ function M.leave(conversation, stored, request, status, result)
     )
     return result
   end
-  -- A decision that has not been acted on is asked for again, in the light of what is said next.
+  -- A decision that has not been acted on is dropped, since what the user says next may change it.
   for _, wait in ipairs(paused.waits) do
     wait.resolution = nil
     if not wait.key then paused.approved = nil end

@@ -25,7 +25,7 @@ local function sweep(runtime)
     end
     pace()
   end
-  -- A sub-agent has no workers of its own: it runs within its caller's.
+  -- A sub-agent submits to its own process, since it runs inside its caller's worker and has no queue.
   local function submit(_, method, args) return runtime.host:submit(method, args):wait() end
   if not runtime.options.subagent_depth then submit = require("hippodb_agent.agent.timers").submit end
   local function expire_some()

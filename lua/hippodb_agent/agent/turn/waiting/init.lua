@@ -11,7 +11,7 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
----The slots are named for the first kind of wait that there was.
+---The prefix "approval:" is used for every kind of wait, since format 1 named these slots so.
 M.PREFIX, M.OUTCOMES = "approval:", "outcome:"
 
 local ID_DIGITS = 24
@@ -91,7 +91,7 @@ function M.resolution(status, about)
   return { status = status, by = about and about.by, reason = about and about.reason, at = time.format(nil, 3) }
 end
 
----A wait's id begins with its call's, after the prefix of its kind.
+---The slot of the call that has this wait. After its kind's prefix, a wait's id starts with the digits of its call's.
 ---@param id string
 ---@return string name of the slot that would hold it
 function M.slot_of(id) return M.PREFIX .. "apr_" .. id:sub(5, 4 + ID_DIGITS) end
@@ -212,7 +212,7 @@ local function keep_outcome(conversation, paused, wait, call)
   if not (call or wait.call) then paused.earlier = { wait.id, table.unpack(paused.earlier or {}) } end
 end
 
----Ends the waits for which `is_over` holds, and the call's waiting with the last of them.
+---Ends the waits for which `is_over` holds, or all of them. When none is left, the call no longer waits.
 ---@param conversation hippo.Conversation
 ---@param paused hippo.PausedCall
 ---@param call? table the call's result, if it has one

@@ -57,7 +57,7 @@ local function enter(runtime, args, request)
   local turn =
     Turn.new(runtime, request, "resume", { user = place.user, conversation = place.conversation, data = args.data })
   if not turn:enter() then errors.raise("cancelled", "the request was withdrawn before it was acted on") end
-  -- Others may have had the conversation since the search.
+  -- Look the wait up again: other turns may have run while this one was queued.
   local conversation = turn.conversation
   local wait, paused = waiting.find(conversation, args.id)
   local stored = wait and conversation:find(paused.turn_id)
@@ -80,7 +80,7 @@ end
 local function settle(turn, wait, paused, status, args, resolve)
   local conversation = turn.conversation
   local last, is_attached = conversation.turns[#conversation.turns], waiting.is_attached(conversation, paused)
-  -- A repeat carries on the turn that a crash cut short, so that the host learns what came of it.
+  -- If a crash cut the turn short after this same decision, repeating the decision carries the turn on.
   local is_repeat = wait.resolution and is_attached and not last.ended and wait.resolution.status == status
   if wait.resolution and not is_repeat then return nil, gone(turn.runtime, wait.id) end
   if status ~= "expired" and not is_repeat and waiting.has_expired(paused) then

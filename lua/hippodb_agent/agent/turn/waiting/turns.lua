@@ -89,7 +89,8 @@ local function tell_model(turn, settled)
   require("hippodb_agent.agent.context").flush(turn)
 end
 
----Follows the recording of a turn's message.
+---Runs once a new turn's message is recorded. Settles the wait that the turn is for or that the message answers, and
+---tells the model of the others.
 ---@param turn hippo.Turn
 ---@param typed? string the user's message, with its values
 function M.begin(turn, typed)
