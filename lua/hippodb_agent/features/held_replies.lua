@@ -4,7 +4,7 @@ local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
----What a crash leaves of a message that has no calls, since providers refuse an empty one.
+---Stored in place of a held reply that has no calls. After a crash it stays, since providers refuse an empty message.
 local HELD = "[This reply was not passed on.]"
 
 ---@class hippo.HeldReply

@@ -17,7 +17,7 @@ local MAX_ATTEMPTS, FIRST_PAUSE_MS, LAST_PAUSE_MS = 50, 2, 100
 ---@field cost number
 ---@field drained_at number when the user's latest messages will no longer count against their rate
 
----Lets one task at a time change a user's record, so that only other processes can conflict with it.
+---Locks a user's record within this process, so that a write can conflict only with another process's.
 ---@param runtime hippo.Runtime
 ---@param key string
 ---@return table closable
@@ -65,7 +65,7 @@ end
 ---@return { tokens: integer, cost: number }
 local function spent_by(turn) return { tokens = turn.usage.input + turn.usage.output, cost = turn.cost or 0 } end
 
----Lets the turn's budget see what the user has spent outside it.
+---Tells the turn's daily budget what the user has spent in other turns.
 ---@param turn hippo.Turn
 ---@param record hippo.Allowance
 local function share(turn, record)

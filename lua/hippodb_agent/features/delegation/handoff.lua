@@ -122,7 +122,7 @@ local function errand_of(call, handover, note)
     turn.conversation:set(THEIRS, all)
     assert(turn:save()) -- so that it is deleted with this conversation even after a crash
   end
-  -- It is used only if the specialist's conversation is empty, as it is after a first turn that failed.
+  -- The specialist uses `history` only if its conversation is empty, so it is safe to send again after a failed turn.
   if not theirs.has_answered then options.history = history_for(call, theirs.conversation, latest) end
   local message = latest.text .. (note and ("\n\n[A note from the agent that handed over: %s]"):format(note) or "")
   return { conversation = theirs.conversation, message = message, options = options, on_event = streamer(turn) }, theirs
@@ -164,7 +164,8 @@ function M.run(args, _, call)
   return result.text
 end
 
----The reply is read from the stored result, which has passed the hooks and outlasts a wait of another call.
+---Replies in place of the model while a specialist has the conversation: first with a call of the handoff, then with
+---that call's result. The stored result is used, since it has passed the hooks and is still there after a wait.
 ---@param turn hippo.Turn
 ---@param ask hippo.Ask
 local function stand_in(turn, ask)

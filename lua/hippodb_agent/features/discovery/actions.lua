@@ -16,7 +16,8 @@ local VERBS = {
 ---A POST does all manner of things, so it says only that the tool does not read.
 local BY_METHOD = { GET = "read", HEAD = "read", PUT = "update", PATCH = "update", DELETE = "delete" }
 
--- The share of its score that a tool keeps when it does not do what is asked: by what is asked, then by what it does.
+-- KEPT[asked][done] is the share of its score that a tool keeps when the request asks for one action and it does
+-- another.
 local KEPT = {
   read = { create = 0.55, update = 0.55, delete = 0.45, other = 0.65 },
   create = { read = 0.55, update = 0.75, delete = 0.45, other = 0.9 },

@@ -7,7 +7,8 @@ local M = {}
 
 -- Weights of a tool's fields; the description counts 1.
 local NAME, KEYWORD, PHRASE, PARAMETER, ROUTE = 2.5, 2.5, 1.5, 0.5, 0.5
--- What a tool gains for the routes below its path and below its noun, and what a deprecated one keeps.
+-- A tool's weight rises by MAIN_PATH for the routes that extend its path, and by MAIN_NOUN for those that extend its
+-- noun. A deprecated tool's weight is multiplied by DEPRECATED.
 local MAIN_PATH, MAIN_NOUN, DEPRECATED = 0.03, 0.05, 0.7
 local MAX_PARAMETER_DEPTH, MAX_SUMMARY_BYTES, NONE = 4, 120, {}
 

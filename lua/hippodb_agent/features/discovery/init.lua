@@ -11,15 +11,16 @@ local requests = lazy("hippodb_agent.features.discovery.requests")
 
 local M = { name = "discovery", after = { "providers", "memory", "seed", "network" } }
 
--- Beside a small agent's own tools a built-in must match well, since its definition stays in every later request.
+-- An agent that lists all its own tools is given at most SPARE_SLOTS rare built-ins with a message, and only those that
+-- match as well as SPARE_FLOOR, since a definition stays in every later request.
 local SPARE_SLOTS, SPARE_FLOOR = 2, 0.6
 ---Without DISCOVERY_MAX_TOOLS, this many tools are picked for a message. The first few are defined, the rest only
 ---named.
 local PICKED_TOOLS, DEFINED_TOOLS = 12, 5
 ---A tool is defined only if it has this share of the best score.
 local DEFINED_SHARE = 0.4
----Small talk shares some word with some tool, and such guesses would soon add up to all of a modest catalogue. So below
----this strength of match, one tool is defined for every so many that the agent has.
+---Even small talk shares a word with some tool, and over a conversation such guesses would define most of a modest
+---catalogue. So a message that matches below REQUEST_STRENGTH gets one definition for every TOOLS_PER_GUESS tools.
 local REQUEST_STRENGTH, TOOLS_PER_GUESS = 0.7, 50
 ---A message no longer than this may lean on the exchange before it.
 local SHORT_BYTES = 80

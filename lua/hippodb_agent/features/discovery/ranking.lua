@@ -26,20 +26,21 @@ Ranking.__index = Ranking
 
 -- Weights of a request's words; an ordinary one counts 1.
 local FILLER, NUMBER, EARLIER_MESSAGE, WORD_PART = 0.25, 0.3, 0.35, 0.7
--- What a word counts for that the request implies: "user" for "who", or for an address.
+-- The weight of a word that the request only implies, such as "user" for "who" or for an e-mail address.
 local IMPLIED = 0.5
--- What a match of the title adds. An operation of an API has a plain and telling one, and its verb can be trusted; of
--- another tool they say less.
+-- How much a tool's title and its action count. They count more for an API's operation, whose summary and HTTP method
+-- are reliable, than for any other tool.
 local OPERATION, OTHER_TOOL = { title = 1, action = 1 }, { title = 0.15, action = 0.25 }
 -- What each word of an operation's title costs it if the request lacks that word. For "create an issue", it puts
 -- "Create an issue" before "Create an issue attachment".
 local UNASKED_WORD = 0.3
--- The share of a leading tool's score that a related tool gains, and that one of its domain has at least.
+-- Each of the best LEADERS tools lifts others: a `related` tool gains RELATED of its score, and a tool of the same
+-- domain gets at least SAME_DOMAIN of it.
 local LEADERS, RELATED, SAME_DOMAIN = 3, 0.5, 0.1
--- A larger domain is only a common prefix, such as "get".
+-- A domain with more tools than this lifts none of them, since it is probably just a common prefix.
 local MAX_DOMAIN_TOOLS = 12
--- The best match by words scores 1. A tool whose very name is in the request scores more, and so does the best for
--- each sentence that is matched at least a quarter as well as any.
+-- The best match by words scores 1, and a tool that the request names scores NAMED. The best tool for each sentence
+-- scores SERVED, if that sentence matched at least SERVED_SHARE as well as the best one.
 local NAMED, SERVED, SERVED_SHARE = 1.5, 1.001, 0.25
 -- What one word of a description can score by BM25 among two dozen tools.
 local CHANCE_POINTS = 3
@@ -63,7 +64,8 @@ end
 
 local function has_parts(term) return #term >= PART_BYTES and #term <= 24 and not term:find("%d") end
 
----Files the indexed terms by their first byte and by their last. In a file, each term stands between spaces.
+---Groups the indexed terms by their first byte and by their last. A group, or "file", is one string of terms between
+---spaces.
 ---@return table<integer, string> starts, table<integer, string> ends
 local function file_by_ends(index, pace)
   local starts, ends = {}, {}
@@ -198,7 +200,7 @@ local function is_arithmetic(text)
   return text:find("%d%s?[*^]+%s?[%d(]") or text:find("%d [-+/x] [%d(]") or text:find("%d%% of")
 end
 
----The words of an API for what a request only points at.
+---Words that a request implies without saying them, as an API would spell them: "who" implies "user".
 local function implied_by(text)
   local words = " " .. text:lower():gsub("%A", " ") .. " "
   local is_about_self = words:find(" my ") or words:find(" do i ") or words:find(" am i ")
@@ -292,7 +294,7 @@ function Ranking:unasked(traits, said)
   return least or 0
 end
 
----Weighs each score by what the tool is, and scales them so that the best is what it was.
+---Adjusts each score for the tool's action and prominence, and then rescales them so that the top score is unchanged.
 ---@private
 ---@param scores table<integer, number>
 ---@param fit table<string, number> for each action

@@ -10,7 +10,7 @@ local TOTAL_TOOLS, CARRIED_TOOLS = 35, 5
 
 ---@alias hippo.RecentTool { name: string, found: integer?, called: integer? } with the ids of turns
 
----Those still within their grace: the called before the merely found, and the latest first.
+---The tools that were called or found in the last GRACE_TURNS turns: called ones first, and then the latest first.
 ---@param turn hippo.Turn
 ---@return hippo.RecentTool[]
 local function list(turn)

@@ -5,8 +5,8 @@ local retrieval = require("hippodb_agent.core.retrieval")
 
 local M = {}
 
--- What a topic's name, and another of its words, are worth beside the word that was said: for a subject, for synonyms
--- and for a topic of the role's.
+-- When a request has a word of a topic, the topic's names and its other words are searched for too, with these weights.
+-- ":" marks a subject, "=" synonyms, and "!" a topic of the role's.
 local WORTH = {
   [":"] = { name = 0.45, word = 0.2 },
   ["="] = { name = 0.6, word = 0.3 },

@@ -24,7 +24,7 @@ local VERDICTS = {
 ---@param call? hippo.Call
 ---@return table verdict with `reject` as text
 local function consult(hook, turn, subject, call)
-  -- What follows a tool or a turn guards what has happened, so a cancel does not skip it.
+  -- A cancel does not interrupt `after_tool` and `turn_end` hooks, since they guard results that exist already.
   local limits = { timeout_ms = hook.timeout_ms, atomic = hook.on == "after_tool" or hook.on == "turn_end" }
   local ran, verdict, err = turn:guarded(limits, hook.run, subject, call and call:context() or context.new(turn))
   local problem = not ran and verdict.message
@@ -86,7 +86,7 @@ function ATTACH.before_tool(runtime, hook)
     if not call.settled and verdict.result ~= nil then call:answer(verdict.result) end
     call.args, call:state(hook).passed = verdict.args, json.encode(verdict.args)
   end)
-  -- A later hook or rule may have changed what this one passed. It then gets to refuse the final arguments.
+  -- If a later hook or rule has changed the arguments that this hook passed, ask it again about the final ones.
   runtime:step("gate", function(call)
     local passed = call:state(hook).passed
     local final = passed and json.encode(call.args)

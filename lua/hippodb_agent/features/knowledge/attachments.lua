@@ -73,7 +73,7 @@ function M.index(turn)
     assert(core.put(index.store, documents))
     assert(index.store:settle(0))
     indexes:set(key, index)
-    collectgarbage("step", bytes >> 9) -- an index that the cache has dropped weighs nothing to Lua
+    collectgarbage("step", bytes >> 9) -- Lua cannot see an index's C memory, so prompt it to collect old ones
   end
   own.store = index.store
   return own.store

@@ -13,7 +13,8 @@ local READ = " adoc csv docx htm html markdown md mdx pdf rst text tsv txt xhtml
 ---Documents that an author may well expect to be read. They are reported; all other files are passed over.
 local UNREAD = " doc epub odp ods odt pages ppt pptx rtf xls xlsx "
 local BATCH_FILES, BATCH_BYTES = 200, 1 << 20
----Before a search the folders are checked again: always if they are small, and otherwise after this long for each file.
+---Up to SMALL_FILES files are checked for changes before every search. With more, checks are REST_MS_EACH apart for
+---each file.
 local SMALL_FILES, REST_MS_EACH = 200, 0.3
 local PROGRESS_MS, REPAIR_WAIT_MS = 250, 5000
 

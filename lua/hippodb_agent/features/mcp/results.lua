@@ -22,7 +22,7 @@ local function block_text(block)
   return ("[%s (%s) cannot be shown]"):format(tostring(block.type), tostring(what))
 end
 
----Servers often repeat the data as text, or wrap plain text as the data's only field.
+---The text or the data, if one only repeats the other, as servers often make them do. Nil if they differ.
 ---@return any value nil if each says something that the other does not
 local function either(text, data)
   if text == "" then return data end

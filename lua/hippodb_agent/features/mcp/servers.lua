@@ -55,7 +55,7 @@ local OUR_NAMES = {
 -- Fields of other clients that mean nothing here. None of them forbids anything, and `timeout` has no agreed unit.
 local IGNORED =
   { autoApprove = true, alwaysAllow = true, trust = true, timeout = true, description = true, name = true }
--- The field that makes each of the others meaningful.
+-- The field that each of these needs beside it.
 local NEEDS = { args = "command", env = "command", cwd = "command", headers = "url", bearer = "url", oauth = "url" }
 local TYPES =
   { stdio = "command", ["local"] = "command", http = "url", ["streamable-http"] = "url", streamableHttp = "url" }

@@ -124,7 +124,7 @@ function Streamable:follow(response, id, on_message)
   return nil, err or errors.new("connection", "the server closed the stream before it answered")
 end
 
----Why an HTTP answer holds no JSON-RPC response. Each is a refusal, but for a failure of the server's own.
+---The error for an HTTP answer that holds no JSON-RPC response. After a 3xx or 4xx, the call is known not to have run.
 local function refusal(response, body)
   local status = response.status
   local code = (status == 401 or status == 403) and "auth" or status >= 500 and "overloaded" or "bad_request"

@@ -7,8 +7,8 @@ local time = require("hippodb_agent.core.time")
 local M = {}
 
 local TURNS = 16
----One process logs in order, so it can have lost only what came after its last entry. Another worker may have logged
----much since.
+---How far before the latest logged exchange to look for lost ones. A single process logs in order, so a few seconds are
+---enough. With workers, another may have logged much since one crashed.
 local SLACK_S, WORKERS_SLACK_S = 5, 86400
 
 ---@param runtime hippo.Runtime

@@ -138,7 +138,7 @@ function Maker:details(finding, from_user, max_bytes)
   local turn, items, texts = self.turn, {}, {}
   local facts = presentation.mask_values(turn, concept, attributes_of(concept), finding.is_own)
   local past = presentation.mask_values(turn, concept, table_of(concept.pastFacts), finding.is_own)
-  -- What the agent's author wrote has no date worth giving.
+  -- Only the user's facts are dated. When the seed was written tells the model nothing.
   local times = table_of((finding.is_own or presentation.is_told(concept)) and concept.factTimes)
   for index, name in ipairs(json.keys(facts)) do
     local fact = {

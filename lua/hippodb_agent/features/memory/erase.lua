@@ -9,14 +9,14 @@ local M = {}
 
 ---In the shared fabric these are erased only by one who names that fabric, which over HTTP takes an operator.
 local AGENTS_OWN_TYPES = { "RULE", "SAFETY", "SEED" }
----How a server says that it can hold nothing of ours there.
+---The errors by which a server shows that a fabric cannot hold anything of ours.
 local OUT_OF_USE = { fabric_not_found = true, forbidden = true, unsupported = true }
 local COUNTED = { "concepts", "facts", "events", "edges" }
 
 ---What one step of an erasure gave, with `fabrics` if it deleted one.
 ---@alias hippo.ErasedReply table<string, any>
 
----A user has a fabric of their own and a part in the shared one, since MEMORY_SCOPE may once have been the other.
+---Erases both the user's own fabric and their part of the shared one, since MEMORY_SCOPE may have been changed.
 ---@param memory hippo.AgentMemory
 ---@param erasure hippo.Erasure
 ---@return hippo.ErasedReply[]

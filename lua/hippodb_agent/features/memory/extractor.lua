@@ -34,7 +34,7 @@ local OUTPUT = {
   additionalProperties = false,
 }
 
----The names under which facts are saved already. Their values stay at home.
+---The labels and attributes of the facts that are saved already, so that the model reuses them. Values are not sent.
 ---@param turn hippo.Turn
 ---@param query string
 ---@return string
@@ -70,8 +70,8 @@ local function transcript_of(turns, origins)
   return table.concat(lines, "\n")
 end
 
----The turn whose user said the fact: the latest that has most of its value's words, and at least half. A value such as
----"yes" has its meaning in its attribute.
+---The turn in which the user said the fact: the one with the most of its value's words, and at least half; the latest,
+---in a tie. For a value such as "yes", the attribute's words are used.
 ---@param fact table
 ---@param turns hippo.PastTurn[]
 ---@return string? origin

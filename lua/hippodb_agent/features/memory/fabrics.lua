@@ -11,14 +11,14 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
----After a server fails to answer, turns go on without it for this long, so that each does not wait in its turn.
+---After a server fails to answer, turns go on without it for this long, so that they do not each wait for the timeout.
 local PAUSE_MS = 5000
 local CLOSE_TIMEOUT_MS = 5000
 local MAX_VIEWS, MAX_CAUGHT_UP = 128, 4096
 ---How many of a user's latest conversations may have lost an exchange.
 local CATCH_UP_CONVERSATIONS = 32
 local OUTAGES = { unreachable = true, timeout = true }
----Trying a seed again would meet the same refusal.
+---After these errors, writing the seed is not tried again, since it would fail in the same way.
 local REFUSALS = { invalid = true, forbidden = true, unsupported = true }
 
 ---@class hippo.AgentMemory
@@ -70,7 +70,8 @@ function M.open(runtime)
   place.language = runtime.settings.memory_language
   local store = assert(stores.open(place))
   if place.data then
-    -- A host may copy or delete DATA_DIR next. The wait comes last, so that the journal closes meanwhile.
+    -- Closing waits for the files to be closed, since the host may copy or delete DATA_DIR next. That wait comes last,
+    -- so that the journal closes meanwhile.
     local closing = store.handle:closing()
     runtime:own({ close = function() closing:wait(CLOSE_TIMEOUT_MS) end }, true)
   end
@@ -119,7 +120,7 @@ end
 ---@return hippo.Memory
 function Fabrics:lend(client, turn)
   local copy = client:fabric(client.name, { observe = self.log:observer(turn) })
-  -- All users can read the sources in a fabric that they share, so those name only the author.
+  -- In a shared fabric all users can read a fact's sources, so there they do not name the conversation.
   local conversation = turn and self.is_private and turn.conversation_id or ""
   copy.wrapper = turn and origins.wrapper(turn, self:session(turn.user, conversation)) or false
   return copy
@@ -214,7 +215,7 @@ function Fabrics:catch_up(user, for_turn)
       if listed and listed[1] then
         err = require("hippodb_agent.features.memory.catch_up").run(runtime, user, listed)
       elseif listed and for_turn then
-        -- A fabric takes nothing late from before its first write, so that one must come before the first exchange.
+        -- A fabric refuses late exchanges that are older than its first write. So write to it now, before any exchange.
         self:write_later(user, function() self:of(user):send("batch", { calls = {} }) end)
       elseif listed then
         self:fell_behind(user)

@@ -47,7 +47,8 @@ function Log:reads(turn, fabric, reads, problem, ms)
   self.file:write(problem and "WARN" or "INFO", "PREPARE turn=%s fabric=%s ms=%.1f %s", turn:tag(), fabric, ms, outcome)
 end
 
----Payloads need a turn, whose gateway masks them. An error's message may quote a label, so it counts as one.
+---Gives the function that logs each call. Payloads are logged only within a turn, whose gateway can mask them. An
+---error's message counts as a payload, since it may quote a label.
 ---@param turn? hippo.Turn
 ---@return function? observe for a memory client
 function Log:observer(turn)

@@ -137,7 +137,7 @@ local function choose(maker, found, options)
       if entry and (is_first or bytes <= room) then
         chosen[#chosen + 1], room, days[day or ""] = { finding = finding, entry = entry }, room - bytes, true
       end
-      -- What automatic recall leaves out nobody asked for.
+      -- Only the answer to a search says that it was cut. Automatic recall does not, since nobody asked for the rest.
       truncated = truncated or left_out or options.title ~= nil and (chosen[#chosen] or {}).finding ~= finding
     end
   end

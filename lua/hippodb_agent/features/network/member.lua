@@ -69,7 +69,7 @@ function Member:report(failure)
   self.failure = failure
 end
 
----One of the subjects that all agents share, or our own form of it if the registry knows that.
+---A subject that all agents share, with this agent's hostname appended if the registry supports that.
 ---@param subject string
 ---@return string
 function Member:own(subject)
@@ -196,7 +196,8 @@ function Member:offline()
   return errors.new("offline", "the agent is not on the network: " .. why, { unsent = true })
 end
 
----Our router gives a receipt. Another only shows, by its absence, when a message has gone nowhere.
+---Publishes an envelope. Our router confirms it with a receipt. With any other router, we can only tell that nobody was
+---listening.
 ---@param data string
 ---@return true?, hippo.Error?
 function Member:post(data)
@@ -313,7 +314,7 @@ function METHODS.next(member, args)
   return arrivals
 end
 
----The reader's successor is told to look again at what is kept, which the reader may have changed meanwhile.
+---Ends a reader, as at a reload. Its successor is told to read the kept settings again, since they may have changed.
 function METHODS.dismiss(member, args)
   member.dismissed[args.reader] = true
   member:deliver({ kind = "refresh" })

@@ -136,7 +136,7 @@ function M.envelope(fields)
   return envelope
 end
 
----A clock that runs ahead gains nothing.
+---The time until an envelope expires. It is never more than the ttl, even if the sender's clock runs ahead.
 ---@param envelope hippo.Envelope
 ---@return number
 function M.seconds_left(envelope) return envelope.ttl - math.max(0, time.now() - time.parse(envelope.timestamp)) end

@@ -7,7 +7,8 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
----Beyond the wait for a reply, so that the model reads the better message.
+---The tool's time limit is this much longer than the wait for a reply, so that the model gets the network's own, more
+---helpful error.
 local TOOL_MARGIN_MS = 15000
 
 ---What `ctx.data.network` holds in a turn that another agent started.

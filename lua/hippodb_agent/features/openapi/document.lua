@@ -172,7 +172,8 @@ function Document:resolve(node, what)
   return fail("the references of %s go round in a circle", what)
 end
 
----Counts work. The allowance grows with the size of the document, and not with what its references multiply to.
+---Counts work, and fails past a limit that grows with the document's bytes, so that references cannot multiply it
+---without bound.
 ---@param steps integer
 function Document:spend(steps)
   self.steps = self.steps + steps

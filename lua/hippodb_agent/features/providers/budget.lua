@@ -79,7 +79,7 @@ end
 
 local function least(a, b) return a and b and math.min(a, b) or a or b end
 
----A spend that is unknown leaves nothing.
+---What is left of a budget. If the spending is unknown, nothing is.
 local function remainder(budget, spent) return budget and math.max(0, budget - (spent or budget)) end
 
 ---What the turn may still spend, for work that it hands to another agent. Nil means no limit.

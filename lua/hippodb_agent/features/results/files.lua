@@ -9,7 +9,8 @@ local text = require("hippodb_agent.core.text")
 local M = {}
 
 local SNIFFED_BYTES = 4096
----In base64. The first is the least that any provider takes, and the second bounds what one result stores.
+---Sizes in base64. MAX_PICTURE_BYTES is the lowest limit of any provider, and MAX_SHOWN_BYTES bounds what one result
+---stores.
 local MAX_PICTURE_BYTES, MAX_SHOWN_BYTES, MAX_SHOWN = 5000000, 8 << 20, 10
 
 ---Text in another encoding than UTF-8 is still text, and is repaired later.

@@ -205,7 +205,7 @@ local function touches_rule(rules, value)
   for _, label in ipairs({ value.label or "", table.unpack(type(value.aliases) == "table" and value.aliases or {}) }) do
     local key = records.key(tostring(label))
     for other in pairs(key ~= "" and rules.book.records or {}) do
-      -- Another engine takes a label for any longer one that holds it.
+      -- A HippoDb engine resolves a label to any longer one that contains it.
       if other == key or other:find(key, 1, true) and memory_feature.of(rules.runtime).shared:can_be_down() then
         return true
       end
@@ -224,7 +224,7 @@ function M.gate(rules, call)
   local own = ACTIONS[call.name]
   local reason = own and own.needs(rules, call.args, call.turn)
   if reason then call:ask(reason) end
-  -- An approval holds for one set of arguments, and so for the version that it showed.
+  -- Put the rule's version in the arguments, so that the approval covers only the version that the approver saw.
   if own and own ~= learn then
     local record, proposal = rules:find(call.args.label)
     call.args.version = reason and records.version(assert(proposal or record)) or nil

@@ -69,7 +69,7 @@ local function obey(call, rule, action, book)
   end
 end
 
----Every gate has its say, so that neither an approval nor a key can carry a call past one that rejects it.
+---Checks every gate, so that neither an approval nor a key can get a call past one that rejects it.
 ---@param call hippo.Call
 ---@param rules hippo.HardRule[]
 ---@param book hippo.RuleBook

@@ -69,7 +69,7 @@ function Rules:rebuild()
   if self.on_change then self.on_change() end
 end
 
----Takes in another worker's change, for which a turn waits. Memory need not answer for that.
+---Reads the stored copy again after another worker has changed it. Turns wait for this, so it does not ask memory.
 ---@private
 function Rules:reread()
   self.is_stale, self.rereading =

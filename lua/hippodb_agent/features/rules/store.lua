@@ -103,8 +103,8 @@ function Store:change(edit)
   end))
 end
 
----Takes in what earlier shelves hold, unless the name is taken. Each version comes in once, so a proposal that was
----withdrawn stays so. Raises.
+---Imports the rules from the places where they were kept before, unless a name is taken. Each version is imported only
+---once, so a withdrawn proposal does not come back. Raises.
 ---@package
 function Store:import()
   for _, shelf in ipairs(self.earlier) do
@@ -137,7 +137,8 @@ function Store:read()
   if not self.is_imported then self:import() end
 end
 
----Format 1 did not say whose a rule was. One that is in another agent's fabric and not in ours is that agent's.
+---The rules in other agents' fabrics. A format 1 file did not say which agent a rule belonged to, so one that is in
+---another's fabric and not in ours is taken to be theirs.
 ---@package
 ---@return table<string, string> states of the rules in other fabrics, by key
 function Store:rules_of_others()

@@ -19,7 +19,8 @@ local HOW = {
 ---@return boolean
 local function is_source(name) return (name:find("%.lua") or name:find("%.ya?ml") or name:find("%.json")) ~= nil end
 
----Whether a file in a folder of that kind is meant as one. Hooks and tools may keep data there, and tools modules.
+---Whether a file in a folder of each kind looks like a rule, a hook or a tool. Data files beside hooks and tools do not
+---count, nor do modules in subfolders of tools/.
 ---@type table<string, fun(name: string, depth: integer): any>
 local IS_MEANT = {
   rule = function(name) return not (name:find("%.md$") or name:find("^readme") or name == "thumbs.db") end,
@@ -41,7 +42,7 @@ end
 
 ---@param runtime hippo.Runtime
 function M.warn(runtime)
-  -- Beside a one-file agent, the folders of an agent.lua are that agent's.
+  -- If a one-file agent lies beside an agent.lua, the folders there belong to that other agent.
   if not runtime.is_folder and fs.stat(files.join(runtime.dir, "agent.lua")) then return end
   local seed = (seed_feature.of(runtime) or {}).path
   local hint = runtime.is_folder and "" or ", and only for a folder with an agent.lua"

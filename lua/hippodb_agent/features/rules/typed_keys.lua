@@ -1,5 +1,5 @@
----Finds a key in what a user typed. Only the words around it tell, never its value: were right keys alone taken out,
----one message could try thousands.
+---Finds a key in what a user typed, by the words around it and never by its value. If right keys were recognised
+---anywhere, one message could try thousands of guesses.
 local tables = require("hippodb_agent.lib.tables")
 local trim = require("hippodb_agent.core.text").trim
 

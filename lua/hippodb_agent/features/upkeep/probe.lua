@@ -9,7 +9,7 @@ local KEEPER = "\1health"
 return function(runtime)
   local journal = runtime.journal
   local loaded, err = journal:load(KEEPER, "probe", 0)
-  -- A write to JetStream stays in its replication logs, and its leader answers a read only while it can take one.
+  -- JetStream is only read. A write would stay in its replication logs, and a read already shows that it has a leader.
   if loaded and not runtime.settings.worker_nats_url then
     err = select(2, journal:append(KEEPER, "probe", loaded.revision, { slots = { at = tostring(os.time()) } }))
   end

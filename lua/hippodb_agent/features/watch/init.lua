@@ -8,7 +8,7 @@ local watch = require("hippodb_agent.core.watch")
 
 local M = {}
 
--- A save counts as finished after a quiet spell, or at the latest after the longer time.
+-- A save counts as finished after QUIET_MS without an event, or at the latest after MAX_SETTLE_MS.
 local QUIET_MS, MAX_SETTLE_MS = 40, 200
 local MAX_SEARCHED_FOLDERS = 200
 

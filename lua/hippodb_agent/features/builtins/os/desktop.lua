@@ -41,7 +41,7 @@ end
 
 local function write_clipboard(args)
   local argv = os.getenv("WAYLAND_DISPLAY") and { "wl-copy" } or { "xclip", "-selection", "clipboard", "-in" }
-  -- Each leaves a process behind, which holds the text.
+  -- wl-copy and xclip each leave a process running to hold the clipboard, so do not wait for it.
   local done, err = run(argv, { stdin = args.text, detach = true })
   return done and { copied = true, length = utf8.len(args.text) }, err
 end

@@ -144,7 +144,7 @@ local function missing_from(other, list, key_of)
   return tables.only(list, function(item) return not present[key_of(item)] end)
 end
 
--- What is new in a list of facts or events, after a retirement of each that the edit took out.
+-- The facts or events to write after an edit: a retirement of each that was taken out, and then each new one.
 local function amendments(old_list, list)
   local items = without_lines(missing_from(list, old_list, json.encode)) or {}
   for _, item in ipairs(items) do

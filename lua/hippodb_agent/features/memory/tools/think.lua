@@ -140,7 +140,8 @@ function M.think(args, turn)
     max_tokens = turn.settings.memory_format_max_tokens,
     notes = { request.asOf and caveat(request.asOf, reported) },
   })
-  -- A search by words misses "location" for "city", and a model believes it over the profile that it was shown.
+  -- When nothing is found, say where else to look. A search for "city" misses "location", and the model would believe
+  -- the empty result over the profile that it was shown.
   return not entries[1] and turn.kind == "chat" and answer .. "\n" .. FALL_BACK or answer
 end
 

@@ -56,7 +56,7 @@ function M.tool(name, description, parameters)
   )
 end
 
----An id that the engine made up, for a call that came without one, stays here.
+---A call's id as a field. An id that we made up, for a call that came without one, is not sent to Gemini.
 local function id_field(id, model)
   return (model.call_ids == false or id:find("^local_")) and "" or '"id":"' .. id .. '",'
 end
