@@ -16,6 +16,17 @@ local function holds(property, make)
   assert.is_true(accepted > count / 10 and accepted < count * 9 / 10, accepted .. " were accepted")
 end
 
+describe("the fuzzers' first inputs", function()
+  for name, property in pairs(properties) do
+    it("are accepted as " .. name, function()
+      local folder = "tests/fuzz/seeds/" .. name
+      for _, seed in ipairs(assert(require("hippodb_agent.core.fs").list(folder))) do
+        assert.truthy(property(assert(require("hippodb_agent.lib.files").read(folder .. "/" .. seed))), seed)
+      end
+    end)
+  end
+end)
+
 describe("any input", function()
   it("as a .env file is read so that it can be written back, or is refused with its line", function()
     local pieces = { "\nA=", "\nexport b.c = ", "\n", "=", '"', '"x y"', "'", "\\", "\\n", " #", "\t", "v", "\u{A0}" }

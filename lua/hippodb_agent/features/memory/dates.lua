@@ -21,7 +21,8 @@ function M.read(text, local_seconds)
   local count, unit = plain:match("^(%d%d?%d?%d?) (%a-)s? ago$")
   local ahead = local_seconds and (DAYS_AHEAD[plain] or DAYS_IN[unit] and -tonumber(count) * DAYS_IN[unit])
   local day = ahead and local_seconds // DAY_SECONDS + ahead or retrieval.day(first and plain:gsub("%.", "/") or plain)
-  if day then return tostring(os.date("!%Y-%m-%d", day * DAY_SECONDS)) end
+  local date = day and os.date("!*t", day * DAY_SECONDS)
+  if date then return ("%04d-%02d-%02d"):format(date.year, date.month, date.day) end
   return nil, "is not a day of the calendar: write it as YYYY-MM-DD"
 end
 

@@ -1,0 +1,6 @@
+/* Any bytes as a SKILL.md give a skill, or a refusal that names the file. */
+#include "lua_harness.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    return fuzz_lua("require('tests.lua.support.parser_properties').skill(...)", data, size);
+}
