@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 /* libcurl assumes that a new connection takes 100 streams until the server has said otherwise, and does not tell when
- * that is. So only a few use it before its first answer, or before the server has had time to speak. */
-enum { ASSUMED_STREAMS = 100, SAFE_STREAMS = 8, SETTLE_MS = 250 };
+ * that is, nor that a request was refused for it. So until the connection's first answer, it has one request for as long
+ * again as its handshake took, in which time the server has had its say, and then only a few for a little longer. */
+enum { ASSUMED_STREAMS = 100, FEW_STREAMS = 8, LEAST_ALONE_MS = 100, SETTLE_MS = 150 };
 
 /* It lasts while it has requests. */
 typedef struct hippo_http_origin {
@@ -14,13 +15,15 @@ typedef struct hippo_http_origin {
     uint64_t key;
     size_t members;
     size_t sent; /* since the latest connection was opened, with the request that opened it */
+    size_t room; /* how many that may be while it is settling */
+    uint64_t admitted_ms;
     const hippo_http_place *connecting, *opener;
     hippo_timer *settle;
     bool shares, is_settling;
 } origin;
 
 static bool can_advance(const origin *o) {
-    bool must_wait = o->connecting || (o->is_settling && o->sent >= SAFE_STREAMS);
+    bool must_wait = o->connecting || (o->is_settling && o->sent >= o->room);
     return !hippo_list_empty(&o->waiting) && !(o->shares && must_wait);
 }
 
@@ -33,13 +36,16 @@ static void on_advance(hippo_work *work) {
     if (!can_advance(o)) return;
     hippo_http_place *place = HIPPO_CONTAINER(hippo_list_pop(&o->waiting), hippo_http_place, in_waiting);
     o->connecting = place;
+    o->admitted_ms = uv_now(&o->loop->uv);
     wake(o);
     place->admit(place); /* last, since it may leave */
 }
 
 static void on_settled(void *data) {
     origin *o = data;
-    o->is_settling = false;
+    o->is_settling = o->is_settling && o->room < FEW_STREAMS;
+    o->room = FEW_STREAMS;
+    if (o->is_settling) hippo_timer_start(o->settle, SETTLE_MS);
     wake(o);
 }
 
@@ -75,7 +81,9 @@ void hippo_http_origin_connected(hippo_http_place *place, bool is_new_connection
         /* The first answer may be slow, but two new connections in a row already show that the first had no room. */
         if (o->opener && o->sent == 1) o->shares = false;
         o->is_settling = o->sent < ASSUMED_STREAMS;
-        hippo_timer_start(o->settle, SETTLE_MS);
+        uint64_t handshake_ms = uv_now(&o->loop->uv) - o->admitted_ms;
+        hippo_timer_start(o->settle, handshake_ms > LEAST_ALONE_MS ? handshake_ms : LEAST_ALONE_MS);
+        o->room = 1;
         o->opener = place;
         o->sent = 0;
     }

@@ -52,6 +52,12 @@ describe("requests that start together over HTTPS", function()
 
   it("keep within a server's lower limit of streams", function() assert.is_true(connections_for(90, 10) <= 9) end)
 
+  it("are each sent once to a server that allows very few streams", function()
+    for _, max_streams in ipairs({ 1, 2, 4 }) do
+      connections_for(30, max_streams)
+    end
+  end)
+
   it("go on when the first is cancelled", function()
     local function cancel_first(transfers)
       table.remove(transfers, 1):close()
