@@ -114,6 +114,26 @@ describe("credentials", function()
     assert.equal("sign_in_required", select(2, agent:call("me", {}, { user = "bob" })).code)
   end)
 
+  it("that a specialist needs are signed in to, and out of, at the agent that the host opened", function()
+    local specialist = [[return hippo.agent({ name = "forge", backends = { forge = { url = %q, oauth = true } },
+      tools = { { name = "me", run = function(_, ctx) return ctx.api:post("/me") end } } })]]
+    local path = folders.with({
+      ["agent.lua"] = [[return hippo.agent({ name = "desk", tools = {
+        hippo.handoff({ name = "to_forge", description = "Code", path = "forge" }) } })]],
+      ["forge/agent.lua"] = specialist:format(mock.url .. "/api"),
+    })
+    provider.script = function(request) return request.raw:find('"hand_back"') and script(request) or { call = "to_forge" } end
+    local agent <close> = hippo.open(path, {
+      settings = provider:settings(nil, { data_dir = folder }),
+      on_event = function(event) finished[#finished + 1] = event.type == "turn_finished" and event or nil end,
+    })
+    assert.matches('"user":"ann"', sign_in(agent, "ann"))
+    assert.same({}, agent:waiting({ user = "ann" }))
+    assert.equal(1, agent:request("sign_out", { user = "ann" }).signed_out)
+    assert.equal("waiting", agent:chat("call me", { user = "ann" }).status)
+    assert.same({ "ann" }, mock.served)
+  end)
+
   it("are refreshed once for all the calls and processes that find them stale", function()
     local agent <close> = open({ oauth = true })
     local other <close> = open({ oauth = true })

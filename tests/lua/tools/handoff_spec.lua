@@ -62,6 +62,39 @@ describe("a handoff", function()
     assert.equal("triage bill bill bill", speakers(agent))
   end)
 
+  it("keeps the specialist's reminders, which fall due in the user's own conversation", function()
+    local wait_until = require("support.processes").wait_until
+    local folder = folders.with({
+      ["agent.lua"] = FOLDER["agent.lua"],
+      ["billing/agent.lua"] = 'return hippo.agent({ name = "billing", builtins = { "reminders" } })',
+    })
+    local function set(text, after_s) return { call = "reminder_set", args = { text = text, after_s = after_s } } end
+    local provider <close> = require("support.provider").start({
+      TO_BILLING,
+      set("Write to ann@example.com", 3600),
+      "Set.",
+      { call = "reminder_list" },
+      function(request) return { call = "reminder_cancel", args = { id = request.raw:match('.*id\\":\\"(%x+)') } } end,
+      set("Pay the bill", 0),
+      "Set again.",
+      set("Once more", 60),
+      "Time to pay.",
+    })
+    local finished = nil
+    local agent <close> = hippo.open(folder, {
+      settings = provider:settings(),
+      on_event = function(event) finished = event.text == "Time to pay." and event or finished end,
+    })
+    local where = { user = "ann", conversation = "c1" }
+    agent:chat("Remind me to write to ann@example.com", where)
+    assert.same({ "Write to ann@example.com" }, agents.pluck(agent:schedules(where), "text"))
+    agent:chat("Remind me to pay instead", where)
+    assert.same({ "ann", "c1" }, { wait_until(function() return finished end).user, finished.conversation })
+    assert.matches("This is a reminder that you set", provider.requests[8].raw)
+    assert.matches("cannot set another", provider.requests[9].raw)
+    wait_until(function() return not agent:schedules(where)[1] end)
+  end)
+
   it("keeps approvals open while the user talks to the specialist, which can withdraw one", function()
     local function withdraw(ask)
       local notes = hippo.json.encode(ask.messages)

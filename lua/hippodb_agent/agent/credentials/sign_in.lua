@@ -7,6 +7,7 @@ local oauth = require("hippodb_agent.http.oauth")
 local time = require("hippodb_agent.core.time")
 local timers = require("hippodb_agent.agent.timers")
 local tokens = require("hippodb_agent.agent.credentials.tokens")
+local upward = require("hippodb_agent.agent.turn.upward")
 
 local M = {}
 
@@ -19,7 +20,7 @@ function M.id_of(state) return "link " .. crypto.hex(crypto.sha256(state)) end
 ---OAUTH_REDIRECT_URL, or else a port of this machine's that is opened for the purpose (RFC 8252). Raises.
 ---@param runtime hippo.Runtime
 ---@return string
-local function redirect_url(runtime)
+function M.redirect_url(runtime)
   local settings, state = runtime.settings, runtime:state(M)
   if settings.oauth_redirect_url then return settings.oauth_redirect_url end
   if settings.worker_nats_url then errors.raise("config", "with workers, a sign-in needs OAUTH_REDIRECT_URL") end
@@ -45,7 +46,8 @@ function M.ask(service, call, challenge, held)
   local runtime, turn, options = service.runtime, call.turn, service.oauth --[[@as hippo.OAuthOptions]]
   if turn.is_guest then errors.raise("auth", "it needs a sign-in, and a caller who names nobody cannot have one") end
   local server = discovery.find(tokens.fetcher(runtime), service.url, options, challenge)
-  local redirect, scopes = redirect_url(runtime), tokens.scopes_for(service, server, challenge, held)
+  local redirect = runtime.settings.oauth_redirect_url or upward.ask(turn, "redirect_url", {})
+  local scopes = tokens.scopes_for(service, server, challenge, held)
   local client = tokens.client_for(service, server, redirect)
   local url, flow = oauth.link(server, client, { scopes = scopes, redirect_url = redirect, params = options.params })
   local link = assert(timers.set(runtime, {

@@ -3,6 +3,8 @@
 local agents = require("hippodb_agent.features.delegation.agents")
 local errors = require("hippodb_agent.lib.errors")
 local tables = require("hippodb_agent.lib.tables")
+local task = require("hippodb_agent.core.task")
+local upward = require("hippodb_agent.agent.turn.upward")
 
 local M = { WIND_DOWN_MS = 10000 }
 
@@ -44,15 +46,16 @@ end
 ---@return hippo.TurnResult?, hippo.Error?
 local function exchange(call, errand, method, args)
   local turn, steps = call.turn, 0
+  local agent = agents.of(turn.runtime, call.tool)
   local function on_event(event)
+    if event.type == upward.EVENT then task.detach(upward.answer, turn, agent, event) end
     if errand.on_event then errand.on_event(event) end
     if event.type ~= "tool_start" then return end
     steps = steps + 1
     call:context().progress(steps, nil, event.tool)
   end
   args.caller, args.data = turn.origin, turn.data
-  local running <close> =
-    agents.of(turn.runtime, call.tool).handle:submit(method, args, on_event, args.user, args.conversation)
+  local running <close> = agent.handle:submit(method, args, on_event, args.user, args.conversation)
   local _ <close> = turn:on_signal(function(how) running[how](running) end)
   local result, err = running:wait(call.tool.timeout_ms - M.WIND_DOWN_MS)
   if not result and not err then

@@ -155,6 +155,14 @@ function M.when(runtime)
   return runtime.options.subagent_depth
 end
 
+---Opens each of an agent's sub-agents and specialists. Raises.
+---@param runtime hippo.Runtime
+---@return hippo.Agent[]
+function M.of(runtime)
+  local by_key = tables.by_key(runtime:state(M).tools or {}, function(tool) return agents().key(runtime, tool) end)
+  return tables.map(json.keys(by_key), function(key) return agents().of(runtime, by_key[key]) end)
+end
+
 ---Loaded in an agent that has sub-agents, or is one.
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
@@ -164,6 +172,7 @@ function M.setup(runtime)
     runtime:on("open", note_spent)
     runtime:on("finish", report_spent)
     if runtime.options.is_specialist then handoff().setup_specialist(runtime) end
+    runtime:method("caller_answer", function(args) require("hippodb_agent.agent.turn.upward").take_answer(runtime, args) end)
     runtime:method("erase_with_caller", function(args)
       local Erasure = require("hippodb_agent.agent.erasure")
       local erasure = Erasure.new(runtime, args.intent)
@@ -180,6 +189,7 @@ function M.setup(runtime)
   end
   if tables.only(tools, function(tool) return tool.traits.hands_over end)[1] then handoff().setup(runtime) end
 
+  runtime:state(M).tools = tools
   runtime:on("check", function(_, report)
     for _, tool in ipairs(tools) do
       local opened, err = pcall(agents().of, runtime, tool)
@@ -188,8 +198,8 @@ function M.setup(runtime)
   end)
   runtime:slot("subagent", { holds = "nothing", forks = false })
   runtime:on("erase", function(_, erasure)
-    for _, tool in pairs(tables.by_key(tools, function(each) return agents().key(runtime, each) end)) do
-      local reply = assert(agents().of(runtime, tool):request("erase_with_caller", passed_on(erasure)))
+    for _, agent in ipairs(M.of(runtime)) do
+      local reply = assert(agent:request("erase_with_caller", passed_on(erasure)))
       erasure:count("subagent_turns", reply.erased.turns + (reply.erased.subagent_turns or 0))
     end
     -- A deleted conversation takes the sub-agents' own with it, whose older turns may have no link to it.

@@ -1,16 +1,20 @@
 ---Turns that start later: the requests "schedule", "unschedule" and "schedules", `ctx.schedule`, and the reminders.
 local timers = require("hippodb_agent.agent.timers")
+local upward = require("hippodb_agent.agent.turn.upward")
 
 local M = { name = "schedule", after = { "cluster", "gateway" } }
 
 local function schedules() return require("hippodb_agent.features.schedule.schedules") end
+local function reminders() return require("hippodb_agent.features.schedule.reminders") end
+
+---@param turn hippo.Turn
+---@return boolean
+local function is_scheduled(turn) return turn.options.cause == "schedule" or turn.options.cause == "reminder" end
 
 ---@param turn hippo.Turn
 ---@return string? id of the schedule that began it
 function M.id_of(turn)
-  local cause = turn.options.cause
-  return (cause == "schedule" or cause == "reminder") and tostring(turn.options.request_id):match("^schedule:(.*)@")
-    or nil
+  return is_scheduled(turn) and tostring(turn.options.request_id):match("^schedule:(.*)@") or nil
 end
 
 ---Every timer goes with its user, its conversation, the turn that set it, and a text that it holds.
@@ -39,14 +43,17 @@ function M.setup(runtime)
     timers.handle(runtime, kind, function(timer) return schedules().run(runtime, timer) end)
   end
   runtime.context_fields.schedule = function(turn, _, ctx) return schedules().for_context(turn, ctx) end
+  upward.offer(runtime, "schedule", function(turn, args) return schedules().add_in_turn(turn, args) end)
+  upward.offer(runtime, "reminders", function(turn) return reminders().list_in_turn(turn) end)
+  upward.offer(runtime, "reminder_cancel", function(turn, args) return reminders().cancel_in_turn(turn, args) end)
   runtime:on("open", function(turn)
     if M.id_of(turn) and turn.kind == "chat" then schedules().check_still_wanted(turn, M.id_of(turn)) end
   end)
   runtime:on("prepare", function(turn)
-    if M.id_of(turn) then schedules().explain(turn) end
+    if M.id_of(turn) or is_scheduled(turn) and upward.has_caller(turn) then schedules().explain(turn) end
   end)
   runtime:on("erase", erase)
-  if runtime.role.builtins.reminders then require("hippodb_agent.features.schedule.reminders").add_tools(runtime) end
+  if runtime.role.builtins.reminders then reminders().add_tools(runtime) end
 end
 
 return M

@@ -1,9 +1,11 @@
 ---The tools by which the model sets reminders for its user. They cost a turn each time, so their number is bounded.
+---A sub-agent's or a specialist's are kept by the agent that the host opened, and fall due in its conversation.
 local errors = require("hippodb_agent.lib.errors")
 local schedules = require("hippodb_agent.features.schedule.schedules")
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.lib.time")
 local timers = require("hippodb_agent.agent.timers")
+local upward = require("hippodb_agent.agent.turn.upward")
 
 local M = {}
 
@@ -22,7 +24,6 @@ end
 ---@return string? problem
 local function problem_with(args, turn)
   if turn.is_guest then return "Only a user who is signed in can have reminders." end
-  if turn.options.cause == "reminder" then return "A reminder cannot set another. Offer it, and let the user ask." end
   local at = schedules.first_time(tables.with({ timezone = turn.timezone }, args))
   if at < time.now() - PAST_S then
     return ("That time has passed. It is now %s."):format(time.format(time.now(), time.zone(turn.timezone)))
@@ -36,33 +37,41 @@ end
 ---@param ctx hippo.Context
 ---@param call hippo.Call
 local function set(args, ctx, call)
-  local turn, runtime, limit = call.turn, call.turn.runtime, call.turn.settings.max_reminders
+  local turn, limit = call.turn, call.turn.settings.max_reminders
   local options = { text = args.text, at = args.at, after_s = args.after_s, cron = args.cron, timezone = args.timezone }
   for name, value in pairs(options) do
     options[name] = value ~= "" and value or nil -- small models fill in every field
   end
   local problem = problem_with(options, turn)
   if problem then return nil, errors.new("invalid", problem) end
-  local schedule = assert(schedules.for_context(turn, ctx, "reminder")(options))
-  if #assert(timers.list(runtime, turn.user, "reminder", limit + 1)) <= limit then return for_model(schedule) end
-  assert(schedules.unschedule(runtime, { id = schedule.id }))
+  local schedule, err = schedules.for_context(turn, ctx, "reminder")(options)
+  if not schedule then return nil, err end
+  if #upward.ask(turn, "reminders", {}) <= limit then return for_model(schedule) end
+  upward.ask(turn, "reminder_cancel", { id = schedule.id })
   return nil, errors.new("busy", ("This user has %d reminders, which is the limit. Cancel one first."):format(limit))
 end
 
----@param call hippo.Call
-local function list(_, _, call)
-  local runtime = call.turn.runtime
-  local found = assert(timers.list(runtime, call.turn.user, "reminder"))
-  return { reminders = tables.map(found, function(timer) return for_model(schedules.view(runtime, timer)) end) }
+---@param turn hippo.Turn
+---@return table[]
+function M.list_in_turn(turn)
+  local found = assert(timers.list(turn.runtime, turn.user, "reminder"))
+  return tables.map(found, function(timer) return for_model(schedules.view(turn.runtime, timer)) end)
 end
+
+---@param turn hippo.Turn
+---@param args { id: string }
+---@return table
+function M.cancel_in_turn(turn, args)
+  assert(schedules.unschedule(turn.runtime, { id = args.id, user = turn.user, own = true }, "reminder"))
+  return { cancelled = args.id }
+end
+
+---@param call hippo.Call
+local function list(_, _, call) return { reminders = upward.ask(call.turn, "reminders", {}) } end
 
 ---@param args { id: string }
 ---@param call hippo.Call
-local function cancel(args, _, call)
-  local own = { id = args.id, user = call.turn.user, own = true }
-  local cancelled, err = schedules.unschedule(call.turn.runtime, own, "reminder")
-  return cancelled and { cancelled = args.id }, err
-end
+local function cancel(args, _, call) return errors.catch(upward.ask, call.turn, "reminder_cancel", args) end
 
 ---@param runtime hippo.Runtime
 function M.add_tools(runtime)

@@ -9,6 +9,7 @@ local sealing = require("hippodb_agent.features.schedule.sealing")
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.lib.time")
 local timers = require("hippodb_agent.agent.timers")
+local upward = require("hippodb_agent.agent.turn.upward")
 
 local M = {}
 
@@ -29,7 +30,7 @@ local PREFIX = "schedule "
 ---@field tool_scopes? string[]
 ---@field id? string replaces the schedule that has it
 
-local FIELDS = {
+M.FIELDS = {
   text = "string",
   user = "string?",
   conversation = "string?",
@@ -103,7 +104,7 @@ end
 ---@return hippo.Timer
 local function add(runtime, args, from)
   from = from or {}
-  Turn.check_args("schedule", args, FIELDS)
+  Turn.check_args("schedule", args, M.FIELDS)
   local limit = math.min(MAX_TEXT_BYTES, runtime.settings.max_message_bytes)
   if not args.text:find("%S") then errors.raise("invalid", "schedule: the text is empty") end
   if #args.text > limit then errors.raise("too_large", "schedule: the text may have %d bytes", limit) end
@@ -172,25 +173,36 @@ local function is_overtaken(turn)
   return turn.is_fenced or now ~= before
 end
 
+---Sets a schedule for a turn of the agent that the host opened. Raises.
+---@param turn hippo.Turn
+---@param asked { options: hippo.ScheduleOptions, id: string?, kind: string? } `id` is the same if the tool runs again
+---@return hippo.Schedule
+function M.add_in_turn(turn, asked)
+  if asked.kind == "reminder" and turn.options.cause == "reminder" then
+    errors.raise("invalid", "A reminder cannot set another. Offer it, and let the user ask.")
+  end
+  local args = { user = turn.user, conversation = turn.conversation_id, timezone = turn.timezone }
+  args.id, args.tool_scopes = asked.id, turn.tool_scopes
+  local from = { kind = asked.kind, origin = turn.origin, is_repeatable = asked.id ~= nil and not asked.options.id }
+  local timer = add(turn.runtime, tables.with(args, asked.options), from)
+  if not is_overtaken(turn) then return M.view(turn.runtime, timer) end
+  assert(timers.cancel(turn.runtime, timer.id))
+  error(errors.new("conflict", "the turn was cut short by an erasure"), 0)
+end
+
 ---Gives `ctx.schedule`. A tool that is resumed runs again from its start, and so sets the same ids again.
 ---@param turn hippo.Turn
 ---@param ctx hippo.Context
 ---@param kind? string
 ---@return fun(options: hippo.ScheduleOptions): hippo.Schedule?, hippo.Error?
 function M.for_context(turn, ctx, kind)
-  local runtime, count = turn.runtime, 0
+  local count = 0
   local function schedule(options)
     require("hippodb_agent.lib.check").type("options", options, "table")
-    local args = { user = turn.user, conversation = turn.conversation_id, timezone = turn.timezone }
-    count, args.tool_scopes = count + 1, turn.tool_scopes
-    if turn.origin and ctx.call_id then
-      args.id = crypto.hex(crypto.sha256(json.encode({ turn.origin, turn.round, ctx.call_id, count })):sub(1, 8))
-    end
-    local from = { kind = kind, origin = turn.origin, is_repeatable = args.id ~= nil and not options.id }
-    local timer = add(runtime, tables.with(args, options), from)
-    if not is_overtaken(turn) then return M.view(runtime, timer) end
-    assert(timers.cancel(runtime, timer.id))
-    errors.raise("conflict", "the turn was cut short by an erasure")
+    count = count + 1
+    local place = turn.origin and ctx.call_id and json.encode({ turn.origin, turn.round, ctx.call_id, count })
+    local id = place and crypto.hex(crypto.sha256(place):sub(1, 8)) or nil
+    return upward.ask(turn, "schedule", { options = options, id = id, kind = kind })
   end
   return function(options) return errors.catch(schedule, options) end
 end
@@ -210,10 +222,10 @@ end
 ---Tells the model that nobody has just written the message.
 ---@param turn hippo.Turn
 function M.explain(turn)
-  local timer = turn:state(M).timer
-  local note = timer.kind == "reminder" and "This is a reminder that you set earlier, and it is now due. Pass it on."
+  local timer = turn:state(M).timer -- a specialist has none
+  local note = turn.options.cause == "reminder" and "This is a reminder that you set earlier, and it is now due. Pass it on."
     or "This message was scheduled earlier, and is now due."
-  if turn.time - timer.at > LATE_S then
+  if timer and turn.time - timer.at > LATE_S then
     note = ("%s It is late: its time was %s."):format(note, time.format(timer.at, time.zone(turn.timezone)))
   end
   turn:add_context(("[Note from the system: %s The user has not written anything just now.]"):format(note))

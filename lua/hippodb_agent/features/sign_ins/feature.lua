@@ -1,7 +1,8 @@
 ---The requests "sign_in" and "sign_out", and the erasing of a user's tokens. agent/credentials/ does the rest.
 local timers = require("hippodb_agent.agent.timers")
+local upward = require("hippodb_agent.agent.turn.upward")
 
-local M = { name = "sign_ins", after = { "schedule" } }
+local M = { name = "sign_ins", after = { "schedule", "delegation" } }
 
 local function finishing() return require("hippodb_agent.features.sign_ins.finishing") end
 local function store() return require("hippodb_agent.agent.credentials.store") end
@@ -13,8 +14,12 @@ function M.setup(runtime)
     require("hippodb_agent.agent.turn").check_args("sign_out", args, { user = "string?", service = "string?" })
     local count = store().forget(runtime, args.user, args.service)
     assert(runtime.journal:scrub())
+    for _, agent in ipairs(require("hippodb_agent.features.delegation.subagent").of(runtime)) do
+      count = count + assert(agent:request("sign_out", args)).signed_out
+    end
     return { signed_out = count }
   end)
+  upward.offer(runtime, "redirect_url", function() return require("hippodb_agent.agent.credentials.sign_in").redirect_url(runtime) end)
   timers.handle(runtime, "link", function() end)
   timers.handle(runtime, "signed_in", function(timer) finishing().resume(runtime, timer) end)
   runtime:on("erase", function(_, erasure)

@@ -23,17 +23,12 @@ local function query_of(url)
   return fields
 end
 
----The request "sign_in". Raises.
+---Turns the answer to one of this agent's own links into tokens. Raises.
 ---@param runtime hippo.Runtime
----@param args { url: string, user: string?, own: boolean? } with `user` or `own`, another user's link is not found
+---@param link hippo.Timer
+---@param answer table<string, string>
 ---@return { service: string, user: string? }
-function M.finish(runtime, args)
-  Turn.check_args("sign_in", args, FIELDS)
-  local answer = query_of(args.url)
-  local link, err = timers.get(runtime, sign_in.id_of(answer.state or ""))
-  if not link or link.at < time.now() or (args.user or args.own) and link.user ~= args.user then
-    error(err or errors.new("not_found", "this link has been used, has expired, or is someone else's"), 0)
-  end
+local function redeem(runtime, link, answer)
   local value, owner = link.value, store.owner_for(link.user)
   ---@cast value -?
   local backend = value.service:match("^backends%.(.*)")
@@ -51,10 +46,39 @@ function M.finish(runtime, args)
     store.forget(runtime, link.user, value.service)
     errors.raise("not_found", "this link has been withdrawn")
   end
-  local resuming = { kind = "signed_in", at = time.now(), value = { service = value.service } }
   assert(timers.cancel(runtime, link.id))
-  assert(timers.set(runtime, tables.with(resuming, { id = "after " .. link.id, user = link.user })))
   return { service = value.service, user = link.user }
+end
+
+---A link that this agent did not make may be a sub-agent's or a specialist's. Raises.
+---@param runtime hippo.Runtime
+---@param args table
+---@return { service: string, user: string? }
+local function pass_down(runtime, args)
+  for _, agent in ipairs(require("hippodb_agent.features.delegation.subagent").of(runtime)) do
+    local finished, err = agent:request("sign_in", args)
+    if not err or err.code ~= "not_found" then return finished or error(err, 0) end
+  end
+  error(errors.new("not_found", "this link has been used, has expired, or is someone else's"), 0)
+end
+
+---The request "sign_in". The calls go on from the agent that the host opened, which holds its sub-agents' waits too.
+---Raises.
+---@param runtime hippo.Runtime
+---@param args { url: string, user: string?, own: boolean? } with `user` or `own`, another user's link is not found
+---@return { service: string, user: string? }
+function M.finish(runtime, args)
+  Turn.check_args("sign_in", args, FIELDS)
+  local answer = query_of(args.url)
+  local id = sign_in.id_of(answer.state or "")
+  local link, err = timers.get(runtime, id)
+  if err then error(err, 0) end
+  local is_open = link and link.at >= time.now() and (link.user == args.user or not (args.user or args.own))
+  local finished = link and is_open and redeem(runtime, link, answer) or pass_down(runtime, args)
+  if runtime.options.subagent_depth then return finished end
+  local resuming = { kind = "signed_in", id = "after " .. id, at = time.now(), user = finished.user }
+  assert(timers.set(runtime, tables.with(resuming, { value = { service = finished.service } })))
+  return finished
 end
 
 ---Resumes every call of the user's that waits for the service.

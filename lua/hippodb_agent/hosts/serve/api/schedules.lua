@@ -6,18 +6,6 @@ local identity = require("hippodb_agent.hosts.serve.identity")
 
 local M = {}
 
-local FIELDS = {
-  text = "string",
-  user = "string?",
-  conversation = "string?",
-  at = "string|number?",
-  after_s = "number?",
-  cron = "string?",
-  timezone = "string?",
-  tool_scopes = "strings?",
-  id = "string?",
-}
-
 ---The user that a request is about. Raises for a guest, who has nothing that lasts.
 ---@param visit hippo.Visit
 ---@param options? table
@@ -35,7 +23,7 @@ function M.add(visit)
   if not (visit.caller.trusted or visit.caller.may_be_local) then
     errors.raise("forbidden", "setting a schedule takes an app key or an operator key")
   end
-  local options = body.object(visit.request, FIELDS)
+  local options = body.object(visit.request, require("hippodb_agent.features.schedule.schedules").FIELDS)
   if options.id and not visit.caller.trusted then errors.raise("forbidden", "choosing an id takes a key") end
   options.user = M.user_of(visit, options)
   visit.response:json(201, assert(visit.agent.handle:request("schedule", options)))
