@@ -76,6 +76,7 @@ function Fleet:settle()
   for i, worker in ipairs(self.workers) do
     said[i] = worker:stderr()
   end
+  said[#said + 1] = self.cluster:describe(self.queue)
   local depth = metrics and metrics.body:match("\nhippo_queue_depth[^\n]*")
   self:expect(false, "the fleet recovers", "%s %s\n%s", health and health.body, depth, table.concat(said))
   error("the fleet did not recover")
@@ -129,6 +130,22 @@ return function(cluster)
       client:request(("$JS.API.STREAM.DELETE.hippo_%s_%s"):format(queue, kind), "", 5000)
     end
     if connected then client:close() end
+  end
+  -- What JetStream says of the queue, and the end of each server's log.
+  function cluster.describe(_, queue)
+    local client, stream, said = nats.client(cluster.url), ("hippo_%s_queue"):format(queue), {}
+    for operation, body in pairs({
+      ["STREAM.INFO." .. stream] = '{"subjects_filter":">"}',
+      ["STREAM.MSG.GET." .. stream] = ('{"seq":1,"next_by_subj":"hippo.%s.queue.*.*"}'):format(queue),
+      ["CONSUMER.INFO." .. stream .. ".workers"] = "",
+    }) do
+      said[#said + 1] = operation .. ": " .. tostring((client:request("$JS.API." .. operation, body, 5000)))
+    end
+    client:close()
+    for i, member in ipairs(cluster) do
+      said[#said + 1] = ("server %d: %s"):format(i, (require("hippodb_agent.lib.files").read(member.log) or ""):sub(-1200))
+    end
+    return table.concat(said, "\n")
   end
   return {
     open = function(subjects, random, seed)

@@ -44,7 +44,8 @@ local function play(World, seed, steps)
     local ran, problem = xpcall(operations[step.verb].run, debug.traceback, world, Random.new(step.seed))
     world:expect(ran, "the step runs", "%s", problem)
     world:expect(not world.provider.refusals[1], "requests are valid", "%s", world.provider.refusals[1])
-    world:tell("after_step")
+    ran, problem = xpcall(world.tell, debug.traceback, world, "after_step")
+    world:expect(ran, "the step runs", "%s", problem)
     if world.failure then
       world.failure.log = world.log
       return world.failure
