@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 /* libcurl assumes that a new connection takes 100 streams until the server has said otherwise, and does not tell when
- * that is, nor that a request was refused for it. So until the connection's first answer, it has one request for as long
- * again as its handshake took, in which time the server has had its say, and then only a few for a little longer. */
+ * that is, nor that a request was refused for it. So until the connection's first answer, it has one request for as
+ * long again as its handshake took, in which time the server has had its say, and then only a few for a little longer.
+ */
 enum { ASSUMED_STREAMS = 100, FEW_STREAMS = 8, LEAST_ALONE_MS = 100, SETTLE_MS = 150 };
 
 /* It lasts while it has requests. */

@@ -3,6 +3,8 @@
 ---Each database is copied as it is at one moment. The journals come last, because they hold what the other files rely
 ---on: the fingerprints of masked values, and the erasures that are not finished. An erasure that overlaps the copy
 ---could leave it half erased, so then whatever has changed is copied again.
+---
+---A backup has a part for the agent, and one below it for each sub-agent that keeps its data elsewhere.
 local database = require("hippodb_agent.core.database")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
@@ -10,15 +12,21 @@ local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local time = require("hippodb_agent.core.time")
 
-local M = {}
+---`STREAM` is the folder of a part's journal from JetStream.
+local M = { STREAM = "jetstream" }
 
 local SQLITE_HEADER = "SQLite format 3\0"
 local MAX_PASSES = 50
 ---A file's time of change moves in ticks of up to this, so it says nothing of writes that came so soon.
 local TICK_S = 0.02
 
+---@class hippo.BackupPart
+---@field below string its place in the backup: empty, or a path that ends in a slash
+---@field from? string a data folder
+---@field stream? hippo.StreamExport with workers, where its journal is
+
 ---@class hippo.Backup
----@field from string
+---@field parts hippo.BackupPart[]
 ---@field to string
 ---@field copied table<string, string|false> the state in which each file was copied, by its relative path
 ---@field empty table<string, true> the databases that have no bytes
@@ -38,7 +46,7 @@ end
 local function list_files(root, below, found)
   for _, name in ipairs(assert(fs.list(root .. "/" .. below))) do
     local kind = (fs.stat(root .. "/" .. below .. name) or {}).type
-    if kind == "directory" and name ~= "lost+found" then
+    if kind == "directory" and name ~= "lost+found" and name ~= M.STREAM then
       list_files(root, below .. name .. "/", found)
     elseif kind == "file" and not (name:find("%-wal$") or name:find("%-shm$") or name:find("%-journal$")) then
       found[#found + 1] = below .. name
@@ -47,9 +55,21 @@ local function list_files(root, below, found)
   return found
 end
 
+---@param backup hippo.Backup
+---@return table<string, string> paths of the files to copy, by their paths in the backup
+local function sources_of(backup)
+  local sources = {}
+  for _, part in ipairs(backup.parts) do
+    for _, name in ipairs(part.from and list_files(part.from, "", {}) or {}) do
+      sources[part.below .. name] = part.from .. "/" .. name
+    end
+  end
+  return sources
+end
+
 ---@param name string
 ---@return boolean
-local function is_journal(name) return name:find("^journal/.*%.db$") ~= nil end
+local function is_journal(name) return ("/" .. name):find("/journal/[^/]*%.db$") ~= nil end
 
 ---@param path string
 ---@return string|false state that differs after any write; false if that is not sure
@@ -83,8 +103,7 @@ end
 ---@param journals boolean those, or all the others
 local function copy_changed(backup, journals)
   local present = {}
-  for _, name in ipairs(list_files(backup.from, "", {})) do
-    local from = backup.from .. "/" .. name
+  for name, from in pairs(sources_of(backup)) do
     local state = state_of(from)
     if is_journal(name) == journals and not (state and state == backup.copied[name]) then
       local _, err = copy_file(from, backup.to .. "/" .. name)
@@ -116,15 +135,48 @@ local function fences_in(folder)
 end
 
 ---@param backup hippo.Backup
+---@param of_copy boolean reads the local journals in the copy, which is what counts once they are in it
+---@return string
+local function erasures_of(backup, of_copy)
+  local marks = {}
+  for _, part in ipairs(backup.parts) do
+    marks[#marks + 1] = part.from and fences_in(of_copy and backup.to .. "/" .. part.below or part.from)
+    marks[#marks + 1] = part.stream and part.stream:erasures()
+  end
+  return table.concat(marks, "\n")
+end
+
+---@param backup hippo.Backup
+local function copy_streams(backup)
+  for _, part in ipairs(backup.parts) do
+    if part.stream then part.stream:save(backup.to .. "/" .. part.below .. M.STREAM) end
+  end
+end
+
+---@param backup hippo.Backup
 local function copy_all(backup)
   copy_changed(backup, false) -- so that each pass has little to do
+  copy_streams(backup)
   for _ = 1, MAX_PASSES do
-    local fences = fences_in(backup.from)
+    local erasures = erasures_of(backup, false)
     copy_changed(backup, false)
     copy_changed(backup, true)
-    if fences_in(backup.to) == fences then return end
+    copy_streams(backup)
+    if erasures_of(backup, true) == erasures then return end
   end
-  errors.raise("busy", "each of %d attempts met an erasure in %s; try again", MAX_PASSES, backup.from)
+  errors.raise("busy", "each of %d attempts met an erasure; try again", MAX_PASSES)
+end
+
+---@param path string
+---@param report { files: integer, bytes: integer }
+local function measure(path, report)
+  local info = assert(fs.stat(path))
+  for _, name in ipairs(info.type == "directory" and assert(fs.list(path)) or {}) do
+    measure(path .. "/" .. name, report)
+  end
+  if info.type == "file" then
+    report.files, report.bytes = report.files + 1, report.bytes + info.size
+  end
 end
 
 ---@param folder string
@@ -134,28 +186,29 @@ local function resolve(folder)
   return fs.realpath(folder) or files.join(resolve(files.parent(folder)), folder:match("[^/]*$"))
 end
 
----Copies a data folder. `to` must be new or empty, and gets its contents only once they are whole. Raises.
----@param from string
+---Copies an agent's data. `to` must be new or empty, and gets its contents only once they are whole. Raises.
+---@param parts hippo.BackupPart[]
 ---@param to string
 ---@return { files: integer, bytes: integer, empty: string[] } report `empty` lists the databases that have no bytes
-function M.run(from, to)
-  if (fs.stat(from) or {}).type ~= "directory" then errors.raise("not_found", "there is no data folder at %s", from) end
+function M.run(parts, to)
   if to == "" then errors.raise("invalid", "the backup's folder needs a name") end
-  from, to = resolve(from), resolve(to)
-  if (to .. "/"):sub(1, #from + 1) == from .. "/" then
-    errors.raise("invalid", "%s is inside the data folder; put the backup elsewhere", to)
-  elseif fs.stat(to) and (fs.list(to) or { "a file" })[1] then
+  to = resolve(to)
+  for _, part in ipairs(parts) do
+    local from = part.from and resolve(part.from)
+    if from and (to .. "/"):sub(1, #from + 1) == from .. "/" then
+      errors.raise("invalid", "%s is inside the data folder; put the backup elsewhere", to)
+    end
+  end
+  if fs.stat(to) and (fs.list(to) or { "a file" })[1] then
     errors.raise("conflict", "%s exists and is not an empty folder; name a new one", to)
   end
-  local backup = { from = from, to = ("%s.%d.partial"):format(to, fs.pid()), copied = {}, empty = {} }
+  local backup = { parts = parts, to = ("%s.%d.partial"):format(to, fs.pid()), copied = {}, empty = {} }
   remove_tree(backup.to)
   assert(fs.mkdir(backup.to))
   local _ <close> = defer(function() remove_tree(backup.to) end)
   copy_all(backup)
   local report = { files = 0, bytes = 0, empty = require("hippodb_agent.core.json").keys(backup.empty) }
-  for name in pairs(backup.copied) do
-    report.files, report.bytes = report.files + 1, report.bytes + assert(fs.stat(backup.to .. "/" .. name)).size
-  end
+  measure(backup.to, report)
   local renamed, problem = os.rename(backup.to, to)
   if not renamed then errors.raise("io", "cannot make %s: %s; name a new folder inside it", to, problem) end
   return report

@@ -86,7 +86,7 @@ describe("hippo backup", function()
       end
       return copy(parent, from, to)
     end
-    require("hippodb_agent.hosts.backup").run(folder .. "/.hippo", folder .. "/copy")
+    require("hippodb_agent.hosts.backup").run({ { below = "", from = folder .. "/.hippo" } }, folder .. "/copy")
     assert.equal(copy, core.copy)
     assert.is_false(holds(folder .. "/copy", "quetzalcoatlus"))
   end)
@@ -105,7 +105,7 @@ describe("hippo backup", function()
     assert.matches("desk.db.*malformed", run("backup", folder, folder .. "/copy").stderr)
     assert.same({ ".env", ".hippo", "agent.lua" }, fs.list(folder))
     assert(fs.write_private(folder .. "/.env", "WORKER_NATS_URL=nats://127.0.0.1:1\n"))
-    assert.matches("in JetStream", run("backup", folder, folder .. "/copy").stderr)
+    assert.matches("127.0.0.1:1", run("backup", folder, folder .. "/copy").stderr)
   end)
 
   it("warns of a journal or a fabric that was cut to nothing, as check and chat do", function()

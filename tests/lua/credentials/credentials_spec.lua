@@ -122,7 +122,9 @@ describe("credentials", function()
         hippo.handoff({ name = "to_forge", description = "Code", path = "forge" }) } })]],
       ["forge/agent.lua"] = specialist:format(mock.url .. "/api"),
     })
-    provider.script = function(request) return request.raw:find('"hand_back"') and script(request) or { call = "to_forge" } end
+    provider.script = function(request)
+      return request.raw:find('"hand_back"') and script(request) or { call = "to_forge" }
+    end
     local agent <close> = hippo.open(path, {
       settings = provider:settings(nil, { data_dir = folder }),
       on_event = function(event) finished[#finished + 1] = event.type == "turn_finished" and event or nil end,

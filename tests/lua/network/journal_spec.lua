@@ -144,4 +144,40 @@ describe("the journal in JetStream", function()
     journal:serve(nil, "c", { epoch = "made anew", seq = 1 })
     assert(journal:append(nil, "c", revision, { entries = { entry(1, "fine") } }))
   end)
+
+  it("finds the next of many timers without listing them again, whoever sets or removes them", function()
+    local timers = require("hippodb_agent.agent.timers.store")
+    local server <close> = nats.start({ jetstream = true })
+    local ours <close> = open(server.url)
+    local theirs <close> = open(server.url)
+    local function set(at) assert(timers.write(theirs, { kind = "k", id = "t" .. at, at = at }, at, 0)) end
+    local function remove(from, to)
+      for at = from, to do
+        assert(timers.remove(theirs, "t" .. at))
+      end
+    end
+    local listings, subjects = 0, ours.js.subjects
+    function ours.js.subjects(...)
+      listings = listings + 1
+      return subjects(...)
+    end
+    local function next_two()
+      local found = assert(ours:find("timer:due:", 2))
+      return { found[1].conversation, found[2].conversation, listings }
+    end
+    for at = 101, 360 do
+      set(at)
+    end
+    assert.same({ "t101", "t102", 1 }, next_two())
+    set(50)
+    set(900)
+    remove(101, 103)
+    assert.same({ "t50", "t104", 1 }, next_two())
+    remove(104, 130) -- so many that listing is cheaper
+    assert.same({ "t50", "t131", 2 }, next_two())
+    for at = 30, 1, -1 do
+      set(at)
+    end
+    assert.same({ "t1", "t2", 3 }, next_two())
+  end)
 end)

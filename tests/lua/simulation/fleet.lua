@@ -143,7 +143,10 @@ return function(cluster)
     end
     client:close()
     for i, member in ipairs(cluster) do
-      said[#said + 1] = ("server %d: %s"):format(i, (require("hippodb_agent.lib.files").read(member.log) or ""):sub(-1200))
+      said[#said + 1] = ("server %d: %s"):format(
+        i,
+        (require("hippodb_agent.lib.files").read(member.log) or ""):sub(-1200)
+      )
     end
     return table.concat(said, "\n")
   end

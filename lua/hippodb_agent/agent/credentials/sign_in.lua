@@ -7,7 +7,7 @@ local oauth = require("hippodb_agent.http.oauth")
 local time = require("hippodb_agent.core.time")
 local timers = require("hippodb_agent.agent.timers")
 local tokens = require("hippodb_agent.agent.credentials.tokens")
-local upward = require("hippodb_agent.agent.turn.upward")
+local upward = require("hippodb_agent.agent.upward")
 
 local M = {}
 

@@ -8,6 +8,7 @@ local json = require("hippodb_agent.core.json")
 local M = {}
 
 local KEEPER, PREFIX = "\1erasures", "erasure:"
+M.KEEPER = KEEPER
 local FIRST_RETRY_MS, LAST_RETRY_MS = 1000, 60000
 local RECORDED = "id user all subject shared everyone conversation rewind through since takes_back kept_origins asker "
   .. "origins echoes retold ids labels phrases expected stores_are_done"

@@ -4,7 +4,7 @@ local agents = require("hippodb_agent.features.delegation.agents")
 local errors = require("hippodb_agent.lib.errors")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
-local upward = require("hippodb_agent.agent.turn.upward")
+local upward = require("hippodb_agent.agent.upward")
 
 local M = { WIND_DOWN_MS = 10000 }
 

@@ -172,7 +172,7 @@ function M.setup(runtime)
     runtime:on("open", note_spent)
     runtime:on("finish", report_spent)
     if runtime.options.is_specialist then handoff().setup_specialist(runtime) end
-    runtime:method("caller_answer", function(args) require("hippodb_agent.agent.turn.upward").take_answer(runtime, args) end)
+    runtime:method("caller_answer", function(args) require("hippodb_agent.agent.upward").take_answer(runtime, args) end)
     runtime:method("erase_with_caller", function(args)
       local Erasure = require("hippodb_agent.agent.erasure")
       local erasure = Erasure.new(runtime, args.intent)

@@ -1,6 +1,6 @@
 ---Turns that start later: the requests "schedule", "unschedule" and "schedules", `ctx.schedule`, and the reminders.
 local timers = require("hippodb_agent.agent.timers")
-local upward = require("hippodb_agent.agent.turn.upward")
+local upward = require("hippodb_agent.agent.upward")
 
 local M = { name = "schedule", after = { "cluster", "gateway" } }
 
@@ -14,7 +14,8 @@ local function is_scheduled(turn) return turn.options.cause == "schedule" or tur
 ---@param turn hippo.Turn
 ---@return string? id of the schedule that began it
 function M.id_of(turn)
-  return is_scheduled(turn) and tostring(turn.options.request_id):match("^schedule:(.*)@") or nil
+  local id = is_scheduled(turn) and tostring(turn.options.request_id):match("^schedule:(.*)@")
+  return id or nil
 end
 
 ---Every timer goes with its user, its conversation, the turn that set it, and a text that it holds.

@@ -5,7 +5,7 @@ local schedules = require("hippodb_agent.features.schedule.schedules")
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.lib.time")
 local timers = require("hippodb_agent.agent.timers")
-local upward = require("hippodb_agent.agent.turn.upward")
+local upward = require("hippodb_agent.agent.upward")
 
 local M = {}
 

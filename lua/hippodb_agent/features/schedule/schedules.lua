@@ -9,7 +9,7 @@ local sealing = require("hippodb_agent.features.schedule.sealing")
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.lib.time")
 local timers = require("hippodb_agent.agent.timers")
-local upward = require("hippodb_agent.agent.turn.upward")
+local upward = require("hippodb_agent.agent.upward")
 
 local M = {}
 
@@ -223,7 +223,8 @@ end
 ---@param turn hippo.Turn
 function M.explain(turn)
   local timer = turn:state(M).timer -- a specialist has none
-  local note = turn.options.cause == "reminder" and "This is a reminder that you set earlier, and it is now due. Pass it on."
+  local note = turn.options.cause == "reminder"
+      and "This is a reminder that you set earlier, and it is now due. Pass it on."
     or "This message was scheduled earlier, and is now due."
   if timer and turn.time - timer.at > LATE_S then
     note = ("%s It is late: its time was %s."):format(note, time.format(timer.at, time.zone(turn.timezone)))

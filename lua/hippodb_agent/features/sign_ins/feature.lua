@@ -1,6 +1,6 @@
 ---The requests "sign_in" and "sign_out", and the erasing of a user's tokens. agent/credentials/ does the rest.
 local timers = require("hippodb_agent.agent.timers")
-local upward = require("hippodb_agent.agent.turn.upward")
+local upward = require("hippodb_agent.agent.upward")
 
 local M = { name = "sign_ins", after = { "schedule", "delegation" } }
 
@@ -19,7 +19,11 @@ function M.setup(runtime)
     end
     return { signed_out = count }
   end)
-  upward.offer(runtime, "redirect_url", function() return require("hippodb_agent.agent.credentials.sign_in").redirect_url(runtime) end)
+  upward.offer(
+    runtime,
+    "redirect_url",
+    function() return require("hippodb_agent.agent.credentials.sign_in").redirect_url(runtime) end
+  )
   timers.handle(runtime, "link", function() end)
   timers.handle(runtime, "signed_in", function(timer) finishing().resume(runtime, timer) end)
   runtime:on("erase", function(_, erasure)

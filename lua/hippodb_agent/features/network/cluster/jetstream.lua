@@ -215,18 +215,19 @@ end
 ---@param stream string
 ---@param filter string
 ---@return string[]? subjects those that hold a message
----@return hippo.Error? err
+---@return hippo.Error? err, integer? last_seq a sequence up to which every message was looked at
 function JetStream:subjects(stream, filter)
-  local subjects = {}
+  local subjects, last_seq = {}, nil
   repeat
     local before = #subjects
     local info, err = self:api("STREAM.INFO." .. stream, { subjects_filter = filter, offset = before })
     if not info then return nil, err end
+    last_seq = last_seq or info.state.last_seq
     for subject in pairs(info.state.subjects or {}) do
       subjects[#subjects + 1] = subject
     end
   until #subjects == before or #subjects >= (info.total or 0)
-  return subjects
+  return subjects, nil, last_seq
 end
 
 ---@param client hippo.NatsClient

@@ -6,6 +6,7 @@ local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
+local marks = require("hippodb_agent.features.network.cluster.marks")
 local phrases = require("hippodb_agent.core.phrases")
 local succession = require("hippodb_agent.features.network.cluster.succession")
 local tables = require("hippodb_agent.lib.tables")
@@ -15,9 +16,10 @@ local M = {}
 
 ---A record of format 1 lacks `created`, `title`, `last_turn` and `slot_turns`.
 local FORMAT = 2
-local MAX_LEADERS = 4
+local MAX_LEADERS, MAX_EXPORTS = 4, 20
 local CACHE_BYTES = 8 << 20
 local TITLE_CHARACTERS = 100
+local DUE = require("hippodb_agent.agent.timers").DUE
 
 ---@alias hippo.JournalLink { seq: integer, id: string }
 
@@ -42,6 +44,7 @@ local TITLE_CHARACTERS = 100
 ---@field package stream string
 ---@field package serving table<string, hippo.QueuePlace> the queued request that runs here, by lane
 ---@field package records hippo.Cache by sequence number, since records never change
+---@field package due? hippo.Marks those of all timers, which are searched whenever one is due; nil while in use
 local Journal = {}
 Journal.__index = Journal
 
@@ -364,7 +367,6 @@ function Journal:contains(last, folded)
   return false
 end
 
----@package
 ---@param user string a token, or "*"
 ---@return string[]
 function Journal:lanes(user)
@@ -410,22 +412,17 @@ Journal.append = public(function(self, user, conversation, expected_revision, ba
 end)
 
 Journal.find = public(function(self, prefix, limit)
-  local found, marks, wanted = {}, {}, crypto.hex(prefix)
-  for _, subject in ipairs(must(self.js:subjects(self.stream, self:subject(shelf_of(prefix), ">")))) do
-    local lane, hex = subject:match("([^.]+%.[^.]+)%.(%x+)$")
-    if hex:sub(1, #wanted) == wanted then marks[#marks + 1] = hex .. " " .. lane end
-  end
-  table.sort(marks)
-  for _, mark in ipairs(marks) do
-    if #found == limit then break end
-    local hex, lane = mark:match("(%S+) (%S+)")
+  local list = prefix == DUE and self.due or marks.new(self.js, self.stream, self:subject(shelf_of(prefix)), prefix)
+  if list == self.due then self.due = nil end
+  local found = list:find(limit, function(lane, hex)
     local last = self:last(lane)
     for name, body in pairs(last and self:slots(last) or {}) do
       if last and crypto.hex(name) == hex then
-        found[#found + 1] = { user = last.user, conversation = last.conversation, name = name, body = body }
+        return { user = last.user, conversation = last.conversation, name = name, body = body }
       end
     end
-  end
+  end)
+  if prefix == DUE then self.due = list end
   return found
 end)
 
@@ -471,6 +468,37 @@ function Journal.scrub() return true end
 ---@param conversation string
 ---@param queued? hippo.QueuePlace nil when it is over
 function Journal:serve(user, conversation, queued) self.serving[layout.lane(user, conversation)] = queued end
+
+---A whole conversation as one record. Raises.
+---@param lane string
+---@return hippo.JournalRecord?
+function Journal:export(lane)
+  local function read()
+    local last = self:last(lane)
+    if not last then return nil end
+    local about = self:describe(last)
+    local record = { format = FORMAT, id = last.id, follows = 0, user = last.user, conversation = last.conversation }
+    record.time, record.created, record.title, record.last_turn = last.time, about.created, about.title, about.last_turn
+    record.entries, record.slots = json.array(self:entries(last, math.huge)), self:slots(last)
+    record.slot_turns, record.older_slots = last.slot_turns, {}
+    return record
+  end
+  for attempt = 1, math.huge do -- a clearing may overtake the reading
+    local record, err = errors.catch(read)
+    if not err or err.code ~= "conflict" or attempt == MAX_EXPORTS then return must(record, err) end
+  end
+end
+
+---Stores what `export` gave, where there is no such conversation. Raises.
+---@param record hippo.JournalRecord
+function Journal:import(record)
+  local lane = layout.lane(record.user, record.conversation)
+  for name in pairs(record.slots) do
+    local mark = self:mark(lane, name)
+    if mark then must(self.js:put(mark, {})) end
+  end
+  if not succession.append(self.js, self.stream, self:subject("log", lane), record) then error(conflict(), 0) end
+end
 
 function Journal:close() self.js.client:close() end
 

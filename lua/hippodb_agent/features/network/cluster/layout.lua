@@ -28,6 +28,16 @@ function M.config(settings, agent_name)
   return { address = servers, queue = queue, replicas = settings.worker_replicas }
 end
 
+---A sub-agent inherits WORKER_QUEUE, but in its caller's streams it would take on the caller's timers and erasures.
+---@param settings hippo.Settings
+---@param agent_name string
+---@return hippo.WorkerConfig
+function M.subagent_config(settings, agent_name)
+  local config = M.config(settings, agent_name)
+  if settings.worker_queue then config.queue = config.queue .. "-" .. agent_name:gsub("%.", "_") end
+  return config
+end
+
 ---Reads an agent's name and settings without opening it. Raises.
 ---@param source string|hippo.Role
 ---@param options hippo.OpenOptions|table

@@ -20,11 +20,8 @@ end
 ---@param runtime hippo.Runtime
 ---@return hippo.Shared
 function M.setup(runtime)
-  local config = layout.config(runtime.settings, runtime.role.name)
-  -- A sub-agent inherits WORKER_QUEUE, but in its caller's streams it would take on the caller's timers and erasures.
-  if runtime.options.subagent_depth and runtime.settings.worker_queue then
-    config.queue = config.queue .. "-" .. runtime.role.name:gsub("%.", "_")
-  end
+  local config_of = runtime.options.subagent_depth and layout.subagent_config or layout.config
+  local config = config_of(runtime.settings, runtime.role.name)
   local shared ---@type hippo.Shared
   local client = Client.open({
     address = config.address,
