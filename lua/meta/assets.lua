@@ -9,4 +9,10 @@ local assets = {}
 ---@return string?
 function assets.get(path) end
 
+---The rest of the first line that begins with `start`, without a copy of the whole file. Line 1 is never found.
+---@param path string
+---@param start string
+---@return string?
+function assets.line(path, start) end
+
 return assets

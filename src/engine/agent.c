@@ -15,6 +15,7 @@ static void free_instance(hippo_instance *instance) {
     if (instance->host) *instance->host = NULL;
     if (agent->current == instance) agent->current = NULL;
     hippo_defer_cancel(&instance->reap);
+    hippo_collector_stop(&instance->collector);
     hippo_list_remove(&instance->link);
     if (instance->owns_vm) {
         hippo_vm_close(vm);
@@ -69,7 +70,8 @@ static int l_open_from_json(lua_State *L) {
     hippo_instance *instance = lua_touserdata(L, 1);
     lua_pushstring(L, instance->agent->config);
     open_object(L, instance);
-    lua_gc(L, LUA_GCCOLLECT); /* opening leaves much garbage, whose memory the next agent to open can use */
+    const hippo_list *agents = &instance->agent->engine->agents;
+    hippo_collector_start(&instance->collector, L, agents->next != agents->prev);
     return 0;
 }
 
@@ -175,7 +177,9 @@ static void on_finish_closing(hippo_work *work) {
 
 void hippo_agent_request_ended(hippo_agent *agent, hippo_instance *instance) {
     hippo_loop *loop = &agent->engine->loop;
-    if (instance && --instance->requests == 0 && instance->retired) hippo_defer(loop, &instance->reap);
+    if (instance && --instance->requests == 0) {
+        instance->retired ? hippo_defer(loop, &instance->reap) : hippo_collector_idle(&instance->collector);
+    }
     if (agent->closing) hippo_defer(loop, &agent->finish_closing);
 }
 

@@ -2,6 +2,7 @@
 #ifndef HIPPO_AGENT_H
 #define HIPPO_AGENT_H
 
+#include "engine/garbage.h"
 #include "engine/shared.h"
 #include "engine/task.h"
 
@@ -18,6 +19,7 @@ typedef struct hippo_instance {
     size_t requests;
     bool retired, told_to_close;
     hippo_work reap;
+    hippo_collector collector; /* for a state of its own */
 } hippo_instance;
 
 struct hippo_agent {

@@ -159,6 +159,8 @@ static void on_complete(hippo_work *work) {
     if (request->on_done) request->on_done(error, json, request->data);
     hippo_agent *agent = request->agent;
     hippo_instance *instance = request->instance;
+    if (instance && strcmp(request->method, "start") != 0 && !request->reloading)
+        hippo_collector_warm(&instance->collector);
     free_request(request);
     hippo_agent_request_ended(agent, instance);
 }
@@ -239,7 +241,7 @@ static hippo_status choose_instance(hippo_request *request, hippo_error *error) 
     if (strcmp(request->method, "steer") == 0) request->instance = steered_instance(request);
     if (!request->instance) request->instance = request->reloading ? hippo_instance_load(agent, error) : agent->current;
     if (!request->instance) return error->status;
-    request->instance->requests++;
+    if (request->instance->requests++ == 0) hippo_collector_busy(&request->instance->collector);
     return HIPPO_OK;
 }
 

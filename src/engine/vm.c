@@ -6,7 +6,7 @@
 
 #include <lualib.h>
 
-enum { PAUSE_PERCENT = 140, STEP_PERCENT = 400 };
+enum { STEP_PERCENT = 400 };
 
 static const char VM_KEY = 0;
 
@@ -96,8 +96,7 @@ static int l_prepare(lua_State *L) {
 static hippo_vm *open_state(hippo_quota *quota) {
     lua_State *L = lua_newstate(hippo_quota_allocate, quota);
     if (!L) return NULL;
-    /* With many conversations at once, garbage is a third of their memory under Lua's default pause. */
-    lua_gc(L, LUA_GCINC, PAUSE_PERCENT, STEP_PERCENT, 0);
+    lua_gc(L, LUA_GCINC, HIPPO_GC_PAUSE_PERCENT, STEP_PERCENT, 0);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, quota);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);

@@ -5,6 +5,9 @@
 #include "engine/lua_api.h"
 #include "engine/quota.h"
 
+/* With many conversations at once, garbage is a third of their memory under Lua's default pause. */
+enum { HIPPO_GC_PAUSE_PERCENT = 140 };
+
 /* A stretch of Lua that runs without waiting, as the watchdog times it. Zero begins one. */
 typedef struct {
     int64_t wall_us, cpu_us;

@@ -92,8 +92,8 @@ static void write_postings(hippo_store *store, int64_t batch, const hippo_catalo
     qsort((void *)terms, count, sizeof(void *), by_text);
     for (size_t i = 0; i < count; i++) {
         hippo_posting list[HIPPO_BATCH_IDS];
-        const hippo_catalog_use *uses = (const void *)terms[i]->uses.data;
-        size_t held = terms[i]->uses.len / sizeof *uses;
+        const hippo_catalog_use *uses = terms[i]->uses;
+        size_t held = terms[i]->holders;
         for (size_t j = 0; j < held; j++) {
             uint32_t at = uses[j].doc - 1;
             list[j] = (hippo_posting){(uint8_t)at, (uint8_t)(at >> 8), (uint8_t)fminf(uses[j].count, 255), lengths[at]};

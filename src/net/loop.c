@@ -192,6 +192,10 @@ void hippo_timer_stop(hippo_timer *timer) {
     uv_timer_stop(&timer->uv);
 }
 
+void hippo_timer_let_loop_end(hippo_timer *timer) {
+    uv_unref((uv_handle_t *)&timer->uv);
+}
+
 static void on_timer_closed(uv_handle_t *handle) {
     free(handle);
 }

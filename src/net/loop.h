@@ -83,6 +83,8 @@ hippo_timer *hippo_timer_new(hippo_loop *loop, void (*on_fire)(void *data), void
 /* Fires once, no sooner than `ms` from now. Starting again moves it. */
 void hippo_timer_start(hippo_timer *timer, uint64_t ms);
 void hippo_timer_stop(hippo_timer *timer);
+/* The timer then fires only if the loop runs for other reasons. */
+void hippo_timer_let_loop_end(hippo_timer *timer);
 /* Never fires afterwards. Safe in its own callback, and with NULL. */
 void hippo_timer_free(hippo_timer *timer);
 

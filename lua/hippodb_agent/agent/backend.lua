@@ -4,10 +4,13 @@ local check = require("hippodb_agent.lib.check")
 local encoding = require("hippodb_agent.lib.encoding")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local replay = require("hippodb_agent.agent.replay")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
+
+local credentials = lazy("hippodb_agent.agent.credentials")
 
 local M = {}
 
@@ -16,8 +19,6 @@ local ATTEMPTS, FIRST_RETRY_MS, LAST_RETRY_MS = 3, 200, 400
 local QUOTED_BYTES = 2000
 local REPLAYED = { __index = { json = function(response) return json.decode(response.body) end } }
 local SAFE_METHODS = { GET = true, HEAD = true, OPTIONS = true }
-
-local function credentials() return require("hippodb_agent.agent.credentials") end
 
 ---Strings may hold `${VAR}`. A token, header or query value that comes out empty is not sent.
 ---@class hippo.BackendOptions
@@ -142,7 +143,7 @@ function M.resolve(runtime, name)
     local is_personal = options.oauth or type(options.bearer) == "function" or type(options.headers) == "function"
     filled.service = is_personal
         and filled.url
-        and credentials().service(runtime, "backends." .. name, filled.url, options)
+        and credentials.service(runtime, "backends." .. name, filled.url, options)
       or nil
     return filled
   end)
@@ -233,7 +234,7 @@ local function send_for(api, service, own, request)
     kept[name:lower()] = request.headers[name:lower()]
   end
   if kept.authorization and not service.headers then return send(request) end
-  return credentials().send(service, { turn = api.turn, call = api.call }, function(given)
+  return credentials.send(service, { turn = api.turn, call = api.call }, function(given)
     local response, err =
       send(tables.with(request, { headers = tables.with(tables.with(request.headers, given.headers), kept) }))
     if not response then return nil, err end

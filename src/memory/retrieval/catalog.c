@@ -28,6 +28,19 @@ static hippo_catalog_term *find_or_add(hippo_catalog *catalog, hippo_str text) {
     return term && text.data && hippo_map_add(&catalog->terms, &term->node, text) ? term : NULL;
 }
 
+/* Most terms have one use or two, so their lists begin at that size, in the arena. */
+static bool add_use(hippo_catalog *catalog, hippo_catalog_term *term) {
+    size_t count = term->holders;
+    if ((count & (count - 1)) == 0) {
+        hippo_catalog_use *uses = hippo_arena_alloc(&catalog->arena, (count ? 2 * count : 1) * sizeof *uses);
+        if (!uses) return false;
+        if (count) memcpy(uses, term->uses, count * sizeof *uses);
+        term->uses = uses;
+    }
+    term->uses[term->holders++] = (hippo_catalog_use){(uint32_t)catalog->docs, catalog->weight};
+    return true;
+}
+
 static void on_term(void *data, hippo_term found) {
     hippo_catalog *catalog = data;
     if (found.stop) return;
@@ -36,14 +49,11 @@ static void on_term(void *data, hippo_term found) {
         catalog->failed = true;
         return;
     }
-    hippo_catalog_use *last =
-        term->uses.len ? (hippo_catalog_use *)(void *)(term->uses.data + term->uses.len) - 1 : NULL;
+    hippo_catalog_use *last = term->holders ? &term->uses[term->holders - 1] : NULL;
     if (last && last->doc == catalog->docs) {
         last->count += catalog->weight;
     } else {
-        hippo_buf_add(&term->uses, &(hippo_catalog_use){(uint32_t)catalog->docs, catalog->weight},
-                      sizeof(hippo_catalog_use));
-        catalog->failed |= term->uses.failed;
+        catalog->failed |= !add_use(catalog, term);
     }
     lengths(catalog)[catalog->docs - 1] += catalog->weight;
     catalog->total_length += catalog->weight;
@@ -56,15 +66,15 @@ bool hippo_catalog_add_text(hippo_catalog *catalog, hippo_analyzer *analyzer, hi
 
 size_t hippo_catalog_frequency(const hippo_catalog *catalog, hippo_str term) {
     const hippo_catalog_term *found = find(catalog, term);
-    return found ? found->uses.len / sizeof(hippo_catalog_use) : 0;
+    return found ? found->holders : 0;
 }
 
 void hippo_catalog_score(const hippo_catalog *catalog, hippo_str term, float weight, int64_t group,
                          hippo_scores *scores) {
     const hippo_catalog_term *found = find(catalog, term);
     if (!found) return;
-    const hippo_catalog_use *uses = (const hippo_catalog_use *)(void *)found->uses.data;
-    size_t holders = found->uses.len / sizeof *uses;
+    const hippo_catalog_use *uses = found->uses;
+    size_t holders = found->holders;
     float worth = weight * hippo_bm25_rarity((double)catalog->docs, (double)holders);
     float mean_length = (float)(catalog->total_length / (double)catalog->docs);
     for (size_t i = 0; i < holders; i++) {
@@ -80,9 +90,6 @@ void hippo_catalog_score(const hippo_catalog *catalog, hippo_str term, float wei
 }
 
 void hippo_catalog_free(hippo_catalog *catalog) {
-    for (hippo_map_node *node = NULL; (node = hippo_map_next(&catalog->terms, node));) {
-        hippo_buf_free(&HIPPO_CONTAINER(node, hippo_catalog_term, node)->uses);
-    }
     hippo_map_free(&catalog->terms);
     hippo_arena_free(&catalog->arena);
     hippo_buf_free(&catalog->lengths);

@@ -13,8 +13,9 @@ typedef struct {
 } hippo_catalog_use;
 
 typedef struct {
-    hippo_map_node node; /* keyed by the term */
-    hippo_buf uses;      /* of hippo_catalog_use, in the order of the documents */
+    hippo_map_node node;     /* keyed by the term */
+    hippo_catalog_use *uses; /* in the order of the documents; it has room for the next power of two */
+    size_t holders;
 } hippo_catalog_term;
 
 /* Zero is empty. */

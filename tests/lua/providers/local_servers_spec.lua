@@ -1,7 +1,7 @@
 local hippo = require("hippodb_agent")
 local llm = require("hippodb_agent.core.llm")
 local models = require("support.models")
-local text_calls = require("hippodb_agent.features.providers.text_calls")
+local call_wrappers = require("hippodb_agent.features.providers.call_wrappers")
 
 local json = hippo.json
 local LOCAL = "openai/local"
@@ -247,7 +247,8 @@ describe("a call inside the text", function()
         events[i] = models.delta({ content = delta })
       end
       events[#events + 1] = models.DONE
-      local reply = llm.decode("chat", true, models.chunks(events), { openers = text_calls.OPENERS, expects = expects })
+      local reply =
+        llm.decode("chat", true, models.chunks(events), { openers = call_wrappers.OPENERS, expects = expects })
       return { reply.text, reply.thinking, reply.held }
     end
     math.randomseed(1)

@@ -1,8 +1,10 @@
 ---What the model is given of a conversation. This is a function of the journal's entries and a head alone, so every
 ---process builds the same bytes. A new entry only adds to the end, unless it is a compaction.
-local labels = require("hippodb_agent.lib.labels")
+local lazy = require("hippodb_agent.lib.lazy")
 local text = require("hippodb_agent.core.text")
 local tokens = require("hippodb_agent.agent.context.tokens")
+
+local labels = lazy("hippodb_agent.lib.labels")
 
 local M = {}
 

@@ -5,8 +5,11 @@ local check = require("hippodb_agent.lib.check")
 local crypto = require("hippodb_agent.core.crypto")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
+local lazy = require("hippodb_agent.lib.lazy")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
+
+local values = lazy("hippodb_agent.agent.replay.values")
 
 local M = {}
 
@@ -15,8 +18,6 @@ local STRAYED = "This write was not sent: the tool was resumed, and did not repe
   .. "waited. Its author should put whatever chooses them, such as a random id, in ctx.step."
 local LOST = "The call cannot go on, since it had been given a card or a secret, which is never stored and was lost "
   .. "in a restart. What it did before it waited has not been undone."
-
-local function values() return require("hippodb_agent.agent.replay.values") end
 
 ---@class hippo.LogEntry
 ---@field kind "step"|"write"|"answer"
@@ -72,8 +73,8 @@ local function recall(call, kind, key)
         local earlier = state.log[before]
         state.used[earlier] = state.used[earlier] or earlier.kind == "write" or nil
       end
-      local packed = entry.packed or values().unseal(call.turn, entry.kept) or abort(call, "lost", LOST)
-      return entry, values().unpack(packed --[[@as string]])
+      local packed = entry.packed or values.unseal(call.turn, entry.kept) or abort(call, "lost", LOST)
+      return entry, values.unpack(packed --[[@as string]])
     end
   end
 end
@@ -156,7 +157,7 @@ function M.step(call, name, fn, ...)
   local ran
   ran, value, err = pcall(fn, ...)
   if not ran then error(value, 0) end
-  local is_plain, packed = pcall(values().pack, value, err)
+  local is_plain, packed = pcall(values.pack, value, err)
   if not is_plain then
     abort(call, "tool_error", ("The step %q ran, but gave what cannot be stored: %s"):format(name, packed))
   end
@@ -215,8 +216,8 @@ function M.finish(call)
     state.log[#state.log] = nil
   end
   for i, entry in ipairs(state.log) do
-    local packed = entry.packed or entry.results and values().pack(entry.results[1], entry.results[2])
-    local kept = entry.kept or values().seal(call.turn, packed --[[@as string]], call.tool)
+    local packed = entry.packed or entry.results and values.pack(entry.results[1], entry.results[2])
+    local kept = entry.kept or values.seal(call.turn, packed --[[@as string]], call.tool)
     log[i], bytes = { kind = entry.kind, key = entry.key, kept = kept, id = entry.id }, bytes + #kept
   end
   if bytes > MAX_LOG_BYTES then errors.raise("too_large", "its steps and writes gave more than 8 MiB") end

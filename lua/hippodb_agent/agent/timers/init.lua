@@ -1,7 +1,10 @@
 ---Timers that outlast the process. When one is due, one of the processes that share the journal calls the handler of
 ---its kind. A crash can make that happen again, so a handler must be safe to repeat.
 local files = require("hippodb_agent.lib.files")
+local lazy = require("hippodb_agent.lib.lazy")
 local task = require("hippodb_agent.core.task")
+
+local store = lazy("hippodb_agent.agent.timers.store")
 
 local M = {}
 
@@ -48,8 +51,6 @@ function M.of(runtime)
   return state
 end
 
-local function store() return require("hippodb_agent.agent.timers.store") end
-
 ---@param runtime hippo.Runtime
 ---@param kind string
 ---@param handler hippo.TimerHandler
@@ -84,7 +85,7 @@ end
 ---@param timer hippo.Timer
 ---@return hippo.Timer? timer, hippo.Error? err
 function M.set(runtime, timer)
-  local stored, err = store().put(runtime.journal, timer)
+  local stored, err = store.put(runtime.journal, timer)
   if not stored then return nil, err end
   local peers, bell = M.of(runtime).peers, bell_of(runtime)
   if peers then peers.announce(timer.at) end
@@ -97,7 +98,7 @@ end
 ---@param id string
 ---@return hippo.Timer? timer, hippo.Error? err
 function M.get(runtime, id)
-  local timer, err = store().read(runtime.journal, id)
+  local timer, err = store.read(runtime.journal, id)
   return timer, err
 end
 
@@ -105,7 +106,7 @@ end
 ---@param runtime hippo.Runtime
 ---@param id string
 ---@return true?, hippo.Error?
-function M.cancel(runtime, id) return store().remove(runtime.journal, id) end
+function M.cancel(runtime, id) return store.remove(runtime.journal, id) end
 
 ---A user's timers; those of one kind come soonest first.
 ---@param runtime hippo.Runtime
@@ -113,7 +114,7 @@ function M.cancel(runtime, id) return store().remove(runtime.journal, id) end
 ---@param kind? string
 ---@param limit? integer
 ---@return hippo.Timer[]?, hippo.Error?
-function M.list(runtime, user, kind, limit) return store().list(runtime.journal, user, kind, limit) end
+function M.list(runtime, user, kind, limit) return store.list(runtime.journal, user, kind, limit) end
 
 ---Makes a request in the order of its conversation, which with workers is kept by their queue.
 ---@param runtime hippo.Runtime

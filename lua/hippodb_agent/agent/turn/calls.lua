@@ -1,17 +1,18 @@
 ---The calls of one round. Reads that stand together run together, as do sub-agents; all others run in order.
 local context = require("hippodb_agent.agent.context")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local messages = require("hippodb_agent.agent.turn.messages")
 local pipeline = require("hippodb_agent.agent.turn.pipeline")
 local task = require("hippodb_agent.core.task")
 local text = require("hippodb_agent.core.text")
 local time = require("hippodb_agent.core.time")
 
+local waiting = lazy("hippodb_agent.agent.turn.waiting.calls")
+
 local M = {}
 
 local SHOWN_BYTES = 200
-
-local function waiting() return require("hippodb_agent.agent.turn.waiting.calls") end
 
 ---@param value string
 ---@return string
@@ -53,7 +54,7 @@ local function conclude(turn, call, started_ms)
   message.trace = { ms = latency_ms }
   turn.conversation:record(turn.id, message)
   context.flush(turn)
-  if call.paused then waiting().conclude(call) end
+  if call.paused then waiting.conclude(call) end
   table.insert(turn.calls, {
     id = call.id,
     name = call.name,
@@ -111,18 +112,18 @@ local function perform(turn, request, held)
   if turn:ended() then return false end
   local started_ms = time.monotonic_ms()
   local call = pipeline.new(turn, request, "model")
-  if turn.conversation:slots("approval:")[1] and waiting().take_up(call) then return true end
+  if turn.conversation:slots("approval:")[1] and waiting.take_up(call) then return true end
   pipeline.check(call)
   if turn:ended() then return false end
   if call.paused and call.error and turn.lost_data then
-    waiting().reopen(call)
+    waiting.reopen(call)
     return true
   end
-  if not call.settled and (call.needs_approval or call.paused) and waiting().needs_approval(call) then return true end
+  if not call.settled and (call.needs_approval or call.paused) and waiting.needs_approval(call) then return true end
   if held and not call.settled then return false end
   announce(turn, call)
   if not call.settled then run(turn, call) end
-  if call.is_pausing and waiting().pause(call) then return true end
+  if call.is_pausing and waiting.pause(call) then return true end
   if not call.settled then call:fail("not_run", "This call did not run, because the turn ended. Nothing was done.") end
   conclude(turn, call, started_ms)
   return false

@@ -4,11 +4,14 @@ local context = require("hippodb_agent.agent.context")
 local ending = require("hippodb_agent.agent.turn.ending")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local loop = require("hippodb_agent.agent.turn.loop")
 local origins = require("hippodb_agent.agent.turn.origins")
 local prompt = require("hippodb_agent.agent.context.prompt")
 local shown = require("hippodb_agent.agent.turn.shown")
 local waiting = require("hippodb_agent.agent.turn.waiting.setup")
+
+local attachments = lazy("hippodb_agent.agent.turn.attachments")
 
 local M = {}
 
@@ -35,61 +38,12 @@ local FIELDS = {
 }
 local LASTING = { "tool_scopes", "knowledge", "reasoning_effort", "output", "timezone", "request_id", "settings" }
 local EFFORTS = { low = true, medium = true, high = true, off = true }
-local MAX_IMAGES = 20
-local MAX_IMAGE_BYTES = 32 * 1024 * 1024
 local MAX_REQUEST_ID_BYTES = 1024
 
 ---@param name string
 ---@param value table
 local function check_list(name, value)
   if next(value) and json.kind(value) ~= "array" then errors.raise("invalid", "chat: %s: expected a list", name) end
-end
-
----@param images table[]
-local function check_image_sizes(images)
-  if #images > MAX_IMAGES then
-    errors.raise("too_large", "chat: at most %d images can come with a message", MAX_IMAGES)
-  end
-  local bytes = 0
-  for _, image in ipairs(images) do
-    bytes = bytes + (type(image) == "table" and type(image.data) == "string" and #image.data or 0)
-    if bytes > MAX_IMAGE_BYTES then errors.raise("too_large", "chat: a message's images may hold 32 MiB of base64") end
-  end
-end
-
----@param images table[]
-local function check_images(images)
-  check_list("images", images)
-  check_image_sizes(images)
-  for i, image in ipairs(images) do
-    local problem = require("hippodb_agent.lib.check").fields_problem(image, { media_type = "string", data = "string" })
-      or not image.media_type:find("^image/[%w.+-]+$") and "media_type: expected one such as image/png"
-      or (require("hippodb_agent.lib.attached").unbase64(image.data) or "") == ""
-        and "data: expected base64, without a prefix or line breaks"
-    if problem then errors.raise("invalid", "chat: images[%s]: %s", i, problem) end
-  end
-end
-
----Pictures join the message's images. The other files are left in `turn.files`, to be read. It yields, so the turn
----must first have its place in its conversation.
----@param turn hippo.Turn
-local function take_files(turn)
-  local options = turn.options
-  if options.images then check_images(options.images) end
-  if not options.files then return end
-  for _, file in ipairs(require("hippodb_agent.lib.attached").read(options.files)) do
-    file.media_type = require("hippodb_agent.lib.content").sniff(file.bytes) or file.media_type
-    if require("hippodb_agent.lib.media_types").PICTURES[file.media_type] then
-      options.images = options.images or {}
-      local data = require("hippodb_agent.lib.attached").base64(file.bytes)
-      table.insert(options.images, { media_type = file.media_type, data = data })
-    else
-      turn.files = turn.files or {}
-      table.insert(turn.files, file)
-    end
-  end
-  options.files = nil
-  if options.images then check_image_sizes(options.images) end
 end
 
 ---Checks the options, and puts them in their usual form. Raises.
@@ -233,7 +187,7 @@ local function converse(turn)
   turn.cause = options.cause
   if not runtime.started then turn:interruptible(function() assert(runtime:start()) end) end
   if turn:ended() or not turn:enter() then return end
-  if options.images or options.files then take_files(turn) end
+  if options.images or options.files then attachments.take(turn) end
   if options.request_id and require("hippodb_agent.agent.turn.repeats").answer(turn) then return end
   local matched = options.transcript and require("hippodb_agent.agent.turn.transcript").follow(turn, options.transcript)
   M.open(turn, matched)

@@ -1,15 +1,16 @@
 ---Tells the host of turns for which no request of its own waits: by the events "turn_started" and "turn_finished", and
 ---by the webhook. Such a turn has a `cause`. With ANNOUNCE_TURNS=all, the events come for every other turn too.
+local lazy = require("hippodb_agent.lib.lazy")
 local schedule = require("hippodb_agent.features.schedule.feature")
 local timers = require("hippodb_agent.agent.timers")
+
+local webhook = lazy("hippodb_agent.features.announcing.webhook")
 
 local M = { name = "announcing", after = { "cluster", "schedule" } }
 
 ---What an event takes from the result of a turn with a cause.
 local RESULT_FIELDS =
   { "text", "output", "sources", "approvals", "questions", "waiting", "tools_used", "usage", "cost" }
-
-local function webhook() return require("hippodb_agent.features.announcing.webhook") end
 
 ---@param turn hippo.Turn
 ---@param kind string
@@ -54,10 +55,10 @@ function M.setup(runtime)
   runtime:on("event", function(turn, event)
     if event.type ~= "turn_end" or not (turn:state(M).is_told or turn.cause and not turn.is_fenced) then return end
     local ending = ending_of(turn)
-    if turn.cause and runtime.settings.webhook_url and not turn.is_fenced then webhook().add(turn, ending) end
+    if turn.cause and runtime.settings.webhook_url and not turn.is_fenced then webhook.add(turn, ending) end
     tell(ending)
   end)
-  timers.handle(runtime, "webhook", function(timer) return webhook().deliver(runtime, timer) end)
+  timers.handle(runtime, "webhook", function(timer) return webhook.deliver(runtime, timer) end)
 end
 
 return M

@@ -2,16 +2,17 @@
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local replay = require("hippodb_agent.agent.replay")
 local results = require("hippodb_agent.features.mcp.results")
 local servers = require("hippodb_agent.features.mcp.servers")
 local task = require("hippodb_agent.core.task")
 
+local personal = lazy("hippodb_agent.features.mcp.personal")
+
 local M = {}
 
 local MAX_QUESTIONS = 16
-
-local function personal() return require("hippodb_agent.features.mcp.personal") end
 
 ---One server, as this load of the agent sees it.
 ---@class hippo.McpSource
@@ -34,7 +35,7 @@ end
 ---Like `ask`, with the credentials of the call's user where the server takes those.
 ---@param call hippo.Call
 function Source:ask_for(call, ...)
-  if self.access then return personal().ask(self, { turn = call.turn, call = call }, ...) end
+  if self.access then return personal.ask(self, { turn = call.turn, call = call }, ...) end
   return self:ask(...)
 end
 
@@ -170,15 +171,15 @@ end
 local function start(runtime, sources)
   local listings = {}
   for index, source in ipairs(sources) do
-    listings[index] = source.access and task.spawn(personal().first_listing, source)
+    listings[index] = source.access and task.spawn(personal.first_listing, source)
       or task.spawn(source.ask, source, "tools", {})
   end
   for index, source in ipairs(sources) do
     local listing, err = listings[index]:wait()
     if listing then
       source:adopt(listing)
-    elseif source.access and personal().awaits_user(source, err) then
-      if source.access.oauth then runtime:add_tool(personal().connecting_tool(source)) end
+    elseif source.access and personal.awaits_user(source, err) then
+      if source.access.oauth then runtime:add_tool(personal.connecting_tool(source)) end
     else
       give_up(runtime, source.name, source.entry, err)
     end
@@ -197,7 +198,7 @@ function M.setup(runtime)
     if server then
       local service = runtime:service("mcp." .. name, "hippodb_agent.features.mcp.service", server)
       local source = { name = name, entry = entry, runtime = runtime, service = service, version = 0, added = {} }
-      if server.is_personal then personal().setup(source, server.url) end
+      if server.is_personal then personal.setup(source, server.url) end
       table.insert(sources, setmetatable(source, Source))
     else
       give_up(runtime, name, entry, err)

@@ -199,7 +199,7 @@ function Encoder:encode(ask, stream, cache)
   local extension, messages = self:extension(ask), ask.messages
   if extension then messages = added.rewrite(extension, messages) end
   if not model.first_party then
-    messages = require("hippodb_agent.features.providers.text_calls").replay(messages) or messages
+    messages = require("hippodb_agent.features.providers.call_wrappers").replay(messages) or messages
   end
   for i = 1, #messages do
     if messages[i].media then

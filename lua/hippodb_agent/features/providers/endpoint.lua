@@ -4,11 +4,12 @@ local body = require("hippodb_agent.features.providers.body")
 local catalog = require("hippodb_agent.features.providers.catalog")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local llm = require("hippodb_agent.core.llm")
 
-local M = {}
+local markup = lazy("hippodb_agent.features.providers.markup")
 
-local function markup() return require("hippodb_agent.features.providers.markup") end
+local M = {}
 
 ---@class hippo.Reply
 ---@field correction? string what the model must be told before it is asked again
@@ -85,7 +86,7 @@ function M.new(model, settings, warn)
     warn = warn,
     encoder = body.encoder(model, dialect, settings, warn),
     targets = { [true] = target(true), [false] = target(false) },
-    expects_thinking = not model.first_party and markup().expects_thinking(model),
+    expects_thinking = not model.first_party and markup.expects_thinking(model),
   }
   return setmetatable(self, Endpoint), nil
 end
@@ -120,7 +121,7 @@ function Endpoint:finish(reply, parts, reasoning_tokens, dispatcher)
   reply.model = model.id
   -- A server that counts nothing has not said that the reply was free.
   reply.cost = reply.cost or usage.input + usage.output > 0 and catalog.cost(model.price, reply.billed or usage) or nil
-  if parts and not model.first_party then parts = markup().restore_text(parts, reply.text) end
+  if parts and not model.first_party then parts = markup.restore_text(parts, reply.text) end
   if parts and self.dialect.native then parts = self.dialect.native(parts) end
   reply.native = parts and { model = model.id, parts = parts }
   return reply
@@ -173,7 +174,7 @@ function Endpoint:send(ask, turn, streamed)
   local pieces, request = self.encoder:encode(ask, streamed, cache)
   local sorting
   if not self.model.first_party then
-    local openers = request.tools[1] and require("hippodb_agent.features.providers.text_calls").OPENERS
+    local openers = request.tools[1] and require("hippodb_agent.features.providers.call_wrappers").OPENERS
     sorting = { expects = self.expects_thinking, unknown = not self.has_replied, openers = openers }
   end
   if self.model.dialect == "host" then
@@ -208,7 +209,7 @@ function Endpoint:attempt(ask, turn, streamed, original)
   local extension = self.encoder:extension(ask)
   if reply.held or reply.retracted then
     local seen = extension and setmetatable({ tools = extension.tools }, { __index = ask }) or ask
-    markup().settle(reply, exchange, seen, turn, streamed, self.encoder.names)
+    markup.settle(reply, exchange, seen, turn, streamed, self.encoder.names)
   end
   self.expects_thinking = reply.unopened or self.expects_thinking and reply.finish == "length"
   self.has_replied = self.has_replied or reply.finish ~= "length"

@@ -10,9 +10,8 @@ local NOTICE_DAYS = 60
 ---@param id string
 ---@return table?
 local function row_of(id)
-  local table_text = assets.get("features/providers/models/facts.json") --[[@as string]]
-  local _, last = table_text:find("\n" .. json.encode(id) .. ":", 1, true)
-  return last and json.decode(table_text:match("^[^\n]*}", last + 1))
+  local row = assets.line("features/providers/models/facts.json", json.encode(id) .. ":")
+  return row and json.decode(row:match("^.*}"))
 end
 
 ---A model's name without the date or version at its end.

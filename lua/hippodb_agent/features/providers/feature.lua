@@ -1,7 +1,9 @@
 -- Gives the runtime its model, and joins routing, the history bound, budgets and structured output to the turn.
 local bound = require("hippodb_agent.features.providers.bound")
 local budget = require("hippodb_agent.features.providers.budget")
-local output = require("hippodb_agent.features.providers.output")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local output = lazy("hippodb_agent.features.providers.output")
 
 local M = { name = "providers", after = { "gateway" } }
 

@@ -1,8 +1,8 @@
 ---Rules written by hand: the role's `rules`, and the files in the agent's `rules/` folder.
-local book = require("hippodb_agent.features.rules.book")
 local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
+local filing = require("hippodb_agent.features.rules.filing")
 local json = require("hippodb_agent.core.json")
 local records = require("hippodb_agent.features.rules.records")
 
@@ -85,7 +85,7 @@ local function record_of(entry, settings)
       if problem then errors.raise("config", "%s", problem) end
       local record = form.record(entry)
       record.description = entry.description or record.description
-      if records.kind(record) == "hard" then assert(book.compile(record, settings)) end
+      if records.kind(record) == "hard" then assert(filing.compile(record, settings)) end
       return record
     end
   end
@@ -134,7 +134,7 @@ end
 ---@param runtime hippo.Runtime
 ---@return string? problem, boolean? is_missing_tool
 function M.tool_problem(record, runtime)
-  local rule = records.kind(record) == "hard" and book.compile(record, runtime.settings)
+  local rule = records.kind(record) == "hard" and filing.compile(record, runtime.settings)
   for _, name in ipairs(record.type == "RULE" and record.tags or {}) do
     local tool = runtime.tools[name]
     if not tool then

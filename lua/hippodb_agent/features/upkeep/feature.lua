@@ -3,7 +3,10 @@
 local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
+local lazy = require("hippodb_agent.lib.lazy")
 local task = require("hippodb_agent.core.task")
+
+local lapses = lazy("hippodb_agent.agent.turn.lapses")
 
 local M = { name = "upkeep" }
 
@@ -13,8 +16,6 @@ local FIRST_SWEEP_MS, SWEEP_MS = 60000, 3600000
 local REQUEST_DAYS, USAGE_DAYS = 7, 1
 local NONE = {}
 local EMPTIED = "%s is empty, so it starts afresh. If it was cut short, stop the agent and restore a backup."
-
-local function lapses() return require("hippodb_agent.agent.turn.lapses") end
 
 ---@param runtime hippo.Runtime
 ---@return boolean
@@ -49,7 +50,7 @@ end
 ---@param now number
 ---@return { guests: integer, requests: integer, usage: integer } removed
 local function sweep(runtime, now)
-  local function older(kind, days) return lapses().sweep(runtime, kind, now - days * lapses().DAY_S) end
+  local function older(kind, days) return lapses.sweep(runtime, kind, now - days * lapses.DAY_S) end
   return {
     guests = older("guest", runtime.settings.guest_retention_days),
     requests = older("request", REQUEST_DAYS),
@@ -80,8 +81,8 @@ end
 ---@param turn hippo.Turn
 local function date_guest(turn)
   if not turn.is_guest or turn.is_transient or turn.repeated then return end
-  local today = lapses().slot("guest")
-  for _, name in ipairs(turn.conversation:slots(lapses().prefix("guest"))) do
+  local today = lapses.slot("guest")
+  for _, name in ipairs(turn.conversation:slots(lapses.prefix("guest"))) do
     if name ~= today then turn.conversation:set(name, nil) end
   end
   turn.conversation:set(today, true)

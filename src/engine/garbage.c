@@ -1,0 +1,65 @@
+#include "engine/garbage.h"
+
+/* A first turn loads code and builds indexes, which leaves five times the garbage of a later one. When many agents do
+ * that at once, the process would keep the memory that it took. */
+enum { WARM_UP_PAUSE_PERCENT = 110 };
+/* An idle state is collected if it has grown by an eighth. */
+enum { IDLE_MS = 250, WORTHWHILE_GROWTH = 8 };
+
+static int l_step(lua_State *L) {
+    hippo_collector *collector = lua_touserdata(L, 1);
+    int held_kib = lua_gc(L, LUA_GCCOUNT);
+    if (held_kib - collector->kept_kib < collector->kept_kib / WORTHWHILE_GROWTH) {
+        if (held_kib < collector->kept_kib) collector->kept_kib = held_kib;
+    } else if (lua_gc(L, LUA_GCSTEP, 0)) {
+        collector->kept_kib = lua_gc(L, LUA_GCCOUNT);
+    } else {
+        hippo_defer(hippo_loop_of(L), &collector->step);
+    }
+    return 0;
+}
+
+static void on_step(hippo_work *work) {
+    hippo_collector *collector = HIPPO_CONTAINER(work, hippo_collector, step);
+    hippo_vm_call(collector->vm, l_step, collector, NULL);
+}
+
+static void on_idle(void *data) {
+    hippo_collector *collector = data;
+    hippo_defer(&collector->vm->engine->loop, &collector->step);
+}
+
+void hippo_collector_start(hippo_collector *collector, lua_State *L, bool has_company) {
+    collector->vm = hippo_vm_of(L);
+    collector->step.run = on_step;
+    collector->idle_timer = hippo_timer_new(hippo_loop_of(L), on_idle, collector);
+    if (!collector->idle_timer) luaL_error(L, "not enough memory");
+    hippo_timer_let_loop_end(collector->idle_timer);
+    /* A lone agent starts sooner without these, and nobody else could use the memory. */
+    if (!has_company) return;
+    collector->is_warming_up = true;
+    lua_gc(L, LUA_GCSETPAUSE, WARM_UP_PAUSE_PERCENT);
+    lua_gc(L, LUA_GCCOLLECT);
+    collector->kept_kib = lua_gc(L, LUA_GCCOUNT);
+}
+
+void hippo_collector_warm(hippo_collector *collector) {
+    if (collector->is_warming_up) lua_gc(collector->vm->L, LUA_GCSETPAUSE, HIPPO_GC_PAUSE_PERCENT);
+    collector->is_warming_up = false;
+}
+
+void hippo_collector_busy(hippo_collector *collector) {
+    if (!collector->idle_timer) return;
+    hippo_timer_stop(collector->idle_timer);
+    hippo_defer_cancel(&collector->step);
+}
+
+void hippo_collector_idle(hippo_collector *collector) {
+    if (collector->idle_timer) hippo_timer_start(collector->idle_timer, IDLE_MS);
+}
+
+void hippo_collector_stop(hippo_collector *collector) {
+    hippo_defer_cancel(&collector->step);
+    hippo_timer_free(collector->idle_timer);
+    *collector = (hippo_collector){0};
+}
