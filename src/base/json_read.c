@@ -12,7 +12,8 @@ hippo_json_reader hippo_json_reader_of(hippo_str text) {
     return (hippo_json_reader){.start = start, .at = start, .end = start + text.len};
 }
 
-/* Pulling `end` back makes every later step find nothing to read. */
+/* Records the first problem, and moves `end` back to the current place so that every later step finds nothing to
+ * read. */
 static bool fail(hippo_json_reader *r, const char *problem) {
     if (!r->problem) r->problem = r->at == r->end ? "the text ends too soon" : problem;
     r->end = r->at;

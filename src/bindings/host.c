@@ -4,7 +4,7 @@
 
 static const hippo_lua_class HOST;
 
-/* It is only collected while in use when a host closes the state in which the agent runs. */
+/* This runs for a live instance only if a host closes the Lua state in which the agent runs. */
 static void close_host(void *object) {
     hippo_instance **box = object;
     if (!*box) return;

@@ -240,7 +240,7 @@ void hippo_agent_close(hippo_agent *agent) {
 
 void hippo_agent_close_all(hippo_engine *engine) {
     while (!hippo_list_empty(&engine->agents)) {
-        /* A service goes when its agent lets go of it, since the agent may need it in order to close. */
+        /* Shut agents down before services, since an agent may need its services in order to close. */
         bool services_only = true;
         HIPPO_LIST_EACH(link, &engine->agents) {
             const hippo_agent *agent = HIPPO_CONTAINER(link, hippo_agent, link);

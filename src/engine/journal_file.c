@@ -364,7 +364,7 @@ static void migrate(hippo_journal_file *j, int64_t version) {
         execute(j, "VACUUM"); /* format 1 was written without the page wipe */
     }
     run(j, BEGIN_WRITE, (binding){0});
-    /* Another process may have come first. */
+    /* Read the version again under the lock, since another process may have migrated the file meanwhile. */
     for (version = read_pragma(j, "PRAGMA user_version"); version >= 0 && version < FORMAT_VERSION; version++) {
         execute(j, MIGRATIONS[version]);
     }

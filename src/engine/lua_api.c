@@ -58,8 +58,8 @@ bool hippo_lua_bind(bool for_hosts_state) {
     if (!hippo_lua.p_lua_gettop && for_hosts_state) {
         fill_from(RTLD_DEFAULT);
     } else if (!hippo_lua.p_lua_gettop) {
-        /* Lua's calls to itself must also stay inside it. AddressSanitizer refuses that flag, so it is not given idly.
-         */
+        /* Beside another Lua, RTLD_DEEPBIND keeps our Lua's calls to itself from binding to that one. AddressSanitizer
+         * refuses the flag, so it is given only then. */
         void *library =
             hippo_platform_open_library(HIPPO_LUA_SONAME, RTLD_NOW | RTLD_LOCAL | (visible_lua() ? RTLD_DEEPBIND : 0));
         if (library) fill_from(library);

@@ -57,7 +57,7 @@ static bool lies_beneath(const char *target, const char *root, const char *separ
     return strncmp(target, root, len) == 0 && strchr(separators, target[len]); /* which also finds the final NUL */
 }
 
-/* A client or a server may read these as the way up. */
+/* Whether a URL's path has a backslash, ".." or an escaped dot, any of which could lead above a granted prefix. */
 static bool could_climb(const char *url) {
     for (const char *at = url; *at && *at != '?'; at++) {
         if (*at == '\\' || strncmp(at, "/..", 3) == 0 || strncasecmp(at, "%2e", 3) == 0) return true;

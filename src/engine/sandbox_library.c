@@ -74,7 +74,8 @@ static lua_Unsigned most_items(lua_State *L) {
     return (lua_Unsigned)lua_tointeger(L, lua_upvalueindex(2));
 }
 
-/* A table with a few dozen keys can have a length of 2^62. */
+/* Refuses a list whose length is false, on which the function would loop in C for ever. A table with a few dozen keys
+ * can have a length of 2^62. */
 static int guard_length(lua_State *L) {
     luaL_argcheck(L, !lua_istable(L, 1) || luaL_getmetafield(L, 1, "__len") == LUA_TNIL, 1, "the list has __len");
     luaL_argcheck(L, !lua_istable(L, 1) || lua_rawlen(L, 1) <= most_items(L), 1, "the list has holes");

@@ -115,7 +115,7 @@ static void finish(hippo_task *task, hippo_task_state state) {
 
 void hippo_task_cancel(hippo_task *task) {
     if (task->state != HIPPO_TASK_LIVE) return;
-    /* A child's cleanup may cancel its parent. */
+    /* Mark the task as running while its children are cancelled, since a child's cleanup may cancel it again. */
     bool was_running = task->running;
     task->running = task->doomed = true;
     for (hippo_list *link; (link = hippo_list_pop(&task->children));) {
@@ -171,7 +171,8 @@ static int l_body(lua_State *L) {
 static int l_collect(lua_State *L) {
     hippo_task *task = lua_touserdata(L, 1);
     if (task->state == HIPPO_TASK_LIVE) {
-        /* A live task is pinned, so a host is closing its state. The signal that it waits on may be gone already. */
+        /* A live task is pinned, so it is collected only when a host closes its state. The signal that it waits on may
+         * be freed already. */
         if (hippo_list_linked(&task->in_vm)) task->vm->closing = true;
         retire(task, HIPPO_TASK_CANCELLED);
     } else if (task->state == HIPPO_TASK_FAILED && !task->observed) {

@@ -34,8 +34,9 @@ static void set_hook(const hippo_vm *vm, lua_State *L, lua_Hook hook, int count)
 static void on_task_instructions(lua_State *L, lua_Debug *where) {
     hippo_task *task = hippo_vm_of(L)->current;
     if (!task || !task->guard_ms || !(task->overran || has_overrun(&task->slice, task->guard_ms))) return;
-    /* A yield cannot be caught. Where there can be none, an error unwinds, with time to close variables on its way.
-     * If the task goes on even so, errors at each instruction take it to a place that allows a yield. */
+    /* End the task by yielding, which pcall cannot catch. Where a yield is not possible, raise an error, and allow some
+     * instructions for closing variables. If the task still goes on, raise at every instruction until it reaches a
+     * place where it can yield. */
     bool may_yield = L == task->co && lua_isyieldable(L);
     int count = task->overran || may_yield ? 1 : INSTRUCTIONS_TO_UNWIND;
     task->overran = true;

@@ -8,7 +8,8 @@
 
 enum { MARGIN_BYTES = 450, KIN_BYTES = 5 };
 
-/* What counts as a use of a term, where one in the sentence itself is 1. A term fades with distance. */
+/* A term in the sentence itself counts 1. These are the weights of a related word, and of the term in the heading or in
+ * an earlier or later sentence, where it fades with distance. */
 static const float KIN_USE = 0.4F, HEADING_USE = 0.5F, EARLIER_USE = 0.25F, LATER_USE = 0.22F, FADING_BYTES = 300;
 static const float SATURATION = 0.45F, LENGTH_EFFECT = 0.35F, USUAL_BYTES = 150;
 /* What adds to a sentence's score, in which a fairly rare word is worth about 4. */

@@ -5,10 +5,12 @@
 
 #include <inttypes.h>
 
-/* A passage grows by steps of at most STEP_BYTES, up to MOST_BYTES. Each that is yet to come is left KEPT_BYTES. */
+/* A passage grows by steps of at most STEP_BYTES, up to MOST_BYTES. KEPT_BYTES of room are reserved for each passage
+ * that is still to be chosen. */
 enum { STEP_BYTES = 1000, KEPT_BYTES = 400, MOST_BYTES = 3 * HIPPO_PASSAGE_BYTES };
 
-/* What is left of a run's odds for each paragraph that it cuts in two, and each section that it runs into. */
+/* A run of sentences has its odds multiplied by CUTTING for each paragraph that it cuts in two, and by CROSSING for
+ * each further section that it reaches into. */
 static const double CUTTING = 0.85, CROSSING = 0.85;
 /* Once there are enough passages, they grow only by runs that have this share of the best one's odds. */
 static const double LEAST_ODDS = 1e-6;

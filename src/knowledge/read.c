@@ -80,8 +80,9 @@ static bool is_among(const char *charset, const char *spaced_names) {
     return strstr(spaced_names, spaced) != NULL;
 }
 
-/* uchardet tells scripts apart, but often takes Windows-1252 for another Latin encoding, even in a long file. So one
- * that people use is believed only if much of its alphabet appears, and a rare one never. NULL if it is unclear. */
+/* Corrects uchardet's guess. It tells scripts apart well, but often takes Windows-1252 for another Latin encoding. So a
+ * common Latin encoding is believed only if many of its own letters appear, and a rare one never. Returns NULL if the
+ * encoding is unclear. */
 static const char *settle_guess(const char *guess, hippo_str sample) {
     static const char USED[] = " WINDOWS-1250 ISO-8859-2 WINDOWS-1257 ";
     static const char RARE[] = " ISO-8859-3 ISO-8859-4 ISO-8859-10 ISO-8859-13 ISO-8859-16 IBM852 MAC-CENTRALEUROPE"

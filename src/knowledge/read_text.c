@@ -76,7 +76,8 @@ static bool may_be_heading(hippo_str line) {
     return is_capital && !memmem(line.data, line.len, ": ", 2) && !memmem(line.data, line.len, "   ", 3);
 }
 
-/* "10.2 Libraries" does not stand under "23 License", which came from a table of contents or a list. */
+/* Forgets the numbered headings that cannot be this one's parents. "23 License" above "10.2 Libraries" came from a
+ * table of contents or a list. */
 static void drop_other_numbers(hippo_outliner *outliner, hippo_str heading) {
     for (hippo_buf *above = outliner->headings; above < outliner->headings + HIPPO_HEADING_LEVELS; above++) {
         size_t len = count_of(hippo_buf_str(above), 0, "0123456789.");
@@ -84,7 +85,7 @@ static void drop_other_numbers(hippo_outliner *outliner, hippo_str heading) {
     }
 }
 
-/* Text marks its headings by habit alone, so a section that is found here still joins the one before. */
+/* Headings in plain text are only guessed, so a section that starts at one is not kept apart from the one before. */
 static void copy_plain(copier *c, hippo_str text) {
     const char *end = text.data + text.len;
     bool is_apart = true;

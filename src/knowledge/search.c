@@ -10,7 +10,7 @@ enum { MOST_WORDS = 128, MAX_QUERY_BYTES = 4000, NEAREST = 150, NEAREST_KEPT = 1
 
 /* BM25's length effect, for pieces and for files. */
 static const float PIECE_LENGTH_EFFECT = 0.6F, FILE_LENGTH_EFFECT = 0.5F;
-/* In a file's score: what a use in its text counts for, and one in its title. */
+/* In a file's score, the weight of a word in its text and of one in its title. */
 static const float TEXT_USE = 0.5F, TITLE_USE = 1.5F;
 /* What a piece gains of its neighbours' scores, and of its file's. */
 static const float NEIGHBOUR_SHARE = 0.3F, FILE_SHARE = 0.5F;

@@ -62,8 +62,8 @@ static void take_stop(hippo_llm_decoder *decoder, hippo_str holder) {
     }
 }
 
-/* Argument fragments of a call that the limit cut are never whole JSON, but a whole reply holds what had been parsed.
- */
+/* Takes a reply that was not streamed. If the output limit cut its last call, the arguments still look like whole JSON,
+ * so they are dropped and the call does not run. */
 static void take_whole(hippo_llm_decoder *decoder, hippo_str message) {
     hippo_llm_each(decoder, hippo_llm_member(message, "content"), take_whole_block);
     take_stop(decoder, message);

@@ -238,7 +238,7 @@ static void on_transport_error(job *self, const hippo_error *error) {
                                                      : HIPPO_MEMORY_FAILED);
 }
 
-/* Unless the listing proves otherwise, the 404 that `output` still holds stands. */
+/* After an unclear 404, the list of fabrics tells whether the fabric itself is missing. If not, the 404 is reported. */
 static void on_listing(job *self, const hippo_error *error) {
     bool gone = !error && hippo_http_status(self->http) == 200 &&
                 hippo_wire_listing_lacks(hippo_http_body(self->http), self->call->fabric);

@@ -17,7 +17,7 @@ local M = { STREAM = "jetstream" }
 
 local SQLITE_HEADER = "SQLite format 3\0"
 local MAX_PASSES = 50
----A file's time of change moves in ticks of up to this, so it says nothing of writes that came so soon.
+---A file's modification time advances in ticks of up to this long, so a write within one tick may not change it.
 local TICK_S = 0.02
 
 ---@class hippo.BackupPart

@@ -5,7 +5,8 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
----A value costs far more to build than to send, so bytes alone do not bound the time that a body takes from others.
+---Bounds the number of values in a body. Decoding many small values takes far longer than their bytes suggest, and
+---holds up other requests.
 local MAX_MARKS = 100000
 
 ---@param text string

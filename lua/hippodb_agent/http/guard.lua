@@ -44,7 +44,7 @@ function M.new(options)
   local function is_ours(authority)
     local host = host_of(authority)
     if not host then return false end
-    -- Only a name can be rebound.
+    -- Any IP address is accepted on an exposed server, since DNS rebinding needs a name.
     return M.is_loopback(host) or hosts[host] or hosts[authority] or hosts["*"] or exposed and is_address(host)
   end
 

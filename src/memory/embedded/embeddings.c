@@ -183,7 +183,8 @@ void hippo_op_unembedded(hippo_txn *t, const hippo_json *args) {
     }
     hippo_reply_close(t, ']');
     hippo_reply_int(t, "dimensions", t->fabric->meta.dimensions);
-    /* A name would draw the question to every turn that greets its bearer; the ranking weighs speakers by itself. */
+    /* Embed the question without the speakers' names, which would make it match every turn that greets them. The
+     * ranking weighs speakers separately. */
     hippo_str query = hippo_arg_prose(t, args, "query");
     if (query.data) hippo_reply_text(t, "query", hippo_turns_without_speakers(t, query.data));
 }

@@ -162,7 +162,7 @@ void hippo_erase_concept(hippo_txn *t, hippo_erasure *job, int64_t concept) {
     HIPPO_RUN(t, "DELETE FROM edge WHERE source = ?1 OR target = ?1", concept);
     job->edges += hippo_sql_changes(t);
     HIPPO_RUN(t, "DELETE FROM decision WHERE conflict IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)", concept);
-    /* Their conflict's id will be used again, so what its merge copied must stop naming it. */
+    /* The concept's conflicts are deleted below and their ids will be reused, so no row may go on referring to them. */
     HIPPO_RUN(t, "UPDATE fact SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)",
               concept);
     HIPPO_RUN(t, "UPDATE event SET made_by = NULL WHERE made_by IN (SELECT id FROM conflict WHERE a = ?1 OR b = ?1)",

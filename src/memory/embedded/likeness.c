@@ -35,7 +35,8 @@ static int64_t shared_facts(hippo_txn *t, int64_t a, int64_t b) {
                      b, a);
 }
 
-/* Tools, rules and the like are named by their authors, and events recur. */
+/* Whether two concepts could be duplicates. Tools, rules and the like never are, since their authors named them, and
+ * nor are events, which recur. */
 static bool may_be_one(hippo_txn *t, int64_t a, int64_t b) {
     return HIPPO_RUN(
         t,

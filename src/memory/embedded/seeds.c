@@ -9,7 +9,8 @@ enum { FEWEST_SEEDS = 16, FILTERED_SEEDS = 256, TAG_HOLDERS = 1024 };
 static const float context_activation = 0.6F, tag_activation = 0.6F, date_activation = 0.6F, self_activation = 0.5F;
 static const float mention_activation = 0.45F; /* for what mentions a concept that was asked for by name */
 static const float meaning_weight = 0.9F;
-/* A concept that has less of a message than this, and no word of it in its name, does not bear on it. */
+/* A concept is recalled for a chat message only if it holds this share of the message's words, or has one in its
+ * name. */
 static const float least_part = 0.15F;
 
 /* Evidence adds up, and stays under 1. */

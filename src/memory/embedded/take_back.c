@@ -24,7 +24,8 @@ static void take_fact(hippo_txn *t, hippo_erasure *job, source s) {
     HIPPO_RUN(t, "DELETE FROM source WHERE concept = ? AND kind = 'retired' AND item = ?", s.concept, s.item);
 }
 
-/* If a later value stands in the retired fact's way, the turns that wrote that one answer for the retiring. */
+/* Makes a retired fact current again, unless a later value has replaced it. Then the turn that wrote that value is
+ * recorded as having retired it. */
 static void restore_fact(hippo_txn *t, source s) {
     int64_t rival = HIPPO_RUN(t,
                               "SELECT g.id FROM fact f CROSS JOIN fact g USING(concept, key) WHERE f.id = ? AND"

@@ -18,7 +18,7 @@ enum {
 
 /* Each weight was tried without, on conversations that it was not chosen on; docs/speed.md has the method. */
 
-/* What a turn passes to those from two before it to two after it. */
+/* The share of its score that a turn gives to each turn from two before it to two after it. */
 static const float nearby[] = {0.3F, 0.2F, 1, 0.2F, 0.5F};
 static const float answer_share = 0.65F; /* to the next turn, from one that asks */
 static const float repeat_share = 0.3F;  /* of a word that a turn has already been credited with */
@@ -27,12 +27,13 @@ static const float name_weight = 0.1F; /* people seldom say their own name */
 static const float speaker_boost = 1.7F, first_person_boost = 1.3F, length_boost = 0.15F;
 static const float time_boost = 1.15F, when_boost = 1.2F; /* for telling a time; and more, to a question of when */
 static const float opening_boost = 1.3F;                  /* people begin a conversation with their news */
-/* These two only choose between like turns: the one of the very day, and otherwise the later. */
+/* Tie-breakers between similar turns: for the one on the day that was asked about, and otherwise for the later one. */
 static const float day_boost = 1.05F, later_boost = 0.03F;
 static const float change_share = 0.6F; /* of the best turn's score */
 
-/* How much of a message's words one turn must have: for a question that stands alone or is about the user; for another
- * among remarks, such as "How about you?"; for a short remark about the user; and for any other. */
+/* The share of a message's words that a turn must hold to be recalled. question_part is for a question that stands
+ * alone or is about the user, mixed_part for another question among remarks, personal_part for a short remark about the
+ * user, and remark_part for any other remark. */
 static const float question_part = 0.1F, mixed_part = 0.8F, personal_part = 0.3F, remark_part = 0.7F;
 
 typedef struct {
@@ -96,7 +97,8 @@ static bool is_excluded(const ranking *r, int64_t place) {
     return place >= r->search.skip_first && place <= r->search.skip_last;
 }
 
-/* Of the shares that one source passes to a turn, the best counts in full. */
+/* Adds a turn's score to its neighbours'. If one source reaches a turn several times, its best share counts in full,
+ * and the others only by `repeat`. */
 static void spread(ranking *r, int64_t place, float amount, bool asks, int64_t source, float repeat) {
     for (int step = -2; step <= 2; step++) {
         float share = amount * (step == 1 && asks ? answer_share : nearby[step + 2]);
@@ -177,7 +179,8 @@ static bool is_named(hippo_txn *t, const ranking *r, hippo_str speaker) {
     return named;
 }
 
-/* What the turn itself says for it: 0 if it does not exist or is not wanted. */
+/* The factor by which a turn's own traits, such as its length and age, scale its score. It is 0 if the turn does not
+ * exist or the query excludes it. */
 static float merit(hippo_txn *t, const ranking *r, int64_t place) {
     sqlite3_stmt *row = HIPPO_QUERY(
         t, "SELECT length, traits, speaker, written, coalesce(happened, written), id FROM turn WHERE place = ?", place);
@@ -211,8 +214,8 @@ static void choose(hippo_txn *t, ranking *r, hippo_scores *found) {
     hippo_scores_keep_best(found, limit);
 }
 
-/* A question about how things stand with the user may have been overtaken in other words: "I drive a Golf", and then "I
- * bought a Tesla". So their latest news of a change joins the best turn, if it came after it. */
+/* The best match may be out of date, and its correction may share no word with it: "I drive a Golf", and then "I bought
+ * a Tesla". So for a question about the user's present, their later messages that tell of a change are added. */
 static void add_later_changes(hippo_txn *t, const ranking *r, hippo_scores *found) {
     if (!found->count || r->question.subject != HIPPO_WORD_FIRST || r->question.of_the_past) return;
     float score = found->items[0].score * change_share;

@@ -89,8 +89,8 @@ static int64_t stage(hippo_txn *t, sqlite3_stmt *row, hippo_buf *changes, bool r
     hippo_terms_add(t, &t->terms, HIPPO_TURN_WORD, hippo_sql_str(row, 4), 1, false);
     hippo_terms_add(t, &t->terms, HIPPO_TURN_SPEAKER, hippo_sql_str(row, 5), 1, false);
     hippo_scores_at(&t->terms, hippo_term_of_day(hippo_day_of(sqlite3_column_int64(row, 6))))->score = 1;
-    /* A bare question matches the next question like it best of all, and answers nothing. As a long text it ranks low.
-     */
+    /* A turn that only asks would be the best match for the next similar question, and answer nothing. Indexing it as a
+     * longer text makes BM25 rank it lower. */
     int64_t posted = sqlite3_column_int(row, 7) & HIPPO_TURN_ONLY_ASKS ? length + QUESTION_PADDING : length;
     hippo_posting posting = {
         .doc = sqlite3_column_int64(row, 1),

@@ -198,7 +198,8 @@ static hippo_term cached_term_of(hippo_analyzer *analyzer, hippo_str word) {
     return term;
 }
 
-/* A query needs one sure function word to be in a language, or several that may well be something else. */
+/* Counts a word towards the languages in which it is a function word. One unambiguous word decides a query's language,
+ * while doubtful ones must be several. */
 static void vote(hippo_analyzer *analyzer, hippo_str word) {
     for (const hippo_word *known = NULL; (known = hippo_word_next(word, known));) {
         bool sure = known->language == analyzer->chosen || !(known->marks & HIPPO_WORD_DOUBTFUL);
@@ -251,8 +252,7 @@ static const char *read_word(hippo_analyzer *analyzer, const char *start, const 
     }
     const char *after = at < end && *at == '\'' ? skip_letters(at + 1, end) : at;
     if (after - at < 2 || after - at > 3) after = at; /* what follows the apostrophe is not a clitic */
-    /* An elided word, as in French j'ai or l'an, is no more than a letter or two, and English has only I'm and the
-     * like. */
+    /* One letter before an apostrophe, as in French j'ai or l'an, is a word of its own. English "I'm" is not split. */
     bool elided = analyzer->guest != HIPPO_ENGLISH && at - start == 1 && to_lower(*start) != 'i';
     if (elided) after = at;
     bool negated = after - at == 2 && to_lower(at[1]) == 't';

@@ -121,7 +121,7 @@ local function settled(block, in_fence)
   local lead, words = last:match("^([%s>*+%d.)-]*%s)(.*)$")
   lead, words = lead or "", words or last
   local plain = words:match("^[^*_`~[<\\#]*"):match("^.*%s") or ""
-  -- Past a mark, only what the parser has matched up is safe.
+  -- After a `*`, a backtick or the like, text is final only if the parser has found the closing mark.
   local whole = words:match("^.*%s") or ""
   local is_closed = not words:find("^#") and not M.render(whole):gsub("\27%[", ""):find("[*`~[]")
   local safe = is_closed and whole or plain

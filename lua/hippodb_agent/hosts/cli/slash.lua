@@ -44,7 +44,7 @@ command("/trace", "Show what the model was sent in the last turn, and what came 
   display.note("%s", rounds and require("hippodb_agent.hosts.cli.trace").describe(rounds) or err)
 end)
 
----The last message that the user wrote. What an earlier /undo left of a turn with effects is not one.
+---The last message that the user wrote, skipping the record of effects that an earlier /undo left behind.
 ---@param session hippo.Session
 local function last_said(session)
   local last

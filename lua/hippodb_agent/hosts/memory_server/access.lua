@@ -52,7 +52,7 @@ function Grant:missing_scope(name, args)
   if name ~= "batch" or type(args) ~= "table" or type(args.calls) ~= "table" then return nil end
   for _, call in pairs(args.calls) do
     if type(call) == "table" then
-      -- C would read a name only as far as a NUL.
+      -- Check the name only as far as a NUL, since that is how the C store will read it.
       local missing = self:missing_scope(tostring(call.op):match("^[^\0]*"), call.args)
       if missing then return missing end
     end

@@ -16,8 +16,8 @@ local function subject_of(token)
   error(errors.new("invalid", "X-OpenWebUI-User-Jwt: expected a token with the user's id in `sub`"))
 end
 
----A front end that has no id to send may send what its template or its language gives for none. Taken for a name, that
----would be everyone's.
+---A name as it was given, or nil if it is a blank, "null", an unfilled template or the like. Front ends send those when
+---they have no id, and all such callers would otherwise share one user.
 ---@param value any
 ---@return any value nil if it names nobody and nothing
 function M.given(value)

@@ -47,7 +47,7 @@ local function frame(run, position, kind, data)
   return ("id: %s:%d\nevent: %s\ndata: %s\n\n"):format(run.id, position, kind, data)
 end
 
----The JSON that follows the text of each delta that is otherwise like an event.
+---Consecutive deltas differ only in their text. This caches the rest of their JSON, by the event that they share.
 ---@type table<hippo.Event, string>
 local tails = setmetatable({}, { __mode = "k" })
 

@@ -13,7 +13,8 @@ local REMEMBERED_WAITS = 10000
 ---Anyone can be a new guest, so a limit for each user holds for all guests together.
 local GUESTS = callers.guest("")
 
----An agent trusts its host with these, and the work that they cause holds up every other turn.
+---Bounds on options that the agent itself does not limit. A huge one would hold up every other turn while it is
+---processed.
 local MAX_OPTION_BYTES = { output = 65536, tool_scopes = 16384, request_id = 1024 }
 
 ---@class hippo.Served

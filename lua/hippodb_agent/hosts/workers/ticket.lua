@@ -75,7 +75,8 @@ end
 function Ticket:look()
   local outcome = self.queue:outcome(self.job)
   if outcome then return outcome end
-  -- A server that has been cut off can deny a request for many seconds.
+  -- A NATS server that is cut off from its cluster may say for many seconds that it lacks the request, so believe that
+  -- only after ABSENCE_MS.
   local is_absent = self.seq and outcome == false and self.queue:holds(self.seq) == false
   self.absent_since_ms = is_absent and (self.absent_since_ms or time.monotonic_ms()) or nil
   if not is_absent or time.monotonic_ms() - self.absent_since_ms < ABSENCE_MS then return nil end

@@ -14,10 +14,10 @@ local time = require("hippodb_agent.core.time")
 
 local M = {}
 
----A worker that is told to end sees its last pull out, so a pull is short.
+---Pulls are short, because a worker that is shutting down must wait for its last one to end.
 local PULL_MS, PULL_GRACE_MS = 500, 1000
 local RETRY_MS = 250
----For libnats to pass on the messages that it has read.
+---The time for libnats to deliver the messages that it has already read.
 local DELIVERY_MS = 100
 local RECHECK_MS, RECHECKS_UNTIL_SUSPICIOUS = 1000, 3
 local MAX_LAG_READS, FIRST_LAG_MS, LAST_LAG_MS = 11, 2, 512
@@ -187,7 +187,7 @@ function Worker:announce(job, outcome)
   if not self.queue:tell(job, { outcome = outcome }) then self.queue:tell(job, { stored = true }) end
 end
 
----While our own pull is open, JetStream could answer a refusal by delivering the job to us again.
+---Returns a job to the queue. It first waits for our own pull to end, or JetStream could deliver the job to us again.
 ---@package
 ---@param delivery hippo.Delivery
 function Worker:hand_back(delivery)
@@ -205,7 +205,7 @@ function Worker:serve(held)
   if job then
     held.attempt = attempts.new(queue, self.agent, job, held.deliveries)
     local _ <close> = self.client:subscribe(signals, function(message) self:on_signal(held, message) end)
-    -- No "+ACK" for one that seems gone: a server that has just become the leader may lag.
+    -- Do not acknowledge a job that seems to be gone: a server that has just become the leader may only be lagging.
     if not self:await_turn(held) then return self.draining and self:hand_back(held) end
     self:set_state(held, "running")
     local outcome, failure = queue:outcome(job)

@@ -50,7 +50,7 @@ local function split(url)
   return (origin or ""):lower(), ((path or ""):gsub("/$", ""))
 end
 
----An address that a server gave must be as safe as the one that the author did.
+---Checks an address that a server gave. It must be https, unless the author's own address, `home`, is plain http.
 ---@param url any
 ---@param home string the author's
 ---@return string url
@@ -88,7 +88,8 @@ local function resource_metadata(fetch, url, challenge)
   local named = challenge.resource_metadata and checked(challenge.resource_metadata, url)
   local found = first_document(fetch, named and { named } or { root .. path, path ~= "" and root or nil }, "resource")
   if not found then return nil end
-  -- Otherwise a server could have us fetch, and hand to it, a token that is good for another.
+  -- The metadata must describe this very server. Otherwise it could have us fetch a token for another, and send it
+  -- that.
   local its_origin, its_path = split(tostring(found.resource))
   if its_origin == origin and (path .. "/"):sub(1, #its_path + 1) == its_path .. "/" then return found end
   errors.raise("auth", "the server's metadata is for another resource, %s", tostring(found.resource):sub(1, 200))

@@ -9,7 +9,8 @@ local M = {}
 
 local MAX_DEPTH = 200
 
--- A walk is the list of keys from the root to the value in hand, and `references`: the copies that hold one.
+-- Raises, with the place of the problem. `walk` lists the keys from the root to the current value, and its `references`
+-- the copied schemas that have a `$ref`.
 local function fail(walk, message) error(#walk > 0 and table.concat(walk, ".") .. ": " .. message or message, 0) end
 
 local function expect(walk, holds, what, value)

@@ -68,7 +68,7 @@ function M.send(visit)
   options.user, options.conversation, options.text, options.stream = user, conversation, nil, nil
   options.data, options.traceparent = access.data_for(caller, user, options.data), request.headers.traceparent
 
-  -- Once a run has ended, the agent's journal answers for its request_id.
+  -- A repeat joins the run if that is still going. If it has ended, the agent finds the result in its journal.
   local run = request_id
     and visit.runs:find(user, conversation, function(run, ended) return not ended and run.request_id == request_id end)
   if run and run.text ~= text then errors.raise("conflict", "this request_id belongs to another message") end

@@ -68,7 +68,8 @@ local function usage_of(result)
   }
 end
 
----They go in the message, since Open WebUI gives a field of this name beside it another shape.
+---A reply's sources, if it has any. They go inside the message, since Open WebUI expects another shape in a top-level
+---`sources`.
 ---@param result hippo.TurnResult
 ---@return hippo.Source[]?
 local function sources_of(result) return result.sources and result.sources[1] and result.sources end
