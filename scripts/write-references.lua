@@ -2,6 +2,8 @@
 -- `build/hippo lua scripts/write-references.lua [ROOT]`.
 local cli = require("hippodb_agent.hosts.cli")
 local declared = require("hippodb_agent.agent.settings.table")
+local tables = require("hippodb_agent.lib.tables")
+local vendors = require("hippodb_agent.agent.settings.vendors")
 
 local SETTINGS_INTRODUCTION = [[
 # Settings
@@ -64,11 +66,28 @@ local function describe_default(setting)
   return default ~= nil and ("`%s`"):format(default) or ""
 end
 
+---The providers' keys and addresses, a row for each provider.
+---@return string section, table<string, true> names of the settings that it lists
+local function providers_section()
+  local lines, listed = { "## Providers\n\n| Provider | Key | Address | Its default |\n|---|---|---|---|" }, {}
+  for _, vendor in ipairs(vendors) do
+    local keys, address = {}, vendor.name:upper() .. "_BASE_URL"
+    for index, key in ipairs(vendor.keys or {}) do
+      keys[index], listed[key:upper()] = ("`%s`"):format(key:upper()), true
+    end
+    listed[address] = true
+    local default = vendor.base_url or "See [clouds](clouds.md)."
+    lines[#lines + 1] = ("| %s | %s | `%s` | %s |"):format(vendor.name, table.concat(keys, " or "), address, default)
+  end
+  return table.concat(lines, "\n") .. "\n", listed
+end
+
 local function settings_page()
-  local lines = { SETTINGS_INTRODUCTION }
+  local providers, is_listed = providers_section()
+  local lines = { SETTINGS_INTRODUCTION, providers }
   for _, area in ipairs(declared.areas) do
     lines[#lines + 1] = ("## %s\n\n| Name | Type | Default | Meaning |\n|---|---|---|---|"):format(area.title)
-    for _, setting in ipairs(area.settings) do
+    for _, setting in ipairs(tables.only(area.settings, function(each) return not is_listed[each.name] end)) do
       local kind = setting.choices and table.concat(setting.choices, ", ") or setting.type
       kind = kind .. (setting.per_turn and "; per turn" or "")
       lines[#lines + 1] = ("| `%s` | %s | %s | %s |"):format(
