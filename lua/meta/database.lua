@@ -10,6 +10,7 @@ local database = {}
 ---@param may_write? boolean
 ---@return table? rows or `{ changes, last_id }` for a statement that has no columns
 ---@return hippo.Error? err
+---@return table<string, string> renamed by the name in the result, the columns that have another in their table
 function database.query(path, sql, params, max_rows, may_write) end
 
 return database

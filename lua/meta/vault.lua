@@ -83,6 +83,7 @@ function Vault:filter(mode) end
 ---@field NUMBER integer
 ---@field NOTE integer
 ---@field GONE integer
+---@field SUSPECT integer
 local vault = {}
 
 ---@return hippo.Vault
@@ -94,7 +95,8 @@ function vault.known() end
 ---@param label string
 ---@param value string
 ---@param flags integer
----@return string
-function vault.fingerprint(label, value, flags) end
+---@param kind? "text"|"number"|"outline" see src/gateway/likeness.h
+---@return string? fingerprint nil if the value has no such likeness
+function vault.fingerprint(label, value, flags, kind) end
 
 return vault

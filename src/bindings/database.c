@@ -17,6 +17,7 @@ typedef struct {
     sqlite3_stmt *statement;
     hippo_arena arena;
     hippo_buf out;
+    hippo_buf renamed; /* pairs of C strings: a column of the result, and the column of a table that it is */
     hippo_error error;
 } query;
 
@@ -68,6 +69,15 @@ static hippo_status open_database(query *q) {
     return HIPPO_OK;
 }
 
+static void note_renamed(query *q) {
+    for (int i = 0; i < sqlite3_column_count(q->statement); i++) {
+        const char *name = sqlite3_column_name(q->statement, i), *origin = sqlite3_column_origin_name(q->statement, i);
+        if (!name || !origin || strcmp(name, origin) == 0) continue;
+        hippo_buf_add(&q->renamed, name, strlen(name) + 1);
+        hippo_buf_add(&q->renamed, origin, strlen(origin) + 1);
+    }
+}
+
 static hippo_status prepare(query *q) {
     const char *rest = NULL;
     sqlite3_stmt *second = NULL;
@@ -78,6 +88,8 @@ static hippo_status prepare(query *q) {
     sqlite3_set_authorizer(q->db, NULL, NULL);
     if (!q->statement || has_more || strlen(q->sql.data) != q->sql.len)
         return hippo_fail(&q->error, HIPPO_INVALID, "expected exactly one statement");
+    note_renamed(q);
+    if (q->renamed.failed) return hippo_fail_no_memory(&q->error);
     if (!q->may_write && !sqlite3_stmt_readonly(q->statement))
         return hippo_fail(&q->error, HIPPO_INVALID, "it is read-only here, so nothing was changed");
     return HIPPO_OK;
@@ -189,13 +201,21 @@ static void run(hippo_offload *work) {
 static int push(lua_State *L, hippo_offload *work) {
     query *q = (query *)work;
     if (q->error.status || hippo_lua_json_decode(L, hippo_buf_str(&q->out), &q->error))
-        return hippo_lua_fail(L, &q->error);
-    return 1;
+        hippo_lua_fail(L, &q->error);
+    else
+        lua_pushnil(L);
+    lua_newtable(L);
+    for (size_t at = 0; !q->renamed.failed && at < q->renamed.len;) {
+        for (int half = 0; half < 2; half++) at += strlen(lua_pushstring(L, q->renamed.data + at)) + 1;
+        lua_rawset(L, -3);
+    }
+    return 3;
 }
 
 static void release(hippo_offload *work) {
     hippo_arena_free(&((query *)work)->arena);
     hippo_buf_free(&((query *)work)->out);
+    hippo_buf_free(&((query *)work)->renamed);
 }
 
 static int l_query(lua_State *L) {

@@ -185,8 +185,14 @@ static int l_new(lua_State *L) {
 static int l_fingerprint(lua_State *L) {
     hippo_str label = check_label(L, 1), value = hippo_lua_check_str(L, 2);
     unsigned flags = (unsigned)luaL_checkinteger(L, 3);
+    static const char *const kinds[] = {"text", "number", "outline", NULL}; /* by hippo_likeness */
+    int kind = luaL_checkoption(L, 4, "text", kinds);
+    if (kind == HIPPO_LIKE_NUMBER && !hippo_label_is_numbered(label)) return 0;
     hippo_buf *out = hippo_lua_scratch(L);
-    hippo_fingerprint_write(out, label, value, flags);
+    if (!kind)
+        hippo_fingerprint_write(out, label, value, flags);
+    else if (!hippo_likeness_write(out, (hippo_likeness)kind, label, value, flags))
+        return 0;
     hippo_lua_push_buf(L, out);
     return 1;
 }
@@ -213,6 +219,7 @@ HIPPO_BINDING(vault) {
     static const luaL_Reg functions[] = {
         {"new", l_new}, {"fingerprint", l_fingerprint}, {"known", l_known}, {NULL, NULL}};
     luaL_newlib(L, functions);
+    set_integer(L, "SUSPECT", HIPPO_VALUE_SUSPECT);
     set_integer(L, "OWN", HIPPO_VALUE_OWN);
     set_integer(L, "LITERAL", HIPPO_VALUE_LITERAL);
     set_integer(L, "SECRET", HIPPO_VALUE_SECRET);

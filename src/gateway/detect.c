@@ -118,6 +118,7 @@ static size_t scan_word(hippo_scan *scan, size_t start, size_t end, unsigned cla
     unsigned char after = scan_byte(scan, end);
     size_t length = end - start;
     size_t next = 0;
+    if (scan_byte(scan, start - 1) == '-' && (next = hippo_scan_option(scan, start))) return next;
     if (after == ':') {
         if (scan_has(scan, end, "://")) return hippo_scan_url(scan, start, end + 3);
         if (length <= 4 && (next = hippo_scan_ipv6(scan, start))) return next;
@@ -133,12 +134,13 @@ static size_t scan_word(hippo_scan *scan, size_t start, size_t end, unsigned cla
 
 /* Most words of prose are letters before a space, and only a few of those can introduce a secret. */
 static bool is_plain(const hippo_scan *scan, size_t start, size_t end, unsigned classes) {
-    if ((classes & ~HIPPO_CH_LETTER) || end - start >= 15) return false;
+    if ((classes & ~HIPPO_CH_LETTER) || end - start >= 15 || scan_byte(scan, start - 1) == '-') return false;
     if (end == scan->length) return true;
     if (scan->text[end] != ' ') return false;
     unsigned char first = scan->text[start];
     unsigned char next = scan_byte(scan, end + 1);
     if (next == '=' || next == ':' || first == 'B') return false; /* "Bearer", "Basic", "BEGIN" */
+    if (end - start == 10 && scan_has(scan, start, "identified")) return false;
     if (end - start >= 8 && (scan_ends_with(scan, end, "password") || scan_ends_with(scan, end, "requirepass")))
         return false;
     return next != 'i' || !scan_has(scan, end, " is");

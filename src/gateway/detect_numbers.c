@@ -149,9 +149,19 @@ static hippo_pii announced_document(hippo_cue cue) {
     return cue.nearest == HIPPO_CUE_NATIONAL_ID ? HIPPO_PII_NATIONAL_ID : HIPPO_PII_COUNT;
 }
 
+/* India's Permanent Account Number: ABCPE1234F, whose fourth letter is the kind of its holder. */
+static bool is_indian_pan(const hippo_scan *scan, size_t start, size_t end) {
+    if (end - start != 10 || scan_skip(scan, start, HIPPO_CH_LETTER) != start + 5) return false;
+    if (scan_skip(scan, start + 5, HIPPO_CH_DIGIT) != end - 1 || !scan_is(scan, end - 1, HIPPO_CH_LETTER)) return false;
+    hippo_cue cue = hippo_cue_before(scan, start);
+    if (cue.all & (HIPPO_CUE_CARD | HIPPO_CUE_NATIONAL_ID)) return true; /* "PAN" is a card's word too */
+    return strchr("ABCFGHJLPT", scan->text[start + 3]) && !(cue.adjacent && cue.nearest & HIPPO_CUE_RECORD);
+}
+
 size_t hippo_scan_document(hippo_scan *scan, size_t start, size_t end) {
     enum { LONGEST = 24 };
     if (scan_is(scan, start - 1, HIPPO_CH_WORD) || scan_byte(scan, start - 1) == '-') return 0;
+    if (is_indian_pan(scan, start, end)) return hippo_scan_found(scan, start, end, HIPPO_PII_NATIONAL_ID);
     while (end - start <= LONGEST && scan_byte(scan, end) == '-' && scan_is(scan, end + 1, HIPPO_CH_DIGIT))
         end = scan_skip(scan, end + 1, HIPPO_CH_ALNUM);
     if (end - start > LONGEST) return 0;

@@ -108,8 +108,16 @@ static bool ends_foreign_name(const hippo_scan *scan, size_t end) {
 /* DB_PASS, dbPwd and the like, but not "bypass", nor the shell's PWD=/home. */
 static bool names_short_password(const hippo_scan *scan, size_t start, size_t end) {
     if (scan_ends_with(scan, end, "pwd")) return scan_byte(scan, end + 1) != '/';
-    if (end - start <= 4 || !scan_ends_with(scan, end, "pass")) return false;
-    if (scan_ends_with(scan, end, "requirepass")) return true;
+    if (end - start < 4 || !scan_ends_with(scan, end, "pass")) return false;
+    if (end - start == 4) { /* a key or a parameter, and not "the first pass: 12ms" */
+        size_t at = start;
+        while (start - at < GAP_MAX && scan_byte(scan, at - 1) == ' ') at--;
+        return scan_byte(scan, end) == '=' || !(scan_is(scan, at - 1, HIPPO_CH_WORD) || scan_byte(scan, at - 1) == '-');
+    }
+    static const char owners[][12] = {"requirepass", "dbpass",   "smtppass", "mailpass", "ftppass",  "sshpass",
+                                      "userpass",    "rootpass", "authpass", "wifipass", "adminpass"};
+    for (size_t i = 0; i < sizeof owners / sizeof *owners; i++)
+        if (suffix_at(scan, start, end, owners[i]) != SIZE_MAX) return true;
     return scan->text[end - 5] == '_' && scan->text[end - 1] == 'S';
 }
 
@@ -149,6 +157,7 @@ typedef struct {
     size_t start;
     unsigned char quote; /* that closes the value, or 0 */
     bool tight;          /* name=value, as in a query or an environment */
+    bool is_escaped;     /* its quotes are, as in a text that was never decoded */
     bool loose;          /* no sign joins it to its name, so only its own look can tell that it is a password */
 } assignment;
 
@@ -159,7 +168,8 @@ static size_t skip_any(const hippo_scan *scan, size_t at, const char *bytes) {
 }
 
 static bool open_value(const hippo_scan *scan, size_t at, assignment *out) {
-    at += scan_byte(scan, at) == '\\';
+    at += out->is_escaped = scan_byte(scan, at) == '\\';
+    at += scan_has(scan, at, "n'") || scan_has(scan, at, "e'") ? scan_is(scan, at, HIPPO_CH_UPPER) : 0; /* SQL's N'x' */
     unsigned char c = scan_byte(scan, at);
     if (c == '"' || c == '\'' || c == '`') {
         out->quote = c;
@@ -181,7 +191,40 @@ static size_t skip_purpose(const hippo_scan *scan, size_t at) {
     return 0;
 }
 
-/* PASSWORD 'x', define('PASSWORD', 'x'), "password x" and "changed my password to x". */
+/* In SQL a quoted word is the password after PASSWORD, PASSWORD( and PASSWORD FOR user =. After IDENTIFIED BY, which
+ * may have WITH and a method in between, so is a bare one. */
+static bool read_statement(const hippo_scan *scan, size_t start, size_t end, assignment *out) {
+    *out = (assignment){0};
+    size_t at = skip_any(scan, end, " ");
+    bool is_upper = scan_is(scan, end - 1, HIPPO_CH_UPPER);
+    if (end - start == 10 && scan_has(scan, start, "identified")) {
+        if (scan_has(scan, at, "with "))
+            at = skip_any(scan, scan_skip(scan, skip_any(scan, at + 4, " '"), HIPPO_CH_WORD), " '");
+        else if (!scan_has(scan, at, "by "))
+            return false;
+        if ((!scan_has(scan, at, "by ") && !scan_has(scan, at, "as ")) || scan_has(scan, at + 2, " password "))
+            return false;
+        if (scan_has(scan, at + 2, " random password")) return false;
+        open_value(scan, skip_any(scan, at + 2, " "), out);
+        if (is_upper) return true;
+        for (size_t back = start; back && start - back < 80; back--) /* and not "it is identified by 'id'" */
+            if (scan_has(scan, back - 1, "user ") || scan_has(scan, back - 1, "grant ")) return out->quote != 0;
+        return false;
+    }
+    if (end - start < 8 || !scan_ends_with(scan, end, "password")) return false;
+    if (scan_has(scan, at, "for ") && scan_ends_with(scan, start, "set ")) {
+        while (at - end < 80 && scan_byte(scan, at) >= ' ' && scan->text[at] != '=') at++;
+        at = skip_any(scan, at, "= ");
+    } else if (is_upper && scan_byte(scan, at) == '(') {
+        at++;
+    } else if (at == end) {
+        return false;
+    }
+    open_value(scan, at, out);
+    return out->quote && (is_upper || out->quote == '\'') && scan_byte(scan, out->start) != ')';
+}
+
+/* define('PASSWORD', 'x'), "password x" and "changed my password to x". */
 static bool read_loose(const hippo_scan *scan, size_t at, bool is_quoted, assignment *out) {
     size_t link = skip_purpose(scan, at);
     if (link)
@@ -239,6 +282,13 @@ static bool passes_alone(const hippo_scan *scan, const assignment *value, size_t
 static size_t value_end(const hippo_scan *scan, const assignment *value, bool in_query, unsigned *classes) {
     size_t at = value->start;
     for (unsigned char c; (c = scan_byte(scan, at)) >= ' ' && at - value->start < VALUE_MAX; at++) {
+        bool is_quote_next = value->quote && value->quote != '<' && scan_byte(scan, at + 1) == value->quote;
+        bool is_doubled = c == '\'' && scan_byte(scan, at + 2) != '\'' && scan_byte(scan, at + 2) > ' ';
+        if (is_quote_next &&
+            (is_doubled || (c == '\\' && !value->is_escaped && scan_is(scan, at + 2, HIPPO_CH_ALNUM)))) {
+            at++; /* a quote within the value */
+            continue;
+        }
         if (value->quote ? c == value->quote : strchr(" \"'<>", c) || (in_query && c == '&')) break;
         *classes |= hippo_char_class[c];
     }
@@ -260,7 +310,14 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     if (scan->text[start] == 'B' && ((next = scan_scheme(scan, start, end)) || (next = scan_private_key(scan, start))))
         return next;
     assignment value;
-    if (start < scan->token_end || !read_assignment(scan, start, end, &value)) return 0;
+    unsigned classes = 0;
+    if (start < scan->token_end) return 0;
+    if (end - start >= 8 && read_statement(scan, start, end, &value) && !is_no_value(scan, value.start)) {
+        size_t last = value_end(scan, &value, false, &classes);
+        if (last > value.start && (classes & HIPPO_CH_ALNUM))
+            return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
+    }
+    if (!read_assignment(scan, start, end, &value)) return 0;
     if (value.loose && !strchr("dDsS", scan->text[end - 1])) return 0;
     name_kind kind = kind_of_name(scan, start, end);
     if (value.loose && kind != NAME_PASSWORD) return 0;
@@ -268,7 +325,6 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     if (kind == NAME_NONE || (kind == NAME_KEY && !in_query)) return 0;
     if (is_no_value(scan, value.start)) return 0;
 
-    unsigned classes = 0;
     size_t last = value_end(scan, &value, in_query || kind != NAME_PASSWORD, &classes);
     size_t length = last - value.start;
     bool call = !value.quote && memchr(scan->text + value.start, '(', length);

@@ -98,6 +98,11 @@ void hippo_fingerprint_write(hippo_buf *out, hippo_str label, hippo_str value, u
                      (literal ? flags : flags & ~(unsigned)HIPPO_VALUE_LITERAL) & 0xFF, (int)label.len, label.data);
 }
 
+void hippo_fingerprint_write_key(hippo_buf *out, unsigned likeness, hippo_str label, hippo_str key, unsigned flags) {
+    hippo_buf_printf(out, "%012" PRIx64 "%08x%02x%.*s", hash_of(key), likeness,
+                     flags & ~(unsigned)HIPPO_VALUE_LITERAL & 0xFF, (int)label.len, label.data);
+}
+
 static uint64_t read_hex(const char *text, size_t digits) {
     char part[HASH_DIGITS + 1] = {0};
     memcpy(part, text, digits);
@@ -131,10 +136,7 @@ static const char *keep_label(hippo_known *known, hippo_str label) {
     return hippo_map_add(&known->labels, node, (hippo_str){copy, label.len}) ? copy : NULL;
 }
 
-int hippo_known_add(hippo_known *known, const char *text) {
-    if (strlen(text) <= HASH_DIGITS + SHAPE_DIGITS) return -1;
-    hippo_str label = hippo_str_of(text + HASH_DIGITS + SHAPE_DIGITS);
-    uint64_t hash = read_hex(text, HASH_DIGITS), shape = read_hex(text + HASH_DIGITS, SHAPE_DIGITS);
+static int add(hippo_known *known, hippo_str label, uint64_t hash, uint64_t shape) {
     unsigned flags = shape & 0xFF, word = (unsigned)(shape >> 24) % FIRST_WORD_BITS;
     if (!hippo_label_valid(label) || !make_room(known)) return -1;
     hippo_fingerprint *found = slot_of(known, hash);
@@ -146,8 +148,19 @@ int hippo_known_add(hippo_known *known, const char *text) {
         found->hash = hash;
         known->count++;
     }
+    if (!(flags & HIPPO_VALUE_LITERAL)) known->likenesses |= shape >> 8 & 0xFF;
     found->flags |= flags;
     return 1;
+}
+
+int hippo_known_add(hippo_known *known, const char *text) {
+    if (strlen(text) <= HASH_DIGITS + SHAPE_DIGITS) return -1;
+    return add(known, hippo_str_of(text + HASH_DIGITS + SHAPE_DIGITS), read_hex(text, HASH_DIGITS),
+               read_hex(text + HASH_DIGITS, SHAPE_DIGITS));
+}
+
+int hippo_known_add_key(hippo_known *known, unsigned likeness, hippo_str label, hippo_str key, unsigned flags) {
+    return add(known, label, hash_of(key), likeness << 8 | (flags & ~(unsigned)HIPPO_VALUE_LITERAL & 0xFF));
 }
 
 const hippo_fingerprint *hippo_known_find(const hippo_known *known, hippo_str value) {

@@ -36,13 +36,18 @@ typedef struct {
     hippo_arena arena; /* holds each label once */
     hippo_map labels;
     hippo_literals *literals;
+    unsigned likenesses; /* the kinds of hippo_likeness that it holds */
 } hippo_known;
 
 /* Appends a fingerprint as text, the form in which it is stored. */
 void hippo_fingerprint_write(hippo_buf *out, hippo_str label, hippo_str value, unsigned flags);
 
-/* Adds what hippo_fingerprint_write wrote. 1 if the set changed, 0 if not, -1 for bad text or too little memory. */
+/* The same for the key of a hippo_likeness. */
+void hippo_fingerprint_write_key(hippo_buf *out, unsigned likeness, hippo_str label, hippo_str key, unsigned flags);
+
+/* Adds what either of those wrote. 1 if the set changed, 0 if not, -1 for bad text or too little memory. */
 int hippo_known_add(hippo_known *known, const char *text);
+int hippo_known_add_key(hippo_known *known, unsigned likeness, hippo_str label, hippo_str key, unsigned flags);
 
 const hippo_fingerprint *hippo_known_find(const hippo_known *known, hippo_str value);
 void hippo_known_find_literals(const hippo_known *known, hippo_str text, unsigned type, hippo_spans *spans);

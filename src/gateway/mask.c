@@ -42,8 +42,7 @@ static const char *skip_space(const char *at, const char *end) {
     return at;
 }
 
-/* The next object from `at` on, or `end`. */
-static const char *find_object(const char *at, const char *end) {
+const char *hippo_mask_find_object(const char *at, const char *end) {
     for (; (at = memchr(at, '{', (size_t)(end - at))); at++) {
         const char *next = skip_space(at + 1, end);
         if (next < end && *next == '"') return at;
@@ -59,7 +58,7 @@ static const char *find_json(hippo_str text) {
         const char *next = skip_space(at + 1, end);
         if (next < end && (*next == '{' || *next == '"' || hippo_json_valid(text))) return at;
     }
-    return find_object(at, end);
+    return hippo_mask_find_object(at, end);
 }
 
 static void open_level(hippo_masking *m, hippo_level *level, hippo_field *field) {
@@ -70,7 +69,12 @@ static void open_level(hippo_masking *m, hippo_level *level, hippo_field *field)
     level->done = 0;
     level->outer_frames = m->frames.len;
     level->in_json = false;
-    level->table.delimiter = 0;
+    hippo_table *table = &level->table; /* not its columns, which would be too much to clear for each value */
+    table->delimiter = 0;
+    table->searched = text.data;
+    table->last_line = table->row = NULL;
+    table->column = 0;
+    table->is_interrupted = table->is_unbroken = false;
 }
 
 /* Puts a JSON value's revised text, as a string, in the level above. */
@@ -243,21 +247,23 @@ static bool step_prose(hippo_masking *m, hippo_level *level) {
     if (level->in_json) { /* what follows the last sound member of broken JSON is read as prose */
         level->prose = level->reader.problem ? level->sound : level->reader.at;
         if (level->prose < level->revision.copied) level->prose = level->revision.copied;
-        level->json = find_object(level->prose, end);
+        level->json = hippo_mask_find_object(level->prose, end);
         level->done = 0;
         level->in_json = false;
+        if (level->table.is_interrupted) level->table.row = level->prose;
+        level->table.is_interrupted = false;
     }
     hippo_str prose = {level->prose, (size_t)(level->json - level->prose)};
-    if (prose.len >= TABLE_MIN_BYTES && !level->done && prose.data == level->revision.text.data && !m->unmasks &&
-        m->stage == HIPPO_FIRST_PASS && hippo_mask_find_table(m, level)) {
-        level->json = end;
-        prose = level->revision.text;
-    }
     size_t from = level->done;
-    if (from < prose.len && level->table.delimiter)
-        level->done = hippo_mask_row(m, level, from);
-    else if (from < prose.len)
-        level->done = treat_prose(m, &level->revision, prose, from, level->field, level->flags);
+    bool may_have_table = level->revision.text.len >= TABLE_MIN_BYTES && !m->unmasks && m->stage == HIPPO_FIRST_PASS;
+    const char *row = may_have_table ? hippo_mask_find_row(m, level, prose.data + from) : NULL;
+    if (row == prose.data + from) {
+        level->done = (size_t)(hippo_mask_row(m, level, row) - prose.data);
+        prose.len = (size_t)(level->json - prose.data);
+    } else if (from < prose.len) {
+        hippo_str before = {prose.data, row ? (size_t)(row - prose.data) : prose.len};
+        level->done = treat_prose(m, &level->revision, before, from, level->field, level->flags);
+    }
     m->work += level->done - from + ITEM_WORK;
     if (level->done < prose.len) return true;
     if (level->json == end) return false;

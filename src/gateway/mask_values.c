@@ -5,7 +5,12 @@
 #include <openssl/hmac.h>
 
 enum { HASH_BYTES = 8, CONTACT_MAX_BYTES = 80, NAME_MAX_BYTES = 48, PART_BYTES = 32 << 10, MARGIN_BYTES = 512 };
-enum { LOOKALIKE = HIPPO_FOUND_COUNT }; /* a type of span: text that would pass for one of our placeholders */
+
+/* More types of spans. */
+enum {
+    LOOKALIKE = HIPPO_FOUND_COUNT, /* text that would pass for one of our placeholders */
+    OUTLINED                       /* it has the outline of a card or a password that this process has not seen */
+};
 
 #define SECRET_TYPES (HIPPO_PII_BIT(HIPPO_PII_CARD) | HIPPO_PII_BIT(HIPPO_PII_SECRET))
 
@@ -67,7 +72,6 @@ static void write_placeholder(hippo_masking *m, hippo_revision *target, hippo_st
     if (!whole) flags &= ~(unsigned)HIPPO_VALUE_NUMBER;
     flags |= m->options->flags;
     const hippo_placeholder *issued = hippo_vault_find_value(vault, value, flags);
-    if (issued && issued->flags & HIPPO_VALUE_SECRET) flags &= ~(unsigned)HIPPO_VALUE_DOUBTFUL;
     if (!issued && vault->count >= m->vault_limit) {
         hippo_buf_printf(out, "[%.*s]", (int)label.len, label.data);
         return;
@@ -113,9 +117,13 @@ static void find_spans(hippo_masking *m, hippo_str text, const hippo_field *fiel
     bool first_pass = m->stage == HIPPO_FIRST_PASS;
     hippo_detect(text.data, text.len, first_pass ? options->types : 0, field->cue, &m->spans);
     size_t detected = m->spans.count;
-    if (options->vault->literals) hippo_vault_find_literals(options->vault, text, HIPPO_FOUND_LITERAL, &m->spans);
+    if (options->vault->literal_count) hippo_vault_find_literals(options->vault, text, HIPPO_FOUND_LITERAL, &m->spans);
     if (first_pass) hippo_known_find_literals(options->known, text, HIPPO_FOUND_LITERAL, &m->spans);
+    if (first_pass) hippo_likeness_find_numbers(options->known, text, HIPPO_FOUND_LITERAL, &m->spans);
     if (first_pass && options->raw && text.len >= 4) find_lookalikes(m, text);
+    if (m->spans.count > detected) hippo_spans_merge(&m->spans);
+    detected = m->spans.count;
+    if (first_pass) hippo_likeness_find_outlines(options->known, text, OUTLINED, &m->spans);
     if (m->spans.count > detected) hippo_spans_merge(&m->spans);
 }
 
@@ -123,6 +131,11 @@ static void write_literal(hippo_masking *m, hippo_revision *target, hippo_str va
                           hippo_field *field) {
     const hippo_placeholder *entry = hippo_vault_find_literal(m->options->vault, value);
     const hippo_fingerprint *known = entry ? NULL : hippo_known_find(m->options->known, value);
+    if (!entry && !known) {
+        known = hippo_likeness_find(&m->options->vault->numbers_known, HIPPO_LIKE_NUMBER, value);
+        if (!known) known = hippo_likeness_find(m->options->known, HIPPO_LIKE_NUMBER, value);
+        if (known) flags |= known->flags;
+    }
     hippo_str label = entry ? hippo_placeholder_label(entry) : hippo_str_of(known ? known->label : "VALUE");
     if (entry) flags |= entry->flags & ~(unsigned)HIPPO_VALUE_NUMBER;
     if (!entry && !known) flags |= HIPPO_VALUE_SECRET; /* findings that overlap, of which one may be a card */
@@ -132,9 +145,13 @@ static void write_literal(hippo_masking *m, hippo_revision *target, hippo_str va
 static void write_span(hippo_masking *m, hippo_revision *target, hippo_str text, hippo_span span, hippo_field *field,
                        unsigned flags) {
     hippo_str value = {text.data + span.start, span.end - span.start};
-    hippo_fields_count(m->options->fields, field, span.type == LOOKALIKE ? HIPPO_FOUND_LITERAL : span.type);
+    hippo_fields_count(m->options->fields, field, span.type >= LOOKALIKE ? HIPPO_FOUND_LITERAL : span.type);
     if (span.type == LOOKALIKE) {
         write_placeholder(m, target, value, HIPPO_STR("TEXT"), HIPPO_VALUE_PUBLISHED, field);
+    } else if (span.type == OUTLINED) {
+        const hippo_fingerprint *outline = hippo_likeness_find(m->options->known, HIPPO_LIKE_OUTLINE, value);
+        write_placeholder(m, target, value, hippo_str_of(outline ? outline->label : "VALUE"),
+                          flags | (outline ? outline->flags : HIPPO_VALUE_SECRET), field);
     } else if (span.type == HIPPO_FOUND_LITERAL) {
         write_literal(m, target, value, flags, field);
     } else {
@@ -282,6 +299,8 @@ void hippo_mask_contact(hippo_masking *m, hippo_revision *target, hippo_field *f
 }
 
 bool hippo_mask_suspects(const hippo_field *field, hippo_json_kind kind, hippo_str token) {
+    if (field->policy.guessed && token.len < 4 && hippo_str_is(field->policy.detail, "SECRET"))
+        return false; /* a count */
     if (field->policy.strategy > HIPPO_STRATEGY_CONTACT) return kind == HIPPO_JSON_NUMBER || !field->policy.guessed;
     if (kind != HIPPO_JSON_NUMBER) return false;
     if (token.len < 7) return !field->policy.strategy && (field->secret || names_pin(field));

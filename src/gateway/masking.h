@@ -17,10 +17,16 @@ typedef struct {
 
 enum { HIPPO_COLUMNS_MAX = 128, HIPPO_MANY_FIELDS = 512 };
 
-/* A text whose first line names its columns, as in CSV. */
+/* The latest table that was found in a text. */
 typedef struct {
-    char delimiter;                          /* 0 if the text is no table, or has no column to mask */
+    char delimiter;                          /* 0 if there is none, or it has no column to mask */
+    size_t count;                            /* of its columns */
     hippo_field *columns[HIPPO_COLUMNS_MAX]; /* NULL where the detectors decide */
+    const char *searched, *last_line;        /* the next line to look at, and the one before it */
+    const char *row;                         /* the next to mask, if one has been found */
+    size_t column;                           /* at which that row goes on */
+    bool is_interrupted;                     /* by JSON in one of its cells */
+    bool is_unbroken;                        /* the last line was one of the table's */
 } hippo_table;
 
 /* The whole text, or a JSON string of the level above: stretches of prose and of JSON in turn. */
@@ -81,11 +87,15 @@ hippo_field *hippo_mask_named_field(hippo_masking *m, hippo_field *parent, hippo
 /* Gives a placeholder for a part of the target's text, which is a value of such a field. */
 void hippo_mask_cell(hippo_masking *m, hippo_revision *target, hippo_str cell, hippo_field *field);
 
-/* Sets the level's `table` from the first line of its text. False if that has no column to mask. */
-bool hippo_mask_find_table(hippo_masking *m, hippo_level *level);
+/* The next object of JSON from `at` on, or `end`. */
+const char *hippo_mask_find_object(const char *at, const char *end);
 
-/* Masks the row of the level's table that starts at `from`. Returns where the next one starts. */
-size_t hippo_mask_row(hippo_masking *m, hippo_level *level, size_t from);
+/* The next row of a table with a column to mask, from `from` on. NULL if the next part of the level's prose has none.
+ */
+const char *hippo_mask_find_row(hippo_masking *m, hippo_level *level, const char *from);
+
+/* Masks the row at `at`, up to any JSON in it. Returns how far it came, and may move the level's `json` on. */
+const char *hippo_mask_row(hippo_masking *m, hippo_level *level, const char *at);
 
 /* After the detectors have found nothing in a field's value: masks it if the field is named for a contact. */
 void hippo_mask_contact(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags);

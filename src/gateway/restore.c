@@ -91,7 +91,7 @@ static void write_whole(hippo_buf *out, hippo_str value, hippo_written form) {
 
 static bool is_whole(unsigned flags, hippo_restore mode) {
     if (flags & HIPPO_VALUE_GONE) return false;
-    if (mode == HIPPO_RESTORE_EXACT) return true;
+    if (mode == HIPPO_RESTORE_EXACT || (flags & HIPPO_VALUE_SUSPECT) == HIPPO_VALUE_SUSPECT) return true;
     if (flags & HIPPO_VALUE_SECRET) return false;
     if (mode == HIPPO_RESTORE_ALL || flags & HIPPO_VALUE_PUBLISHED) return true;
     if (flags & HIPPO_VALUE_SENSITIVE) return mode == HIPPO_RESTORE_PARTIAL && flags & HIPPO_VALUE_OWN;

@@ -88,6 +88,7 @@ size_t hippo_scan_email(hippo_scan *scan, size_t at_sign, size_t sign_length);
 size_t hippo_scan_ipv6(hippo_scan *scan, size_t start);
 size_t hippo_scan_url(hippo_scan *scan, size_t start, size_t host);
 size_t hippo_scan_token(hippo_scan *scan, size_t start);
+size_t hippo_scan_option(hippo_scan *scan, size_t start);
 size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end);
 size_t hippo_scan_foreign_password(hippo_scan *scan, size_t start, unsigned classes);
 

@@ -16,6 +16,13 @@ bool hippo_label_valid(hippo_str label) {
            scan_skip(&scan, 0, HIPPO_CH_UPPER | HIPPO_CH_DIGIT | HIPPO_CH_UNDERSCORE) == label.len;
 }
 
+bool hippo_label_is_numbered(hippo_str label) {
+    static const char *const labels[] = {"PHONE", "CARD", "SSN", "NATIONAL_ID", "BANK"};
+    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++)
+        if (hippo_str_is(label, labels[i])) return true;
+    return false;
+}
+
 bool hippo_vault_has_label(const hippo_vault *vault, hippo_str label) {
     static const char *const of_fields[] = {"ADDRESS", "BANK", "BIRTH_DATE", "HEALTH", "PAY"}; /* see builtin.lua */
     for (hippo_pii type = 0; type < HIPPO_PII_COUNT; type++)
@@ -82,16 +89,35 @@ static hippo_placeholder *issue(hippo_vault *vault, hippo_str label, hippo_str v
     return mark_changed(vault, entry) ? entry : NULL;
 }
 
+static bool is_surely_secret(unsigned flags) {
+    return (flags & (HIPPO_VALUE_SECRET | HIPPO_VALUE_DOUBTFUL)) == HIPPO_VALUE_SECRET;
+}
+
+static bool learn_number(hippo_vault *vault, const hippo_placeholder *entry) {
+    hippo_str label = hippo_placeholder_label(entry);
+    if (entry->flags & (HIPPO_VALUE_GONE | HIPPO_VALUE_NOTE) || !hippo_label_is_numbered(label)) return true;
+    unsigned flags = entry->flags & ~(unsigned)HIPPO_VALUE_NUMBER;
+    int added = hippo_likeness_add_number(&vault->numbers_known, label, entry->by_value.key, flags);
+    vault->literal_count += added > 0;
+    return added >= 0;
+}
+
 hippo_placeholder *hippo_vault_add(hippo_vault *vault, hippo_str label, hippo_str value, unsigned flags) {
     hippo_placeholder *entry = flags & HIPPO_VALUE_GONE ? NULL : hippo_vault_find_value(vault, value, flags);
+    bool is_new = !entry;
     if (!entry && !(entry = issue(vault, label, value, flags))) return NULL;
     if (!value.len || value.len > HIPPO_LITERAL_MAX) flags &= ~(unsigned)HIPPO_VALUE_LITERAL;
+    if (is_surely_secret(entry->flags)) flags &= ~(unsigned)HIPPO_VALUE_DOUBTFUL;
+    bool was_suspect = (entry->flags & HIPPO_VALUE_SUSPECT) == HIPPO_VALUE_SUSPECT;
+    if (was_suspect && is_surely_secret(flags))
+        entry->flags &= (uint16_t)~HIPPO_VALUE_SUSPECT; /* it is a secret after all */
     unsigned added = flags & ~(unsigned)entry->flags;
     if (added & HIPPO_VALUE_LITERAL) {
         if (!hippo_literals_add(&vault->literals, value)) return NULL;
         vault->literal_count++;
     }
     entry->flags |= (uint16_t)added;
+    if ((is_new || added) && !learn_number(vault, entry)) return NULL;
     return !added || mark_changed(vault, entry) ? entry : NULL;
 }
 
@@ -115,6 +141,7 @@ static bool holds_literal(const void *vault, hippo_str value) {
 
 void hippo_vault_find_literals(const hippo_vault *vault, hippo_str text, unsigned type, hippo_spans *spans) {
     hippo_literals_find(vault->literals, text, holds_literal, vault, type, spans);
+    hippo_likeness_find_numbers(&vault->numbers_known, text, type, spans);
 }
 
 void hippo_vault_free(hippo_vault *vault) {
@@ -124,5 +151,6 @@ void hippo_vault_free(hippo_vault *vault) {
     hippo_buf_free(&vault->entries);
     hippo_buf_free(&vault->changed);
     free(vault->literals);
+    hippo_known_free(&vault->numbers_known);
     *vault = (hippo_vault){0};
 }

@@ -2,7 +2,7 @@
 #ifndef HIPPO_GATEWAY_VAULT_H
 #define HIPPO_GATEWAY_VAULT_H
 
-#include "gateway/literals.h"
+#include "gateway/likeness.h"
 
 enum {
     HIPPO_VAULT_MAX = 100000, /* values; any more are masked for good */
@@ -19,7 +19,10 @@ enum {
     HIPPO_VALUE_PUBLISHED = 32, /* the author made it public, so it is kept from the provider only */
     HIPPO_VALUE_NUMBER = 64,    /* it stood in JSON as a number */
     HIPPO_VALUE_NOTE = 128,     /* no placeholder, but a record that the model has read this very text */
-    HIPPO_VALUE_GONE = 256      /* only the name is left */
+    HIPPO_VALUE_GONE = 256,     /* only the name is left */
+    /* A word that only has the outline of a password. It is kept from the provider and the disk, and from nobody else.
+     */
+    HIPPO_VALUE_SUSPECT = HIPPO_VALUE_SECRET | HIPPO_VALUE_DOUBTFUL | HIPPO_VALUE_PUBLISHED
 };
 
 /* A place where values were found. Its key is a text to which only Lua gives a meaning. */
@@ -47,10 +50,14 @@ typedef struct {
     size_t count;
     hippo_literals *literals;
     size_t literal_count;
+    hippo_known numbers_known; /* the likenesses of its telephone, card and other numbers */
 } hippo_vault;
 
 /* Whether `label` can name placeholders: capitals, digits and underscores, starting with a capital. */
 bool hippo_label_valid(hippo_str label);
+
+/* Whether values with this label are numbers that people write in many ways. */
+bool hippo_label_is_numbered(hippo_str label);
 
 /* Whether the built-in policies use `label`, or this vault has. */
 bool hippo_vault_has_label(const hippo_vault *vault, hippo_str label);
@@ -69,7 +76,7 @@ hippo_placeholder *hippo_vault_add(hippo_vault *vault, hippo_str label, hippo_st
 const hippo_home *hippo_vault_home(hippo_vault *vault, hippo_str text);
 bool hippo_vault_add_home(hippo_vault *vault, hippo_placeholder *entry, const hippo_home *home);
 
-/* Adds a span of `type` for each literal value that stands in `text` as whole words. */
+/* Adds a span of `type` for each literal value that stands in `text` as whole words, and each number. */
 void hippo_vault_find_literals(const hippo_vault *vault, hippo_str text, unsigned type, hippo_spans *spans);
 
 void hippo_vault_free(hippo_vault *vault);

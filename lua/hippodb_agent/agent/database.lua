@@ -6,8 +6,12 @@ local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
 local replay = require("hippodb_agent.agent.replay")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
+
+---@class hippo.Call
+---@field renamed? table<string, string> the fields of its result that have another name at their source
 
 local DEFAULT_MAX_ROWS = 1000
 
@@ -38,14 +42,14 @@ end
 ---@private
 ---@param sql string
 ---@param params string JSON
+---@param may_write boolean
 ---@return table? result, hippo.Error? err
-function Database:execute(sql, params)
+function Database:execute(sql, params, may_write)
   local path, err = M.locate(self.runtime, self.name)
   if not path then return nil, err end
   local options = self.runtime.role.backends[self.name] --[[@as hippo.DatabaseOptions]]
-  -- A read is not put in the journal before it begins, so a write from one could be repeated after a crash.
-  local may_write = options.write and not (self.tool and self.tool.effect == "read")
-  local result, failure = core.query(path, sql, params, options.max_rows or DEFAULT_MAX_ROWS, may_write)
+  local result, failure, renamed = core.query(path, sql, params, options.max_rows or DEFAULT_MAX_ROWS, may_write)
+  if self.call and next(renamed) then self.call.renamed = tables.with(self.call.renamed or {}, renamed) end
   if not failure then return result end
   return nil, errors.new(failure.code, ("The database %s failed: %s"):format(self.name, failure.message))
 end
@@ -74,8 +78,13 @@ function Database:query(sql, params)
     return read_stand_in(stand_in({ method = "QUERY", target = target, sql = sql, params = params or {} }))
   end
   local options = runtime.role.backends[name] --[[@as hippo.DatabaseOptions]]
-  local write = options.write and not sql:lower():find("^%s*select%f[%W]") and name .. " " .. sql
-  local result, err = replay.write(self.call, write or nil, function() return self:execute(sql, encoded) end)
+  -- A read is not put in the journal before it begins, so a write from one could be repeated after a crash.
+  local may_write = options.write and not (self.tool and self.tool.effect == "read")
+  -- SQLite says which statements write, by refusing them on a read-only connection.
+  local result, err = replay.write(self.call, nil, function() return self:execute(sql, encoded, false) end)
+  if err and may_write and err.code ~= "too_large" then
+    result, err = replay.write(self.call, name .. " " .. sql, function() return self:execute(sql, encoded, true) end)
+  end
   if runtime.on_exchange then
     runtime.on_exchange(name, "QUERY", target, err and 400 or 200, err and err.message or json.encode(result))
   end

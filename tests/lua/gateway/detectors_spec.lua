@@ -137,6 +137,7 @@ describe("other personal data", function()
   })
   finds("US_SSN", { "«078-05-1120»", "SSN: «078051120»", "social security number is «078 05 1120»" })
   finds("NATIONAL_ID", { "«529.982.247-25»", "passport no. «X12345678»", "Aadhaar «2345 6789 0124»" })
+  finds("NATIONAL_ID", { "«ABCPE1234F»", "my PAN is «abcde1234f».", "SKU ABCPE1234F, ABCDE1234F" })
   finds("US_DRIVER_LICENSE", { "my driver's license number is «D1234567»" })
 end)
 
@@ -168,6 +169,25 @@ describe("secrets", function()
     "**Password:** «hunter2» or **password**: `«hunter»`",
     "machine x login pat password «Tr0ub4dor-91»",
     "ALTER ROLE b WITH PASSWORD '«hunter-22»';",
+    "CREATE USER 'a'@'%' IDENTIFIED BY '«x»';",
+    "alter user a identified with mysql_native_password by '«it''s me»';",
+    "CREATE USER scott IDENTIFIED BY «tiger»;",
+    "create role a login password '«hunter»'; SET PASSWORD FOR 'a'@'b' = '«hunter»';",
+    "SET PASSWORD = PASSWORD('«hunter»'); CREATE LOGIN a WITH PASSWORD = N'«hunter»'",
+    "A row is identified by 'id'. WE WERE IDENTIFIED AS LATE",
+    'password = "«a\\"b c»" and more',
+    "curl -u ann:«hunter» https://x.example, curl -sSu 'ann:«open sesame»' x",
+    "curl -X POST \\\n  --user ann:«hunter» \\\n  --proxy-user=bob:'«hunter»' x",
+    'curl -u ann x; curl -u "$USER:$PASS" x; docker run -u 1000:1000 x; sort -u a:b',
+    "mysql -u root -p«hunter» shop && /usr/bin/mysqldump -p'«open sesame»' shop",
+    "mysql -u root -p shop; mysql -P3306; mkdir -pv x; ssh -p 2222 x; docker run --name mongo -p 27017:27017 mongo",
+    "sshpass -p «hunter» ssh -p 22 x; redis-cli -h x -a «hunter» ping; docker login -u a -p «hunter»",
+    "tool --password «hunter» --api-key '«abc»' --db-pass «hunter» -storepass «changeit» --token «abcdef»",
+    "Use the --password option, --password PASSWORD, --password <pw>, --password $PW or --no-password now",
+    "tool --password --verbose --password-file secrets --page-token abc",
+    "openssl pkcs12 -passin pass:«hunter»; smbclient -U ann%«hunter» //x/y",
+    "user=ann&pass=«hunter»",
+    "smtp_pass: «hunter2»\npass: «hunter2»\nThe first pass: 120ms",
     "my password for the guest wifi is «Tr0ub4dor-91».",
     "I changed my password to «Tr0ub4dor-91»",
     "password reset, password sha256sum, password Windows-7/8, bypass=true1, first_pass=1234, ['password', 'email']",

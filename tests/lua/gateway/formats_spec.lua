@@ -14,13 +14,33 @@ describe("a table in a file", function()
       "| port | password |\n|--|:-:|\n| 80 | hunter |\n\nEnd",
       "| port | password |\n|--|:-:|\n| 80 | <SECRET_1> |\n\nEnd",
     },
+    ["after prose, twice"] = {
+      "# Staff\n\nAs of May:\n\nport | Salary (EUR)\n---|---\n80 | 91050\n\nSo, that is all.\n\n"
+        .. "| a | b |\n|-|-|\n| 1 | 2 |\n"
+        .. "\nResult: id,dob\n1,2 May\n\n2,3 May\n\nThanks, Pat",
+      "# Staff\n\nAs of May:\n\nport | Salary (EUR)\n---|---\n80 | <PAY_1>\n\nSo, that is all.\n\n"
+        .. "| a | b |\n|-|-|\n| 1 | 2 |\n"
+        .. "\nResult: id,dob\n1,<BIRTH_DATE_1>\n\n2,<BIRTH_DATE_2>\n\nThanks, Pat",
+    },
+    ["drawn by a database's shell, with JSON in a cell"] = {
+      '$ mysql\n+--+--+\n| more | salary |\n+--+--+\n| {"dob": "2 May", "n": 80} | 91050 |\n| x | 7 |\n+--+--+\n',
+      "$ mysql\n+--+--+\n| more | salary |\n+--+--+\n"
+        .. '| {"dob": "<BIRTH_DATE_1>", "n": 80} | <PAY_1> |\n| x | <PAY_2> |\n+--+--+\n',
+    },
+    ["far into a long text"] = {
+      ("Some words here.\n"):rep(1500) .. "port;wage\n80;15\n",
+      ("Some words here.\n"):rep(1500) .. "port;wage\n80;<PAY_1>\n",
+    },
+    ["with a telling word in a row, and code"] = {
+      "id,topic\n1,password\n80,billing\n\nlogin(user,password)\nshow(a,b)\n\npassword,\nname,\n",
+    },
     txt = { "Send name, address, salary\nby 80, 81, 82\n", "Send name, address, salary\nby 80, 81, 82\n" },
   }) do
     it("is masked by its headings, and saved whole: " .. name, function()
       local root = folders.with({ table = case[1] })
       local agent <close> = safety.open({ builtins = { files = { root = root } } })
       local seen = agent:try("os_file_read", { path = "table" }).content
-      assert.equal(case[2], seen)
+      assert.equal(case[2] or case[1], seen)
       assert.is_nil(agent:try("os_file_write", { path = "table", content = (seen:gsub("80", "90")) }).error)
       assert.equal((case[1]:gsub("80", "90")), files.read(root .. "/table"))
     end)
@@ -43,6 +63,23 @@ describe("a table in a file", function()
   end)
 end)
 
+describe("a JSON file", function()
+  local content = '{\n  "port": 80,\n  "street": "Rue de l\\u0027\\u00C9glise 1\\/2",\n'
+    .. '  "a": "\\u00e9 pat@example.com",\n'
+    .. '  "b": "é pat@example.com",\n  "db": "{\\"password\\":\\"a\\\\u0026b-91\\"}"\n}\n'
+
+  it("keeps the escapes of its masked values, when saved and when edited", function()
+    local root = folders.with({ a = content })
+    local agent <close> = safety.open({ builtins = { files = { root = root } } })
+    local seen = agent:try("os_file_read", { path = "a" }).content
+    agent:try("os_file_write", { path = "a", content = (seen:gsub("80", "81")) })
+    assert.equal((content:gsub("80", "81")), files.read(root .. "/a"))
+    local old = '"port": 81,\n  "street": "<ADDRESS_1>",'
+    agent:try("os_file_edit", { path = "a", old_text = old, new_text = (old:gsub("81", "82")) })
+    assert.equal((content:gsub("80", "82")), files.read(root .. "/a"))
+  end)
+end)
+
 describe("a service's record", function()
   local function open(record, fields)
     local put, calls = safety.tool("record_put", "saved")
@@ -60,6 +97,26 @@ describe("a service's record", function()
     )
     agent:try("record_put", seen)
     assert.equal(hippo.json.encode(record), hippo.json.encode(calls[1]))
+  end)
+
+  it("has a birthday, a pass and an account's number masked, but no count of passes", function()
+    local agent <close> = open({ birthday = "2 May", pass = "hunter", accountNumber = 12345678, tests = { pass = 12 } })
+    local masked =
+      { birthday = "<BIRTH_DATE_1>", pass = "<SECRET_1>", accountNumber = "<BANK_1>", tests = { pass = 12 } }
+    assert.same(masked, (agent:try("record_get", {})))
+  end)
+
+  it("takes its values back under their fields' other names", function()
+    local agent <close>, calls = open({ dob = "2 May", email = "pat@example.com", account_no = "12345678" })
+    agent:try("record_get", {})
+    agent:try(
+      "record_put",
+      { birthDate = "<BIRTH_DATE_1>", work_email_address = "<EMAIL_1>", from_account = "<BANK_1>" }
+    )
+    assert.same({ { birthDate = "2 May", work_email_address = "pat@example.com", from_account = "12345678" } }, calls)
+    for _, field in ipairs({ "to_email", "to", "street" }) do
+      assert.matches("may not be passed", agent:try("record_put", { [field] = "<EMAIL_1>" }).error)
+    end
   end)
 
   it("is saved whole as CSV, also under an explicit policy", function()

@@ -34,6 +34,39 @@ describe("a value that was masked once", function()
     assert.same(found, (agent:try("find", {}, { user = "ann" })))
   end)
 
+  it("is masked with a prefix added or its punctuation changed, if it is a number", function()
+    local note = "ids 14155550107, 001-415-555-0107, x 447700900123, 078051120, but 4155550108"
+    for _, conversation in ipairs({ "default", "other" }) do
+      local agent <close> = open({ tools = { (tool("find", note)) } })
+      agent:play({}, nil, "Save this phone: " .. PHONE .. ", my mobile 07700 900123 and 078-05-1120")
+      local seen = agent:try("find", {}, { conversation = conversation })
+      assert.matches("^ids <PHONE_%d>, [01-]*<PHONE_%d>, x <PHONE_%d>, <SSN_%d>, but 4155550108$", seen)
+    end
+  end)
+
+  it("is masked after a restart if it is a card or a password, of which only an outline is stored", function()
+    local folder, password, card = folders.with(), "Tr0ub4dor-91", "4111111111111112"
+    local note = ("Tried %s. Then %s, 4111 1111 1111 1112 and Ticket-12345"):format(password, card)
+    local put, saved = tool("put", "ok")
+    local role = { tools = { (tool("get", { password = password, card_number = card })), (tool("find", note)), put } }
+    local first <close> = open(role, { data_dir = folder })
+    first:try("get")
+    assert.matches("and Ticket%-12345$", first:try("find", {}, { conversation = "before" }))
+    first:close()
+    local agent <close> = open(role, { data_dir = folder })
+    local where = { conversation = "after" }
+    assert.equal("Tried <VALUE_1>. Then <CARD_1>, <CARD_2> and <VALUE_2>", agent:try("find", {}, where))
+    -- A word that only shares the password's outline is not lost to tools or to the user.
+    local turn = agent:play({ { call = "put", args = { id = "<VALUE_2>" } }, "See <VALUE_2>" }, where)
+    assert.same({ { { id = "Ticket-12345" } }, "See Ticket-12345" }, { saved, turn.text })
+    agent:try("get", {}, where)
+    assert.matches("may not be passed", agent:try("put", { id = "<VALUE_1>" }, where).error)
+    agent:close()
+    for _, value in ipairs({ password, card }) do
+      assert.is_nil((safety.sent(agent) .. safety.stored(folder)):find(value, 1, true))
+    end
+  end)
+
   it("is masked for the embedder, without its cue too", function()
     local hippo, embedded = require("hippodb_agent"), {}
     hippo.add_model({ name = "repeater", complete = function() return "Saved <PHONE_1> for the walrus." end })

@@ -74,6 +74,35 @@ describe("an SQLite backend", function()
     assert.same({ { n = 0 } }, query("SELECT count(*) AS n FROM people WHERE name = 'x'"))
   end)
 
+  it("has a masked column masked under another name too, and takes its value back", function()
+    local agent <close> = open("write = true")
+    local function query(sql, params)
+      return assert(agent:call("sql", { sql = sql, params = params }, { conversation = "c" }))
+    end
+    local rows =
+      query("WITH a AS (SELECT street AS s, name FROM people WHERE id = 1) SELECT s AS place, name AS who FROM a")
+    assert.same({ { place = "<ADDRESS_1>", who = "Zoë" } }, rows)
+    assert.equal(1, query("UPDATE people SET street = ? WHERE name = 'O''Hara'", { "<ADDRESS_1>" }).changes)
+    assert.same({ { n = 1, place = "x" } }, query("SELECT count(DISTINCT street) AS n, 'x' AS place FROM people"))
+  end)
+
+  it("reads afresh and writes once in a tool that has waited, however its statements begin", function()
+    local _ <close>, _, dir = open()
+    local function run(_, ctx)
+      local before = ctx.api:query("/* count */ WITH a AS (SELECT * FROM orders) SELECT count(*) AS n FROM a")
+      ctx.api:query("CREATE TABLE notes(text)")
+      assert(ctx.api:query("WITH a AS (SELECT 1) INSERT INTO orders(person) SELECT * FROM a"))
+      ctx.ask("Go on?", { type = "boolean" })
+      return { before[1].n, ctx.api:query("SELECT count(*) AS n FROM orders")[1].n }
+    end
+    local agent <close> = require("support.safety").open({
+      backends = { db = { sqlite = dir .. "/shop.db", write = true } },
+      tools = { hippo.tool({ name = "order", run = run }) },
+    })
+    local question = agent:play({ { call = "order" } }).questions[1]
+    assert.same({ 1, 1 }, agent:answer(question.id, true).calls[1].result)
+  end)
+
   it("is ended by the tool's timeout, while other calls go on", function()
     local agent <close>, query = open("write = true", "timeout_ms = 400,")
     local slow = hippo.spawn(query, ENDLESS .. "INSERT INTO orders(person) SELECT count(*) FROM n")

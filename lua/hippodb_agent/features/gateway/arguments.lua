@@ -2,6 +2,9 @@
 ---reaches a tool.
 local homes = require("hippodb_agent.features.gateway.homes")
 local json = require("hippodb_agent.core.json")
+local json_strings = require("hippodb_agent.lib.json_strings")
+local lookalikes = require("hippodb_agent.features.gateway.lookalikes")
+local tables = require("hippodb_agent.lib.tables")
 local vaults = require("hippodb_agent.core.vault")
 
 local M = {}
@@ -12,9 +15,6 @@ local MIN_ECHO_BYTES = 4
 ---In `{ path = "/street", value = ... }`, as JSON Patch and many APIs write it, these name the value's field.
 local NAMING_KEYS = { "path", "field", "name", "key", "attribute", "column", "property" }
 
----Labels that are masks wherever they stand. Others, such as [EMAIL], may be blanks in a letter that the model drafts.
-local ALWAYS_MASKS = { CARD = true, SSN = true, SECRET = true, NATIONAL_ID = true, DRIVER_LICENSE = true }
-
 local LEAVE_OUT = "Leave that field out, or change only the other parts (in a file, with os_file_edit)."
 
 ---@class hippo.Revealing
@@ -22,6 +22,8 @@ local LEAVE_OUT = "Leave that field out, or change only the other parts (in a fi
 ---@field vault hippo.Vault
 ---@field target? hippo.Home
 ---@field secrets table<string, string> the cards and secrets that it was given, by placeholder
+---@field spellings table<string, string> the placeholders of those, by how they were escaped in `rewritten`
+---@field rewritten table<string, string> texts of SQL, GraphQL or XML, with their values put back
 ---@field allowed table<string, true> for a sub-agent: the placeholders that the tool's `reveal` covers
 local Revealing = {}
 Revealing.__index = Revealing
@@ -30,6 +32,7 @@ Revealing.__index = Revealing
 ---@class hippo.ArgumentPlace
 ---@field path string
 ---@field fields table<string, true> the names that it goes by
+---@field columns? table<integer, string> for the parameters of an SQL statement
 
 ---@param reveal string[]?
 ---@param path string
@@ -71,63 +74,11 @@ function Revealing:refuse(place, format, ...)
   self.call:fail("masked_value", ("Nothing was run. The parameter %q " .. format):format(place.path, ...))
 end
 
----Whether the conversation holds a text, in a message or in what came with it.
----@param pattern string
----@param role? string of the messages that count; by default all
----@return boolean
-function Revealing:was_read(pattern, role)
-  for _, stored in ipairs(self.call.turn.conversation.turns) do
-    for _, message in ipairs(stored.messages) do
-      local counts = not role or message.role == role
-      if counts and (message.text:find(pattern) or (message.context or ""):find(pattern)) then return true end
-    end
-  end
-  return false
-end
-
----Whether a word such as CARD_1 is the user's or the tool's own, and no placeholder that lost its brackets.
----@param text string
----@return boolean
-function Revealing:is_plain_word(text)
-  if not text:find("^%u[%u%d_]*_%d+$") then return false end
-  return self:was_read("%f[%w_<]" .. text .. "%f[^%w_>]", "user")
-    or json.encode(self.call.tool.parameters):find('"' .. text .. '"', 1, true) ~= nil
-end
-
----The first mask in a text that stands for no value that we hold: an explicit policy's, or one from an older reply.
----@param text string
----@return string?
-function Revealing:dead_mask(text)
-  local vault = self.vault
-  for mask, label in text:gmatch("(%[(%u[%u_]+)%])") do
-    local is_mask = vault:has_label(label) and not vault:noted(mask)
-    if is_mask and (ALWAYS_MASKS[label] or mask == text or self:was_read("%[" .. label .. "%]")) then return mask end
-  end
-  if text == "<redacted>" or text == "<email>" or text == "<phone>" then return text end
-  -- A built-in that keeps nothing may be given "***" by its own feature, as `safety_unlock` is.
-  if text:find("***", 1, true) and (self.target or self.call.tool.traits.memory) then
-    local padded = text .. "\n"
-    local mask = text:match("^%*%*%*[^%s*]?[^%s*]?[^%s*]?[^%s*]?$")
-      or text:match("^%w%*%*%*$")
-      or text:match("[^%s*]?%*%*%*@[%w.-]+")
-      or padded:match("%f[*](%*%*%*%d%d%d%d)[^%w%s*]")
-      or padded:match("%f[*](%*%*%*%d%d%d%d)%s[^*]*$")
-      or vault:noted("***") and padded:match("[ =:,;\t\"']%f[*](%*%*%*)[%s\"',.;)]")
-    if mask then return mask end
-  end
-  if select(2, vault:count()) == 0 then return nil end
-  if vault:noted(text) == "MASK" then return text end
-  for _, pattern in ipairs({ "%f[%w]%x+%f[%W]", "<[%l_]+>" }) do
-    for mask in text:gmatch(pattern) do
-      if vault:noted(mask) == "MASK" then return mask end
-    end
-  end
-end
-
 ---Fails the call unless the placeholder may turn back at this place.
 ---@param mention hippo.Mention
 ---@param place hippo.ArgumentPlace
 ---@param is_part boolean
+---@return "file"|"part"|"whole"|nil how it stood at its home, if this is that
 function Revealing:check(mention, place, is_part)
   local name, tool = mention.name, self.call.tool
   if not mention.index then
@@ -144,7 +95,8 @@ function Revealing:check(mention, place, is_part)
     self.allowed[name] = is_revealed or nil
     return
   end
-  local is_allowed = self.target and homes.takes_back(where, self.target, place.fields, is_part)
+  local extent = self.target and homes.takes_back(label, where, self.target, place.fields, is_part)
+  local is_allowed = extent or flags & vaults.SUSPECT == vaults.SUSPECT
   if is_secret then
     -- With no word to call it a card, the number that a user typed may be a parcel's.
     is_allowed = is_allowed or self.target and is_own and flags & vaults.DOUBTFUL ~= 0
@@ -156,6 +108,7 @@ function Revealing:check(mention, place, is_part)
     -- The tool may echo it without its field.
     local may_echo = #value >= MIN_ECHO_BYTES and not is_own and flags & (vaults.SECRET | vaults.SENSITIVE) ~= 0
     if may_echo and value:find("%d") then self.vault:add(label, value, flags | vaults.LITERAL) end
+    return extent
   elseif home then
     local format = "holds %s, which came from a tool and may not be passed there. It can only go back to %s. %s"
     self:refuse(place, format, name, home, "Do without it, or tell the user that you cannot pass it on.")
@@ -167,15 +120,47 @@ function Revealing:check(mention, place, is_part)
   end
 end
 
----Checks a text that has no structure of its own.
+---Checks the placeholders in SQL, GraphQL or XML, each by its own field, and puts their values back as text.
+---@param text string
+---@param syntax hippo.Syntax
+---@param mentions hippo.Mention[]
+---@param place hippo.ArgumentPlace
+function Revealing:check_embedded(text, syntax, mentions, place)
+  local slot_of, pieces, copied = syntax.slots(text), {}, 0
+  for _, mention in ipairs(mentions) do
+    local slot = slot_of(mention)
+    local fields = tables.with(place.fields, slot.field and place_of(place, slot.field).fields)
+    local extent = self:check(mention, { path = place.path, fields = fields }, true)
+    if self.call.settled then return end
+    local _, value, flags = self.vault:entry(mention.index)
+    local written = text:sub(mention.first, mention.last)
+    if written:find("^%%") then value = self.vault:restore(written, "exact") end
+    -- What was read from within a text is spelt as that text had it.
+    local is_spelt = extent == "file" or extent == "part" and slot.is_spelt and slot.is_spelt(value)
+    local spelt = is_spelt and value or slot.spell(value, flags & vaults.NUMBER ~= 0)
+    if not spelt then
+      local format = "holds %s, whose value cannot be written safely at that place in %s. %s"
+      return self:refuse(place, format, mention.name, syntax.name, syntax.advice)
+    end
+    if self.secrets[mention.name] then self.spellings[spelt] = mention.name end
+    pieces[#pieces + 1], copied = text:sub(copied + 1, mention.first - 1) .. spelt, mention.last
+  end
+  self.rewritten[text] = table.concat(pieces) .. text:sub(copied + 1)
+end
+
+---Checks a text that is no JSON.
 ---@param text string
 ---@param place hippo.ArgumentPlace
 function Revealing:check_text(text, place)
-  local mask = self:dead_mask(text)
+  local mask = lookalikes.dead_mask(self, text)
   if mask then
     self:refuse(place, "holds %s, which stands for a value that was removed and cannot be used. %s", mask, LEAVE_OUT)
   end
-  for _, mention in ipairs(self.vault:mentions(text)) do
+  local mentions = self.vault:mentions(text)
+  local is_within = mentions[1] and mentions[1].name ~= text and self.target and not self.call.tool.traits.relays
+  local syntax = is_within and require("hippodb_agent.features.gateway.embedded").syntax_of(text)
+  if syntax then return self:check_embedded(text, syntax, mentions, place) end
+  for _, mention in ipairs(mentions) do
     self:check(mention, place, mention.last - mention.first + 1 < #text)
   end
 end
@@ -201,21 +186,6 @@ function Revealing:check_string(text, place)
   local decoded = text:find("^%s*[%[{]") and json.decode(text)
   if decoded then return self:check_json(decoded, place) end
   self:check_text(text, place)
-end
-
----Small models drop or change the brackets, and the case.
----@param text string
----@return string
-function Revealing:mend(text)
-  text = text:gsub("<%a[%a_ -]*[_ -]%d+>", function(written)
-    local name = written:upper():gsub("[ -]", "_")
-    local mention = name ~= written and self.vault:mentions(name)[1]
-    return mention and mention.index and not self:was_read((written:gsub("%-", "%%-")), "tool") and name or nil
-  end)
-  local word = #text <= 48 and text:match("^%s*[<%[{(]*(%a[%w_]*_%d+)[>%]})]*%s*$")
-  if not word or self.vault:noted(word) or word == text and word:upper() ~= word then return text end
-  local mention = self.vault:mentions("<" .. word:upper() .. ">")[1]
-  return mention and (mention.index or word:upper() == word) and mention.name or text
 end
 
 ---@param text string
@@ -251,14 +221,21 @@ end
 ---@return any value a number, if that is what the placeholder stands for
 function Revealing:restore(text, place)
   local vault, tool = self.vault, self.call.tool
-  if self:is_plain_word(text) then return text end
-  text = self:mend(text)
+  if lookalikes.is_plain_word(self, text) then return text end
+  text = lookalikes.mend(self, text)
   local is_file = self.target and self.target.file ~= ""
   local form = not is_file and not tool.traits.relays and self:restore_form(text, place)
   if form then return form end
   self:check_string(text, place)
   if self.call.settled or not text:find("_%d") then return text end
   if tool.traits.relays then return self:restore_own(text) end
+  if self.rewritten[text] then return self.rewritten[text] end
+  if next(self.rewritten) and text:find("^%s*[%[{]") then
+    text = json_strings.each(text, function(token)
+      local inner = self.rewritten[json.decode(token) or ""]
+      return inner and json.encode(inner)
+    end)
+  end
   local whole = vault:mentions(text)[1]
   if whole and whole.name == text then
     local _, value, flags = vault:entry(whole.index)
@@ -270,6 +247,18 @@ function Revealing:restore(text, place)
     return vault:unmask("{" .. members .. "}", "exact"):sub(2, -2) .. rest
   end
   return vault:unmask(text, "exact")
+end
+
+---In `{ sql = "UPDATE people SET street = ?", params = [...] }`, the statement names the fields of the list's items.
+---@param object table
+---@return table<integer, string>?
+local function parameter_columns(object)
+  local sql = require("hippodb_agent.features.gateway.sql")
+  for _, member in pairs(object) do
+    if type(member) == "string" and member:find("[?$%%]") and sql.is_statement(member) then
+      return sql.parameter_columns(member)
+    end
+  end
 end
 
 ---@param schema table
@@ -295,12 +284,15 @@ function Revealing:walk(value, place, schema)
     return restored ~= value and takes_number and not takes_text and tonumber(restored) or restored
   elseif kind == "array" then
     for i, item in ipairs(value) do
-      value[i] = self:walk(item, place, schema.items)
+      local column = place.columns and place.columns[i]
+      local inner = column and { path = place.path, fields = place_of(place, column).fields } or place
+      value[i] = self:walk(item, inner, schema.items)
     end
   elseif kind == "object" then
     local keys, restored = json.keys(value), {}
     for i, key in ipairs(keys) do
       local inner = place_of(place, key, value)
+      inner.columns = json.kind(value[key]) == "array" and parameter_columns(value) or nil
       local member = self:walk(value[key], inner, schema.properties and schema.properties[key])
       if key:find("[<*%[]") then keys[i] = tostring(self:restore(key, { path = inner.path, fields = place.fields })) end
       restored[keys[i]] = member
@@ -324,6 +316,7 @@ end
 function M.reveal(call, vault)
   local self = call:state(M)
   self.call, self.vault, self.target, self.secrets, self.allowed = call, vault, homes.of(call), {}, {}
+  self.rewritten, self.spellings = {}, {}
   setmetatable(self, Revealing)
   local args = self:walk(call.args, { path = "", fields = NONE }, call.tool.parameters)
   if not call.settled then call.args = args end
@@ -353,6 +346,9 @@ function M.conceal(call, value)
   table.sort(names, function(a, b) return #secrets[a] > #secrets[b] or #secrets[a] == #secrets[b] and a < b end)
   local written = type(value) == "string" and value or json.encode(value)
   local concealed = written
+  for spelt, name in pairs(call:state(M).spellings or NONE) do
+    if spelt ~= secrets[name] then concealed = concealed:gsub(spelt:gsub("%W", "%%%0"), name) end
+  end
   for _, name in ipairs(names) do
     local secret, vault = secrets[name], call:state(M).vault
     local escaped, word = json.encode(secret):sub(2, -2), name:sub(2, -2)

@@ -32,7 +32,7 @@ local function masker_for(gateway, call)
   local tool = call.tool
   if tool and tool.traits.computes then return gateway.contacts end
   if tool and tool.traits.memory then return gateway.values end
-  return gateway:masker(tool, tool and gateway.policies_for and gateway.policies_for(tool))
+  return gateway:masker(tool, tool and gateway.policies_for and gateway.policies_for(tool), call.renamed)
 end
 
 ---@class hippo.Traits

@@ -74,27 +74,73 @@ end
 ---@return string origin for a masker
 function M.origin(home) return home.source .. "\t" .. home.file .. "\t" .. home.subject end
 
+---Words that leave a field what it was: a `work_email` is an `email`. A `to_email` is a recipient, and is not.
+local QUALIFIERS =
+  { "home", "work", "primary", "contact", "billing", "shipping", "mailing", "annual", "base", "current" }
+local ENDINGS = { "", "number", "no", "address", "value", "line" }
+
+---@type table<string, string>?
+local labels
+
+---The label of the values in a field, if that is one of the built-in names.
+---@param field string as `M.field` gives it
+---@return string?
+local function label_of(field)
+  if not labels then
+    local builtin = require("hippodb_agent.features.gateway.builtin")
+    labels = { account = "BANK", accountid = "BANK", fromaccount = "BANK", toaccount = "BANK", zip = "ADDRESS" }
+    local function add(phrases, label)
+      for _, phrase in ipairs(phrases) do
+        labels[M.field(phrase)] = label
+      end
+    end
+    for _, row in ipairs(builtin.sensitive) do
+      add(row, row.label)
+    end
+    for detector, phrases in pairs(builtin.contacts) do
+      add(phrases, detector:upper())
+    end
+  end
+  for _, qualifier in ipairs(QUALIFIERS) do
+    field = field:gsub("^" .. qualifier, "")
+  end
+  for _, ending in ipairs(ENDINGS) do
+    local label = labels[field:gsub(ending .. "$", "")]
+    if label then return label end
+  end
+end
+
+---@param label string
+---@param fields table<string, true>
+---@return boolean
+local function has_synonym(label, fields)
+  for field in pairs(fields) do
+    if label_of(field) == label then return true end
+  end
+  return false
+end
+
 ---Whether a value with these homes goes back to one of them.
+---@param label string
 ---@param homes string[]
 ---@param target hippo.Home
 ---@param fields table<string, true> the names that the place in the arguments goes by
 ---@param is_part boolean the placeholder stands within a longer text
----@return boolean
-function M.takes_back(homes, target, fields, is_part)
+---@return "file"|"part"|"whole"|nil how it stood there
+function M.takes_back(label, homes, target, fields, is_part)
   for _, home in ipairs(homes) do
     local source, file, subject, field, extent = home:match("^([^\t]*)\t([^\t]*)\t([^\t]*)\t(.*)\t(%l+)$")
     if source == target.source then
-      local is_same_field = field ~= "" and fields[M.field(field)]
+      local is_same_field = field ~= "" and (fields[M.field(field)] or extent == "whole" and has_synonym(label, fields))
       if file == "" then
-        if is_same_field or extent == "part" and is_part and subject == target.subject then return true end
+        if is_same_field or extent == "part" and is_part and subject == target.subject then return extent end
       elseif file == target.file then
-        return true
+        return "file"
       elseif is_same_field and extent == "whole" and target.file:sub(1, #file + 1) == file .. "/" then
-        return true -- a record of the list at that path
+        return extent -- a record of the list at that path
       end
     end
   end
-  return false
 end
 
 ---Says where a value may go, for the model.

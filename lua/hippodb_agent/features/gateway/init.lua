@@ -73,35 +73,39 @@ function Gateway:copy(masker) return core.masker(table.unpack(self.recipes[maske
 ---@private
 ---@param tool? { name: string, sensitive_fields?: table<string, string> }
 ---@param required? hippo.PathRule[]
+---@param renamed? table<string, string>
 ---@return hippo.Masker
-function Gateway:new_masker(tool, required)
+function Gateway:new_masker(tool, required, renamed)
   local classify, name = self.options.classify, tool and tool.name
   self.names = self.names or policy().names(self.detectors, self.settings.gateway_builtin_pii, self.frameworks)
   local classifier = policy().classifier({
     names = self.names,
     own = tool and tool.sensitive_fields and policy().paths(tool.sensitive_fields, "tool:" .. name),
     required = required,
+    renamed = renamed,
     classify = classify and function(field, path) return classify(field, path, name) end,
     hash_key = function() return self:hash_key() end,
   })
-  return self:make(self.detectors, classifier, tool ~= nil, not classify and self.names.index or nil)
+  return self:make(self.detectors, classifier, tool ~= nil, not (classify or renamed) and self.names.index or nil)
 end
 
 ---The masker for a tool's results.
 ---@param tool? { name: string, sensitive_fields?: table<string, string> }
 ---@param policies? { label: string, fields: table<string, string> }[] data-policy rules; a new list when they change
+---@param renamed? table<string, string> fields that go by the policy of another name too, as under an SQL alias
 ---@return hippo.Masker
-function Gateway:masker(tool, policies)
-  if not tool or not (tool.sensitive_fields or policies or self.options.classify) then
+function Gateway:masker(tool, policies, renamed)
+  if not tool or not (tool.sensitive_fields or policies or self.options.classify or renamed) then
     self.shared = self.shared or self:new_masker()
     return self.shared
   end
   local key = policies or tool
-  if not self.maskers[key] then
+  if renamed or not self.maskers[key] then
     local required
     for _, rule in ipairs(policies or {}) do
       required = policy().paths(rule.fields, "hippo:" .. rule.label, required)
     end
+    if renamed then return self:new_masker(tool, required, renamed) end
     self.maskers[key] = self:new_masker(tool, required)
   end
   return self.maskers[key]

@@ -1,7 +1,7 @@
 ---The values that were masked in any of a user's conversations, so that each is known again without the words that once
 ---stood beside it, and the user's own are known to be theirs. Only fingerprints are kept, in a journal record of the
 ---user's. Those of cards, and of secrets that could be guessed, stay in memory, since a guess could be checked against
----them.
+---them. What is stored of those is an outline (src/gateway/likeness.h), for a process that has not seen them.
 local cache = require("hippodb_agent.lib.cache")
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
@@ -19,8 +19,8 @@ local CACHED_USERS, PAGE, MAX_ATTEMPTS = 512, 128, 8
 local FRESH_MS = 1000
 ---The pages that are kept of the user's own values, and of those that tools gave.
 local MAX_PAGES = { own = 256, seen = 32 }
+local MAX_OUTLINES = 32
 local MAX_SEEN_IN_TURN, MAX_SECRETS, MAX_IN_ALL = 1024, 4096, 200000
-local NUMBERED = { PHONE = true, CARD = true, SSN = true, NATIONAL_ID = true }
 
 ---@class hippo.KnownUsers
 ---@field all hippo.Known of every user who has had a turn lately, for text whose user is not told
@@ -36,8 +36,9 @@ KnownUsers.__index = KnownUsers
 ---@field package record string
 ---@field package revision? integer
 ---@field package slots table<string, string>
----@field package pending { own: string[], seen: string[] } not yet in the journal
+---@field package pending { own: string[], seen: string[], outlines: string[] } not yet in the journal
 ---@field package secrets string[]
+---@field package outlined table<string, true> the outlines of `secrets`, for which this process has no need
 ---@field package checked_ms number
 ---@field package joined? hippo.Known the `all` that has its fingerprints
 ---@field package saving? hippo.Signal
@@ -72,12 +73,15 @@ function KnownValues:refresh()
   self.checked_ms = time.monotonic_ms()
   if not found.slots and self.joined == owner.all then return end
   if found.slots and not next(found.slots) and next(self.slots) then -- another process erased the user
-    self.set, self.secrets = vaults.known(), {}
+    self.set, self.secrets, self.outlined = vaults.known(), {}, {}
   end
   self.revision, self.slots, self.joined = found.revision, found.slots or self.slots, owner.all
   local lists = { self.secrets, self.pending.own, self.pending.seen }
-  for _, page in pairs(self.slots) do
-    lists[#lists + 1] = json.decode(page)
+  for name, page in pairs(self.slots) do
+    lists[#lists + 1] = name ~= "outlines" and json.decode(page) or nil
+  end
+  for _, outline in ipairs(json.decode(self.slots.outlines or "[]")) do
+    if not self.outlined[outline] then self.set:add(outline) end
   end
   for _, list in ipairs(lists) do
     for _, fingerprint in ipairs(list) do
@@ -93,8 +97,8 @@ function KnownUsers:of(user)
   local values = self.users:get(user or "")
   if not values then
     values = { owner = self, record = record_of(user), set = vaults.known(), slots = {}, secrets = {} }
-    values.checked_ms = -math.huge
-    values.pending = { own = {}, seen = {} }
+    values.checked_ms, values.outlined = -math.huge, {}
+    values.pending = { own = {}, seen = {}, outlines = {} }
     self.users:set(user or "", setmetatable(values, KnownValues))
   end
   if self.count > MAX_IN_ALL then
@@ -135,13 +139,16 @@ function KnownValues:learn(label, value, flags)
     return
   end
   flags = flags & ~vaults.NUMBER
-  if flags & (vaults.OWN | vaults.LITERAL) ~= 0 then
-    local fingerprint = vaults.fingerprint(label, value, flags)
-    if self:add(fingerprint) then list[#list + 1] = fingerprint end
+  local function keep(fingerprint) list[#list + 1] = fingerprint and self:add(fingerprint) and fingerprint or nil end
+  keep(flags & (vaults.OWN | vaults.LITERAL) ~= 0 and vaults.fingerprint(label, value, flags))
+  keep(vaults.fingerprint(label, value, flags, "number"))
+  if list ~= self.secrets or flags & vaults.DOUBTFUL ~= 0 then return end
+  local outline = label == "CARD" and vaults.fingerprint(label, value, vaults.SECRET | vaults.DOUBTFUL, "outline")
+    or vaults.fingerprint("VALUE", value, vaults.SUSPECT, "outline")
+  if outline and not self.outlined[outline] then
+    self.outlined[outline] = true
+    table.insert(self.pending.outlines, outline)
   end
-  -- A number often comes back without the spaces and dashes that gave it away.
-  local digits = NUMBERED[label] and value:find("^[%d ().+-]+$") and value:gsub("%D", "")
-  if digits and #digits >= 9 and digits ~= value then self:learn(label, digits, flags | vaults.LITERAL) end
 end
 
 ---Adds the pages that take `fingerprints` to `changes`, and drops the oldest.
@@ -167,10 +174,22 @@ local function append(slots, kind, fingerprints, changes)
   end
 end
 
+---@param stored string?
+---@param added string[]
+---@return string slot
+local function latest_outlines(stored, added)
+  local tables = require("hippodb_agent.lib.tables")
+  local is_added = tables.by_key(added)
+  local all = tables.only(json.decode(stored or "[]"), function(outline) return not is_added[outline] end)
+  table.move(added, 1, #added, #all + 1, all)
+  return json.encode(table.move(all, math.max(#all - MAX_OUTLINES, 0) + 1, #all, 1, {}))
+end
+
 ---@private
 ---@return true?, hippo.Error?
 function KnownValues:write()
-  local own, seen, changes = #self.pending.own, #self.pending.seen, {}
+  local own, seen, outlines, changes = #self.pending.own, #self.pending.seen, #self.pending.outlines, {}
+  if outlines > 0 then changes.outlines = latest_outlines(self.slots.outlines, self.pending.outlines) end
   append(self.slots, "own", self.pending.own, changes)
   append(self.slots, "seen", self.pending.seen, changes)
   local revision, err = self.owner.runtime.journal:append(KEEPER, self.record, self.revision, { slots = changes })
@@ -179,7 +198,7 @@ function KnownValues:write()
     self.slots[name] = page or nil
   end
   self.revision = revision
-  for kind, written in pairs({ own = own, seen = seen }) do
+  for kind, written in pairs({ own = own, seen = seen, outlines = outlines }) do
     self.pending[kind] = table.move(self.pending[kind], written + 1, #self.pending[kind], 1, {})
   end
   return true
@@ -190,7 +209,7 @@ function KnownValues:save()
   while self.saving do
     self.saving:wait()
   end
-  if not self.pending.own[1] and not self.pending.seen[1] then return end
+  if not (self.pending.own[1] or self.pending.seen[1] or self.pending.outlines[1]) then return end
   self.saving = task.signal()
   local _ <close> = require("hippodb_agent.lib.defer")(function()
     self.saving:notify()

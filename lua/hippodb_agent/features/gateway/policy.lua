@@ -209,12 +209,13 @@ end
 ---@field own? hippo.PathRule[] the tool's `sensitive_fields`
 ---@field required? hippo.PathRule[] from data-policy rules, which count as frameworks do
 ---@field classify? fun(name: string, path: string): any
+---@field renamed? table<string, string> the name that a field has at its source
 ---@field hash_key fun(): string
 
 ---@param options hippo.PolicyOptions
 ---@return fun(name: string, parent: hippo.FieldDecision?): hippo.FieldDecision
 function M.classifier(options)
-  return function(name, parent)
+  local function decide(name, parent)
     local field, above, words = { name = name, parent = parent }, parent or {}, names.words(name)
     if options.names then match_names(field, options.names, words) end
     local required = options.required and find_path(options.required, field)
@@ -240,6 +241,12 @@ function M.classifier(options)
       field.flags = field.builtin and field.builtin.flags == vaults.SECRET and vaults.SECRET or nil
     end
     return field
+  end
+  local renamed = options.renamed
+  if not renamed then return decide end
+  return function(name, parent)
+    local field, original = decide(name, parent), renamed[name] and decide(renamed[name], parent)
+    return original and original.strategy and (not field.strategy or field.strategy == "contact") and original or field
   end
 end
 

@@ -40,6 +40,7 @@ function M.setup(runtime)
   })
   runtime:slot("own", { holds = "nothing" }) -- the fingerprints of known.lua
   runtime:slot("seen", { holds = "nothing" })
+  runtime:slot("outlines", { holds = "nothing" })
 end
 
 return M

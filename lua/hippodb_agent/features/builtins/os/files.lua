@@ -86,11 +86,16 @@ local function as_in_file(text, bytes)
   return (text:gsub("[\194\195].", function(pair) return string.char(utf8.codepoint(pair)) end))
 end
 
-function Root:write(args)
+local function respell(...) return require("hippodb_agent.features.builtins.os.spelling").restore(...) end
+
+---@param args table
+---@param written string the arguments as the model wrote them
+function Root:write(args, written)
   local relative, err = self:resolve(args.path, true)
   if not relative then return nil, err end
   -- A file keeps its encoding, its byte order mark and its line ends, none of which a model can be trusted to see.
   local content, old = args.content, beneath.read(self.path, relative, self.max_bytes) or ""
+  content = respell(content, written, old)
   if not old:find("\0", 1, true) then content = as_in_file(content, old) or content end
   if args.line_ends then content = content:gsub("\r?\n", LINE_ENDS[args.line_ends]) end
   if not args.append and old:sub(1, #BOM) == BOM and content:sub(1, #BOM) ~= BOM then content = BOM .. content end
@@ -98,16 +103,19 @@ function Root:write(args)
   if #content + (existing and existing.size or 0) > self.max_bytes then
     return nil, errors.new("too_large", ("%s would be over %d bytes"):format(relative, self.max_bytes))
   end
-  local written, unwritten = beneath.write(self.path, relative, content, args.append)
-  return written and { path = relative, written_bytes = #content, appended = args.append == true }, unwritten
+  local is_saved, unwritten = beneath.write(self.path, relative, content, args.append)
+  return is_saved and { path = relative, written_bytes = #content, appended = args.append == true }, unwritten
 end
 
-function Root:edit(args)
+---@param args table
+---@param written string the arguments as the model wrote them
+function Root:edit(args, written)
   local relative, err = self:resolve(args.path, true)
   if not relative then return nil, err end
   local bytes, unread = beneath.read(self.path, relative, self.max_bytes)
   if not bytes then return nil, unread end
-  local old, new = as_in_file(args.old_text, bytes), as_in_file(args.new_text, bytes)
+  local old = as_in_file(respell(args.old_text, written, bytes), bytes)
+  local new = as_in_file(respell(args.new_text, written, bytes), bytes)
   if not old or not new or bytes:find("\0", 1, true) then
     return nil, errors.new("invalid", relative .. " is not UTF-8 text, and cannot hold that change")
   end
@@ -125,8 +133,8 @@ function Root:edit(args)
     return nil, errors.new("too_large", ("%s would be over %d bytes"):format(relative, self.max_bytes))
   end
   pieces[count + 1] = bytes:sub(from)
-  local written, unwritten = beneath.write(self.path, relative, table.concat(pieces, new))
-  return written and { path = relative, replaced = count }, unwritten
+  local is_saved, unwritten = beneath.write(self.path, relative, table.concat(pieces, new))
+  return is_saved and { path = relative, replaced = count }, unwritten
 end
 
 function Root:list(args)
@@ -241,7 +249,7 @@ return function(runtime, options)
         },
       },
       traits = traits,
-      run = function(args) return root:write(args) end,
+      run = function(args, _, call) return root:write(args, call.arguments) end,
     } or nil,
     not options.read_only and {
       name = "os_file_edit",
@@ -259,7 +267,7 @@ return function(runtime, options)
         },
       },
       traits = traits,
-      run = function(args) return root:edit(args) end,
+      run = function(args, _, call) return root:edit(args, call.arguments) end,
     } or nil,
   }
 end
