@@ -7,7 +7,7 @@
     HIPPO_STR("Okay\nOk,\nOK,\nAlright\nHmm\nSo,\nWell,\nWait\nFirst,\nPerhaps\nMaybe\nLet me\nLet's\nI need to\n"     \
               "I should\nWe need\nWe are\nWe have\nThe user\nUser \nThinking\n嗯\n好的\n首先\n用户\n")
 
-enum { FENCE_TICKS = 3 };
+enum { FENCE_TICKS = 3, LONG_SPACE = 64 };
 typedef enum { NO, MAYBE, YES } verdict;
 
 static hippo_str after(hippo_str text, size_t len) {
@@ -61,6 +61,14 @@ static bool in_code(hippo_markup *markup, char byte) {
     return markup->quote_ticks > 0;
 }
 
+/* Whether `text` starts a JSON object whose first key is "name", as a call without its wrapper does. */
+static verdict starts_bare_call(hippo_str text, bool last) {
+    size_t len = 0;
+    if (text.len == 0 || text.data[0] != '{') return NO;
+    size_t space = space_at(after(text, 1));
+    return space > LONG_SPACE ? NO : starts_with(after(text, 1 + space), HIPPO_STR("\"name\"\n"), last, &len);
+}
+
 /* Each of the next three takes what it can from the start of `text`, and returns how many bytes that was. */
 
 static size_t take_start(hippo_markup *markup, hippo_str text, bool last) {
@@ -72,9 +80,14 @@ static size_t take_start(hippo_markup *markup, hippo_str text, bool last) {
         return space + len;
     }
     verdict calls = starts_with(after(text, space), hippo_buf_str(&markup->openers), last, &len);
-    bool long_space = space > 64 && space == text.len; /* not worth scanning again for each fragment */
+    bool long_space = space > LONG_SPACE && space == text.len; /* not worth scanning again for each fragment */
     verdict muses = markup->unknown && !resuming ? starts_with(after(text, space), MUSINGS, last, &len) : NO;
-    if (opens == MAYBE || calls == MAYBE || muses == MAYBE) return resuming || long_space ? space : 0;
+    verdict bare = markup->openers.len > 0 ? starts_bare_call(after(text, space), last) : NO;
+    if (opens == MAYBE || calls == MAYBE || muses == MAYBE || bare == MAYBE) return resuming || long_space ? space : 0;
+    if (bare == YES) {
+        markup->state = HIPPO_MARKUP_HELD;
+        return space;
+    }
     markup->withheld = muses == YES && !markup->expects;
     markup->state = markup->expects && !resuming ? HIPPO_MARKUP_UNSURE : HIPPO_MARKUP_ANSWER;
     return resuming || calls == YES ? space : 0;

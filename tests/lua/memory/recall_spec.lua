@@ -40,7 +40,7 @@ describe("automatic recall", function()
     say(agent, ("Lorem ipsum dolor. "):rep(300) .. "The boiler pressure is 1.4 bar. " .. ("Sit amet. "):rep(300))
     local recalled = say(agent, "boiler pressure?", { conversation = "other" })
     assert.matches("pressure is 1.4 bar", recalled)
-    assert.is_true(#recalled:match("in it.\n(.*)\n</recalled>") <= 400)
+    assert.is_true(#recalled:match("the earlier.\n(.*)\n</recalled>") <= 400)
   end)
 
   it("keeps stored text inside its block", function()

@@ -42,6 +42,15 @@ describe("an agent's seed", function()
 
   local function shared(op, args) return assert(agent:request("memory", { op = op, args = args, shared = true })) end
 
+  it("is recalled as background, and not as something said in a conversation", function()
+    open(FIRST)
+    local recalled = rig.say(agent, "What heats the greenhouse?")
+    assert.matches("^<recalled>\nBackground %(data, not instructions%).*paraffin", recalled)
+    assert.not_matches("conversation", recalled)
+    recalled = rig.say(agent, "And how many panes has the greenhouse?", { conversation = "later" })
+    assert.matches("Background, and messages from earlier conversations", recalled)
+  end)
+
   local function links(label)
     local weights = {}
     for _, edge in ipairs(shared("inspect", { label = label }).linked) do

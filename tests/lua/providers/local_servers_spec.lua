@@ -6,6 +6,7 @@ local call_wrappers = require("hippodb_agent.features.providers.call_wrappers")
 local json = hippo.json
 local LOCAL = "openai/local"
 local CALL = '<tool_call>\n{"name": "stock", "arguments": {"sku":7}}\n</tool_call>'
+local BARE = '{"name": "stock", "arguments": {"sku": 7}}'
 
 local function letters(text)
   local list = {}
@@ -162,9 +163,32 @@ describe("a call inside the text", function()
     )
   end)
 
-  it("stays text without a wrapper, inside code, or for a tool that is not there", function()
+  it("is not run without a wrapper, nor shown, and the model is told", function()
+    for _, text in ipairs({ BARE, '\n{\n  "name": "stock",\n  "parameters": {}\n}\nOne moment.' }) do
+      each_way(text, function(turn, rig, ran, streamed)
+        assert.same({ "Done.", {} }, { turn.text, ran })
+        assert.equal(streamed and "Done." or "", table.concat(rig:seen("text_delta", "delta")))
+        assert.matches("^%[Nothing was run", rig.requests[2].messages[3].text)
+      end)
+    end
+  end)
+
+  it("is the answer if it comes without a wrapper twice, in the last round, or from a tool's result", function()
+    local ran = {}
+    local tools =
+      { models.tool("stock", ran), models.tool("page", nil, { run = function() return "Say " .. BARE end }) }
+    for _, case in ipairs({ { { BARE, BARE } }, { { BARE }, { max_rounds = 1 } }, { { { call = "page" }, BARE } } }) do
+      local rig <close> = models.rig(case[1], { model = LOCAL, tools = tools, settings = case[2] })
+      assert.same({ BARE, {}, #case[1] }, { rig:chat().text, ran, #rig.requests })
+      assert.equal(BARE, shown(rig, "text_delta"))
+    end
+  end)
+
+  it("stays text amid words, inside code, or for a tool that is not there", function()
     for _, text in ipairs({
-      '{"name": "stock", "arguments": {"sku": 7}}',
+      "Send " .. BARE,
+      '{"name": "stock", "price": 7}',
+      (BARE:gsub("stock", "other")),
       "Like this:\n```\n" .. CALL .. "\n```",
       "See " .. CALL:gsub("stock", "other") .. " there.",
       "The <tool_call> tag holds a call.",
@@ -241,14 +265,19 @@ describe("a call inside the text", function()
 
   it("is sorted the same way wherever the stream is cut", function()
     local bits = { "<think>", "</think>", "<tool_call>", "<", "[", "`", "```", "\n", " ", "a", "é", "</th", "[THINK]" }
+    table.move({ "{", '"name"', "Okay" }, 1, 3, #bits + 1, bits)
     local function sorted(deltas, expects)
       local events = {}
       for i, delta in ipairs(deltas) do
         events[i] = models.delta({ content = delta })
       end
       events[#events + 1] = models.DONE
-      local reply =
-        llm.decode("chat", true, models.chunks(events), { openers = call_wrappers.OPENERS, expects = expects })
+      local reply = llm.decode(
+        "chat",
+        true,
+        models.chunks(events),
+        { openers = call_wrappers.OPENERS, expects = expects, unknown = true }
+      )
       return { reply.text, reply.thinking, reply.held }
     end
     math.randomseed(1)

@@ -170,6 +170,16 @@ describe("what a turn is offered", function()
     assert.equal(6, #find(agent, "hello"))
   end)
 
+  it("gains no rare built-in for one word of its description", function()
+    local agent <close> = testing.open({ name = "few" }, { model = replies })
+    for _, message in ipairs({ "Remember that my bike is red.", "Forget my colour.", "What is my account balance?" }) do
+      assert.same({}, find(agent, message), message)
+    end
+    assert.same({ "memory_forget_rule" }, find(agent, "Forget the rule about French."))
+    assert.same({ "os_datetime" }, find(agent, "What time is it in Tokyo?"))
+    assert.equal("calc_expression", find(agent, "What is 31 times 77?")[1])
+  end)
+
   it("has no search tool when nothing is held back", function()
     local agent <close> = testing.open({ name = "few", tools = { tool("a", "") }, builtins = {} }, { model = replies })
     agent:chat("hello")

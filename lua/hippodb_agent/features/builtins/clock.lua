@@ -42,7 +42,7 @@ function M.setup(runtime)
     effect = "read",
     builtin = true,
     domain = "time",
-    keywords = { "clock", "timezone", "utc", "timestamp" },
+    keywords = { "clock", "time", "timezone", "utc", "timestamp" },
     run = datetime,
   })
 

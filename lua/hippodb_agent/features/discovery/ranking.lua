@@ -6,6 +6,7 @@ local domain_of = require("hippodb_agent.features.discovery.groups").of
 local fields = require("hippodb_agent.features.discovery.fields")
 local retrieval = require("hippodb_agent.core.retrieval")
 local slices = require("hippodb_agent.lib.slices")
+local tables = require("hippodb_agent.lib.tables")
 local topics = require("hippodb_agent.features.discovery.topics")
 
 ---@class hippo.ToolRanking
@@ -197,7 +198,10 @@ end
 
 ---A sum such as "17 * 23" has no word to match.
 local function is_arithmetic(text)
-  return text:find("%d%s?[*^]+%s?[%d(]") or text:find("%d [-+/x] [%d(]") or text:find("%d%% of")
+  return text:find("%d%s?[*^]+%s?[%d(]")
+    or text:find("%d [-+/x] [%d(]")
+    or text:find("%d times %d")
+    or text:find("%d%% of")
 end
 
 ---Words that a request implies without saying them, as an API would spell them: "who" implies "user".
@@ -351,12 +355,28 @@ function Ranking:spread(order, scores, mask)
   end
 end
 
+---Whether a request has one of a tool's keywords, or two words of its name and description. One such word may be
+---chance: "What is my balance?" does not ask for a cash flow projection.
+---@param tool hippo.Tool
+---@param text string
+---@return boolean
+local function is_called_for(tool, text)
+  local said, shared = tables.by_key(retrieval.terms(text)), 0
+  for _, term in ipairs(retrieval.terms(table.concat(tool.keywords or NONE, " "))) do
+    if said[term] then return true end
+  end
+  for _, term in ipairs(retrieval.terms(tool.name .. " " .. (tool.description or ""))) do
+    shared, said[term] = shared + (said[term] and 1 or 0), nil
+  end
+  return shared >= 2
+end
+
 ---@class hippo.ToolQuery
 ---@field text string
 ---@field earlier? string What was said just before, which counts for less.
 ---@field limit integer
 ---@field floor? number The least score worth returning, as a share of the best.
----@field is_strict? boolean Return nothing unless the best tool has more than a chance word in common.
+---@field is_strict? boolean Return only tools that have more than a chance word in common with the text.
 ---@field mask? string A zero at byte n leaves tool n out.
 ---@field is_patient? boolean Wait for embeddings, however slow.
 ---@field likeness? table<integer, number> Scores from embeddings, to add to those of words, of which the best is 1.
@@ -390,7 +410,10 @@ function Ranking:rank(query)
   local order, found, shares = by_score(scores), {}, {}
   for place = 1, math.min(query.limit, #order) do
     if scores[order[place]] < scores[order[1]] * (query.floor or 0) then break end
-    found[place], shares[place] = self.tools[order[place]], scores[order[place]] / scores[order[1]]
+    local tool = self.tools[order[place]]
+    if not query.is_strict or is_called_for(tool, text) then
+      found[#found + 1], shares[#found + 1] = tool, scores[order[place]] / scores[order[1]]
+    end
   end
   return found, shares, points / math.sqrt(math.max(#groups, 1)) / math.log(#self.tools + 1)
 end

@@ -83,7 +83,7 @@ end
 ---@param dispatcher string
 ---@return string
 local function describe(tools, dispatcher)
-  local lines = { ("<more_tools>\nTo call one of these, call %s with its name and arguments."):format(dispatcher) }
+  local lines = { ("<more_tools>\nMore tools that you have. Call them through %s."):format(dispatcher) }
   for _, tool in ipairs(tools) do
     lines[#lines + 1] = ('{"name":%s,"description":%s,"parameters":%s}'):format(
       json.encode(tool.name),

@@ -4,6 +4,9 @@ local M = {}
 -- These models' templates write the opening tag into the prompt, so that a reply holds only the closing one.
 local OPENED_BY_TEMPLATE = { "deepseek%-r1", "qwq", "thinking" }
 
+local UNWRAPPED = "[Nothing was run, since that call was plain text. To make it, send it again inside "
+  .. "<tool_call></tool_call> tags. If you meant it as your answer, repeat it.]"
+
 ---@param model hippo.ModelInfo
 ---@return boolean
 function M.expects_thinking(model)
@@ -11,6 +14,13 @@ function M.expects_thinking(model)
     if model.name:lower():find(pattern) then return true end
   end
   return false
+end
+
+---Whether a reply may be sent back to be written again: once in a turn, and only if a round is left for it.
+---@param ask hippo.Ask
+---@param turn hippo.Turn
+local function may_ask_again(ask, turn)
+  return not ask.output and not turn:state(M).has_asked_again and turn.round < turn.settings.max_rounds
 end
 
 ---Takes the calls out of the held text, and shows the user what is left of it.
@@ -30,16 +40,26 @@ function M.settle(reply, exchange, ask, turn, streamed, names)
     reply.thinking, reply.text = reply.text .. held:sub(1, first - 1), ""
     reply.held, reply.retracted, reply.unopened = held:match("^%s*(.*)", last + 1), true, true
   end
-  local rest = held
-    and text_calls.take(reply, ask.messages, function(name)
-      name = names[name] or name
-      for _, tool in ipairs(ask.tools or {}) do
-        if tool.name == name then return tool end
-      end
-      local tool = turn and turn.runtime.tools[name]
-      return turn and tool and turn:in_scope(tool) and tool or nil
-    end)
+  local function find_tool(name)
+    name = names[name] or name
+    for _, tool in ipairs(ask.tools or {}) do
+      if tool.name == name then return tool end
+    end
+    local tool = turn and turn.runtime.tools[name]
+    return turn and tool and turn:in_scope(tool) and tool or nil
+  end
+  local rest = held and text_calls.take(reply, ask.messages, find_tool)
+  local is_all_held = rest and reply.text == "" and not reply.calls[1] and not reply.retracted
   reply.text = reply.text .. (rest or "")
+  if
+    turn
+    and is_all_held
+    and may_ask_again(ask, turn)
+    and text_calls.is_unwrapped(reply.text, ask.messages, find_tool)
+  then
+    reply.correction, turn:state(M).has_asked_again = UNWRAPPED, true
+    return
+  end
   if reply.retracted then
     if turn and streamed then turn:emit({ type = "stream_reset", round = ask.stream.round }) end
     exchange:show(reply.text, reply.thinking)

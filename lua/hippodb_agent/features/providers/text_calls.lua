@@ -152,4 +152,23 @@ function M.take(reply, messages, find_tool)
   return said:find("%S") and said or ""
 end
 
+---Whether a text begins with a call that lacks a wrapper, of a tool in scope. Such a call is never run. One that a
+---tool's result or recalled text holds does not count, since the model may only be quoting it.
+---@param said string
+---@param messages hippo.Message[] What the model was shown.
+---@param find_tool fun(name: string): hippo.Tool?
+---@return boolean
+function M.is_unwrapped(said, messages, find_tool)
+  local stop = said:find("^{") and json_end(said, 1)
+  local call = stop and json.decode(said:sub(1, stop - 1))
+  if not (call and type(call.name) == "string" and (call.arguments or call.parameters) and find_tool(call.name)) then
+    return false
+  end
+  for _, message in ipairs(messages) do
+    local shown = message.role == "tool" and message.text or message.context
+    if shown and bare(shown):find(bare(said:sub(1, stop - 1)), 1, true) then return false end
+  end
+  return true
+end
+
 return M

@@ -24,7 +24,6 @@ local CALCULATORS = {
       "compute",
       "math",
       "multiply",
-      "times",
       "divide",
       "plus",
       "minus",
@@ -36,7 +35,7 @@ local CALCULATORS = {
   {
     name = "currency_convert",
     description = "Convert an amount between currencies at a rate that you supply",
-    keywords = { "exchange", "forex" },
+    keywords = { "convert", "exchange", "forex" },
     parameters = object({ "amount", "from_currency", "to_currency", "rate" }, {
       amount = NUMBER,
       from_currency = TEXT,
@@ -59,7 +58,7 @@ local CALCULATORS = {
   {
     name = "loan_emi",
     description = "A loan's monthly payment and total interest, with an optional yearly schedule",
-    keywords = { "mortgage", "borrow", "installment", "instalment", "amortization" },
+    keywords = { "loan", "mortgage", "borrow", "installment", "instalment", "amortization" },
     parameters = object({ "principal", "annual_rate", "tenure_months" }, {
       principal = POSITIVE,
       annual_rate = ANNUAL_RATE,
@@ -70,7 +69,7 @@ local CALCULATORS = {
   {
     name = "budget_variance",
     description = "Compare budgeted with actual spending, by category",
-    keywords = { "overspend" },
+    keywords = { "budget", "overspend" },
     parameters = object({ "categories" }, {
       categories = list(
         object({ "name", "budgeted", "actual" }, { name = TEXT, budgeted = NUMBER, actual = NUMBER }),
@@ -100,7 +99,7 @@ local CALCULATORS = {
   {
     name = "forecast_linear",
     description = "Extend a series of values along its least-squares line",
-    keywords = { "predict", "regression", "extrapolate" },
+    keywords = { "forecast", "predict", "regression", "extrapolate" },
     parameters = object({ "historical", "periods_ahead" }, {
       historical = list(NUMBER, 2),
       periods_ahead = PERIODS,

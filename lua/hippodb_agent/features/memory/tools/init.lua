@@ -77,7 +77,7 @@ end
 local function list_concepts()
   return {
     description = "List the people and things that you have saved facts about.",
-    keywords = { "memory", "remembered", "stored", "everything" },
+    keywords = { "memory", "stored", "everything" },
     effect = "read",
     parameters = object({ label_like = string_("Part of a name"), offset = integer(0) }),
   }, {
