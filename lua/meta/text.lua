@@ -18,6 +18,11 @@ function text.cut(value, max_bytes) end
 ---@return string
 function text.trim(value) end
 
+---Puts one space in the place of each run of ASCII control characters.
+---@param value string
+---@return string
+function text.one_line(value) end
+
 ---Folds case, and takes accents and other marks off letters. Text that is not UTF-8 comes back unchanged.
 ---@param value string
 ---@return string

@@ -36,6 +36,25 @@ static int l_trim(lua_State *L) {
     return 1;
 }
 
+static bool is_control(char byte) {
+    return (unsigned char)byte < ' ' || byte == 0x7F;
+}
+
+static int l_one_line(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    hippo_buf *out = hippo_lua_scratch(L);
+    hippo_buf_reserve(out, text.len);
+    for (size_t i = 0; i < text.len; i++) {
+        if (!is_control(text.data[i])) {
+            hippo_buf_add_char(out, text.data[i]);
+        } else if (i == 0 || !is_control(text.data[i - 1])) {
+            hippo_buf_add_char(out, ' ');
+        }
+    }
+    hippo_lua_push_buf(L, out);
+    return 1;
+}
+
 static int l_fold(lua_State *L) {
     hippo_str text = hippo_lua_check_str(L, 1);
     const utf8proc_option_t options = UTF8PROC_DECOMPOSE | UTF8PROC_STRIPMARK | UTF8PROC_CASEFOLD;
@@ -50,8 +69,8 @@ static int l_fold(lua_State *L) {
 }
 
 HIPPO_BINDING(text) {
-    static const luaL_Reg FUNCTIONS[] = {
-        {"repair", l_repair}, {"cut", l_cut}, {"trim", l_trim}, {"fold", l_fold}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {{"repair", l_repair},     {"cut", l_cut},   {"trim", l_trim},
+                                         {"one_line", l_one_line}, {"fold", l_fold}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

@@ -86,7 +86,7 @@ end
 ---@param value string masked already, since half of a card number would no longer be found
 ---@param max_bytes integer
 function Maker:line(value, max_bytes)
-  if not value:find("^%C*$") then value = value:gsub("%c+", " ") end
+  value = text.one_line(value)
   return #value > max_bytes and self:excerpt(value, max_bytes) or value
 end
 
