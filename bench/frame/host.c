@@ -96,8 +96,10 @@ int main(int argc, char **argv) {
     met &= report("threads", count_entries("/proc/self/task"), 12);
     met &= report("descriptors", count_entries("/proc/self/fd") - 1, 200);
     began_ms = clock_ms(CLOCK_MONOTONIC);
+    double began_cpu_ms = clock_ms(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 0; i < AGENTS; i++) hippo_agent_close(agents[i]);
     hippo_engine_close(engine);
     met &= report("closing, ms", clock_ms(CLOCK_MONOTONIC) - began_ms, 200);
+    printf("closing took %.0f ms of CPU, on all threads\n", clock_ms(CLOCK_PROCESS_CPUTIME_ID) - began_cpu_ms);
     return !met;
 }

@@ -3,9 +3,8 @@
 #include "base/map.h"
 #include "net/curl_library.h"
 #include "net/http_origins.h"
+#include "net/http_trust.h"
 
-#include <dirent.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -17,7 +16,7 @@ typedef struct hippo_http_client {
     uv_timer_t timer;
     hippo_work kick;
     hippo_list ready; /* transfers with something to tell their owners */
-    hippo_list sockets, origins;
+    hippo_list sockets, origins, trusted;
     hippo_buf spare; /* the one buffer that streams pass among them */
 } client;
 
@@ -40,6 +39,8 @@ struct hippo_http {
     void *data;
     char host[64];
     hippo_http_place place;
+    uint64_t origin_key;
+    hippo_trust_wait trust;
 
     hippo_timer *timer;
     uint64_t first_byte_timeout_ms, idle_timeout_ms, timeout_ms;
@@ -176,6 +177,7 @@ static int on_connected(void *data, char *remote, char *local, int remote_port, 
 
 static void release_transfer(hippo_http *http) {
     hippo_http_origin_leave(&http->place);
+    hippo_list_remove(&http->trust.link);
     if (http->easy) {
         hippo_curl.curl_multi_remove_handle(http->owner->multi, http->easy);
         hippo_curl.curl_easy_cleanup(http->easy);
@@ -211,10 +213,10 @@ static void explain(const hippo_http *http, hippo_error *error) {
                    "TLS_CA_FILE can name the authorities to trust",
                    http->host);
     } else if (http->result == CURLE_SSL_CACERT_BADFILE) {
-        hippo_fail(
-            error, HIPPO_CONNECTION,
-            "cannot connect to %s: the certificates to trust cannot be read; check TLS_CA_FILE and SSL_CERT_FILE",
-            http->host);
+        hippo_fail(error, HIPPO_CONNECTION,
+                   "cannot connect to %s: the certificates to trust cannot be read; check TLS_CA_FILE, SSL_CERT_FILE "
+                   "and SSL_CERT_DIR",
+                   http->host);
     } else if (!http->attempts) {
         long number = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_OS_ERRNO, &number);
@@ -372,6 +374,7 @@ static client *client_of(hippo_loop *loop) {
     hippo_list_init(&owner->ready);
     hippo_list_init(&owner->sockets);
     hippo_list_init(&owner->origins);
+    hippo_list_init(&owner->trusted);
     uv_timer_init(&loop->uv, &owner->timer);
     owner->timer.data = owner;
     hippo_curl.curl_multi_setopt(owner->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -388,6 +391,7 @@ void hippo_http_client_close(hippo_loop *loop) {
     if (!owner) return;
     loop->http = NULL;
     hippo_curl.curl_multi_cleanup(owner->multi);
+    hippo_http_trust_free(&owner->trusted);
     for (hippo_list *link; (link = hippo_list_pop(&owner->sockets));)
         unwatch(HIPPO_CONTAINER(link, watched_socket, link));
     hippo_defer_cancel(&owner->kick);
@@ -439,31 +443,6 @@ static bool copy_request(hippo_http *http, const hippo_http_request *request) {
            (request->aws_scope || add_line(http, "Expect:"));
 }
 
-/* Whether the system's folder has certificates under their hashes. A small container often has only the bundle. */
-static bool has_hashed_names(const char *folder) {
-    static atomic_bool found;
-    DIR *listing = found ? NULL : opendir(folder);
-    if (!listing) return found;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));) { // NOLINT(concurrency-mt-unsafe)
-        if (strlen(entry->d_name) == 10 && strcmp(entry->d_name + 8, ".0") == 0) found = true;
-    }
-    closedir(listing);
-    return found;
-}
-
-/* Parsing the system's bundle would hold the loop for 20 ms. From the system's folder of the same certificates, only
- * the one that a server needs is read. libcurl keeps a parsed bundle, but only if it has no folder too. */
-static bool trust(CURL *easy, const char *ca_file) {
-    const char *folder = NULL;
-#if LIBCURL_VERSION_NUM >= 0x075400
-    hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
-#endif
-    bool is_useless = folder && !has_hashed_names(folder);
-    if (is_useless) folder = NULL;
-    if (ca_file || is_useless) hippo_curl.curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    return (!ca_file && !folder) || hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
-}
-
 static bool sign(CURL *easy, const hippo_http_request *request) {
     return !request->aws_scope ||
            (hippo_curl.curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, request->aws_scope) == CURLE_OK &&
@@ -501,28 +480,42 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
            hippo_curl.curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "identity") == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hippodb_agent/" HIPPO_VERSION) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ? request->proxy : "") == CURLE_OK &&
-           trust(easy, request->ca_file) && sign(easy, request);
+           sign(easy, request);
 }
 
 static bool begin(hippo_http *http) {
     return hippo_curl.curl_multi_add_handle(http->owner->multi, http->easy) == CURLM_OK;
 }
 
-static void on_admitted(hippo_http_place *place) {
-    hippo_http *http = HIPPO_CONTAINER(place, hippo_http, place);
-    if (begin(http)) return;
+static void fail_for_memory(hippo_http *http) {
     hippo_error error;
     hippo_fail_no_memory(&error);
     complete(http, &error);
 }
 
-/* Only HTTPS can turn out to be HTTP/2. */
+static void on_admitted(hippo_http_place *place) {
+    hippo_http *http = HIPPO_CONTAINER(place, hippo_http, place);
+    if (!begin(http)) fail_for_memory(http);
+}
+
+static bool join_origin(hippo_http *http) {
+    http->place.admit = on_admitted;
+    return hippo_http_origin_join(http->owner->loop, &http->owner->origins, http->origin_key, &http->place);
+}
+
+static void on_trusted(hippo_trust_wait *wait) {
+    hippo_http *http = HIPPO_CONTAINER(wait, hippo_http, trust);
+    if (!join_origin(http)) fail_for_memory(http);
+}
+
+/* Only HTTPS has certificates to read, and can turn out to be HTTP/2. */
 static bool begin_in_turn(hippo_http *http, const hippo_http_request *request) {
     if (strncasecmp(request->url, "https:", 6) != 0) return begin(http);
-    uint64_t key = hippo_hash(hippo_str_of(request->proxy ? request->proxy : ""), 0);
-    http->place.admit = on_admitted;
-    return hippo_http_origin_join(http->owner->loop, &http->owner->origins, hippo_hash(hippo_str_of(http->host), key),
-                                  &http->place);
+    uint64_t proxy_key = hippo_hash(hippo_str_of(request->proxy ? request->proxy : ""), 0);
+    http->origin_key = hippo_hash(hippo_str_of(http->host), proxy_key);
+    http->trust.on_ready = on_trusted;
+    if (!hippo_http_trust(http->owner->loop, &http->owner->trusted, http->easy, request, &http->trust)) return false;
+    return hippo_list_linked(&http->trust.link) || join_origin(http);
 }
 
 hippo_status hippo_http_start(hippo_loop *loop, const hippo_http_request *request, hippo_http **out,

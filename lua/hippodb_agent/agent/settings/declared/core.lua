@@ -90,5 +90,10 @@ return {
     secret = true,
     help = "A proxy for models, backends and remote memory. `http_proxy` is never used.",
   },
-  { name = "TLS_CA_FILE", type = "path", help = "Certificates to trust in place of the system's bundle." },
+  {
+    name = "TLS_CA_FILE",
+    type = "path",
+    help = "Certificates to trust in place of the system's: a PEM file, or a folder made by `openssl rehash`. "
+      .. "Unset, SSL_CERT_FILE and SSL_CERT_DIR are used.",
+  },
 }
