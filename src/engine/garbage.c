@@ -2,7 +2,7 @@
 
 /* A first turn loads code and builds indexes, which leaves five times the garbage of a later one. When many agents do
  * that at once, the process would keep the memory that it took. */
-enum { WARM_UP_PAUSE_PERCENT = 110 };
+enum { WARM_UP_PAUSE_PERCENT = 110, COMPANY_PAUSE_PERCENT = 140 };
 /* An idle state is collected if it has grown by an eighth. */
 enum { IDLE_MS = 250, WORTHWHILE_GROWTH = 8 };
 
@@ -38,13 +38,14 @@ void hippo_collector_start(hippo_collector *collector, lua_State *L, bool has_co
     /* A lone agent starts sooner without these, and nobody else could use the memory. */
     if (!has_company) return;
     collector->is_warming_up = true;
-    lua_gc(L, LUA_GCSETPAUSE, WARM_UP_PAUSE_PERCENT);
+    collector->vm->max_pause_percent = WARM_UP_PAUSE_PERCENT;
+    hippo_vm_pace(collector->vm);
     lua_gc(L, LUA_GCCOLLECT);
     collector->kept_kib = lua_gc(L, LUA_GCCOUNT);
 }
 
 void hippo_collector_warm(hippo_collector *collector) {
-    if (collector->is_warming_up) lua_gc(collector->vm->L, LUA_GCSETPAUSE, HIPPO_GC_PAUSE_PERCENT);
+    if (collector->is_warming_up) collector->vm->max_pause_percent = COMPANY_PAUSE_PERCENT;
     collector->is_warming_up = false;
 }
 

@@ -6,7 +6,7 @@
 
 #include <lualib.h>
 
-enum { STEP_PERCENT = 400 };
+enum { MIN_PAUSE_PERCENT = 130, MAX_PAUSE_PERCENT = 200, GARBAGE_BYTES = 6 << 20, STEP_PERCENT = 400 };
 
 static const char VM_KEY = 0;
 
@@ -86,6 +86,7 @@ static int l_prepare(lua_State *L) {
     luaL_openlibs(L);
     hippo_vm *vm = attach(L, quota->engine);
     vm->quota = quota;
+    vm->max_pause_percent = MAX_PAUSE_PERCENT;
     hippo_watchdog_install(L);
     guard_c_loaders(L);
     if (quota->sandboxed) hippo_lua_restrict_state(L);
@@ -96,7 +97,7 @@ static int l_prepare(lua_State *L) {
 static hippo_vm *open_state(hippo_quota *quota) {
     lua_State *L = lua_newstate(hippo_quota_allocate, quota);
     if (!L) return NULL;
-    lua_gc(L, LUA_GCINC, HIPPO_GC_PAUSE_PERCENT, STEP_PERCENT, 0);
+    lua_gc(L, LUA_GCINC, MAX_PAUSE_PERCENT, STEP_PERCENT, 0);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, quota);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
@@ -110,6 +111,13 @@ hippo_vm *hippo_vm_open(hippo_engine *engine, hippo_quota *quota) {
     hippo_vm *vm = quota ? open_state(quota) : NULL;
     if (!vm) hippo_quota_release(quota);
     return vm;
+}
+
+void hippo_vm_pace(hippo_vm *vm) {
+    if (!vm->quota) return;
+    size_t percent = 100 + GARBAGE_BYTES / (vm->quota->used_bytes / 100 + 1);
+    if (percent < MIN_PAUSE_PERCENT) percent = MIN_PAUSE_PERCENT;
+    lua_gc(vm->L, LUA_GCSETPAUSE, percent < (size_t)vm->max_pause_percent ? (int)percent : vm->max_pause_percent);
 }
 
 void hippo_vm_close(hippo_vm *vm) {
