@@ -45,6 +45,14 @@ describe("MEMORY_EXTRACT_MODEL", function()
     assert.matches("city: Graz", rig.text_of(select(2, rig.say(agent, "Hello", { conversation = "next" }))))
   end)
 
+  it("counts against the user's daily allowance, also when its reply is of no use", function()
+    local agent = open({ user_daily_tokens = 110 })
+    answer = "none"
+    assert.equal("completed", agent:chat("I live in Graz").status)
+    extract(agent)
+    assert.equal("quota", agent:chat("Hello").error.code)
+  end)
+
   it("reads each turn once, and offers the attributes that exist without their values", function()
     local agent = open()
     answer = { fact("city", "Graz") }

@@ -140,7 +140,13 @@ end)
 describe("a file that looks like a guard", function()
   it("is named if it is not loaded", function()
     local strays = { "rules/money/cap.yaml", "rules/cap.yaml.txt", "rules/cap.toml", "rules.yaml", "rule/cap.yaml" }
-    table.move({ "seed.yml", "hooks/money/cap.lua", "hooks/cap.lua.txt", "tools/pay.lua.txt" }, 1, 4, 6, strays)
+    table.move(
+      { "seed.yml", "hooks/money/cap.lua", "hooks/cap.lua.txt", "tools/pay.lua.txt", "seeds/a.yaml" },
+      1,
+      5,
+      6,
+      strays
+    )
     local tree = { ["agent.lua"] = 'require("hooks.lib.shared") return hippo.agent({ name = "a" })' }
     local innocent = { "rules/README.md", "rules/.keep", "rules/cap.yaml~", "rules/none.yaml", "hooks/lib/shared.lua" }
     table.move({ "hooks/words.json", "tools/lib/later.lua", "seedlings.yaml" }, 1, 3, 6, innocent)

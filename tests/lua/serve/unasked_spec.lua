@@ -74,7 +74,7 @@ describe("a server's turns that no client waits for", function()
 
   it(
     "tell a browser that comes with an unknown link so",
-    function() assert.matches("has expired", rig:fetch("GET", "sign-in?state=x&code=y").body) end
+    function() assert.matches("has expired", rig:fetch("GET", "sign-in?state=x&code=y", nil, ANN).body) end
   )
 end)
 

@@ -9,7 +9,8 @@ local M = { OPERATOR = "operator-key-0123456789" }
 local Rig = {}
 Rig.__index = Rig
 
--- Any field but these is a setting of the server: role, model, agent (its options), roles (more agents), host.
+-- Any field but these is a setting of the server: role, model, agent (its options), roles (more agents), host,
+-- and live (the settings of an agent that reaches its provider and backends).
 function M.start(options)
   local rig = setmetatable({ logged = {}, agents = {} }, Rig)
   local given = { serve_operator_keys = { "kim:" .. M.OPERATOR } }
@@ -24,7 +25,9 @@ function M.start(options)
       for name, value in pairs(options.agent or {}) do
         settings[name] = value
       end
-      rig.agents[i] = testing.open(hippo.agent(role), settings)
+      rig.agents[i] = options.live
+          and assert(hippo.open(hippo.agent(role), { settings = options.live, use_environment = false }))
+        or testing.open(hippo.agent(role), settings)
       return rig.agents[i]
     end
   end

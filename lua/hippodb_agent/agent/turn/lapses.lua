@@ -8,7 +8,7 @@ M.DAY_S = 86400
 
 local BATCH = 100
 
----@alias hippo.LapseKind "guest"|"request"|"usage"
+---@alias hippo.LapseKind "guest"|"request"|"thread"|"usage"
 
 ---The start of these slots' names. It begins with "timer:" because JetStream's journal stores each such group apart,
 ---where it does not slow the search for other slots.

@@ -95,6 +95,17 @@ local function count(turn)
   share(turn, record)
 end
 
+---Counts a call of a model that was made for a turn's user after the turn had ended. Raises.
+---@param turn hippo.Turn
+---@param reply hippo.Reply
+function M.charge(turn, reply)
+  if not limits_spending(turn.settings) then return end
+  update(turn, function(record)
+    record.tokens, record.cost = record.tokens + reply.usage.input + reply.usage.output, record.cost + (reply.cost or 0)
+    return true
+  end)
+end
+
 ---@param turn hippo.Turn
 ---@param record hippo.Allowance
 ---@return hippo.Error?

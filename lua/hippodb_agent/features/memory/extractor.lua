@@ -162,6 +162,7 @@ function M.run(runtime, unread, totals)
     reasoning_effort = "off",
   }))
   count_cost(turn, reply, totals)
+  require("hippodb_agent.features.allowance").charge(turn, reply)
 
   local calls, origins, session = {}, {}, memory:session(unread.user, memory.is_private and unread.conversation or "")
   for _, fact in ipairs(facts_of(reply.text)) do

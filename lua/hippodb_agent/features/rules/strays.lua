@@ -25,6 +25,7 @@ local function is_source(name) return (name:find("%.lua") or name:find("%.ya?ml"
 local IS_MEANT = {
   rule = function(name) return not (name:find("%.md$") or name:find("^readme") or name == "thumbs.db") end,
   hook = function(name) return name:find("%.lua") end,
+  seed = function(name) return name:find("%.ya?ml") end,
   tool = function(name, depth) return depth == 1 and name:find("%.lua") end,
 }
 
@@ -60,7 +61,7 @@ function M.warn(runtime)
   end
   for path, name in entries(runtime.dir) do
     local kind, rest = name:match("^(%a%a%a%a)s?(.*)$")
-    if IS_MEANT[kind] and rest == "" and (runtime.is_folder or kind ~= "tool") then
+    if IS_MEANT[kind] and rest == "" and (runtime.is_folder or kind == "rule" or kind == "hook") then
       search(path, kind, 1)
     elseif HOW[kind] and kind ~= "tool" and rest:find("^%.") and is_source(rest) and runtime.is_folder then
       report(path, kind)

@@ -5,6 +5,7 @@ local upward = require("hippodb_agent.agent.upward")
 local M = { name = "schedule", after = { "cluster", "gateway" } }
 
 local function schedules() return require("hippodb_agent.features.schedule.schedules") end
+local function background() return require("hippodb_agent.features.schedule.background") end
 local function reminders() return require("hippodb_agent.features.schedule.reminders") end
 
 ---@param turn hippo.Turn
@@ -43,6 +44,13 @@ function M.setup(runtime)
   for _, kind in ipairs({ "schedule", "reminder" }) do
     timers.handle(runtime, kind, function(timer) return schedules().run(runtime, timer) end)
   end
+  for _, name in ipairs({ "keep_message", "renew_message" }) do
+    runtime:method(name, function(args) return background()[name](runtime, args) end)
+  end
+  timers.handle(runtime, "background", function(timer) return background().run(runtime, timer) end)
+  runtime:on("admit", function(turn)
+    if turn.cause == "background" then background().refuse_lost(turn) end
+  end)
   runtime.context_fields.schedule = function(turn, _, ctx) return schedules().for_context(turn, ctx) end
   upward.offer(runtime, "schedule", function(turn, args) return schedules().add_in_turn(turn, args) end)
   upward.offer(runtime, "reminders", function(turn) return reminders().list_in_turn(turn) end)

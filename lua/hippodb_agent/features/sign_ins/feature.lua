@@ -24,6 +24,9 @@ function M.setup(runtime)
     "redirect_url",
     function() return require("hippodb_agent.agent.credentials.sign_in").redirect_url(runtime) end
   )
+  runtime:on("admit", function(turn)
+    if turn.text:find("^%s*/signin%s") then finishing().take_message(turn) end
+  end)
   timers.handle(runtime, "link", function() end)
   timers.handle(runtime, "signed_in", function(timer) finishing().resume(runtime, timer) end)
   runtime:on("erase", function(_, erasure)

@@ -81,6 +81,18 @@ function M.finish(runtime, args)
   return finished
 end
 
+---Finishes a sign-in with the message that its page gave the user, which the model must not see.
+---@param turn hippo.Turn
+function M.take_message(turn)
+  local digits = tostring(turn.options.text):gsub("%s", ""):match("^/signin(%x*)") or ""
+  local url = digits:gsub("%x%x", function(pair) return string.char(tonumber(pair, 16)) end)
+  local finished, err = errors.catch(M.finish, turn.runtime, { url = url, user = turn.user, own = true })
+  local outcome = finished
+      and "The user has signed in. The call that waited for that goes on by itself: do not repeat it."
+    or ("The user's sign-in failed: %s."):format(assert(err).message)
+  turn.text = turn:mask(("[Note from the system: %s]"):format(outcome))
+end
+
 ---Resumes every call of the user's that waits for the service.
 ---@param runtime hippo.Runtime
 ---@param timer hippo.Timer

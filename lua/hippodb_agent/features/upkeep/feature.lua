@@ -14,6 +14,7 @@ local M = { name = "upkeep" }
 local MIN_FREE_BYTES = 1 << 20
 local FIRST_SWEEP_MS, SWEEP_MS = 60000, 3600000
 local REQUEST_DAYS, USAGE_DAYS = 7, 1
+local THREAD_DAYS = 30
 local NONE = {}
 local EMPTIED = "%s is empty, so it starts afresh. If it was cut short, stop the agent and restore a backup."
 
@@ -53,7 +54,7 @@ local function sweep(runtime, now)
   local function older(kind, days) return lapses.sweep(runtime, kind, now - days * lapses.DAY_S) end
   return {
     guests = older("guest", runtime.settings.guest_retention_days),
-    requests = older("request", REQUEST_DAYS),
+    requests = older("request", REQUEST_DAYS) + older("thread", THREAD_DAYS),
     usage = older("usage", USAGE_DAYS),
   }
 end

@@ -1,6 +1,5 @@
 ---Agents behind HTTP.
 local access = require("hippodb_agent.hosts.serve.access")
-local cache = require("hippodb_agent.lib.cache")
 local daemon = require("hippodb_agent.hosts.daemon")
 local errors = require("hippodb_agent.lib.errors")
 local failures = require("hippodb_agent.http.failures")
@@ -19,7 +18,6 @@ local tables = require("hippodb_agent.lib.tables")
 local M = {}
 
 local MAX_QUEUED_BYTES = 1 << 20
-local REMEMBERED_THREADS = 50000
 local STOPPING_MS = 5000
 
 ---One request, as its endpoint sees it.
@@ -40,7 +38,6 @@ local STOPPING_MS = 5000
 ---@field metrics hippo.Metrics
 ---@field health hippo.Health
 ---@field mcp hippo.McpServer
----@field threads hippo.Cache conversations by the digest of their transcript
 ---@field changes hippo.Feed of all agents; it says only where something may have changed
 ---@field started integer
 ---@field draining? boolean
@@ -220,7 +217,6 @@ function M.open(options)
     check_site = guard.new({ host = address.host, hosts = settings.serve_hosts, origins = settings.serve_origins }),
     router = router.new(routes),
     metrics = metrics.new(),
-    threads = cache.new(REMEMBERED_THREADS),
     changes = feeds.new(),
     started = os.time(),
     agents = {},

@@ -109,7 +109,7 @@ paths:
       security: []
       responses:
         "200":
-          description: The user is signed in.
+          description: The user is signed in or, if the browser is not known to be theirs, is given a message to finish with.
           content: { text/plain: { schema: { type: string } } }
         default: { $ref: "#/components/responses/Error" }
     post:

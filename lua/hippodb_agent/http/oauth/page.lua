@@ -21,6 +21,15 @@ function M.url_of(request)
   )
 end
 
+---Has the person finish the sign-in where it is known who they are: in their chat.
+---@param response hippo.Responder
+---@param url string
+function M.send_message(response, url)
+  local text = "To finish signing in, send the line below as your next message, in the chat that gave you the link.\n"
+    .. "Give it to nobody else: they could act as you. If the link came from another person, close this page.\n\n"
+  response:send(200, ("%s/signin %s\n"):format(text, require("hippodb_agent.core.crypto").hex(url)), HEADERS)
+end
+
 ---@param response hippo.Responder
 ---@param done? { service: string, user: string? }
 ---@param err? hippo.Error

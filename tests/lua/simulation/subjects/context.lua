@@ -58,15 +58,10 @@ end
 function M.on_request(world, request, turn, view)
   local is_own = view.turn and not turn.is_housekeeping and request.raw:find('"discover_more_tools"', 1, true)
   if not is_own or is_rewriting(world) or not request.raw:find('"helper"', 1, true) then return end
-  -- After a restart, a late decision may go to a conversation that the front end has left.
-  if turn.via == "v1" and turn.kills_before ~= (world.kills or 0) then return end
-  if turn.via == "v1" and world.kills and request.raw:find("[Notice, not from the user", 1, true) then return end
   local last, now = world.sent[turn.chat], { bytes = cached_part(request), turn = turn, kills = world.kills }
   -- A kill loses the rounds that were not yet saved.
   local before = last and last.kills == world.kills and last or world.settled[turn.chat]
   world.sent[turn.chat] = now
-  -- A server that has restarted begins a new conversation from a front end's transcript.
-  if before and turn.via == "v1" and before.kills ~= world.kills then return end
   if not before or now.bytes:sub(1, #before.bytes) == before.bytes then return end
   local at = 1
   while now.bytes:byte(at) == before.bytes:byte(at) do
@@ -82,9 +77,7 @@ function M.on_request(world, request, turn, view)
 end
 
 -- A turn that came to nothing is not kept, so a new attempt is compared with the last that was answered.
-function M.on_send(world, turn)
-  world.sent[turn.chat], turn.kills_before = nil, turn.kills_before or world.kills or 0
-end
+function M.on_send(world, turn) world.sent[turn.chat] = nil end
 
 function M.on_reply(world, turn, reply)
   local last = world.sent[turn.chat]

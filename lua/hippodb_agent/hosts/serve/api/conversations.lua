@@ -8,6 +8,7 @@ local identity = require("hippodb_agent.hosts.serve.identity")
 local json = require("hippodb_agent.core.json")
 local sse = require("hippodb_agent.http.sse")
 local tables = require("hippodb_agent.lib.tables")
+local task = require("hippodb_agent.core.task")
 local views = require("hippodb_agent.hosts.views")
 
 local M = {}
@@ -37,6 +38,35 @@ local function where(visit)
   local conversation = visit.params.conversation
   visit.user = callers.user_in(identity.of(visit), conversation)
   return { user = visit.user, conversation = conversation }
+end
+
+---Stores a background message before its turn starts, and until that has ended. Raises.
+---@param agent hippo.Served
+---@param text string
+---@param options table
+---@return hippo.ServedTurn
+local function start_kept(agent, text, options)
+  local place = { user = options.user, conversation = options.conversation, request_id = options.request_id }
+  local message = { text = text, options = {}, is_whole = not (options.data or options.files or options.images) }
+  for _, name in ipairs({ "knowledge", "reasoning_effort", "output", "timezone", "tool_scopes" }) do
+    message.options[name] = options[name]
+  end
+  local function release() agent.handle:request("renew_message", tables.with(place, { is_over = true })) end
+  local kept = assert(agent.handle:request("keep_message", tables.with(place, message)))
+  local started, turn = pcall(agent.start, agent, text, options)
+  if not started then
+    release()
+    error(turn, 0)
+  end
+  local function wait()
+    local running <close> = task.spawn(turn.wait)
+    while running:join(kept.renew_ms) == nil do
+      agent.handle:request("renew_message", place)
+    end
+    release()
+    return running:wait()
+  end
+  return { stop = turn.stop, wait = wait }
 end
 
 ---@param visit hippo.Visit
@@ -76,7 +106,7 @@ function M.send(visit)
   run = run
     or visit.runs:start(about, function(on_event)
       options.on_event = on_event
-      return visit.agent:start(text, options)
+      return options.cause and start_kept(visit.agent, text, options) or visit.agent:start(text, options)
     end)
   if is_detached then
     run:detach()

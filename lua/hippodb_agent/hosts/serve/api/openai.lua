@@ -124,10 +124,14 @@ end
 
 ---@param result hippo.TurnResult
 ---@param text string the whole reply, for when none of it was streamed
----@param with_usage boolean
-function Completion:end_stream(result, text, with_usage)
+function Completion:say_rest(result, text)
   local rest = self.round and (result.status == "max_rounds" and text or views.note(result)) or not self.round and text
   if rest then self:say(rest, 0) end
+end
+
+---@param result hippo.TurnResult
+---@param with_usage boolean
+function Completion:end_stream(result, with_usage)
   self:chunk({ sources = sources_of(result) }, finish_reason_of(result))
   if with_usage then
     local last = self:envelope("chat.completion.chunk", json.array())
@@ -143,7 +147,7 @@ function Completion:send_whole(result, text)
   local message = { role = "assistant", content = text, refusal = json.null, sources = sources_of(result) }
   local whole =
     self:envelope("chat.completion", { { index = 0, message = message, finish_reason = finish_reason_of(result) } })
-  whole.usage, self.parts = usage_of(result), { text }
+  whole.usage = usage_of(result)
   self.response:json(200, whole)
 end
 
@@ -180,7 +184,7 @@ local function read(visit, ask, agent)
   refuse_unsupported(ask)
   local conversation = is_housekeeping and "task-" .. crypto.hex(crypto.random(16))
     or named_conversation(headers)
-    or said:conversation(visit.app.threads, request_id, agent.handle)
+    or said:conversation(request_id, agent.handle)
   if not is_housekeeping then visit.response.headers["x-conversation-id"] = conversation end
   -- Open WebUI always sends the whole of a chat. Other clients that name a conversation may send only the new message.
   said.is_whole = said.is_whole or conversation == headers["x-openwebui-chat-id"]
@@ -227,14 +231,21 @@ function M.complete(visit)
   local result = assert(turn.wait())
   if result.status == "failed" then return completion:fail(result) end
   local text = result.output ~= nil and json.encode(result.output) or views.text(result)
+  if is_stream then completion:say_rest(result, text) end
+  -- The client may send its next message as soon as this reply has ended.
+  if not options.transient and not named_conversation(visit.request.headers) then
+    said:remember(
+      is_stream and table.concat(completion.parts) or text,
+      options.conversation --[[@as string]],
+      agent.handle
+    )
+  end
   if is_stream then
     local with_usage = type(ask.stream_options) == "table" and ask.stream_options.include_usage == true
-    completion:end_stream(result, text, with_usage)
+    completion:end_stream(result, with_usage)
   else
     completion:send_whole(result, text)
   end
-  if options.transient then return end
-  said:remember(visit.app.threads, table.concat(completion.parts), options.conversation --[[@as string]])
 end
 
 return M

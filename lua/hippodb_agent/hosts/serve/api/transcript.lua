@@ -125,17 +125,13 @@ function Transcript:marks()
   return { before = before, through = through, earlier = self.earlier, is_whole = self.is_whole }
 end
 
----A transcript that may be another chat's too, as a guest's may, finds its conversation only once, so that it can never
----rewind that chat. A repeated request must reach the conversation that first had it, also after a restart or at
----another server, so the agent keeps that choice.
----@param threads hippo.Cache
+---A repeated request must reach the conversation that first had it, also after a restart or at another server, so the
+---agent keeps that choice. Raises.
 ---@param request_id string?
 ---@param agent hippo.Agent
 ---@return string
-function Transcript:conversation(threads, request_id, agent)
-  local thread = threads:get(self.before)
-  local found = thread and thread.conversation
-  if thread and thread.is_shared then threads:set(self.before, false) end
+function Transcript:conversation(request_id, agent)
+  local found = self.history and assert(agent:request("find_thread", { key = crypto.hex(self.before) })).conversation
   self.is_whole = found and true
   if not request_id then return found or named(crypto.random(16)) end
   local key = extend(self.through, "request", request_id)
@@ -144,16 +140,13 @@ function Transcript:conversation(threads, request_id, agent)
   return assert(agent:request("place_request", { key = crypto.hex(key), conversation = found or own }))
 end
 
----Two guests can have the same transcript. Then it finds neither conversation, rather than the other guest's.
----@param threads hippo.Cache
+---Lets the transcript that ends with this reply find the conversation. If that fails, the chat goes on from its text.
 ---@param reply string
 ---@param conversation string
-function Transcript:remember(threads, reply, conversation)
-  local key = extend(self.through, "assistant", without_reasoning(reply))
-  local known = threads:get(key)
-  local is_shared = known ~= nil and not (known and known.conversation == conversation and not known.is_shared)
-  local is_anothers = self.is_guest and known ~= nil and not (known and known.conversation == conversation)
-  threads:set(key, not is_anothers and { conversation = conversation, is_shared = is_shared or self.is_guest })
+---@param agent hippo.Agent
+function Transcript:remember(reply, conversation, agent)
+  local key = crypto.hex(extend(self.through, "assistant", without_reasoning(reply)))
+  agent:request("keep_thread", { key = key, conversation = conversation, is_guest = self.is_guest })
 end
 
 return M
