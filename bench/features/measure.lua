@@ -15,8 +15,11 @@ math.randomseed(1)
 local function prose(bytes)
   local words, length = {}, 0
   while length < bytes do
-    local word = ("%x"):format(math.floor(50000 ^ math.random())):gsub("%d", function(d) return ("ruminolest"):sub(d + 1, d + 1) end)
-    words[#words + 1], length = word .. (#words % 12 == 11 and (#words % 60 == 59 and ".\n\n" or ". ") or " "), length + #word + 1
+    local word = ("%x")
+      :format(math.floor(50000 ^ math.random()))
+      :gsub("%d", function(d) return ("ruminolest"):sub(d + 1, d + 1) end)
+    words[#words + 1], length =
+      word .. (#words % 12 == 11 and (#words % 60 == 59 and ".\n\n" or ". ") or " "), length + #word + 1
   end
   return table.concat(words)
 end
@@ -70,7 +73,10 @@ local function jobs_for(size, folder)
     local attached = path and { { name = file, data = crypto.base64(assert(files.read(path))) } }
     local args = { text = question, conversation = conversation, files = path and { { path = path } } }
     local route = { "POST", ("conversations/%s/messages"):format(conversation), { text = question, files = attached } }
-    local command = ("chat AGENT --user ann -m hello --conversation %s %s"):format(conversation, path and "--file " .. path or "")
+    local command = ("chat AGENT --user ann -m hello --conversation %s %s"):format(
+      conversation,
+      path and "--file " .. path or ""
+    )
     return job(name, "chat", args, route, command)
   end
   local function post(action, body) return { "POST", "conversations/long/" .. action, body } end
@@ -79,9 +85,20 @@ local function jobs_for(size, folder)
     chat("first turn", "first"),
     chat("open a long conversation", "long"),
     chat("turn in it", "long"),
-    job("its history", "history", { conversation = "long", turns = last }, { "GET", "conversations/long?turns=" .. last }),
+    job(
+      "its history",
+      "history",
+      { conversation = "long", turns = last },
+      { "GET", "conversations/long?turns=" .. last }
+    ),
     job("its turns", "turns", { conversation = "long", from = 1 }, { "GET", "conversations/long/turns?from=1" }),
-    job("trace", "trace", { conversation = "long", turn = last }, { "GET", "conversations/long/trace?turn=" .. last }, tracing .. last),
+    job(
+      "trace",
+      "trace",
+      { conversation = "long", turn = last },
+      { "GET", "conversations/long/trace?turn=" .. last },
+      tracing .. last
+    ),
     job("list conversations", "conversations", { limit = last }, { "GET", "conversations?limit=" .. last }),
     job("search conversations", "conversations", { query = "quetzal" }, { "GET", "conversations?query=quetzal" }),
     job("export memory", "memory_export", {}, { "GET", "memory" }, "memory export AGENT --user ann"),
@@ -90,15 +107,37 @@ local function jobs_for(size, folder)
     chat("turn after it", "text"),
     chat("attach a picture (350 KB)", "picture", "photo.png"),
     chat("turn after that", "picture"),
-    job("set a schedule", "schedule", { text = "Ping", cron = "0 9 29 2 *" }, { "POST", "schedules", { text = "Ping", cron = "0 9 29 2 *" } }),
+    job(
+      "set a schedule",
+      "schedule",
+      { text = "Ping", cron = "0 9 29 2 *" },
+      { "POST", "schedules", { text = "Ping", cron = "0 9 29 2 *" } }
+    ),
     job("list schedules", "schedules", { limit = last }, { "GET", "schedules?limit=" .. last }),
     { name = "back up", command = "backup AGENT AGENT/backup" },
-    job("fork", "fork", { conversation = "long", turn = last, to = "copy" }, post("fork", { turn = last, to = "copy" })),
-    job("rewind a tenth", "rewind", { conversation = "long", turn = last * 9 // 10 }, post("rewind", { turn = last * 9 // 10 })),
-    job("erase a text", "erase", { text = "quetzal" }, { "DELETE", "memory?text=quetzal" }, "memory erase AGENT --user ann --text quetzal --yes"),
+    job(
+      "fork",
+      "fork",
+      { conversation = "long", turn = last, to = "copy" },
+      post("fork", { turn = last, to = "copy" })
+    ),
+    job(
+      "rewind a tenth",
+      "rewind",
+      { conversation = "long", turn = last * 9 // 10 },
+      post("rewind", { turn = last * 9 // 10 })
+    ),
+    job(
+      "erase a text",
+      "erase",
+      { text = "quetzal" },
+      { "DELETE", "memory?text=quetzal" },
+      "memory erase AGENT --user ann --text quetzal --yes"
+    ),
     job("delete a conversation", "delete", { conversation = "long" }, { "DELETE", "conversations/long" }),
     job("erase the user", "erase", { all = true }, { "DELETE", "memory?all=true" }),
-  }, question
+  },
+    question
 end
 
 local function metered(...) return { "env", "HIPPO_METER=" .. METER, "LD_PRELOAD=" .. SCRATCH .. "/meter.so", ... } end
@@ -114,7 +153,8 @@ local function by_lines(process)
     process:write(("%s %s\n"):format(job.method, json.encode(job.args)))
     local answer = process:read_line(PATIENCE_MS)
     return answer == "ok" or error(("%s: %s %s"):format(job.name, answer, process:stderr()))
-  end, process
+  end,
+    process
 end
 
 -- Each gives a function that does a job, or says false if it has no way to, and the process to close.
@@ -130,13 +170,18 @@ function OPEN.http(folder)
     if not job.route then return false end
     local response = assert(hippo.http({
       method = job.route[1],
-      url = ("%s/api/agents/desk/%s%suser=ann"):format(line:match("http://[%d.:]+"), job.route[2], job.route[2]:find("?", 1, true) and "&" or "?"),
+      url = ("%s/api/agents/desk/%s%suser=ann"):format(
+        line:match("http://[%d.:]+"),
+        job.route[2],
+        job.route[2]:find("?", 1, true) and "&" or "?"
+      ),
       json = job.route[3],
       headers = { authorization = "Bearer " .. KEY },
       timeout_ms = PATIENCE_MS,
     }))
     return response.status < 300 or error(job.name .. ": " .. response.body)
-  end, process
+  end,
+    process
 end
 
 function OPEN.cli(folder, question)
@@ -165,7 +210,7 @@ for size in SIZES:gmatch("%d+") do
   for interface in INTERFACES:gmatch("%a+") do
     local copy = folder .. "-" .. interface
     assert(hippo.exec({ "cp", "-a", folder, copy }).ok)
-    local run, process <close> = OPEN[interface](copy, question)
+    local run, _ <close> = OPEN[interface](copy, question)
     hippo.sleep(500) -- its start is not measured
     take_figures()
     heading = heading .. ("%16s"):format(interface)

@@ -1,5 +1,6 @@
 /* Preloaded into a host, it measures the CPU time that the loop's thread spends between two polls. The file that
- * HIPPO_METER names holds two doubles, the longest such step and their sum in ms. Another process reads and zeroes it. */
+ * HIPPO_METER names holds two doubles, the longest such step and their sum in ms. Another process reads and zeroes it.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>

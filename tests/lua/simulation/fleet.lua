@@ -117,17 +117,18 @@ function Fleet:close_processes()
     stop(worker)
   end
   stop(self.memory)
-  self.cluster:forget(self.queue)
+  self.cluster.forget()
 end
 
 -- `cluster` serves one seed after another, each with a queue of its own.
 return function(cluster)
   local nats = require("support.nats")
   cluster.kills = 0
-  function cluster.forget(_, queue)
+  function cluster.forget()
     local connected, client = pcall(nats.client, cluster.url)
-    for _, kind in ipairs(connected and { "queue", "results", "journal" } or {}) do
-      client:request(("$JS.API.STREAM.DELETE.hippo_%s_%s"):format(queue, kind), "", 5000)
+    local listed = connected and hippo.json.decode(client:request("$JS.API.STREAM.NAMES", "", 5000) or "{}")
+    for _, name in ipairs(listed and listed.streams ~= hippo.json.null and listed.streams or {}) do
+      client:request("$JS.API.STREAM.DELETE." .. name, "", 5000) -- also those of sub-agents, and any left over
     end
     if connected then client:close() end
   end

@@ -114,8 +114,9 @@ end
 
 ---Reads the latest `turns` turns, unless the journal has not changed since the last read or write.
 ---@param turns integer
+---@param pace? fun() is called after each entry; only for a conversation that no other task can see
 ---@return true?, hippo.Error?
-function Conversation:load(turns)
+function Conversation:load(turns, pace)
   local known = not (self.batch or self.broken or self.saving or self.is_ahead) and self.revision or nil
   local found, err = self.journal:load(self.user, self.id, turns, known)
   if not found then return nil, err end
@@ -123,6 +124,7 @@ function Conversation:load(turns)
     self.turns, self.stored, self.values, self.last_id, self.compacted = {}, found.slots, {}, found.last_turn, nil
     for _, entry in ipairs(found.entries) do
       self:fold(entry.turn, assert(json.decode(entry.body)), #entry.body)
+      if pace then pace() end
     end
     self:adopt_old_summary()
   end

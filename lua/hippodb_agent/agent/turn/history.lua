@@ -22,7 +22,8 @@ function M.history(runtime, args, request)
   )
   local turn = Turn.new(runtime, request, "call", args)
   turn.conversation = conversations.new(args.user, turn.conversation_id, runtime.journal)
-  assert(turn.conversation:load(math.max(args.turns or DEFAULT_TURNS, 0)))
+  local pace = require("hippodb_agent.lib.slices").pacer()
+  assert(turn.conversation:load(math.max(args.turns or DEFAULT_TURNS, 0), pace))
   if args.shown then turn:open(0) end
   local all = json.array()
   for _, stored in ipairs(turn.conversation.turns) do
@@ -35,6 +36,7 @@ function M.history(runtime, args, request)
       if message.role ~= "tool" then message.text = turn:show(message.text) end
       all[#all + 1] = message
     end
+    pace()
   end
   return all
 end

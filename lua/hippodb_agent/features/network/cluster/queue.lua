@@ -14,6 +14,7 @@ local M = {}
 local CONSUMER = "workers"
 local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
 local RECONNECT_MS, PRESENCE_MS, DEPTH_PATIENCE_MS = 250, 500, 0
+local MAX_COUNTED_SUBJECTS = 200
 
 ---@class hippo.Job
 ---@field id string
@@ -64,18 +65,32 @@ function Queue:add(job)
   return self.js:put(subject, job)
 end
 
----Does not ride out an outage.
+---Does not ride out an outage. After a crash, NATS 2.9 can go on counting erased messages in a stream's total, though
+---not under their subjects. So the total is used only when the subjects are too many to list.
 ---@return integer? depth how many requests wait or run, each large one counted with its parts
 ---@return hippo.Error? err with the cause "nats"
 function Queue:depth()
   self.js.client:wait_until_up(RECONNECT_MS)
   local anchor = self:subject("queue", "anchor")
-  local asking = json.encode({ subjects_filter = anchor })
-  local info, err = self.js:request("$JS.API.STREAM.INFO." .. self.requests, asking, nil, DEPTH_PATIENCE_MS)
-  if info and (not info.cluster or info.cluster.leader) then
-    return info.state.messages - ((info.state.subjects or {})[anchor] or 0)
+  local function ask(filter)
+    local asking = json.encode({ subjects_filter = filter })
+    local info, err = self.js:request("$JS.API.STREAM.INFO." .. self.requests, asking, nil, DEPTH_PATIENCE_MS)
+    return info and (not info.cluster or info.cluster.leader) and info.state or nil, err
   end
-  return nil, errors.new("unavailable", err and err.message or "JetStream has no leader", { cause = "nats" })
+  local state, err = ask(anchor)
+  local total = state and state.messages - ((state.subjects or {})[anchor] or 0)
+  if state and (total == 0 or (state.num_subjects or 0) > MAX_COUNTED_SUBJECTS) then return total end
+  if state then
+    state, err = ask(self:subject("queue", "*", ">"))
+  end
+  if not state then
+    return nil, errors.new("unavailable", err and err.message or "JetStream has no leader", { cause = "nats" })
+  end
+  local depth = 0
+  for _, count in pairs(state.subjects or {}) do
+    depth = depth + count
+  end
+  return depth
 end
 
 ---Keeps a recent message in the stream that is no request. NATS 2.9, killed while its last block holds only erased
