@@ -303,7 +303,7 @@ local function add_defaults(headers, defaults, options)
   headers.accept = headers.accept or "application/json, */*;q=0.5"
 end
 
----Stands for a request where its target, which may hold values that were masked, must not be stored.
+---A hash that identifies a request. It is stored in place of the URL, which may hold unmasked values.
 ---@param exchange { backend: string, target: string }
 ---@return string
 function M.digest(exchange)

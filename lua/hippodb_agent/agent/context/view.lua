@@ -8,7 +8,7 @@ local labels = lazy("hippodb_agent.lib.labels")
 
 local M = {}
 
----A result no longer than this stays, since its note would save nothing.
+---A tool result no longer than this is never cleared, since the note in its place would be about as long.
 local SHORT_BYTES = 240
 local REMOVED = '[These %d bytes were removed to save room. To see them, call read_earlier {"turn":%d,"result":%d}.]'
 local NONE = {}
@@ -110,8 +110,8 @@ end
 local function changes_of(stored, index, number, head, compacted)
   local message = stored.messages[index]
   if message.native then
-    -- A signature covers the prompt, the tools and all earlier messages, so thinking goes back only under the same
-    -- ones.
+    -- A provider signs thinking together with the prompt, the tools and all earlier messages. So it is sent back only
+    -- while none of those has changed.
     local has_slid = head.window and stored.ended and stored.ended.ended ~= "waiting"
     local is_valid = message.native.head == head.key and stored.id > (compacted.plain or -1) and not has_slid
     return not is_valid and { native = false } or nil

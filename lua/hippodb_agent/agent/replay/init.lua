@@ -68,7 +68,8 @@ local function recall(call, kind, key)
   for at, entry in ipairs(state.log) do
     if entry.kind == kind and entry.key == key and not state.used[entry] then
       state.used[entry] = coroutine.running()
-      -- A write that this run has left out must not be taken for a like one that follows the answer.
+      -- Writes that were logged before this answer count as used, even if this run skipped them. Otherwise a similar
+      -- write after the answer would be given an old response, and not be sent.
       for before = 1, kind == "answer" and at or 0 do
         local earlier = state.log[before]
         state.used[earlier] = state.used[earlier] or earlier.kind == "write" or nil
@@ -161,7 +162,7 @@ function M.step(call, name, fn, ...)
   if not is_plain then
     abort(call, "tool_error", ("The step %q ran, but gave what cannot be stored: %s"):format(name, packed))
   end
-  -- What happened within the step will not be reached again.
+  -- Drop what was logged inside the step: later runs get the step's result, and never run its body.
   state.log = tables.only(state.log, function(each) return before[each] ~= nil or state.used[each] ~= thread end)
   append(state, { kind = "step", key = key, packed = packed })
   return value, err
@@ -210,7 +211,7 @@ end
 ---@return hippo.WaitSpec[] specs, hippo.LogEntry[] log
 function M.finish(call)
   local state, log, bytes = replay_of(call), {}, 0
-  -- A write that was refused just before a wait, as for a sign-in, is what the wait is meant to let through.
+  -- Drop trailing writes that the server refused, as for lack of a sign-in, so that the next run sends them again.
   local is_question = state.specs and state.specs[1] and state.specs[1].kind == "question"
   while not is_question and state.log[1] and state.log[#state.log].was_refused do
     state.log[#state.log] = nil

@@ -21,7 +21,7 @@ local M = {}
 ---It may wait. If it raises, it is called again after a pause.
 ---@alias hippo.TimerHandler fun(timer: hippo.Timer): number? the time at which the timer is due again
 
----What workers put in place of this process's own ways.
+---With workers, these replace the watched file and the process's own queue.
 ---@class hippo.TimerPeers
 ---@field announce fun(at: number) tells the others that a timer was set; they call `wake`
 ---@field submit fun(method: string, args: table, where: hippo.Where): any, hippo.Error?

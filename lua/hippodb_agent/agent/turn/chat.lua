@@ -108,7 +108,8 @@ local function seed(turn, history, matched)
   turn.conversation:seed(exchanges, matched and turn.id - 1)
 end
 
----Discovery's list is shared by all turns, and may hold some tools that this one cannot call.
+---The turn's tool list. Discovery's list is shared by all turns, so the memory tools are taken out of it for a turn
+---that has no memory.
 ---@param turn hippo.Turn
 ---@return hippo.Tool[]
 function M.list_tools(turn)
@@ -165,7 +166,8 @@ function M.open(turn, matched)
   local last = conversation.turns[#conversation.turns]
   if last and (not last.ended or last.ended.ended == "waiting") then
     ending.abandon(conversation, last.ended and "superseded" or "interrupted")
-    -- A slot belongs to the turn that last wrote it, and a waiting call must not go if the new turn is rewound.
+    -- Save the waiting calls now, under the old turn. A slot belongs to the turn that last wrote it, so they would
+    -- otherwise be lost if the new turn were rewound.
     if conversation:slots("approval:")[1] then assert(conversation:save()) end
   end
   if not turn.cause and conversation:slots("approval:")[1] then
@@ -199,7 +201,7 @@ end
 ---@return hippo.TurnResult
 function M.chat(runtime, args, request)
   local turn = Turn.new(runtime, request, "chat", args)
-  -- Bad options fail the turn, which must get as far as saying so.
+  -- Replace ids of the wrong type, so that the turn can start and then report them as a failure.
   if type(turn.user) ~= "string" then turn.user = nil end
   if type(turn.conversation_id) ~= "string" then turn.conversation_id = "default" end
   return ending.run(turn, converse)

@@ -39,7 +39,7 @@ end
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local shared = require("hippodb_agent.features.network.cluster.feature").of(runtime)
-  -- A worker cannot know what the hosts in front of it want, so they choose.
+  -- A worker announces every turn, and each front filters by its own ANNOUNCE_TURNS.
   local tells_all = shared ~= nil or runtime.settings.announce_turns == "all"
 
   local function tell(event)

@@ -146,7 +146,7 @@ function M.tool_problem(record, runtime)
   return nil
 end
 
----A key whose variable is unset fits nothing, and so keeps shut what it guards.
+---Fills in a key's variable. If that is unset, the key becomes random, so that what it guards stays locked.
 ---@param record hippo.RuleRecord
 ---@param runtime hippo.Runtime
 local function expand_key(record, runtime)

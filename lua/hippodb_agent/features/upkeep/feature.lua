@@ -69,7 +69,8 @@ local function keep_sweeping(runtime)
   end
 end
 
----A write that fails has the last word on how its turn ended, and does not know that the cause will pass.
+---Turns a turn's "io" error into the full disk's own, when that is the cause, so that the host knows to try again
+---later.
 ---@param turn hippo.Turn
 ---@param event hippo.Event
 local function blame_full_disk(turn, event)

@@ -75,7 +75,7 @@ function Root:read(args)
   return { path = relative, content = content, size_bytes = #bytes, lines = lines }
 end
 
----The text as the file would spell it, whose own bytes stay as they are.
+---Converts a text to the line ends and the encoding of a file's `bytes`. Nil if that encoding cannot hold it.
 ---@param text string
 ---@param bytes string the file's
 ---@return string? spelt nil if the file's encoding lacks one of its characters
