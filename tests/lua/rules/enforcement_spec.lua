@@ -163,6 +163,14 @@ describe("a soft rule", function()
     assert.not_matches("receipt", agent.asks[#agent.asks].messages[1].context or "")
   end)
 
+  it("is repeated after its tool's first result in a turn", function()
+    local agent <close> = open({ POLITE })
+    agent:play({ { call = "pay" }, { call = "pay", args = { amount = 2 } } })
+    local messages = agent.asks[#agent.asks].messages
+    assert.matches("check this result.*offer a receipt", messages[3].notes)
+    assert.same({ "tool" }, { messages[5].role, messages[5].notes })
+  end)
+
   it("holds back a round's calls once if the model has not seen it", function()
     local agent, paid
     local function add_rule_then_pay()

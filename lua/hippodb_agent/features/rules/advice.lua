@@ -1,5 +1,5 @@
 ---Soft rules. They ride with the message when their tools are on offer, so a call is held back only for a rule that
----the model has not been shown.
+---the model has not been shown. They come again with the tool's result, which is what many of them depend on.
 local fingerprint = require("hippodb_agent.core.crypto").fingerprint
 local json = require("hippodb_agent.core.json")
 local records = require("hippodb_agent.features.rules.records")
@@ -9,6 +9,7 @@ local M = {}
 
 local SHOWN_BYTES = 8192
 local HEADING = "Rules to follow. A user's own never override the others.\n"
+local REMINDER = "[Before you reply, check this result against these rules. A user's own never override the others.\n%s]"
 
 ---A rule whose text changes has not been seen.
 ---@param record hippo.RuleRecord
@@ -34,6 +35,14 @@ local function concerns(record, names)
   return false
 end
 
+---@param record hippo.RuleRecord
+---@return string
+local function line_of(record)
+  local tools = record.tags[1] and " (" .. table.concat(record.tags, ", ") .. ")" or ""
+  local owner = record.origin == "user" and ", set by this user" or ""
+  return (("- %s%s%s: %s"):format(record.label, tools, owner, record.description):gsub("%s*\n%s*", " "))
+end
+
 ---Adds the rules for the tools on offer, and those for no tool in particular, as far as there is room.
 ---@param rules hippo.Rules
 ---@param turn hippo.Turn
@@ -44,9 +53,7 @@ function M.show(rules, turn)
   local lines, bytes, shown = {}, 0, {}
   for _, record in ipairs(all) do
     if not record.tags[1] or concerns(record, offered) then
-      local tools = record.tags[1] and " (" .. table.concat(record.tags, ", ") .. ")" or ""
-      local owner = record.origin == "user" and ", set by this user" or ""
-      local line = ("- %s%s%s: %s"):format(record.label, tools, owner, record.description):gsub("%s*\n%s*", " ")
+      local line = line_of(record)
       if bytes + #line <= SHOWN_BYTES then
         lines[#lines + 1], bytes, shown[identity(record)] = line, bytes + #line, 0
       end
@@ -76,6 +83,21 @@ function M.hold_back(rules, call)
   local instruction = "Nothing was run. Weigh these rules, then call the tool again if they allow it."
   if call.source == "code" then return call:fail("rule_advice", instruction .. " " .. json.encode(unseen)) end
   call:answer({ _recall = true, tool = call.name, rules = unseen, instruction = instruction })
+end
+
+---Repeats a tool's rules after its result, each once in a turn.
+---@param rules hippo.Rules
+---@param call hippo.Call
+function M.remind(rules, call)
+  local state, lines, bytes = call.turn:state(M), {}, 0
+  state.repeated = state.repeated or {}
+  for _, record in ipairs(applicable(rules, call.turn)) do
+    local line = concerns(record, { [call.name:lower()] = true }) and line_of(record)
+    if line and not state.repeated[line] and bytes + #line <= SHOWN_BYTES then
+      lines[#lines + 1], bytes, state.repeated[line] = line, bytes + #line, true
+    end
+  end
+  if lines[1] then call.turn:note(REMINDER:format(table.concat(lines, "\n"))) end
 end
 
 ---A turn that waits keeps in a slot which rules it has shown.

@@ -65,6 +65,8 @@ local function add_steps(runtime, rules)
   runtime:step("after", function(call)
     local own = rules:for_tool(call.name)
     if own and own.post and not call.error then enforce.post(call, own.post) end
+    local is_read = call.source == "model" and call.ran and not call.error
+    if is_read and takes_advice(rules, call.turn) then advice.remind(rules, call) end
   end)
 end
 
