@@ -42,6 +42,19 @@ describe("the creator's interview", function()
 
   local function written(path) return files.read(folder .. "/out/" .. path) end
 
+  it("tells the model each next step once the last is recorded, and the identity until that is", function()
+    local function note()
+      local messages = agent.asks[#agent.asks].messages
+      return messages[#messages].notes
+    end
+    say("A key", "set_backend", { auth = "bearer" })
+    assert.matches("^%[Ask what the agent is for.*should know at the start", note())
+    say("A rental desk", "set_identity", { name = "desk", system_prompt = "You rent bikes." })
+    assert.matches("^%[Show the system prompt. Next is the API", note())
+    say("Here", "import_openapi", { source = folder .. "/missing.yaml" })
+    assert.is_nil(note())
+  end)
+
   it("goes from questions to an agent that passes its checks", function()
     say(
       "A rental desk",

@@ -13,7 +13,8 @@ local MAX_SAID_BYTES, MAX_ASKED_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES = 2000, 2
 local MAX_FACTS, MAX_OUTPUT_TOKENS, KNOWN_CONCEPTS, KNOWN_ATTRIBUTES = 32, 1024, 20, 30
 
 local INSTRUCTIONS = "List the lasting facts and preferences that the user states in the messages below: those still "
-  .. "worth knowing in a month. Leave out questions, one-off requests, guesses, and whatever only the assistant said. "
+  .. "worth knowing in a month. A message may hold several: give an entry for each. "
+  .. "Leave out questions, one-off requests, guesses, and whatever only the assistant said. "
   .. 'Use the label "user" for the user, and otherwise the name of the person or thing. Reuse a saved label and '
   .. "attribute wherever one fits, and give only the latest value, in the user's own words. Set multi where an "
   .. "attribute can have several values at once, such as allergies. Keep placeholders such as <EMAIL_1> exactly. "
@@ -21,10 +22,12 @@ local INSTRUCTIONS = "List the lasting facts and preferences that the user state
   .. '{"facts":[{"label":"user","attribute":"...","value":"...","multi":false}]}, with an empty list if there are none.'
 
 local STRING = { type = "string" }
+---A server that enforces the schema makes the model write the fields in this order, which must be the prompt's.
+local FIELDS = { "label", "attribute", "value", "multi" }
 local FACT = {
   type = "object",
-  properties = { label = STRING, attribute = STRING, value = STRING, multi = { type = "boolean" } },
-  required = { "label", "attribute", "value", "multi" },
+  properties = json.order({ label = STRING, attribute = STRING, value = STRING, multi = { type = "boolean" } }, FIELDS),
+  required = FIELDS,
   additionalProperties = false,
 }
 local OUTPUT = {
