@@ -112,7 +112,9 @@ function M.memory_facts(runtime, args)
 end
 
 function M.memory_export(runtime, args)
-  return call_for(runtime, M.client_for(runtime, "memory_export", args, {}), args, "export")
+  local reply, err = call_for(runtime, M.client_for(runtime, "memory_export", args, {}), args, "export")
+  require("hippodb_agent.core.task").sleep(0) -- it may be megabytes, so others run between decoding and encoding it
+  return reply, err
 end
 
 return M

@@ -94,7 +94,11 @@ end
 
 ---@param visit hippo.Visit
 ---@return table?, hippo.Error?
-function M.export(visit) return visit.agent.handle:request("memory_export", arguments(visit, "")) end
+function M.export(visit)
+  local reply, err = visit.agent.handle:request("memory_export", arguments(visit, ""))
+  require("hippodb_agent.core.task").sleep(0) -- it may be megabytes, so others run between decoding and encoding it
+  return reply, err
+end
 
 ---@param visit hippo.Visit
 ---@return table?, hippo.Error?
