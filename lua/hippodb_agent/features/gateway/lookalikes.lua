@@ -1,4 +1,5 @@
----Tells masks in a call's arguments from text that only looks like one, and mends those that the model misspelt.
+---Tells real masks in a call's arguments from text that only looks like one, and repairs placeholders that the model
+---misspelt.
 local json = require("hippodb_agent.core.json")
 
 local M = {}

@@ -29,7 +29,8 @@ local NONE = {}
 local Placeholders = {}
 Placeholders.__index = Placeholders
 
----By the value of the first slot, which is a new table whenever the conversation is read afresh.
+---The loaded vaults, keyed by the value of the first slot. That is a new table whenever the conversation is read
+---afresh, so a stale vault is never found.
 ---@type table<table, hippo.Vault>
 local loaded = setmetatable({}, { __mode = "k" })
 

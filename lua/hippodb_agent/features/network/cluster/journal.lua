@@ -233,8 +233,9 @@ function Journal:edited(last, batch)
   return { clear = true, entries = entries, slots = tables.with(self:slots(last), batch.slots) }
 end
 
----A slot that can be found has a mark, written before it and erased after it, so a mark alone proves nothing. Timers
----may be many, so their marks lie apart, in groups that can be listed one by one.
+---The subject of a slot's mark: an empty message by which the slot can be searched for. The mark is written before the
+---slot and erased after it, so a search must check that the slot exists. Timers may be many, so their marks are in
+---groups that can be listed one by one.
 ---@package
 ---@param lane string
 ---@param name string
@@ -308,7 +309,7 @@ function Journal:write(user, conversation, expected, batch)
 
   local revision = succession.append(self.js, self.stream, self:subject("log", lane), record) or error(conflict())
   self:remember(revision, record)
-  -- An eraser cannot see a conversation before its first record, so that one is checked once it is there.
+  -- An erasure cannot see a conversation that has no record yet, so check the fence again after writing the first.
   if given.fence and not last and given.fence ~= self:fence_of(user) then
     self:purge(lane, revision, revision, true)
     error(conflict({ fenced = true }), 0)

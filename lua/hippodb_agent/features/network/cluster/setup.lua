@@ -43,7 +43,7 @@ function M.setup(runtime)
   local queue = require("hippodb_agent.features.network.cluster.queue").new(js, config.queue)
   require("hippodb_agent.features.network.cluster.timing").setup(runtime, queue, shared)
   runtime:method("worker_serve", function(args) journal:serve(args.user, args.conversation, args.place) end)
-  -- With its client closed, the journal records no cancelling of the turns that others are to carry on.
+  -- Close the client first, so that the turns that other workers will carry on are not recorded as cancelled.
   runtime:method("worker_leave", function() journal:close() end)
   runtime:method("worker_approval", function(job)
     local conversation = require("hippodb_agent.agent.turn.conversation").new(job.user, job.conversation, journal)
