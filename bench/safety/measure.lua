@@ -160,6 +160,8 @@ for _, unit in ipairs({
   "\\n",
   "%40",
   "-----BEGIN ",
+  "curl -u -p ",
+  "dob: x|",
 }) do
   local small, large = unit:rep(1e5 // #unit), unit:rep(1e6 // #unit)
   print(("%-46s %8.0f %11.0f"):format(("%q"):format(unit), speed(mask, small), speed(mask, large)))

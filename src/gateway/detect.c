@@ -148,7 +148,7 @@ static bool is_plain(const hippo_scan *scan, size_t start, size_t end, unsigned 
 
 /* Returns whether all that the detectors left is ASCII. */
 static bool scan_text(const char *text, size_t length, unsigned types, hippo_cue hint, hippo_spans *spans) {
-    hippo_scan scan = {(const unsigned char *)text, length, types, hint, spans, 0, 0};
+    hippo_scan scan = {(const unsigned char *)text, length, types, hint, spans, 0, 0, {0}};
     spans->count = 0;
     unsigned bits = 0;
     for (size_t at = 0; types && at < length;) {

@@ -26,20 +26,38 @@ static bool is_space(const hippo_scan *scan, size_t at) {
     return scan_byte(scan, at) <= ' ';
 }
 
-/* Whether the option at `at` belongs to `program`. A program that runs another, as in "sshpass -e ssh -p 22" or
- * "docker run --name mongo -p 80:80", is told apart by its value, in is_port. */
-static bool belongs_to(const hippo_scan *scan, size_t at, const char *program) {
-    bool is_quoted = false;
-    for (size_t floor = at > COMMAND_MAX ? at - COMMAND_MAX : 0; at-- > floor;) {
-        unsigned char c = scan->text[at];
-        if (c == '\n' && scan_byte(scan, at - 1 - (scan_byte(scan, at - 1) == '\r')) != '\\') return false;
-        if ((c == '|' || c == '&' || c == ';') && is_space(scan, at + 1) && !is_quoted) return false;
-        is_quoted ^= c == '"' || c == '\'';
-        if (c != (unsigned char)program[0] || !scan_has(scan, at, program)) continue;
-        size_t end = scan_skip(scan, at + strlen(program), HIPPO_CH_WORD);
-        bool starts = !scan_is(scan, at - 1, HIPPO_CH_WORD) || scan_byte(scan, at - 2) == '\\';
-        if (starts && (is_space(scan, end) || scan_has(scan, end, ".exe") || scan_has(scan, end, "-dump"))) return true;
+static bool is_program(const hippo_scan *scan, size_t at, const char *program) {
+    if (scan->text[at] != (unsigned char)program[0] || !scan_has(scan, at, program)) return false;
+    size_t end = scan_skip(scan, at + strlen(program), HIPPO_CH_WORD);
+    return is_space(scan, end) || scan_has(scan, end, ".exe") || scan_has(scan, end, "-dump");
+}
+
+/* A bit for each row of short_options whose program is named in the command that reaches up to `at`. A later option
+ * carries on from where this one ended, so each byte of a command is read once. */
+static uint32_t programs_before(hippo_scan *scan, size_t at) {
+    if (at - scan->command.end > COMMAND_MAX) scan->command = (hippo_command){.end = at - COMMAND_MAX};
+    hippo_command *command = &scan->command;
+    for (size_t from = command->end; from < at; from++) {
+        unsigned char c = scan->text[from];
+        bool ends_line = c == '\n' && scan_byte(scan, from - 1 - (scan_byte(scan, from - 1) == '\r')) != '\\';
+        if (ends_line || ((c == '|' || c == '&' || c == ';') && is_space(scan, from + 1) && !command->is_quoted))
+            *command = (hippo_command){0};
+        command->is_quoted ^= command->programs && (c == '"' || c == '\'');
+        if (!scan_is(scan, from, HIPPO_CH_ALNUM)) continue;
+        if (scan_is(scan, from - 1, HIPPO_CH_WORD) && scan_byte(scan, from - 2) != '\\') continue;
+        for (size_t i = 0; i < sizeof short_options / sizeof *short_options; i++)
+            command->programs |= (uint32_t)is_program(scan, from, short_options[i].program) << i;
     }
+    command->end = at;
+    return command->programs;
+}
+
+/* Whether the option at `at` may be that program's. One that runs another, as in "sshpass -e ssh -p 22" or
+ * "docker run --name mongo -p 80:80", is told apart by the option's value, in is_port. */
+static bool belongs_to(hippo_scan *scan, size_t at, const char *program) {
+    uint32_t programs = programs_before(scan, at);
+    for (size_t i = 0; programs; programs >>= 1, i++)
+        if (programs & 1 && strcmp(short_options[i].program, program) == 0) return true;
     return false;
 }
 

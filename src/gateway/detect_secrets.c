@@ -81,6 +81,21 @@ static size_t scan_scheme(hippo_scan *scan, size_t start, size_t end) {
     return hippo_scan_found(scan, end + 1, last, HIPPO_PII_SECRET);
 }
 
+/* The credentials in "Authorization: Token abc123", and all of a "Cookie: a=b; c=d". */
+static size_t scan_header(hippo_scan *scan, size_t start, size_t end) {
+    bool is_cookie = end - start == 6 && scan_has(scan, start, "cookie: ");
+    if (!is_cookie && !(end - start == 13 && scan_has(scan, start, "authorization: "))) return 0;
+    size_t first = end + 2, word_end = scan_skip(scan, first, HIPPO_CH_WORD), last;
+    if (is_cookie ? scan_byte(scan, word_end) != '=' : scan_has(scan, first, "b")) return 0; /* Basic and Bearer */
+    if (!is_cookie && scan_byte(scan, word_end) == ' ') first = word_end + 1;
+    unsigned classes = 0;
+    for (last = first; last - first < VALUE_MAX && scan_byte(scan, last) >= ' '; last++) {
+        if (strchr(is_cookie ? "\"'\\<" : " \"'\\<$,", scan->text[last])) break;
+        classes |= hippo_char_class[scan->text[last]];
+    }
+    return last - first >= 12 && classes & HIPPO_CH_DIGIT ? hippo_scan_found(scan, first, last, HIPPO_PII_SECRET) : 0;
+}
+
 /* The start of `suffix` if the name in [start, end) ends with it, ignoring case and separators; otherwise SIZE_MAX. */
 static size_t suffix_at(const hippo_scan *scan, size_t start, size_t end, const char *suffix) {
     for (size_t left = strlen(suffix); left; end--) {
@@ -97,8 +112,9 @@ static bool ends_foreign_name(const hippo_scan *scan, size_t end) {
         "passwort", "kennwort",      "mot de passe", "mot_de_passe", "motdepasse", "contraseña",  "contrasena",
         "senha",    "palavra-passe", "wachtwoord",   "lösenord",     "passord",    "adgangskode", "salasana",
         "hasło",    "haslo",         "heslo",        "şifre",        "şifrem",     "Şifrem",      "Şifre",
-        "sifre",    "kata sandi",    "mật khẩu",     "ароль",        "パスワード", "暗証番号",    "密码",
-        "密碼",     "비밀번호",      "المرور",       "كلمة السر",    "पासवर्ड",     "รหัสผ่าน",      "סיסמה",
+        "sifre",    "parola",        "parolam",      "kata sandi",   "mật khẩu",   "ароль",       "パスワード",
+        "暗証番号", "密码",          "密碼",         "비밀번호",     "المرور",     "كلمة السر",   "पासवर्ड",
+        "รหัสผ่าน",   "סיסמה",
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (scan_ends_with(scan, end, names[i])) return true;
@@ -305,10 +321,30 @@ static bool is_no_value(const hippo_scan *scan, size_t at) {
     return strchr("[*{<, ", scan_byte(scan, at)) || scan_has(scan, at, "${");
 }
 
+/* Whether a name and a word of letters are a whole line, as in a configuration file, and the word is no type, no state
+ * and no variable named for a secret. */
+static bool is_setting(const hippo_scan *scan, size_t name, size_t start, size_t end) {
+    static const char words[][10] = {"required",  "optional", "string", "hidden",    "missing",  "invalid", "incorrect",
+                                     "changed",   "expired",  "empty",  "unknown",   "disabled", "enabled", "redacted",
+                                     "undefined", "boolean",  "number", "unchanged", "default",  "example"};
+    size_t first = name;
+    while (name - first < GAP_MAX && (scan_is(scan, first - 1, HIPPO_CH_WORD) || scan_byte(scan, first - 1) == '-'))
+        first--;
+    while (name - first < GAP_MAX && scan_byte(scan, first - 1) == ' ') first--;
+    if (scan_byte(scan, first - 1) >= ' ' || scan_byte(scan, end) >= ' ' || end - start < 6) return false;
+    if (scan_skip(scan, start, HIPPO_CH_LETTER) != end ||
+        hippo_names_secret((const char *)scan->text + start, end - start))
+        return false;
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (scan_ends_with(scan, end, words[i])) return false;
+    return !scan_ends_with(scan, end, "str");
+}
+
 size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     size_t next = 0;
     if (scan->text[start] == 'B' && ((next = scan_scheme(scan, start, end)) || (next = scan_private_key(scan, start))))
         return next;
+    if (scan_byte(scan, end) == ':' && (next = scan_header(scan, start, end))) return next;
     assignment value;
     unsigned classes = 0;
     if (start < scan->token_end) return 0;
@@ -338,7 +374,8 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     else if (value.tight)
         secret = length >= 4 && !call;
     else
-        secret = (classes & HIPPO_CH_DIGIT) && !call && length >= (kind == NAME_PASSWORD ? 4U : 8U);
+        secret = !call && length >= (kind == NAME_PASSWORD ? 4U : 8U) &&
+                 (classes & HIPPO_CH_DIGIT || is_setting(scan, start, value.start, last));
     if (secret) return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
     if (length > 64) scan->token_end = last;
     return 0;

@@ -22,6 +22,18 @@ static bool is_punctuation(char c) {
     return c == ' ' || c == '-' || c == '.' || c == '(' || c == ')' || c == '/' || c == '+';
 }
 
+/* The first digit from `at` on, or the end. Compilers turn the inner loop into a few vector instructions. */
+static size_t next_digit(hippo_str text, size_t at) {
+    enum { BLOCK = 16 };
+    for (; at + BLOCK <= text.len; at += BLOCK) {
+        unsigned char has_digit = 0;
+        for (size_t i = 0; i < BLOCK; i++) has_digit |= (unsigned char)(text.data[at + i] - '0') < 10;
+        if (has_digit) break;
+    }
+    while (at < text.len && !is_digit(text.data[at])) at++;
+    return at;
+}
+
 /* How many digits a number has; 0 if `value` is none. */
 static size_t count_digits(hippo_str value) {
     size_t count = 0;
@@ -122,10 +134,9 @@ static size_t reach_back(const hippo_scan *scan, size_t floor, size_t end, size_
 }
 
 void hippo_likeness_find_numbers(const hippo_known *known, hippo_str text, unsigned type, hippo_spans *spans) {
-    if (!known || !(known->likenesses & HIPPO_LIKE_NUMBER)) return;
+    if (!known || !(known->likenesses & HIPPO_LIKE_NUMBER) || text.len < NUMBER_MIN) return;
     hippo_scan scan = {.text = (const unsigned char *)text.data, .length = text.len};
-    for (size_t at = 0, floor = 0; at < text.len; at++) {
-        if (!is_digit(text.data[at])) continue;
+    for (size_t at = 0, floor = 0; (at = next_digit(text, at)) < text.len; at++) {
         at = scan_skip(&scan, at, HIPPO_CH_DIGIT);
         if (scan_is(&scan, at, HIPPO_CH_WORD)) continue;
         size_t start = reach_back(&scan, floor, at, TAIL_DIGITS);
@@ -140,8 +151,7 @@ void hippo_likeness_find_outlines(const hippo_known *known, hippo_str text, unsi
     if (!known || !(known->likenesses & HIPPO_LIKE_OUTLINE)) return;
     hippo_scan scan = {.text = (const unsigned char *)text.data, .length = text.len};
     size_t earlier = spans->count, next = 0, floor = 0;
-    for (size_t at = 0; at < text.len; at++) {
-        if (!is_digit(text.data[at])) continue; /* every outline has a digit */
+    for (size_t at = 0; (at = next_digit(text, at)) < text.len; at++) { /* every outline has a digit */
         size_t start = at;
         while (start > floor && !ends_word(scan.text[start - 1])) start--;
         while (!ends_word(scan_byte(&scan, at))) at++;

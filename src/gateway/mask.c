@@ -4,14 +4,17 @@
 
 #include <stdlib.h>
 
-enum { BULK_BYTES = 1 << 20, ITEM_WORK = 16, TABLE_MIN_BYTES = 12, REVIEW_BYTES = 32 << 10 };
+enum { BULK_BYTES = 1 << 20, ITEM_WORK = 16, LAYOUT_MIN_BYTES = 12, REVIEW_BYTES = 32 << 10 };
 
 /* An object or a list that is open. */
 typedef struct {
     hippo_field *field;     /* the object's, or that of the list's items */
     hippo_field **expected; /* the member that came next last time; NULL for a list */
     size_t count;
-    hippo_str label; /* the object's "name" or "key", which names its "value" */
+    hippo_str label;    /* the object's "name" or "key", which names its "value" */
+    hippo_str headings; /* a list of names that has stood in it, for the lists of values that follow */
+    bool is_row;        /* it is one of those, and `names` has reached the name of its next item */
+    hippo_json_reader names;
 } frame;
 
 static hippo_revision revision_of(hippo_str text, hippo_buf *out) {
@@ -61,6 +64,13 @@ static const char *find_json(hippo_str text) {
     return hippo_mask_find_object(at, end);
 }
 
+/* Most strings in JSON are a line of words, and are spared the search. */
+static bool may_have_layout(hippo_str text, bool is_string) {
+    if (text.len < LAYOUT_MIN_BYTES) return false;
+    return !is_string || text.data[0] == '<' || text.data[0] == '{' || memchr(text.data, '\n', text.len) ||
+           memchr(text.data, '=', text.len);
+}
+
 static void open_level(hippo_masking *m, hippo_level *level, hippo_field *field) {
     hippo_str text = level->revision.text;
     level->field = field;
@@ -69,12 +79,8 @@ static void open_level(hippo_masking *m, hippo_level *level, hippo_field *field)
     level->done = 0;
     level->outer_frames = m->frames.len;
     level->in_json = false;
-    hippo_table *table = &level->table; /* not its columns, which would be too much to clear for each value */
-    table->delimiter = 0;
-    table->searched = text.data;
-    table->last_line = table->row = NULL;
-    table->column = 0;
-    table->is_interrupted = table->is_unbroken = false;
+    level->has_layout = !m->unmasks && m->stage == HIPPO_FIRST_PASS && may_have_layout(text, m->nesting > 0);
+    if (level->has_layout) level->table = (hippo_table){.searched = text.data};
 }
 
 /* Puts a JSON value's revised text, as a string, in the level above. */
@@ -213,6 +219,32 @@ static hippo_field *pair_field(hippo_masking *m, const hippo_level *level, frame
     return member;
 }
 
+/* In {"columns": ["id", "pay"], "rows": [[1, 900]]} and in [["id", "pay"], [1, 900]], a list names the items of others.
+ * This gives the frame of the list that has just been entered, at `start`, its part in that. */
+static void follow_headings(frame *list, const hippo_level *level, const char *start) {
+    frame *outer = list - 1;
+    hippo_str name = list->field->parent->name;
+    bool is_first = !outer->expected && outer->count == 1 && !outer->headings.len;
+    if (is_first || is_word(name, "columns") || is_word(name, "headers") || is_word(name, "fields")) {
+        const char *item = skip_space(start + 1, level->reader.end);
+        if (item < level->reader.end && *item == '"')
+            outer->headings = (hippo_str){start, (size_t)(level->reader.end - start)};
+    } else if (outer->expected) {
+        list->headings = outer->headings;
+    } else if (outer->headings.len) {
+        list->names = hippo_json_reader_of(outer->headings);
+        list->is_row = hippo_json_enter_array(&list->names);
+    }
+}
+
+static hippo_field *column_field(hippo_masking *m, frame *row) {
+    hippo_json_string name;
+    row->is_row = hippo_json_next_item(&row->names) && hippo_json_peek(&row->names) == HIPPO_JSON_STRING &&
+                  hippo_json_read_string(&row->names, &name);
+    hippo_field *named = row->is_row ? hippo_mask_named_field(m, row->field, name.raw) : NULL;
+    return named ? named : row->field;
+}
+
 /* Moves on by one member or item of the innermost object or list, or closes it. */
 static void step_json(hippo_masking *m, hippo_level *level) {
     frame *open = (frame *)(void *)(m->frames.data + m->frames.len) - 1;
@@ -237,8 +269,14 @@ static void step_json(hippo_masking *m, hippo_level *level) {
     } else {
         level->sound = level->reader.at;
         open->count++;
+        if (open->is_row) field = column_field(m, open);
     }
+    size_t depth = m->frames.len;
+    const char *start = level->reader.at;
     visit(m, level, field);
+    if (m->frames.len == depth || m->failed || m->unmasks || m->stage != HIPPO_FIRST_PASS) return;
+    frame *inner = (frame *)(void *)(m->frames.data + depth);
+    if (!inner->expected) follow_headings(inner, level, skip_space(start, level->reader.end));
 }
 
 /* Moves on by a part of a stretch of prose, or into the JSON after it. False at the end of the level's text. */
@@ -250,19 +288,27 @@ static bool step_prose(hippo_masking *m, hippo_level *level) {
         level->json = hippo_mask_find_object(level->prose, end);
         level->done = 0;
         level->in_json = false;
-        if (level->table.is_interrupted) level->table.row = level->prose;
+        if (level->has_layout && level->table.is_interrupted) level->table.row = level->prose;
         level->table.is_interrupted = false;
     }
     hippo_str prose = {level->prose, (size_t)(level->json - level->prose)};
     size_t from = level->done;
-    bool may_have_table = level->revision.text.len >= TABLE_MIN_BYTES && !m->unmasks && m->stage == HIPPO_FIRST_PASS;
-    const char *row = may_have_table ? hippo_mask_find_row(m, level, prose.data + from) : NULL;
+    const char *row = level->has_layout ? hippo_mask_find_row(m, level, prose.data + from) : NULL;
     if (row == prose.data + from) {
         level->done = (size_t)(hippo_mask_row(m, level, row) - prose.data);
         prose.len = (size_t)(level->json - prose.data);
     } else if (from < prose.len) {
         hippo_str before = {prose.data, row ? (size_t)(row - prose.data) : prose.len};
-        level->done = treat_prose(m, &level->revision, before, from, level->field, level->flags);
+        hippo_str value;
+        hippo_field *named = level->has_layout && m->options->classify
+                                 ? hippo_mask_find_labelled(m, level->field, before, from, &value)
+                                 : NULL;
+        if (named) before.len = (size_t)(value.data - prose.data);
+        if (from < before.len) level->done = treat_prose(m, &level->revision, before, from, level->field, level->flags);
+        if (named && level->done == before.len) {
+            hippo_mask_cell(m, &level->revision, value, named);
+            level->done += value.len;
+        }
     }
     m->work += level->done - from + ITEM_WORK;
     if (level->done < prose.len) return true;

@@ -170,6 +170,7 @@ size_t hippo_mask_prose(hippo_masking *m, hippo_revision *target, hippo_str pros
                         unsigned flags) {
     /* A part is read with a margin on each side, and with more if a finding runs to the end of that. */
     size_t first = from > MARGIN_BYTES ? from - MARGIN_BYTES : 0;
+    m->work += from - first;
     size_t stop = prose.len - from > PART_BYTES ? from + PART_BYTES : prose.len;
     hippo_str text;
     for (size_t margin = MARGIN_BYTES;; margin *= 16) {

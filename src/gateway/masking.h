@@ -42,6 +42,7 @@ typedef struct {
     hippo_json_reader reader;
     size_t outer_frames; /* the bytes of `frames` that belong to the levels above */
     bool in_json;
+    bool has_layout; /* it may hold tables and labelled values; `table` is set only if so */
     hippo_table table;
 } hippo_level;
 
@@ -96,6 +97,10 @@ const char *hippo_mask_find_row(hippo_masking *m, hippo_level *level, const char
 
 /* Masks the row at `at`, up to any JSON in it. Returns how far it came, and may move the level's `json` on. */
 const char *hippo_mask_row(hippo_masking *m, hippo_level *level, const char *at);
+
+/* The field of the next `value` that has a name to mask beside it, in the next part of `prose`; or NULL. */
+hippo_field *hippo_mask_find_labelled(hippo_masking *m, hippo_field *parent, hippo_str prose, size_t from,
+                                      hippo_str *value);
 
 /* After the detectors have found nothing in a field's value: masks it if the field is named for a contact. */
 void hippo_mask_contact(hippo_masking *m, hippo_revision *target, hippo_field *field, unsigned flags);

@@ -6,6 +6,13 @@
 
 #include <string.h>
 
+/* What is known of the shell command that reaches up to `end`. */
+typedef struct {
+    size_t end;
+    uint32_t programs;
+    bool is_quoted;
+} hippo_command;
+
 typedef struct {
     const unsigned char *text;
     size_t length;
@@ -14,6 +21,7 @@ typedef struct {
     hippo_spans *spans;
     size_t token_end;  /* no secret starts before this offset: a long token is read only once */
     size_t escape_end; /* of the last colour code, which is no part of the value after it */
+    hippo_command command;
 } hippo_scan;
 
 enum { HIPPO_CH_DIGIT = 1, HIPPO_CH_LOWER = 2, HIPPO_CH_UPPER = 4, HIPPO_CH_UNDERSCORE = 8, HIPPO_CH_MARK = 16 };

@@ -22,13 +22,17 @@ function M.offer(runtime, name, answer) state_of(runtime).offers[name] = answer 
 ---@return boolean
 function M.has_caller(turn) return turn.runtime.options.subagent_depth ~= nil and turn.options.caller ~= nil end
 
----Calls what was offered under a name, with the turn of the agent that the host opened, which may be this one. Raises.
+---Calls what was offered under a name, with the turn of the agent that the host opened, which may be this one. Gives
+---nothing if that agent has the feature off. Raises.
 ---@param turn hippo.Turn
 ---@param name string
 ---@param args table
 ---@return any
 function M.ask(turn, name, args)
-  if not M.has_caller(turn) then return state_of(turn.runtime).offers[name](turn, args) end
+  if not M.has_caller(turn) then
+    local answer = state_of(turn.runtime).offers[name]
+    return answer and answer(turn, args)
+  end
   local state, question = state_of(turn.runtime), { answered = task.signal() }
   local id = state.count + 1
   state.count, state.asked[id] = id, question

@@ -137,6 +137,7 @@ describe("other personal data", function()
   })
   finds("US_SSN", { "«078-05-1120»", "SSN: «078051120»", "social security number is «078 05 1120»" })
   finds("NATIONAL_ID", { "«529.982.247-25»", "passport no. «X12345678»", "Aadhaar «2345 6789 0124»" })
+  finds("NATIONAL_ID", { "TFN «123 456 782»", "CCCD «001099012345»", "Medicare number «2123 45670 1»" })
   finds("NATIONAL_ID", { "«ABCPE1234F»", "my PAN is «abcde1234f».", "SKU ABCPE1234F, ABCDE1234F" })
   finds("US_DRIVER_LICENSE", { "my driver's license number is «D1234567»" })
 end)
@@ -186,6 +187,9 @@ describe("secrets", function()
     "Use the --password option, --password PASSWORD, --password <pw>, --password $PW or --no-password now",
     "tool --password --verbose --password-file secrets --page-token abc",
     "openssl pkcs12 -passin pass:«hunter»; smbclient -U ann%«hunter» //x/y",
+    "Authorization: Token «9944b09199c62bcf»\nCookie: «sessionid=38afes7a8; theme=dark»\nAuthorization: not required",
+    "db:\n  password: «correcthorse»\n  client_secret = «abcdefghijkl»\nX-Api-Key: «abcdefghijklmnop»",
+    "password: required\npassword: string\npassword = newPassword\npassword: SecretStr\nWrong password: please",
     "user=ann&pass=«hunter»",
     "smtp_pass: «hunter2»\npass: «hunter2»\nThe first pass: 120ms",
     "my password for the guest wifi is «Tr0ub4dor-91».",

@@ -63,6 +63,28 @@ describe("a table in a file", function()
   end)
 end)
 
+describe("a field in a text", function()
+  for text, masked in pairs({
+    ["<p><a:dob>1990-01-02</a:dob><n>80</n></p>"] = "<p><a:dob><BIRTH_DATE_1></a:dob><n>80</n></p>",
+    ["n: 80\n- wage: 910\n  **Street:** 12 Elm Rd\r\n"] = "n: 80\n- wage: <PAY_1>\n  **Street:** <ADDRESS_1>\r\n",
+    ["| n | 80 |\n| Date of birth | 2 May 1990 |\n"] = "| n | 80 |\n| Date of birth | <BIRTH_DATE_1> |\n",
+    ["{'n': 80, 'dob': '1990-01-02', 'wage': 150}"] = "{'n': 80, 'dob': '<BIRTH_DATE_1>', 'wage': <PAY_1>}",
+    ["dob=1990-01-02&n=80&salary=91050"] = "dob=<BIRTH_DATE_1>&n=80&salary=<PAY_1>",
+    ['{"columns":["n","dob"],"rows":[[80,"May"]]}'] = '{"columns":["n","dob"],"rows":[[80,"<BIRTH_DATE_1>"]]}',
+    ['[["n","salary"],[80,91050],[2,null]]'] = '[["n","salary"],[80,"<PAY_1>"],[2,null]]',
+    ["salary: int64()\nsalary = base * 80\naddress: 0.0.0.0:80\ndob: date\nWe talked about the salary: 80%"] = false,
+  }) do
+    it("is masked by its name, and saved whole: " .. text, function()
+      local root = folders.with({ a = text })
+      local agent <close> = safety.open({ builtins = { files = { root = root } } })
+      local seen = agent:try("os_file_read", { path = "a" }).content
+      assert.equal(masked or text, seen)
+      agent:try("os_file_write", { path = "a", content = (seen:gsub("80", "81")) })
+      assert.equal((text:gsub("80", "81")), files.read(root .. "/a"))
+    end)
+  end
+end)
+
 describe("a JSON file", function()
   local content = '{\n  "port": 80,\n  "street": "Rue de l\\u0027\\u00C9glise 1\\/2",\n'
     .. '  "a": "\\u00e9 pat@example.com",\n'

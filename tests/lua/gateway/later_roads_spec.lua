@@ -67,6 +67,28 @@ describe("a value that was masked once", function()
     end
   end)
 
+  for _, kind in ipairs({ "subagent", "handoff" }) do
+    for _, user in ipairs({ "ann", "anonymous:a" }) do
+      it(("is masked on both sides of a %s, for %s"):format(kind, user), function()
+        local role = [[return hippo.agent({ name = %q, tools = { { name = "get", run = function() return %s end },
+          { name = "find", run = function() return "12 Elm Road, Tr0ub4dor-91, 1990-01-02" end }, %s } })]]
+        local helper = ('hippo.%s({ name = "ask", description = "A", path = "helper" })'):format(kind)
+        local agent <close> = open(folders.with({
+          ["agent.lua"] = role:format("boss", '{ street = "12 Elm Road", password = "Tr0ub4dor-91" }', helper),
+          ["helper/agent.lua"] = role:format("helper", '{ dob = "1990-01-02" }', ""),
+        }))
+        local back = kind == "handoff" and { call = "hand_back", args = { summary = "Over" } } or "Over"
+        local ask = { call = "ask", args = { message = kind == "subagent" and "Look" or nil } }
+        local get, find = { call = "get" }, { call = "find" }
+        local turn = agent:play({ get, ask, get, find, back, find }, { user = user })
+        assert.equal("<ADDRESS_1>, <SECRET_1>, <BIRTH_DATE_1>", turn.calls[#turn.calls].result)
+        for _, value in ipairs({ "Elm", "Tr0ub4dor", "1990" }) do
+          assert.not_matches(value, safety.sent(agent))
+        end
+      end)
+    end
+  end
+
   it("is masked for the embedder, without its cue too", function()
     local hippo, embedded = require("hippodb_agent"), {}
     hippo.add_model({ name = "repeater", complete = function() return "Saved <PHONE_1> for the walrus." end })

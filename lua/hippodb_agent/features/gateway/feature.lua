@@ -4,7 +4,10 @@ local errors = require("hippodb_agent.lib.errors")
 local gateways = require("hippodb_agent.features.gateway")
 local homes = require("hippodb_agent.features.gateway.homes")
 local session = require("hippodb_agent.features.gateway.session")
+local upward = require("hippodb_agent.agent.upward")
 local vaults = require("hippodb_agent.core.vault")
+
+local sharing = require("hippodb_agent.lib.lazy")("hippodb_agent.features.gateway.sharing")
 
 local M = { name = "gateway", after = { "cluster" } }
 
@@ -176,6 +179,8 @@ function M.setup(runtime)
   gateway.secrets = runtime:own(require("hippodb_agent.core.secrets").open(tostring(runtime.host:id())))
   gateway.known = require("hippodb_agent.features.gateway.known").new(runtime)
   runtime:on("open", function(turn) turn.gateway = session.open(gateway, turn) end)
+  upward.offer(runtime, "known_values", function(turn, args) return sharing.lend(gateway, turn, args) end)
+  upward.offer(runtime, "masked_values", function(turn, args) return sharing.take(turn, args) end)
   runtime:on("before_round", explain)
   runtime:on("before_round", save_known)
   runtime:on("finish", save_known)

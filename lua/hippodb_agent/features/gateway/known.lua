@@ -20,6 +20,8 @@ local FRESH_MS = 1000
 ---The pages that are kept of the user's own values, and of those that tools gave.
 local MAX_PAGES = { own = 256, seen = 32 }
 local MAX_OUTLINES = 32
+---What follows the hash in the fingerprint of an outline.
+local OUTLINE = "^00000002"
 local MAX_SEEN_IN_TURN, MAX_SECRETS, MAX_IN_ALL = 1024, 4096, 200000
 
 ---@class hippo.KnownUsers
@@ -33,7 +35,11 @@ KnownUsers.__index = KnownUsers
 ---@class hippo.KnownValues
 ---@field set hippo.Known
 ---@field package owner hippo.KnownUsers
----@field package record string
+---@field borrowed? string in a sub-agent: the stamp of its caller's set
+---@field unreported? [string, string, integer][] in a sub-agent: the values that its caller has yet to learn
+---@field package changes integer
+---@field package id? string
+---@field package record? string nil if they are not stored
 ---@field package revision? integer
 ---@field package slots table<string, string>
 ---@field package pending { own: string[], seen: string[], outlines: string[] } not yet in the journal
@@ -61,8 +67,42 @@ end
 ---@return boolean is_new
 function KnownValues:add(fingerprint)
   local owner = self.owner
-  if owner.all:add(fingerprint) then owner.count = owner.count + 1 end
-  return self.set:add(fingerprint)
+  -- An outline is too loose to be applied to another user's text.
+  if not fingerprint:find(OUTLINE, 13) and owner.all:add(fingerprint) then owner.count = owner.count + 1 end
+  local is_new = self.set:add(fingerprint)
+  if is_new then self.changes = self.changes + 1 end
+  return is_new
+end
+
+---@return string stamp which changes whenever the set does
+function KnownValues:stamp()
+  self.id = self.id or crypto.hex(crypto.random(8))
+  return ("%s.%d.%d"):format(self.id, self.changes, self.revision or 0)
+end
+
+---@return string[]
+function KnownValues:fingerprints()
+  local lists, all = { self.secrets, self.pending.own, self.pending.seen }, json.array()
+  for name, page in pairs(self.slots) do
+    lists[#lists + 1] = name ~= "outlines" and json.decode(page) or nil
+  end
+  for _, list in ipairs(lists) do
+    table.move(list, 1, #list, #all + 1, all)
+  end
+  for _, outline in ipairs(json.decode(self.slots.outlines or "[]")) do
+    all[#all + 1] = not self.outlined[outline] and outline or nil
+  end
+  return all
+end
+
+---Adds another agent's fingerprints, which that agent stores.
+---@param stamp string
+---@param fingerprints string[]
+function KnownValues:borrow(stamp, fingerprints)
+  for _, fingerprint in ipairs(fingerprints) do
+    self:add(fingerprint)
+  end
+  self.borrowed = stamp
 end
 
 ---Reads the record, unless it is unchanged. Raises.
@@ -73,21 +113,20 @@ function KnownValues:refresh()
   self.checked_ms = time.monotonic_ms()
   if not found.slots and self.joined == owner.all then return end
   if found.slots and not next(found.slots) and next(self.slots) then -- another process erased the user
-    self.set, self.secrets, self.outlined = vaults.known(), {}, {}
+    self.set, self.secrets, self.outlined, self.borrowed = vaults.known(), {}, {}, nil
   end
   self.revision, self.slots, self.joined = found.revision, found.slots or self.slots, owner.all
-  local lists = { self.secrets, self.pending.own, self.pending.seen }
-  for name, page in pairs(self.slots) do
-    lists[#lists + 1] = name ~= "outlines" and json.decode(page) or nil
+  for _, fingerprint in ipairs(self:fingerprints()) do
+    self:add(fingerprint)
   end
-  for _, outline in ipairs(json.decode(self.slots.outlines or "[]")) do
-    if not self.outlined[outline] then self.set:add(outline) end
-  end
-  for _, list in ipairs(lists) do
-    for _, fingerprint in ipairs(list) do
-      self:add(fingerprint)
-    end
-  end
+end
+
+---An empty set that is never stored.
+---@return hippo.KnownValues
+function KnownUsers:unsaved()
+  local values = { owner = self, set = vaults.known(), slots = {}, secrets = {}, outlined = {}, changes = 0 }
+  values.checked_ms, values.pending = -math.huge, { own = {}, seen = {}, outlines = {} }
+  return setmetatable(values, KnownValues)
 end
 
 ---A user's values. Waits, and raises if the journal fails.
@@ -96,10 +135,9 @@ end
 function KnownUsers:of(user)
   local values = self.users:get(user or "")
   if not values then
-    values = { owner = self, record = record_of(user), set = vaults.known(), slots = {}, secrets = {} }
-    values.checked_ms, values.outlined = -math.huge, {}
-    values.pending = { own = {}, seen = {}, outlines = {} }
-    self.users:set(user or "", setmetatable(values, KnownValues))
+    values = self:unsaved()
+    values.record = record_of(user)
+    self.users:set(user or "", values)
   end
   if self.count > MAX_IN_ALL then
     self.all, self.count = vaults.known(), 0
@@ -139,9 +177,11 @@ function KnownValues:learn(label, value, flags)
     return
   end
   flags = flags & ~vaults.NUMBER
+  local changes = self.changes
   local function keep(fingerprint) list[#list + 1] = fingerprint and self:add(fingerprint) and fingerprint or nil end
   keep(flags & (vaults.OWN | vaults.LITERAL) ~= 0 and vaults.fingerprint(label, value, flags))
   keep(vaults.fingerprint(label, value, flags, "number"))
+  if self.unreported and self.changes > changes then table.insert(self.unreported, { label, value, flags }) end
   if list ~= self.secrets or flags & vaults.DOUBTFUL ~= 0 then return end
   local outline = label == "CARD" and vaults.fingerprint(label, value, vaults.SECRET | vaults.DOUBTFUL, "outline")
     or vaults.fingerprint("VALUE", value, vaults.SUSPECT, "outline")
@@ -209,7 +249,7 @@ function KnownValues:save()
   while self.saving do
     self.saving:wait()
   end
-  if not (self.pending.own[1] or self.pending.seen[1] or self.pending.outlines[1]) then return end
+  if not self.record or not (self.pending.own[1] or self.pending.seen[1] or self.pending.outlines[1]) then return end
   self.saving = task.signal()
   local _ <close> = require("hippodb_agent.lib.defer")(function()
     self.saving:notify()

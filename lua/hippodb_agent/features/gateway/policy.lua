@@ -24,7 +24,8 @@ M.strategies = {
 ---Before or above a plain `name`, these make it a person's. A plain `name` under any other key is a thing's.
 local PEOPLE = names.set([[applicant attendee author beneficiary billing buyer candidate child client contact customer
   data doctor driver employee guest holder manager member owner passenger patient payee payer people person profile
-  recipient record result row sender shipping spouse staff student subscriber tenant user]])
+  recipient record guardian insured kin physician practitioner subject
+  result row sender shipping spouse staff student subscriber tenant user]])
 
 ---@param strategy any
 ---@return string? problem
@@ -154,7 +155,8 @@ end
 ---@return boolean
 local function names_person(words, parent)
   if words[#words] ~= "name" then return false end
-  local above = #words == 1 and parent and names.words(parent.name)
+  local is_plain = #words == 1 or #words == 2 and parent and (words[1] == "display" or words[1] == "real")
+  local above = is_plain and parent and names.words(parent.name)
   local owner = above and above[#above] or words[#words - 1]
   return not owner or PEOPLE[owner] or PEOPLE[owner:gsub("s$", "")] or false
 end

@@ -3,6 +3,7 @@
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local placeholders = require("hippodb_agent.features.gateway.placeholders")
+local upward = require("hippodb_agent.agent.upward")
 local vaults = require("hippodb_agent.core.vault")
 
 local M = {}
@@ -99,6 +100,10 @@ function M.serve(runtime, gateway)
     stored:save(turn.conversation.last_id + 1, function(index) known:learn(stored.vault:entry(index)) end)
     assert(turn.conversation:save())
     return { text = text }
+  end)
+  runtime:on("before_round", function(turn)
+    local known = (turn.gateway --[[@as hippo.OpenGateway]]).known
+    if known and upward.has_caller(turn) then require("hippodb_agent.features.gateway.sharing").report(turn, known) end
   end)
   runtime:on("finished", function(turn)
     if turn.status ~= "completed" or not turn.gateway then return end

@@ -2,6 +2,7 @@
 local json = require("hippodb_agent.core.json")
 local placeholders = require("hippodb_agent.features.gateway.placeholders")
 local task = require("hippodb_agent.core.task")
+local upward = require("hippodb_agent.agent.upward")
 local vaults = require("hippodb_agent.core.vault")
 
 local M = {}
@@ -56,6 +57,10 @@ function M.open(gateway, turn)
   local stored = placeholders.load(turn.conversation, gateway.secrets)
   local vault, mode = stored.vault, REPLY_MODES[turn.settings.gateway_reply_values]
   local known = not turn.is_guest and not turn.is_transient and gateway.known:of(turn.user) or nil
+  if turn.runtime and upward.has_caller(turn) then
+    known = known or gateway.known:unsaved()
+    require("hippodb_agent.features.gateway.sharing").borrow(turn, known)
+  end
   local self = { vault = vault, known = known, filter = vault:count() > 0 and vault:filter(mode) or nil }
   local from_others, from_user = { known = known and known.set }, { known = known and known.set, flags = vaults.OWN }
 
