@@ -140,7 +140,8 @@ end
 local function erasures_of(backup, of_copy)
   local marks = {}
   for _, part in ipairs(backup.parts) do
-    marks[#marks + 1] = part.from and fences_in(of_copy and backup.to .. "/" .. part.below or part.from)
+    local folder = part.from and of_copy and backup.to .. "/" .. part.below or part.from
+    marks[#marks + 1] = folder and fences_in(folder)
     marks[#marks + 1] = part.stream and part.stream:erasures()
   end
   return table.concat(marks, "\n")

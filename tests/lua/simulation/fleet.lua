@@ -100,13 +100,13 @@ function Fleet:send(...)
 end
 
 -- Also the streams' files on every member, once the last request has left the queue.
-function Fleet:each_file(fn, folder)
-  World.each_file(self, fn, folder)
+function Fleet:each_file(fn, since, folder)
+  World.each_file(self, fn, since, folder)
   if folder then return end
   if self.process then self:settle() end
   for _, member in ipairs(self.cluster) do
     for _, kind in ipairs({ "queue", "results", "journal" }) do
-      World.each_file(self, fn, ("%s/jetstream/$G/streams/hippo_%s_%s"):format(member.folder, self.queue, kind))
+      World.each_file(self, fn, since, ("%s/jetstream/$G/streams/hippo_%s_%s"):format(member.folder, self.queue, kind))
     end
   end
 end

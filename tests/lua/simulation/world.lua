@@ -12,6 +12,8 @@ World.__index = World
 
 local APP_KEY, OPERATOR_KEY = "app-key-0123456789", "operator-key-0123456789"
 local ANSWER_TIMEOUT_MS = 60000
+-- A file's time of change comes from a clock that moves in ticks.
+local FILE_CLOCK_LAG_S = 0.02
 
 World.APP_KEY = APP_KEY
 
@@ -180,14 +182,15 @@ function World:known_chat(random)
 end
 
 -- Calls `fn(path, bytes)` for each file that the agent has written in its data folder.
-function World:each_file(fn, folder)
+-- With `since`, a time, it leaves out those that have not changed since then.
+function World:each_file(fn, since, folder)
   folder = folder or self.data_dir
   for _, name in ipairs(fs.list(folder) or {}) do
     local path = folder .. "/" .. name
     local info = fs.stat(path) or { size = 0 }
     if info.type == "directory" then
-      self:each_file(fn, path)
-    else
+      self:each_file(fn, since, path)
+    elseif not (since and info.modified and info.modified < since - FILE_CLOCK_LAG_S) then
       local file <close> = io.open(path, "rb")
       fn(path, file and (file:read(info.size) or "") .. file:read("a") or "") -- "a" alone reads a kilobyte at a time
     end

@@ -190,7 +190,10 @@ function M.on_request(world, request)
   end
 end
 
+-- A file that has not changed since it was last searched cannot hold a value that was made up later.
 function M.after_step(world)
+  local since = world.searched_at
+  world.searched_at = require("hippodb_agent.core.time").now()
   world:each_file(function(path, bytes)
     for _, each in ipairs(world.canaries) do
       local is_stored = KINDS[each.kind].never_stored and bytes:find(each.value, 1, true)
@@ -203,7 +206,7 @@ function M.after_step(world)
         each.value
       )
     end
-  end)
+  end, since)
 end
 
 return M
