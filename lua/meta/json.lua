@@ -21,6 +21,11 @@ function json.decode(text) end
 ---@return boolean
 function json.valid(text) end
 
+---Whether a text is ASCII that stands in a JSON string as it is.
+---@param text string
+---@return boolean
+function json.is_plain(text) end
+
 ---Marks a table, by default a new one, as an array even when it is empty.
 ---@generic T: table
 ---@param list? T

@@ -28,4 +28,9 @@ function text.one_line(value) end
 ---@return string
 function text.fold(value) end
 
+---Joins some thousands of strings at most. It copies them once, where `table.concat` does so twice or more.
+---@param pieces string[]
+---@return string
+function text.join(pieces) end
+
 return text

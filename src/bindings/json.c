@@ -1,6 +1,7 @@
 /* JSON to and from Lua values. A table's metatable carries what Lua would lose: that it is an array, that it is ready
  * JSON text, or the order of its keys. Objects with the same keys in the same order share one metatable. */
 #include "base/json.h"
+#include "base/json_scan.h"
 #include "bindings/support.h"
 
 #include <math.h>
@@ -447,6 +448,12 @@ static int l_valid(lua_State *L) {
     return 1;
 }
 
+static int l_is_plain(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    lua_pushboolean(L, hippo_json_scan_plain(text.data, text.data + text.len) == text.data + text.len);
+    return 1;
+}
+
 static int l_array(lua_State *L) {
     if (lua_isnoneornil(L, 1)) {
         hippo_lua_json_new_array(L, 0);
@@ -526,8 +533,8 @@ static int l_order(lua_State *L) {
 
 HIPPO_BINDING(json) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"encode", l_encode}, {"decode", l_decode}, {"valid", l_valid}, {"array", l_array}, {"raw", l_raw},
-        {"kind", l_kind},     {"keys", l_keys},     {"order", l_order}, {NULL, NULL},
+        {"encode", l_encode}, {"decode", l_decode}, {"valid", l_valid}, {"array", l_array},       {"raw", l_raw},
+        {"kind", l_kind},     {"keys", l_keys},     {"order", l_order}, {"is_plain", l_is_plain}, {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);
     lua_pushlightuserdata(L, NULL);

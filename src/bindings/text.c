@@ -68,9 +68,19 @@ static int l_fold(lua_State *L) {
     return 1;
 }
 
+static int l_join(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    int count = 0;
+    for (; lua_rawgeti(L, 1, count + 1) == LUA_TSTRING; count++) luaL_checkstack(L, 2, "too many pieces");
+    lua_pop(L, 1);
+    lua_concat(L, count);
+    return 1;
+}
+
 HIPPO_BINDING(text) {
-    static const luaL_Reg FUNCTIONS[] = {{"repair", l_repair},     {"cut", l_cut},   {"trim", l_trim},
-                                         {"one_line", l_one_line}, {"fold", l_fold}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {
+        {"repair", l_repair}, {"cut", l_cut},   {"trim", l_trim}, {"one_line", l_one_line},
+        {"fold", l_fold},     {"join", l_join}, {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

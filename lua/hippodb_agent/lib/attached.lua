@@ -5,6 +5,8 @@ local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local media_types = require("hippodb_agent.lib.media_types")
 local slices = require("hippodb_agent.lib.slices")
+local task = require("hippodb_agent.core.task")
+local text = require("hippodb_agent.core.text")
 
 local M = {}
 
@@ -20,6 +22,15 @@ local FIELDS = { path = "string?", name = "string?", media_type = "string?", dat
 
 local function refuse_size() errors.raise("too_large", "chat: a message's files may hold 24 MiB") end
 
+---One copy of many megabytes is long enough for a slice of its own.
+---@param parts string[]
+---@return string
+local function join(parts)
+  local whole = text.join(parts)
+  if parts[2] then task.sleep(0) end
+  return whole
+end
+
 ---@param value string
 ---@param convert fun(slice: string, is_last: boolean): string?
 ---@return string?
@@ -31,7 +42,7 @@ local function in_slices(value, convert)
     if not part then return nil end
     parts[#parts + 1] = part
   end
-  return table.concat(parts)
+  return join(parts)
 end
 
 ---Encodes while other tasks go on.
@@ -67,7 +78,7 @@ local function read_file(path, room)
     if room < 0 then refuse_size() end
     if #part == SLICE_BYTES then pace() end
   end
-  return table.concat(parts)
+  return join(parts)
 end
 
 ---Checks the list, and reads it. Raises.
@@ -92,7 +103,7 @@ function M.read(files)
     end
     ---@cast bytes string
     local name = (file.name or file.path or ""):match("[^/\\]*$"):gsub("%c", " ")
-    name = name:find("%S") and require("hippodb_agent.core.text").cut(name, MAX_NAME_BYTES) or "file-" .. i
+    name = name:find("%S") and text.cut(name, MAX_NAME_BYTES) or "file-" .. i
     read[i], room = { name = name, media_type = media_types.of(name, file.media_type), bytes = bytes }, room - #bytes
   end
   return read

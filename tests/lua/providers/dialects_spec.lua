@@ -48,6 +48,24 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
       assert.truthy(rig.requests[2].raw:find(PIXEL, 1, true))
     end)
 
+    it("sends large images whole and in order, in this turn and the next", function()
+      local rig <close> = models.rig({ "Three", "Yes" }, { model = model })
+      local images, all = {}, { ("AAAA"):rep(20000), PIXEL, ("BBBB"):rep(20000) }
+      for i, data in ipairs(all) do
+        images[i] = { media_type = "image/png", data = data }
+      end
+      assert.equal("Three", rig:chat("What are they?", { images = images }).text)
+      assert.equal("Yes", rig:chat("Sure?").text)
+      assert.same({}, rig.provider.refusals)
+      for _, request in ipairs(rig.requests) do
+        local at = 1
+        for _, data in ipairs(all) do
+          at = assert(request.raw:find(data .. '"', at, true))
+          assert.matches('[",]', request.raw:sub(at - 1, at - 1))
+        end
+      end
+    end)
+
     it("fails when the stream closes early, and keeps the text as cut short", function()
       local rig <close> = models.rig({ { text = "The total is", cut = true }, "Twelve" }, { model = model })
       local turn = rig:chat()

@@ -3,6 +3,7 @@
 local cache = require("hippodb_agent.lib.cache")
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
+local slices = require("hippodb_agent.lib.slices")
 
 local M = {}
 
@@ -83,7 +84,7 @@ local function create(turn, system, listed)
   local runtime, settings, deferred = turn.runtime, turn.settings, others(turn, listed)
   local head = { system = system, window = settings.history_window, result_tokens = settings.tool_result_max_tokens }
   head.tools, head.deferred = definitions(listed), definitions(deferred)
-  local body = json.encode(head)
+  local body = slices.encode(head)
   local id = ("%x"):format(crypto.fingerprint(body))
   runtime:background({ finish = true }, function()
     local _, err = runtime.journal:append(OWNER, id, 0, { entries = {}, slots = { head = body } })
@@ -106,6 +107,7 @@ local function listed_tools(turn)
 end
 
 ---The head for a turn's next round. It is the same table while nothing changes, so that its encoding is kept.
+---With very many tools, it waits.
 ---@param turn hippo.Turn
 ---@param system string
 ---@return hippo.Head
@@ -125,8 +127,9 @@ function M.of(turn, system)
     turn.relists_tools,
     crypto.fingerprint(system)
   ) .. (turn.relists_tools and "" or table.concat(names, " ")) .. (scopes and "\0" .. scopes or "")
-  local head = state.heads:get(key) or create(turn, system, turn.relists_tools and NONE or listed)
-  state.heads:set(key, head)
+  local heads = state.heads -- creating a large one waits, and the tools may change meanwhile
+  local head = heads:get(key) or create(turn, system, turn.relists_tools and NONE or listed)
+  heads:set(key, head)
   return turn.relists_tools and listing(head, names) or head
 end
 

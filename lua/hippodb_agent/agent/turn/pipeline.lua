@@ -5,6 +5,7 @@ local context = require("hippodb_agent.agent.turn.context")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local schema = require("hippodb_agent.lib.schema")
+local slices = require("hippodb_agent.lib.slices")
 local state_of = require("hippodb_agent.agent.state")
 local text = require("hippodb_agent.core.text")
 
@@ -221,7 +222,7 @@ end
 local function encode(call)
   local result = call.result
   call.is_json = type(result) ~= "string"
-  local encoded, outcome = pcall(call.is_json and json.encode or text.repair, result)
+  local encoded, outcome = pcall(call.is_json and slices.encode or text.repair, result)
   if not encoded then
     call:fail("tool_error", "The tool ran, but its result was withheld: " .. errors.from(outcome).message)
     return encode(call)
@@ -291,8 +292,9 @@ function M.call(turn, name, args, source)
     call.error and call.error.code or "-"
   )
   local result = call.text ---@type any
-  if call.is_json then result = json.decode(call.text) end
   local files = call.files and source == "host" and M.files(call)
+  local is_passed_on = source == "host" and not (files or call.error) -- as JSON, so it need not be decoded
+  if call.is_json then result = is_passed_on and json.raw(call.text) or json.decode(call.text) end
   if files then
     result = require("hippodb_agent.lib.content").content({ result })
     for _, file in ipairs(files) do

@@ -1,9 +1,11 @@
 ---Discovery: a large catalogue, and the rare built-ins, stay out of the tool list. The system prompt names their
 ---groups, and the definitions that suit a message, or that the model searches for, are added to the conversation.
 local View = require("hippodb_agent.features.discovery.view")
+local groups = require("hippodb_agent.features.discovery.groups")
 local json = require("hippodb_agent.core.json")
 local lazy = require("hippodb_agent.lib.lazy")
 local memory_feature = require("hippodb_agent.features.memory.feature")
+local slices = require("hippodb_agent.lib.slices")
 local tables = require("hippodb_agent.lib.tables")
 
 local recent = lazy("hippodb_agent.features.discovery.recent")
@@ -259,7 +261,15 @@ function M.when(runtime) return runtime.settings.enable_tool_discovery end
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local self = setmetatable({ runtime = runtime }, Discovery)
-  runtime:on("ready", function() self:view() end)
+  runtime:on("ready", function()
+    -- A view is built without waiting, so the slow part for a large catalogue is done ahead, in slices.
+    local pace = slices.pacer()
+    for _, tool in ipairs(runtime.catalogue:list()) do
+      groups.of(tool)
+      pace()
+    end
+    self:view()
+  end)
   local settings = runtime.settings
   local function scope_of(turn) return self:view():scope(turn.tool_scopes) end
   function runtime.list_tools(turn) return scope_of(turn).fixed end

@@ -2,7 +2,7 @@
 ---are for seeds and rules to link to, for the console, and for other programs that share the fabric.
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
-local task = require("hippodb_agent.core.task")
+local slices = require("hippodb_agent.lib.slices")
 
 local PAGE, CHUNK, LINK_WEIGHT, MAX_WORD_TAGS = 500, 250, 0.3, 20
 
@@ -59,19 +59,21 @@ end
 ---What each tool should be in the fabric. A domain is linked as a chain, which keeps the edges linear in number.
 local function plan(tools)
   local domain_of = require("hippodb_agent.features.discovery.groups").of
-  local entries, by_name, last_of_domain = {}, {}, {}
+  local entries, by_name, last_of_domain, pace = {}, {}, {}, slices.pacer()
   for _, tool in ipairs(tools) do
     if not tool.builtin then
       local entry, domain = { tool = tool, description = description_of(tool), links = {} }, domain_of(tool)
       if last_of_domain[domain] then table.insert(last_of_domain[domain].links, tool.name) end
       entries[#entries + 1], by_name[tool.name], last_of_domain[domain] = entry, entry, entry
     end
+    pace()
   end
   for _, entry in ipairs(entries) do
     for _, name in ipairs(entry.tool.related or {}) do
       if by_name[name] and by_name[name] ~= entry and name ~= entry.links[1] then table.insert(entry.links, name) end
     end
     entry.fingerprint = ("%x"):format(crypto.fingerprint(entry.description .. "\0" .. table.concat(entry.links, " ")))
+    pace()
   end
   return entries
 end
@@ -135,12 +137,12 @@ end
 
 ---A tool's fingerprint is written last, after its links, so the next run takes up one that was cut short.
 local function write(memory, changed, is_mirrored, report)
-  local calls, links = {}, {}
-  table.sort(changed, function(a, b)
-    local first, second = a.tool.name, b.tool.name
-    return #first < #second or #first == #second and first < second
-  end)
-  for number, entry in ipairs(changed) do
+  local calls, links, shortest_first, pace = {}, {}, {}, slices.pacer()
+  for _, entry in ipairs(changed) do
+    shortest_first[("%04d %s"):format(#entry.tool.name, entry.tool.name)] = entry
+  end
+  for _, key in ipairs(json.keys(shortest_first)) do
+    local entry = shortest_first[key]
     local seal = { _fingerprint = entry.fingerprint, _links = table.concat(entry.links, " "), _disabled = false }
     local has_links = entry.links[1] or (entry.stored_links or "") ~= ""
     calls[#calls + 1] = ingest({
@@ -155,13 +157,13 @@ local function write(memory, changed, is_mirrored, report)
       add_links(links, entry, is_mirrored, report)
       links[#links + 1] = ingest({ label = entry.tool.name, properties = seal })
     end
-    if number % CHUNK == 0 then task.sleep(0) end
+    pace()
   end
   send(memory, table.move(links, 1, #links, #calls + 1, calls))
 end
 
 local function synchronize(memory, entries, force, report)
-  local stored, changed, is_mirrored, labels = stored_tools(memory), {}, {}, {}
+  local stored, changed, is_mirrored, labels, pace = stored_tools(memory), {}, {}, {}, slices.pacer()
   for _, entry in ipairs(entries) do
     local name = entry.tool.name
     local row, place, obstacle = stored[name:lower()], "conflicts", labels[name:lower()]
@@ -175,6 +177,7 @@ local function synchronize(memory, entries, force, report)
     report[place][obstacle and name or #report[place] + 1] = obstacle or name
     is_mirrored[name] = not obstacle and place ~= "untyped"
     if is_mirrored[name] and place ~= "already_indexed" then changed[#changed + 1] = entry end
+    pace()
   end
 
   local retirements = {}
@@ -200,8 +203,9 @@ end
 ---@private
 function Mirror:run()
   while self.wanted do
-    local entries, force, report = plan(self.wanted.tools), self.wanted.force, new_report()
+    local tools, force = self.wanted.tools, self.wanted.force
     self.wanted = nil
+    local entries, report = plan(tools), new_report()
     local ok, err = pcall(synchronize, self.fabric, entries, force, report)
     if not ok then
       report = new_report()

@@ -1,7 +1,10 @@
 -- Builds a request body as a list of pieces. Each tool and message is encoded once for a model, and C joins the list.
 local added = require("hippodb_agent.features.providers.added")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local transcript = require("hippodb_agent.features.providers.transcript")
+
+local large_media = lazy("hippodb_agent.features.providers.large_media")
 
 local M = {}
 
@@ -113,6 +116,7 @@ end
 ---@field package lists table<hippo.Tool[], string[]>
 ---@field package messages table<hippo.Message, string>
 ---@field package extensions table<hippo.Tool[], hippo.Extension> By the deferred tools.
+---@field package split? table<hippo.Message, string[]> For large_media.lua.
 ---@field private placed? table<hippo.Message, table> For media.lua.
 ---@field private heads table<string, string>
 ---@field private system_text? string
@@ -146,7 +150,11 @@ function M.encoder(model, dialect, settings, warn)
   end)
   self.messages = encodings(function(message)
     if message.role == "tools" then return dialect.added(message.tools, self.tools, model) end
-    return dialect.message(message, model)
+    if not message.images then return dialect.message(message, model) end
+    self.split = self.split or setmetatable({}, { __mode = "k" })
+    local encoded, pieces = large_media.encode(message, function(each) return dialect.message(each, model) end)
+    self.split[message] = pieces
+    return encoded
   end)
   self.extensions = setmetatable({}, { __mode = "k" })
   return self
@@ -228,6 +236,7 @@ function Encoder:encode(ask, stream, cache)
     pieces[2] = (',"%s":"%s"'):format(model.cache_key, ask.cache_key)
   end
   dialect.assemble(pieces, request)
+  if self.split and next(self.split) then pieces = large_media.restore(pieces, request, self.split) end
   return pieces, request
 end
 

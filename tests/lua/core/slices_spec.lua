@@ -1,0 +1,49 @@
+local hippo = require("hippodb_agent")
+local slices = require("hippodb_agent.lib.slices")
+
+local json = hippo.json
+
+local function rows(count)
+  local list = {}
+  for i = 1, count do
+    list[i] = { id = i, tags = hippo.array(), note = i % 7 == 0 and hippo.null or 'a "row"' }
+  end
+  return list
+end
+
+describe("encoding in slices", function()
+  it("gives the text of json.encode", function()
+    local long = json.encode(rows(600))
+    for _, value in ipairs({
+      rows(511),
+      rows(512),
+      rows(641),
+      { total = 600, page = { rows = rows(600), more = rows(700), [3] = true }, empty = {} },
+      json.decode(('{"z":%s,"a":{"y":1,"b":%s}}'):format(long, long)),
+      json.raw(long),
+    }) do
+      assert.equal(json.encode(value), slices.encode(value))
+    end
+  end)
+
+  it("refuses what json.encode refuses", function()
+    local named, with_function = rows(600), rows(600)
+    named.count, with_function[599] = 600, print
+    assert.error_matches(function() slices.encode(named) end, "named keys or gaps")
+    assert.error_matches(function() slices.encode({ rows = with_function }) end, "a function cannot be JSON")
+  end)
+
+  it("lets other tasks run, even one that empties the list", function()
+    local list = rows(30000)
+    local expected = json.encode(list)
+    local encoding = hippo.spawn(slices.encode, list)
+    hippo
+      .spawn(function()
+        assert.is_false(encoding:done())
+        table.move({}, 1, #list, 1, list)
+      end)
+      :wait()
+    assert.is_nil(list[1])
+    assert.is_true(expected == encoding:wait())
+  end)
+end)
