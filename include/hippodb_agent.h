@@ -75,8 +75,9 @@ HIPPO_API hippo_status hippo_engine_open(hippo_engine **out);
 
 typedef struct {
     size_t size;
-    /* Gives the agents' Lua states their memory, which is most of what an agent holds. It works as realloc() does, but
-     * frees `block` when `size` is 0. `old_size` is 0 for a new block. Called on the loop thread only. */
+    /* Gives every Lua state of the engine its memory, which is most of what an agent holds. The library's C buffers,
+     * SQLite, libcurl and OpenSSL use malloc(). It works as realloc() does, but frees `block` when `size` is 0.
+     * `old_size` is 0 for a new block. Called on the loop thread only. */
     void *(*allocate)(void *userdata, void *block, size_t old_size, size_t size);
     /* Hears each line of the agents' logs, whether or not LOGS writes it to a file too. `level` is DEBUG, INFO, WARN or
      * ERROR, and `log` is the agent's name, "memory" or "gateway". It may also run inside hippo_agent_open(), and must

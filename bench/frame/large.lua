@@ -10,7 +10,7 @@ end
 
 local ROWS = rows() -- made while the agent opens, so that no step is the author's own work
 local tools = {
-  hippo.tool({ name = "tool_00", parameters = { query = "string" }, effect = "read", run = function() return ROWS end }),
+  hippo.tool({ name = "tool_00", parameters = { query = "string" }, run = function() return ROWS end }),
 }
 for i = 1, tonumber(os.getenv("BENCH_TOOLS") or 0) do
   local description = ("Looks up record %d of the ledger by its number, and gives its owner and state"):format(i)

@@ -60,6 +60,8 @@ static int l_new(lua_State *L) {
         .cpu_ms = check_limit(L, "cpu_ms"),
         .memory_bytes = (size_t)check_limit(L, "memory_bytes"),
         .output_bytes = (size_t)check_limit(L, "output_bytes"),
+        .allocate = hippo_vm_of(L)->engine->options.allocate,
+        .userdata = hippo_vm_of(L)->engine->options.userdata,
     };
     hippo_sandbox **box = hippo_lua_new(L, sizeof(hippo_sandbox *), &type);
     *box = hippo_sandbox_new(limits);

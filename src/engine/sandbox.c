@@ -17,14 +17,15 @@ static int64_t cpu_time_us(void) {
 
 static void *allocate(void *context, void *block, size_t old_size, size_t new_size) {
     hippo_sandbox *sandbox = context;
+    const hippo_sandbox_limits *host = sandbox->limits.allocate ? &sandbox->limits : NULL;
     if (!block) old_size = 0;
     if (!new_size) {
-        free(block);
+        host &&block ? (void)host->allocate(host->userdata, block, old_size, 0) : free(block);
         sandbox->used_bytes -= old_size;
         return NULL;
     }
     if (new_size > old_size && new_size - old_size > sandbox->limits.memory_bytes - sandbox->used_bytes) return NULL;
-    block = realloc(block, new_size);
+    block = host ? host->allocate(host->userdata, block, old_size, new_size) : realloc(block, new_size);
     if (block) sandbox->used_bytes += new_size - old_size;
     return block;
 }

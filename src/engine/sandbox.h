@@ -14,6 +14,9 @@ typedef struct {
     int64_t cpu_ms; /* in all; the time between steps does not count */
     size_t memory_bytes;
     size_t output_bytes; /* of all that is printed, and of each value that leaves */
+    /* Gives it its memory, as hippo_engine_options.allocate does; NULL for malloc. */
+    void *(*allocate)(void *userdata, void *block, size_t old_size, size_t size);
+    void *userdata;
 } hippo_sandbox_limits;
 
 typedef enum {

@@ -8,7 +8,7 @@
 
 enum { INSTRUCTIONS_PER_CHECK = 1000, INSTRUCTIONS_TO_UNWIND = 100000 };
 /* One instruction can compare or join megabytes, and a C function can call others without end. */
-enum { SANDBOX_INSTRUCTIONS_PER_CHECK = 64, SANDBOX_MASK = LUA_MASKCOUNT | LUA_MASKCALL };
+enum { SANDBOX_INSTRUCTIONS_PER_CHECK = 64 };
 
 static int64_t thread_cpu_us(void) {
     struct timespec now;
@@ -28,11 +28,33 @@ static bool has_overrun(hippo_slice *slice, int limit_ms) {
 static void set_hook(const hippo_vm *vm, lua_State *L, lua_Hook hook, int count) {
     bool sandboxed = hippo_vm_is_sandboxed(vm);
     if (!count) count = sandboxed ? SANDBOX_INSTRUCTIONS_PER_CHECK : INSTRUCTIONS_PER_CHECK;
-    lua_sethook(L, hook, sandboxed ? SANDBOX_MASK : LUA_MASKCOUNT, count);
+    lua_sethook(L, hook, sandboxed || !vm->quota ? LUA_MASKCOUNT | LUA_MASKCALL : LUA_MASKCOUNT, count);
+}
+
+/* In a host's own state we cannot hook each coroutine as it is made, since that would slow the host's. So one is hooked
+ * when a guarded task is about to resume it: it is then the first argument, or the first upvalue, of a C function. */
+static void hook_resumed(const hippo_vm *vm, lua_State *L, lua_Debug *call) {
+    int top = lua_gettop(L);
+    lua_getinfo(L, "f", call);
+    if (lua_iscfunction(L, top + 1)) {
+        lua_getupvalue(L, top + 1, 1);
+        lua_getlocal(L, call, 1);
+    }
+    for (int at = top + 2; at <= lua_gettop(L); at++) {
+        lua_State *coroutine = lua_tothread(L, at);
+        if (coroutine && !lua_gethook(coroutine)) set_hook(vm, coroutine, lua_gethook(L), 0);
+    }
+    lua_pop(L, lua_gettop(L) - top);
 }
 
 static void on_task_instructions(lua_State *L, lua_Debug *where) {
-    hippo_task *task = hippo_vm_of(L)->current;
+    const hippo_vm *vm = hippo_vm_of(L);
+    hippo_task *task = vm->current;
+    if (!vm->quota && !task) lua_sethook(L, NULL, 0, 0); /* the host has its coroutine back */
+    if (!vm->quota && task && task->guard_ms && where && where->event != LUA_HOOKCOUNT) {
+        hook_resumed(vm, L, where);
+        return;
+    }
     if (!task || !task->guard_ms || !(task->overran || has_overrun(&task->slice, task->guard_ms))) return;
     /* End the task by yielding, which pcall cannot catch. Where a yield is not possible, raise an error, and allow some
      * instructions for closing variables. If the task still goes on, raise at every instruction until it reaches a
@@ -58,8 +80,10 @@ void hippo_task_guard(hippo_task *task, int ms) {
 }
 
 static void on_cleanup_instructions(lua_State *L, lua_Debug *where) {
-    (void)where;
-    hippo_task *task = hippo_vm_of(L)->cleaning;
+    const hippo_vm *vm = hippo_vm_of(L);
+    hippo_task *task = vm->cleaning;
+    if (!vm->quota && !task) lua_sethook(L, NULL, 0, 0);
+    if (!vm->quota && task && where->event != LUA_HOOKCOUNT) hook_resumed(vm, L, where);
     if (!task || !has_overrun(&task->slice, task->guard_ms)) return;
     lua_sethook(L, on_cleanup_instructions, LUA_MASKCOUNT, 1); /* so that no pcall outlasts it */
     luaL_error(L, "ran for too long");

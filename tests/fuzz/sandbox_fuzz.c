@@ -5,7 +5,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void run(hippo_str source, hippo_str args) {
-    hippo_sandbox *sandbox = hippo_sandbox_new((hippo_sandbox_limits){20, 1 << 20, 4096});
+    hippo_sandbox *sandbox =
+        hippo_sandbox_new((hippo_sandbox_limits){.cpu_ms = 20, .memory_bytes = 1 << 20, .output_bytes = 4096});
     hippo_sandbox_script script = {.source = source, .args = args, .tools = true};
     hippo_sandbox_step step = hippo_sandbox_start(sandbox, &script);
     for (int calls = 0; step.state == HIPPO_SANDBOX_CALL && calls < 4; calls++)

@@ -6,6 +6,7 @@ local M = {}
 
 ---@class hippo.Log
 ---@field ["debug"|"info"|"warn"|"error"] fun(self: hippo.Log, format: string, ...)
+---@field is_heard boolean by a file or by a C host; otherwise a line is not worth making
 ---@field private name string
 ---@field private file? hippo.LogFile
 ---@field private complained? boolean
@@ -19,13 +20,13 @@ Log.__index = Log
 function M.open(settings, name)
   local path = settings.logs and files.join(settings.log_dir, name .. ".log")
   local file = path and core.open(path, settings.log_max_bytes, settings.log_backup_count) or nil
-  return setmetatable({ name = name, file = file }, Log)
+  return setmetatable({ name = name, file = file, is_heard = (file or core.tell_host) ~= nil }, Log)
 end
 
 ---@param level string
 ---@param format string used as it is when nothing follows
 function Log:write(level, format, ...)
-  if not (self.file or core.tell_host) then return end
+  if not self.is_heard then return end
   local message = select("#", ...) > 0 and format:format(...) or format
   if core.tell_host then core.tell_host(self.name, level, message) end
   if not self.file then return end

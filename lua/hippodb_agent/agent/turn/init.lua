@@ -397,7 +397,7 @@ function Turn:show(text) return self.gateway and self.gateway.show(text) or text
 ---@param level string
 ---@param format string
 function Turn:log(level, format, ...)
-  if not self.settings.logs then return end
+  if not self.runtime.log.is_heard then return end
   self.runtime.log:write(level, "turn=%s " .. format, self:tag(), ...)
 end
 

@@ -172,7 +172,7 @@ function M.when(runtime) return runtime.settings.enable_data_gateway end
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local gateway = gateways.new(runtime.settings, runtime.role.gateway)
-  local audited = runtime.settings.logs or gateway.options.on_audit
+  local audited = runtime.log.is_heard or gateway.options.on_audit
   local audit = audited and require("hippodb_agent.features.gateway.audit").new(runtime, gateway)
   runtime:state(M).gateway = gateway
   runtime:on("ready", check_tools)

@@ -38,7 +38,7 @@ end
 ---@param problem? string
 ---@param ms number
 function Log:reads(turn, fabric, reads, problem, ms)
-  if not self.settings.logs then return end
+  if not self.file.is_heard then return end
   local found = 0
   for _, list in ipairs(reads.found or {}) do
     found = found + #list
@@ -52,7 +52,7 @@ end
 ---@param turn? hippo.Turn
 ---@return function? observe for a memory client
 function Log:observer(turn)
-  if not self.settings.logs then return nil end
+  if not self.file.is_heard then return nil end
   return function(op, fabric, args, reply, err, ms)
     local outcome = reply and counts(reply) or " error=" .. err.code
     if turn and self.settings.memory_log_payloads then

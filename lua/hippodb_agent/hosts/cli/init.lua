@@ -50,6 +50,20 @@ function M.parser(name, summary)
   return parser
 end
 
+---Raised where argparse would end the process, which may be a host's.
+local Exit = {}
+
+---@param parser any
+local function end_after_help(parser)
+  parser._options[parser._help_option_idx]:action(function()
+    print(parser:get_help())
+    error(setmetatable({ code = 0 }, Exit))
+  end)
+  for _, command in ipairs(parser._commands) do
+    end_after_help(command)
+  end
+end
+
 ---@param parser any
 ---@param options table<string, table> gains the parser's options and its commands', by each of their names
 ---@return table<string, table> options
@@ -106,8 +120,9 @@ local function dispatch(argv)
   local parser = M.parser(name, summaries[name])
   function parser.error(failed, message)
     io.stderr:write(failed:get_usage(), "\n\nhippo: ", message, "\n")
-    os.exit(USAGE_ERROR)
+    error(setmetatable({ code = USAGE_ERROR }, Exit))
   end
+  end_after_help(parser)
   join_dashed_values(parser, args)
   return command.run(parser:parse(args))
 end
@@ -115,8 +130,9 @@ end
 ---@param argv string[]
 ---@return integer exit_code
 function M.main(argv)
-  local ran, code, err = pcall(dispatch, argv)
+  local ran, code, err = pcall(dispatch, argv) ---@type boolean, any, any
   if ran and (code or not err) then return code or 0 end
+  if getmetatable(code) == Exit then return code.code end
   io.stdout:flush()
   io.stderr:write("hippo: ", errors.from(ran and err or code).message, "\n")
   return 1
