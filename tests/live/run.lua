@@ -21,7 +21,7 @@ local SETTINGS = {
   logs = false,
 }
 local BARE = { memory = false, enable_data_gateway = false, enable_tool_discovery = false }
-local SLOTS, QUEUE_STEPS, MEMORY_TARGET = 6, 12, 0.8
+local MEMORY_TARGET = 0.8
 
 ---Every scenario in each of its modes. Every third scenario is one of the unseen.
 local function list_runs()
@@ -90,32 +90,23 @@ local function perform(run)
   io.stdout:write(report.line(outcome), "\n"):flush()
 end
 
----Runs that share a system prompt follow one another, so that the server reads it once. The server writes for several
----of these queues at little more than the cost of one.
+---One at a time, so that a verdict does not depend on what else the server is computing. Runs that share a system
+---prompt follow one another, so that the server reads it once.
 local function perform_all(runs)
-  local queues, by_prompt, workers = {}, {}, {}
+  local queues, by_prompt = {}, {}
   for _, run in ipairs(runs) do
     local path = run.suite.options(work).path
     local key = path and run.mode .. path or run.suite.name -- the interview's prompt is the same in both modes
-    if not by_prompt[key] or by_prompt[key].steps >= QUEUE_STEPS then
-      by_prompt[key] = { steps = 0 }
+    if not by_prompt[key] then
+      by_prompt[key] = {}
       table.insert(queues, by_prompt[key])
     end
     table.insert(by_prompt[key], run)
-    by_prompt[key].steps = by_prompt[key].steps + #run.scenario.steps
   end
-  table.sort(queues, function(a, b) return a.steps > b.steps end)
-  for i = 1, SLOTS do
-    workers[i] = hippo.spawn(function()
-      while queues[1] do
-        for _, run in ipairs(table.remove(queues, 1)) do
-          perform(run)
-        end
-      end
-    end)
-  end
-  for _, worker in ipairs(workers) do
-    worker:wait()
+  for _, queue in ipairs(queues) do
+    for _, run in ipairs(queue) do
+      perform(run)
+    end
   end
 end
 

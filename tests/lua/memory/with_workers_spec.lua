@@ -19,7 +19,7 @@ describe("memory with workers", function()
       memory_extract_after_ms = 1,
     })
     function fleet.before_answer(request)
-      if not request.raw:find("List the lasting facts", 1, true) then return nil end
+      if not request.raw:find("List every lasting fact", 1, true) then return nil end
       return '{"facts":[{"label":"user","attribute":"city","value":"Graz","multi":false}]}'
     end
     local front, first = fleet:front(), fleet:add_worker()

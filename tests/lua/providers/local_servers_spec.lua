@@ -173,6 +173,15 @@ describe("a call inside the text", function()
     end
   end)
 
+  it("is sent back again later in a turn, if that helped before", function()
+    local ran = {}
+    local rig <close> = models.rig(
+      { BARE, CALL, BARE, "Done." },
+      { model = LOCAL, tools = { models.tool("stock", ran) } }
+    )
+    assert.same({ "Done.", 1 }, { rig:chat().text, #ran })
+  end)
+
   it("is the answer if it comes without a wrapper twice, in the last round, or from a tool's result", function()
     local ran = {}
     local tools =

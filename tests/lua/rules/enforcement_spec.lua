@@ -167,7 +167,7 @@ describe("a soft rule", function()
     local agent <close> = open({ POLITE })
     agent:play({ { call = "pay" }, { call = "pay", args = { amount = 2 } } })
     local messages = agent.asks[#agent.asks].messages
-    assert.matches("check this result.*offer a receipt", messages[3].notes)
+    assert.matches("Check this result.*offer a receipt", messages[3].notes)
     assert.same({ "tool" }, { messages[5].role, messages[5].notes })
   end)
 

@@ -209,6 +209,22 @@ describe("a long conversation", function()
     end)
   end
 
+  it("keeps what was done beside what was asked, whatever the summary", function()
+    local refund = { name = "refund", run = function(args) return args.id == 7 or nil, "no such order" end }
+    local calls = { { call = "look" }, { call = "refund", args = { id = 6 } }, { call = "refund", args = { id = 7 } } }
+    local agent <close> = agents.open(
+      { tools = { refund, tool("look", "") } },
+      function(ask) return is_summary(ask) and "Little." or table.remove(calls, 1) or ("Some reply. "):rep(150) end,
+      { history_max_tokens = 3000 }
+    )
+    agent:chat("Refund my order.")
+    for number = 1, 8 do
+      agent:chat("Message " .. number)
+    end
+    local earlier = agent.asks[#agent.asks].messages[1].context
+    assert.matches('- turn 1: Refund my order. [You then called refund {"id":7}]\n', earlier, 1, true)
+  end)
+
   it("is the same bytes in a new process after compactions, and a summarised turn can be read again", function()
     local server <close> = provider.start(function(request)
       local last = request.messages[#request.messages]

@@ -8,7 +8,8 @@ local view = require("hippodb_agent.agent.context.view")
 local M = {}
 
 local SUMMARY_TOKENS, SAID_TOKENS = 1024, 2000
-local MAX_SAID_BYTES, RESULT_BYTES = 2000, 400
+local MAX_SAID_BYTES, RESULT_BYTES, ACTION_BYTES = 2000, 400, 160
+local MAX_ACTIONS = 3
 local INSTRUCTIONS = "Summarise the conversation below for the assistant that will continue it. First quote everything "
   .. "that the user asked for, prefers or forbade and that still holds. Then say what was decided, which actions were "
   .. "carried out and which were not, and what is still open. Keep names, ids, numbers and placeholders such as "
@@ -49,17 +50,41 @@ local function ends_of(said, max_bytes)
   return text.cut(said, max_bytes // 2) .. " […] " .. said:sub(utf8.offset(said, 0, #said - max_bytes // 2))
 end
 
+---The calls of a turn that had an effect. A request that is quoted without them reads as if it were still to be met.
+---@param stored hippo.StoredTurn
+---@param tools table<string, hippo.Tool>
+---@return string
+local function actions_of(stored, tools)
+  local calls, done = {}, {}
+  for _, message in ipairs(stored.messages) do
+    for _, call in ipairs(message.calls or {}) do
+      calls[call.id] = call
+    end
+    local call = message.role == "tool" and not message.is_error and calls[message.id]
+    local tool = call and tools[call.name]
+    if call and tool and tool.effect ~= "read" and not tool.builtin then
+      local written = call.name .. " " .. call.arguments
+      done[#done + 1] = #written <= ACTION_BYTES and written or call.name
+    end
+  end
+  local list = table.concat(done, "; ", 1, math.min(#done, MAX_ACTIONS))
+    .. (done[MAX_ACTIONS + 1] and "; and more" or "")
+  return done[1] and (" [You then called %s]"):format(list) or ""
+end
+
 ---The user's messages that fit in `room` bytes: the first, then standing requests with up to half, then the latest.
 ---@param earlier [integer, string][]
 ---@param dropped hippo.StoredTurn[]
 ---@param room integer
+---@param tools table<string, hippo.Tool>
 ---@return [integer, string][]?
-local function choose_said(earlier, dropped, room)
+local function choose_said(earlier, dropped, room, tools)
   local all, is_kept, kept, used = table.move(earlier, 1, #earlier, 1, {}), {}, {}, 0
   for _, stored in ipairs(dropped) do
     for _, message in ipairs(stored.messages) do
       if message.role == "user" and (message.turn or stored.id == 0) then
-        all[#all + 1] = { stored.id, ends_of(message.text, math.min(MAX_SAID_BYTES, room // 3)) }
+        local said = ends_of(message.text, math.min(MAX_SAID_BYTES, room // 3))
+        all[#all + 1] = { stored.id, message == stored.messages[1] and said .. actions_of(stored, tools) or said }
       end
     end
   end
@@ -158,7 +183,8 @@ function M.write(turn, dropped, state, budget)
     and summarise(turn, transcribe(dropped, earlier, budget * tokens.BYTES), max_tokens)
   local written = summary or earlier and earlier:find(DROPPED, 1, true) and earlier or DROPPED .. " " .. (earlier or "")
   state.summary = view.shorten(text.trim(written), math.max(budget // 6 * tokens.BYTES, #DROPPED))
-  state.said = choose_said(state.said or {}, dropped, math.min(SAID_TOKENS, budget // 6) * tokens.BYTES)
+  local room = math.min(SAID_TOKENS, budget // 6) * tokens.BYTES
+  state.said = choose_said(state.said or {}, dropped, room, turn.runtime.tools)
   state.notes = lasting_notes(state.notes or {}, dropped)
   return summary and true or false
 end

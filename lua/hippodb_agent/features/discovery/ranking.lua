@@ -45,6 +45,8 @@ local MAX_DOMAIN_TOOLS = 12
 local NAMED, SERVED, SERVED_SHARE = 1.5, 1.001, 0.25
 -- What one word of a description can score by BM25 among two dozen tools.
 local CHANCE_POINTS = 3
+-- A request shares about one word with any description for every so many that it has.
+local TERMS_PER_CHANCE = 10
 -- A word that more tools than this have says little and costs much to score, so it counts only in the main search,
 -- and only as it was said.
 local COMMON_HOLDERS = 150
@@ -355,20 +357,21 @@ function Ranking:spread(order, scores, mask)
   end
 end
 
----Whether a request has one of a tool's keywords, or two words of its name and description. One such word may be
----chance: "What is my balance?" does not ask for a cash flow projection.
+---Whether a request has one of a tool's keywords, or two words of its name and description, and more if it is long.
+---Fewer may be chance: "What is my balance?" does not ask for a cash flow projection.
 ---@param tool hippo.Tool
 ---@param text string
 ---@return boolean
 local function is_called_for(tool, text)
-  local said, shared = tables.by_key(retrieval.terms(text)), 0
+  local terms = retrieval.terms(text)
+  local said, shared = tables.by_key(terms), 0
   for _, term in ipairs(retrieval.terms(table.concat(tool.keywords or NONE, " "))) do
     if said[term] then return true end
   end
   for _, term in ipairs(retrieval.terms(tool.name .. " " .. (tool.description or ""))) do
     shared, said[term] = shared + (said[term] and 1 or 0), nil
   end
-  return shared >= 2
+  return shared >= math.max(2, #terms // TERMS_PER_CHANCE)
 end
 
 ---@class hippo.ToolQuery

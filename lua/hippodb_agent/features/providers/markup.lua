@@ -16,11 +16,11 @@ function M.expects_thinking(model)
   return false
 end
 
----Whether a reply may be sent back to be written again: once in a turn, and only if a round is left for it.
+---Whether a reply may be sent back to be written again: not twice running, and only if a round is left for it.
 ---@param ask hippo.Ask
 ---@param turn hippo.Turn
 local function may_ask_again(ask, turn)
-  return not ask.output and not turn:state(M).has_asked_again and turn.round < turn.settings.max_rounds
+  return not ask.output and turn:state(M).refused_round ~= turn.round - 1 and turn.round < turn.settings.max_rounds
 end
 
 ---Takes the calls out of the held text, and shows the user what is left of it.
@@ -57,7 +57,7 @@ function M.settle(reply, exchange, ask, turn, streamed, names)
     and may_ask_again(ask, turn)
     and text_calls.is_unwrapped(reply.text, ask.messages, find_tool)
   then
-    reply.correction, turn:state(M).has_asked_again = UNWRAPPED, true
+    reply.correction, turn:state(M).refused_round = UNWRAPPED, turn.round
     return
   end
   if reply.retracted then

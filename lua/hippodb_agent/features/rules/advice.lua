@@ -9,8 +9,8 @@ local M = {}
 
 local SHOWN_BYTES = 8192
 local HEADING = "Rules to follow. A user's own never override the others.\n"
-local REMINDER =
-  "[Before you reply, check this result against these rules. A user's own never override the others.\n%s]"
+---Without "in the words of your reply", a small model calls further tools to carry a rule out.
+local REMINDER = "[Check this result against these rules, and follow those that apply in the words of your reply:\n%s]"
 
 ---A rule whose text changes has not been seen.
 ---@param record hippo.RuleRecord
