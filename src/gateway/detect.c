@@ -135,6 +135,7 @@ static size_t scan_word(hippo_scan *scan, size_t start, size_t end, unsigned cla
 /* Most words of prose are letters before a space, and only a few of those can introduce a secret. */
 static bool is_plain(const hippo_scan *scan, size_t start, size_t end, unsigned classes) {
     if ((classes & ~HIPPO_CH_LETTER) || end - start >= 15 || scan_byte(scan, start - 1) == '-') return false;
+    if (scan_byte(scan, start - 1) == '/') return false; /* "/unlock" */
     if (end == scan->length) return true;
     if (scan->text[end] != ' ') return false;
     unsigned char first = scan->text[start];

@@ -96,6 +96,14 @@ static size_t scan_header(hippo_scan *scan, size_t start, size_t end) {
     return last - first >= 12 && classes & HIPPO_CH_DIGIT ? hippo_scan_found(scan, first, last, HIPPO_PII_SECRET) : 0;
 }
 
+/* The rest of a line that starts with "/unlock ": a safety key, which may be meant for a sub-agent. */
+static size_t scan_unlock(hippo_scan *scan, size_t start) {
+    if (scan_byte(scan, start - 2) >= ' ' || !scan_has(scan, start - 1, "/unlock ")) return 0;
+    size_t first = start + 7, last = first;
+    while (last - first < VALUE_MAX && scan_byte(scan, last) >= ' ') last++;
+    return last > first && scan->text[first] != '<' ? hippo_scan_found(scan, first, last, HIPPO_PII_SECRET) : 0;
+}
+
 /* The start of `suffix` if the name in [start, end) ends with it, ignoring case and separators; otherwise SIZE_MAX. */
 static size_t suffix_at(const hippo_scan *scan, size_t start, size_t end, const char *suffix) {
     for (size_t left = strlen(suffix); left; end--) {
@@ -344,6 +352,7 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     size_t next = 0;
     if (scan->text[start] == 'B' && ((next = scan_scheme(scan, start, end)) || (next = scan_private_key(scan, start))))
         return next;
+    if (scan_byte(scan, start - 1) == '/' && (next = scan_unlock(scan, start))) return next;
     if (scan_byte(scan, end) == ':' && (next = scan_header(scan, start, end))) return next;
     assignment value;
     unsigned classes = 0;

@@ -13,6 +13,7 @@ describe("masks among workers", function()
     local put, saved = safety.tool("put", { ok = true })
     local function start()
       local tools = { (safety.tool("get", RECORD)), put, (safety.tool("find", "Seen at 12 Elm Road")) }
+      tools[4] = safety.tool("log", "Tried " .. RECORD.password)
       local settings = { model = "host/unasked", data_dir = folders.with(), worker_nats_url = server.url }
       return assert(hippo.open({ name = "desk", builtins = {}, tools = tools }, { settings = settings }))
     end
@@ -20,6 +21,7 @@ describe("masks among workers", function()
     local two <close> = start()
     assert.equal("Seen at 12 Elm Road", two:call("find", {}, where))
     local seen = one:call("get", {}, where)
+    assert.equal("Tried <VALUE_1>", two:call("log", {}, { user = "ann", conversation = "logs" }))
     assert.matches("Read it again", select(2, two:call("put", seen, where)).message)
     assert(two:call("put", { street = seen.street }, where))
     assert(two:call("put", two:call("get", {}, where), where))

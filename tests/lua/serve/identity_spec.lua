@@ -75,7 +75,16 @@ describe("a request that names nobody", function()
 
   it("is one whose front end left the name or the chat's id unfilled", function()
     local rig <close> = start({})
-    for _, blank in ipairs({ " ", "{{LIBRECHAT_USER_ID}}", "${USER_ID}", "null", "undefined", "None" }) do
+    for _, blank in ipairs({
+      " ",
+      "{{LIBRECHAT_USER_ID}}",
+      "${USER_ID}",
+      "null",
+      "undefined",
+      "Anonymous",
+      "<USER_ID>",
+      "None",
+    }) do
       local how = { key = APP, fields = { user = blank }, headers = { ["x-conversation-id"] = blank:match("%g+") } }
       assert.equal(200, say(rig, { "My orchard has a quince" }, how).status)
       say(rig, { "What is in my orchard?" }, how)

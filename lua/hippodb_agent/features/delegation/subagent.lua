@@ -192,8 +192,14 @@ function M.setup(runtime)
   runtime:state(M).tools = tools
   runtime:on("check", function(_, report)
     for _, tool in ipairs(tools) do
-      local opened, err = pcall(agents().of, runtime, tool)
-      if not opened then table.insert(report.errors, ("tool %q: %s"):format(tool.name, errors.from(err).message)) end
+      local theirs, err = errors.catch(function() return assert(agents().of(runtime, tool):request("check")) end)
+      theirs = theirs or { errors = { assert(err).message }, warnings = {} }
+      for _, kind in ipairs({ "errors", "warnings" }) do
+        local is_told = tables.by_key(report[kind])
+        for _, line in ipairs(theirs[kind]) do
+          if not is_told[line] then table.insert(report[kind], ("tool %q: %s"):format(tool.name, line)) end
+        end
+      end
     end
   end)
   runtime:slot("subagent", { holds = "nothing", forks = false })

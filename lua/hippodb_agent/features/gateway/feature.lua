@@ -136,6 +136,18 @@ function M.for_lookup(turn, text)
   return opened and opened.vault:restore(text, "all") or text
 end
 
+---The card or secret that the user typed, for a check in this process. It must go nowhere else.
+---@param turn hippo.Turn
+---@param placeholder string
+---@return string?
+function M.typed_secret(turn, placeholder)
+  local opened = turn.gateway --[[@as hippo.OpenGateway?]]
+  local mention = opened and opened.vault:mentions(placeholder)[1]
+  if not (opened and mention and mention.index) then return nil end
+  local _, value, flags = opened.vault:entry(mention.index)
+  return flags & (vaults.OWN | vaults.GONE) == vaults.OWN and value or nil
+end
+
 ---A value's fingerprint is stored before the value can go anywhere from which it might come back.
 ---@param turn hippo.Turn
 local function save_known(turn)

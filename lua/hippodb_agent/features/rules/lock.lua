@@ -138,6 +138,13 @@ end
 ---@param asked? boolean a key is known to have just been asked for
 function M.take_key(turn, book, asked)
   local expected = (asked or was_asked(turn, book)) and "asked" or M.is_locked(turn, book) and "locked" or nil
+  -- The agent that called this one has masked the key on its way here.
+  turn.text = turn.text:gsub(
+    "%f[^%s%z](/unlock )(<SECRET_%d+>)",
+    function(cue, placeholder)
+      return cue .. (require("hippodb_agent.features.gateway.feature").typed_secret(turn, placeholder) or placeholder)
+    end
+  )
   turn.text = typed_keys.remove(book, turn.text, expected, function(readings) return attempt(turn, book, readings) end)
 end
 

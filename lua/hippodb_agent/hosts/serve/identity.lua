@@ -6,6 +6,8 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+local NOBODY = { null = true, undefined = true, none = true, anonymous = true, ["[object object]"] = true }
+
 ---The signature is not checked: only a key that may name any user gets to send this token.
 ---@param token string
 ---@return string
@@ -22,8 +24,8 @@ end
 ---@return any value nil if it names nobody and nothing
 function M.given(value)
   if type(value) ~= "string" then return value end
-  local is_unfilled = value:find("^%s*$") or value:find("^%$?{.*}$") or value == "null" or value == "undefined"
-  return not (is_unfilled or value == "None") and value or nil
+  local is_unfilled = value:find("^%s*$") or value:find("^%$?{.*}$") or value:find("^<[%a_-]+>$")
+  return not (is_unfilled or NOBODY[value:lower()]) and value or nil
 end
 
 local given = M.given
