@@ -1,5 +1,6 @@
 -- See `run`. At size 1 a user has a conversation of 100 turns, 100 short ones and 100 schedules, and the agent has 100
--- documents of 5 KB. Each cell is the longest step and all steps together, in ms of CPU on the loop's thread.
+-- documents of 5 KB. An attached text has 200 KB, and a picture 350 KB.
+-- Each cell is the longest step and all steps together, in ms of CPU on the loop's thread.
 -- A command's figures include its start, and the first request of a kind includes loading its code.
 local crypto = require("hippodb_agent.core.crypto")
 local files = require("hippodb_agent.lib.files")
@@ -103,9 +104,9 @@ local function jobs_for(size, folder)
     job("search conversations", "conversations", { query = "quetzal" }, { "GET", "conversations?query=quetzal" }),
     job("export memory", "memory_export", {}, { "GET", "memory" }, "memory export AGENT --user ann"),
     job("search documents", "knowledge_search", { query = question }, nil, "knowledge AGENT --json"),
-    chat("attach text (200 KB)", "text", "report.txt"),
+    chat("attach text", "text", "report.txt"),
     chat("turn after it", "text"),
-    chat("attach a picture (350 KB)", "picture", "photo.png"),
+    chat("attach a picture", "picture", "photo.png"),
     chat("turn after that", "picture"),
     job(
       "set a schedule",

@@ -1,7 +1,6 @@
 /* Preloaded into a host, it measures the CPU time that the loop's thread spends between two polls. The file that
  * HIPPO_METER names holds two doubles, the longest such step and their sum in ms. Another process reads and zeroes it.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -15,7 +14,8 @@ static int (*real_wait)(int, struct epoll_event *, int, int);
 
 __attribute__((constructor)) static void open_figures(void) {
     *(void **)&real_wait = dlsym(RTLD_NEXT, "epoll_wait");
-    int fd = open(getenv("HIPPO_METER"), O_RDWR | O_CLOEXEC); /* NOLINT(concurrency-mt-unsafe) */
+    const char *path = getenv("HIPPO_METER"); /* NOLINT(concurrency-mt-unsafe) */
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     figures = mmap(NULL, 2 * sizeof *figures, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (figures == MAP_FAILED) abort();
     close(fd);
