@@ -169,6 +169,10 @@ describe("a call inside the text", function()
         assert.same({ "Done.", {} }, { turn.text, ran })
         assert.equal(streamed and "Done." or "", table.concat(rig:seen("text_delta", "delta")))
         assert.matches("^%[Nothing was run", rig.requests[2].messages[3].text)
+        local steps = assert(rig.agent:request("turns", {})).turns[1].steps
+        assert.same({ 2, "Done." }, { #steps, steps[2].text })
+        local second = assert(rig.agent:request("trace", {}))[2]
+        assert.same({ rig.requests[2].messages[3].text }, { second.added, second.message })
       end)
     end
   end)

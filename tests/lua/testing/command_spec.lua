@@ -151,7 +151,8 @@ describe("a scenario", function()
   end)
 
   it("approves nothing unless it says so", function()
-    assert.same({ "the turn is waiting, not completed" }, failures("- message: m", { ANSWERS[3] }))
+    local waiting = "the turn is waiting, not completed: give `approve`, or `status: waiting`"
+    assert.same({ waiting }, failures("- message: m", { ANSWERS[3] }))
     assert.same({}, failures("- {message: m, tools: order_cancel, status: waiting}", { ANSWERS[3] }))
   end)
 

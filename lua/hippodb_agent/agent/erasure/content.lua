@@ -12,7 +12,7 @@ local KNOWN = {}
 for name in
   (
     "text texts replaced error calls context shown read note said compacted native role id name origin options "
-    .. "started ended cut_short model tools usage trace"
+    .. "started ended cut_short correction model tools usage trace"
   ):gmatch("%S+")
 do
   KNOWN[name] = true

@@ -109,7 +109,7 @@ local function accept(turn, reply)
   end
   turn.follow_up = nil
   if follow_up and not message.calls and not turn.status then
-    turn.conversation:record(turn.id, { role = "user", text = follow_up })
+    turn.conversation:record(turn.id, { role = "user", text = follow_up, correction = true })
     return true
   end
   if said ~= "" then table.insert(turn.texts, said) end

@@ -15,6 +15,7 @@
 ---@field cause? string user: why the turn began, if the message is ours and not the user's
 ---@field context? string user: the clock and recall, sent ahead of the text
 ---@field shown? hippo.ShownPart[] user: which parts of `context` show what
+---@field correction? true user: we wrote it, to refuse the reply before it, which the user was not given
 ---@field origin? string user: see origins.lua
 ---@field notes? string in an ask: what we add after the text
 ---@field tools? hippo.Tool[] in an ask: definitions that the model is given with this message

@@ -84,10 +84,11 @@ end
 ---@return hippo.ShownStep[]
 local function steps_of(turn, stored)
   local steps, calls = json.array(), {}
-  for _, message in ipairs(stored.messages) do
+  for i, message in ipairs(stored.messages) do
+    local is_withheld = message.correction or (stored.messages[i + 1] or {}).correction
     if message.role == "tool" then
       if calls[message.id] then settle(calls[message.id], message) end
-    elseif message.origin ~= "rewound" then
+    elseif message.origin ~= "rewound" and not is_withheld then
       local step = { role = message.role, text = turn:show(without_notes(message)) }
       step.calls = message.calls
         and tables.map(message.calls, function(call)

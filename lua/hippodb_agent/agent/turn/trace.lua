@@ -31,6 +31,7 @@ local ORDER = { "round", "turn_id", "at", "model", "ms", "retries", "usage", "co
 ---@field cost? number
 ---@field error? string a code
 ---@field masks? table<string, integer> what was masked since the round before, by kind
+---@field system? string the system prompt, in a turn's first round
 ---@field tools? string[] the tool list, and then the tools that messages have added
 ---@field message? string the user's, if this round was the first to send it
 ---@field added? string the recall and notes that came with this round's new messages
@@ -82,9 +83,11 @@ local function rebuild(traced, turn, round)
     added = message.role ~= "assistant" and added or {}
     added[#added + 1] = message.context
     added[#added + 1] = message.notes
-    traced.message = message.role == "user" and message.text or nil
+    added[#added + 1] = message.correction and message.text or nil
+    traced.message = message.role == "user" and not message.correction and message.text or nil
   end
   traced.tools = tables.map(tools, function(tool) return tool.name end)
+  traced.system = traced.round == 1 and ask.system ~= "" and ask.system or nil
   traced.added = added[1] and table.concat(added, "\n\n")
 end
 

@@ -1,12 +1,13 @@
 ---The commands of a `hippo chat` session. Any other line is a message, since agents have commands of their own.
 local display = require("hippodb_agent.hosts.cli.display")
 local prose = require("hippodb_agent.lib.prose")
+local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
 local UNDO_TURNS = 100
 
----@type { name: string, help: string, run: fun(session: hippo.Session) }[]
+---@type { name: string, help: string, run: fun(session: hippo.Session, turn?: integer) }[]
 local COMMANDS = {}
 
 local function command(name, help, run) COMMANDS[#COMMANDS + 1] = { name = name, help = help, run = run } end
@@ -39,8 +40,8 @@ command(
   end
 )
 
-command("/trace", "Show what the model was sent in the last turn, and what came back.", function(session)
-  local rounds, err = session.agent:request("trace", session.where)
+command("/trace", "Show what the model was sent in the last turn, or in turn N, and what came back.", function(session, turn)
+  local rounds, err = session.agent:request("trace", tables.with(session.where, { turn = turn }))
   display.note("%s", rounds and require("hippodb_agent.hosts.cli.trace").describe(rounds) or err)
 end)
 
@@ -83,9 +84,10 @@ local ALIASES = { reset = "/reset", quit = "/exit", exit = "/exit", q = "/exit",
 ---@param line string trimmed, in lower case
 ---@return boolean was_command
 function M.run(session, line)
+  local turn = line:match("^/trace%s+(%d+)$")
   for _, entry in ipairs(COMMANDS) do
-    if entry.name == (ALIASES[line] or line) then
-      local ran, err = pcall(entry.run, session)
+    if entry.name == (turn and "/trace" or ALIASES[line] or line) then
+      local ran, err = pcall(entry.run, session, turn and tonumber(turn))
       if not ran then display.note("%s failed: %s", entry.name, tostring(err)) end
       session.all_completed = session.all_completed and ran
       return true

@@ -24,9 +24,9 @@ local function find(agent)
 end
 
 ---@param tools table[]
----@return string lines one for each
+---@return string lines one for each, the agent's own first
 function M.listing(tools)
-  local width, lines = 0, {}
+  local width, lines, built_in = 0, {}, {}
   for _, tool in ipairs(tools) do
     width = math.max(width, math.min(#tool.name, 40))
   end
@@ -34,8 +34,10 @@ function M.listing(tools)
     local summary = text.trim(tool.description):match("[^\n]*")
     summary = #summary > 90 and text.cut(summary, 87) .. "..." or summary
     local kind = tool.builtin and "built-in" or tool.effect
-    lines[#lines + 1] = ("%s%s  %-10s  %s"):format(tool.name, (" "):rep(width - #tool.name), kind, summary)
+    local line = ("%s%s  %-10s  %s"):format(tool.name, (" "):rep(width - #tool.name), kind, summary)
+    table.insert(tool.builtin and built_in or lines, line)
   end
+  table.move(built_in, 1, #built_in, #lines + 1, lines)
   return lines[1] and display.printable(table.concat(lines, "\n")) or "The agent has no tools."
 end
 

@@ -39,7 +39,7 @@ function M.describe(rounds)
   local function add(label, value)
     if not value or value == "" then return end
     if #value > SHOWN_BYTES then value = ("%s... (%d bytes)"):format(text.cut(value, SHOWN_BYTES), #value) end
-    lines[#lines + 1] = ("  %-9s%s"):format(label, (value:gsub("\n", "\n           ")))
+    lines[#lines + 1] = ("  %-9s%s"):format(label, (text.trim(value):gsub("\n([^\n])", "\n           %1")))
   end
   for _, round in ipairs(rounds) do
     local reply, names = round.reply, table.concat(round.tools or {}, ", ")
@@ -47,6 +47,7 @@ function M.describe(rounds)
     local size = ("%d bytes"):format(#hippo.json.encode(round.request))
     add("request", round.missing and ("cannot be shown (%s)"):format(round.missing) or size)
     add("history", round.compacted and "compacted before this round" or nil)
+    add("system", round.system)
     add("tools", names ~= tools and names or nil)
     add("added", round.added)
     add("masked", round.masks and hippo.json.encode(round.masks))

@@ -47,7 +47,9 @@ function M.failures(step, turn, calls, revealed)
   local function expect(holds, format, ...)
     if not holds then failures[#failures + 1] = format:format(...) end
   end
-  local cause = turn.error and ": " .. turn.error.message or ""
+  local cause = turn.error and ": " .. turn.error.message
+    or turn.approvals and turn.approvals[1] and ": give `approve`, or `status: waiting`"
+    or ""
   expect(turn.status == step.status, "the turn is %s, not %s%s", turn.status, step.status, cause)
   if failures[1] and turn.error then return failures end
   for _, call in ipairs(calls) do
