@@ -40,10 +40,14 @@ command(
   end
 )
 
-command("/trace", "Show what the model was sent in the last turn, or in turn N, and what came back.", function(session, turn)
-  local rounds, err = session.agent:request("trace", tables.with(session.where, { turn = turn }))
-  display.note("%s", rounds and require("hippodb_agent.hosts.cli.trace").describe(rounds) or err)
-end)
+command(
+  "/trace",
+  "Show what the model was sent in the last turn, or in turn N, and what came back.",
+  function(session, turn)
+    local rounds, err = session.agent:request("trace", tables.with(session.where, { turn = turn }))
+    display.note("%s", rounds and require("hippodb_agent.hosts.cli.trace").describe(rounds) or err)
+  end
+)
 
 ---The last message that the user wrote, skipping the record of effects that an earlier /undo left behind.
 ---@param session hippo.Session
