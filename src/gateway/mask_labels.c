@@ -68,6 +68,15 @@ static hippo_str read_value(const hippo_scan *scan, size_t sign, const char *clo
     return has_digit && is_closed && end - start >= 3 ? part(scan, start, end) : HIPPO_STR("");
 }
 
+/* "Address" has many meanings. A postal one has several words, of which one starts with a digit. */
+static bool is_postal(hippo_str value) {
+    if (!memchr(value.data, ' ', value.len)) return false;
+    for (size_t i = 0; i < value.len; i++)
+        if (hippo_char_class[(unsigned char)value.data[i]] == HIPPO_CH_DIGIT && (!i || value.data[i - 1] == ' '))
+            return true;
+    return false;
+}
+
 hippo_field *hippo_mask_find_labelled(hippo_masking *m, hippo_field *parent, hippo_str prose, size_t from,
                                       hippo_str *value) {
     hippo_scan scan = {.text = (const unsigned char *)prose.data, .length = prose.len};
@@ -80,9 +89,10 @@ hippo_field *hippo_mask_find_labelled(hippo_masking *m, hippo_field *parent, hip
         const char *closers = name.len >= 3 ? closers_of(&scan, sign, opener) : NULL;
         if (!closers || !(*value = read_value(&scan, sign, closers)).len || value->data < prose.data + from) continue;
         hippo_field *field = hippo_mask_named_field(m, parent, name);
-        /* The detectors know a secret's words and the forms of code better, and "address" has many meanings. */
-        if (!field || field->secret || hippo_str_is(field->policy.detail, "SECRET")) continue;
-        if (!field->policy.or_contact || memchr(value->data, ' ', value->len)) return field;
+        if (!field) continue;
+        bool is_secret = field->secret || hippo_str_is(field->policy.detail, "SECRET");
+        if (is_secret && scan.text[sign] != '|') continue; /* the detectors know its other forms, and those of code */
+        if (!field->policy.or_contact || is_postal(*value)) return field;
     }
     return NULL;
 }

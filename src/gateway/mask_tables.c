@@ -61,7 +61,7 @@ static bool could_be_headings(const char *at, const char *line_end, char delimit
         hippo_str cell = read_cell(&at, line_end, delimiter);
         int depth = 0;
         for (size_t i = 0; i < cell.len; i++) {
-            if (strchr("=:{}<>", cell.data[i])) return false;
+            if (strchr("=:{}<>@", cell.data[i])) return false;
             depth += (cell.data[i] == '(') - (cell.data[i] == ')');
         }
         if (depth) return false;

@@ -69,6 +69,8 @@ describe("a field in a text", function()
     ["n: 80\n- wage: 910\n  **Street:** 12 Elm Rd\r\n"] = "n: 80\n- wage: <PAY_1>\n  **Street:** <ADDRESS_1>\r\n",
     ["| n | 80 |\n| Date of birth | 2 May 1990 |\n"] = "| n | 80 |\n| Date of birth | <BIRTH_DATE_1> |\n",
     ["{'n': 80, 'dob': '1990-01-02', 'wage': 150}"] = "{'n': 80, 'dob': '<BIRTH_DATE_1>', 'wage': <PAY_1>}",
+    ["| n | 80 |\n| Password | hunter2 |\n"] = "| n | 80 |\n| Password | <SECRET_1> |\n",
+    ["address: An IPv4 address\n-- @field token string|nil\n-- @field n80 string|nil\n"] = false,
     ["dob=1990-01-02&n=80&salary=91050"] = "dob=<BIRTH_DATE_1>&n=80&salary=<PAY_1>",
     ['{"columns":["n","dob"],"rows":[[80,"May"]]}'] = '{"columns":["n","dob"],"rows":[[80,"<BIRTH_DATE_1>"]]}',
     ['[["n","salary"],[80,91050],[2,null]]'] = '[["n","salary"],[80,"<PAY_1>"],[2,null]]',
