@@ -83,7 +83,7 @@ function M.text_calls(source)
   for _, call in ipairs(reply.calls) do
     assert(call.name == "pay" and type(call.arguments) == "string", "a call is of a tool that is not offered")
   end
-  text_calls.replay({ { role = "assistant", text = rest, calls = reply.calls } })
+  library("features.providers.call_wrappers").replay({ { role = "assistant", text = rest, calls = reply.calls } })
   return reply.calls[1] ~= nil
 end
 
