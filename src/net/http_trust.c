@@ -15,7 +15,8 @@
 
 enum { LARGE_BYTES = 8 << 10, MAX_SOURCES = 64, FRESH_MS = 24 * 3600 * 1000 /* as for libcurl's own copy */ };
 
-/* What one value of `ca_file` names. */
+/* What one value of `ca_file` names: a file, folders, or a file and then folders, with colons between them. Folders
+ * that end in a colon are trusted beside the system's bundle. */
 typedef struct {
     hippo_list link;
     char *name, *file;   /* `file` is NULL if there are only folders */
@@ -112,12 +113,13 @@ static void free_source(source *s) {
 }
 
 /* NULL when out of memory. */
-static source *new_source(const char *name, bool *exists) {
+static source *new_source(const char *name, const char *system_bundle, bool *exists) {
     source *s = calloc(1, sizeof *s);
     if (!s) return NULL;
     hippo_list_init(&s->waiting);
     s->name = strdup(name);
-    s->file = strdup(name);
+    bool adds_to_system = system_bundle && *name && name[strlen(name) - 1] == ':';
+    s->file = strdup(adds_to_system ? system_bundle : name);
     if (!s->name || !s->file) {
         free_source(s);
         return NULL;
@@ -125,7 +127,9 @@ static source *new_source(const char *name, bool *exists) {
     struct stat info;
     char *colon = strchr(s->file, ':');
     *exists = stat(s->file, &info) == 0;
-    if (!*exists && colon) {
+    if (adds_to_system) {
+        s->folders = s->name;
+    } else if (!*exists && colon) {
         *colon = '\0';
         s->folders = s->name + (colon + 1 - s->file);
         *exists = stat(s->file, &info) == 0;
@@ -154,13 +158,14 @@ static bool has_hashed_names(const char *folder) {
 
 bool hippo_http_trust(hippo_loop *loop, hippo_list *sources, CURL *easy, const hippo_http_request *request,
                       hippo_trust_wait *wait) {
-    const char *name = request->ca_file;
+    const char *name = request->ca_file, *system_bundle = NULL;
 #if LIBCURL_VERSION_NUM >= 0x075400
     const char *system_folder = NULL;
     if (!name) hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAPATH, &system_folder);
     if (system_folder && has_hashed_names(system_folder)) return use_directly(easy, NULL, system_folder);
-    if (!name) hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAINFO, &name);
+    hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
 #endif
+    if (!name) name = system_bundle;
     if (!name) return true;
     source *s = NULL;
     int count = 0;
@@ -171,7 +176,7 @@ bool hippo_http_trust(hippo_loop *loop, hippo_list *sources, CURL *easy, const h
     }
     bool is_kept = s != NULL;
     if (!s) {
-        if (!(s = new_source(name, &is_kept))) return false;
+        if (!(s = new_source(name, system_bundle, &is_kept))) return false;
         is_kept = is_kept && count < MAX_SOURCES;
         if (is_kept) hippo_list_push(sources, &s->link);
     }

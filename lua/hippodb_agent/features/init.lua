@@ -10,7 +10,7 @@ local STANDARD = {
   (require("hippodb_agent.features.builtins.calculators")),
   (require("hippodb_agent.features.builtins.clock")),
   (require("hippodb_agent.features.builtins.os")),
-  (require("hippodb_agent.features.delegation.subagent")),
+  (require("hippodb_agent.features.delegation.feature")),
   (require("hippodb_agent.features.discovery")),
   (require("hippodb_agent.features.gateway.feature")),
   (require("hippodb_agent.features.gateway.vault_slots")),

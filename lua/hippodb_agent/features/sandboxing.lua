@@ -121,7 +121,7 @@ function M.plan(encoded, cwd)
   local is_entry = path and (path == "agent.lua" or path:find("/agent%.lua$"))
   if path then grant_path("r", is_entry and files.parent(path) or path) end
   grant_path("r", "/usr/share/zoneinfo", true)
-  if settings.tls_ca_file then grant_path("r", settings.tls_ca_file) end
+  if given.tls_ca_file and settings.tls_ca_file then grant_path("r", settings.tls_ca_file) end
   if settings.data_dir ~= ":memory:" then grant_path("w", settings.data_dir) end
   if given.log_dir then grant_path("w", settings.log_dir) end
   for kind, paths in pairs({ r = granted.read, w = granted.write }) do

@@ -10,7 +10,7 @@ local function in_plain_lua(script)
   return result.stdout
 end
 
-describe("the watchdog in a Lua host's own state", function()
+describe("the watchdog in a Lua host's own state #native", function()
   it("ends a tool that resumes one of the host's coroutines, and leaves the others unhooked", function()
     if os.getenv("HIPPO_SANITIZED") then return pending("lua5.4 cannot load a sanitized module") end
     local printed = in_plain_lua([[

@@ -109,7 +109,7 @@ describe("loading an agent", function()
 end)
 
 describe("the module", function()
-  it("runs in plain Lua, which may end with a turn still running", function()
+  it("runs in plain Lua, which may end with a turn still running #native", function()
     if os.getenv("HIPPO_SANITIZED") then return pending("plain Lua cannot load a sanitized module") end
     local script = [[
       local hippo = require("hippodb_agent")

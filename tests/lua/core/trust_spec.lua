@@ -65,7 +65,8 @@ describe("the certificates to trust", function()
       return hippo.json.encode(agent.run("t", {}).result)
     end
     assert.matches("s_server", call("SSL_CERT_DIR=@own"))
-    assert.matches("s_server", call("SSL_CERT_DIR=@other:@own"))
+    assert.matches("s_server", call("SSL_CERT_DIR=@gone:@other:@own"))
+    assert.matches("unknown authority", call("SSL_CERT_DIR=@gone")) -- the system's are still read
     assert.matches("s_server", call("SSL_CERT_FILE=@other.pem\nSSL_CERT_DIR=@own"))
     assert.matches("s_server", call("SSL_CERT_FILE=@large-other.pem\nSSL_CERT_DIR=@own"))
     assert.matches("s_server", call("SSL_CERT_FILE=@large-own.pem\nSSL_CERT_DIR=@other"))

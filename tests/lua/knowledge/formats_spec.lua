@@ -167,7 +167,7 @@ describe("a document", function()
     )
   end)
 
-  it("names the package that it needs", function()
+  it("names the package that it needs #native", function()
     local folder = require("support.folders").with({
       ["agent.lua"] = 'return hippo.agent({ name = "a", knowledge = { docs = "docs" } })',
       ["docs/a.pdf"] = documents.pdf("Turnover rose."),

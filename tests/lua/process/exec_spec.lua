@@ -24,7 +24,7 @@ describe("hippo.exec", function()
     assert.error_matches(function() hippo.exec({ "env" }, { env = { A = true } }) end, "env.A: expected string or")
   end)
 
-  it("names a program or a folder that is missing", function()
+  it("names a program or a folder that is missing #native", function()
     local _, err = hippo.exec({ "no-such-program" })
     assert.equal("not_found", err.code)
     assert.matches("no-such-program", err.message, 1, true)

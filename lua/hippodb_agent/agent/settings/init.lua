@@ -139,8 +139,8 @@ function M.load(sources)
   for _, name in ipairs(json.keys(written)) do
     if declared[name] then settings[name] = convert(name, written[name], sources.cwd) end
   end
-  local file, folders = variables.SSL_CERT_FILE, variables.SSL_CERT_DIR
-  settings.tls_ca_file = settings.tls_ca_file or file and folders and file .. ":" .. folders or file or folders
+  local file, folders = variables.SSL_CERT_FILE, variables.SSL_CERT_DIR -- src/net/http_trust.c reads the colons
+  settings.tls_ca_file = settings.tls_ca_file or folders and (file and file .. ":" .. folders or folders .. ":") or file
   settings.data_dir = settings.data_dir or files.join(dir, ".hippo")
   if settings.data_dir == IN_MEMORY and not settings.log_dir then settings.logs = false end
   settings.log_dir = settings.log_dir or files.join(settings.data_dir, "logs")

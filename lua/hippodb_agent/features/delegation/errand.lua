@@ -2,16 +2,17 @@
 ---lists and settles it at the agent that it opened.
 local agents = require("hippodb_agent.features.delegation.agents")
 local errors = require("hippodb_agent.lib.errors")
+local lazy = require("hippodb_agent.lib.lazy")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local upward = require("hippodb_agent.agent.upward")
+
+local waiting = lazy("hippodb_agent.agent.turn.waiting")
 
 local M = { WIND_DOWN_MS = 10000 }
 
 ---Set once one of a conversation's sub-agents has waited.
 local HAS_WAITED = "subagent.waited"
-
-local function waiting() return require("hippodb_agent.agent.turn.waiting") end
 
 ---@class hippo.Errand
 ---@field conversation string the other agent's
@@ -82,7 +83,7 @@ local function begin(call, errand)
   if tokens and tokens < 1 or cost and cost <= 0 then return nil, errors.new("over_budget", "The budget is spent.") end
   if turn.conversation:get(HAS_WAITED) then -- what was withdrawn, erased or rewound here must go there too
     local held = {}
-    for _, paused in ipairs(waiting().all(turn.conversation)) do
+    for _, paused in ipairs(waiting.all(turn.conversation)) do
       for _, wait in ipairs(paused.waits) do
         held[#held + 1] = select(2, source_of(wait))
       end
@@ -141,8 +142,8 @@ local function follow(call, errand, result)
       specs[#specs + 1] = spec
     end
   end
-  for _, paused in ipairs(waiting().all(turn.conversation)) do
-    waiting().close(
+  for _, paused in ipairs(waiting.all(turn.conversation)) do
+    waiting.close(
       turn.conversation,
       paused,
       nil,

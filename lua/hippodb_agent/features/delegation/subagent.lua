@@ -6,10 +6,15 @@ local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local fs = require("hippodb_agent.core.fs")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 
-local M = { name = "delegation", after = { "gateway", "providers", "hooks" } }
+local agents = lazy("hippodb_agent.features.delegation.agents")
+local errand = lazy("hippodb_agent.features.delegation.errand")
+local handoff = lazy("hippodb_agent.features.delegation.handoff")
+
+local M = {}
 
 local DEFAULT_TIMEOUT_MS, MAX_AT_ONCE = 600000, 64
 
@@ -22,10 +27,6 @@ local DEFAULT_TIMEOUT_MS, MAX_AT_ONCE = 600000, 64
 
 ---@class hippo.SubagentSpec: hippo.Tool
 ---@field path string the agent's folder or file, relative to the caller's
-
-local function agents() return require("hippodb_agent.features.delegation.agents") end
-local function errand() return require("hippodb_agent.features.delegation.errand") end
-local function handoff() return require("hippodb_agent.features.delegation.handoff") end
 
 ---A sub-agent's conversation lasts as long as the caller's, through whose slot it is found. But when a round calls it
 ---several times, each call has a new conversation, so that none sees the others.
@@ -61,7 +62,7 @@ end
 ---@param call hippo.Call
 local function run(args, _, call)
   local _ <close> = take_place(call.turn)
-  local result, err = errand().run(call, { conversation = conversation_of(call), message = args.message })
+  local result, err = errand.run(call, { conversation = conversation_of(call), message = args.message })
   return result and result.text, err
 end
 
@@ -82,7 +83,7 @@ local function define(maker, spec, fields, traits)
     if fields[name] then error(("%s: a sub-agent has no field %q"):format(maker, name), 3) end
     if name ~= "path" then fields[name] = value end
   end
-  fields.timeout_ms = (spec.timeout_ms or DEFAULT_TIMEOUT_MS) + errand().WIND_DOWN_MS
+  fields.timeout_ms = (spec.timeout_ms or DEFAULT_TIMEOUT_MS) + errand.WIND_DOWN_MS
   if traits.hands_over and fields.always_on == nil then fields.always_on = true end
   local tool = require("hippodb_agent.agent.define").tool(fields)
   tool.subagent, tool.source, tool.traits = { path = spec.path }, "subagent", traits
@@ -102,7 +103,7 @@ end
 ---@return hippo.Tool
 function M.define_handoff(spec)
   local parameters = { note = { "string?", "What the specialist needs beyond the conversation, which it is given" } }
-  local fields = { run = handoff().run, parameters = parameters }
+  local fields = { run = handoff.run, parameters = parameters }
   return (define("hippo.handoff", spec, fields, { relays = true, hands_over = true }))
 end
 
@@ -147,20 +148,12 @@ local function report_spent(turn)
   turn.result.spent = { usage = usage, cost = turn.cost and before.cost and turn.cost - before.cost }
 end
 
----@param runtime hippo.Runtime
-function M.when(runtime)
-  for _, tool in pairs(runtime.tools) do
-    if tool.subagent then return true end
-  end
-  return runtime.options.subagent_depth
-end
-
 ---Opens each of an agent's sub-agents and specialists. Raises.
 ---@param runtime hippo.Runtime
 ---@return hippo.Agent[]
 function M.of(runtime)
-  local by_key = tables.by_key(runtime:state(M).tools or {}, function(tool) return agents().key(runtime, tool) end)
-  return tables.map(json.keys(by_key), function(key) return agents().of(runtime, by_key[key]) end)
+  local by_key = tables.by_key(runtime:state(M).tools or {}, function(tool) return agents.key(runtime, tool) end)
+  return tables.map(json.keys(by_key), function(key) return agents.of(runtime, by_key[key]) end)
 end
 
 ---Loaded in an agent that has sub-agents, or is one.
@@ -171,7 +164,7 @@ function M.setup(runtime)
     runtime:on("open", keep_own_budget)
     runtime:on("open", note_spent)
     runtime:on("finish", report_spent)
-    if runtime.options.is_specialist then handoff().setup_specialist(runtime) end
+    if runtime.options.is_specialist then handoff.setup_specialist(runtime) end
     runtime:method("caller_answer", function(args) require("hippodb_agent.agent.upward").take_answer(runtime, args) end)
     runtime:method("erase_with_caller", function(args)
       local Erasure = require("hippodb_agent.agent.erasure")
@@ -185,14 +178,14 @@ function M.setup(runtime)
     if path and not fs.stat(path) then
       errors.raise("not_found", "tool %q: there is no agent at %s", tool.name, path)
     end
-    if path and depth < agents().MAX_DEPTH then tools[#tools + 1] = tool end
+    if path and depth < agents.MAX_DEPTH then tools[#tools + 1] = tool end
   end
-  if tables.only(tools, function(tool) return tool.traits.hands_over end)[1] then handoff().setup(runtime) end
+  if tables.only(tools, function(tool) return tool.traits.hands_over end)[1] then handoff.setup(runtime) end
 
   runtime:state(M).tools = tools
   runtime:on("check", function(_, report)
     for _, tool in ipairs(tools) do
-      local theirs, err = errors.catch(function() return assert(agents().of(runtime, tool):request("check")) end)
+      local theirs, err = errors.catch(function() return assert(agents.of(runtime, tool):request("check")) end)
       theirs = theirs or { errors = { assert(err).message }, warnings = {} }
       for _, kind in ipairs({ "errors", "warnings" }) do
         local is_told = tables.by_key(report[kind])
@@ -212,10 +205,10 @@ function M.setup(runtime)
     local is_deleting = erasure.conversation and not erasure.preview
     local slots = is_deleting and assert(runtime.journal:load(erasure.user, erasure.conversation, 0)).slots or {}
     for _, tool in ipairs(tools) do
-      local own = tool.traits.hands_over and handoff().conversations(slots, tool) or {}
+      local own = tool.traits.hands_over and handoff.conversations(slots, tool) or {}
       own[#own + 1] = json.decode(slots["subagent:" .. tool.name] or "false") or nil
       for _, conversation in ipairs(own) do
-        assert(agents().of(runtime, tool):delete(conversation, { user = erasure.user }))
+        assert(agents.of(runtime, tool):delete(conversation, { user = erasure.user }))
       end
     end
   end)

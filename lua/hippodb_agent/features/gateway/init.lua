@@ -2,7 +2,10 @@
 local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.gateway")
 local errors = require("hippodb_agent.lib.errors")
+local lazy = require("hippodb_agent.lib.lazy")
 local vaults = require("hippodb_agent.core.vault")
+
+local policy = lazy("hippodb_agent.features.gateway.policy")
 
 ---The role's `gateway` field.
 ---@class hippo.GatewayOptions
@@ -37,8 +40,6 @@ local OPTIONS = {
   on_audit = "function?",
   destination = "string?",
 }
-
-local function policy() return require("hippodb_agent.features.gateway.policy") end
 
 ---The key of the `hash` strategy. With JOURNAL and LOGS off it lasts as long as the agent is open.
 ---@return string
@@ -77,10 +78,10 @@ function Gateway:copy(masker) return core.masker(table.unpack(self.recipes[maske
 ---@return hippo.Masker
 function Gateway:new_masker(tool, required, renamed)
   local classify, name = self.options.classify, tool and tool.name
-  self.names = self.names or policy().names(self.detectors, self.settings.gateway_builtin_pii, self.frameworks)
-  local classifier = policy().classifier({
+  self.names = self.names or policy.names(self.detectors, self.settings.gateway_builtin_pii, self.frameworks)
+  local classifier = policy.classifier({
     names = self.names,
-    own = tool and tool.sensitive_fields and policy().paths(tool.sensitive_fields, "tool:" .. name),
+    own = tool and tool.sensitive_fields and policy.paths(tool.sensitive_fields, "tool:" .. name),
     required = required,
     renamed = renamed,
     classify = classify and function(field, path) return classify(field, path, name) end,
@@ -103,7 +104,7 @@ function Gateway:masker(tool, policies, renamed)
   if renamed or not self.maskers[key] then
     local required
     for _, rule in ipairs(policies or {}) do
-      required = policy().paths(rule.fields, "hippo:" .. rule.label, required)
+      required = policy.paths(rule.fields, "hippo:" .. rule.label, required)
     end
     if renamed then return self:new_masker(tool, required, renamed) end
     self.maskers[key] = self:new_masker(tool, required)
@@ -122,7 +123,7 @@ function Gateway:run_host_detector(vault, text, options)
     if type(value) ~= "string" or type(found.type) ~= "string" or #value > 255 then
       errors.raise("script", "gateway.detect: expected a type, and a value of up to 255 bytes or its start and end")
     end
-    local label = policy().label(found.type)
+    local label = policy.label(found.type)
     local unescaped = value:find("\\", 1, true) and require("hippodb_agent.core.json").decode('"' .. value .. '"')
     if value ~= "" then vault:add(label, value, flags) end
     if unescaped then vault:add(label, unescaped, flags) end

@@ -1,9 +1,12 @@
 ---The gateway within one turn, which the turn knows as `turn.gateway`.
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local placeholders = require("hippodb_agent.features.gateway.placeholders")
 local task = require("hippodb_agent.core.task")
 local upward = require("hippodb_agent.agent.upward")
 local vaults = require("hippodb_agent.core.vault")
+
+local sealing = lazy("hippodb_agent.features.gateway.sealing")
 
 local M = {}
 
@@ -20,8 +23,6 @@ local SLICED_BYTES = 128 << 10
 ---@field known? hippo.KnownValues nil for a caller who names nobody
 ---@field apply fun(masker: hippo.Masker, text: string, options?: table): string, hippo.MaskFinding[]?, integer
 ---@field save fun() puts the vault's changes in the conversation's slots
-
-local function sealing() return require("hippodb_agent.features.gateway.sealing") end
 
 ---Tells the host what was masked.
 ---@param turn hippo.Turn
@@ -101,11 +102,11 @@ function M.open(gateway, turn)
 
   function self.conceal(call, value) return require("hippodb_agent.features.gateway.arguments").conceal(call, value) end
 
-  function self.seal(text, tool, is_secret) return sealing().seal(gateway, turn, text, tool, is_secret) end
+  function self.seal(text, tool, is_secret) return sealing.seal(gateway, turn, text, tool, is_secret) end
 
-  function self.unseal(kept) return sealing().unseal(gateway, turn, kept) end
+  function self.unseal(kept) return sealing.unseal(gateway, turn, kept) end
 
-  function self.without_secrets(spec) return sealing().without_secrets(gateway, spec) end
+  function self.without_secrets(spec) return sealing.without_secrets(gateway, spec) end
 
   function self.reveal(text) return vault:restore(text, "label") end
 

@@ -1,12 +1,13 @@
 ---Turns that start later: the requests "schedule", "unschedule" and "schedules", `ctx.schedule`, and the reminders.
+local lazy = require("hippodb_agent.lib.lazy")
 local timers = require("hippodb_agent.agent.timers")
 local upward = require("hippodb_agent.agent.upward")
 
-local M = { name = "schedule", after = { "cluster", "gateway" } }
+local background = lazy("hippodb_agent.features.schedule.background")
+local reminders = lazy("hippodb_agent.features.schedule.reminders")
+local schedules = lazy("hippodb_agent.features.schedule.schedules")
 
-local function schedules() return require("hippodb_agent.features.schedule.schedules") end
-local function background() return require("hippodb_agent.features.schedule.background") end
-local function reminders() return require("hippodb_agent.features.schedule.reminders") end
+local M = { name = "schedule", after = { "cluster", "gateway" } }
 
 ---@param turn hippo.Turn
 ---@return boolean
@@ -39,30 +40,30 @@ end
 function M.setup(runtime)
   if runtime.mode.runs_turns and runtime.settings.run_schedules then timers.setup(runtime) end
   for _, name in ipairs({ "schedule", "unschedule", "schedules" }) do
-    runtime:method(name, function(args) return schedules()[name](runtime, args) end)
+    runtime:method(name, function(args) return schedules[name](runtime, args) end)
   end
   for _, kind in ipairs({ "schedule", "reminder" }) do
-    timers.handle(runtime, kind, function(timer) return schedules().run(runtime, timer) end)
+    timers.handle(runtime, kind, function(timer) return schedules.run(runtime, timer) end)
   end
   for _, name in ipairs({ "keep_message", "renew_message" }) do
-    runtime:method(name, function(args) return background()[name](runtime, args) end)
+    runtime:method(name, function(args) return background[name](runtime, args) end)
   end
-  timers.handle(runtime, "background", function(timer) return background().run(runtime, timer) end)
+  timers.handle(runtime, "background", function(timer) return background.run(runtime, timer) end)
   runtime:on("admit", function(turn)
-    if turn.cause == "background" then background().refuse_lost(turn) end
+    if turn.cause == "background" then background.refuse_lost(turn) end
   end)
-  runtime.context_fields.schedule = function(turn, _, ctx) return schedules().for_context(turn, ctx) end
-  upward.offer(runtime, "schedule", function(turn, args) return schedules().add_in_turn(turn, args) end)
-  upward.offer(runtime, "reminders", function(turn) return reminders().list_in_turn(turn) end)
-  upward.offer(runtime, "reminder_cancel", function(turn, args) return reminders().cancel_in_turn(turn, args) end)
+  runtime.context_fields.schedule = function(turn, _, ctx) return schedules.for_context(turn, ctx) end
+  upward.offer(runtime, "schedule", function(turn, args) return schedules.add_in_turn(turn, args) end)
+  upward.offer(runtime, "reminders", function(turn) return reminders.list_in_turn(turn) end)
+  upward.offer(runtime, "reminder_cancel", function(turn, args) return reminders.cancel_in_turn(turn, args) end)
   runtime:on("open", function(turn)
-    if M.id_of(turn) and turn.kind == "chat" then schedules().check_still_wanted(turn, M.id_of(turn)) end
+    if M.id_of(turn) and turn.kind == "chat" then schedules.check_still_wanted(turn, M.id_of(turn)) end
   end)
   runtime:on("prepare", function(turn)
-    if M.id_of(turn) or is_scheduled(turn) and upward.has_caller(turn) then schedules().explain(turn) end
+    if M.id_of(turn) or is_scheduled(turn) and upward.has_caller(turn) then schedules.explain(turn) end
   end)
   runtime:on("erase", erase)
-  if runtime.role.builtins.reminders then reminders().add_tools(runtime) end
+  if runtime.role.builtins.reminders then reminders.add_tools(runtime) end
 end
 
 return M

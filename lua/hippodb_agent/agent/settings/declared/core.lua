@@ -94,6 +94,6 @@ return {
     name = "TLS_CA_FILE",
     type = "path",
     help = "Certificates to trust in place of the system's: a PEM file, or a folder made by `openssl rehash`. "
-      .. "Unset, SSL_CERT_FILE and SSL_CERT_DIR are used.",
+      .. "Unset, SSL_CERT_FILE stands in for it, and SSL_CERT_DIR adds folders.",
   },
 }
