@@ -49,7 +49,7 @@ function Database:execute(sql, params, may_write)
   if not path then return nil, err end
   local options = self.runtime.role.backends[self.name] --[[@as hippo.DatabaseOptions]]
   local result, failure, renamed = core.query(path, sql, params, options.max_rows or DEFAULT_MAX_ROWS, may_write)
-  if self.call and next(renamed) then self.call.renamed = tables.with(self.call.renamed or {}, renamed) end
+  if self.call and next(renamed or {}) then self.call.renamed = tables.with(self.call.renamed or {}, renamed) end
   if not failure then return result end
   return nil, errors.new(failure.code, ("The database %s failed: %s"):format(self.name, failure.message))
 end

@@ -96,6 +96,7 @@ function Revealing:check(mention, place, is_part)
     return
   end
   local extent = self.target and homes.takes_back(label, where, self.target, place.fields, is_part)
+  ---@type any
   local is_allowed = extent or flags & vaults.SUSPECT == vaults.SUSPECT
   if is_secret then
     -- With no word to call it a card, the number that a user typed may be a parcel's.

@@ -6,7 +6,7 @@ local sql = require("hippodb_agent.features.gateway.sql")
 local M = {}
 
 ---Where a placeholder stands.
----@class hippo.Slot
+---@class hippo.ValueSlot
 ---@field field? string
 ---@field spell fun(value: string, is_number: boolean): string? nil if the value cannot safely stand there
 ---@field is_spelt? fun(value: string): any whether a value is written as it must be there already
@@ -14,14 +14,14 @@ local M = {}
 ---@class hippo.Syntax
 ---@field name string
 ---@field advice string for a value that cannot stand where the model put it
----@field slots fun(text: string): fun(mention: hippo.Mention): hippo.Slot for the mentions, in order
+---@field slots fun(text: string): fun(mention: hippo.Mention): hippo.ValueSlot for the mentions, in order
 
 ---Where nothing can be escaped, as in a comment, only a value that could not end or begin anything will do.
----@type hippo.Slot
+---@type hippo.ValueSlot
 local INERT = {
   spell = function(value) return not (value:find("[^%w@._+ \128-\255-]") or value:find("%-%-")) and value or nil end,
 }
----@type hippo.Slot
+---@type hippo.ValueSlot
 local NOWHERE = { spell = function() return nil end }
 
 ---@type hippo.Syntax
@@ -109,7 +109,7 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&qu
 
 ---@param field string?
 ---@param special string the characters that must be escaped
----@return hippo.Slot
+---@return hippo.ValueSlot
 local function xml_text(field, special)
   return {
     field = field,
@@ -123,7 +123,7 @@ end
 ---@param at integer
 ---@param field string? of the text before it
 ---@return integer last, string? field of the text after it
----@return fun(mention: hippo.Mention): hippo.Slot within
+---@return fun(mention: hippo.Mention): hippo.ValueSlot within
 local function read_markup(text, at, field)
   if text:find("^<!%[CDATA%[", at) then
     local slot = { field = field, spell = function(value) return (value:gsub("]]>", "]]]]><![CDATA[>")) end }
