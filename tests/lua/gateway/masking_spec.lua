@@ -231,6 +231,11 @@ describe("frameworks", function()
     end
   end)
 
+  it("show no more of an IBAN than the defaults do", function()
+    masks('{"iban":"DE89370400440532013000"}', '{"iban":"<IBAN_1>"}', nil, { "GDPR" })
+    masks('{"iban":"DE89370400440532013001"}', '{"iban":"<IBAN_1>"}', nil, { "GDPR" })
+  end)
+
   it("let the strictest win, in any order, and keep contacts usable", function()
     for _, order in ipairs({ { "DPDP", "PCI_DSS", "GDPR" }, { "GDPR", "PCI_DSS", "DPDP" } }) do
       masks(

@@ -17,6 +17,7 @@ return {
       "telefon",
       "telefono",
     },
+    iban = { "iban" },
     keep_last_4 = {
       "full name",
       "legal name",
@@ -25,7 +26,6 @@ return {
       "razon social",
       "account number",
       "bic",
-      "iban",
       "numero compte",
       "swift",
     },

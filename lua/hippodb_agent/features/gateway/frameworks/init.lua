@@ -10,7 +10,7 @@ local policy = require("hippodb_agent.features.gateway.policy")
 
 ---@class hippo.Framework
 ---@field name string
----@field fields? table<string, string[]> field names by strategy, or by "email" and "phone" for placeholders
+---@field fields? table<string, string[]> field names by strategy, or by a detector such as "email" for placeholders
 ---@field person_names? string the strategy for a person's plain `name`
 ---@field principles? hippo.Principle[]
 
