@@ -27,7 +27,8 @@ local function reveal(call, turn)
   end
 end
 
----A calculator's `income` is the user's own figure, and its product is no card. Memory judges its own fields.
+---The masker for a tool's result. Calculators are spared, since an `income` there is the user's own figure and a long
+---product is no card. Memory applies field policies itself.
 ---@param gateway hippo.Gateway
 ---@param call hippo.Call
 ---@return hippo.Masker

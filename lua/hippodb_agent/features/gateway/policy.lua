@@ -1,5 +1,5 @@
----Decides what happens to each field of a result. The host's classifier comes first. Then, of the tool's own policy and
----the frameworks, the strictest. The built-in names count unless the tool has spoken.
+---Decides what happens to each field of a result. The host's classifier comes first. Otherwise the strictest of the
+---tool's policy and the frameworks wins. The built-in names apply unless the tool's policy covers the field.
 local builtin = require("hippodb_agent.features.gateway.builtin")
 local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.gateway")

@@ -64,7 +64,7 @@ function M.hand_over(call, agent, conversation, message)
     agent:request("take_over_values", { user = turn.user, conversation = conversation, text = relayed })
   if reply then return reply.text end
   if err and err.code ~= "not_found" then error(err) end
-  -- It has turned its gateway off, so it would show its model whatever it is given.
+  -- The sub-agent has its gateway off, so it would show its model any value that it is given.
   local pieces = {}
   for i, piece in ipairs(relayed.pieces) do
     if
