@@ -34,7 +34,6 @@
 ---@field user_turns_per_minute? integer
 ---@field embedding_model? string
 ---@field embedding_base_url? string
----@field embedding_api_key? string
 ---@field embedding_timeout_s number
 ---@field azure_openai_endpoint? string
 ---@field foundry_resource? string

@@ -58,25 +58,6 @@ describe("choosing a model", function()
     assert.equal(4096, server.requests[1].body.max_tokens)
   end)
 
-  it("sends a provider's key to that provider's address alone, and says what to set for another", function()
-    local function key_for(settings, source, address)
-      settings.model, settings.openai_api_key = "openai/x", "vendors"
-      return catalog.resolve("openai/x", settings, source or "MODEL", address).key
-    end
-    local proxy = "https://proxy.example/v1"
-    assert.is_nil(key_for({ llm_base_url = proxy }))
-    assert.is_nil(key_for({ embedding_base_url = proxy, llm_api_key = "own" }, "EMBEDDING_MODEL", proxy))
-    assert.equal("own", key_for({ llm_base_url = proxy, llm_api_key = "own" }))
-    assert.equal("own", key_for({ embedding_base_url = proxy, embedding_api_key = "own" }, "EMBEDDING_MODEL", proxy))
-    assert.equal("vendors", key_for({ llm_base_url = "https://api.openai.com/v1?x=1" }))
-    assert.equal("vendors", key_for({ openai_base_url = proxy }))
-
-    local server <close> = provider.start({ { status = 401, body = "{}" } })
-    local agent <close> = models.open({ model = "openai/local", llm_base_url = server.url, openai_api_key = "vendors" })
-    assert.matches("OPENAI_API_KEY is not sent to LLM_BASE_URL; set LLM_API_KEY", agent:chat("Hi").error.message)
-    assert.is_nil(server.requests[1].headers.authorization)
-  end)
-
   it("uses Responses for the models that need it, or when told to", function()
     assert.equal("responses", select(2, body_for("openai/gpt-6-sol")).dialect)
     assert.equal("responses", select(2, body_for("xai/grok-4.3", nil, { llm_dialect = "responses" })).dialect)

@@ -59,7 +59,6 @@ local M = {}
 ---@field get_key? hippo.KeyFunction Where `key` comes from, if it expires.
 ---@field aws_scope? string With `aws_keys`, what its requests are signed with in place of a key.
 ---@field aws_keys? string
----@field auth_advice? string Why no key is sent, though its provider has one.
 ---@field default? string Its provider's default model.
 ---@field advice? string
 ---@field adapt? fun(model: hippo.ModelInfo, dialect: hippo.Dialect): table
@@ -77,18 +76,6 @@ local function vendor_key(vendor, settings)
     if present(settings[name]) then return settings[name], name:upper() end
   end
   return present(vendor.api_key), "LLM_PROVIDERS"
-end
-
----Whether an address is not the provider's own, so that its key must not go there. A cloud has no one address.
----@param url string?
----@param vendor table
----@param settings hippo.Settings
----@return boolean
-local function is_elsewhere(url, vendor, settings)
-  local function origin(address) return address and address:lower():match("^%a+://[^/?#]*") end
-  if not (url and vendor.base_url) then return false end
-  local own = vendor.keys and present(settings[vendor.name .. "_base_url"])
-  return origin(url) ~= origin(vendor.base_url) and origin(url) ~= origin(own)
 end
 
 local function find_vendor(name, settings)
@@ -190,7 +177,7 @@ end
 ---@param id string
 ---@param settings hippo.Settings
 ---@param source string The setting that named the model, for errors.
----@param address? string EMBEDDING_BASE_URL, in place of the provider's base URL.
+---@param address? string In place of the provider's base URL. LLM_API_KEY is not sent there.
 ---@return hippo.ModelInfo? model, hippo.Error? err
 function M.resolve(id, settings, source, address)
   local provider, name = id:match("^([^/%s]+)/(%S+)$")
@@ -213,13 +200,8 @@ function M.resolve(id, settings, source, address)
     or own and present(settings.llm_base_url)
     or vendor.keys and present(settings[provider .. "_base_url"])
   local key, key_source = vendor_key(vendor, settings)
-  local auth_advice
-  local given = address and "embedding" or own and "llm"
-  if given and present(settings[given .. "_api_key"]) then
-    key, key_source = settings[given .. "_api_key"], given:upper() .. "_API_KEY"
-  elseif given and key and is_elsewhere(present(settings[given .. "_base_url"]), vendor, settings) then
-    local format = "%s is not sent to %s_BASE_URL; set %s_API_KEY to the key of that server"
-    key, auth_advice = nil, format:format(key_source, given:upper(), given:upper())
+  if own and present(settings.llm_api_key) then
+    key, key_source = settings.llm_api_key, "LLM_API_KEY"
   end
   local get_key = type(key) == "function" and key or nil
   key = type(key) == "string" and text.trim(key) or nil
@@ -237,7 +219,6 @@ function M.resolve(id, settings, source, address)
     source = source,
     key = key,
     get_key = get_key,
-    auth_advice = auth_advice,
     dialect = vendor.dialect or "chat",
     context = 128000,
     output = "alone",

@@ -141,8 +141,6 @@ local function from_reply(failure, err, model)
     local facts = require("hippodb_agent.features.providers.facts")
     local retirement = facts.retirement(model)
     advice = (" (%s%s)"):format(retirement and retirement .. "; " or "", facts.advice(model))
-  elseif err.code == "auth" and model.auth_advice then
-    advice = (" (%s)"):format(model.auth_advice)
   elseif err.code == "rate_limit" and status == 413 then
     advice = " (lower LLM_MAX_OUTPUT_TOKENS or HISTORY_MAX_TOKENS, or raise the plan's limit)"
   end

@@ -151,7 +151,6 @@ local declared = {
     type = "url",
     help = "The address for EMBEDDING_MODEL, if it has a server of its own.",
   },
-  { name = "EMBEDDING_API_KEY", type = "string", secret = true, help = "The key for EMBEDDING_BASE_URL." },
   timeout("EMBEDDING_TIMEOUT_S", 60, "The limit on one request for embeddings."),
 
   { name = "AZURE_OPENAI_ENDPOINT", type = "url", help = "For azure: https://RESOURCE.openai.azure.com." },
