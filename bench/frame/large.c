@@ -34,7 +34,6 @@ static void measure(const char *title, const char *certificates, const char *met
              "{\"model\":\"openai/gpt-4o-mini\",\"llm_api_key\":\"mock\",\"llm_base_url\":\"%s\","
              "\"tls_ca_file\":\"%s/%s\",\"data_dir\":\"%s/large-%d\"}",
              base_url, folder, certificates, folder, ++count);
-    if (getenv("BENCH_ONLY") && atoi(getenv("BENCH_ONLY")) != count) return;
     hippo_engine *engine;
     hippo_agent *agent;
     require(hippo_engine_open(&engine) == HIPPO_OK, "cannot open an engine");
@@ -46,7 +45,6 @@ static void measure(const char *title, const char *certificates, const char *met
         double began_ms = cpu_ms();
         after += hippo_step_for(engine, BUDGET_US) == 0;
         double took_ms = cpu_ms() - began_ms;
-        if (getenv("BENCH_ONLY") && took_ms > 6) printf("  at %.0f ms, a step of %.1f\n", total_ms, took_ms);
         total_ms += took_ms;
         if (took_ms > longest_ms) longest_ms = took_ms;
     }

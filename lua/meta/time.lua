@@ -19,4 +19,15 @@ function time.parse(text) end
 ---@return string
 function time.format(seconds, digits) end
 
+---The day of an instant, in UTC. Unlike `os.date`, these two go past 2038 on a 32-bit system.
+---@param seconds integer
+---@return integer year, integer month, integer day, integer weekday 0 is Sunday
+function time.date(seconds) end
+
+---One conversion of C's strftime, in UTC; nil for an unknown one.
+---@param letter string
+---@param seconds integer
+---@return string?
+function time.field(letter, seconds) end
+
 return time

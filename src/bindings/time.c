@@ -30,9 +30,37 @@ static int l_format(lua_State *L) {
     return 1;
 }
 
+static struct tm check_instant(lua_State *L, int arg) {
+    lua_Integer seconds = luaL_checkinteger(L, arg);
+    luaL_argcheck(L, fabs((double)seconds) < 1e15, arg, "out of range");
+    return hippo_time_split(seconds);
+}
+
+static int l_date(lua_State *L) {
+    struct tm t = check_instant(L, 1);
+    const int parts[] = {t.tm_year + 1900, t.tm_mon + 1, t.tm_mday, t.tm_wday};
+    for (size_t i = 0; i < HIPPO_COUNT(parts); i++) lua_pushinteger(L, parts[i]);
+    return HIPPO_COUNT(parts);
+}
+
+static int l_field(lua_State *L) {
+    const char *letter = luaL_checkstring(L, 1);
+    struct tm t = check_instant(L, 2);
+    if (strlen(letter) != 1 || !strchr("aAbBcCdDeFgGhHIjmMnprRStTuUVwWxXyY%", *letter)) return 0;
+    char text[64];
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* it is one of those conversions */
+    lua_pushlstring(L, text, strftime(text, sizeof text, (const char[]){'%', *letter, '\0'}, &t));
+#pragma GCC diagnostic pop
+    return 1;
+}
+
 HIPPO_BINDING(time) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"now", l_now}, {"monotonic_ms", l_monotonic_ms}, {"parse", l_parse}, {"format", l_format}, {NULL, NULL},
+        {"now", l_now},     {"monotonic_ms", l_monotonic_ms},
+        {"parse", l_parse}, {"format", l_format},
+        {"date", l_date},   {"field", l_field},
+        {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);
     return 1;

@@ -31,10 +31,10 @@ static hippo_catalog_term *find_or_add(hippo_catalog *catalog, hippo_str text) {
 /* Most terms have one use or two, so their lists begin at that size, in the arena. */
 static bool add_use(hippo_catalog *catalog, hippo_catalog_term *term) {
     size_t count = term->holders;
-    if ((count & (count - 1)) == 0) {
+    if (!term->uses || (count & (count - 1)) == 0) {
         hippo_catalog_use *uses = hippo_arena_alloc(&catalog->arena, (count ? 2 * count : 1) * sizeof *uses);
         if (!uses) return false;
-        if (count) memcpy(uses, term->uses, count * sizeof *uses);
+        if (term->uses) memcpy(uses, term->uses, count * sizeof *uses);
         term->uses = uses;
     }
     term->uses[term->holders++] = (hippo_catalog_use){(uint32_t)catalog->docs, catalog->weight};

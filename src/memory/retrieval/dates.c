@@ -136,7 +136,7 @@ static bool take_date(hippo_str *text, date *out) {
 /* A month or day past the end carries over. */
 static int64_t day_number(int year, int month, int day) {
     struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-    return hippo_day_of((int64_t)timegm(&parts) * 1000);
+    return hippo_day_of(hippo_time_midnight(&parts) * 1000);
 }
 
 /* Rewrites the time of day and zone, which end the text, as ISO 8601. */
@@ -197,9 +197,7 @@ static bool is_word_byte(char c) {
 }
 
 static date date_of(int64_t day) {
-    time_t seconds = (time_t)day * (HIPPO_DAY_MS / 1000);
-    struct tm parts = {0};
-    gmtime_r(&seconds, &parts);
+    struct tm parts = hippo_time_split((int64_t)day * (HIPPO_DAY_MS / 1000));
     return (date){parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday};
 }
 

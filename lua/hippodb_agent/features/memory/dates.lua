@@ -1,5 +1,6 @@
 ---Reads a calendar day as people write it, and gives it as YYYY-MM-DD.
 local retrieval = require("hippodb_agent.core.retrieval")
+local time = require("hippodb_agent.core.time")
 
 local M = {}
 
@@ -21,8 +22,7 @@ function M.read(text, local_seconds)
   local count, unit = plain:match("^(%d%d?%d?%d?) (%a-)s? ago$")
   local ahead = local_seconds and (DAYS_AHEAD[plain] or DAYS_IN[unit] and -tonumber(count) * DAYS_IN[unit])
   local day = ahead and local_seconds // DAY_SECONDS + ahead or retrieval.day(first and plain:gsub("%.", "/") or plain)
-  local date = day and os.date("!*t", day * DAY_SECONDS)
-  if date then return ("%04d-%02d-%02d"):format(date.year, date.month, date.day) end
+  if day then return ("%04d-%02d-%02d"):format(time.date(day * DAY_SECONDS)) end
   return nil, "is not a day of the calendar: write it as YYYY-MM-DD"
 end
 

@@ -1,4 +1,5 @@
 ---Cron expressions, and when they next fall due in a time zone.
+local core = require("hippodb_agent.core.time")
 local errors = require("hippodb_agent.lib.errors")
 
 local M = {}
@@ -96,9 +97,9 @@ end
 ---@param midnight integer on the wall clock
 ---@return boolean
 local function is_day(cron, midnight)
-  local date = os.date("!*t", midnight)
-  local by_date, by_weekday = cron.day[date.day], cron.weekday[date.wday - 1]
-  if not cron.month[date.month] then return false end
+  local _, month, day, weekday = core.date(midnight)
+  local by_date, by_weekday = cron.day[day], cron.weekday[weekday]
+  if not cron.month[month] then return false end
   if cron.starred.day or cron.starred.weekday then return by_date and by_weekday end
   return by_date or by_weekday
 end

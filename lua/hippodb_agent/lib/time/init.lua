@@ -42,8 +42,8 @@ function M.strftime(format, seconds, zone)
     if letter == "z" then return offset_text(offset, flag == ":" and ":" or "") end
     if letter == "Z" then return label end
     if letter == "s" then return seconds end
-    local ok, field = pcall(os.date, "!%" .. letter, seconds + offset)
-    if not ok then unknown = unknown or letter end
+    local field = core.field(letter, seconds + offset)
+    if not field then unknown = unknown or letter end
     return flag == "-" and tostring(field):match("^[0 ]*(.+)$") or field
   end)
   if unknown then return nil, errors.new("invalid", ("the format has an unknown conversion %%%s"):format(unknown)) end

@@ -1,4 +1,6 @@
 ---Reads the system's time zone files (RFC 8536).
+local core = require("hippodb_agent.core.time")
+
 local M = {}
 
 ---@class hippo.ZoneOffset
@@ -61,7 +63,7 @@ local function compile_footer(footer)
   local summer = { seconds = west == "" and standard.seconds + 3600 or -duration(west), label = label }
   local start_rule, end_rule = rest:match("^,([^,]+),([^,]+)$")
   return function(seconds)
-    local year = os.date("!*t", seconds + standard.seconds).year
+    local year = core.date(seconds + standard.seconds)
     local starts = change_time(start_rule, year) - standard.seconds
     local ends = change_time(end_rule, year) - summer.seconds
     if starts < ends then return seconds >= starts and seconds < ends and summer or standard end
