@@ -11,6 +11,7 @@ local REWRITING = { "erase", "forget", "rewind", "edit_in_front_end", "fork", "r
 
 function M.setup(world, random)
   world.sent, world.settled = {}, {} -- by chat: the last request, and the last of a turn that was answered
+  world.summarised = {}
   if random:one_in(3) then
     world.settings.history_max_tokens = 600
     world:note("HISTORY_MAX_TOKENS is 600")
@@ -56,19 +57,23 @@ local function compactions(bytes)
 end
 
 function M.on_request(world, request, turn, view)
+  -- A careless summary can come out the same twice, so the request for it is the surer sign of a compaction.
+  if (request.system or ""):find("^Summarise the conversation") then world.summarised[turn.chat] = true end
   local is_own = view.turn and not turn.is_housekeeping and request.raw:find('"discover_more_tools"', 1, true)
   if not is_own or is_rewriting(world) or not request.raw:find('"helper"', 1, true) then return end
   local last, now = world.sent[turn.chat], { bytes = cached_part(request), turn = turn, kills = world.kills }
   -- A kill loses the rounds that were not yet saved.
   local before = last and last.kills == world.kills and last or world.settled[turn.chat]
   world.sent[turn.chat] = now
+  local was_summarised = world.summarised[turn.chat] and now.bytes:find("<earlier>", 1, true)
+  world.summarised[turn.chat] = nil
   if not before or now.bytes:sub(1, #before.bytes) == before.bytes then return end
   local at = 1
   while now.bytes:byte(at) == before.bytes:byte(at) do
     at = at + 1
   end
   world:expect(
-    world.settings.history_max_tokens and compactions(now.bytes) ~= compactions(before.bytes),
+    world.settings.history_max_tokens and (was_summarised or compactions(now.bytes) ~= compactions(before.bytes)),
     "a request begins with the one before",
     "it had %q, and now has %q",
     before.bytes:sub(math.max(at - 80, 1), at + 120),
