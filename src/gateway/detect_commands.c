@@ -11,15 +11,38 @@ typedef enum {
 
 /* A program is known by the start of its name, so "mysql" covers mysqldump. */
 static const struct {
-    char letter, program[14];
+    char letter, program[16];
     option_form form;
 } short_options[] = {
-    {'u', "curl", LOGIN},     {'U', "curl", LOGIN},          {'a', "http", LOGIN},        {'U', "smbclient", LOGIN},
-    {'p', "mysql", ATTACHED}, {'p', "mariadb", ATTACHED},    {'p', "7z", ATTACHED},       {'p', "unrar", ATTACHED},
-    {'p', "sshpass", SPACED}, {'p', "mongo", SPACED},        {'p', "login", SPACED},      {'p', "cqlsh", SPACED},
-    {'p', "useradd", SPACED}, {'p', "cypher-shell", SPACED}, {'a', "redis-cli", SPACED},  {'a', "valkey-cli", SPACED},
-    {'P', "sqlcmd", SPACED},  {'P', "bcp", SPACED},          {'P', "mosquitto_", SPACED}, {'P', "ipmitool", SPACED},
-    {'P', "zip", SPACED},     {'P', "unzip", SPACED},        {'w', "ldap", SPACED},
+    {'u', "curl", LOGIN},
+    {'U', "curl", LOGIN},
+    {'a', "http", LOGIN},
+    {'U', "smbclient", LOGIN},
+    {'p', "mysql", ATTACHED},
+    {'p', "mariadb", ATTACHED},
+    {'p', "7z", ATTACHED},
+    {'p', "unrar", ATTACHED},
+    {'p', "sshpass", SPACED},
+    {'p', "mongo", SPACED},
+    {'p', "docker login", SPACED},
+    {'p', "cqlsh", SPACED},
+    {'p', "useradd", SPACED},
+    {'p', "cypher-shell", SPACED},
+    {'a', "redis-cli", SPACED},
+    {'a', "valkey-cli", SPACED},
+    {'P', "sqlcmd", SPACED},
+    {'P', "bcp", SPACED},
+    {'P', "mosquitto_", SPACED},
+    {'P', "ipmitool", SPACED},
+    {'P', "zip", SPACED},
+    {'P', "unzip", SPACED},
+    {'w', "ldap", SPACED},
+    {'p', "podman login", SPACED},
+    {'p', "registry login", SPACED},
+    {'p', "az login", SPACED},
+    {'p', "oc login", SPACED},
+    {'p', "cf login", SPACED},
+    {'p', "skopeo login", SPACED},
 };
 
 static bool is_space(const hippo_scan *scan, size_t at) {
@@ -73,18 +96,21 @@ static hippo_span read_argument(const hippo_scan *scan, size_t at) {
 }
 
 static bool is_port(const hippo_scan *scan, hippo_span word) {
+    if (scan_has(scan, word.start, "127.0.0.1:") || scan_has(scan, word.start, "0.0.0.0:")) return true;
     size_t end = scan_skip(scan, word.start, HIPPO_CH_DIGIT);
     return end > word.start && end - word.start <= 5 && (end == word.end || scan_byte(scan, end) == ':');
 }
 
 /* A variable, another option, a blank in a usage line, or the next word of a sentence about the option. */
 static bool is_no_password(const hippo_scan *scan, hippo_span word) {
-    static const char words[][10] = {"and", "argument", "can",    "flag", "for",  "from",      "instead", "must",
-                                     "on",  "only",     "option", "or",   "is",   "parameter", "string",  "switch",
-                                     "the", "to",       "value",  "was",  "when", "which",     "will",    "with"};
+    static const char words[][16] = {"and",  "argument",  "authentication", "prompt", "can",  "flag",   "for",
+                                     "from", "instead",   "must",           "on",     "only", "option", "or",
+                                     "is",   "parameter", "string",         "switch", "the",  "to",     "value",
+                                     "was",  "when",      "which",          "will",   "with"};
     size_t length = word.end - word.start;
     unsigned char first = scan_byte(scan, word.start);
     if (length < 2 || strchr("<[{*", first) || (word.type != '\'' && strchr("$%-|>", first))) return true;
+    if (scan_has(scan, word.start, "id=")) return true; /* docker build --secret id=NAME */
     if (word.type) return false;
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (length == strlen(words[i]) && scan_has(scan, word.start, words[i])) return true;
@@ -102,6 +128,7 @@ static size_t scan_argument(hippo_scan *scan, size_t at, option_form form) {
 }
 
 static size_t scan_short_option(hippo_scan *scan, size_t start) {
+    if (scan_ends_with(scan, start, "mkdir -")) return 0;
     for (size_t i = 0; i < sizeof short_options / sizeof *short_options; i++) {
         option_form form = short_options[i].form;
         size_t letter = start;

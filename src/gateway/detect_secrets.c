@@ -2,6 +2,7 @@
 #include "gateway/scan.h"
 
 #include <string.h>
+#include <strings.h>
 
 enum { VALUE_MAX = 4096, GAP_MAX = 40 };
 
@@ -326,7 +327,35 @@ static bool is_no_value(const hippo_scan *scan, size_t at) {
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (scan_has(scan, at, constants[i]) && strchr(" ,;)&\r\n", scan_byte(scan, at + strlen(constants[i]))))
             return true;
-    return strchr("[*{<, ", scan_byte(scan, at)) || scan_has(scan, at, "${");
+    bool is_format = scan_has(scan, at, "%(") || (scan_has(scan, at, "%s") && !scan_is(scan, at + 2, HIPPO_CH_WORD));
+    return strchr("[*{<, ", scan_byte(scan, at)) || scan_has(scan, at, "${") || is_format;
+}
+
+/* Whether the value in [start, end) only refers to the secret whose name is in [name, name_end): "Password" as its
+ * label, $DB_PASSWORD, @token, tokens[0], or self.token and api_key as arguments. */
+static bool is_reference(const hippo_scan *scan, size_t name, size_t name_end, const assignment *value, size_t end) {
+    size_t start = value->start, last_word = start + (strchr("$@:", scan->text[start]) != NULL), at;
+    bool has_sigil = last_word > start;
+    while ((at = scan_skip(scan, last_word, HIPPO_CH_LETTER | HIPPO_CH_UNDERSCORE)) < end && scan->text[at] == '.')
+        last_word = at + 1;
+    if (at == last_word) return false;
+    if (at < end) return !value->quote && scan->text[at] == '[' && scan_byte(scan, end) == ']';
+    const char *word = (const char *)scan->text + last_word;
+    size_t length = end - last_word;
+    if (length == name_end - name && strncasecmp(word, (const char *)scan->text + name, length) == 0) return true;
+    if (has_sigil) return scan->text[start] == '$' && value->quote != '\'' && hippo_names_secret(word, length);
+    bool is_argument = !value->quote && (scan_byte(scan, end) == ',' || scan_byte(scan, end) == ')');
+    return is_argument && (last_word > start || memchr(word, '_', length)) && hippo_names_secret(word, length);
+}
+
+/* "PASS: test_login" and "pass=120 fail=0". */
+static bool is_test_result(const hippo_scan *scan, size_t name, size_t name_end, size_t start, size_t end) {
+    if (!scan_ends_with(scan, name_end, "pass")) return false;
+    if (scan->text[name] == 'P' && scan_has(scan, name_end, ": test")) return scan->text[name_end - 1] == 'S';
+    if (scan_skip(scan, start, HIPPO_CH_DIGIT) < end) return false;
+    for (size_t at = name > GAP_MAX ? name - GAP_MAX : 0; at < end + GAP_MAX; at++)
+        if (scan_has(scan, at, "fail") && strchr("=:", scan_byte(scan, at + 4))) return true;
+    return false;
 }
 
 /* Whether a name and a word of letters are a whole line, as in a configuration file, and the word is no type, no state
@@ -385,7 +414,8 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     else
         secret = !call && length >= (kind == NAME_PASSWORD ? 4U : 8U) &&
                  (classes & HIPPO_CH_DIGIT || is_setting(scan, start, value.start, last));
-    if (secret) return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
+    if (secret && !is_reference(scan, start, end, &value, last) && !is_test_result(scan, start, end, value.start, last))
+        return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
     if (length > 64) scan->token_end = last;
     return 0;
 }

@@ -4,6 +4,9 @@
 
 enum { TAIL_DIGITS = 9, NUMBER_MIN = 8, NUMBER_MAX = 19, CARD_MIN = 13, PASSWORD_MIN = 8, PASSWORD_MAX = 64 };
 
+/* Each bit of a password's hash halves the harmless words that fit its outline, and the guesses that remain too. */
+enum { OUTLINE_BITS = 6 };
+
 /* What is hashed in place of a value. It starts with its kind, as no value does. */
 typedef struct {
     char bytes[TAIL_DIGITS + 1];
@@ -74,12 +77,14 @@ static bool outline_key(hippo_str value, key *out) {
     }
     if (value.len < PASSWORD_MIN || value.len > PASSWORD_MAX) return false;
     unsigned classes = 0;
+    uint32_t hash = 0;
     for (size_t i = 0; i < value.len; i++) {
         unsigned char c = (unsigned char)value.data[i];
         if (ends_word(c)) return false;
         classes |= hippo_char_class[c] & HIPPO_CH_WORD ? hippo_char_class[c] : HIPPO_CH_MARK;
+        hash = (hash + c) * 0x9E3779B1U;
     }
-    *out = (key){{HIPPO_LIKE_OUTLINE, (char)value.len, (char)classes}, 3};
+    *out = (key){{HIPPO_LIKE_OUTLINE, (char)value.len, (char)classes, (char)(hash >> (32 - OUTLINE_BITS))}, 4};
     return (classes & HIPPO_CH_LOWER) && (classes & HIPPO_CH_DIGIT);
 }
 

@@ -2,9 +2,9 @@
  *
  * A number is known by its last digits, however it is punctuated and whatever prefix it has been given.
  *
- * A card or a password is known by its outline, which is all of it that may rest on a disk: with a hash, even one whose
- * key lies beside it, a guess could be checked. A card's outline is its length and its last four digits. A password's
- * is its length and the kinds of characters that it has, so other words share it. */
+ * A card or a password is known by its outline, which is all of it that may rest on a disk: with a whole hash, even one
+ * whose key lies beside it, a guess could be checked. A card's outline is its length and its last four digits. A
+ * password's is its length, the kinds of characters that it has and six bits of a hash, so other words share it. */
 #ifndef HIPPO_GATEWAY_LIKENESS_H
 #define HIPPO_GATEWAY_LIKENESS_H
 

@@ -19,11 +19,11 @@ static bool is_alnum(char byte) {
     return hippo_char_class[(unsigned char)byte] & HIPPO_CH_ALNUM;
 }
 
-/* Hashes the run of letters and digits at `*at`, or else the one byte there, and moves past it. */
+/* Hashes the run of letters and digits at `*at`, or else the one byte there, in any case, and moves past it. */
 static unsigned read_word(hippo_str text, size_t *at) {
     bool word = is_alnum(text.data[*at]);
     uint32_t hash = 0;
-    do hash = (hash + (unsigned char)text.data[(*at)++]) * 0x9E3779B1U;
+    do hash = (hash + ((unsigned char)text.data[(*at)++] | 0x20U)) * 0x9E3779B1U;
     while (word && *at < text.len && is_alnum(text.data[*at]));
     return (hash >> 16) % FIRST_WORD_BITS;
 }
@@ -38,6 +38,7 @@ static bool add_shape(hippo_literals **filter, unsigned word, unsigned char firs
     hippo_literals *literals = *filter;
     literals->first_words[word / 8] |= (unsigned char)(1U << word % 8);
     literals->first_bytes[first_byte] = literals->first_bytes['<'] = true;
+    if (hippo_char_class[first_byte] & HIPPO_CH_LETTER) literals->first_bytes[first_byte ^ 0x20] = true;
     literals->lengths[length] = true;
     if (length > literals->longest) literals->longest = length;
     return true;
@@ -84,10 +85,17 @@ void hippo_literals_find(const hippo_literals *literals, hippo_str text,
     }
 }
 
-/* FNV-1a, cut to 48 bits. It is stored, so it must never change. */
+/* FNV-1a, cut to 48 bits. It is stored, so it must never change. A value with a digit or a space is the same in any
+ * case. A plain word is not, since "MAIN" would then hide every "main". */
 static uint64_t hash_of(hippo_str value) {
+    bool folds = false;
+    for (size_t i = 0; i < value.len && !folds; i++)
+        folds = value.data[i] == ' ' || hippo_char_class[(unsigned char)value.data[i]] & HIPPO_CH_DIGIT;
     uint64_t hash = 0xCBF29CE484222325U;
-    for (size_t i = 0; i < value.len; i++) hash = (hash ^ (unsigned char)value.data[i]) * 0x100000001B3U;
+    for (size_t i = 0; i < value.len; i++) {
+        unsigned char c = (unsigned char)value.data[i];
+        hash = (hash ^ (folds ? scan_lower(c) : c)) * 0x100000001B3U;
+    }
     return (hash ^ hash >> 48) & 0xFFFFFFFFFFFFU;
 }
 

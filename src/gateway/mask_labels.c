@@ -52,6 +52,19 @@ static const char *closers_of(const hippo_scan *scan, size_t sign, unsigned char
     }
 }
 
+/* A type or a variable, such as Float64 or row1.salary, or a sum. */
+static bool is_code(const hippo_scan *scan, size_t start, size_t end) {
+    if (memmem(scan->text + start, end - start, " + ", 3)) return true;
+    size_t digits = 0;
+    unsigned classes = 0;
+    for (size_t at = start; at < end; at++) {
+        if (!scan_is(scan, at, HIPPO_CH_WORD) && scan->text[at] != '.') return false;
+        classes |= hippo_char_class[scan->text[at]];
+        digits += scan_is(scan, at, HIPPO_CH_DIGIT);
+    }
+    return digits < 4 && classes & HIPPO_CH_LOWER && scan_is(scan, start, HIPPO_CH_LETTER);
+}
+
 static hippo_str read_value(const hippo_scan *scan, size_t sign, const char *closers) {
     size_t start = sign + 1;
     while (start - sign < NAME_MAX_BYTES && (scan_byte(scan, start) == ' ' || scan_byte(scan, start) == '*')) start++;
@@ -64,6 +77,7 @@ static hippo_str read_value(const hippo_scan *scan, size_t sign, const char *clo
         has_digit |= hippo_char_class[c] == HIPPO_CH_DIGIT;
     }
     while (end > start && (scan->text[end - 1] == ' ' || scan->text[end - 1] == ',')) end--;
+    if (!is_quoted && strchr(":=", scan->text[sign]) && is_code(scan, start, end)) return HIPPO_STR("");
     bool is_closed = scan->text[sign] != '>' || scan_has(scan, end, "</");
     return has_digit && is_closed && end - start >= 3 ? part(scan, start, end) : HIPPO_STR("");
 }
@@ -92,6 +106,8 @@ hippo_field *hippo_mask_find_labelled(hippo_masking *m, hippo_field *parent, hip
         if (!field) continue;
         bool is_secret = field->secret || hippo_str_is(field->policy.detail, "SECRET");
         if (is_secret && scan.text[sign] != '|') continue; /* the detectors know its other forms, and those of code */
+        if (is_secret && memchr(value->data, ' ', value->len)) continue; /* a table that describes parameters */
+        if (!hippo_mask_fits_name(field, *value)) continue;
         if (!field->policy.or_contact || is_postal(*value)) return field;
     }
     return NULL;

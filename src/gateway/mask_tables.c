@@ -148,7 +148,7 @@ const char *hippo_mask_row(hippo_masking *m, hippo_level *level, const char *at)
     for (table->column = 0, table->row = NULL;; column++, at++) {
         hippo_str cell = read_cell(&at, end, table->delimiter);
         hippo_field *field = column < HIPPO_COLUMNS_MAX ? table->columns[column] : NULL;
-        if (field && !is_blank(cell)) {
+        if (field && !is_blank(cell) && hippo_mask_fits_name(field, cell)) {
             mask_between(m, level, done, cell.data);
             hippo_mask_cell(m, &level->revision, cell, field);
             done = cell.data + cell.len;

@@ -273,6 +273,18 @@ hippo_field *hippo_mask_named_field(hippo_masking *m, hippo_field *parent, hippo
     return is_secret || field->policy.strategy > HIPPO_STRATEGY_CONTACT ? field : NULL;
 }
 
+bool hippo_mask_fits_name(const hippo_field *field, hippo_str cell) {
+    if (field->policy.strategy && !field->policy.guessed) return true;
+    hippo_scan name = {.text = (const unsigned char *)field->name.data, .length = field->name.len};
+    hippo_scan value = {.text = (const unsigned char *)cell.data, .length = cell.len};
+    bool is_word = !memchr(cell.data, ' ', cell.len);
+    size_t digits = count_digits(cell);
+    if (name.length == 4 && scan_has(&name, 0, "pass")) return is_word && cell.len >= 6;
+    if (name.length == 5 && scan_has(&name, 0, "token")) return is_word && cell.len >= (digits ? 6U : 24U);
+    bool is_locator = cell.data[0] == '`' || scan_has(&value, 0, "0x") || scan_has(&value, 0, "http");
+    return !(field->policy.or_contact && is_word && is_locator);
+}
+
 /* Whatever the policy, the mask is a placeholder: amid text, no other could be told from what the author wrote. */
 void hippo_mask_cell(hippo_masking *m, hippo_revision *target, hippo_str cell, hippo_field *field) {
     const hippo_policy *policy = &field->policy;

@@ -85,6 +85,10 @@ bool hippo_mask_by_name(hippo_masking *m, hippo_revision *target, hippo_field *f
 /* The field that `name` names under `parent`, if its values are to be masked whole; otherwise NULL. */
 hippo_field *hippo_mask_named_field(hippo_masking *m, hippo_field *parent, hippo_str name);
 
+/* Whether a cell, which is not empty, can be what its built-in name suggests. "Pass" also heads counts of tests,
+ * "Token" the words of a grammar, and "Address" URLs. */
+bool hippo_mask_fits_name(const hippo_field *field, hippo_str cell);
+
 /* Gives a placeholder for a part of the target's text, which is a value of such a field. */
 void hippo_mask_cell(hippo_masking *m, hippo_revision *target, hippo_str cell, hippo_field *field);
 

@@ -57,6 +57,9 @@ describe("a placeholder in SQL", function()
     local function own(text) return given({ text = text }, {}, "I am o'hara@example.com") end
     assert.equal("DELETE FROM c WHERE a = 'o''hara@example.com'", own("DELETE FROM c WHERE a = '<EMAIL_1>'").text)
     assert.matches("cannot be written safely", own([[DELETE FROM c WHERE b = 'x\' AND a = '<EMAIL_1>']]))
+    for _, sql in ipairs({ "call f('%s')", "select f(1, '%s');", "EXEC f @a = '%s'", "EXPLAIN SELECT '%s' FROM c" }) do
+      assert.equal(sql:format("o''hara@example.com"), own(sql:format("<EMAIL_1>")).text)
+    end
     assert.equal("Select one from o'hara@example.com", own("Select one from <EMAIL_1>").text)
   end)
 

@@ -34,6 +34,30 @@ describe("a value that was masked once", function()
     assert.same(found, (agent:try("find", {}, { user = "ann" })))
   end)
 
+  it("is masked in another case, unless it is a plain word", function()
+    local note, put, saved = "12 ELM ROAD, TR0UB4DOR-91, tr0ub4dor-91, the main road", tool("find_put", "ok")
+    local record = { street = "12 Elm Road", password = "Tr0ub4dor-91", passcode = "MAIN" }
+    local agent <close> = open({ tools = { (tool("get", record)), (tool("find", note)), put } })
+    agent:try("get")
+    local seen = agent:try("find")
+    assert.matches("^<ADDRESS_2>, <SECRET_%d>, <SECRET_%d>, the main road$", seen)
+    agent:try("find_put", { text = seen })
+    assert.same({ { text = note } }, saved)
+  end)
+
+  it("leaves alone nearly all ids of a password's length and kinds of characters, after a restart", function()
+    local folder, ids = folders.with(), {}
+    for i = 1, 640 do
+      ids[i] = ("ord%06d"):format(i * 37)
+    end
+    local role = { tools = { (tool("get", { password = "sunshine1" })), (tool("find", table.concat(ids, " "))) } }
+    local first <close> = open(role, { data_dir = folder })
+    first:try("get")
+    first:close()
+    local agent <close> = open(role, { data_dir = folder })
+    assert.is_true(select(2, agent:try("find"):gsub("ord%d+", "")) >= 620)
+  end)
+
   it("is masked with a prefix added or its punctuation changed, if it is a number", function()
     local note = "ids 14155550107, 001-415-555-0107, x 447700900123, 078051120, but 4155550108"
     for _, conversation in ipairs({ "default", "other" }) do
@@ -46,19 +70,19 @@ describe("a value that was masked once", function()
 
   it("is masked after a restart if it is a card or a password, of which only an outline is stored", function()
     local folder, password, card = folders.with(), "Tr0ub4dor-91", "4111111111111112"
-    local note = ("Tried %s. Then %s, 4111 1111 1111 1112 and Ticket-12345"):format(password, card)
+    local note = ("Tried %s. Then %s, 4111 1111 1111 1112 and Ticket-12601"):format(password, card)
     local put, saved = tool("put", "ok")
     local role = { tools = { (tool("get", { password = password, card_number = card })), (tool("find", note)), put } }
     local first <close> = open(role, { data_dir = folder })
     first:try("get")
-    assert.matches("and Ticket%-12345$", first:try("find", {}, { conversation = "before" }))
+    assert.matches("and Ticket%-12601$", first:try("find", {}, { conversation = "before" }))
     first:close()
     local agent <close> = open(role, { data_dir = folder })
     local where = { conversation = "after" }
     assert.equal("Tried <VALUE_1>. Then <CARD_1>, <CARD_2> and <VALUE_2>", agent:try("find", {}, where))
     -- A word that only shares the password's outline is not lost to tools or to the user.
     local turn = agent:play({ { call = "put", args = { id = "<VALUE_2>" } }, "See <VALUE_2>" }, where)
-    assert.same({ { { id = "Ticket-12345" } }, "See Ticket-12345" }, { saved, turn.text })
+    assert.same({ { { id = "Ticket-12601" } }, "See Ticket-12601" }, { saved, turn.text })
     agent:try("get", {}, where)
     assert.matches("may not be passed", agent:try("put", { id = "<VALUE_1>" }, where).error)
     agent:close()

@@ -12,6 +12,10 @@ local STARTS = {
   "^begin[%a%s]*;",
   "^create%s.*;%s*$",
   "^alter%s",
+  "^select%s+[%w_.]+%(",
+  "^call%s+[%w_.]+%(",
+  "^exec%a*%s+[%w_.]+%s+[@']",
+  "^explain%s[%a%s]*select%s.*%f[%w]from%f[%W]",
 }
 local COMPARISONS = { ["="] = true, ["<"] = true, [">"] = true, like = true, ilike = true, is = true, ["in"] = true }
 
@@ -39,6 +43,7 @@ function M.is_statement(text)
         start:find("^%u%u")
         or lower:find("[=?]%s*[<'\"%d?$:]")
         or lower:find("%f[%w]values%s*%(")
+        or lower:find("^%a+%s+[%w_.]+%(.*%)[%s;]*$")
         or lower:find("%s[il][ni]k?e?%s+%(?['<]")
       ) ~= nil
     end
