@@ -143,6 +143,7 @@ end
 ---@param found hippo.Finding[] added to
 ---@param recent table[] logged exchanges, oldest first
 local function add_recent(found, recent)
+  ---@type table<string, hippo.Finding>
   local has = tables.by_key(found, function(finding) return finding.item.text or "" end)
   for index = #recent, 1, -1 do
     local entry = recent[index]
