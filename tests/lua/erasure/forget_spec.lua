@@ -22,6 +22,16 @@ describe("memory_forget", function()
     assert.matches('"value":"nougat"', desk:memory())
   end)
 
+  it("finds a fact under a longer name, if the value is the same", function()
+    local desk = erasing.open()
+    desk:say("c", "I like red", remember("user", "colour", "red"), remember("user", "wine", "red"))
+    local calls =
+      desk:say("c", "Forget it", forget("user", "car", "red"), forget("user", "favourite colour", "red")).calls
+    assert.same({ true, 1 }, { calls[1].is_error, calls[2].result.erased.facts })
+    assert.matches("wine", desk:memory())
+    assert.not_matches("colour", desk:memory())
+  end)
+
   it("keeps what the same turn remembers next, and finishes if that turn then fails", function()
     local desk = erasing.open()
     desk:say("c", "It is 12 Elm Street", remember("user", "address", "12 Elm Street"))

@@ -209,7 +209,7 @@ describe("a long conversation", function()
     end)
   end
 
-  it("keeps what was done beside what was asked, whatever the summary", function()
+  it("keeps what was done beside what was asked, and refuses once to do it again", function()
     local refund = { name = "refund", run = function(args) return args.id == 7 or nil, "no such order" end }
     local calls = { { call = "look" }, { call = "refund", args = { id = 6 } }, { call = "refund", args = { id = 7 } } }
     local agent <close> = agents.open(
@@ -222,7 +222,15 @@ describe("a long conversation", function()
       agent:chat("Message " .. number)
     end
     local earlier = agent.asks[#agent.asks].messages[1].context
-    assert.matches('- turn 1: Refund my order. [You then called refund {"id":7}]\n', earlier, 1, true)
+    assert.matches("- turn 1: Refund my order. [Already done: refund (id:7)]\n", earlier, 1, true)
+
+    for i, id in ipairs({ 6, 7, 7 }) do
+      calls[i] = { call = "refund", args = { id = id } }
+    end
+    local made = agent:chat("What did you refund?").calls
+    assert.matches("no such order", made[1].result.error)
+    assert.matches("already made this very call in turn 1", made[2].result.error)
+    assert.is_falsy(made[3].is_error)
   end)
 
   it("is the same bytes in a new process after compactions, and a summarised turn can be read again", function()

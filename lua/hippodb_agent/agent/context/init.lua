@@ -260,6 +260,10 @@ end
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   runtime:on("event", count_masks)
+  runtime:step("gate", function(call, turn)
+    local done = turn.conversation and (turn.conversation.compacted or NONE).done
+    if done then require("hippodb_agent.agent.context.repeated").refuse(call, done) end
+  end)
   runtime:add_tool({
     name = "read_earlier",
     description = "Read an earlier turn of this conversation again, or one of its results that was removed.",

@@ -1,6 +1,7 @@
 ---What stands in for the turns that a compaction drops: a model's summary, some of the user's own words, and the notes
 ---that must last. The user's words are kept by rule, so that a poor or failed summary does not lose what they asked
 ---for.
+local repeated = require("hippodb_agent.agent.context.repeated")
 local text = require("hippodb_agent.core.text")
 local tokens = require("hippodb_agent.agent.context.tokens")
 local view = require("hippodb_agent.agent.context.view")
@@ -55,21 +56,15 @@ end
 ---@param tools table<string, hippo.Tool>
 ---@return string
 local function actions_of(stored, tools)
-  local calls, done = {}, {}
-  for _, message in ipairs(stored.messages) do
-    for _, call in ipairs(message.calls or {}) do
-      calls[call.id] = call
-    end
-    local call = message.role == "tool" and not message.is_error and calls[message.id]
-    local tool = call and tools[call.name]
-    if call and tool and tool.effect ~= "read" and not tool.builtin then
-      local written = call.name .. " " .. call.arguments
-      done[#done + 1] = #written <= ACTION_BYTES and written or call.name
-    end
+  local done = {}
+  for i, call in ipairs(repeated.effects(stored, tools)) do
+    -- Written as JSON, it would be a call for a small model to copy.
+    local written = ("%s (%s)"):format(call.name, call.arguments:gsub('[{}"]', ""))
+    done[i] = #written <= ACTION_BYTES and written or call.name
   end
   local list = table.concat(done, "; ", 1, math.min(#done, MAX_ACTIONS))
     .. (done[MAX_ACTIONS + 1] and "; and more" or "")
-  return done[1] and (" [You then called %s]"):format(list) or ""
+  return done[1] and (" [Already done: %s]"):format(list) or ""
 end
 
 ---The user's messages that fit in `room` bytes: the first, then standing requests with up to half, then the latest.
@@ -185,6 +180,7 @@ function M.write(turn, dropped, state, budget)
   state.summary = view.shorten(text.trim(written), math.max(budget // 6 * tokens.BYTES, #DROPPED))
   local room = math.min(SAID_TOKENS, budget // 6) * tokens.BYTES
   state.said = choose_said(state.said or {}, dropped, room, turn.runtime.tools)
+  repeated.keep(state, dropped, turn.runtime.tools)
   state.notes = lasting_notes(state.notes or {}, dropped)
   return summary and true or false
 end

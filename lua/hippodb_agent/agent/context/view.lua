@@ -31,6 +31,7 @@ local NONE = {}
 ---@field through? integer the turns up to this one are no longer sent
 ---@field summary? string of those turns
 ---@field said? [integer, string][] some of what the user wrote in them, word for word, by turn
+---@field done? [integer, integer][] the turn and the fingerprint of their latest calls that had an effect
 ---@field notes? hippo.Note[] their latest note of each key
 ---@field plain? integer the turns up to this one have lost their thinking and their added tools
 ---@field cleared? hippo.Place the results up to here have given way to notes

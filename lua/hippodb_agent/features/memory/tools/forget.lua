@@ -24,10 +24,18 @@ local function plain(name) return phrases.fold((name:gsub("_", " "))) end
 ---@param value? string
 ---@return table? fact
 local function find_fact(history, attribute, value)
+  local nearly
   for _, fact in ipairs(history) do
     local has_attribute = not attribute or plain(attribute) == plain(fact.attribute)
-    if has_attribute and (not value or phrases.fold(value) == phrases.fold(fact.value)) then return fact end
+    local has_value = not value or phrases.fold(value) == phrases.fold(fact.value)
+    if has_attribute and has_value then return fact end
+    -- With the value given, "favourite colour" means the fact that was saved as "colour".
+    if attribute and value and has_value then
+      local asked, saved = (" %s "):format(plain(attribute)), (" %s "):format(plain(fact.attribute))
+      nearly = nearly or (asked:find(saved, 1, true) or saved:find(asked, 1, true)) and fact
+    end
   end
+  return nearly
 end
 
 ---@param turn hippo.Turn
