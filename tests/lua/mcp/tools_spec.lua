@@ -174,7 +174,7 @@ describe("an MCP server's tools in an agent", function()
 end)
 
 describe("a role's MCP servers", function()
-  it("stop the agent from opening when one cannot be used, unless it is only inspected", function()
+  it("stop the agent from opening when one cannot be used, unless it is only inspected #native", function()
     for expected, server in pairs({
       ["mcp.m: cannot run no%-such%-server"] = { command = "no-such-server" },
       ["mcp.m: TOKEN is not set"] = { command = "true", env = { A = "${TOKEN}" } },
