@@ -18,7 +18,8 @@ local function fingerprint(call)
   return crypto.fingerprint(call.name .. json.encode(tables.with(type(args) == "table" and args or NONE)))
 end
 
----The calls of a turn, of the agent's own tools, that had an effect.
+---The calls of a turn, of the agent's own tools, that had an effect. A handoff is none: it is called again for
+---each message while the specialist has the conversation.
 ---@param stored hippo.StoredTurn
 ---@param tools table<string, hippo.Tool>
 ---@return hippo.ToolCall[]
@@ -30,7 +31,8 @@ function M.effects(stored, tools)
     end
     local call = message.role == "tool" and not message.is_error and calls[message.id]
     local tool = call and tools[call.name]
-    if tool and tool.effect ~= "read" and not tool.builtin then done[#done + 1] = call end
+    local has_effect = tool and tool.effect ~= "read" and not tool.builtin and not tool.traits.hands_over
+    if has_effect then done[#done + 1] = call end
   end
   return done
 end
