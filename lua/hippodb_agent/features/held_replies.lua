@@ -10,6 +10,7 @@ local HELD = "[This reply was not passed on.]"
 ---@class hippo.HeldReply
 ---@field unsaved hippo.JournalEntry
 ---@field body string with the text
+---@field is_result boolean a specialist's reply, which is the result of the handoff
 ---@field passed table the entry that supplies the text, if the message is written before that
 
 ---@param turn hippo.Turn
@@ -17,10 +18,12 @@ local function hold(turn)
   local conversation, state = turn.conversation, turn:state(M)
   state.held, state.sent_texts = {}, #turn.texts
   function conversation.hold(entry, unsaved)
-    if entry.role ~= "assistant" or entry.text == "" then return end
+    local tool = entry.role == "tool" and not entry.is_error and turn.runtime.tools[entry.name]
+    local is_result = tool and tool.traits.hands_over or false
+    if entry.role ~= "assistant" and not is_result or entry.text == "" then return end
     local place = #conversation.turns[#conversation.turns].messages + 1
     local passed = { passed = place, text = entry.text, native = entry.native }
-    table.insert(state.held, { unsaved = unsaved, body = unsaved.body, passed = passed })
+    table.insert(state.held, { unsaved = unsaved, body = unsaved.body, passed = passed, is_result = is_result })
     local bare = tables.with(entry, { text = entry.calls and "" or HELD })
     bare.native = nil
     unsaved.body = json.encode(bare)
@@ -35,8 +38,10 @@ local function release(turn)
   for _, entry in ipairs(conversation:unsaved()) do
     is_unsaved[entry] = true
   end
-  for _, held in ipairs(turn.replaced and {} or state.held) do
-    if is_unsaved[held.unsaved] then
+  for _, held in ipairs(state.held) do
+    if turn.replaced then
+      if held.is_result then conversation:record(turn.id, { passed = held.passed.passed, text = HELD }) end
+    elseif is_unsaved[held.unsaved] then
       held.unsaved.body = held.body
     else
       conversation:record(turn.id, held.passed)

@@ -31,6 +31,31 @@ describe("a reply under a turn_end hook", function()
     end
   end)
 
+  for kind, verdict in pairs({ withheld = '{ reject = "No." }', replaced = '{ text = "Sorry" }' }) do
+    it(("is not stored or sent again if it is a specialist's, and is %s"):format(kind), function()
+      local folder = folders.with({
+        ["agent.lua"] = ([[return hippo.agent({ name = "boss",
+          tools = { hippo.handoff({ name = "ask", description = "A", path = "helper" }) },
+          hooks = { hippo.hook({ name = "judge", on = "turn_end", run = function(turn)
+            return turn.text:find("zebra") and %s or nil end }) } })]]):format(verdict),
+        ["helper/agent.lua"] = 'return hippo.agent({ name = "helper" })',
+      })
+      local data, steps = folders.with(), { { call = "ask" }, "The okapi.", "The zebra." }
+      steps[4], steps[5] = { call = "hand_back", args = { summary = "Over" } }, "Bye"
+      local agent <close> = require("hippodb_agent.testing").open(folder, { model = steps, data_dir = data })
+      assert.equal("The okapi.", agent:chat("One").text)
+      assert.not_matches("zebra", hippo.json.encode(agent:chat("Two").calls))
+      assert.equal("Bye", agent:chat("Three").text)
+      local function sent(at) return hippo.json.encode(agent.asks[at].messages) end
+      assert.matches("okapi", sent(4))
+      assert.matches("okapi", sent(5))
+      assert.not_matches("zebra", sent(5) .. (kind == "withheld" and sent(4) or ""))
+      agent:close()
+      if kind == "withheld" then assert.is_nil(safety.stored(data):find("zebra")) end
+      assert.is_nil(hippo.exec({ "cat", data .. "/journal/boss.db" }).stdout:find("zebra"))
+    end)
+  end
+
   it("is streamed and stored whole once the hook has passed it", function()
     local streamed, folder = run(nil)
     assert.equal("First the zebra.\n\nThen the okapi.", streamed)

@@ -90,6 +90,8 @@ function Conversation:fold(id, entry, bytes)
     local held = turn.messages[entry.passed]
     if held and held.role == "assistant" and held.text ~= entry.text then
       turn.messages[entry.passed] = { role = held.role, text = entry.text, calls = held.calls, native = entry.native }
+    elseif held and held.role == "tool" and held.text ~= entry.text then
+      turn.messages[entry.passed] = require("hippodb_agent.lib.tables").with(held, { text = entry.text })
     end
   elseif entry.replaced then
     messages.replace_replies(turn.messages, entry.replaced)

@@ -3,6 +3,7 @@
 ---The conversation stays with the agent that the host opened, so its hooks, budgets and history cover it all. But while
 ---it is handed over, that agent's model is not asked: each message becomes a call of the handoff, and the call's result
 ---becomes the reply.
+local agents = require("hippodb_agent.features.delegation.agents")
 local crypto = require("hippodb_agent.core.crypto")
 local errand = require("hippodb_agent.features.delegation.errand")
 local json = require("hippodb_agent.core.json")
@@ -150,6 +151,7 @@ function M.run(args, _, call)
     return nil, err
   end
   theirs.has_answered = true
+  turn:state(M).answered = { tool = call.tool, theirs = theirs, turn_id = result.turn_id }
   turn.conversation:set(THEIRS, turn.conversation:get(THEIRS))
   local has_handed_back = false
   for _, inner in ipairs(result.calls) do
@@ -190,6 +192,24 @@ local function stand_in(turn, ask)
   end
 end
 
+---The host is not given a reply that a hook has changed as a call's result either. One that the hook withheld is also
+---taken back from the specialist, which would otherwise believe that the user has read it.
+---@param turn hippo.Turn
+local function withhold(turn)
+  local answered = turn:state(M).answered
+  if not (turn.replaced and answered) then return end
+  for _, call in ipairs(turn.result.calls) do
+    local tool = not call.via and turn.runtime.tools[call.name]
+    if tool and tool.traits.hands_over and not call.is_error then call.result = turn.texts[1] or "" end
+  end
+  if turn.status ~= "failed" then return end
+  answered.theirs.has_answered = nil
+  turn.conversation:set(THEIRS, turn.conversation:get(THEIRS))
+  local where = { user = turn.user, turn = answered.turn_id - 1 }
+  local _, err = agents.of(turn.runtime, answered.tool):rewind(answered.theirs.conversation, where)
+  if err then turn:log("ERROR", "the specialist keeps a reply that was withheld: %s", err.message) end
+end
+
 ---The conversations that a tool's specialist has had for a conversation with these slots.
 ---@param slots table<string, string>
 ---@param tool hippo.Tool
@@ -205,6 +225,7 @@ function M.setup(runtime)
   runtime:slot(SLOT, { holds = "nothing" })
   runtime:on("before_round", stand_in)
   runtime:on("finish", function(turn) turn.result.handed_to = (current(turn) or {}).tool end)
+  runtime:on("finished", withhold)
   -- It is the handing over that needs approval, and not each message after it.
   runtime:step("approval", function(call, turn)
     if call.tool.traits.hands_over and (current(turn) or {}).tool == call.name then call.needs_approval = nil end
