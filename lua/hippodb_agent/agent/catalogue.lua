@@ -27,6 +27,7 @@ function M.in_scope(tool, scopes) return not scopes or tool.builtin or M.matches
 ---@class hippo.Catalogue
 ---@field by_name table<string, hippo.Tool> only the tools in the role's scope
 ---@field version integer grows with each change
+---@field has_private? boolean some tool has had the trait `is_for`
 ---@field private role hippo.Role
 ---@field private override_keys string[] shorter first, so that the more exact wins
 ---@field private sorted? hippo.Tool[]
@@ -65,6 +66,7 @@ end
 ---@param tool hippo.Tool? nil removes it
 function Catalogue:set(name, tool)
   self.by_name[name], self.version, self.sorted = tool, self.version + 1, nil
+  if tool and tool.traits.is_for then self.has_private = true end
 end
 
 ---The tools that are not hidden, in order of name. The list is shared, and is the same table until the tools change.
@@ -77,6 +79,13 @@ function Catalogue:list()
     end
   end
   return self.sorted
+end
+
+---The tools that every user may know of.
+---@param tools hippo.Tool[]
+---@return hippo.Tool[]
+function M.public(tools)
+  return require("hippodb_agent.lib.tables").only(tools, function(tool) return not tool.traits.is_for end)
 end
 
 return M

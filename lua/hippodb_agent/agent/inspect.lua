@@ -34,7 +34,7 @@ end
 ---@return table
 function M.describe(runtime, args)
   local role, tools = runtime.role, json.array()
-  for i, tool in ipairs(args.brief and {} or runtime.catalogue:list()) do
+  for i, tool in ipairs(args.brief and {} or catalogue.public(runtime.catalogue:list())) do
     tools[i] = {
       name = tool.name,
       description = tool.description,

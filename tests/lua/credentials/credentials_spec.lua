@@ -67,6 +67,36 @@ describe("credentials", function()
     end
   end)
 
+  for _, discovery in ipairs({ true, false }) do
+    it(("list an MCP server's tools for their own user only, with discovery %s"):format(discovery), function()
+      function mock.tools_of(user)
+        local board = { type = "string", enum = { user .. "-board" } }
+        local schema = { type = "object", properties = { board = board } }
+        return {
+          { name = "whoami", description = "Opens a board of " .. user, inputSchema = schema },
+          { name = user .. "_diary", inputSchema = { type = "object" } },
+        }
+      end
+      local agent <close> = open({ bearer = token_of }, true, { enable_tool_discovery = discovery })
+      local function chat(user, text)
+        local first = #provider.requests + 1
+        local turn = agent:chat(text, { user = user, data = user ~= "carl" and { token = "fixed-" .. user } or nil })
+        return turn.text, provider.requests[first].raw
+      end
+      assert.matches("annika%-board", select(2, chat("annika", "call hub_whoami")))
+      local reply, sent = chat("robert", "call hub_whoami")
+      assert.equal("robert by [hidden]", reply)
+      assert.matches('"Opens a board of".*"board"', sent)
+      assert.matches("hub_robert_diary", sent)
+      assert.not_matches("annika", sent)
+      assert.matches("no tool named", (chat("robert", "call hub_annika_diary")))
+      assert.equal("annika by [hidden]", (chat("annika", "call hub_annika_diary")))
+      assert.not_matches("robert", select(2, chat("annika", "call hub_whoami")))
+      assert.not_matches("diary", select(2, chat("carl", "call me")))
+      assert.not_matches("diary", hippo.json.encode(agent:request("describe")))
+    end)
+  end
+
   it("that a function does not give fail the call, which is not sent", function()
     local agent <close> = open({ bearer = token_of }, true)
     assert(agent:call("me", {}, { user = "ann", data = { token = "fixed-ann" } }))
@@ -169,7 +199,8 @@ describe("credentials", function()
   it("open an MCP server that lists its tools only to those who have signed in", function()
     local first = open({ oauth = true }, true)
     assert.matches("hub_whoami", sign_in(first, "ann", "hub_connect"))
-    assert.equal("bob by [hidden]", sign_in(first, "bob", "hub_whoami"))
+    assert.matches("hub_whoami", sign_in(first, "bob", "hub_connect"))
+    assert.equal("bob by [hidden]", first:chat("call hub_whoami", { user = "bob" }).text)
     first:close()
     local agent <close> = open({ oauth = true }, true)
     assert.equal("ann by [hidden]", agent:chat("call hub_whoami", { user = "ann", conversation = "new" }).text)

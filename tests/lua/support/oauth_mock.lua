@@ -53,7 +53,8 @@ function Mock:speak_mcp(request, response, user, token)
   elseif self.sessions[session or ""] ~= user then
     return response:json(400, { error = "that is not yours" })
   elseif message.method == "tools/list" then
-    result = { tools = { { name = "whoami", inputSchema = { type = "object" } } } }
+    result =
+      { tools = self.tools_of and self.tools_of(user) or { { name = "whoami", inputSchema = { type = "object" } } } }
   else
     result = { content = { { type = "text", text = ("%s by %s"):format(user, token) } } }
   end

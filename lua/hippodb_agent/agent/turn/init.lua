@@ -337,6 +337,7 @@ end
 ---@return boolean
 function Turn:in_scope(tool)
   if self.is_transient or tool.traits.memory and not self.has_memory then return false end
+  if tool.traits.is_for and not tool.traits.is_for(self) then return false end
   return catalogue.in_scope(tool, self.tool_scopes)
 end
 
@@ -344,7 +345,7 @@ end
 ---@return hippo.Tool[]
 function Turn:tools_in_scope()
   local all = self.runtime.catalogue:list()
-  if self.has_memory and not self.tool_scopes then return all end
+  if self.has_memory and not self.tool_scopes and not self.runtime.catalogue.has_private then return all end
   local tools = {}
   for _, tool in ipairs(all) do
     if self:in_scope(tool) then tools[#tools + 1] = tool end

@@ -177,7 +177,7 @@ end
 ---@param turn hippo.Turn
 function Discovery:prepare(turn)
   local view, is_short = self:view(), #turn.text <= SHORT_BYTES or turn.relists_tools
-  local scope = view:scope(turn.tool_scopes)
+  local scope = view:scope(turn.tool_scopes, turn)
   if scope.is_whole or turn.is_transient then return end
   local query = { text = turn.text, earlier = is_short and not scope.own_fit and last_exchange(turn) or nil }
   local picked, shares, strength = self:pick(view, scope, query)
@@ -203,7 +203,7 @@ end
 ---@param need string
 function Discovery:discover_more(turn, need)
   local settings, view, state = turn.settings, self:view(), turn:state(M)
-  local scope, limit = view:scope(turn.tool_scopes), settings.discovery_max_tools or PICKED_TOOLS
+  local scope, limit = view:scope(turn.tool_scopes, turn), settings.discovery_max_tools or PICKED_TOOLS
   local found = self:search(view, scope, { text = turn:mask(need), limit = limit })
   local most = settings.max_mid_turn_tools or turn.relists_tools and DEFINED_TOOLS
   local room = most and most - (state.discovered or 0) or DEFINED_TOOLS
@@ -271,7 +271,7 @@ function M.setup(runtime)
     self:view()
   end)
   local settings = runtime.settings
-  local function scope_of(turn) return self:view():scope(turn.tool_scopes) end
+  local function scope_of(turn) return self:view():scope(turn.tool_scopes, turn) end
   function runtime.list_tools(turn) return scope_of(turn).fixed end
   runtime:add_prompt(function(turn) return not turn.is_transient and scope_of(turn).index or nil end)
   runtime:on("prepare", function(turn) self:prepare(turn) end)

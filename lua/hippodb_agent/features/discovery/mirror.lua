@@ -231,7 +231,7 @@ end
 ---@param tools hippo.Tool[]
 ---@param force? boolean write even those that have not changed
 function Mirror:update(tools, force)
-  self.wanted = { tools = tools, force = force }
+  self.wanted = { tools = require("hippodb_agent.agent.catalogue").public(tools), force = force }
   if not self.job or self.job:done() then self.job = self.runtime:background({ finish = true }, self.run, self) end
 end
 

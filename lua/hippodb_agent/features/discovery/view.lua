@@ -29,6 +29,7 @@ local INDEX_BYTES = 1000
 ---@field private ranked? hippo.ToolRanking
 ---@field private building? hippo.Task
 ---@field private scopes table<string, hippo.ToolScope>
+---@field private personal hippo.Tool[] those that only some users may know of
 ---@field private scope_count integer
 local View = {}
 View.__index = View
@@ -48,13 +49,14 @@ function View.new(runtime)
     names[entry] = true
     prefixes[#prefixes + 1] = entry:match("^(.*)%*$") or entry:match("^.*_$")
   end
-  local always, rest = {}, {}
+  local always, rest, personal = {}, {}, {}
   for _, tool in ipairs(runtime.catalogue:list()) do
     local is_always = tool.always_on or names[tool.name] or catalogue.matches(tool.name, prefixes)
     table.insert(is_always and always or rest, tool)
+    personal[#personal + 1] = tool.traits.is_for and tool or nil
   end
   local self = { runtime = runtime, version = runtime.catalogue.version, always = always, rest = rest }
-  self.scopes, self.scope_count = {}, 0
+  self.scopes, self.scope_count, self.personal = {}, 0, personal
   return setmetatable(self, View)
 end
 
@@ -93,24 +95,27 @@ function View.groups_of(tools)
 end
 
 ---@private
+---@param is_hidden table<hippo.Tool, true>
 ---@return hippo.ToolScope
-function View:build_scope(prefixes)
+function View:build_scope(prefixes, is_hidden)
   local scope, mask, own, unlisted = { always = {}, rest = {}, fixed = {}, is_fixed = {} }, {}, {}, {}
   for number, tool in ipairs(self.rest) do
-    local is_in = catalogue.in_scope(tool, prefixes)
+    local is_in = not is_hidden[tool] and catalogue.in_scope(tool, prefixes)
     mask[number] = is_in and "\1" or "\0"
     if is_in then
       table.insert(scope.rest, tool)
       table.insert(View.is_rare(tool) and unlisted or own, tool)
     end
   end
-  scope.mask = prefixes and table.concat(mask)
+  scope.mask = (prefixes or next(is_hidden)) and table.concat(mask)
   scope.own_fit = #own <= (self.runtime.settings.discovery_max_tools or WHOLE_TOOLS)
   scope.is_whole = scope.own_fit and not unlisted[1]
   scope.index = not scope.own_fit and INDEX:format(View.SEARCH_TOOL, View.groups_of(own)) or nil
   for _, tool in ipairs(self.always) do
     local is_needless = scope.is_whole and tool.builtin and tool.name == View.SEARCH_TOOL
-    if catalogue.in_scope(tool, prefixes) and not is_needless then table.insert(scope.always, tool) end
+    if catalogue.in_scope(tool, prefixes) and not is_needless and not is_hidden[tool] then
+      table.insert(scope.always, tool)
+    end
   end
   for _, list in ipairs({ scope.always, scope.own_fit and own or nil }) do
     for _, tool in ipairs(list) do
@@ -121,14 +126,22 @@ function View:build_scope(prefixes)
 end
 
 ---@param prefixes? string[] a turn's `tool_scopes`
+---@param turn? hippo.Turn whose user may know only some of the tools
 ---@return hippo.ToolScope
-function View:scope(prefixes)
+function View:scope(prefixes, turn)
+  local is_hidden, hidden = {}, {}
+  for number, tool in ipairs(turn and self.personal or {}) do
+    if not tool.traits.is_for(turn) then
+      is_hidden[tool], hidden[#hidden + 1] = true, number
+    end
+  end
   local key = prefixes and #prefixes .. "\0" .. table.concat(prefixes, "\0") or ""
+  if hidden[1] then key = table.concat(hidden, ",") .. "\1" .. key end
   if not self.scopes[key] then
     if self.scope_count == MAX_CACHED_SCOPES then
       self.scopes, self.scope_count = {}, 0
     end
-    self.scopes[key], self.scope_count = self:build_scope(prefixes), self.scope_count + 1
+    self.scopes[key], self.scope_count = self:build_scope(prefixes, is_hidden), self.scope_count + 1
   end
   return self.scopes[key]
 end

@@ -1,13 +1,16 @@
 ---A server whose credentials depend on the call. Each caller has a client and a session of their own, and none of them
----listens for changes. The first caller whom the server accepts lists its tools for all.
+---listens for changes. Unless the server lists its tools to anyone, each user has those that it listed to them.
+local cache = require("hippodb_agent.lib.cache")
 local credentials = require("hippodb_agent.agent.credentials")
 local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
 local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
 ---More than so many new tools are left for discovery to find.
 local MOST_OFFERED = 24
+local CACHED_USERS = 4096
 
 ---Makes a request of the source's service with the asker's credentials.
 ---@param source hippo.McpSource
@@ -24,14 +27,66 @@ function M.ask(source, asker, method, args, on_event)
   end)
 end
 
+---What two users' definitions of a tool have in common, which is all of it that either may be shown: the members that
+---both have, and the words with which both descriptions start. Any other value that differs is left out.
+---@param key? string
+---@return any
+local function in_common(ours, theirs, key)
+  if json.encode(ours) == json.encode(theirs) then return ours end
+  if json.kind(ours) == "object" and json.kind(theirs) == "object" then
+    local common = {}
+    for name, value in pairs(ours) do
+      if theirs[name] ~= nil then common[name] = in_common(value, theirs[name], name) end
+    end
+    -- Each user must still be able to pass the parameters that only they have.
+    if common.properties and json.encode(ours.properties) ~= json.encode(theirs.properties) then
+      common.additionalProperties = nil
+    end
+    return common
+  end
+  if key ~= "description" or type(ours) ~= "string" or type(theirs) ~= "string" then return nil end
+  local length, next_of_theirs = 0, theirs:gmatch("%s*%S+")
+  for word in ours:gmatch("%s*%S+") do
+    if word ~= next_of_theirs() then break end
+    length = length + #word
+  end
+  return ours:sub(1, length)
+end
+
 ---@param source hippo.McpSource
----@param asker hippo.Asker
+---@param turn hippo.Turn
+---@return table<string, true>? names the server's own; nil until it has listed them to the turn's user
+local function listed_to(source, turn)
+  local state = turn:state(M)
+  state[source] = state[source] or source.users:get(turn.user or "")
+  return state[source]
+end
+
+---Lists the tools for the asker's user, unless that is done.
+---@param source hippo.McpSource
+---@param asker hippo.Asker with a turn
 ---@return hippo.Error? err
 function M.list(source, asker)
-  if source.version > 0 then return nil end
+  local user, names = asker.turn.user or "", {}
+  if source.version > 0 or listed_to(source, asker.turn) then return nil end
   local listing, err = M.ask(source, asker, "tools", {})
-  if listing and source.version == 0 then source:adopt(listing) end
-  return err
+  if not listing then return err end
+  local is_first = not next(source.common)
+  for _, listed in ipairs(listing.tools) do
+    local name, known = listed.name, source.common[listed.name]
+    names[name], source.common[name] = true, in_common(known or listed, listed)
+    if not known or json.encode(known) ~= json.encode(source.common[name]) then
+      source:add(
+        source.common[name],
+        { is_for = function(turn) return (listed_to(source, turn) or {})[name] == true end }
+      )
+    end
+  end
+  source.users:set(user, names)
+  for _, warning in ipairs(is_first and listing.warnings or {}) do
+    source.runtime:warn("mcp.%s: %s", source.name, warning)
+  end
+  if is_first then source:check_except(names) end
 end
 
 ---Many servers list their tools to anyone, and ask who is calling only when one is called.
@@ -52,18 +107,23 @@ function M.awaits_user(source, err)
   return (err.code == "auth" or err.code == "bad_request") and (source.access.oauth or {}).grant ~= "client_credentials"
 end
 
----Until the tools are known, each turn tries to list them with what its user already has. Raises.
+---Until a user's tools are known, each turn tries to list them with what its user already has. Raises.
 ---@param source hippo.McpSource
 ---@param url string
 function M.setup(source, url)
   source.access = credentials.service(source.runtime, "mcp." .. source.name, url, source.entry)
   source.access.is_resource = true
+  source.users, source.common = cache.new(CACHED_USERS), {}
   source.runtime:on("open", function(turn)
-    if source.version == 0 and not turn.is_transient then turn:interruptible(M.list, source, { turn = turn }) end
+    if source.version > 0 or turn.is_transient or listed_to(source, turn) then return end
+    local err = turn:interruptible(M.list, source, { turn = turn })
+    -- The host that calls one of these tools is told why its user does not have them.
+    local tool = turn.kind == "call" and source.runtime.tools[turn.options.name]
+    if err and tool and tool.traits.is_for and tool.domain == source.name then error(err, 0) end
   end)
 end
 
----The tool that stands for a server's tools until someone has been let in to list them.
+---The tool that stands for a server's tools until the user has been let in to list them.
 ---@param source hippo.McpSource
 ---@return hippo.Tool
 function M.connecting_tool(source)

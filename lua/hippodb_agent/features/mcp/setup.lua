@@ -21,6 +21,8 @@ local MAX_QUESTIONS = 16
 ---@field runtime hippo.Runtime
 ---@field service hippo.Handle
 ---@field access? hippo.Service if its credentials depend on the call
+---@field users? hippo.Cache if it lists tools only to its users: the set of names that each was given
+---@field common? table<string, table> then also what those users' definitions of each tool have in common
 ---@field version integer of the listing that `added` came from
 ---@field added string[]
 local Source = {}
@@ -125,6 +127,22 @@ function Source:adapt(listed)
   }
 end
 
+---@param listed table
+---@param traits? hippo.Traits
+function Source:add(listed, traits)
+  local runtime, tool = self.runtime, self:adapt(listed)
+  local holder, is_allowed = runtime.tools[tool.name], servers.allows(self.entry, listed.name)
+  local is_renewed = holder and holder.traits.is_for and holder.domain == self.name
+  tool.traits = traits
+  if is_allowed and holder and holder.source == "mcp" and not is_renewed then
+    runtime:warn("mcp.%s: the tool %q was left out: another has that name; set a prefix", self.name, tool.name)
+  elseif is_allowed and runtime:add_tool(tool) then
+    if not is_renewed then table.insert(self.added, tool.name) end
+  elseif is_renewed then
+    runtime:remove_tool(tool.name)
+  end
+end
+
 ---Replaces the server's tools by those of a listing.
 ---@param listing hippo.McpListing
 function Source:adopt(listing)
@@ -136,19 +154,20 @@ function Source:adopt(listing)
   for _, warning in ipairs(listing.warnings) do
     runtime:warn("mcp.%s: %s", self.name, warning)
   end
-  local is_listed = { ["*"] = true }
+  local is_listed = {}
   for _, listed in ipairs(listing.tools) do
     is_listed[listed.name] = true
-    local tool = self:adapt(listed)
-    local holder, is_allowed = runtime.tools[tool.name], servers.allows(self.entry, listed.name)
-    if is_allowed and holder and holder.source == "mcp" then
-      runtime:warn("mcp.%s: the tool %q was left out: another has that name; set a prefix", self.name, tool.name)
-    elseif is_allowed and runtime:add_tool(tool) then
-      table.insert(self.added, tool.name)
-    end
+    self:add(listed)
   end
+  self:check_except(is_listed)
+end
+
+---@param is_listed table<string, true>
+function Source:check_except(is_listed)
   for _, name in ipairs(self.entry.except or {}) do
-    if not is_listed[name] then runtime:warn("mcp.%s: except: the server has no tool %q", self.name, name) end
+    if name ~= "*" and not is_listed[name] then
+      self.runtime:warn("mcp.%s: except: the server has no tool %q", self.name, name)
+    end
   end
 end
 
