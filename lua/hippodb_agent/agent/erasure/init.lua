@@ -205,6 +205,7 @@ function Erasure:erase_stores(skipped)
     intents.record(self)
   end
   self:raise_fence() -- for the turns that began in other processes while memory still held the thing
+  if self.all then require("hippodb_agent.agent.turn.threads").erase(self.runtime, self.user) end
   self:count_all(sweep.run(self, true, skipped))
   if not ran then
     error(errors.new(errors.from(problem).code, errors.from(problem).message, { is_partial = true }), 0)

@@ -16,6 +16,7 @@ local MAX_HISTORY = 200
 ---@field history? table[] what was said before it
 ---@field is_whole? boolean it is known to start where its conversation does
 ---@field package earlier string[] the digests of the user's messages in `history`
+---@field package user? string
 ---@field package is_guest boolean
 ---@field package before string the digest of `history`
 ---@field package through string the digest of all of it
@@ -104,7 +105,7 @@ function M.read(messages, agent, who)
       earlier[#history] = role == "user" and crypto.hex(digest:sub(1, 12)) or nil
     end
   end
-  local said = { before = digest, is_guest = who.guest_of ~= nil, earlier = json.array() }
+  local said = { before = digest, user = who.user, is_guest = who.guest_of ~= nil, earlier = json.array() }
   for at = math.max(#history - MAX_HISTORY, 0) + 1, #history do
     said.history = said.history or {}
     said.history[#said.history + 1], said.earlier[#said.earlier + 1] = history[at], earlier[at]
@@ -131,7 +132,8 @@ end
 ---@param agent hippo.Agent
 ---@return string
 function Transcript:conversation(request_id, agent)
-  local found = self.history and assert(agent:request("find_thread", { key = crypto.hex(self.before) })).conversation
+  local thread = { key = crypto.hex(self.before), user = self.user, is_guest = self.is_guest }
+  local found = self.history and assert(agent:request("find_thread", thread)).conversation
   self.is_whole = found and true
   if not request_id then return found or named(crypto.random(16)) end
   local key = extend(self.through, "request", request_id)
@@ -146,7 +148,7 @@ end
 ---@param agent hippo.Agent
 function Transcript:remember(reply, conversation, agent)
   local key = crypto.hex(extend(self.through, "assistant", without_reasoning(reply)))
-  agent:request("keep_thread", { key = key, conversation = conversation, is_guest = self.is_guest })
+  agent:request("keep_thread", { key = key, conversation = conversation, user = self.user, is_guest = self.is_guest })
 end
 
 return M
