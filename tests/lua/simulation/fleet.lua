@@ -82,9 +82,16 @@ function Fleet:settle()
   error("the fleet did not recover")
 end
 
--- A request from within a turn, such as a stop, goes at once.
+function Fleet:reach(...)
+  local was_within = self.is_within_turn
+  self.is_within_turn = true
+  World.reach(self, ...)
+  self.is_within_turn = was_within and self.is_within_turn
+end
+
+-- A request from within a turn, such as a stop, goes at once: the queue cannot drain while that turn waits for it.
 function Fleet:send(...)
-  if self.is_sending then return World.send(self, ...) end
+  if self.is_sending or self.is_within_turn and not self.is_killing then return World.send(self, ...) end
   if self.process and self.chance:one_in(60) then
     self:kill_member()
     self.is_settled = false
@@ -157,6 +164,7 @@ return function(cluster)
       local argv = { os.getenv("HIPPO"), "memory", "serve", "--data", self.data_dir, "--listen", "0" }
       self.memory = assert(hippo.exec(argv, { stream = true }))
       self.cluster, self.workers, self.chance = cluster, {}, Random.new(seed)
+      self.patience_ms = PATIENCE_MS
       self.queue = "q" .. require("hippodb_agent.core.crypto").hex(require("hippodb_agent.core.crypto").random(6))
       local settings = self.settings
       settings.hippodb_url = self.memory:read_line(PATIENCE_MS):match("http://%S+")

@@ -5,8 +5,8 @@ local time = require("hippodb_agent.core.time")
 local M = {}
 
 -- Returns the condition's first true value; fails after 20 s.
-function M.wait_until(condition)
-  local deadline = time.monotonic_ms() + 20000
+function M.wait_until(condition, patience_ms)
+  local deadline = time.monotonic_ms() + (patience_ms or 20000)
   repeat
     local value = condition()
     if value then return value end

@@ -28,7 +28,7 @@ M.operations.schedule = {
     wait_until(function()
       local waiting = world:lua("schedules", where)
       return waiting and not waiting[1]
-    end)
+    end, world.patience_ms) -- after a kill, one request to workers can take over 20 s
 
     local count = 0
     for _, message in ipairs(world:lua("history", where)) do
