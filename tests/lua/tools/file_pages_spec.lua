@@ -51,6 +51,14 @@ describe("os_file_search", function()
     )
   end)
 
+  it("ignores the case of other alphabets too", function()
+    local agent <close> = open({ ["a.txt"] = "Москва\nÄrger\n" }, {})
+    for text, line in pairs({ ["москва"] = "Москва", ["ärger"] = "Ärger" }) do
+      local found = agent:request("call", { name = "os_file_search", args = { text = text } }).matches
+      assert.same({ line }, agents.pluck(found, "text"))
+    end
+  end)
+
   it("stops at 50 lines, and says so", function()
     local agent <close> = open({ ["a.txt"] = ("port\n"):rep(51) }, {})
     local result = agent:request("call", { name = "os_file_search", args = { text = "port" } })

@@ -199,7 +199,7 @@ local function withhold(turn)
   local answered = turn:state(M).answered
   if not (turn.replaced and answered) then return end
   for _, call in ipairs(turn.result.calls) do
-    local tool = not call.via and turn.runtime.tools[call.name]
+    local tool = turn.runtime.tools[call.name]
     if tool and tool.traits.hands_over and not call.is_error then call.result = turn.texts[1] or "" end
   end
   if turn.status ~= "failed" then return end

@@ -130,8 +130,8 @@ end
 ---@return hippo.ToolScope
 function View:scope(prefixes, turn)
   local is_hidden, hidden = {}, {}
-  for number, tool in ipairs(turn and self.personal or {}) do
-    if not tool.traits.is_for(turn) then
+  for number, tool in ipairs(self.personal) do
+    if turn and not tool.traits.is_for(turn) then
       is_hidden[tool], hidden[#hidden + 1] = true, number
     end
   end

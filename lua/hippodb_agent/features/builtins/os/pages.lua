@@ -9,7 +9,7 @@ local text = require("hippodb_agent.core.text")
 
 local M = {}
 
-local MAX_LINE_BYTES, SHOWN_BYTES = 4000, 240
+local MAX_LINE_BYTES, SHOWN_BYTES, FOLDED_BYTES = 4000, 240, 32 << 10
 local MAX_MATCHES, MAX_MATCHED_FILES, MAX_ENTRIES = 50, 20, 20000
 
 ---Where to cut a text at or before `at`, outside any character and any placeholder.
@@ -66,21 +66,41 @@ function M.cut_page(call, turn)
 end
 
 ---@param content string masked
----@param wanted string[] in lower case; a line matches if it holds any
+---@param wanted string[] folded; a line matches if it holds any
+---@param fold fun(text: string): string
 ---@param path string
 ---@param matches table[]
-local function add_matches(content, wanted, path, matches)
+local function add_matches(content, wanted, fold, path, matches)
+  local pace = slices.pacer()
   for number, first, last in lines_of(content) do
+    pace()
     local line = content:sub(first, last)
-    local lowered = line:lower()
-    local at = lowered:find(wanted[1], 1, true) or lowered:find(wanted[2], 1, true)
+    local folded = fold(line)
+    local at = folded:find(wanted[1], 1, true) or folded:find(wanted[2], 1, true)
     if at then
+      at = at * #line // math.max(#folded, 1) -- folding may change the length
       local from = cut_at(line, at - SHOWN_BYTES // 2) + 1
       local shown = text.trim(line:sub(from, cut_at(line, from + SHOWN_BYTES + #wanted[1])))
       matches[#matches + 1] = json.order({ path = path, line = number, text = shown }, { "path", "line", "text" })
       if #matches > MAX_MATCHES then return end
     end
   end
+end
+
+---Folds some lines at a time, so that a large file does not hold up other turns.
+---@param content string
+---@param wanted string folded
+---@param fold fun(text: string): string
+---@return boolean
+local function holds(content, wanted, fold)
+  local at, pace = 1, slices.pacer()
+  while at <= #content do
+    local last = content:find("\n", at + FOLDED_BYTES, true) or #content
+    if fold(content:sub(at, last)):find(wanted, 1, true) then return true end
+    at = last + 1
+    pace()
+  end
+  return false
 end
 
 ---Gives the files beneath a folder that the tools may use, the nearest first.
@@ -114,18 +134,19 @@ function M.search(root, args, turn)
   local start, err = root:resolve(gateway.for_lookup(turn, args.path or "."))
   if not start then return nil, turn:mask(tostring(err)) end
   if not fs.stat(files.join(root.path, start)) then return nil, ("there is no %s"):format(args.path) end
-  local wanted, matches, matched, unread =
-    { gateway.for_lookup(turn, args.text):lower(), turn:mask(args.text):lower() }, json.array(), 0, 0
+  local sought = gateway.for_lookup(turn, args.text)
+  local fold = sought:find("[\128-\255]") and text.fold or string.lower
+  local wanted, matches, matched, unread = { fold(sought), fold(turn:mask(args.text)) }, json.array(), 0, 0
   for path in walk(root, start) do
     if not path or #matches > MAX_MATCHES or matched == MAX_MATCHED_FILES then
       return { matches = table.move(matches, 1, MAX_MATCHES, 1, json.array()), truncated = true }
     end
     local plain, problem = root:read({ path = path })
     unread = unread + (problem and problem.code == "too_large" and 1 or 0)
-    if plain and plain.content:lower():find(wanted[1], 1, true) then
+    if plain and holds(plain.content, wanted[1], fold) then
       local read = turn:call("os_file_read", { path = path }, "code")
       if type(read) == "table" and type(read.content) == "string" then
-        add_matches(read.content, wanted, read.path, matches)
+        add_matches(read.content, wanted, fold, read.path, matches)
       end
       matched = matched + 1
     end
