@@ -6,7 +6,10 @@
 
 #include <lualib.h>
 
-enum { MIN_PAUSE_PERCENT = 130, MAX_PAUSE_PERCENT = 200, GARBAGE_BYTES = 6 << 20, STEP_PERCENT = 400 };
+enum { MIN_PAUSE_PERCENT = 120, MAX_PAUSE_PERCENT = 200, GARBAGE_BYTES = 6 << 20 };
+/* The collector's work for each word that is allocated. At Lua's default of 100, one large string sets off a whole
+ * collection in one step. */
+enum { STEP_MULTIPLIER = 16 };
 
 static const char VM_KEY = 0;
 
@@ -97,7 +100,7 @@ static int l_prepare(lua_State *L) {
 static hippo_vm *open_state(hippo_quota *quota) {
     lua_State *L = lua_newstate(hippo_quota_allocate, quota);
     if (!L) return NULL;
-    lua_gc(L, LUA_GCINC, MAX_PAUSE_PERCENT, STEP_PERCENT, 0);
+    lua_gc(L, LUA_GCINC, MAX_PAUSE_PERCENT, STEP_MULTIPLIER, 0);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, quota);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
