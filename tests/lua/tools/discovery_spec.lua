@@ -370,7 +370,11 @@ describe("the tools in the fabric", function()
       log = { info = function() end },
       background = function(_, _, ...) return hippo.spawn(...) end,
     }, store)
-    mirror:update({ tool("a_b", ""), tool("pay", ""), tool("x_a_b", "") })
+    local tools = { tool("a_b", ""), tool("pay", ""), tool("x_a_b", "") }
+    for _, each in ipairs(tools) do
+      each.traits = {} -- as a catalogue gives them
+    end
+    mirror:update(tools)
     local report = mirror:wait()
     assert.same({ { "a_b", "x_a_b" }, { pay = "pay_later" } }, { report.learned, report.conflicts })
     assert.equal("TOOL", store:inspect("x_a_b").type)
