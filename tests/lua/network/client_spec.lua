@@ -56,7 +56,11 @@ describe("the NATS client", function()
     assert(client:connected())
     echo(client)
     server.process:kill("STOP")
-    assert.equal("connection", select(2, client:request("echo", "lost", 60000)).code)
+    local lost
+    repeat -- the server may answer once more before the signal reaches it
+      lost = select(2, client:request("echo", "lost", 60000))
+    until lost
+    assert.equal("connection", lost.code)
     assert.matches("lost the connection to NETWORK_NATS_URL.*Stale", statuses[2])
     assert.equal("offline", select(2, client:publish("echo", "")).code)
     server.process:kill("CONT")
