@@ -177,6 +177,13 @@ describe("a call inside the text", function()
     end
   end)
 
+  it("is not shown without a wrapper after thinking that only its closing tag revealed", function()
+    each_way("Stock is what I need.</think>\n" .. BARE, function(turn, rig, ran, streamed)
+      assert.same({ "Done.", {} }, { turn.text, ran })
+      assert.equal(streamed and "Done." or "", shown(rig, "text_delta"))
+    end)
+  end)
+
   it("is sent back again later in a turn, if that helped before", function()
     local ran = {}
     local rig <close> = models.rig(

@@ -49,21 +49,19 @@ function M.settle(reply, exchange, ask, turn, streamed, names)
     return turn and tool and turn:in_scope(tool) and tool or nil
   end
   local rest = held and text_calls.take(reply, ask.messages, find_tool)
-  local is_all_held = rest and reply.text == "" and not reply.calls[1] and not reply.retracted
+  local is_all_held = rest and reply.text == "" and not reply.calls[1]
   reply.text = reply.text .. (rest or "")
-  if
-    turn
+  local is_sent_back = turn
     and is_all_held
     and may_ask_again(ask, turn)
     and text_calls.is_unwrapped(reply.text, ask.messages, find_tool)
-  then
+  if turn and is_sent_back then
     reply.correction, turn:state(M).refused_round = UNWRAPPED, turn.round
-    return
   end
   if reply.retracted then
     if turn and streamed then turn:emit({ type = "stream_reset", round = ask.stream.round }) end
-    exchange:show(reply.text, reply.thinking)
-  elseif rest then
+    exchange:show(is_sent_back and "" or reply.text, reply.thinking)
+  elseif rest and not is_sent_back then
     exchange:show(rest)
   end
 end
