@@ -6,10 +6,10 @@
 
 #include <lualib.h>
 
-enum { MIN_PAUSE_PERCENT = 120, MAX_PAUSE_PERCENT = 200, GARBAGE_BYTES = 6 << 20 };
+enum { MIN_PAUSE_PERCENT = 130, MAX_PAUSE_PERCENT = 200, GARBAGE_BYTES = 6 << 20 };
 /* The collector's work for each word that is allocated. At Lua's default of 100, one large string sets off a whole
  * collection in one step. */
-enum { STEP_MULTIPLIER = 16 };
+enum { STEP_MULTIPLIER = 20 };
 
 static const char VM_KEY = 0;
 
