@@ -62,3 +62,19 @@ check("a server without keys serves the local user, and does not take a wrong ke
   await page.see("Operator");
   await page.see("Where is order 1042?");
 }, { SERVE_USER_KEYS: undefined });
+
+check("a new tab is signed in even if the open one is slow to lend its key", async ({ open }) => {
+  const page = await open("ann", "chat");
+  await page.see("No conversations yet.");
+  await page.evaluate(() => {
+    const post = BroadcastChannel.prototype.postMessage;
+    BroadcastChannel.prototype.postMessage = function (message) {
+      window.lend = () => post.call(this, message);
+    };
+  });
+  const other = await page.twin();
+  await other.getByLabel("Key").waitFor();
+  await page.waitForFunction(() => window.lend);
+  await page.evaluate(() => window.lend());
+  await other.see("No conversations yet.");
+});

@@ -14,7 +14,7 @@ const welcome = (...content) => fill(document.body, el("main.welcome", el(".card
   el(".brand", el("img", { src: "console/icon.svg", alt: "" }), el("h1", "hippo console")), content)));
 
 async function start() {
-  await borrowKey();
+  await borrowKey((late) => kept.get("caller") || restart(late));
   const key = kept.get("key");
   let me;
   try {

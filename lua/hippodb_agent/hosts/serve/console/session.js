@@ -46,15 +46,17 @@ export function takeLinkedKey() {
   return isLinked;
 }
 
-/** A new tab asks the open ones for their key, which is therefore never written to the disk. */
-export async function borrowKey() {
+/**
+ * A new tab asks the open ones for their key, which is therefore never written to the disk. A busy tab may answer too
+ * late for that, and `onLate` then gets its key.
+ */
+export async function borrowKey(onLate) {
   if (kept.get("key") !== undefined) return;
-  const lent = new Promise((resolve) => {
-    tabs.addEventListener("message", ({ data }) => data.key && resolve(data.key));
-    setTimeout(resolve, SHARING_MS);
-  });
+  const lent = new Promise((resolve) => tabs.addEventListener("message", ({ data }) => data.key && resolve(data.key)));
   tabs.postMessage({ wanted: true });
-  kept.set("key", await lent);
+  const key = await Promise.race([lent, new Promise((resolve) => setTimeout(resolve, SHARING_MS))]);
+  kept.set("key", key);
+  if (!key) lent.then(onLate);
 }
 
 tabs.addEventListener("message", ({ data }) => {
