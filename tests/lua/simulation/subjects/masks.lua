@@ -121,7 +121,7 @@ M.operations.edit_record = {
   run = function(world, random)
     local chat, tier = world:known_chat(random), random:word()
     local function save(view)
-      local record = last_result(view, "tier")
+      local record = last_result(view, '"tier":')
       if not record then return nil end
       record.tier = tier
       return { call = "record_put", args = { record = record } }
