@@ -2,7 +2,7 @@
 -- browser of a user who agrees to every sign-in.
 local hippo = require("hippodb_agent")
 
-local MAX_SIGN_INS = 3
+local MAX_SIGN_INS, USER = 3, "tester"
 
 local context = hippo.json.decode(os.getenv("MCP_CONFORMANCE_CONTEXT") or "{}")
 local scenario = os.getenv("MCP_CONFORMANCE_SCENARIO") or ""
@@ -20,7 +20,8 @@ local agent <close> = hippo.open(role, { memory = false, journal = false, logs =
 local function call(name, args)
   for _ = 0, MAX_SIGN_INS do
     local link
-    local result, err = agent:call(name, args, { on_event = function(event) link = event.url or link end })
+    local function on_event(event) link = event.url or link end
+    local result, err = agent:call(name, args, { user = USER, on_event = on_event })
     if not link then return print(name, hippo.json.encode(assert(result, err))) end
     local page = assert(hippo.http(assert(hippo.http(link)).headers.location))
     assert(page.ok, page.body)
@@ -28,13 +29,13 @@ local function call(name, args)
   error("the server keeps asking for a sign-in")
 end
 
-for _, tool in ipairs(agent:request("describe").tools) do
+for _, tool in ipairs(agent:request("describe", { user = USER }).tools) do
   if tool.name == "connect" then call("connect") end
 end
 local calls = context.toolCalls
 if not calls then
   calls = {}
-  for _, tool in ipairs(agent:request("describe").tools) do
+  for _, tool in ipairs(agent:request("describe", { user = USER }).tools) do
     local args = {}
     for _, name in ipairs(tool.parameters.required or {}) do
       args[name] = tool.parameters.properties[name].type == "string" and "text" or 2

@@ -30,11 +30,22 @@ local function check_names(runtime, report)
 end
 
 ---@param runtime hippo.Runtime
----@param args { brief: boolean? } `brief` leaves out the tools, and the hash, whose library is slow to start
+---@param user? string
+---@return hippo.Tool[] tools those that everyone may know of, and this user's own
+local function known_to(runtime, user)
+  local all = runtime.catalogue:list()
+  if not user then return catalogue.public(all) end
+  local asker = { user = user, states = {}, state = require("hippodb_agent.agent.state") } --[[@as hippo.Turn]]
+  local function is_known(tool) return not tool.traits.is_for or tool.traits.is_for(asker) end
+  return require("hippodb_agent.lib.tables").only(all, is_known)
+end
+
+---@param runtime hippo.Runtime
+---@param args { brief: boolean?, user: string? } `brief` leaves out the tools, and the hash, which is slow to start
 ---@return table
 function M.describe(runtime, args)
   local role, tools = runtime.role, json.array()
-  for i, tool in ipairs(args.brief and {} or catalogue.public(runtime.catalogue:list())) do
+  for i, tool in ipairs(args.brief and {} or known_to(runtime, args.user)) do
     tools[i] = {
       name = tool.name,
       description = tool.description,

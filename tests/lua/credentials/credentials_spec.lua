@@ -94,6 +94,9 @@ describe("credentials", function()
       assert.not_matches("robert", select(2, chat("annika", "call hub_whoami")))
       assert.not_matches("diary", select(2, chat("carl", "call me")))
       assert.not_matches("diary", hippo.json.encode(agent:request("describe")))
+      local described = hippo.json.encode(agent:request("describe", { user = "robert" }))
+      assert.matches("hub_robert_diary", described)
+      assert.not_matches("annika", described)
     end)
   end
 
