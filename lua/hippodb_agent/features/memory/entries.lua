@@ -11,6 +11,7 @@ local M = {}
 local table_of = findings.table_of
 
 local LABEL_BYTES = 120
+local LONGEST_WORD_BYTES = 64
 local ITEM_OVERHEAD_BYTES = 8
 local MESSAGE_OVERHEAD_BYTES = 6
 
@@ -73,7 +74,10 @@ function Maker:excerpt(value, max_bytes)
     local stretch = text.cut(value:sub(start, start + max_bytes + 3), max_bytes)
     local relevance, ends = self:relevance(stretch), start + #stretch > #value
     if relevance > most then
-      best, most = (start > 1 and "… " or "") .. stretch .. (ends and "" or " …"), relevance
+      -- It ends with a whole word, since half of a mask would no longer be known for one.
+      local whole = not ends and stretch:find(" %S*$", -LONGEST_WORD_BYTES)
+      best, most =
+        (start > 1 and "… " or "") .. stretch:sub(1, (whole or 0) - 1) .. (ends and "" or " …"), relevance
     end
     if ends then return best end
     local half = #text.cut(stretch, max_bytes // 2)
