@@ -30,6 +30,8 @@ local function read(text, at, pace, depth)
   if not closer or depth == MAX_DEPTH then return nil, at end
   local container, keys = closer == "]" and json.array() or {}, {}
   local mark
+  mark, last = peek(text, first + 1)
+  if mark == closer then return container, last end
   last = first
   repeat
     local key = #container + 1 ---@type any
