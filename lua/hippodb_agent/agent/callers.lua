@@ -29,4 +29,9 @@ function M.user_in(identity, conversation)
   return identity.guest_of and M.guest(identity.guest_of .. "\0" .. conversation) or identity.user
 end
 
+---Stands for a user in the names of journal records, where their own name must not. It is stored, so it cannot change.
+---@param user string?
+---@return string
+function M.digest(user) return crypto.hex(crypto.sha256(user or "")):sub(1, 32) end
+
 return M

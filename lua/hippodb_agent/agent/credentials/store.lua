@@ -1,6 +1,6 @@
 ---Tokens and registered clients. They lie in the journal, whose file is its owner's alone, under reserved users that no
 ---request can name: one for each person, and one for what is the agent's own. Failures are raised.
-local crypto = require("hippodb_agent.core.crypto")
+local callers = require("hippodb_agent.agent.callers")
 local json = require("hippodb_agent.core.json")
 
 local M = {}
@@ -9,7 +9,7 @@ M.AGENT = "\1tokens"
 
 ---@param user string?
 ---@return string owner
-function M.owner_for(user) return M.AGENT .. crypto.hex(crypto.sha256(user or ""):sub(1, 16)) end
+function M.owner_for(user) return M.AGENT .. callers.digest(user) end
 
 ---@param runtime hippo.Runtime
 ---@param owner string

@@ -1,6 +1,6 @@
 ---Timers in the journal. Each is a conversation of the reserved user KEEPER, with two slots by which it can be found:
 ---"timer:due:TIME" and "timer:uUSER:KIND:TIME", which holds the timer. TIME is in milliseconds, and USER is a digest.
-local crypto = require("hippodb_agent.core.crypto")
+local callers = require("hippodb_agent.agent.callers")
 local json = require("hippodb_agent.core.json")
 local tables = require("hippodb_agent.lib.tables")
 
@@ -15,7 +15,7 @@ local function stamp(seconds) return ("%015d"):format(math.ceil(math.max(seconds
 
 ---@param user string?
 ---@return string prefix
-local function prefix_of(user) return ("timer:u%s:"):format(crypto.hex(crypto.sha256(user or ""):sub(1, 16))) end
+local function prefix_of(user) return ("timer:u%s:"):format(callers.digest(user)) end
 
 ---@param name string of a slot
 ---@return number? seconds nil unless it is the slot that says when a timer needs attention

@@ -1,7 +1,7 @@
 ---Finds the conversation of a client that names none, by the digest of the transcript that it sends. The digests are in
 ---the journal, so a chat goes on after a restart and at another server.
 local Turn = require("hippodb_agent.agent.turn")
-local crypto = require("hippodb_agent.core.crypto")
+local callers = require("hippodb_agent.agent.callers")
 local json = require("hippodb_agent.core.json")
 local lapses = require("hippodb_agent.agent.turn.lapses")
 
@@ -16,9 +16,7 @@ local KEEPER = "\1threads"
 ---The journal's name for the owner of a user's digests, under which they are found when the user is erased.
 ---@param args { user: string?, is_guest: boolean? }
 ---@return string
-local function keeper_of(args)
-  return args.is_guest and KEEPER or KEEPER .. crypto.hex(crypto.sha256(args.user or "")):sub(1, 32)
-end
+local function keeper_of(args) return args.is_guest and KEEPER or KEEPER .. callers.digest(args.user) end
 
 ---@class hippo.ThreadKey
 ---@field key string

@@ -1,5 +1,6 @@
 ---Limits on how fast each user may send, and on what each may spend in a day. The counts are in the journal, so they
 ---outlast a restart and hold across workers. Anyone can be a new guest, so all guests count as one user.
+local callers = require("hippodb_agent.agent.callers")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local task = require("hippodb_agent.core.task")
@@ -39,8 +40,8 @@ end
 ---@param change fun(record: hippo.Allowance): boolean
 ---@return hippo.Allowance
 local function update(turn, change)
-  local crypto, journal = require("hippodb_agent.core.crypto"), turn.runtime.journal
-  local key = turn.is_guest and "guests" or crypto.hex(crypto.sha256(turn.user or ""):sub(1, 16))
+  local journal = turn.runtime.journal
+  local key = turn.is_guest and "guests" or callers.digest(turn.user)
   local _ <close> = take_turn(turn.runtime, key)
   local pause = require("hippodb_agent.lib.backoff").pauses(FIRST_PAUSE_MS, LAST_PAUSE_MS)
   for attempt = 1, math.huge do

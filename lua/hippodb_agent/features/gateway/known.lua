@@ -3,6 +3,7 @@
 ---user's. Those of cards, and of secrets that could be guessed, stay in memory, since a guess could be checked against
 ---them. What is stored of those is an outline (src/gateway/likeness.h), for a process that has not seen them.
 local cache = require("hippodb_agent.lib.cache")
+local callers = require("hippodb_agent.agent.callers")
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
 local task = require("hippodb_agent.core.task")
@@ -50,10 +51,6 @@ KnownUsers.__index = KnownUsers
 ---@field package saving? hippo.Signal
 local KnownValues = {}
 KnownValues.__index = KnownValues
-
----@param user string?
----@return string
-local function record_of(user) return crypto.hex(crypto.sha256(user or "")):sub(1, 32) end
 
 ---@param runtime hippo.Runtime
 ---@return hippo.KnownUsers
@@ -136,7 +133,7 @@ function KnownUsers:of(user)
   local values = self.users:get(user or "")
   if not values then
     values = self:unsaved()
-    values.record = record_of(user)
+    values.record = callers.digest(user)
     self.users:set(user or "", values)
   end
   if self.count > MAX_IN_ALL then
@@ -150,7 +147,7 @@ end
 ---Raises if the journal fails.
 ---@param user string?
 function KnownUsers:erase(user)
-  local journal, record = self.runtime.journal, record_of(user)
+  local journal, record = self.runtime.journal, callers.digest(user)
   self.users:take(user or "")
   local found = assert(journal:load(KEEPER, record, 1))
   if next(found.slots) then assert(journal:append(KEEPER, record, found.revision, { clear = true, sync = true })) end

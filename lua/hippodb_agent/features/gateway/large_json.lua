@@ -29,9 +29,8 @@ local function read(text, at, pace, depth)
   if last then return json.decode(text:sub(first, last)), last end
   if not closer or depth == MAX_DEPTH then return nil, at end
   local container, keys = closer == "]" and json.array() or {}, {}
-  local mark
-  mark, last = peek(text, first + 1)
-  if mark == closer then return container, last end
+  local mark, mark_at = peek(text, first + 1)
+  if mark == closer then return container, mark_at end
   last = first
   repeat
     local key = #container + 1 ---@type any
