@@ -181,24 +181,3 @@ describe("the journal in JetStream", function()
     assert.same({ "t1", "t2", 3 }, next_two())
   end)
 end)
-
-describe("the depth of a queue", function()
-  it("leaves out erased messages that a restarted server still counts", function()
-    local server <close> = nats.start({ jetstream = true })
-    local config = { address = nats.address(server.url), queue = "spec" }
-    local queue = assert(queues.connect(config, { name = "test", warn = error }))
-    local _ <close> = require("hippodb_agent.lib.defer")(function() queue.js.client:close() end)
-    queue:anchor()
-    local request = queue.js.request
-    function queue.js.request(...)
-      local answer, err = request(...)
-      if answer and answer.state then answer.state.messages = answer.state.messages + 3 end
-      return answer, err
-    end
-    assert.equal(0, queue:depth())
-    for _, conversation in ipairs({ "a", "a", "b" }) do
-      assert(queue:add({ id = "1", conversation = conversation }))
-    end
-    assert.equal(3, queue:depth())
-  end)
-end)

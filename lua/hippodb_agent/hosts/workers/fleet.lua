@@ -23,7 +23,7 @@ function Fleet:depth() return (self.front.queue:depth()) end
 ---@return hippo.Error?
 function Fleet:look()
   local queue = self.front.queue
-  local _, err = queue:depth()
+  local _, err = queue:check()
   if not err and not queue:has_workers() then err = queue:no_worker() end
   self.checked_ms = err and -math.huge or time.monotonic_ms()
   return err

@@ -21,7 +21,7 @@ end
 ---@return hippo.HttpServer?, hippo.Error?
 function M.listen(worker, address)
   local verdict = health.new(
-    function() return select(2, worker.queue:depth()) or select(2, worker.agent:request("health")) end,
+    function() return select(2, worker.queue:check()) or select(2, worker.agent:request("health")) end,
     worker.warn
   )
   return http.listen({

@@ -17,7 +17,6 @@ local function erase_from_queue(queue, erasure)
   if erasure.preview then return end
   if erasure.all then queue:forget_user(layout.token(erasure.user)) end
   queue:forget_results(erasure.everyone and "*" or layout.token(erasure.user), function(outcome)
-    -- An outcome without a result stays, since it may be what tells a sender that their request was erased.
     local conversation = outcome.result ~= nil and outcome.conversation
       or type(outcome.result) == "table" and outcome.result.conversation
     local is_a_read = not conversation and type(outcome.result) == "table" -- too large to send, and of anything

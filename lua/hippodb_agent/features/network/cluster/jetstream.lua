@@ -93,10 +93,11 @@ end
 
 ---@param stream string
 ---@param query { seq: integer?, last_by_subj: string?, next_by_subj: string? }
+---@param patience_ms? number
 ---@return { seq: integer, subject: string, data: string }|false|nil message false if there is none
 ---@return hippo.Error? err
-function JetStream:message(stream, query)
-  local answer, err = self:api("STREAM.MSG.GET." .. stream, query)
+function JetStream:message(stream, query, patience_ms)
+  local answer, err = self:request("$JS.API.STREAM.MSG.GET." .. stream, json.encode(query), nil, patience_ms)
   if not answer then
     if err and err.code == "not_found" then return false end
     return nil, err
@@ -214,7 +215,7 @@ end
 
 ---@param stream string
 ---@param filter string
----@return string[]? subjects those that hold a message
+---@return string[]? subjects those that hold a message, and after a crash perhaps some that no longer do
 ---@return hippo.Error? err, integer? last_seq a sequence up to which every message was looked at
 function JetStream:subjects(stream, filter)
   local subjects, last_seq = {}, nil

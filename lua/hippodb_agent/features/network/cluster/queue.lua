@@ -13,8 +13,8 @@ local M = {}
 
 local CONSUMER = "workers"
 local SIGNAL_TIMEOUT_MS, ERASE_TIMEOUT_MS = 1000, 5000
-local RECONNECT_MS, PRESENCE_MS, DEPTH_PATIENCE_MS = 250, 500, 0
-local MAX_COUNTED_SUBJECTS = 200
+local RECONNECT_MS, PRESENCE_MS, NO_PATIENCE_MS = 250, 500, 0
+local MAX_COUNTED = 100
 
 ---@class hippo.Job
 ---@field id string
@@ -33,6 +33,7 @@ local MAX_COUNTED_SUBJECTS = 200
 ---@field result? any
 ---@field error? hippo.Error
 ---@field events? hippo.Event[] those that close a turn
+---@field erased? boolean it stands in place of an outcome that was erased
 
 ---@class hippo.QueuePlace
 ---@field epoch string changes if the queue is made anew
@@ -65,32 +66,37 @@ function Queue:add(job)
   return self.js:put(subject, job)
 end
 
----Does not ride out an outage. After a crash, NATS 2.9 can go on counting erased messages in a stream's total, though
----not under their subjects. So the total is used only when the subjects are too many to list.
----@return integer? depth how many requests wait or run, each large one counted with its parts
+---@param err? hippo.Error
+---@return nil, hippo.Error
+local function outage(err)
+  return nil, errors.new("unavailable", err and err.message or "JetStream has no leader", { cause = "nats" })
+end
+
+---Asks whether the queue can be reached now, without riding out an outage.
+---@return { messages: integer }? state of its stream
+---@return hippo.Error? err with the cause "nats"
+function Queue:check()
+  self.js.client:wait_until_up(RECONNECT_MS)
+  local info, err = self.js:request("$JS.API.STREAM.INFO." .. self.requests, "{}", nil, NO_PATIENCE_MS)
+  if not info or info.cluster and not info.cluster.leader then return outage(err) end
+  return info.state
+end
+
+---Counts the requests by reading them. A killed NATS 2.9 trusts index files from before its last deletions, so its
+---totals and lists of subjects can include erased messages for good. Only a queue too long to read is given that total.
+---@return integer? depth how many requests wait or run
 ---@return hippo.Error? err with the cause "nats"
 function Queue:depth()
-  self.js.client:wait_until_up(RECONNECT_MS)
-  local anchor = self:subject("queue", "anchor")
-  local function ask(filter)
-    local asking = json.encode({ subjects_filter = filter })
-    local info, err = self.js:request("$JS.API.STREAM.INFO." .. self.requests, asking, nil, DEPTH_PATIENCE_MS)
-    return info and (not info.cluster or info.cluster.leader) and info.state or nil, err
+  local state, err = self:check()
+  if not state then return nil, err end
+  local query = { seq = 1, next_by_subj = self:subject("queue", "*", "*") }
+  for depth = 0, MAX_COUNTED do
+    local message, failure = self.js:message(self.requests, query, NO_PATIENCE_MS)
+    if failure then return outage(failure) end
+    if not message then return depth end
+    query.seq = message.seq + 1
   end
-  local state, err = ask(anchor)
-  local total = state and state.messages - ((state.subjects or {})[anchor] or 0)
-  if state and (total == 0 or (state.num_subjects or 0) > MAX_COUNTED_SUBJECTS) then return total end
-  if state then
-    state, err = ask(self:subject("queue", "*", ">"))
-  end
-  if not state then
-    return nil, errors.new("unavailable", err and err.message or "JetStream has no leader", { cause = "nats" })
-  end
-  local depth = 0
-  for _, count in pairs(state.subjects or {}) do
-    depth = depth + count
-  end
-  return depth
+  return math.max(state.messages - 1, MAX_COUNTED + 1) -- less the anchor
 end
 
 ---Keeps a recent message in the stream that is no request. NATS 2.9, killed while its last block holds only erased
@@ -266,21 +272,37 @@ function Queue:tell(job, news)
   return self.js.client:publish(self:subject("front", job.front), json.encode(news))
 end
 
----Erases a user's requests and results. Each request is left with an outcome that says so. A failure is raised.
+---Replaces a job's outcome with one that holds nothing of the user's. A job must keep some outcome: a server that
+---missed its removal from the queue may still hold it, and it would then be run again. A failure is raised.
+---@private
+---@param subject string of the outcome
+---@param reason string
+function Queue:blank_outcome(subject, reason)
+  local blank = { id = subject:match("[^.]+$"), error = errors.new("cancelled", reason), erased = true }
+  assert(self.js:erase_subject(self.results, subject, (assert(self.js:put(subject, blank)))))
+end
+
+---Erases a user's requests and results. Each is left with an outcome that says so. A failure is raised.
 ---@param token string of the user
 function Queue:forget_user(token)
-  local js, jobs, lanes = self.js, {}, {}
+  local js, jobs, lanes, subjects = self.js, {}, {}, {}
   for stored in js:each(self.requests, self:subject("queue", token, "*"), 1) do
     local job = stored.value
     jobs[#jobs + 1], lanes[layout.lane(job.user, job.conversation)] = job, true
+    subjects[self:result_subject(job)] = true
   end
   assert(js:erase_subject(self.requests, self:subject("queue", token, ">")))
   for lane in pairs(lanes) do
     js.client:ask(self:subject("signal", lane), { how = "erase" }, ERASE_TIMEOUT_MS)
   end
-  assert(js:erase_subject(self.results, self:subject("results", token, ">")))
+  for _, subject in ipairs(assert(js:subjects(self.results, self:subject("results", token, "*")))) do
+    subjects[subject] = true
+  end
+  for subject in pairs(subjects) do
+    self:blank_outcome(subject, "the request was erased with its user")
+  end
+  assert(js:erase_subject(self.results, self:subject("results", token, "*", ">"))) -- parts and claims
   for _, job in ipairs(jobs) do
-    assert(self:store(job, { id = job.id, error = errors.new("cancelled", "the request was erased with its user") }))
     self:tell(job, { stored = true })
   end
 end
@@ -292,9 +314,10 @@ function Queue:forget_results(token, is_doomed)
   local js = self.js
   for _, subject in ipairs(assert(js:subjects(self.results, self:subject("results", token, "*")))) do
     for stored in js:each(self.results, subject, 1) do
-      if is_doomed(stored.value) then
-        assert(js:erase_subject(self.results, subject))
+      if not stored.value.erased and is_doomed(stored.value) then
+        self:blank_outcome(subject, "the request has run, but its result was erased")
         assert(js:erase_subject(self.results, subject .. ".part"))
+        break
       end
     end
   end
