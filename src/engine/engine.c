@@ -17,6 +17,15 @@ int hippo_version_number(void) {
 
 enum { MIN_DESCRIPTORS = 32, MAX_THREADS = 1024 };
 
+static void on_trim(hippo_work *work) {
+    hippo_engine *engine = HIPPO_CONTAINER(work, hippo_engine, trim);
+    if (hippo_slabs_trim(&engine->slabs)) hippo_engine_trim(engine);
+}
+
+void hippo_engine_trim(hippo_engine *engine) {
+    if (!engine->closing) hippo_defer(&engine->loop, &engine->trim);
+}
+
 hippo_status hippo_engine_open(hippo_engine **out) {
     return hippo_engine_open_with(&(hippo_engine_options){.size = sizeof(hippo_engine_options)}, out);
 }
@@ -34,6 +43,8 @@ hippo_status hippo_engine_open_with(const hippo_engine_options *given, hippo_eng
     if (!engine) return HIPPO_NO_MEMORY;
     engine->options = options;
     engine->process = getpid();
+    engine->trim.run = on_trim;
+    hippo_slabs_init(&engine->slabs);
     hippo_list_init(&engine->agents);
     hippo_list_init(&engine->models);
     hippo_list_init(&engine->open_logs);
@@ -55,6 +66,7 @@ void hippo_engine_close(hippo_engine *engine) {
     if (!engine || hippo_engine_is_inherited(engine)) return;
     engine->closing = true;
     if (engine->loop.running) return;
+    hippo_defer_cancel(&engine->trim);
     hippo_agent_close_all(engine);
     hippo_host_functions_free(&engine->models);
     hippo_http_client_close(&engine->loop);
@@ -62,6 +74,7 @@ void hippo_engine_close(hippo_engine *engine) {
     assert(all_handles_closed && engine->shared.count == 0);
     (void)all_handles_closed;
     hippo_map_free(&engine->shared);
+    hippo_slabs_destroy(&engine->slabs);
     free(engine);
 }
 

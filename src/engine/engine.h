@@ -3,6 +3,7 @@
 #define HIPPO_ENGINE_H
 
 #include "base/map.h"
+#include "base/slabs.h"
 #include "net/loop.h"
 
 #include <stdatomic.h>
@@ -14,6 +15,8 @@ struct hippo_engine {
     pid_t process;        /* the one that opened it */
     hippo_list open_logs; /* the longest unwritten first */
     int open_log_count;
+    hippo_slabs slabs; /* for its Lua states */
+    hippo_work trim;
     hippo_map shared;
     hippo_list agents, models;
     hippo_error error;            /* for hippo_errmsg */
@@ -28,6 +31,9 @@ struct hippo_engine {
 static inline bool hippo_engine_is_inherited(const hippo_engine *engine) {
     return engine && engine->process != getpid();
 }
+
+/* Has the memory that Lua states have freed given back to the system, over the next steps. */
+void hippo_engine_trim(hippo_engine *engine);
 
 /* HIPPO_MISUSE unless the engine can take a call from the host. */
 hippo_status hippo_engine_check(hippo_engine *engine);

@@ -1,10 +1,16 @@
-/* When an agent's Lua state collects its garbage, apart from Lua's own pacing. */
+/* When our Lua states collect their garbage. */
 #ifndef HIPPO_GARBAGE_H
 #define HIPPO_GARBAGE_H
 
 #include "engine/vm.h"
 
-/* Embed it, zeroed. */
+/* Sets up the collector of a new state. */
+void hippo_garbage_configure(hippo_vm *vm);
+
+/* Fits the collector's pause to the state's present size. A host's own state is left alone. */
+void hippo_garbage_pace(hippo_vm *vm);
+
+/* Collects an agent's state while it is idle. Embed it, zeroed. */
 typedef struct {
     hippo_vm *vm;
     hippo_timer *idle_timer;

@@ -17,6 +17,16 @@ void hippo_quota_release(hippo_quota *quota) {
     free(quota);
 }
 
+/* A slab stays as long as one of its blocks does, so Lua that wanted to could hold many times its limit in slabs. */
+static bool uses_slabs(const hippo_quota *quota) {
+#ifdef HIPPO_SLABS
+    return quota->max_bytes == SIZE_MAX;
+#else
+    (void)quota;
+    return false;
+#endif
+}
+
 void *hippo_quota_allocate(void *data, void *block, size_t old_size, size_t size) {
     hippo_quota *quota = data;
     const hippo_engine_options *options = &quota->engine->options;
@@ -27,6 +37,8 @@ void *hippo_quota_allocate(void *data, void *block, size_t old_size, size_t size
     if (options->allocate) {
         moved = options->allocate(options->userdata, block, old_size, size);
         if (!size) moved = NULL;
+    } else if (uses_slabs(quota)) {
+        moved = hippo_slabs_resize(&quota->engine->slabs, block, old_size, size);
     } else if (size) {
         moved = block ? realloc(block, size) : malloc(size);
     } else {

@@ -16,8 +16,9 @@ typedef struct hippo_quota {
     hippo_engine *engine;
     size_t refs;
     uint64_t id;
-    size_t used_bytes, max_bytes;
-    bool is_agents; /* false for the command line's own state, whose agents each get their own */
+    size_t used_bytes;
+    size_t max_bytes; /* set before its first state opens, since it decides where blocks come from */
+    bool is_agents;   /* false for the command line's own state, whose agents each get their own */
     bool sandboxed;
     int watchdog_ms;  /* in a sandbox: the limit on all Lua that runs without waiting */
     hippo_buf grants; /* each is its kind, its real path or its address, and a NUL */

@@ -1,5 +1,7 @@
 #include "engine/task.h"
 
+#include "engine/garbage.h"
+
 #if LUA_VERSION_RELEASE_NUM < 50406
 #define lua_closethread(co, from) lua_resetthread(co)
 #endif
@@ -185,7 +187,7 @@ static int l_collect(lua_State *L) {
 hippo_task *hippo_task_spawn(lua_State *L, int arguments, bool detached) {
     luaL_checkstack(L, 4, NULL);
     hippo_vm *vm = hippo_vm_of(L);
-    hippo_vm_pace(vm);
+    hippo_garbage_pace(vm);
     hippo_task *task = lua_newuserdatauv(L, sizeof *task, 2);
     *task = (hippo_task){.vm = vm, .resume.run = on_resume, .arguments = arguments + 1};
     hippo_list_init(&task->children);

@@ -1,15 +1,11 @@
 #include "engine/vm.h"
 
 #include "base/locale.h"
+#include "engine/garbage.h"
 #include "engine/library.h"
 #include "engine/task.h"
 
 #include <lualib.h>
-
-enum { MIN_PAUSE_PERCENT = 130, MAX_PAUSE_PERCENT = 200, GARBAGE_BYTES = 6 << 20 };
-/* The collector's work for each word that is allocated. At Lua's default of 100, one large string sets off a whole
- * collection in one step. */
-enum { STEP_MULTIPLIER = 20 };
 
 static const char VM_KEY = 0;
 
@@ -89,7 +85,7 @@ static int l_prepare(lua_State *L) {
     luaL_openlibs(L);
     hippo_vm *vm = attach(L, quota->engine);
     vm->quota = quota;
-    vm->max_pause_percent = MAX_PAUSE_PERCENT;
+    hippo_garbage_configure(vm);
     hippo_watchdog_install(L);
     guard_c_loaders(L);
     if (quota->sandboxed) hippo_lua_restrict_state(L);
@@ -100,7 +96,6 @@ static int l_prepare(lua_State *L) {
 static hippo_vm *open_state(hippo_quota *quota) {
     lua_State *L = lua_newstate(hippo_quota_allocate, quota);
     if (!L) return NULL;
-    lua_gc(L, LUA_GCINC, MAX_PAUSE_PERCENT, STEP_MULTIPLIER, 0);
     lua_pushcfunction(L, l_prepare);
     lua_pushlightuserdata(L, quota);
     if (lua_pcall(L, 1, 0, 0) == LUA_OK) return hippo_vm_of(L);
@@ -116,19 +111,13 @@ hippo_vm *hippo_vm_open(hippo_engine *engine, hippo_quota *quota) {
     return vm;
 }
 
-void hippo_vm_pace(hippo_vm *vm) {
-    if (!vm->quota) return;
-    size_t percent = 100 + GARBAGE_BYTES / (vm->quota->used_bytes / 100 + 1);
-    if (percent < MIN_PAUSE_PERCENT) percent = MIN_PAUSE_PERCENT;
-    lua_gc(vm->L, LUA_GCSETPAUSE, percent < (size_t)vm->max_pause_percent ? (int)percent : vm->max_pause_percent);
-}
-
 void hippo_vm_close(hippo_vm *vm) {
     if (!vm) return;
     vm->closing = true;
     hippo_task_cancel_all(vm);
     hippo_quota *quota = vm->quota;
     lua_close(vm->L);
+    hippo_engine_trim(quota->engine);
     hippo_quota_release(quota);
 }
 

@@ -15,7 +15,7 @@ typedef struct hippo_vm {
     hippo_quota *quota; /* NULL for a host's state */
     hippo_slice slice;  /* in a sandbox, of the Lua that is no task's */
     bool overran;
-    int max_pause_percent;       /* how far its heap may grow between two collections; see hippo_vm_pace */
+    int max_pause_percent;       /* belongs to engine/garbage.c */
     int calls;                   /* how deep hippo_vm_call is */
     lua_State *L;                /* an idle thread, for entering Lua from C */
     struct hippo_task *current;  /* the running task */
@@ -32,11 +32,6 @@ hippo_vm *hippo_vm_open(hippo_engine *engine, hippo_quota *quota);
 static inline bool hippo_vm_is_sandboxed(const hippo_vm *vm) {
     return vm->quota && vm->quota->sandboxed;
 }
-
-/* Fits the collector's pause to the state's present size. A small state may double between collections, as in plain
- * Lua. A large one is collected sooner, or garbage would be a third of what a crowd of turns takes. A host's own state
- * is left alone. */
-void hippo_vm_pace(hippo_vm *vm);
 
 /* Cancels the state's tasks and closes it. Not from its own Lua. Takes NULL. */
 void hippo_vm_close(hippo_vm *vm);
