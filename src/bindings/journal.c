@@ -42,7 +42,9 @@ static hippo_str keep_user(lua_State *L, hippo_journal_op *op, int index) {
     return keep(L, op, lua_isnil(L, index) ? HIPPO_STR("") : hippo_lua_check_str(L, index));
 }
 
-enum { BOX_AT = 6 };
+/* Places on the stack: the operation, its result, and the list in the result that takes its rows. */
+enum { BOX_AT = 6, RESULT_AT, LIST_AT };
+enum { ROWS_PER_SLICE = 256 };
 
 static hippo_journal_op *new_operation(lua_State *L, hippo_journal_verb verb) {
     static const hippo_lua_class OPERATION = {"hippo.JournalOperation", NULL, close_operation};
@@ -72,52 +74,75 @@ static void set_time(lua_State *L, const char *name, int64_t microseconds) {
     lua_setfield(L, -2, name);
 }
 
-static void push_conversation(lua_State *L, const hippo_journal_op *op) {
+static void add_to_conversation(lua_State *L, const hippo_journal_row *row, lua_Integer *count) {
+    if (row->name.data) {
+        lua_getfield(L, RESULT_AT, "slots");
+        set_text(L, row->name.data, row->body);
+        if (row->number && lua_getfield(L, RESULT_AT, "slot_turns") == LUA_TTABLE) {
+            set_integer(L, row->name.data, row->number);
+        }
+        lua_settop(L, LIST_AT);
+        return;
+    }
+    lua_createtable(L, 0, 2);
+    set_integer(L, "turn", row->number);
+    set_text(L, "body", row->body);
+    lua_rawseti(L, LIST_AT, ++*count);
+}
+
+static void add_to_list(lua_State *L, hippo_journal_verb verb, const hippo_journal_row *row, lua_Integer *count) {
+    lua_createtable(L, 0, verb == HIPPO_JOURNAL_LIST ? 6 : 4);
+    set_text(L, "user", row->user);
+    set_text(L, "conversation", row->conversation);
+    set_text(L, "name", row->name);
+    set_text(L, verb == HIPPO_JOURNAL_LIST ? "title" : "body", row->body);
+    if (verb == HIPPO_JOURNAL_LIST) {
+        set_integer(L, "last_turn", row->number);
+        set_time(L, "updated", row->updated);
+        set_time(L, "created", row->created);
+    }
+    lua_rawseti(L, LIST_AT, ++*count);
+}
+
+/* Moves the operation's rows into the result, and lets other tasks run between slices of them. */
+static int take_rows(lua_State *L, int status, lua_KContext taken) {
+    (void)status;
+    hippo_journal_op *op = &(*(operation **)lua_touserdata(L, BOX_AT))->op;
+    lua_Integer count = taken;
+    for (int left = ROWS_PER_SLICE; op->rows; op->rows = op->rows->next, left--) {
+        if (!left) return hippo_await(L, NULL, 0, (lua_KContext)count, take_rows);
+        if (op->verb == HIPPO_JOURNAL_LOAD) {
+            add_to_conversation(L, op->rows, &count);
+        } else {
+            add_to_list(L, op->verb, op->rows, &count);
+        }
+    }
+    lua_settop(L, RESULT_AT);
+    return 1;
+}
+
+static int give_conversation(lua_State *L, const hippo_journal_op *op) {
     lua_createtable(L, 0, 2);
     set_integer(L, "revision", op->revision);
     set_integer(L, "fence", op->fence);
-    if (op->unchanged) return;
+    if (op->unchanged) return 1;
     set_integer(L, "last_turn", op->last_turn);
     if (op->limit < 0) {
         lua_newtable(L);
-        for (const hippo_journal_row *row = op->rows; row; row = row->next) {
-            if (row->name.data && row->number) set_integer(L, row->name.data, row->number);
-        }
-        lua_setfield(L, -2, "slot_turns");
+        lua_setfield(L, RESULT_AT, "slot_turns");
     }
     lua_newtable(L);
+    lua_setfield(L, RESULT_AT, "slots");
     lua_newtable(L);
-    lua_Integer count = 0;
-    for (const hippo_journal_row *row = op->rows; row; row = row->next) {
-        if (row->name.data) {
-            set_text(L, row->name.data, row->body);
-            continue;
-        }
-        lua_createtable(L, 0, 2);
-        set_integer(L, "turn", row->number);
-        set_text(L, "body", row->body);
-        lua_rawseti(L, -3, ++count);
-    }
-    lua_setfield(L, -3, "slots");
-    lua_setfield(L, -2, "entries");
+    lua_pushvalue(L, LIST_AT);
+    lua_setfield(L, RESULT_AT, "entries");
+    return take_rows(L, LUA_OK, 0);
 }
 
-static void push_rows(lua_State *L, const hippo_journal_op *op) {
+static int give_list(lua_State *L) {
     hippo_lua_json_new_array(L, 0);
-    lua_Integer count = 0;
-    for (const hippo_journal_row *row = op->rows; row; row = row->next) {
-        lua_createtable(L, 0, 4);
-        set_text(L, "user", row->user);
-        set_text(L, "conversation", row->conversation);
-        set_text(L, "name", row->name);
-        set_text(L, op->verb == HIPPO_JOURNAL_LIST ? "title" : "body", row->body);
-        if (op->verb == HIPPO_JOURNAL_LIST) {
-            set_integer(L, "last_turn", row->number);
-            set_time(L, "updated", row->updated);
-            set_time(L, "created", row->created);
-        }
-        lua_rawseti(L, -2, ++count);
-    }
+    lua_pushvalue(L, RESULT_AT);
+    return take_rows(L, LUA_OK, 0);
 }
 
 static int finish(lua_State *L, int status, lua_KContext unused) {
@@ -131,12 +156,13 @@ static int finish(lua_State *L, int status, lua_KContext unused) {
         lua_setfield(L, -2, "fenced");
         return count;
     }
+    lua_settop(L, BOX_AT);
     switch (o->op.verb) {
-    case HIPPO_JOURNAL_LOAD: push_conversation(L, &o->op); break;
+    case HIPPO_JOURNAL_LOAD: return give_conversation(L, &o->op);
     case HIPPO_JOURNAL_APPEND: lua_pushinteger(L, o->op.revision); break;
     case HIPPO_JOURNAL_FENCE: lua_pushinteger(L, o->op.fence); break;
     case HIPPO_JOURNAL_FIND:
-    case HIPPO_JOURNAL_LIST: push_rows(L, &o->op); break;
+    case HIPPO_JOURNAL_LIST: return give_list(L);
     default: lua_pushboolean(L, true); break;
     }
     return 1;

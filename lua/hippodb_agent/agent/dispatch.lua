@@ -9,6 +9,7 @@ local M = {}
 ---last request, "close". These three may wait.
 ---@class hippo.Server
 ---@field handle fun(self: any, method: string, args: table, request: hippo.Request): any, any a result or `nil, err`
+---@field encode? fun(result: any): string in place of json.encode; it may wait
 
 ---@param module string
 ---@param config string|table
@@ -27,7 +28,7 @@ end
 local function answer(server, method, args, request)
   local result, err = server:handle(method, assert(json.decode(args)), request)
   if result == nil and err ~= nil then error(errors.from(err, "error")) end
-  return json.encode(result == nil or result)
+  return (server.encode or json.encode)(result == nil or result)
 end
 
 ---@param server hippo.Server

@@ -6,6 +6,7 @@ local errors = require("hippodb_agent.lib.errors")
 local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
 local lazy = require("hippodb_agent.lib.lazy")
+local slices = require("hippodb_agent.lib.slices")
 local slots = require("hippodb_agent.agent.slots")
 local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
@@ -305,6 +306,9 @@ function Runtime:handle(method, args, request)
     or check.suggest(method, METHODS)
   return nil, errors.new("not_found", ("this agent has no request %q%s"):format(method, hint))
 end
+
+---A result may be a list of all that a user has.
+Runtime.encode = slices.encode
 
 ---@param runtime hippo.Runtime
 local function open_files(runtime)

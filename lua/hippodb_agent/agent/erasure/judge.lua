@@ -270,6 +270,7 @@ function Judge:drop_derived()
     end)
     turn.is_changed = turn.is_changed or #turn.entries < count
     self.is_changed = self.is_changed or turn.is_changed == true
+    self.pace()
   end
 end
 
@@ -425,6 +426,7 @@ function M.run(erasure, loaded, options)
   self:add_stand_ins(kinds)
   for _, turn in ipairs(self.turns) do
     self.has_writer = self.has_writer or erasure:takes(turn.origin)
+    self.pace()
   end
   self.is_linked = self.has_writer
   for _, turn in ipairs(self.turns) do
@@ -447,15 +449,17 @@ function M.run(erasure, loaded, options)
 end
 
 ---@param turns hippo.JudgedTurn[]
+---@param pace function
 ---@param only_changed? boolean
 ---@return hippo.JournalEntry[] rows, integer[] ids of the turns that they replace
-function M.rows_of(turns, only_changed)
+function M.rows_of(turns, pace, only_changed)
   local rows, ids = {}, {}
   for _, turn in ipairs(turns) do
     if turn.is_changed or not only_changed then
       ids[#ids + 1] = turn.id
       for _, entry in ipairs(turn.entries) do
         rows[#rows + 1] = { turn = turn.id, body = json.encode(entry) }
+        pace()
       end
     end
   end

@@ -131,7 +131,9 @@ local function erasure_after(turn, loaded, last)
   local erasure =
     Erasure.new(turn.runtime, { user = turn.user, through = loaded.last_turn, kept_origins = json.array() })
   local shared, unlinked = loaded.slots.forked and origins_elsewhere(turn) or {}, 0
-  for _, stored in ipairs(judge.turns_of(loaded, slices.pacer())) do
+  local pace = slices.pacer()
+  for _, stored in ipairs(judge.turns_of(loaded, pace)) do
+    pace()
     if stored.id > last and stored.id > 0 and stored.origin ~= "rewound" then
       local began, is_old = time_of(stored.origin), not stored.origin and not stored.entries[1].said
       erasure.since, unlinked = math.min(erasure.since or began, began), unlinked + (is_old and 1 or 0)
@@ -204,10 +206,10 @@ function M.fork(runtime, args, request)
   local journal, turn = runtime.journal, enter(runtime, args, request)
   local loaded = load_all(turn)
   if not loaded.entries[1] then errors.raise("not_found", "there is no conversation %q", turn.conversation_id) end
-  local last = args.turn or loaded.last_turn
-  local verdict = judge.run(Erasure.new(runtime, {}), loaded, { pace = slices.pacer(), after = last })
+  local last, pace = args.turn or loaded.last_turn, slices.pacer()
+  local verdict = judge.run(Erasure.new(runtime, {}), loaded, { pace = pace, after = last })
   local copy =
-    { entries = judge.rows_of(verdict.turns), slots = {}, last_turn = last, fence = loaded.fence, sync = true }
+    { entries = judge.rows_of(verdict.turns, pace), slots = {}, last_turn = last, fence = loaded.fence, sync = true }
   for name, body in pairs(tables.with(loaded.slots, verdict.slots)) do
     copy.slots[name] = slots.kind_of(runtime, name).forks ~= false and body or nil
   end

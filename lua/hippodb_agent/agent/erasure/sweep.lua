@@ -68,11 +68,13 @@ local function edit_of(erasure, place, loaded, pace)
   local options, is_own = { pace = pace, asker = erasure.asker }, place.user == erasure.user
   local is_deleted = is_own and place.conversation == erasure.conversation
   if is_own and erasure.all or is_deleted and place.last_turn <= erasure.through then
-    local turns = tables.by_key(loaded.entries, function(entry) return entry.turn end)
-    turns[0], erasure.touched[place.conversation] = nil, true
-    local counts = { conversations = place.title and 1 or 0, turns = 0 }
-    for _ in pairs(turns) do
-      counts.turns = counts.turns + 1
+    erasure.touched[place.conversation] = true
+    local counts, seen = { conversations = place.title and 1 or 0, turns = 0 }, { [0] = true }
+    for _, entry in ipairs(loaded.entries) do
+      if not seen[entry.turn] then
+        seen[entry.turn], counts.turns = true, counts.turns + 1
+        pace()
+      end
     end
     -- The slots that keep old requests from running again, and that get a guest's conversation swept away.
     local kept = {}
@@ -88,7 +90,7 @@ local function edit_of(erasure, place, loaded, pace)
   local verdict = judge.run(erasure, loaded, options)
   if not verdict.is_changed then return nil end
   note(erasure, place, verdict)
-  local rows, ids = judge.rows_of(verdict.turns, true)
+  local rows, ids = judge.rows_of(verdict.turns, pace, true)
   return { drop = ids, entries = rows, slots = verdict.slots }, { turns = #verdict.gone, parts = verdict.parts }
 end
 
@@ -143,6 +145,7 @@ function M.run(erasure, writes, skipped)
         total[kind] = total[kind] + count
       end
     end
+    pace()
   end
   return total
 end

@@ -81,7 +81,12 @@ end
 ---@return hippo.Timer[]?, hippo.Error?
 function M.list(journal, user, kind, limit)
   local found, err = journal:find(prefix_of(user) .. (kind and kind .. ":" or ""), limit or math.maxinteger)
-  return found and tables.map(found, function(slot) return (json.decode(slot.body)) end), err
+  if not found then return nil, err end
+  local pace = require("hippodb_agent.lib.slices").pacer()
+  return tables.map(found, function(slot)
+    pace()
+    return (json.decode(slot.body))
+  end)
 end
 
 return M

@@ -7,6 +7,7 @@
 local cache = require("hippodb_agent.lib.cache")
 local json = require("hippodb_agent.core.json")
 local messages = require("hippodb_agent.agent.turn.messages")
+local slices = require("hippodb_agent.lib.slices")
 local task = require("hippodb_agent.core.task")
 
 local M = {}
@@ -123,9 +124,15 @@ function Conversation:load(turns, pace)
   local found, err = self.journal:load(self.user, self.id, turns, known)
   if not found then return nil, err end
   if found.entries then
+    -- Decoding is most of the work, and is done first, so that no other task sees the conversation half built.
+    local entries, pace_decoding = {}, pace or slices.pacer()
+    for i, row in ipairs(found.entries) do
+      entries[i] = assert(json.decode(row.body))
+      pace_decoding()
+    end
     self.turns, self.stored, self.values, self.last_id, self.compacted = {}, found.slots, {}, found.last_turn, nil
-    for _, entry in ipairs(found.entries) do
-      self:fold(entry.turn, assert(json.decode(entry.body)), #entry.body)
+    for i, row in ipairs(found.entries) do
+      self:fold(row.turn, entries[i], #row.body)
       if pace then pace() end
     end
     self:adopt_old_summary()

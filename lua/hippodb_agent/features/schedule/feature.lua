@@ -24,7 +24,9 @@ end
 ---@param runtime hippo.Runtime
 ---@param erasure hippo.Erasure
 local function erase(runtime, erasure)
+  local pace = require("hippodb_agent.lib.slices").pacer()
   for _, timer in ipairs(assert(timers.list(runtime, erasure.user))) do
+    pace()
     local sealed = timer.value and timer.value.sealed
     local is_doomed = erasure.all
       or erasure.conversation and erasure.conversation == timer.conversation

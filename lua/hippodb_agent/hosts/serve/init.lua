@@ -7,12 +7,14 @@ local feeds = require("hippodb_agent.hosts.serve.feed")
 local guard = require("hippodb_agent.http.guard")
 local health = require("hippodb_agent.hosts.serve.health")
 local http = require("hippodb_agent.http.server")
+local json = require("hippodb_agent.core.json")
 local mcp = require("hippodb_agent.hosts.mcp_server")
 local metrics = require("hippodb_agent.hosts.serve.metrics")
 local router = require("hippodb_agent.http.router")
 local routes = require("hippodb_agent.hosts.serve.routes")
 local runs = require("hippodb_agent.hosts.serve.runs")
 local served = require("hippodb_agent.hosts.serve.served")
+local slices = require("hippodb_agent.lib.slices")
 local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
@@ -105,7 +107,7 @@ local function dispatch(app, request, response)
     tell_change(app, visit.agent, { user = visit.user, conversation = params.conversation })
   end
   if err then error(err) end
-  if value then response:json(200, value) end
+  if value then response:json(200, json.raw(slices.encode(value))) end
 end
 
 ---@param app hippo.App
