@@ -317,7 +317,8 @@ static int l_open(lua_State *L) {
     h->agent = hippo_agent_new(engine, key, module, config);
     if (!h->agent) return luaL_error(L, "not enough memory");
     hippo_error error;
-    if (hippo_agent_load(h->agent, h->events.vm, &error) == HIPPO_OK) return 1;
+    bool is_hosts = !engine->loop.running && strcmp(module, HIPPO_RUNTIME_MODULE) == 0;
+    if ((is_hosts ? hippo_agent_load_for_host : hippo_agent_load)(h->agent, h->events.vm, &error) == HIPPO_OK) return 1;
     close_handle(h);
     return hippo_lua_fail(L, &error);
 }

@@ -17,14 +17,7 @@ static int push_outcome(lua_State *L, hippo_task *task) {
         hippo_lua_push_error(L, "cancelled", "the task was cancelled");
         return 1;
     }
-    int count = lua_gettop(task->co);
-    luaL_checkstack(L, count + 1, "too many results");
-    if (!lua_checkstack(task->co, 1)) return luaL_error(L, "not enough memory");
-    for (int i = 1; i <= count; i++) {
-        lua_pushvalue(task->co, i);
-        lua_xmove(task->co, L, 1);
-    }
-    return count;
+    return hippo_task_push_results(L, 1);
 }
 
 static int after_join(lua_State *L, int status, lua_KContext unused) {

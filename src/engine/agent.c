@@ -2,6 +2,7 @@
 
 #include "engine/host_function.h"
 #include "engine/request.h"
+#include "net/curl_library.h"
 
 #include <stdlib.h>
 
@@ -135,6 +136,15 @@ hippo_status hippo_agent_load(hippo_agent *agent, const hippo_vm *opener, hippo_
     }
     agent->current = hippo_instance_load(agent, error);
     return agent->current ? HIPPO_OK : error->status;
+}
+
+hippo_status hippo_agent_load_for_host(hippo_agent *agent, const hippo_vm *opener, hippo_error *error) {
+    /* A host with a model of its own may never need libcurl. */
+    if (!hippo_list_empty(&agent->engine->models)) return hippo_agent_load(agent, opener, error);
+    hippo_curl_opening opening = hippo_curl_begin_opening();
+    hippo_status status = hippo_agent_load(agent, opener, error);
+    hippo_curl_finish_opening(opening);
+    return status;
 }
 
 size_t hippo_agent_memory_bytes(const hippo_agent *agent) {

@@ -5,7 +5,6 @@
 #include "base/locale.h"
 #include "engine/options.h"
 #include "engine/request.h"
-#include "net/curl_library.h"
 
 #include <stdlib.h>
 
@@ -34,7 +33,7 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
     hippo_agent *agent = NULL;
     if (status == HIPPO_OK) {
         agent = hippo_agent_new(engine, NULL, HIPPO_RUNTIME_MODULE, hippo_buf_str(&config.json));
-        status = agent ? hippo_agent_load(agent, NULL, &engine->error) : hippo_fail_no_memory(&engine->error);
+        status = agent ? hippo_agent_load_for_host(agent, NULL, &engine->error) : hippo_fail_no_memory(&engine->error);
     }
     hippo_buf_free(&config.json);
     /* Schedules, expiries and unfinished erasures must not wait for a request. If this fails, the next one says why. */
@@ -44,9 +43,6 @@ hippo_status hippo_agent_open(hippo_engine *engine, const hippo_agent_options *g
         hippo_agent_close(agent);
         return status;
     }
-    /* Loading libcurl takes several milliseconds, which a step must not. A host with a model of its own may never need
-     * it. */
-    if (hippo_list_empty(&engine->models)) hippo_curl_open(NULL);
     agent->on_event = options.on_event;
     agent->userdata = options.userdata;
     *out = agent;

@@ -2,9 +2,18 @@
 
 #include "engine/garbage.h"
 
+#include <lualib.h>
+
 #if LUA_VERSION_RELEASE_NUM < 50406
 #define lua_closethread(co, from) lua_resetthread(co)
 #endif
+
+/* A task's user values are its coroutine, the spawner's value, and then a few results. */
+enum { COROUTINE_VALUE = 1, OWN_VALUES = 2, FEW_RESULTS = 3 };
+/* Growing a new coroutine's stack costs more than most tasks' own work. So a weak list keeps some that have finished.
+ */
+enum { MAX_SPARES = 16 };
+static const char SPARES_KEY = 0;
 
 static void wake(hippo_waiter *waiter) {
     hippo_list_remove(&waiter->link);
@@ -107,10 +116,79 @@ static void clean_up(hippo_task *task) {
     lua_settop(task->co, 0);
 }
 
+/* Moves the results into the task, and its coroutine to the spares. It allocates nothing, so it cannot raise. */
+static void give_up_coroutine(hippo_task *task) {
+    lua_State *co = task->co;
+    int count = lua_gettop(co);
+    if (task->is_known || count > FEW_RESULTS || !lua_checkstack(co, 3)) return;
+    lua_rawgeti(co, LUA_REGISTRYINDEX, task->pin);
+    lua_insert(co, 1);
+    for (int i = count; i > 0; i--) lua_setiuservalue(co, 1, OWN_VALUES + i);
+    if (lua_rawgetp(co, LUA_REGISTRYINDEX, &SPARES_KEY) == LUA_TTABLE && lua_rawlen(co, 2) < MAX_SPARES) {
+        lua_pushthread(co);
+        lua_rawseti(co, 2, (lua_Integer)lua_rawlen(co, 2) + 1);
+    }
+    lua_pushnil(co);
+    lua_setiuservalue(co, 1, COROUTINE_VALUE);
+    lua_settop(co, 0);
+    task->co = NULL;
+    task->results = count;
+}
+
+static lua_State *push_coroutine(lua_State *L) {
+    lua_Integer spares = lua_rawgetp(L, LUA_REGISTRYINDEX, &SPARES_KEY) == LUA_TTABLE ? (int)lua_rawlen(L, -1) : 0;
+    if (spares > 0) {
+        lua_rawgeti(L, -1, spares);
+        lua_pushnil(L);
+        lua_rawseti(L, -3, spares);
+    } else {
+        lua_newthread(L);
+    }
+    lua_remove(L, -2);
+    return lua_tothread(L, -1);
+}
+
+static int l_running(lua_State *L) {
+    hippo_task *task = hippo_vm_of(L)->current;
+    if (task && task->co == L) task->is_known = true;
+    lua_pushboolean(L, lua_pushthread(L));
+    return 2;
+}
+
+void hippo_task_share_coroutines(lua_State *L) {
+    lua_getglobal(L, LUA_COLIBNAME);
+    lua_pushcfunction(L, l_running);
+    lua_setfield(L, -2, "running");
+    lua_createtable(L, MAX_SPARES, 0);
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "v");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &SPARES_KEY);
+    lua_pop(L, 1);
+}
+
+int hippo_task_push_results(lua_State *L, int index) {
+    const hippo_task *task = lua_touserdata(L, index);
+    int count = task->co ? lua_gettop(task->co) : task->results;
+    luaL_checkstack(L, count + 1, "too many results");
+    if (task->co && !lua_checkstack(task->co, 1)) return luaL_error(L, "not enough memory");
+    for (int i = 1; i <= count; i++) {
+        if (task->co) {
+            lua_pushvalue(task->co, i);
+            lua_xmove(task->co, L, 1);
+        } else {
+            lua_getiuservalue(L, index, OWN_VALUES + i);
+        }
+    }
+    return count;
+}
+
 static void finish(hippo_task *task, hippo_task_state state) {
     hippo_list_remove(&task->waiter.link);
     retire(task, state);
     if (state == HIPPO_TASK_CANCELLED) clean_up(task);
+    if (state == HIPPO_TASK_DONE) give_up_coroutine(task);
     hippo_signal_notify(&task->finished);
     if (lua_checkstack(task->vm->L, 2)) luaL_unref(task->vm->L, LUA_REGISTRYINDEX, task->pin);
 }
@@ -188,11 +266,11 @@ hippo_task *hippo_task_spawn(lua_State *L, int arguments, bool detached) {
     luaL_checkstack(L, 4, NULL);
     hippo_vm *vm = hippo_vm_of(L);
     hippo_garbage_pace(vm);
-    hippo_task *task = lua_newuserdatauv(L, sizeof *task, 2);
+    hippo_task *task = lua_newuserdatauv(L, sizeof *task, OWN_VALUES + FEW_RESULTS);
     *task = (hippo_task){.vm = vm, .resume.run = on_resume, .arguments = arguments + 1};
     hippo_list_init(&task->children);
-    task->co = lua_newthread(L);
-    lua_setiuservalue(L, -2, 1);
+    task->co = push_coroutine(L);
+    lua_setiuservalue(L, -2, COROUTINE_VALUE);
     luaL_newmetatable(L, HIPPO_TASK_TYPE);
     if (lua_getfield(L, -1, "__gc") == LUA_TNIL) {
         lua_pushcfunction(L, l_collect);

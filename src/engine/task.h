@@ -45,10 +45,12 @@ typedef struct {
 } hippo_waiter;
 
 /* A full userdata with the metatable HIPPO_TASK_TYPE, pinned while it is live. Its second user value is the spawner's.
- */
+ * A finished task's results, or its error, are read with hippo_task_push_results. */
 typedef struct hippo_task {
     hippo_vm *vm;
-    lua_State *co; /* afterwards it holds the results, or the error */
+    lua_State *co; /* NULL once it has been given up for another task to use */
+    int results;   /* how many user values hold the results then */
+    bool is_known; /* Lua code has been given the coroutine, and may take it for this task's identity */
     int pin;
     hippo_task_state state;
     hippo_signal finished;
@@ -61,7 +63,7 @@ typedef struct hippo_task {
     lua_KFunction k;
     int arguments; /* of the first resume */
     bool running, doomed;
-    void (*on_finish)(struct hippo_task *task, void *data); /* must not enter Lua */
+    void (*on_finish)(struct hippo_task *task, void *data); /* must not enter Lua; `co` holds the results */
     void *data;
 
     int guard_ms; /* the watchdog's limit on running without a wait; 0 for none */
@@ -74,6 +76,12 @@ typedef struct hippo_task {
 /* Replaces a function and `arguments` values on the stack by a task that will call it, soon. A child of the running
  * task is cancelled with it and has its watchdog; a detached task has neither. May raise. */
 hippo_task *hippo_task_spawn(lua_State *L, int arguments, bool detached);
+
+/* Pushes copies of what the task at `index` returned or raised, and returns their count. May raise. */
+int hippo_task_push_results(lua_State *L, int index);
+
+/* Lets the tasks of a state of our own use one another's coroutines, once they have finished. May raise. */
+void hippo_task_share_coroutines(lua_State *L);
 
 /* Arms the watchdog, which kills the task when it uses `ms` of CPU without waiting. */
 void hippo_task_guard(hippo_task *task, int ms);

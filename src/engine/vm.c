@@ -87,6 +87,7 @@ static int l_prepare(lua_State *L) {
     vm->quota = quota;
     hippo_garbage_configure(vm);
     hippo_watchdog_install(L);
+    hippo_task_share_coroutines(L);
     guard_c_loaders(L);
     if (quota->sandboxed) hippo_lua_restrict_state(L);
     hippo_library_install(L);

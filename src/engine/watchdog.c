@@ -73,6 +73,7 @@ static void on_task_instructions(lua_State *L, lua_Debug *where) {
 
 void hippo_task_guard(hippo_task *task, int ms) {
     const hippo_vm *vm = task->vm;
+    if (!task->co) return;
     if (hippo_vm_is_sandboxed(vm) && (!ms || ms > vm->quota->watchdog_ms)) ms = vm->quota->watchdog_ms;
     /* Setting a hook restarts its count, so a loop that did it could not be ended. */
     if (!ms != !task->guard_ms || !task->running) set_hook(vm, task->co, ms ? on_task_instructions : NULL, 0);

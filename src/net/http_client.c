@@ -116,6 +116,15 @@ static void mark_ready(hippo_http *http) {
     if (!hippo_list_linked(&http->in_ready)) hippo_list_push(&http->owner->ready, &http->in_ready);
 }
 
+/* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
+static void release_request(hippo_http *http) {
+    hippo_buf_free(&http->request_body);
+    /* libcurl 7 also keeps its own copy until the answer has ended, unless this option is set again. Its manual forbids
+     * that during a transfer, since bytes still to be sent would be lost. None are left here, and that series is
+     * closed, so its source says all that can happen: the buffer is freed, and made again if it is needed. */
+    if (hippo_curl_is_series_7) hippo_curl.curl_easy_setopt(http->easy, CURLOPT_UPLOAD_BUFFERSIZE, 0L);
+}
+
 static size_t on_header(char *line, size_t one, size_t len, void *data) {
     (void)one;
     hippo_http *http = data;
@@ -136,10 +145,9 @@ static size_t on_header(char *line, size_t one, size_t len, void *data) {
         if (status >= 200 && http->on_data) mark_ready(http);
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_HTTP_VERSION, &version);
         hippo_http_origin_shares(&http->place, version >= CURL_HTTP_VERSION_2_0);
-        /* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
         curl_off_t sent = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
-        if (status / 100 == 2 && (size_t)sent == http->request_body.len) hippo_buf_free(&http->request_body);
+        if (status / 100 == 2 && (size_t)sent == http->request_body.len) release_request(http);
     }
     return len;
 }
@@ -466,7 +474,7 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
-    /* Over TLS each request holds this buffer until its answer has ended. libcurl keeps it from 16 KiB up. */
+    /* Over TLS each request has this buffer. libcurl keeps it from 16 KiB up. */
     size_t body_len = http->request_body.len;
     if (body_len < USUAL_UPLOAD_BYTES) hippo_curl.curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)body_len);
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);

@@ -8,6 +8,13 @@
 /* Bounds how long the first job of a batch waits for the last. */
 enum { JOBS_PER_BATCH = 256 };
 
+typedef struct {
+    struct hippo_pool *pool;
+    pthread_t id;
+    uv_sem_t wake;
+    hippo_list in_sleeping;
+} pool_thread;
+
 typedef struct hippo_pool {
     hippo_loop *loop;
     bool is_apart;
@@ -16,13 +23,15 @@ typedef struct hippo_pool {
     hippo_work hand_over, report;
 
     pthread_mutex_t lock; /* guards the rest, and the same part of each worker */
-    pthread_cond_t has_work, batch_ended;
+    pthread_cond_t batch_ended;
+    hippo_list sleeping;    /* threads, the latest to fall asleep last */
     hippo_list quick, slow; /* workers that wait for a thread, by their first job */
     hippo_list keeping;     /* workers that keep files and are not running, the longest idle first */
     hippo_list reporting;   /* workers with finished jobs */
-    int threads, idle_threads, queued, running_slow, kept_files;
+    int threads, queued, running_slow, kept_files;
+    int looking; /* threads that are awake and run nothing, so that they will look at the queues */
     bool closing, report_posted;
-    pthread_t ids[];
+    pool_thread all[];
 } pool;
 
 struct hippo_worker {
@@ -62,13 +71,27 @@ static void stop_keeping(hippo_worker *worker) {
     hippo_list_remove(&worker->in_keeping);
 }
 
+/* Unlocks the pool, and wakes a thread if those that are awake cannot take all that is queued. It wakes the one that
+ * ran last, whose caches and thread-local data are warm. */
+static void unlock_and_wake(pool *p) {
+    pool_thread *woken = NULL;
+    if (p->queued > p->looking && !hippo_list_empty(&p->sleeping)) {
+        woken = HIPPO_CONTAINER(p->sleeping.prev, pool_thread, in_sleeping);
+        hippo_list_remove(&woken->in_sleeping);
+        p->looking++;
+    }
+    pthread_mutex_unlock(&p->lock);
+    if (woken) uv_sem_post(&woken->wake);
+}
+
 static void begin_running(hippo_worker *worker) {
     pool *p = worker->pool;
     p->queued -= hippo_list_linked(&worker->in_queue);
     hippo_list_remove(&worker->in_queue);
     stop_keeping(worker);
     worker->running = true;
-    pthread_mutex_unlock(&p->lock);
+    p->looking--;
+    unlock_and_wake(p);
     if (!p->is_apart) hippo_fork_hold();
 }
 
@@ -77,6 +100,7 @@ static void end_running(hippo_worker *worker) {
     if (!p->is_apart) hippo_fork_release();
     pthread_mutex_lock(&p->lock);
     worker->running = false;
+    p->looking++;
     enqueue(worker);
     pthread_cond_signal(&p->batch_ended);
 }
@@ -120,7 +144,8 @@ static void run_batch(hippo_worker *worker) {
 }
 
 static void *work(void *data) {
-    pool *p = data;
+    pool_thread *self = data;
+    pool *p = self->pool;
     hippo_locale_enter();
     pthread_mutex_lock(&p->lock);
     while (!p->closing) {
@@ -131,12 +156,13 @@ static void *work(void *data) {
             oldest->close_files(oldest->data);
             end_running(oldest);
         } else if (!hippo_list_empty(queue)) {
-            if (p->queued > 1) pthread_cond_signal(&p->has_work);
             run_batch(HIPPO_CONTAINER(queue->next, hippo_worker, in_queue));
         } else {
-            p->idle_threads++;
-            pthread_cond_wait(&p->has_work, &p->lock);
-            p->idle_threads--;
+            p->looking--;
+            hippo_list_push(&p->sleeping, &self->in_sleeping);
+            pthread_mutex_unlock(&p->lock);
+            uv_sem_wait(&self->wake);
+            pthread_mutex_lock(&p->lock);
         }
     }
     pthread_mutex_unlock(&p->lock);
@@ -146,6 +172,23 @@ static void *work(void *data) {
 
 /* The rest runs on the loop. */
 
+/* Under the pool's lock, unless it has no thread yet. Returns 0 or libuv's error. */
+static int add_thread(pool *p) {
+    pool_thread *added = &p->all[p->threads];
+    *added = (pool_thread){.pool = p};
+    int rc = uv_sem_init(&added->wake, 0);
+    if (rc) return rc;
+    p->looking++;
+    rc = -hippo_thread_start(&added->id, work, added);
+    if (rc) {
+        p->looking--;
+        uv_sem_destroy(&added->wake);
+    } else {
+        p->threads++;
+    }
+    return rc;
+}
+
 static void on_hand_over(hippo_work *item) {
     pool *p = HIPPO_CONTAINER(item, pool, hand_over);
     pthread_mutex_lock(&p->lock);
@@ -154,13 +197,11 @@ static void on_hand_over(hippo_work *item) {
         hippo_list_move(&worker->waiting, &worker->submitted);
         enqueue(worker);
     }
-    int lacking = p->queued - p->idle_threads;
-    pthread_mutex_unlock(&p->lock);
-    pthread_cond_signal(&p->has_work);
+    int lacking = p->queued - p->looking;
+    HIPPO_LIST_EACH(link, &p->sleeping) lacking--;
     /* If no more can be started, the jobs wait for those that there are. */
-    while (lacking-- > 0 && p->threads < p->max_threads && hippo_thread_start(&p->ids[p->threads], work, p) == 0) {
-        p->threads++;
-    }
+    while (lacking-- > 0 && p->threads < p->max_threads && add_thread(p) == 0) continue;
+    unlock_and_wake(p);
 }
 
 /* Unlocks the pool, and calls `done` for the worker's finished jobs. With `frees`, or after its last job, the worker is
@@ -199,12 +240,12 @@ static void on_report(hippo_work *item) {
 static void close_pool(pool *p) {
     pthread_mutex_lock(&p->lock);
     p->closing = true;
-    pthread_cond_broadcast(&p->has_work);
     pthread_mutex_unlock(&p->lock);
-    for (int i = 0; i < p->threads; i++) pthread_join(p->ids[i], NULL);
+    for (int i = 0; i < p->threads; i++) uv_sem_post(&p->all[i].wake);
+    for (int i = 0; i < p->threads; i++) pthread_join(p->all[i].id, NULL);
+    for (int i = 0; i < p->threads; i++) uv_sem_destroy(&p->all[i].wake);
     hippo_defer_cancel(&p->hand_over);
     hippo_loop_unpost(p->loop, &p->report);
-    pthread_cond_destroy(&p->has_work);
     pthread_cond_destroy(&p->batch_ended);
     pthread_mutex_destroy(&p->lock);
     free(p);
@@ -213,7 +254,7 @@ static void close_pool(pool *p) {
 /* A pool has its first thread from the start, so that every job can run. NULL on failure. */
 static pool *open_pool(hippo_loop *loop, bool is_apart, hippo_error *error) {
     int max_threads = is_apart ? 1 : loop->limits.threads;
-    pool *p = malloc(sizeof *p + (size_t)max_threads * sizeof p->ids[0]);
+    pool *p = malloc(sizeof *p + (size_t)max_threads * sizeof p->all[0]);
     if (!p) {
         hippo_fail_no_memory(error);
         return NULL;
@@ -227,16 +268,14 @@ static pool *open_pool(hippo_loop *loop, bool is_apart, hippo_error *error) {
         .hand_over.run = on_hand_over,
         .report.run = on_report,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .has_work = PTHREAD_COND_INITIALIZER,
         .batch_ended = PTHREAD_COND_INITIALIZER,
     };
-    hippo_list *lists[] = {&p->submitting, &p->quick, &p->slow, &p->keeping, &p->reporting};
+    hippo_list *lists[] = {&p->submitting, &p->sleeping, &p->quick, &p->slow, &p->keeping, &p->reporting};
     for (size_t i = 0; i < HIPPO_COUNT(lists); i++) hippo_list_init(lists[i]);
-    int rc = hippo_thread_start(&p->ids[0], work, p);
-    p->threads = rc == 0;
+    int rc = add_thread(p);
     if (rc == 0) return p;
     close_pool(p);
-    hippo_fail(error, HIPPO_IO, "cannot start a thread: %s", uv_strerror(-rc));
+    hippo_fail(error, HIPPO_IO, "cannot start a thread: %s", uv_strerror(rc));
     return NULL;
 }
 

@@ -12,6 +12,28 @@ describe("a task", function()
     assert.error_matches(function() hippo.spawn(error, "boom"):wait() end, "boom")
   end)
 
+  it("keeps its results, however many, while later tasks run", function()
+    local tasks = {}
+    for count = 0, 6 do
+      tasks[count] = hippo.spawn(table.unpack, { "a", nil, {}, 4, false, 6 }, 1, count)
+      tasks[count]:wait()
+    end
+    collectgarbage()
+    for count = 0, 6 do
+      assert.same(table.pack(table.unpack({ "a", nil, {}, 4, false, 6 }, 1, count)), table.pack(tasks[count]:wait()))
+      assert.equal(tasks[count], tasks[count]:guard(1))
+    end
+  end)
+
+  it("has a coroutine that no other task is seen in, so that it can be a key", function()
+    local seen = {}
+    for _ = 1, 5 do
+      local thread = hippo.spawn(coroutine.running):wait()
+      assert.is_nil(seen[thread])
+      seen[thread] = true
+    end
+  end)
+
   it("runs beside others, switching only at waits", function()
     local order, signal = {}, task.signal()
     local first = hippo.spawn(function()
