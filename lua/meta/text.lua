@@ -29,6 +29,7 @@ function text.one_line(value) end
 function text.fold(value) end
 
 ---Joins some thousands of strings at most. It copies them once, where `table.concat` does so twice or more.
+---For megabytes it waits, if it can, while a thread prepares the memory.
 ---@param pieces string[]
 ---@return string
 function text.join(pieces) end

@@ -5,14 +5,42 @@
 
 static const hippo_lua_class JOURNAL;
 
+/* A large entry, such as one with a picture, is left in its Lua string for the journal's thread to copy. */
+typedef struct loan {
+    struct loan *next;
+    hippo_journal_row *row;
+    char copy[];
+} loan;
+
+enum { LENT_BYTES = 1 << 20 };
+
 /* An operation outlives its userdata if the task that waits for it is cancelled. */
 typedef struct {
     hippo_journal_op op;
     hippo_signal finished;
     bool running, abandoned;
+    loan *loans;
+    pthread_mutex_t copying; /* these two are set with the first loan */
+    bool is_copied;
 } operation;
 
+/* The thread calls this. So does the loop if the operation is abandoned, since its strings may then be collected. */
+static void copy_loans(hippo_job *job) {
+    operation *o = HIPPO_CONTAINER(job, operation, op.job);
+    pthread_mutex_lock(&o->copying);
+    for (loan *each = o->is_copied ? NULL : o->loans; each; each = each->next) {
+        each->row->body.data = memcpy(each->copy, each->row->body.data, each->row->body.len + 1);
+    }
+    o->is_copied = true;
+    pthread_mutex_unlock(&o->copying);
+}
+
 static void free_operation(operation *o) {
+    if (o->loans) pthread_mutex_destroy(&o->copying);
+    for (loan *each = o->loans, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
     hippo_arena_free(&o->op.arena);
     free(o);
 }
@@ -28,6 +56,7 @@ static void close_operation(void *object) {
     operation **box = object, *o = *box;
     *box = NULL;
     if (o) o->abandoned = true;
+    if (o && o->running && o->loans) copy_loans(&o->op.job);
     if (o && !o->running) free_operation(o);
 }
 
@@ -191,6 +220,32 @@ static hippo_journal_row *add_row(lua_State *L, hippo_journal_op *op) {
     return row;
 }
 
+/* Gives the row the body of the entry on top. The operation's userdata keeps a lent one alive. */
+static void take_body(lua_State *L, hippo_journal_op *op, hippo_journal_row *row) {
+    hippo_str body = hippo_lua_field_str(L, -1, "body");
+    if (body.len < LENT_BYTES) {
+        row->body = keep(L, op, body);
+        return;
+    }
+    lua_createtable(L, 2, 0); /* this string, and the table for those before it */
+    lua_getfield(L, -2, "body");
+    row->body = hippo_lua_check_str(L, -1);
+    lua_rawseti(L, -2, 1);
+    lua_getiuservalue(L, BOX_AT, 1);
+    lua_rawseti(L, -2, 2);
+    lua_setiuservalue(L, BOX_AT, 1);
+    operation *o = HIPPO_CONTAINER(op, operation, op);
+    loan *added = malloc(sizeof *added + row->body.len + 1);
+    if (!added) {
+        luaL_error(L, "not enough memory");
+        return;
+    }
+    if (!o->loans) o->copying = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    *added = (loan){.next = o->loans, .row = row};
+    o->loans = added;
+    op->prepare = copy_loans;
+}
+
 static int l_append(lua_State *L) {
     hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_APPEND);
     op->user = keep_user(L, op, 2);
@@ -209,7 +264,7 @@ static int l_append(lua_State *L) {
         for (lua_Integer i = 1; lua_rawgeti(L, -1, i) == LUA_TTABLE; i++, lua_pop(L, 1)) {
             hippo_journal_row *row = add_row(L, op);
             row->number = hippo_lua_field_int(L, -1, "turn", 0);
-            row->body = keep(L, op, hippo_lua_field_str(L, -1, "body"));
+            take_body(L, op, row);
         }
     }
     if (lua_getfield(L, 5, "slots") == LUA_TTABLE) {

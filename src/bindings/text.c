@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "bindings/support.h"
+#include "bindings/offload.h"
 
 #include <utf8proc.h>
 
@@ -68,11 +68,57 @@ static int l_fold(lua_State *L) {
     return 1;
 }
 
-static int l_join(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TTABLE);
+/* Pushes the strings of the list at index 1, and counts them. */
+static int push_pieces(lua_State *L) {
     int count = 0;
     for (; lua_rawgeti(L, 1, count + 1) == LUA_TSTRING; count++) luaL_checkstack(L, 2, "too many pieces");
     lua_pop(L, 1);
+    return count;
+}
+
+/* Four fifths of the time that a large copy takes go on the system's supplying of fresh pages. So a thread writes to
+ * the block first, and the state's allocator is then offered it for the string. */
+typedef struct {
+    hippo_offload base;
+    hippo_offer room;
+} joining;
+
+enum { LARGE_JOIN_BYTES = 2 << 20 };
+
+static void touch_room(hippo_offload *work) {
+    const hippo_offer *room = &((joining *)work)->room;
+    memset(room->block, 0, room->size);
+}
+
+static int push_joined(lua_State *L, hippo_offload *work) {
+    int count = push_pieces(L);
+    work->vm->quota->offer = &((joining *)work)->room;
+    lua_concat(L, count);
+    return 1;
+}
+
+static void release_room(hippo_offload *work) {
+    hippo_quota *quota = work->vm->quota;
+    hippo_offer *room = &((joining *)work)->room;
+    if (quota->offer == room) quota->offer = NULL;
+    hippo_quota_allocate(quota, room->block, room->size, 0);
+}
+
+static int l_join(lua_State *L) {
+    static const hippo_offload_class JOIN = {touch_room, push_joined, release_room};
+    luaL_checktype(L, 1, LUA_TTABLE);
+    lua_settop(L, 1);
+    int count = push_pieces(L);
+    uint64_t bytes = 0;
+    for (int i = 0; i < count; i++) bytes += lua_rawlen(L, 2 + i);
+    hippo_quota *quota = hippo_vm_of(L)->quota;
+    if (quota && count > 1 && bytes >= LARGE_JOIN_BYTES && bytes < SIZE_MAX / 2) {
+        joining *j = hippo_offload_new(L, sizeof *j, &JOIN);
+        j->room.size = (size_t)bytes + HIPPO_OFFER_SLACK;
+        j->room.block = hippo_quota_allocate(quota, NULL, 0, j->room.size);
+        if (j->room.block) return hippo_offload_start(L, &j->base);
+        count = push_pieces(L); /* Lua may find room by collecting its garbage */
+    }
     lua_concat(L, count);
     return 1;
 }

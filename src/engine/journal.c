@@ -83,7 +83,7 @@ void hippo_journal_submit(hippo_journal *journal, hippo_journal_op *op) {
     }
     journal->erasing += erases(op);
     op->journal = journal;
-    op->job = (hippo_job){.done = on_done};
+    op->job = (hippo_job){.run = op->prepare, .done = on_done};
     hippo_worker_submit(chosen->worker, &op->job);
 }
 

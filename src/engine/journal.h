@@ -28,11 +28,12 @@ typedef struct hippo_journal_row {
 
 typedef struct hippo_journal hippo_journal;
 
-/* All that an operation points to lives in its arena. */
+/* All that an operation points to lives in its arena, at least once `prepare` has run. */
 typedef struct hippo_journal_op {
     hippo_job job; /* these two are the journal's own */
     hippo_journal *journal;
     void (*done)(struct hippo_journal_op *op);
+    void (*prepare)(hippo_job *job); /* may be NULL; runs first on the thread, if there is one */
     hippo_arena arena;
     hippo_journal_verb verb;
     hippo_str user, conversation, text; /* `text` is the prefix to find, or what to search a list for */

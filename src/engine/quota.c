@@ -32,6 +32,13 @@ void *hippo_quota_allocate(void *data, void *block, size_t old_size, size_t size
     const hippo_engine_options *options = &quota->engine->options;
     if (!block && !size) return NULL;
     if (!block) old_size = 0; /* Lua passes the kind of object there */
+    hippo_offer *offer = quota->offer;
+    if (offer && !block && size <= offer->size && offer->size - size <= HIPPO_OFFER_SLACK) {
+        quota->offer = NULL;
+        void *fitted = hippo_quota_allocate(quota, offer->block, offer->size, size);
+        if (fitted) offer->block = NULL;
+        return fitted;
+    }
     if (size > old_size && size - old_size > quota->max_bytes - quota->used_bytes) return NULL;
     void *moved = NULL;
     if (options->allocate) {

@@ -12,13 +12,23 @@ typedef enum {
     HIPPO_GRANT_PROXY = 'p',
 } hippo_grant;
 
+/* A block from hippo_quota_allocate, for the next new object that nearly fills it. `block` is NULL once it is taken. */
+typedef struct {
+    void *block;
+    size_t size;
+} hippo_offer;
+
+/* How much of an offered block an object may leave over. This is more than Lua adds to a string. */
+enum { HIPPO_OFFER_SLACK = 128 };
+
 typedef struct hippo_quota {
     hippo_engine *engine;
     size_t refs;
     uint64_t id;
     size_t used_bytes;
     size_t max_bytes; /* set before its first state opens, since it decides where blocks come from */
-    bool is_agents;   /* false for the command line's own state, whose agents each get their own */
+    hippo_offer *offer;
+    bool is_agents; /* false for the command line's own state, whose agents each get their own */
     bool sandboxed;
     int watchdog_ms;  /* in a sandbox: the limit on all Lua that runs without waiting */
     hippo_buf grants; /* each is its kind, its real path or its address, and a NUL */

@@ -34,6 +34,7 @@ struct hippo_http {
     CURL *easy;
     struct curl_slist *request_headers;
     hippo_buf request_body, headers, body;
+    size_t request_bytes;
     void (*on_data)(hippo_http *http, hippo_str bytes, void *data);
     void (*on_done)(hippo_http *http, const hippo_error *error, void *data);
     void *data;
@@ -147,7 +148,7 @@ static size_t on_header(char *line, size_t one, size_t len, void *data) {
         hippo_http_origin_shares(&http->place, version >= CURL_HTTP_VERSION_2_0);
         curl_off_t sent = 0;
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
-        if (status / 100 == 2 && (size_t)sent == http->request_body.len) release_request(http);
+        if (status / 100 == 2 && (size_t)sent == http->request_bytes) release_request(http);
     }
     return len;
 }
@@ -434,8 +435,8 @@ static bool add_line(hippo_http *http, const char *line) {
 
 static bool copy_request(hippo_http *http, const hippo_http_request *request) {
     hippo_buf *buf = &http->request_body;
-    size_t size = 0;
-    for (size_t i = 0; i < request->body_count; i++) size += request->body[i].len;
+    for (size_t i = 0; i < request->body_count; i++) http->request_bytes += request->body[i].len;
+    size_t size = request->lends_body ? 0 : http->request_bytes, count = request->lends_body ? 0 : request->body_count;
     hippo_buf_reserve(buf, size > request->headers.len ? size : request->headers.len);
     bool typed = false;
     for (hippo_str rest = request->headers; rest.len; buf->len = 0) {
@@ -444,7 +445,7 @@ static bool copy_request(hippo_http *http, const hippo_http_request *request) {
         typed = typed || strncasecmp(hippo_buf_text(buf), "content-type", 12) == 0;
         if (!add_line(http, hippo_buf_text(buf))) return false;
     }
-    for (size_t i = 0; i < request->body_count; i++) hippo_buf_add(buf, request->body[i].data, request->body[i].len);
+    for (size_t i = 0; i < count; i++) hippo_buf_add(buf, request->body[i].data, request->body[i].len);
     /* libcurl would call any body a form, and wait for a go-ahead before a large one. Version 7.88 would
      * sign the line that stops the wait, though it is never sent. */
     return !buf->failed && (typed || add_line(http, "Content-Type:")) &&
@@ -475,12 +476,13 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
     /* Over TLS each request has this buffer. libcurl keeps it from 16 KiB up. */
-    size_t body_len = http->request_body.len;
+    size_t body_len = http->request_bytes;
     if (body_len < USUAL_UPLOAD_BYTES) hippo_curl.curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)body_len);
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
-        hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)http->request_body.len);
-        hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDS, hippo_buf_text(&http->request_body));
+        hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body_len);
+        const char *body = request->lends_body ? request->body->data : hippo_buf_text(&http->request_body);
+        hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body);
     }
     return hippo_curl.curl_easy_setopt(easy, CURLOPT_URL, request->url) == CURLE_OK &&
            hippo_curl.curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) == CURLE_OK &&

@@ -15,6 +15,7 @@ typedef struct {
     hippo_str headers;     /* lines of "Name: value\n", built with hippo_http_add_header */
     const hippo_str *body; /* pieces to join */
     size_t body_count;
+    bool lends_body; /* it is one piece, which stays until hippo_http_free() and so is not copied */
     const char *proxy, *ca_file;
     /* Both or neither. The request is signed with SigV4 for "aws:amz:REGION:SERVICE", with "KEY_ID:SECRET". */
     const char *aws_scope, *aws_keys;

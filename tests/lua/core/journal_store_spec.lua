@@ -29,6 +29,26 @@ for kind, open in pairs({
       assert.same({}, journal:load(nil, "c", 2).entries)
     end)
 
+    it("stores entries of megabytes whole, even if their task is cancelled and they are collected", function()
+      local journal <close> = open()
+      local function large(letter) return entry(1, letter:rep(3 << 20)) end
+      local function bodies(id)
+        local entries = journal:load(nil, id, 1).entries
+        return entries[1].body .. entries[2].body
+      end
+      assert(journal:append(nil, "awaited", 0, { entries = { large("a"), large("b") } }))
+      local began = require("hippodb_agent.core.task").signal()
+      local appending = hippo.spawn(function()
+        began:notify()
+        journal:append(nil, "abandoned", 0, { entries = { large("a"), large("b") } })
+      end)
+      began:wait()
+      appending:cancel()
+      collectgarbage()
+      local expected = large("a").body .. large("b").body
+      assert.is_true(bodies("awaited") == expected and bodies("abandoned") == expected)
+    end)
+
     it("refuses a stale revision, also after the conversation was erased", function()
       local journal <close> = open()
       local revision = journal:append(nil, "c", 0, { entries = { entry(1, "a") } })

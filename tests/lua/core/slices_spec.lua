@@ -47,3 +47,25 @@ describe("encoding in slices", function()
     assert.is_true(expected == encoding:wait())
   end)
 end)
+
+describe("megabytes", function()
+  it("are joined by several tasks at once, and a cancelled one leaves the others whole", function()
+    local join = require("hippodb_agent.core.text").join
+    local function pieces(letter) return { "<", letter:rep(3 << 20), ">" } end
+    local tasks = {}
+    for _, letter in ipairs({ "a", "b", "c" }) do
+      tasks[letter] = hippo.spawn(join, pieces(letter))
+    end
+    hippo.spawn(function() tasks.b:cancel() end):wait()
+    assert.is_true(tasks.a:wait() == table.concat(pieces("a")) and tasks.c:wait() == table.concat(pieces("c")))
+  end)
+
+  it("in a message are encoded as json.encode does it", function()
+    local message = {
+      text = ('a "long" text\n'):rep(9000),
+      images = { { media_type = "image/png", data = ("AAAA"):rep(1 << 20) }, { data = "AAAA" } },
+      shown = { hippo.array(), {}, { [7] = false }, hippo.null, json.raw("[1, 2]"), json.decode('{"b":1,"a":2.5}') },
+    }
+    assert.is_true(json.encode(message) == require("hippodb_agent.agent.turn.attachments").encode(message))
+  end)
+end)

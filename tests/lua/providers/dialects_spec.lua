@@ -50,7 +50,7 @@ for _, dialect in ipairs(hippo.json.keys(provider.models)) do
 
     it("sends large images whole and in order, in this turn and the next", function()
       local rig <close> = models.rig({ "Three", "Yes" }, { model = model })
-      local images, all = {}, { ("AAAA"):rep(20000), PIXEL, ("BBBB"):rep(20000) }
+      local images, all = {}, { ("AAAA"):rep(20000), PIXEL, ("BBBB"):rep(600000) }
       for i, data in ipairs(all) do
         images[i] = { media_type = "image/png", data = data }
       end

@@ -5,11 +5,14 @@ local content = require("hippodb_agent.lib.content")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local media_types = require("hippodb_agent.lib.media_types")
+local task = require("hippodb_agent.core.task")
+local text = require("hippodb_agent.core.text")
 
 local M = {}
 
 local MAX_IMAGES = 20
 local MAX_IMAGE_BYTES = 32 * 1024 * 1024
+local LARGE_BYTES = 64 << 10
 
 ---@param images table[]
 local function check_image_sizes(images)
@@ -55,6 +58,34 @@ function M.take(turn)
   end
   options.files = nil
   if options.images then check_image_sizes(options.images) end
+end
+
+---@param pieces string[]
+---@param value any
+local function add_json(pieces, value)
+  if type(value) == "string" and #value > LARGE_BYTES and json.is_plain(value) then
+    task.sleep(0)
+    table.move({ '"', value, '"' }, 1, 3, #pieces + 1, pieces)
+  elseif type(value) ~= "table" or getmetatable(value) and getmetatable(value).__tostring or not next(value) then
+    pieces[#pieces + 1] = json.encode(value)
+  else
+    local is_list = json.kind(value) == "array"
+    for i, key in ipairs(json.keys(value)) do
+      local before = i > 1 and "," or is_list and "[" or "{"
+      pieces[#pieces + 1] = is_list and before or before .. json.encode(tostring(key)) .. ":"
+      add_json(pieces, value[key])
+    end
+    pieces[#pieces + 1] = is_list and "]" or "}"
+  end
+end
+
+---What json.encode gives for a message with pictures. It copies their base64 only once, and other tasks go on.
+---@param message hippo.Message
+---@return string
+function M.encode(message)
+  local pieces = {}
+  add_json(pieces, message)
+  return text.join(pieces)
 end
 
 return M

@@ -140,6 +140,14 @@ end
 ---@param turn hippo.Turn
 local function record_message(turn)
   local conversation, options, lasting = turn.conversation, turn.options, nil
+  local message = { role = "user", text = turn.text, turn = turn.id, origin = turn.origin, cause = turn.cause }
+  message.images, message.attached = options.images, options.images and #options.images
+  message.media = turn.media
+  if turn.context then
+    message.context, message.shown = shown.join(turn.context)
+  end
+  local body = (message.images or message.media) and turn:interruptible(attachments.encode, message) or nil
+  if turn:ended() then return end
   for _, name in ipairs(LASTING) do
     if options[name] ~= nil then
       lasting = lasting or {}
@@ -148,13 +156,7 @@ local function record_message(turn)
   end
   if lasting and options.request_id then lasting.tools = turn:tool_names() end -- for a repeat after a crash
   if lasting then conversation:record(turn.id, { options = lasting }) end
-  local message = { role = "user", text = turn.text, turn = turn.id, origin = turn.origin, cause = turn.cause }
-  message.images, message.attached = options.images, options.images and #options.images
-  message.media = turn.media
-  if turn.context then
-    message.context, message.shown = shown.join(turn.context)
-  end
-  conversation:record(turn.id, message)
+  conversation:record(turn.id, message, body)
   context.flush(turn)
 end
 
@@ -178,6 +180,7 @@ function M.open(turn, matched)
   local typed = turn:interruptible(prepare, turn, matched)
   if turn:ended() then return end
   record_message(turn)
+  if turn:ended() then return end
   if waiting.concerns(turn) then require("hippodb_agent.agent.turn.waiting.turns").begin(turn, typed) end
   loop.run(turn)
 end

@@ -231,9 +231,10 @@ end
 ---Adds an entry, to be written by the next `save`.
 ---@param turn_id integer
 ---@param entry table
-function Conversation:record(turn_id, entry)
+---@param body? string its JSON, if the caller has that
+function Conversation:record(turn_id, entry, body)
   if entry.ended and self.stored.failed_turn then self:set("failed_turn", nil) end
-  local body = json.encode(entry)
+  body = body or json.encode(entry)
   local unsaved = { turn = turn_id, body = body }
   if self.hold then self.hold(entry, unsaved) end
   table.insert(self:pending().entries, unsaved)

@@ -42,6 +42,7 @@ local M = {}
 ---@field cache boolean Whether to mark the prompt for caching.
 ---@field deferred? string[] The encoded tools that the model may be given later, if it takes them by itself.
 ---@field ask hippo.Ask
+---@field has_large_media? boolean
 
 local THINKING_TOKENS = { low = 1024, medium = 2048, high = 4096 }
 
@@ -236,7 +237,9 @@ function Encoder:encode(ask, stream, cache)
     pieces[2] = (',"%s":"%s"'):format(model.cache_key, ask.cache_key)
   end
   dialect.assemble(pieces, request)
-  if self.split and next(self.split) then pieces = large_media.restore(pieces, request, self.split) end
+  if self.split and next(self.split) then
+    pieces, request.has_large_media = large_media.restore(pieces, request, self.split), true
+  end
   return pieces, request
 end
 

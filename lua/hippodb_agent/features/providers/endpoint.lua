@@ -186,6 +186,8 @@ function Endpoint:send(ask, turn, streamed)
       sorting
     )
   end
+  -- Joining megabytes here lets other tasks go on, and a body of one piece is sent without another copy.
+  if request.has_large_media then pieces = { require("hippodb_agent.core.text").join(pieces) } end
   local exchange, err = llm.start(self.targets[streamed], pieces, streamed and ask.stream or nil, sorting)
   if exchange then return exchange, self.dialect.inspect and request end
   return nil, errors.new("config", ("%s: its base URL is unusable: %s"):format(self.model.id, err))

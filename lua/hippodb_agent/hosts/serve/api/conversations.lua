@@ -78,7 +78,7 @@ function M.send(visit)
     if
       type(file) ~= "table"
       or file.path ~= nil
-      or not require("hippodb_agent.core.crypto").unbase64(tostring(file.data))
+      or not require("hippodb_agent.lib.attached").unbase64(tostring(file.data))
     then
       errors.raise("invalid", "files: expected each to have a name, and its data in base64")
     end
