@@ -348,6 +348,24 @@ static bool is_reference(const hippo_scan *scan, size_t name, size_t name_end, c
     return is_argument && (last_word > start || memchr(word, '_', length)) && hippo_names_secret(word, length);
 }
 
+bool hippo_is_quantity(const char *name, size_t name_length, const char *value, size_t length) {
+    static const char names[][14] = {
+        "num_pass",    "n_pass",     "nb_pass",      "count_pass", "total_pass", "tests_pass", "cases_pass",
+        "checks_pass", "pct_pass",   "percent_pass", "low_pass",   "high_pass",  "band_pass",  "num_token",
+        "n_token",     "total_token", "max_token",   "min_token",  "per_token",
+    };
+    hippo_scan words = {.text = (const unsigned char *)name, .length = name_length};
+    hippo_scan number = {.text = (const unsigned char *)value, .length = length};
+    size_t end = scan_skip(&number, 0, HIPPO_CH_DIGIT);
+    if (end && scan_byte(&number, end) == '.') end = scan_skip(&number, end + 1, HIPPO_CH_DIGIT);
+    if (end != length || length > 9) return false;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (!scan_ends_with(&words, name_length, names[i])) continue;
+        if (!scan_is(&words, name_length - strlen(names[i]) - 1, HIPPO_CH_ALNUM)) return true;
+    }
+    return false;
+}
+
 /* "PASS: test_login" and "pass=120 fail=0". */
 static bool is_test_result(const hippo_scan *scan, size_t name, size_t name_end, size_t start, size_t end) {
     if (!scan_ends_with(scan, name_end, "pass")) return false;
@@ -414,6 +432,8 @@ size_t hippo_scan_labelled(hippo_scan *scan, size_t start, size_t end) {
     else
         secret = !call && length >= (kind == NAME_PASSWORD ? 4U : 8U) &&
                  (classes & HIPPO_CH_DIGIT || is_setting(scan, start, value.start, last));
+    const char *text = (const char *)scan->text;
+    secret = secret && !hippo_is_quantity(text + start, end - start, text + value.start, length);
     if (secret && !is_reference(scan, start, end, &value, last) && !is_test_result(scan, start, end, value.start, last))
         return hippo_scan_found(scan, value.start, last, HIPPO_PII_SECRET);
     if (length > 64) scan->token_end = last;

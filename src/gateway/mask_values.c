@@ -239,9 +239,13 @@ static bool names_pin(const hippo_field *field) {
     return field->cue.nearest == HIPPO_CUE_PIN && field->cue.adjacent;
 }
 
+static bool is_quantity(const hippo_field *field, hippo_str value) {
+    return hippo_is_quantity(field->name.data, field->name.len, value.data, value.len);
+}
+
 static bool is_named_secret(const hippo_masking *m, const hippo_field *field, hippo_str value) {
     if (field->policy.strategy || !(m->options->types & HIPPO_PII_BIT(HIPPO_PII_SECRET))) return false;
-    if (field->secret) return hippo_may_be_secret(value.data, value.len);
+    if (field->secret) return hippo_may_be_secret(value.data, value.len) && !is_quantity(field, value);
     return names_pin(field) && value.len >= 3 && value.len <= 6 && count_digits(value) == value.len;
 }
 
@@ -275,6 +279,7 @@ hippo_field *hippo_mask_named_field(hippo_masking *m, hippo_field *parent, hippo
 
 bool hippo_mask_fits_name(const hippo_field *field, hippo_str cell) {
     if (field->policy.strategy && !field->policy.guessed) return true;
+    if (is_quantity(field, cell)) return false;
     hippo_scan name = {.text = (const unsigned char *)field->name.data, .length = field->name.len};
     hippo_scan value = {.text = (const unsigned char *)cell.data, .length = cell.len};
     bool is_word = !memchr(cell.data, ' ', cell.len);

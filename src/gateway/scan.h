@@ -104,6 +104,9 @@ size_t hippo_scan_foreign_password(hippo_scan *scan, size_t start, unsigned clas
 bool hippo_names_secret(const char *name, size_t length);
 bool hippo_may_be_secret(const char *value, size_t length);
 
+/* Whether a name that ends like a secret's, such as NUM_PASS or max_token, only counts, and its value is a number. */
+bool hippo_is_quantity(const char *name, size_t name_length, const char *value, size_t length);
+
 /* Digits in groups, as people write cards and telephone numbers. */
 enum { HIPPO_GROUPS_MAX = 12, HIPPO_DIGITS_MAX = 48 };
 

@@ -19,6 +19,9 @@ docker run --name mongo -p 127.0.0.1:27017:27017 -u 1000:1000 x
 docker exec mongo mkdir -p /data/db; docker build --secret id=npm,src=.npmrc .
 ]],
   ["a log of tests"] = "PASS: test_login_2fa\npass=1204 fail=0\n",
+  ["counts"] = "NUM_PASS=1204\nUNIT_TESTS_PASS: 3120\nLOW_PASS=8000\nmax_token=4096\nexport TOTAL_PASS='1204'\n",
+  ["counts in JSON"] = '{"NUM_PASS":1204,"TOTAL_PASS":"1204","max_token":128000}',
+  ["counts in a table"] = "suite,NUM_PASS\nunit,1204\nlint,120455\n",
   ["SQL"] = "UPDATE u SET password=:password WHERE token=@token;\n",
   ["Markdown"] = [[
 | Name | Description |
@@ -39,6 +42,7 @@ docker exec mongo mkdir -p /data/db; docker build --secret id=npm,src=.npmrc .
 
 local SECRET_BEARING = {
   ["a.env"] = "DB_PASSWORD=my_secret_password\r\nTOKEN=supersecret\r\npass=12345\r\nPASSWORD='$ecretPassword'\r\n",
+  ["b.env"] = "NUM_PASS=hunter22\nACCOUNT_PASS=123456\nADMIN_PASS=912345\nMAX_PASS=123457\nTEST_PASS=123458\n",
   ["a.csv"] = 'user,pass,token,address\nann,hunter,ab12cd34,"1 O\'Hara ""A"" St"\n',
   ["a.sql"] = "ALTER USER a IDENTIFIED BY 'it''s-91';\n-- o'hara@example.com\nSELECT \"pat@example.com\" FROM t;\n",
   ["a.xml"] = "<a><!-- o'hara@example.com --><password>a&amp;b-91</password><b c='pat@example.com'/></a>\n",
