@@ -49,10 +49,10 @@ describe("a reply under a turn_end hook", function()
       local function sent(at) return hippo.json.encode(agent.asks[at].messages) end
       assert.matches("okapi", sent(4))
       assert.matches("okapi", sent(5))
-      assert.not_matches("zebra", sent(5) .. (kind == "withheld" and sent(4) or ""))
+      assert.not_matches("zebra", sent(5) .. sent(4))
+      assert.equal(kind == "replaced", sent(4):find("Two.*Sorry.*Three") ~= nil)
       agent:close()
-      if kind == "withheld" then assert.is_nil(safety.stored(data):find("zebra")) end
-      assert.is_nil(hippo.exec({ "cat", data .. "/journal/boss.db" }).stdout:find("zebra"))
+      assert.is_nil(safety.stored(data):find("zebra"))
     end)
   end
 

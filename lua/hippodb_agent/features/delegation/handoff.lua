@@ -151,7 +151,7 @@ function M.run(args, _, call)
     return nil, err
   end
   theirs.has_answered = true
-  turn:state(M).answered = { tool = call.tool, theirs = theirs, turn_id = result.turn_id }
+  turn:state(M).answered = { call = call, theirs = theirs, turn_id = result.turn_id }
   turn.conversation:set(THEIRS, turn.conversation:get(THEIRS))
   local has_handed_back = false
   for _, inner in ipairs(result.calls) do
@@ -162,7 +162,7 @@ function M.run(args, _, call)
     change(turn)
     return "[The specialist has handed the conversation back to you, with these words.]\n" .. result.text
   end
-  turn.stand_in = { text = result.text, calls = {} }
+  turn.stand_in, turn:state(M).answered.is_reply = { text = result.text, calls = {} }, true
   return result.text
 end
 
@@ -192,8 +192,24 @@ local function stand_in(turn, ask)
   end
 end
 
----The host is not given a reply that a hook has changed as a call's result either. One that the hook withheld is also
----taken back from the specialist, which would otherwise believe that the user has read it.
+---Raises.
+---@param turn hippo.Turn
+---@param answered { call: hippo.Call, theirs: table, turn_id: integer, is_reply: boolean? }
+local function correct_specialist(turn, answered)
+  local agent, theirs = agents.of(turn.runtime, answered.call.tool), answered.theirs
+  if turn.status == "failed" then
+    theirs.has_answered = nil
+    turn.conversation:set(THEIRS, turn.conversation:get(THEIRS))
+    assert(agent:rewind(theirs.conversation, { user = turn.user, turn = answered.turn_id - 1 }))
+  elseif answered.is_reply then
+    local args = { user = turn.user, conversation = theirs.conversation, turn = answered.turn_id }
+    args.text = errand.pass(answered.call, theirs.conversation, turn.texts[1] or "")
+    assert(agent:request("replace_reply", args))
+  end
+end
+
+---The host is not given a reply that a hook has changed as a call's result either. The reply is also taken back from
+---the specialist, which would otherwise believe that the user has read it.
 ---@param turn hippo.Turn
 local function withhold(turn)
   local answered = turn:state(M).answered
@@ -202,12 +218,8 @@ local function withhold(turn)
     local tool = turn.runtime.tools[call.name]
     if tool and tool.traits.hands_over and not call.is_error then call.result = turn.texts[1] or "" end
   end
-  if turn.status ~= "failed" then return end
-  answered.theirs.has_answered = nil
-  turn.conversation:set(THEIRS, turn.conversation:get(THEIRS))
-  local where = { user = turn.user, turn = answered.turn_id - 1 }
-  local _, err = agents.of(turn.runtime, answered.tool):rewind(answered.theirs.conversation, where)
-  if err then turn:log("ERROR", "the specialist keeps a reply that was withheld: %s", err.message) end
+  local ran, problem = pcall(correct_specialist, turn, answered)
+  if not ran then turn:log("ERROR", "the specialist keeps a reply that a hook changed: %s", tostring(problem)) end
 end
 
 ---The conversations that a tool's specialist has had for a conversation with these slots.
@@ -235,6 +247,9 @@ end
 ---For an agent that is a specialist.
 ---@param runtime hippo.Runtime
 function M.setup_specialist(runtime)
+  runtime:method("replace_reply", function(args, request)
+    return require("hippodb_agent.features.delegation.replacing").replace_reply(runtime, args, request)
+  end)
   runtime:add_tool({
     name = "hand_back",
     description = "Give the conversation back to the agent that handed it to you. Call this as soon as the user asks "
