@@ -54,7 +54,7 @@ local CLI_INTRODUCTION = [[
 
 <!-- Written by scripts/write-references.lua from each command's own help. -->
 
-`hippo COMMAND --help` prints the same text. The exit code is 0 on success, 1 on failure, and 2 for a mistake in the
+`hippo COMMAND --help` prints each command's part. The exit code is 0 on success, 1 on failure, and 2 for a mistake in the
 arguments. `tools`, `check`, `test` and `create --yes` need no key, and work with `${VAR}` unset.
 ]]
 
@@ -102,12 +102,37 @@ local function settings_page()
   return table.concat(lines, "\n")
 end
 
-local function add_help(lines, parser, title)
-  local help =
-    parser:get_help():gsub("\n *%-h, %-%-help[^\n]*", ""):gsub("\nOptions:%s*$", ""):gsub("\nOptions:\n\n", "\n")
-  lines[#lines + 1] = ("## %s\n\n```\n%s\n```\n"):format(title, (help:gsub("%s+$", "")))
+---@return string[] entries of the help's options and arguments, each with all its lines
+local function entries_of(help)
+  local entries = {}
+  for section in (help .. "\n\n"):gmatch("%f[^\n][OA]%a+s:(\n.-)\n\n") do
+    for line in section:gmatch("\n[^\n]+") do
+      local goes_on = entries[1] and (line:find("^\n" .. (" "):rep(20)) or entries[#entries]:find("^\n +%-%a %u+, "))
+      entries[#entries + (goes_on and 0 or 1)] = (goes_on and entries[#entries] or "") .. line
+    end
+  end
+  return entries
+end
+
+local function help_of(parser) return (parser:get_help():gsub("\n *%-h, %-%-help[^\n]*", "")) end
+
+---What several subcommands have in common is listed once, under their command.
+local function add_help(lines, parser, title, listed)
+  local help, counts, common = help_of(parser), {}, {}
+  for _, entry in ipairs(listed or {}) do
+    help = help:gsub(entry:gsub("%p", "%%%0") .. "%f[\n\0]", "")
+  end
+  help = (help .. "\n\n"):gsub("%f[^\n]%a+:\n\n", ""):gsub("\n\n+", "\n\n")
   for _, command in ipairs(parser._commands) do
-    add_help(lines, command, title .. " " .. command._name)
+    for _, entry in ipairs(entries_of(help_of(command))) do
+      counts[entry] = (counts[entry] or 0) + 1
+      common[#common + 1] = counts[entry] == 2 and entry or nil
+    end
+  end
+  help = help:gsub("%s+$", "") .. (common[1] and "\n\nWhere a command below takes them:" .. table.concat(common) or "")
+  lines[#lines + 1] = ("## %s\n\n```\n%s\n```\n"):format(title, help)
+  for _, command in ipairs(parser._commands) do
+    add_help(lines, command, title .. " " .. command._name, common)
   end
 end
 
