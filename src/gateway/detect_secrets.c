@@ -350,9 +350,9 @@ static bool is_reference(const hippo_scan *scan, size_t name, size_t name_end, c
 
 bool hippo_is_quantity(const char *name, size_t name_length, const char *value, size_t length) {
     static const char names[][14] = {
-        "num_pass",    "n_pass",     "nb_pass",      "count_pass", "total_pass", "tests_pass", "cases_pass",
-        "checks_pass", "pct_pass",   "percent_pass", "low_pass",   "high_pass",  "band_pass",  "num_token",
-        "n_token",     "total_token", "max_token",   "min_token",  "per_token",
+        "num_pass",    "n_pass",      "nb_pass",      "count_pass", "total_pass", "tests_pass", "cases_pass",
+        "checks_pass", "pct_pass",    "percent_pass", "low_pass",   "high_pass",  "band_pass",  "num_token",
+        "n_token",     "total_token", "max_token",    "min_token",  "per_token",
     };
     hippo_scan words = {.text = (const unsigned char *)name, .length = name_length};
     hippo_scan number = {.text = (const unsigned char *)value, .length = length};

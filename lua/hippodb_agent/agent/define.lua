@@ -41,7 +41,7 @@ local M = {}
 ---@field reads_history? boolean it fetches what a compaction removed, and is listed only after one
 ---@field runs_apart? boolean its calls in one round do not touch each other, so they run together
 ---@field hands_over? boolean it gives the conversation to a specialist
----@field is_for? fun(turn: hippo.Turn): boolean only some users may know of it, and it is hidden from other turns
+---@field is_for? fun(user: string?): boolean only some users may know of it, and it is hidden from the others
 ---@field sees_masked? boolean it works on masked text alone, so nothing is revealed to it or masked after it
 
 ---@class hippo.Hook

@@ -35,8 +35,7 @@ end
 local function known_to(runtime, user)
   local all = runtime.catalogue:list()
   if not user then return catalogue.public(all) end
-  local asker = { user = user, states = {}, state = require("hippodb_agent.agent.state") } ---@type any
-  local function is_known(tool) return not tool.traits.is_for or tool.traits.is_for(asker) end
+  local function is_known(tool) return not tool.traits.is_for or tool.traits.is_for(user) end
   return require("hippodb_agent.lib.tables").only(all, is_known)
 end
 

@@ -337,7 +337,7 @@ end
 ---@return boolean
 function Turn:in_scope(tool)
   if self.is_transient or tool.traits.memory and not self.has_memory then return false end
-  if tool.traits.is_for and not tool.traits.is_for(self) then return false end
+  if tool.traits.is_for and not tool.traits.is_for(self.user) then return false end
   return catalogue.in_scope(tool, self.tool_scopes)
 end
 

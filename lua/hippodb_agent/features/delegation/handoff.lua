@@ -247,9 +247,12 @@ end
 ---For an agent that is a specialist.
 ---@param runtime hippo.Runtime
 function M.setup_specialist(runtime)
-  runtime:method("replace_reply", function(args, request)
-    return require("hippodb_agent.features.delegation.replacing").replace_reply(runtime, args, request)
-  end)
+  runtime:method(
+    "replace_reply",
+    function(args, request)
+      return require("hippodb_agent.features.delegation.replacing").replace_reply(runtime, args, request)
+    end
+  )
   runtime:add_tool({
     name = "hand_back",
     description = "Give the conversation back to the agent that handed it to you. Call this as soon as the user asks "

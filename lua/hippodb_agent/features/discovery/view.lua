@@ -131,7 +131,7 @@ end
 function View:scope(prefixes, turn)
   local is_hidden, hidden = {}, {}
   for number, tool in ipairs(self.personal) do
-    if turn and not tool.traits.is_for(turn) then
+    if turn and not tool.traits.is_for(turn.user) then
       is_hidden[tool], hidden[#hidden + 1] = true, number
     end
   end

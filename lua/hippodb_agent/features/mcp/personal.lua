@@ -53,12 +53,13 @@ local function in_common(ours, theirs, key)
   return ours:sub(1, length)
 end
 
+---A running turn holds on to its user's names, so that they outlast their place in the cache.
 ---@param source hippo.McpSource
 ---@param turn hippo.Turn
 ---@return table<string, true>? names the server's own; nil until it has listed them to the turn's user
 local function listed_to(source, turn)
-  local state = turn:state(M)
-  state[source] = state[source] or source.users:get(turn.user or "")
+  local state, user = turn:state(M), turn.user or ""
+  state[source] = source.recent_users:get(user) or source.users[user]
   return state[source]
 end
 
@@ -78,11 +79,12 @@ function M.list(source, asker)
     if not known or json.encode(known) ~= json.encode(source.common[name]) then
       source:add(
         source.common[name],
-        { is_for = function(turn) return (listed_to(source, turn) or {})[name] == true end }
+        { is_for = function(who) return (source.users[who or ""] or {})[name] == true end }
       )
     end
   end
-  source.users:set(user, names)
+  source.users[user], asker.turn:state(M)[source] = names, names
+  source.recent_users:set(user, names)
   for _, warning in ipairs(is_first and listing.warnings or {}) do
     source.runtime:warn("mcp.%s: %s", source.name, warning)
   end
@@ -113,7 +115,7 @@ end
 function M.setup(source, url)
   source.access = credentials.service(source.runtime, "mcp." .. source.name, url, source.entry)
   source.access.is_resource = true
-  source.users, source.common = cache.new(CACHED_USERS), {}
+  source.users, source.recent_users, source.common = setmetatable({}, { __mode = "v" }), cache.new(CACHED_USERS), {}
   source.runtime:on("open", function(turn)
     if source.version > 0 or turn.is_transient or listed_to(source, turn) then return end
     local err = turn:interruptible(M.list, source, { turn = turn })

@@ -21,7 +21,8 @@ local MAX_QUESTIONS = 16
 ---@field runtime hippo.Runtime
 ---@field service hippo.Handle
 ---@field access? hippo.Service if its credentials depend on the call
----@field users? hippo.Cache if it lists tools only to its users: the set of names that each was given
+---@field users? table<string, table> if it lists tools only to its users: the set of names that each was given; weak
+---@field recent_users? hippo.Cache keeps the latest of those sets alive
 ---@field common? table<string, table> then also what those users' definitions of each tool have in common
 ---@field version integer of the listing that `added` came from
 ---@field added string[]
