@@ -54,7 +54,7 @@ local CLI_INTRODUCTION = [[
 
 <!-- Written by scripts/write-references.lua from each command's own help. -->
 
-`hippo COMMAND --help` prints each command's part. The exit code is 0 on success, 1 on failure, and 2 for a mistake in the
+`hippo COMMAND --help` prints the same text. The exit code is 0 on success, 1 on failure, and 2 for a mistake in the
 arguments. `tools`, `check`, `test` and `create --yes` need no key, and work with `${VAR}` unset.
 ]]
 

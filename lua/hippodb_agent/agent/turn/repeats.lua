@@ -69,23 +69,4 @@ function M.answer(turn)
   return true
 end
 
----The request "place_request", for a client that names no conversation. Gives the conversation that was first offered
----under `key`, so that a repeat goes to the same one. These records belong to a reserved user, so no list of
----conversations shows them.
----@param runtime hippo.Runtime
----@param args { key: string, conversation: string }
----@return string?, hippo.Error?
-function M.place_request(runtime, args)
-  require("hippodb_agent.agent.turn").check_args("place_request", args, { key = "string", conversation = "string" })
-  local journal, keeper = runtime.journal, "\1requests"
-  -- No sync is needed: the one before a call with an effect covers all earlier writes.
-  local slots = { place = json.encode(args.conversation) }
-  slots[require("hippodb_agent.agent.turn.lapses").slot("request")] = "true"
-  local placed, err = journal:append(keeper, args.key, 0, { slots = slots })
-  if placed then return args.conversation end
-  if err and err.code ~= "conflict" then return nil, err end
-  local place = assert(journal:load(keeper, args.key, 0)).slots.place -- nil while it is being swept away
-  return place and json.decode(place) or args.conversation
-end
-
 return M

@@ -1,5 +1,5 @@
----Finds the conversation of a client that names none, by the digest of the transcript that it sends. The digests are in
----the journal, so a chat goes on after a restart and at another server.
+---Finds the conversation of a client that names none, by the digest of the transcript that it sends, or of that and its
+---idempotency key. The digests are in the journal, so a chat goes on after a restart and at another server.
 local Turn = require("hippodb_agent.agent.turn")
 local callers = require("hippodb_agent.agent.callers")
 local json = require("hippodb_agent.core.json")
@@ -77,6 +77,27 @@ function M.keep_thread(runtime, args)
     thread.conversation = (is_own or not args.is_guest) and args.conversation or nil
   end
   return true
+end
+
+---The request "place_request". Gives the conversation that was first offered under `key`, so that a repeat goes to the
+---same one.
+---@param runtime hippo.Runtime
+---@param args hippo.ThreadKey
+---@return string?, hippo.Error?
+function M.place_request(runtime, args)
+  Turn.check_args(
+    "place_request",
+    args,
+    { key = "string", user = "string?", conversation = "string", is_guest = "boolean?" }
+  )
+  local journal, keeper = runtime.journal, keeper_of(args)
+  -- No sync is needed: the one before a call with an effect covers all earlier writes.
+  local slots = { place = json.encode(args.conversation), [lapses.slot("request")] = "true" }
+  local placed, err = journal:append(keeper, args.key, 0, { slots = slots })
+  if placed then return args.conversation end
+  if err and err.code ~= "conflict" then return nil, err end
+  local place = assert(journal:load(keeper, args.key, 0)).slots.place -- nil while it is being swept away
+  return place and json.decode(place) or args.conversation
 end
 
 ---Removes a user's digests, against which a guess at what they said could be checked. Raises.

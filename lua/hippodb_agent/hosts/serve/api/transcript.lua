@@ -139,7 +139,8 @@ function Transcript:conversation(request_id, agent)
   local key = extend(self.through, "request", request_id)
   local own = named(key:sub(1, 8))
   if not self.history then return own end
-  return assert(agent:request("place_request", { key = crypto.hex(key), conversation = found or own }))
+  thread.key, thread.conversation = crypto.hex(key), found or own
+  return assert(agent:request("place_request", thread))
 end
 
 ---Lets the transcript that ends with this reply find the conversation. If that fails, the chat goes on from its text.
