@@ -18,7 +18,7 @@ for _, path in ipairs(arg) do
   imports[from] = imports[from] or {}
   for line in io.lines(path) do
     number = number + 1
-    local deferred = line:match('^local [%w_]+ = lazy%("([%w_.]+)"%)')
+    local deferred = line:match('^local [%w_]+ = lazy%("([%w_.]+)"')
     if deferred and not package.searchpath(deferred, "lua/?.lua;lua/?/init.lua") then
       problems[#problems + 1] = ("%s:%d: there is no module %s"):format(path, number, deferred)
     end

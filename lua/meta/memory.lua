@@ -35,8 +35,8 @@ function Handle:closing() end
 
 local memory = {}
 
----@type hippo.MemoryOperation[]
-memory.operations = {}
+---@return hippo.MemoryOperation[]
+function memory.operations() end
 
 ---With `url` it is the remote client, with `dir` the embedded store, and with neither that store in process memory.
 ---Handles with the same `key` share one.

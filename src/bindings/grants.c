@@ -54,7 +54,7 @@ static const rule ALLOWED[] = {
     {CORE "llm", " receive decode header_lines http_date ", {{0}}},
     {CORE "log", " open ", {{1, NULL, HIPPO_GRANT_WRITE}}},
     {CORE "log", " tell_host ", {{0}}},
-    {CORE "memory", " open ", {ADDRESS_GUARDS, {1, "dir", HIPPO_GRANT_WRITE}, {1, "key", OWN_KEY}}},
+    {CORE "memory", " open operations ", {ADDRESS_GUARDS, {1, "dir", HIPPO_GRANT_WRITE}, {1, "key", OWN_KEY}}},
     {CORE "models", " find list call ", {{0}}},
     {CORE "retrieval", " terms joined_terms day index vectors ", {{0}}},
     {CORE "secrets", " open ", {{1, NULL, OWN_KEY}}},

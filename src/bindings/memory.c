@@ -242,14 +242,17 @@ static void push_operation(lua_State *L, const hippo_memory_operation *operation
     lua_setfield(L, -2, "standard");
 }
 
-HIPPO_BINDING(memory) {
-    static const luaL_Reg functions[] = {{"open", l_open}, {NULL, NULL}};
-    luaL_newlib(L, functions);
+static int l_operations(lua_State *L) {
     lua_createtable(L, HIPPO_MEMORY_OP_COUNT, 0);
     for (int i = 0; i < HIPPO_MEMORY_OP_COUNT; i++) {
         push_operation(L, &hippo_memory_operations[i]);
         lua_rawseti(L, -2, i + 1);
     }
-    lua_setfield(L, -2, "operations");
+    return 1;
+}
+
+HIPPO_BINDING(memory) {
+    static const luaL_Reg functions[] = {{"open", l_open}, {"operations", l_operations}, {NULL, NULL}};
+    luaL_newlib(L, functions);
     return 1;
 }

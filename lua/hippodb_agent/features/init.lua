@@ -1,40 +1,45 @@
----A runtime with our features: the module that the engine opens for each agent. The order of this list means nothing.
+---A runtime with our features: the module that the engine opens for each agent. The order of these lists means nothing.
 local runtime = require("hippodb_agent.agent.runtime")
 
 local M = {}
 
----@type hippo.Feature[]
-local STANDARD = {
-  (require("hippodb_agent.features.allowance.feature")),
-  (require("hippodb_agent.features.announcing.feature")),
-  (require("hippodb_agent.features.builtins.calculators")),
-  (require("hippodb_agent.features.builtins.clock")),
-  (require("hippodb_agent.features.builtins.os")),
-  (require("hippodb_agent.features.delegation.feature")),
-  (require("hippodb_agent.features.discovery")),
-  (require("hippodb_agent.features.gateway.feature")),
-  (require("hippodb_agent.features.gateway.vault_slots")),
-  (require("hippodb_agent.features.hooks.feature")),
-  (require("hippodb_agent.features.instructions")),
-  (require("hippodb_agent.features.knowledge.feature")),
-  (require("hippodb_agent.features.mcp.exposing.feature")),
-  (require("hippodb_agent.features.mcp.feature")),
-  (require("hippodb_agent.features.memory.feature")),
-  (require("hippodb_agent.features.memory.seed.feature")),
-  (require("hippodb_agent.features.network.cluster.feature")),
-  (require("hippodb_agent.features.network.feature")),
-  (require("hippodb_agent.features.openapi.feature")),
-  (require("hippodb_agent.features.providers.feature")),
-  (require("hippodb_agent.features.results")),
-  (require("hippodb_agent.features.results.content")),
-  (require("hippodb_agent.features.rules.code_mode.feature")),
-  (require("hippodb_agent.features.rules.feature")),
-  (require("hippodb_agent.features.schedule.feature")),
-  (require("hippodb_agent.features.sign_ins.feature")),
-  (require("hippodb_agent.features.skills.feature")),
-  (require("hippodb_agent.features.tracing.feature")),
-  (require("hippodb_agent.features.upkeep.feature")),
-  (require("hippodb_agent.features.watch.feature")),
+---The features that other modules import, as for `of(runtime)`.
+local IMPORTED = {
+  "hippodb_agent.features.gateway.feature",
+  "hippodb_agent.features.memory.feature",
+  "hippodb_agent.features.memory.seed.feature",
+  "hippodb_agent.features.network.cluster.feature",
+  "hippodb_agent.features.schedule.feature",
+}
+
+---The features that nothing else imports. Each runtime loads a copy of its own, so that it can let go of the code that
+---only sets them up.
+local COPIED = {
+  "hippodb_agent.features.allowance.feature",
+  "hippodb_agent.features.announcing.feature",
+  "hippodb_agent.features.builtins.calculators",
+  "hippodb_agent.features.builtins.clock",
+  "hippodb_agent.features.builtins.os",
+  "hippodb_agent.features.delegation.feature",
+  "hippodb_agent.features.discovery",
+  "hippodb_agent.features.gateway.vault_slots",
+  "hippodb_agent.features.hooks.feature",
+  "hippodb_agent.features.instructions",
+  "hippodb_agent.features.knowledge.feature",
+  "hippodb_agent.features.mcp.exposing.feature",
+  "hippodb_agent.features.mcp.feature",
+  "hippodb_agent.features.network.feature",
+  "hippodb_agent.features.openapi.feature",
+  "hippodb_agent.features.providers.feature",
+  "hippodb_agent.features.results",
+  "hippodb_agent.features.results.content",
+  "hippodb_agent.features.rules.code_mode.feature",
+  "hippodb_agent.features.rules.feature",
+  "hippodb_agent.features.sign_ins.feature",
+  "hippodb_agent.features.skills.feature",
+  "hippodb_agent.features.tracing.feature",
+  "hippodb_agent.features.upkeep.feature",
+  "hippodb_agent.features.watch.feature",
 }
 
 ---Modules that an agent has done with once it is open, or once it has started. They are then unloaded, and loaded again
@@ -45,6 +50,8 @@ local UNLOADED_WHEN_OPEN = {
   "hippodb_agent.agent.settings",
   "hippodb_agent.agent.settings.table",
   "hippodb_agent.agent.settings.values",
+  "hippodb_agent.agent.settings.vendors",
+  "hippodb_agent.features",
   "hippodb_agent.features.memory.tools",
   "hippodb_agent.features.rules.strays",
   "hippodb_agent.features.rules.tools",
@@ -66,7 +73,17 @@ end
 ---@param host hippo.Host
 ---@return hippo.Runtime
 function M.open(options, host)
-  local opened = runtime.open(options, host, STANDARD)
+  local standard = {}
+  for _, list in ipairs({ COPIED, IMPORTED }) do
+    for _, name in ipairs(list) do
+      standard[#standard + 1] = require(name)
+    end
+  end
+  unload(COPIED)
+  local opened = runtime.open(options, host, standard)
+  for i = 1, #COPIED do
+    standard[i].setup, standard[i].when, standard[i].after = nil, nil, nil
+  end
   unload(UNLOADED_WHEN_OPEN)
   table.insert(opened.phases.ready, function() unload(UNLOADED_WHEN_STARTED) end)
   return opened

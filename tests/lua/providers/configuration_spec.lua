@@ -100,7 +100,12 @@ describe("the model table", function()
 
   it("prices cached tokens and long prompts, and knows a dated name", function()
     local settings = { anthropic_api_key = "k", gemini_api_key = "k" }
-    local function cost(id, usage) return catalog.cost(assert(catalog.resolve(id, settings, "MODEL")).price, usage) end
+    local function cost(id, usage)
+      return require("hippodb_agent.features.providers.budget").cost(
+        assert(catalog.resolve(id, settings, "MODEL")).price,
+        usage
+      )
+    end
     local usage = { input = 1000000, output = 1000000, cached = 500000, cache_write = 100000 }
     assert.near(0.4 + 0.05 + 0.125 + 5, cost("anthropic/claude-haiku-4-5-20251001", usage), 1e-9)
     assert.near(0.5 * 2.5 + 0.5 * 0.25 + 15, cost("gemini/gemini-2.5-pro", usage), 1e-9)

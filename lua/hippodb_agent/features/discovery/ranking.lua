@@ -3,11 +3,13 @@
 local actions = require("hippodb_agent.features.discovery.actions")
 local cache = require("hippodb_agent.lib.cache")
 local domain_of = require("hippodb_agent.features.discovery.groups").of
-local fields = require("hippodb_agent.features.discovery.fields")
+local lazy = require("hippodb_agent.lib.lazy")
 local retrieval = require("hippodb_agent.core.retrieval")
 local slices = require("hippodb_agent.lib.slices")
 local tables = require("hippodb_agent.lib.tables")
 local topics = require("hippodb_agent.features.discovery.topics")
+
+local fields = lazy("hippodb_agent.features.discovery.fields", "transient")
 
 ---@class hippo.ToolRanking
 ---@field tools hippo.Tool[] A tool's place in this list is its document number.

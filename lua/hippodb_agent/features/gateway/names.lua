@@ -46,11 +46,11 @@ end
 ---@param rule hippo.NameRule
 function M.add(index, phrases, rule)
   local alone = setmetatable({ alone = true }, { __index = rule })
+  local just_rule, just_alone = { rule }, { alone } -- most phrases have one rule, and share these lists
   for _, phrase in ipairs(phrases) do
     local key = phrase:find("[^%l =]") and table.concat(M.words(phrase)) or phrase:gsub("[ =]", "")
-    local rules = index[key] or {}
-    rules[#rules + 1] = phrase:byte() == 61 and alone or rule
-    index[key] = rules
+    local earlier, own = index[key], phrase:byte() == 61 and just_alone or just_rule
+    index[key] = earlier and table.move(earlier, 1, #earlier, 1, { [#earlier + 1] = own[1] }) or own
   end
 end
 

@@ -1,10 +1,12 @@
 ---Decides what happens to each field of a result. The host's classifier comes first. Otherwise the strictest of the
 ---tool's policy and the frameworks wins. The built-in names apply unless the tool's policy covers the field.
-local builtin = require("hippodb_agent.features.gateway.builtin")
 local check = require("hippodb_agent.lib.check")
 local core = require("hippodb_agent.core.gateway")
+local lazy = require("hippodb_agent.lib.lazy")
 local names = require("hippodb_agent.features.gateway.names")
 local vaults = require("hippodb_agent.core.vault")
+
+local builtin = lazy("hippodb_agent.features.gateway.builtin", "transient")
 
 local M = {}
 

@@ -2,7 +2,6 @@
 local check = require("hippodb_agent.lib.check")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
-local operations = require("hippodb_agent.core.memory").operations
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 
@@ -62,9 +61,12 @@ local function misspelling(args)
   end
 end
 
----@type table<string, hippo.MemoryOperation>
-local by_name = tables.by_key(operations, function(operation) return operation.name end)
-for name in pairs(by_name) do
+---Every operation, with whether all servers have it.
+---@type table<string, boolean>
+local is_standard = {}
+for _, operation in ipairs(require("hippodb_agent.core.memory").operations()) do
+  local name = operation.name
+  is_standard[name] = operation.standard
   Client[name] = function(self, args)
     if type(args) == "string" and MAIN_FIELD[name] then args = { [MAIN_FIELD[name]] = args } end
     local problem = misspelling(args)
@@ -158,7 +160,7 @@ function Client:send(op, args)
   if self.language and TAKES_LANGUAGE[op] then args = tables.with(args or {}, { language = self.language }) end
   local reply, code = self.handle:call(op, self.name, args, self.create)
   if not code then return reply end
-  if code == "unsupported" and not by_name[op].standard then self.lacks[op] = true end
+  if code == "unsupported" and not is_standard[op] then self.lacks[op] = true end
   return nil, errors.new(code, tostring(reply.error or code), { details = reply })
 end
 
@@ -166,9 +168,12 @@ end
 ---@param args? table
 ---@return table? reply, hippo.Error? err
 function Client:call(op, args)
-  if not by_name[op] then
+  if is_standard[op] == nil then
     return nil,
-      retirement(op) or errors.new("invalid", ("memory has no operation %q%s"):format(op, check.suggest(op, by_name)))
+      retirement(op) or errors.new(
+        "invalid",
+        ("memory has no operation %q%s"):format(op, check.suggest(op, is_standard))
+      )
   end
   check.type(op, args, "table?")
   args = args or {}

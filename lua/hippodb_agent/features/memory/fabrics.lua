@@ -2,12 +2,15 @@
 local cache = require("hippodb_agent.lib.cache")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
+local lazy = require("hippodb_agent.lib.lazy")
 local origins = require("hippodb_agent.features.memory.origins")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
 local stores = require("hippodb_agent.features.memory")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
+
+local seeding = lazy("hippodb_agent.features.memory.seed.apply", "transient")
 
 local M = {}
 
@@ -160,7 +163,7 @@ function Fabrics:create_and_seed()
   local seed = seed_feature.of(runtime)
   if seed then
     local function warn(message) runtime:warn("%s", message) end
-    local _, err = require("hippodb_agent.features.memory.seed.apply").run(shared, runtime.role.name, seed, warn)
+    local _, err = seeding.run(shared, runtime.role.name, seed, warn)
     if err and not REFUSALS[err.code] then return nil, err end
     if err then runtime:warn("%s was not written to memory: %s", seed.path or "the seed", err.message) end
   end

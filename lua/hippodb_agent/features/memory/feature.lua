@@ -1,4 +1,8 @@
 ---Memory in an agent: its fabrics, tools and requests, and what it adds to each turn.
+local lazy = require("hippodb_agent.lib.lazy")
+
+local formatter = lazy("hippodb_agent.features.memory.formatter", "transient")
+
 local M = { name = "memory", after = { "gateway", "providers", "seed" } }
 
 ---The requests, under the module that answers them.
@@ -30,7 +34,7 @@ function M.setup(runtime)
   local memory = runtime:own(Fabrics.open(runtime))
   runtime:state(M).memory = memory
   function runtime.context_fields.memory(turn) return turn.has_memory and memory:of(turn.user, turn) or nil end
-  memory.format = require("hippodb_agent.features.memory.presentation").formatter(runtime)
+  memory.format = formatter.choose(runtime)
 
   function runtime.manifest(turn) return turn.has_memory and reads.manifest(turn) or "" end
   runtime:on("start", function() memory:start() end)

@@ -1,12 +1,11 @@
 ---Writes findings as text for a model, in the agent's format and within a budget.
-local check = require("hippodb_agent.lib.check")
-local errors = require("hippodb_agent.lib.errors")
 local gateway_feature = require("hippodb_agent.features.gateway.feature")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local memory_feature = require("hippodb_agent.features.memory.feature")
 local seed_feature = require("hippodb_agent.features.memory.seed.feature")
-local tables = require("hippodb_agent.lib.tables")
-local text = require("hippodb_agent.core.text")
+
+local formatter = lazy("hippodb_agent.features.memory.formatter", "transient")
 
 local M = {}
 
@@ -15,8 +14,6 @@ local MIN_ENTRY_BYTES = 120
 local CONCEPT_OVERHEAD_BYTES = 16
 local DAY_BYTES = 11
 local EXCERPTED = 3
-local TRUNCATED = "... (truncated)"
-local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
 
 ---What a formatter is given. Its texts are masked, and each is one line.
 ---@class hippo.Recalled
@@ -26,47 +23,6 @@ local BUILT_IN = { structured = true, narrative = true, xml = true, raw = true }
 
 ---The entry that each line of a text is about, by the number of the line.
 ---@alias hippo.LineOwners table<integer, hippo.RecalledEntry>
-
----@alias hippo.MemoryFormatter fun(_: hippo.Recalled, turn: hippo.Turn, max_bytes: integer): string, hippo.LineOwners?
-
----An author's formatter is guarded like a tool, and cannot drop the notes or pass the budget.
----@param name string
----@param format fun(recalled: hippo.Recalled): string
----@return hippo.MemoryFormatter
-local function custom(name, format)
-  return function(recalled, turn, max_bytes)
-    local ran, result = turn:guarded({}, format, { query = recalled.query, entries = recalled.entries, notes = {} })
-    if not ran or type(result) ~= "string" then
-      local problem = ran and "it returned a " .. type(result) or turn:mask(result.message)
-      turn.runtime:warn("the memory format %q failed, so the structured one was used: %s", name, problem)
-      return require("hippodb_agent.features.memory.formats").structured(recalled)
-    end
-    if #result > max_bytes then result = text.cut(result, max_bytes - #TRUNCATED) .. TRUNCATED end
-    return table.concat({ result, table.unpack(recalled.notes) }, "\n")
-  end
-end
-
----Raises for a name that is no format.
----@param runtime hippo.Runtime
----@return hippo.MemoryFormatter
-function M.formatter(runtime)
-  local name, own = runtime.settings.memory_format, runtime.role.memory_formats or {}
-  for key, format in pairs(own) do
-    local problem = check.problem("memory_formats." .. tostring(key), format, "function")
-    if problem then errors.raise("invalid", "%s", problem) end
-  end
-  if own[name] then return custom(name, own[name]) end
-  if not BUILT_IN[name:lower()] then
-    local hint = check.suggest(name, tables.with(BUILT_IN, own))
-    errors.raise(
-      "config",
-      "MEMORY_FORMAT: %q is not structured, narrative, xml, raw or in memory_formats%s",
-      name,
-      hint
-    )
-  end
-  return function(recalled) return require("hippodb_agent.features.memory.formats")[name:lower()](recalled) end
-end
 
 ---Masks a table by its field names as well as its values, so that a fact named "password" is caught.
 ---@param turn hippo.Turn
@@ -175,7 +131,7 @@ function M.write(turn, found, options)
   local share = budget
   while true do
     local notes = { table.unpack(options.notes or {}) }
-    if truncated then table.insert(notes, 1, TRUNCATED) end
+    if truncated then table.insert(notes, 1, formatter.TRUNCATED) end
     local entries = entries_of(chosen, notes)
     local written, owners = format({ query = options.title, entries = entries, notes = notes }, turn, budget)
     local excess = #written - #table.concat(notes, "\n") - 1 - budget

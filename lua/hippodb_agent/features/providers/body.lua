@@ -5,6 +5,7 @@ local lazy = require("hippodb_agent.lib.lazy")
 local transcript = require("hippodb_agent.features.providers.transcript")
 
 local large_media = lazy("hippodb_agent.features.providers.large_media")
+local schemas = lazy("hippodb_agent.features.providers.schemas", "transient")
 
 local M = {}
 
@@ -133,7 +134,7 @@ Encoder.__index = Encoder
 function M.encoder(model, dialect, settings, warn)
   local self = setmetatable({ model = model, dialect = dialect, settings = settings, names = {}, heads = {} }, Encoder)
   self.tools = encodings(function(tool)
-    local parameters = require("hippodb_agent.features.providers.schemas").parameters(tool.parameters, dialect.schema)
+    local parameters = schemas.parameters(tool.parameters, dialect.schema)
     if not parameters then
       warn(("tool %s is not offered to %s: its parameters are not an object"):format(tool.name, model.id))
       return false

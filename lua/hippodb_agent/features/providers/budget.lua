@@ -107,4 +107,21 @@ function M.finish(turn)
   turn.result.conversation_usage, turn.result.conversation_cost = usage, totals[COST]
 end
 
+---What a reply cost, in dollars; nil if the model's price is unknown.
+---@param price? hippo.Price
+---@param usage hippo.Usage
+---@return number?
+function M.cost(price, usage)
+  if not price then return nil end
+  local input = math.max(0, usage.input - usage.cached - usage.cache_write) * price[1]
+    + usage.cached * (price[3] or price[1])
+    + usage.cache_write * (price[4] or price[1])
+  local output = usage.output * price[2]
+  local long = price.long
+  if long and usage.input > long[1] then
+    input, output = input * long[2], output * long[3]
+  end
+  return (input + output) / 1e6
+end
+
 return M

@@ -1,10 +1,12 @@
 -- Turns "provider/model" and the settings into everything that a request needs.
 local errors = require("hippodb_agent.lib.errors")
-local facts = require("hippodb_agent.features.providers.facts")
 local host_models = require("hippodb_agent.core.models")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
 local text = require("hippodb_agent.core.text")
-local vendors = require("hippodb_agent.agent.settings.vendors")
+
+local facts = lazy("hippodb_agent.features.providers.facts", "transient")
+local vendors = lazy("hippodb_agent.agent.settings.vendors", "transient")
 
 local M = {}
 
@@ -110,7 +112,7 @@ local function apply(model, row)
 end
 
 ---@return hippo.ModelTable
-local function table_of(provider) return (require("hippodb_agent.features.providers.models." .. provider)) end
+local function table_of(provider) return lazy("hippodb_agent.features.providers.models." .. provider, "transient") end
 
 local function apply_families(model, known, name)
   local family = facts.family(name)
@@ -249,23 +251,6 @@ end
 ---@return string
 function M.with_query(model, url)
   return model.query and url .. (url:find("?", 1, true) and "&" or "?") .. model.query or url
-end
-
----What a reply cost, in dollars; nil if the model's price is unknown.
----@param price? hippo.Price
----@param usage hippo.Usage
----@return number?
-function M.cost(price, usage)
-  if not price then return nil end
-  local input = math.max(0, usage.input - usage.cached - usage.cache_write) * price[1]
-    + usage.cached * (price[3] or price[1])
-    + usage.cache_write * (price[4] or price[1])
-  local output = usage.output * price[2]
-  local long = price.long
-  if long and usage.input > long[1] then
-    input, output = input * long[2], output * long[3]
-  end
-  return (input + output) / 1e6
 end
 
 return M

@@ -1,8 +1,10 @@
 -- All the models of one agent: picks the one that an ask names, and falls back to others when it fails.
-local catalog = require("hippodb_agent.features.providers.catalog")
 local endpoint = require("hippodb_agent.features.providers.endpoint")
-local facts = require("hippodb_agent.features.providers.facts")
 local json = require("hippodb_agent.core.json")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local catalog = lazy("hippodb_agent.features.providers.catalog", "transient")
+local facts = lazy("hippodb_agent.features.providers.facts", "transient")
 
 local M = {}
 

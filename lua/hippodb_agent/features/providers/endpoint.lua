@@ -1,12 +1,13 @@
 -- One model at one address: sends an ask, retries it while that is safe, and completes the reply.
 local added = require("hippodb_agent.features.providers.added")
 local body = require("hippodb_agent.features.providers.body")
-local catalog = require("hippodb_agent.features.providers.catalog")
+local budget = require("hippodb_agent.features.providers.budget")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local lazy = require("hippodb_agent.lib.lazy")
 local llm = require("hippodb_agent.core.llm")
 
+local catalog = lazy("hippodb_agent.features.providers.catalog", "transient")
 local markup = lazy("hippodb_agent.features.providers.markup")
 
 local M = {}
@@ -120,7 +121,7 @@ function Endpoint:finish(reply, parts, reasoning_tokens, dispatcher)
   if model.reasoning_uncounted and model.dialect == "chat" then usage.output = usage.output + reasoning_tokens end
   reply.model = model.id
   -- A server that counts nothing has not said that the reply was free.
-  reply.cost = reply.cost or usage.input + usage.output > 0 and catalog.cost(model.price, reply.billed or usage) or nil
+  reply.cost = reply.cost or usage.input + usage.output > 0 and budget.cost(model.price, reply.billed or usage) or nil
   if parts and not model.first_party then parts = markup.restore_text(parts, reply.text) end
   if parts and self.dialect.native then parts = self.dialect.native(parts) end
   reply.native = parts and { model = model.id, parts = parts }
@@ -133,7 +134,7 @@ local function count_unfinished(attempt)
   local output = tokens.text(attempt.text) + tokens.text(attempt.thinking)
   if output == 0 or not attempt.turn then return end
   local usage = { input = tokens.ask(attempt.ask), output = output, cached = 0, cache_write = 0 }
-  attempt.turn:add_usage(usage, catalog.cost(attempt.price, usage))
+  attempt.turn:add_usage(usage, budget.cost(attempt.price, usage))
 end
 
 ---Holds an exchange, and keeps its text when it closes before the reply is whole.

@@ -18,7 +18,7 @@ local M = {}
 M.SCOPES = { "fabric:read", "fabric:write", "fabric:delete" }
 
 local SCOPE_OF = {}
-for _, operation in ipairs(require("hippodb_agent.core.memory").operations) do
+for _, operation in ipairs(require("hippodb_agent.core.memory").operations()) do
   SCOPE_OF[operation.name] = "fabric:" .. operation.scope
 end
 

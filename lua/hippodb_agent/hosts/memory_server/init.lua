@@ -5,7 +5,7 @@ local errors = require("hippodb_agent.lib.errors")
 local guard = require("hippodb_agent.http.guard")
 local http = require("hippodb_agent.http.server")
 local json = require("hippodb_agent.core.json")
-local operations = require("hippodb_agent.core.memory").operations
+local operations = require("hippodb_agent.core.memory").operations()
 local router = require("hippodb_agent.http.router")
 local tables = require("hippodb_agent.lib.tables")
 
