@@ -60,12 +60,18 @@ static void close_scratch(void *buf) {
 enum { KEPT_SCRATCH_BYTES = 64 * 1024 };
 static const char SPARE_SCRATCH_KEY = 0;
 
-/* A state keeps one for the next call, since objects with finalizers are costly to collect. */
+/* A state keeps the userdata for the next call, since objects with finalizers are costly to collect. The engine keeps
+ * the bytes, so that each of its states need not. */
 static int l_recycle_scratch(lua_State *L) {
     hippo_buf *buf = lua_touserdata(L, 1);
     hippo_buf_clear(buf);
-    /* While a state closes, its finalizer may have run already. */
-    if (buf->cap > KEPT_SCRATCH_BYTES || hippo_vm_of(L)->closing) hippo_buf_free(buf);
+    const hippo_vm *vm = hippo_vm_of(L);
+    if (!vm->closing && buf->cap <= KEPT_SCRATCH_BYTES && buf->cap > vm->engine->scratch.cap) {
+        hippo_buf smaller = vm->engine->scratch;
+        vm->engine->scratch = *buf;
+        *buf = smaller;
+    }
+    hippo_buf_free(buf);
     lua_settop(L, 1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &SPARE_SCRATCH_KEY);
     return 0;
@@ -86,7 +92,12 @@ hippo_buf *hippo_lua_scratch(lua_State *L) {
         lua_pop(L, 1);
     }
     lua_toclose(L, -1);
-    return lua_touserdata(L, -1);
+    hippo_buf *buf = lua_touserdata(L, -1);
+    const hippo_vm *vm = hippo_vm_of(L);
+    if (vm->closing) return buf; /* a host's state may have closed its engine already */
+    *buf = vm->engine->scratch;
+    vm->engine->scratch = (hippo_buf){0};
+    return buf;
 }
 
 void hippo_lua_push_buf(lua_State *L, const hippo_buf *buf) {

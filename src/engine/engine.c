@@ -74,6 +74,7 @@ void hippo_engine_close(hippo_engine *engine) {
     assert(all_handles_closed && engine->shared.count == 0);
     (void)all_handles_closed;
     hippo_map_free(&engine->shared);
+    hippo_buf_free(&engine->scratch);
     hippo_slabs_destroy(&engine->slabs);
     free(engine);
 }

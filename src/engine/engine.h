@@ -17,6 +17,7 @@ struct hippo_engine {
     int open_log_count;
     hippo_slabs slabs; /* for its Lua states */
     hippo_work trim;
+    hippo_buf scratch; /* for hippo_lua_scratch */
     hippo_map shared;
     hippo_list agents, models;
     hippo_error error;            /* for hippo_errmsg */

@@ -8,7 +8,8 @@
 #include <utf8proc.h>
 
 enum {
-    CACHE_SLOTS = 8192,
+    FIRST_CACHE_SLOTS = 512, /* each thread has an analyzer, and most see few words */
+    MOST_CACHE_SLOTS = 8192,
     CACHED_BYTES = 22,
     STEMMED_BYTES = 64, /* a longer word is an identifier, and is kept as it is */
     SURE_VOTES = 3,
@@ -33,13 +34,26 @@ struct hippo_analyzer {
     hippo_on_term on_term;
     void *data;
     bool failed;
-    cached_stem cache[CACHE_SLOTS];
+    cached_stem *cache;
+    size_t cache_slots, cache_writes; /* the first is a power of two */
 };
 
 typedef enum { SEPARATOR, LETTER, IDEOGRAPH, HIRAGANA, UNSPACED } character_class;
 
+static bool replace_cache(hippo_analyzer *analyzer, size_t slots) {
+    cached_stem *cache = calloc(slots, sizeof *cache);
+    if (!cache) return false;
+    free(analyzer->cache);
+    analyzer->cache = cache;
+    analyzer->cache_slots = slots;
+    return true;
+}
+
 hippo_analyzer *hippo_analyzer_new(void) {
-    return calloc(1, sizeof(hippo_analyzer));
+    hippo_analyzer *analyzer = calloc(1, sizeof *analyzer);
+    if (analyzer && replace_cache(analyzer, FIRST_CACHE_SLOTS)) return analyzer;
+    free(analyzer);
+    return NULL;
 }
 
 void hippo_analyzer_free(hippo_analyzer *analyzer) {
@@ -48,6 +62,7 @@ void hippo_analyzer_free(hippo_analyzer *analyzer) {
     hippo_buf_free(&analyzer->folded);
     hippo_buf_free(&analyzer->points);
     hippo_buf_free(&analyzer->bare);
+    free(analyzer->cache);
     free(analyzer);
 }
 
@@ -181,13 +196,18 @@ static hippo_term term_of(hippo_analyzer *analyzer, hippo_str word) {
 }
 
 static hippo_term cached_term_of(hippo_analyzer *analyzer, hippo_str word) {
-    cached_stem *slot = &analyzer->cache[hippo_hash(word, 0) % CACHE_SLOTS];
+    if (analyzer->cache_writes > analyzer->cache_slots && analyzer->cache_slots < MOST_CACHE_SLOTS) {
+        analyzer->cache_writes = 0;
+        replace_cache(analyzer, MOST_CACHE_SLOTS); /* the small one will do if this fails */
+    }
+    cached_stem *slot = &analyzer->cache[hippo_hash(word, 0) & (analyzer->cache_slots - 1)];
     if (slot->chosen == analyzer->chosen && hippo_str_equal(word, (hippo_str){slot->word, slot->word_len})) {
         const char *related = slot->has_related ? hippo_word_in(HIPPO_ENGLISH, word).related : NULL;
         return (hippo_term){{slot->stem, slot->stem_len}, slot->marks & HIPPO_WORD_FUNCTION, slot->marks, related};
     }
     hippo_term term = term_of(analyzer, word);
     if (analyzer->failed || word.len > CACHED_BYTES || term.text.len > CACHED_BYTES) return term;
+    analyzer->cache_writes++;
     *slot = (cached_stem){.word_len = (uint8_t)word.len,
                           .stem_len = (uint8_t)term.text.len,
                           .chosen = analyzer->chosen,
