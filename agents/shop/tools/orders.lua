@@ -13,7 +13,7 @@ return {
   }),
   hippo.tool({
     name = "order_list",
-    description = "List the customer's orders, or only those with one status",
+    description = "List the customer's orders. With no status, it lists them all",
     parameters = { type = "object", properties = { status = { enum = { "shipped", "late", "delivered" } } } },
     effect = "read",
     keywords = { "purchases", "history", "delayed" },

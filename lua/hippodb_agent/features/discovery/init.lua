@@ -8,10 +8,11 @@ local memory_feature = require("hippodb_agent.features.memory.feature")
 local slices = require("hippodb_agent.lib.slices")
 local tables = require("hippodb_agent.lib.tables")
 
+local direct = lazy("hippodb_agent.features.discovery.direct")
 local recent = lazy("hippodb_agent.features.discovery.recent")
 local requests = lazy("hippodb_agent.features.discovery.requests")
 
-local M = { name = "discovery", after = { "providers", "memory", "seed", "network" } }
+local M = { name = "discovery", after = { "providers", "memory", "seed", "network", "knowledge" } }
 
 -- An agent that lists all its own tools is given at most SPARE_SLOTS rare built-ins with a message, and only those that
 -- match as well as SPARE_FLOOR, since a definition stays in every later request.
@@ -274,7 +275,11 @@ function M.setup(runtime)
   local function scope_of(turn) return self:view():scope(turn.tool_scopes, turn) end
   function runtime.list_tools(turn) return scope_of(turn).fixed end
   runtime:add_prompt(function(turn) return not turn.is_transient and scope_of(turn).index or nil end)
-  runtime:on("prepare", function(turn) self:prepare(turn) end)
+  runtime:on("prepare", function(turn)
+    self:prepare(turn)
+    local scope = scope_of(turn)
+    if not (scope.lists_own or turn.is_transient) then direct.advise(turn, scope) end
+  end)
   runtime:on("compacted", offer_recent)
   runtime:step("gateway", offer_if_misused)
   if settings.tool_limits_enabled and (settings.max_total_tools or settings.max_carried_tools) then

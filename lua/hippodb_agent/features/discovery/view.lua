@@ -16,6 +16,7 @@ local INDEX_BYTES = 1000
 ---@field fixed hippo.Tool[] the tool list: `always`, then any of `rest` that need no picking
 ---@field is_fixed table<string, true>
 ---@field own_fit boolean all but the rare built-ins are fixed
+---@field lists_own? boolean `fixed` has a tool that the role defined or asked for
 ---@field is_whole boolean nothing is left to pick
 ---@field mask? string for the ranking
 ---@field index? string for the system prompt: the groups of a large catalogue
@@ -120,6 +121,7 @@ function View:build_scope(prefixes, is_hidden)
   for _, list in ipairs({ scope.always, scope.own_fit and own or nil }) do
     for _, tool in ipairs(list) do
       scope.fixed[#scope.fixed + 1], scope.is_fixed[tool.name] = tool, true
+      scope.lists_own = scope.lists_own or not View.is_rare(tool)
     end
   end
   return scope
