@@ -41,7 +41,7 @@ string(REPLACE "git+file://." "git+file://${PROJECT_SOURCE_DIR}" rockspec "${roc
 file(WRITE ${PROJECT_BINARY_DIR}/hippodb_agent-${PROJECT_VERSION}-1.rockspec "${rockspec}")
 
 # The man page and the completions come from the commands' own declarations, so the built program has to run.
-if(NOT CMAKE_CROSSCOMPILING AND NOT HIPPO_MINIMAL)
+if((NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR) AND NOT HIPPO_MINIMAL)
   add_custom_command(
     OUTPUT ${generated}/hippo.1 ${generated}/hippo.bash ${generated}/_hippo ${generated}/hippo.fish
     COMMAND hippo lua ${PROJECT_SOURCE_DIR}/cmake/manual.lua ${generated}
