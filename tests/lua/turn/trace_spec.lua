@@ -32,6 +32,16 @@ end
 local function desk() return folders.with({ ["agent.lua"] = SOURCE:format("Handles", "Be brief.") }) end
 
 describe("a trace", function()
+  it("gives the messages of a scripted turn, also in an agent that has a provider", function()
+    local server <close>, folder = provider.start(answer), desk()
+    local scripted = require("hippodb_agent.testing").open(folder, { model = { "Hi" }, data_dir = folder .. "/data" })
+    assert.equal("Hi", scripted:chat("Hello").text)
+    scripted:close()
+    local agent <close> = open(folder, server)
+    local round = assert(agent:request("trace", {}))[1]
+    assert.same({ "Hello" }, { round.request.messages[1].text, round.missing })
+  end)
+
   local cases = { { history_window = 2 }, { max_total_tools = 20 }, { enable_streaming = false } }
   for _, model in pairs(provider.models) do
     table.insert(cases, { model = model, history_max_tokens = 1500 })

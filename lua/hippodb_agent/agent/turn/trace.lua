@@ -42,7 +42,8 @@ local ORDER = { "round", "turn_id", "at", "model", "ms", "retries", "usage", "co
 ---@param round hippo.RoundRecord
 ---@return any request, string? missing
 local function render(runtime, ask, round)
-  if not runtime.model.render then
+  local had_provider = (round.model or "/"):find("/") -- a scripted model has none, and so no body
+  if not (runtime.model.render and had_provider) then
     local tools = tables.map(ask.tools, function(tool) return tool.name end)
     return { system = ask.system, tools = tools, messages = json.array(ask.messages) }
   end
