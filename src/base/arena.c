@@ -13,7 +13,7 @@ void *hippo_arena_alloc(hippo_arena *arena, size_t size) {
     if (size > SIZE_MAX / 2) return NULL;
     size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
     if (!arena->last || arena->size - arena->used < size) {
-        size_t next = !arena->last ? FIRST_BLOCK : arena->size < LARGEST_STEP ? arena->size * 2 : LARGEST_STEP;
+        size_t next = !arena->last ? FIRST_BLOCK : arena->size < LARGEST_STEP ? arena->size * 3 / 2 : LARGEST_STEP;
         if (next < size) next = size;
         struct hippo_arena_block *block = malloc(sizeof *block + next);
         if (!block) return NULL;

@@ -1,23 +1,16 @@
 ---An agent from the inside: its role, settings and tools, and the seams at which features join in.
-local catalogue = require("hippodb_agent.agent.catalogue")
 local check = require("hippodb_agent.lib.check")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
-local files = require("hippodb_agent.lib.files")
 local json = require("hippodb_agent.core.json")
-local lazy = require("hippodb_agent.lib.lazy")
 local slices = require("hippodb_agent.lib.slices")
 local slots = require("hippodb_agent.agent.slots")
 local state_of = require("hippodb_agent.agent.state")
 local task = require("hippodb_agent.core.task")
 
-local features = lazy("hippodb_agent.agent.features")
-local loader = lazy("hippodb_agent.agent.loader")
-
 local M = {}
 
 local CLOSE_TIMEOUT_MS = 5000
-local NONE = {}
 
 local PHASES = "start ready check open admit typed steer compacted prepare before_round revise after_round "
   .. "finish finished saved event locate erase retire close"
@@ -115,16 +108,6 @@ local METHODS = {
 ---@field private is_set_up? boolean
 local Runtime = {}
 Runtime.__index = Runtime
-
----@param names string
----@return table<string, function[]>
-local function lists_for(names)
-  local lists = {}
-  for name in names:gmatch("%S+") do
-    lists[name] = {}
-  end
-  return lists
-end
 
 ---@param phase string
 ---@param fn function
@@ -276,7 +259,6 @@ function Runtime:close()
 end
 
 ---Cancels the background work, and closes what the runtime owns.
----@package
 function Runtime:release()
   for job in pairs(self.tasks) do
     job:cancel()
@@ -310,139 +292,25 @@ end
 ---A result may be a list of all that a user has.
 Runtime.encode = slices.encode
 
----@param runtime hippo.Runtime
-local function open_files(runtime)
-  local settings, name = runtime.settings, runtime.role.name
-  runtime.log = runtime:own(require("hippodb_agent.lib.log").open(settings, name))
-  local pieces = {}
-  runtime.host:on_warning(function(piece, more)
-    pieces[#pieces + 1] = piece
-    if more then return end
-    local message = table.concat(pieces)
-    pieces = {}
-    runtime.log:warn(message)
-  end)
-  local path = settings.journal and files.join(settings.data_dir, "journal/" .. name .. ".db") or nil
-  runtime.journal = runtime:own(require("hippodb_agent.core.journal").open(path, tostring(runtime.host:id())))
+---@param names string
+---@return table<string, function[]>
+local function lists_for(names)
+  local lists = {}
+  for name in names:gmatch("%S+") do
+    lists[name] = {}
+  end
+  return lists
 end
 
----@param runtime hippo.Runtime
----@param loaded hippo.Loaded
-local function add_own_tools(runtime, loaded)
-  for _, tool in ipairs(loaded.tools) do
-    local origin = loaded.origins[tool]
-    if tool.backend and not (runtime.role.backends or NONE)[tool.backend] then
-      local hint = check.suggest(tool.backend, runtime.role.backends or NONE)
-      errors.raise("invalid", "%s: tool %q: there is no backend %q%s", origin, tool.name, tool.backend, hint)
-    end
-    local unenforced = require("hippodb_agent.lib.schema").unenforced(tool.parameters)
-    if #unenforced > 0 then
-      runtime:warn("%s: tool %q: not enforced in its parameters: %s", origin, tool.name, table.concat(unenforced, ", "))
-    end
-    runtime:add_tool(tool)
-  end
-  for _, added in ipairs(runtime.host:functions()) do
-    require("hippodb_agent.agent.c_functions").add(runtime, added)
-  end
-end
-
----@param runtime hippo.Runtime
----@param loaded hippo.Loaded
----@param warnings string[]
----@param standard hippo.Feature[]
-local function set_up(runtime, loaded, warnings, standard)
-  open_files(runtime)
-  for _, warning in ipairs(warnings) do
-    runtime:warn("%s", warning)
-  end
-  add_own_tools(runtime, loaded)
-  require("hippodb_agent.agent.turn.pipeline").setup(runtime)
-  require("hippodb_agent.agent.context").setup(runtime)
-  require("hippodb_agent.agent.turn.waiting.setup").setup(runtime)
-  if runtime.options.extend then runtime.options.extend(runtime) end
-  for _, feature in ipairs(features.choose(runtime, standard)) do
-    feature.setup(runtime)
-  end
-  if runtime.mode.runs_turns and runtime.settings.journal then
-    runtime:on("ready", require("hippodb_agent.agent.erasure.intents").resume)
-  end
-  runtime.is_set_up = true ---@diagnostic disable-line: invisible
-  runtime.host:limit_queues(runtime.settings.max_queued_turns)
-end
-
----@param options hippo.RuntimeOptions
----@param settings hippo.Settings loses what the mode rules out
----@return hippo.Mode
-local function resolve_mode(options, settings)
-  local mode = { runs_turns = not options.offline, has_network = not options.isolated }
-  mode.has_disk, mode.is_live = mode.runs_turns and not options.ephemeral, mode.runs_turns and mode.has_network
-  if not mode.runs_turns then
-    settings.logs, settings.journal = false, false
-  end
-  -- A test reaches a memory server only if it names one itself.
-  if not (mode.has_network and mode.has_disk or (options.settings or NONE).hippodb_url) then
-    settings.hippodb_url = nil
-  end
-  if settings.data_dir == ":memory:" then
-    mode.has_disk, settings.journal = false, false
-  end
-  return mode
-end
-
----@param options hippo.RuntimeOptions with `path`, `source` or `role`
----@param host hippo.Host
----@param standard hippo.Feature[]
+---A runtime that has no tools or features yet. agent/opening.lua sets it up.
+---@param runtime table its role, settings and other facts
 ---@return hippo.Runtime
-function M.open(options, host, standard)
-  options.cwd = options.cwd or host:cwd()
-  local loaded = loader.load(options)
-  local dotenv = options.dotenv or files.join(loaded.dir, ".env")
-  if options.watch then
-    local seed = loaded.role.seed
-    loader.note(loaded.files, dotenv)
-    loader.note(loaded.files, files.join(loaded.dir, type(seed) == "string" and seed or "seed.yaml"))
+function M.new(runtime)
+  runtime.phases, runtime.steps = lists_for(PHASES), lists_for(STAGES)
+  for field in ("warnings warned methods states context_fields prompt_parts owned tasks"):gmatch("%S+") do
+    runtime[field] = {}
   end
-  local settings, expand, warnings = require("hippodb_agent.agent.settings").load({
-    dir = loaded.dir,
-    cwd = options.cwd,
-    options = options.settings,
-    role = loaded.role.settings,
-    use_environment = options.use_environment,
-    dotenv = options.path ~= nil and not options.isolated and dotenv,
-    variables = options.variables,
-  })
-  local tools = catalogue.new(loaded.role)
-  local runtime = setmetatable({
-    role = loaded.role,
-    settings = settings,
-    expand = expand,
-    options = options,
-    mode = resolve_mode(options, settings),
-    host = host,
-    dir = loaded.dir,
-    is_folder = loaded.is_folder,
-    files = loaded.files,
-    run_file = loaded.run_file,
-    require = loaded.require,
-    hooks = loaded.hooks,
-    catalogue = tools,
-    tools = tools.by_name,
-    model = options.scripted_model,
-    warnings = {},
-    warned = {},
-    phases = lists_for(PHASES),
-    steps = lists_for(STAGES),
-    methods = {},
-    states = {},
-    context_fields = {},
-    prompt_parts = {},
-    owned = {},
-    tasks = {},
-  }, Runtime)
-  local is_set_up, problem = pcall(set_up, runtime, loaded, warnings, standard)
-  if is_set_up then return runtime end
-  runtime:release() -- the state may be the host's, which lives on
-  error(problem, 0)
+  return setmetatable(runtime, Runtime)
 end
 
 return M

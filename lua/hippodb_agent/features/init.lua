@@ -1,5 +1,7 @@
 ---A runtime with our features: the module that the engine opens for each agent. The order of these lists means nothing.
-local runtime = require("hippodb_agent.agent.runtime")
+local lazy = require("hippodb_agent.lib.lazy")
+
+local opening = lazy("hippodb_agent.agent.opening", "transient")
 
 local M = {}
 
@@ -9,11 +11,10 @@ local IMPORTED = {
   "hippodb_agent.features.memory.feature",
   "hippodb_agent.features.memory.seed.feature",
   "hippodb_agent.features.network.cluster.feature",
-  "hippodb_agent.features.schedule.feature",
 }
 
----The features that nothing else imports. Each runtime loads a copy of its own, so that it can let go of the code that
----only sets them up.
+---The features that no other module imports later. Each runtime loads a copy of its own, so that it can let go of the
+---code that only sets them up.
 local COPIED = {
   "hippodb_agent.features.allowance.feature",
   "hippodb_agent.features.announcing.feature",
@@ -35,6 +36,7 @@ local COPIED = {
   "hippodb_agent.features.results.content",
   "hippodb_agent.features.rules.code_mode.feature",
   "hippodb_agent.features.rules.feature",
+  "hippodb_agent.features.schedule.feature",
   "hippodb_agent.features.sign_ins.feature",
   "hippodb_agent.features.skills.feature",
   "hippodb_agent.features.tracing.feature",
@@ -45,7 +47,6 @@ local COPIED = {
 ---Modules that an agent has done with once it is open, or once it has started. They are then unloaded, and loaded again
 ---if they are needed after all. So none of them may keep state, or be known by its identity.
 local UNLOADED_WHEN_OPEN = {
-  "hippodb_agent.agent.features",
   "hippodb_agent.agent.loader",
   "hippodb_agent.agent.settings",
   "hippodb_agent.agent.settings.table",
@@ -80,7 +81,7 @@ function M.open(options, host)
     end
   end
   unload(COPIED)
-  local opened = runtime.open(options, host, standard)
+  local opened = opening.open(options, host, standard)
   for i = 1, #COPIED do
     standard[i].setup, standard[i].when, standard[i].after = nil, nil, nil
   end
