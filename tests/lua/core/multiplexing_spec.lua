@@ -19,12 +19,11 @@ local function start_all(count, url, pem)
   return transfers
 end
 
--- Sends POSTs, which may not be repeated, all at once to an HTTP/2 server. Returns how many connections it saw.
-local function connections_for(count, max_streams, before)
+-- Starts an HTTP/2 server. Returns it, a URL on it, its certificate and a function that reads its log.
+local function serve(flags)
   local pem, port, root = certificate(), nats.free_port(), folders.with({ hello = "hi" })
-  local command = 'PATH=$PATH:/usr/sbin; exec nghttpd -v -a 127.0.0.1 -m "$0" -d "$1" "$2" "$3" "$3" >"$1/log"'
-  local server <close> =
-    assert(hippo.exec({ "sh", "-c", command, tostring(max_streams), root, tostring(port), pem }, { stream = true }))
+  local command = 'PATH=$PATH:/usr/sbin; exec nghttpd -v -a 127.0.0.1 $0 -d "$1" "$2" "$3" "$3" >"$1/log"'
+  local server = assert(hippo.exec({ "sh", "-c", command, flags, root, tostring(port), pem }, { stream = true }))
   local function log()
     local file <close> = io.open(root .. "/log")
     return file and file:read("a") or ""
@@ -32,7 +31,13 @@ local function connections_for(count, max_streams, before)
   while not log():find("listen") do
     assert.equal("timeout", select(2, server:read_line(10)).code)
   end
-  local transfers = start_all(count, ("https://127.0.0.1:%d/hello"):format(port), pem)
+  return server, ("https://127.0.0.1:%d/hello"):format(port), pem, log
+end
+
+-- Sends POSTs, which may not be repeated, all at once to an HTTP/2 server. Returns how many connections it saw.
+local function connections_for(count, max_streams, before)
+  local _ <close>, url, pem, log = serve("-m " .. max_streams)
+  local transfers = start_all(count, url, pem)
   for _, transfer in ipairs(before and before(transfers) or transfers) do
     assert.equal("hi", select(3, assert(transfer:wait())))
   end
@@ -64,6 +69,23 @@ describe("requests that start together over HTTPS", function()
       return transfers
     end
     assert.equal(1, connections_for(5, 100, cancel_first))
+  end)
+
+  it("each get their own answer whole, while others are still sending", function()
+    local _ <close>, url, pem = serve("--echo-upload")
+    local senders = {}
+    for i = 1, 40 do
+      senders[i] = hippo.spawn(function()
+        for round = 1, 3 do
+          local body = ("%d.%d "):format(i, round):rep(1 << (i + 5 * round) % 17)
+          local transfer = assert(http.start({ url = url, ca_file = pem, body = body, timeout_ms = 60000 }))
+          assert.is_true(body == select(3, assert(transfer:wait())))
+        end
+      end)
+    end
+    for _, sender in ipairs(senders) do
+      sender:wait()
+    end
   end)
 
   it("all fail when nothing listens", function()
