@@ -34,6 +34,14 @@ describe("erasing by provenance", function()
     assert.not_matches("1990", desk:request_for("three", "And when was I born?"))
   end)
 
+  it("does not look for a text in a picture's base64", function()
+    local agent <close> = require("hippodb_agent.testing").open({ name = "desk" }, { model = { "A cat." } })
+    local picture = { media_type = "image/png", data = "iVBORw0KGgoAAAA+plum4141+AAA" }
+    assert.equal("completed", agent:chat("What is this?", { images = { picture } }).status)
+    assert.equal(0, agent:erase({ text = "plum4141" }).erased.turns)
+    assert.equal(2, #agent:history())
+  end)
+
   it("looks for a given text only in content", function()
     local desk = erasing.open()
     desk:say("one", "Hello", { call = "refund", args = { name = "x" } })

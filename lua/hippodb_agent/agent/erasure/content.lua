@@ -12,7 +12,7 @@ local KNOWN = {}
 for name in
   (
     "text texts replaced error calls context shown read note said compacted native role id name origin options "
-    .. "started ended cut_short correction model tools usage trace"
+    .. "started ended cut_short correction model tools usage trace images media"
   ):gmatch("%S+")
 do
   KNOWN[name] = true
@@ -75,9 +75,15 @@ function M.visit(entry, visit)
   for _, call in ipairs(entry.calls or {}) do
     at(call, "arguments")
   end
+  local function visit_name(text) return visit(text, true) end
+  for _, files in pairs({ entry.images, entry.media }) do
+    for _, file in ipairs(files) do
+      at(file, "name", visit_name) -- no phrase can be found in its base64, which may be megabytes
+    end
+  end
   for name, value in pairs(entry) do
     local has_text = type(value) == "string" or type(value) == "table"
-    if has_text and not KNOWN[name] then at(entry, name, function(text) return visit(text, true) end) end
+    if has_text and not KNOWN[name] then at(entry, name, visit_name) end
   end
   return changed
 end

@@ -302,7 +302,10 @@ function Judge:stand_ins_left()
     self.pace()
   end
   for _, turn in ipairs(self.turns) do
-    note((json.encode(turn.entries):gsub("\\u%x%x%x%x", " ")))
+    for _, entry in ipairs(turn.entries) do
+      local without_files = (entry.images or entry.media) and tables.with(entry, { images = false, media = false })
+      note((json.encode(without_files or entry):gsub("\\u%x%x%x%x", " ")))
+    end
   end
   for name, body in pairs(self.loaded.slots) do
     if self.slots[name] ~= false and not slots.kind_of(self.erasure.runtime, name).stand_ins then note(body) end
@@ -385,10 +388,10 @@ end
 function M.turns_of(loaded, pace)
   local turns = {}
   for _, row in ipairs(loaded.entries) do
+    pace()
     if not turns[1] or turns[#turns].id ~= row.turn then turns[#turns + 1] = { id = row.turn, entries = {} } end
     local turn, entry = turns[#turns], assert(json.decode(row.body))
     turn.entries[#turn.entries + 1], turn.origin = entry, turn.origin or entry.origin
-    pace()
   end
   return turns
 end
