@@ -41,6 +41,8 @@ local NONE = {}
 ---@field messages hippo.Message[]
 ---@field tokens integer
 ---@field is_stale? boolean the turn has gained an entry since
+---@field settled integer how many of its first messages no entry since has changed: those up to the model's last
+---@field package results integer how many of those are tools' results
 ---@field package key string
 ---@field package compacted hippo.Compacted
 ---@field package is_first boolean
@@ -174,31 +176,46 @@ function M.of_turn(stored, head, compacted, is_first)
   local is_alike = old and old.key == head.key and old.compacted == compacted and old.is_first == is_first
   if old and is_alike and not old.is_stale then return old end
 
-  local changed, number = {}, 0
-  for index, message in ipairs(stored.messages) do
-    if message.role == "tool" then number = number + 1 end
+  local kept = old and is_alike and old.settled or 0
+  local changed, number = {}, old and kept > 0 and old.results or 0
+  local settled, results = kept, number
+  for index = kept + 1, #stored.messages do
+    local role = stored.messages[index].role
+    if role == "tool" then number = number + 1 end
+    if role == "assistant" then
+      settled, results = index, number
+    end
     changed[index] = changes_of(stored, index, number, head, compacted)
   end
   for _, note in ipairs(stored.notes or NONE) do
     local index = carrier(stored, note)
     local message = stored.messages[index]
     local is_gone = note.tools and stored.id <= (compacted.plain or -1) or is_first and opens_system(note)
-    if message and message.role ~= "assistant" and not is_gone then
+    if index > kept and message and message.role ~= "assistant" and not is_gone then
       changed[index] = changed[index] or {}
       attach(changed[index], message, note, head)
     end
   end
-  local opening = is_first and stored.messages[1] and introduction(compacted)
+  local opening = is_first and kept == 0 and stored.messages[1] and introduction(compacted)
   if opening then
     changed[1] = changed[1] or {}
     changed[1].context = join(opening, changed[1].context or stored.messages[1].context)
   end
 
   local copies = old and is_alike and old.copies or {}
-  local view =
-    { messages = {}, tokens = 0, key = head.key, compacted = compacted, is_first = is_first, copies = copies }
-  local before, same = old and old.messages or NONE, 0
-  for index, message in ipairs(stored.messages) do
+  local before, same = old and old.messages or NONE, kept
+  local view = {
+    messages = table.move(before, 1, kept, 1, {}),
+    tokens = 0,
+    settled = settled,
+    results = results,
+    key = head.key,
+    compacted = compacted,
+    is_first = is_first,
+    copies = copies,
+  }
+  for index = kept + 1, #stored.messages do
+    local message = stored.messages[index]
     copies[message] = changed[index] and copy_with(message, changed[index], copies[message])
     view.messages[index] = copies[message] or message
     if view.messages[index] == before[index] then same = same + 1 end

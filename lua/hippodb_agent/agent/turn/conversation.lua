@@ -75,7 +75,10 @@ function Conversation:fold(id, entry, bytes)
     self.compacted = entry.compacted
     return
   end
-  if turn.view then turn.view.is_stale = true end
+  if turn.view then
+    local only_adds = not (turn.ended or entry.ended) and (entry.role or entry.note or entry.started)
+    turn.view.is_stale, turn.view.settled = true, only_adds and turn.view.settled or 0
+  end
   turn.ended = entry.ended and entry
   if entry.role then
     messages.append(turn.messages, entry)

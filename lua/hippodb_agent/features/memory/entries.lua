@@ -42,6 +42,7 @@ local MESSAGE_OVERHEAD_BYTES = 6
 ---@field private turn hippo.Turn
 ---@field private query string
 ---@field private zone? table
+---@field private times table<string, { [1]: string, [2]: number }> a question and its reply share one, as do many facts
 ---@field private terms? table<string, string>
 local Maker = {}
 Maker.__index = Maker
@@ -49,7 +50,7 @@ Maker.__index = Maker
 ---@param turn hippo.Turn
 ---@param query string
 ---@return hippo.EntryMaker
-function M.maker(turn, query) return setmetatable({ turn = turn, query = query }, Maker) end
+function M.maker(turn, query) return setmetatable({ turn = turn, query = query, times = {} }, Maker) end
 
 ---How many of the query's terms a text holds.
 ---@private
@@ -69,17 +70,17 @@ end
 ---@param value string
 ---@param max_bytes integer
 function Maker:excerpt(value, max_bytes)
-  local best, most, start = nil, -1, 1
+  local best, most, start, of_all = nil, -1, 1, self:relevance(value)
   while true do
     local stretch = text.cut(value:sub(start, start + max_bytes + 3), max_bytes)
-    local relevance, ends = self:relevance(stretch), start + #stretch > #value
+    local relevance, ends = of_all > 0 and self:relevance(stretch) or 0, start + #stretch > #value
     if relevance > most then
       -- It ends with a whole word, since half of a mask would no longer be known for one.
       local whole = not ends and stretch:find(" %S*$", -LONGEST_WORD_BYTES)
       best, most =
         (start > 1 and "… " or "") .. stretch:sub(1, (whole or 0) - 1) .. (ends and "" or " …"), relevance
     end
-    if ends then return best end
+    if ends or most >= of_all then return best end
     local half = #text.cut(stretch, max_bytes // 2)
     start = start + (stretch:find(" ", half + 1, true) or half)
   end
@@ -199,9 +200,14 @@ end
 ---@param instant string
 ---@return string time, number seconds
 function Maker:local_time(instant)
-  local seconds = assert(time.parse(instant))
-  self.zone = self.zone or time.zone(self.turn.timezone)
-  return time.format(seconds, self.zone), seconds
+  local known = self.times[instant]
+  if not known then
+    local seconds = assert(time.parse(instant))
+    self.zone = self.zone or time.zone(self.turn.timezone)
+    known = { time.format(seconds, self.zone), seconds }
+    self.times[instant] = known
+  end
+  return known[1], known[2]
 end
 
 ---@private
