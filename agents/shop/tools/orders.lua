@@ -13,11 +13,13 @@ return {
   }),
   hippo.tool({
     name = "order_list",
-    description = "List the customer's orders. With no status, it lists them all",
-    parameters = { type = "object", properties = { status = { enum = { "shipped", "late", "delivered" } } } },
+    description = "List the customer's orders: all of them, or those with one status",
+    parameters = { type = "object", properties = { status = { enum = { "all", "shipped", "late", "delivered" } } } },
     effect = "read",
     keywords = { "purchases", "history", "delayed" },
-    run = function(args, ctx) return ctx.api:get("/orders", { query = { status = args.status } }) end,
+    run = function(args, ctx)
+      return ctx.api:get("/orders", { query = { status = args.status ~= "all" and args.status or nil } })
+    end,
   }),
   hippo.tool({
     name = "order_refund",
