@@ -119,10 +119,23 @@ function M.inline(files)
   )
 end
 
+---@type table<table, string>
+local checked = setmetatable({}, { __mode = "k" })
+
+---Whether a file's `data` is base64. Other tasks go on meanwhile, and `encoded` then need not decode it again.
+---@param file table
+---@return boolean
+function M.has_base64(file)
+  local data = file.data
+  checked[file] = type(data) == "string" and M.unbase64(data) and data or nil
+  return checked[file] ~= nil
+end
+
 ---A lone word, such as "Test", is valid base64 too, but what it decodes to is not text.
 ---@param file table
 ---@return boolean
 local function is_base64(file)
+  if checked[file] == file.data and #file.data > MAX_WORD_BYTES then return true end
   local bytes = crypto.unbase64(file.data)
   if not bytes or #file.data > MAX_WORD_BYTES or not file.data:find("^%w+$") then return bytes ~= nil end
   local media_type = media_types.of(tostring(file.name), tostring(file.media_type))

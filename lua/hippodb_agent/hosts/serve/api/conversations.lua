@@ -75,11 +75,7 @@ function M.send(visit)
   local options = body.object(request, MESSAGE_FIELDS)
   local text, request_id, is_stream = options.text, options.request_id, options.stream
   for _, file in pairs(options.files or {}) do -- a path would be one on this machine
-    if
-      type(file) ~= "table"
-      or file.path ~= nil
-      or not require("hippodb_agent.lib.attached").unbase64(tostring(file.data))
-    then
+    if type(file) ~= "table" or file.path ~= nil or not require("hippodb_agent.lib.attached").has_base64(file) then
       errors.raise("invalid", "files: expected each to have a name, and its data in base64")
     end
   end

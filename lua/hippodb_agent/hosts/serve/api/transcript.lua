@@ -35,11 +35,12 @@ local function read_part(part, at, with_images)
     local file = type(part.file) == "table" and part.file or {}
     local given = type(file.file_data) == "string" and file.file_data or "?"
     local data = given:sub(given:match("^data:[^,]*;base64,()") or 1)
-    if not crypto.unbase64(data) then
+    local name = type(file.filename) == "string" and file.filename or nil
+    local attached = { name = name, media_type = given:match("^data:([^;,]+)"), data = data }
+    if not require("hippodb_agent.lib.attached").has_base64(attached) then
       errors.raise("invalid", "messages[%d]: a file needs its file_data, in base64", at)
     end
-    local name = type(file.filename) == "string" and file.filename or nil
-    return nil, nil, { name = name, media_type = given:match("^data:([^;,]+)"), data = data }
+    return nil, nil, attached
   end
   local image = kind == "image_url" and type(part.image_url) == "table" and part.image_url or {}
   local url = tostring(image.url)
