@@ -556,6 +556,7 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     /* Over TLS each request has this buffer. libcurl keeps it from 16 KiB up. */
     size_t body_len = http->request_bytes;
     if (body_len < USUAL_UPLOAD_BYTES) hippo_curl.curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)body_len);
+    hippo_http_trust_proxy(easy, request);
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
         hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body_len);

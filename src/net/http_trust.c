@@ -83,7 +83,19 @@ static CURLcode on_handshake(CURL *easy, void *context, void *data) {
     return CURLE_OK;
 }
 
-static bool use_parsed(hippo_loop *loop, source *s, CURL *easy, hippo_trust_wait *wait) {
+/* libcurl also calls this for the handshake with an HTTPS proxy, for which the server's certificates must not vouch.
+ * That handshake comes before the proxy has agreed to a tunnel. */
+static CURLcode on_handshake_by_proxy(CURL *easy, void *context, void *data) {
+    long status = 0;
+    hippo_curl.curl_easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &status);
+    return status / 100 == 2 ? on_handshake(easy, context, data) : CURLE_OK;
+}
+
+static bool has_tls_proxy(const hippo_http_request *request) {
+    return request->proxy && strncasecmp(request->proxy, "https:", 6) == 0;
+}
+
+static bool use_parsed(hippo_loop *loop, source *s, CURL *easy, bool by_proxy, hippo_trust_wait *wait) {
     if (!s->is_parsing && (!s->store || uv_now(&loop->uv) >= s->stale_at_ms)) {
         if (!s->worker && hippo_worker_open(loop, NULL, NULL, &s->worker, NULL) != HIPPO_OK) return false;
         s->parse = (hippo_job){.run = run_parse, .done = on_parsed};
@@ -92,7 +104,7 @@ static bool use_parsed(hippo_loop *loop, source *s, CURL *easy, hippo_trust_wait
         hippo_worker_submit(s->worker, &s->parse);
     }
     if (!s->store) hippo_list_push(&s->waiting, &wait->link);
-    hippo_curl.curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_handshake);
+    hippo_curl.curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, by_proxy ? on_handshake_by_proxy : on_handshake);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, s);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     /* libcurl reuses a connection only for the same value, so one that others trust is never taken for ours. */
@@ -156,13 +168,30 @@ static bool has_hashed_names(const char *folder) {
     return found;
 }
 
+/* The system's folder of hashed names, or NULL. */
+static const char *system_folder_of(CURL *easy) {
+    const char *folder = NULL;
+#if LIBCURL_VERSION_NUM >= 0x075400
+    hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
+#else
+    (void)easy;
+#endif
+    return folder && has_hashed_names(folder) ? folder : NULL;
+}
+
+void hippo_http_trust_proxy(CURL *easy, const hippo_http_request *request) {
+    const char *folder = has_tls_proxy(request) ? system_folder_of(easy) : NULL;
+    if (folder && hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, folder) == CURLE_OK) {
+        hippo_curl.curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, NULL);
+    }
+}
+
 bool hippo_http_trust(hippo_loop *loop, hippo_list *sources, CURL *easy, const hippo_http_request *request,
                       hippo_trust_wait *wait) {
     const char *name = request->ca_file, *system_bundle = NULL;
+    const char *system_folder = name ? NULL : system_folder_of(easy);
+    if (system_folder) return use_directly(easy, NULL, system_folder);
 #if LIBCURL_VERSION_NUM >= 0x075400
-    const char *system_folder = NULL;
-    if (!name) hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAPATH, &system_folder);
-    if (system_folder && has_hashed_names(system_folder)) return use_directly(easy, NULL, system_folder);
     hippo_curl.curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
 #endif
     if (!name) name = system_bundle;
@@ -180,9 +209,7 @@ bool hippo_http_trust(hippo_loop *loop, hippo_list *sources, CURL *easy, const h
         is_kept = is_kept && count < MAX_SOURCES;
         if (is_kept) hippo_list_push(sources, &s->link);
     }
-    /* The handshake with an HTTPS proxy would be handed the server's certificates too. */
-    bool has_tls_proxy = request->proxy && strncasecmp(request->proxy, "https:", 6) == 0;
-    if (is_kept && s->is_large && shares_openssl && !has_tls_proxy) return use_parsed(loop, s, easy, wait);
+    if (is_kept && s->is_large && shares_openssl) return use_parsed(loop, s, easy, has_tls_proxy(request), wait);
     bool is_set = use_directly(easy, s->file, s->folders);
     if (!is_kept) free_source(s);
     return is_set;

@@ -16,6 +16,9 @@ typedef struct hippo_trust_wait {
 bool hippo_http_trust(hippo_loop *loop, hippo_list *sources, CURL *easy, const hippo_http_request *request,
                       hippo_trust_wait *wait);
 
+/* An HTTPS proxy is trusted by the system's certificates. This has only the one that it needs read, where it can. */
+void hippo_http_trust_proxy(CURL *easy, const hippo_http_request *request);
+
 /* No request is left. */
 void hippo_http_trust_free(hippo_list *sources);
 

@@ -51,6 +51,12 @@ describe("the certificates to trust", function()
     assert.equal(200, get("./large-own.pem"))
   end)
 
+  it("do not vouch for an HTTPS proxy", function()
+    local address = "https://127.0.0.1:" .. port
+    local _, err = hippo.http({ url = address, proxy = address, ca_file = dir .. "/large-own.pem" })
+    assert.matches("unknown authority", err.message)
+  end)
+
   it("may be a folder", function()
     assert.equal(200, get("own"))
     assert.matches("unknown authority", get("other"))
