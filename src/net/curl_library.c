@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 
 hippo_curl_library hippo_curl;
-bool hippo_curl_is_series_7;
 static hippo_error failure;
 static atomic_bool is_begun;
 static pthread_once_t loaded = PTHREAD_ONCE_INIT;
@@ -14,7 +13,6 @@ static void load(void) {
     is_begun = true;
     if (hippo_dynamic_open("libcurl.so.4", HIPPO_CURL_FUNCTIONS(HIPPO_DYNAMIC_NAME), &hippo_curl, &failure)) return;
     if (hippo_curl.curl_global_init(CURL_GLOBAL_DEFAULT)) hippo_fail(&failure, HIPPO_ERROR, "libcurl did not start");
-    hippo_curl_is_series_7 = hippo_curl.curl_version_info(CURLVERSION_NOW)->version_num >> 16 == 7;
 }
 
 hippo_status hippo_curl_open(hippo_error *error) {

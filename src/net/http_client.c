@@ -9,7 +9,6 @@
 #include <strings.h>
 
 enum { CONNECT_TIMEOUT_MS = 10000, MAX_BYTES = 64 << 20, MAX_HEADER_BYTES = 256 << 10, USUAL_UPLOAD_BYTES = 64 << 10 };
-enum { MANY_TRANSFERS = 16, MAX_RELAYS = 8, SWEEP_MS = 100 }; /* see read_through_one */
 
 typedef struct hippo_http_client {
     hippo_loop *loop;
@@ -19,12 +18,6 @@ typedef struct hippo_http_client {
     hippo_list ready; /* transfers with something to tell their owners */
     hippo_list sockets, origins, trusted;
     hippo_buf spare; /* the one buffer that streams pass among them */
-
-    int running;        /* transfers, as libcurl last counted them */
-    hippo_list sending; /* transfers that may have some of their request still to send */
-    hippo_http *heard;  /* the latest to get a part of its answer */
-    size_t parts_heard;
-    hippo_timer *sweep; /* set while one is due */
 } client;
 
 typedef struct {
@@ -34,7 +27,6 @@ typedef struct {
     curl_socket_t fd;
     int ready_for;
     hippo_work serve;
-    hippo_http *reader; /* one that was lately answered when this socket was served */
 } watched_socket;
 
 struct hippo_http {
@@ -56,10 +48,10 @@ struct hippo_http {
     uint64_t started_ms, last_byte_ms; /* the latter is 0 before the body begins */
     size_t max_bytes;
 
-    hippo_list in_ready, in_sending;
+    hippo_list in_ready;
     int status, attempts;
     CURLcode result;
-    bool repeatable, is_multiplexed, too_large, finished, in_callback, freed;
+    bool repeatable, too_large, finished, in_callback, freed;
 };
 
 /* Headers */
@@ -125,21 +117,6 @@ static void mark_ready(hippo_http *http) {
     if (!hippo_list_linked(&http->in_ready)) hippo_list_push(&http->owner->ready, &http->in_ready);
 }
 
-/* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
-static void release_request(hippo_http *http) {
-    hippo_buf_free(&http->request_body);
-    /* libcurl 7 also keeps its own copy until the answer has ended, unless this option is set again. Its manual forbids
-     * that during a transfer, since bytes still to be sent would be lost. None are left here, and that series is
-     * closed, so its source says all that can happen: the buffer is freed, and made again if it is needed. */
-    if (hippo_curl_is_series_7) hippo_curl.curl_easy_setopt(http->easy, CURLOPT_UPLOAD_BUFFERSIZE, 0L);
-}
-
-static bool is_all_sent(const hippo_http *http) {
-    curl_off_t sent = 0;
-    hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
-    return (size_t)sent == http->request_bytes;
-}
-
 static size_t on_header(char *line, size_t one, size_t len, void *data) {
     (void)one;
     hippo_http *http = data;
@@ -159,9 +136,11 @@ static size_t on_header(char *line, size_t one, size_t len, void *data) {
         if (status >= 200) http->status = (int)status;
         if (status >= 200 && http->on_data) mark_ready(http);
         hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_HTTP_VERSION, &version);
-        http->is_multiplexed = version >= CURL_HTTP_VERSION_2_0;
-        hippo_http_origin_shares(&http->place, http->is_multiplexed);
-        if (status / 100 == 2 && is_all_sent(http)) release_request(http);
+        hippo_http_origin_shares(&http->place, version >= CURL_HTTP_VERSION_2_0);
+        /* Once all of it is sent and accepted, libcurl has no more use for the request, which may be large. */
+        curl_off_t sent = 0;
+        hippo_curl.curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+        if (status / 100 == 2 && (size_t)sent == http->request_bytes) hippo_buf_free(&http->request_body);
     }
     return len;
 }
@@ -179,8 +158,6 @@ static size_t on_body(char *bytes, size_t one, size_t len, void *data) {
     if (http->too_large) return 0;
     if (http->on_data && !http->body.data) swap(&http->body, &http->owner->spare);
     hippo_buf_add(&http->body, bytes, len);
-    http->owner->heard = http;
-    http->owner->parts_heard++;
     if (!http->last_byte_ms && http->idle_timeout_ms) hippo_timer_start(http->timer, 0); /* the limit changes */
     http->last_byte_ms = uv_now(&http->owner->loop->uv);
     if (http->on_data) mark_ready(http);
@@ -199,22 +176,11 @@ static int on_connected(void *data, char *remote, char *local, int remote_port, 
 
 /* Delivery */
 
-static void stop_reading_through(hippo_http *http) {
-    if (http->owner->heard == http) http->owner->heard = NULL;
-    if (!http->is_multiplexed) return;
-    HIPPO_LIST_EACH(link, &http->owner->sockets) {
-        watched_socket *socket = HIPPO_CONTAINER(link, watched_socket, link);
-        if (socket->reader == http) socket->reader = NULL;
-    }
-}
-
 static void release_transfer(hippo_http *http) {
     hippo_http_origin_leave(&http->place);
     hippo_list_remove(&http->trust.link);
-    hippo_list_remove(&http->in_sending);
     if (http->easy) {
         hippo_curl.curl_multi_remove_handle(http->owner->multi, http->easy);
-        stop_reading_through(http);
         hippo_curl.curl_easy_cleanup(http->easy);
     }
     hippo_curl.curl_slist_free_all(http->request_headers);
@@ -291,7 +257,7 @@ static void deliver(hippo_http *http) {
 
 static void drive(client *owner, curl_socket_t fd, int events) {
     int unused;
-    hippo_curl.curl_multi_socket_action(owner->multi, fd, events, &owner->running);
+    hippo_curl.curl_multi_socket_action(owner->multi, fd, events, &unused);
     for (CURLMsg *message; (message = hippo_curl.curl_multi_info_read(owner->multi, &unused));) {
         hippo_http *http;
         hippo_curl.curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&http);
@@ -327,59 +293,9 @@ static void on_deadline(void *data) {
 
 /* The multi handle on libuv */
 
-static bool is_any_sending(client *owner) {
-    while (!hippo_list_empty(&owner->sending)) {
-        if (!is_all_sent(HIPPO_CONTAINER(owner->sending.next, hippo_http, in_sending))) return true;
-        hippo_list_pop(&owner->sending);
-    }
-    return false;
-}
-
-static void on_sweep(void *data) {
-    client *owner = data;
-    hippo_timer_free(owner->sweep);
-    owner->sweep = NULL;
-    HIPPO_LIST_EACH(link, &owner->sockets) {
-        watched_socket *socket = HIPPO_CONTAINER(link, watched_socket, link);
-        if (socket->reader) hippo_defer(owner->loop, &socket->serve);
-        socket->reader = NULL;
-    }
-}
-
-/* Told that a socket can be read, libcurl 7 runs every transfer on it, each with a system call: a hundred for one
- * delta. Yet any one of them reads for all, and wakes those that it has read for. So this runs just one, by pausing and
- * resuming it. False if that was not tried or brought nothing, and then libcurl must be told of the socket.
- * A request that waits for room to send is not woken in that way, so none may be sending. In case there is another
- * such wait, a sweep soon runs them all. */
-static bool read_through_one(watched_socket *socket) {
-    client *owner = socket->owner;
-    if (!socket->reader || socket->ready_for != CURL_CSELECT_IN) return false;
-    if (!hippo_curl_is_series_7 || owner->running < MANY_TRANSFERS || is_any_sending(owner)) return false;
-    if (!owner->sweep) {
-        if (!(owner->sweep = hippo_timer_new(owner->loop, on_sweep, owner))) return false;
-        hippo_timer_let_loop_end(owner->sweep);
-        hippo_timer_start(owner->sweep, SWEEP_MS);
-    }
-    size_t parts_before = owner->parts_heard;
-    hippo_curl.curl_easy_pause(socket->reader->easy, CURLPAUSE_SEND);
-    hippo_curl.curl_easy_pause(socket->reader->easy, CURLPAUSE_CONT);
-    for (int i = 0; i < MAX_RELAYS && hippo_list_linked(&owner->kick.link); i++) {
-        hippo_defer_cancel(&owner->kick);
-        drive(owner, CURL_SOCKET_TIMEOUT, 0);
-    }
-    bool is_watched = hippo_list_linked(&socket->link);
-    return owner->parts_heard != parts_before || !is_watched;
-}
-
 static void on_serve(hippo_work *work) {
-    watched_socket *socket = HIPPO_CONTAINER(work, watched_socket, serve);
-    client *owner = socket->owner;
-    if (!read_through_one(socket)) {
-        owner->heard = NULL;
-        drive(owner, socket->fd, socket->ready_for);
-        socket->reader = owner->heard && owner->heard->is_multiplexed ? owner->heard : NULL;
-    }
-    socket->ready_for = 0;
+    const watched_socket *socket = HIPPO_CONTAINER(work, watched_socket, serve);
+    drive(socket->owner, socket->fd, socket->ready_for);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
@@ -457,7 +373,6 @@ static client *client_of(hippo_loop *loop) {
     owner->loop = loop;
     owner->kick.run = on_kick;
     hippo_list_init(&owner->ready);
-    hippo_list_init(&owner->sending);
     hippo_list_init(&owner->sockets);
     hippo_list_init(&owner->origins);
     hippo_list_init(&owner->trusted);
@@ -481,7 +396,6 @@ void hippo_http_client_close(hippo_loop *loop) {
     for (hippo_list *link; (link = hippo_list_pop(&owner->sockets));)
         unwatch(HIPPO_CONTAINER(link, watched_socket, link));
     hippo_defer_cancel(&owner->kick);
-    hippo_timer_free(owner->sweep);
     hippo_buf_free(&owner->spare);
     uv_close((uv_handle_t *)&owner->timer, free_handle_data);
 }
@@ -553,7 +467,7 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     hippo_curl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, http);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     hippo_curl.curl_easy_setopt(easy, CURLOPT_PREREQDATA, http);
-    /* Over TLS each request has this buffer. libcurl keeps it from 16 KiB up. */
+    /* Over TLS each request holds this buffer until its answer has ended. libcurl keeps it from 16 KiB up. */
     size_t body_len = http->request_bytes;
     if (body_len < USUAL_UPLOAD_BYTES) hippo_curl.curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)body_len);
     hippo_http_trust_proxy(easy, request);
@@ -573,7 +487,6 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
 }
 
 static bool begin(hippo_http *http) {
-    hippo_list_push(&http->owner->sending, &http->in_sending);
     return hippo_curl.curl_multi_add_handle(http->owner->multi, http->easy) == CURLM_OK;
 }
 
