@@ -3,7 +3,7 @@
 #undef _FORTIFY_SOURCE
 #include <setjmp.h>
 
-void __longjmp_chk(jmp_buf place, int value);
+void __longjmp_chk(jmp_buf place, int value); /* NOLINT(bugprone-reserved-identifier) */
 
 void __longjmp_chk(jmp_buf place, int value) {
     longjmp(place, value);
