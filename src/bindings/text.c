@@ -113,6 +113,8 @@ static int l_join(lua_State *L) {
     for (int i = 0; i < count; i++) bytes += lua_rawlen(L, 2 + i);
     hippo_quota *quota = hippo_vm_of(L)->quota;
     if (quota && count > 1 && bytes >= LARGE_JOIN_BYTES && bytes < SIZE_MAX / 2) {
+        /* The new string would set off a collection. Freeing megabytes takes long too, so that is done beforehand. */
+        lua_gc(L, LUA_GCSTEP, bytes >> 10 < INT_MAX ? (int)(bytes >> 10) : INT_MAX);
         joining *j = hippo_offload_new(L, sizeof *j, &JOIN);
         j->room.size = (size_t)bytes + HIPPO_OFFER_SLACK;
         j->room.block = hippo_quota_allocate(quota, NULL, 0, j->room.size);
