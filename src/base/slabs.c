@@ -12,7 +12,8 @@ enum { EMPTY_SLABS_KEPT = 32 };
 
 typedef struct {
     hippo_list link; /* in no list while the slab is full */
-    void *freed;     /* a chain through the first word of each freed block */
+    hippo_list in_all;
+    void *freed; /* a chain through the first word of each freed block */
     uint32_t used_blocks, untouched_at;
 } slab;
 
@@ -44,8 +45,11 @@ static bool add_slab(hippo_slabs *slabs, hippo_list *with_room) {
         if (slabs->fresh == slabs->fresh_end && !map_more(slabs)) return false;
         s = (void *)slabs->fresh;
         slabs->fresh += SLAB_BYTES;
+        hippo_list_push(&slabs->all, &s->in_all);
     }
-    *s = (slab){.untouched_at = (sizeof *s + HIPPO_SLAB_STEP - 1) / HIPPO_SLAB_STEP * HIPPO_SLAB_STEP};
+    s->freed = NULL;
+    s->used_blocks = 0;
+    s->untouched_at = (sizeof *s + HIPPO_SLAB_STEP - 1) / HIPPO_SLAB_STEP * HIPPO_SLAB_STEP;
     hippo_list_push(with_room, &s->link);
     return true;
 }
@@ -73,6 +77,7 @@ static void put_back(hippo_slabs *slabs, void *block, size_t size) {
         free(block);
         return;
     }
+    if (slabs->is_ending) return;
     slab *s = (void *)((char *)block - (uintptr_t)block % SLAB_BYTES);
     *(void **)block = s->freed;
     s->freed = block;
@@ -103,6 +108,7 @@ void *hippo_slabs_resize(hippo_slabs *slabs, void *block, size_t old_size, size_
 static void unmap_one(hippo_slabs *slabs) {
     hippo_list *oldest = slabs->empty.prev;
     hippo_list_remove(oldest);
+    hippo_list_remove(&((slab *)oldest)->in_all);
     slabs->empty_count--;
     munmap(oldest, SLAB_BYTES);
 }
@@ -116,9 +122,16 @@ void hippo_slabs_init(hippo_slabs *slabs) {
     *slabs = (hippo_slabs){0};
     for (size_t i = 0; i <= class_of(HIPPO_SLAB_MAX_BLOCK); i++) hippo_list_init(&slabs->with_room[i]);
     hippo_list_init(&slabs->empty);
+    hippo_list_init(&slabs->all);
 }
 
 void hippo_slabs_destroy(hippo_slabs *slabs) {
-    while (slabs->empty_count > 0) unmap_one(slabs);
+    for (hippo_list *link = slabs->all.next; link != &slabs->all;) { /* neighbours are unmapped together */
+        char *start = (char *)HIPPO_CONTAINER(link, slab, in_all), *end = start;
+        for (; link != &slabs->all && (char *)HIPPO_CONTAINER(link, slab, in_all) == end; link = link->next) {
+            end += SLAB_BYTES;
+        }
+        munmap(start, (size_t)(end - start));
+    }
     if (slabs->fresh != slabs->fresh_end) munmap(slabs->fresh, (size_t)(slabs->fresh_end - slabs->fresh));
 }

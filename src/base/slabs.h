@@ -10,13 +10,14 @@ enum { HIPPO_SLAB_STEP = 8, HIPPO_SLAB_MAX_BLOCK = 512 };
 
 typedef struct {
     hippo_list with_room[HIPPO_SLAB_MAX_BLOCK / HIPPO_SLAB_STEP]; /* by the size of their blocks */
-    hippo_list empty;
+    hippo_list empty, all;
     size_t empty_count;
+    bool is_ending;          /* set it shortly before hippo_slabs_destroy, and freeing a small block costs nothing */
     char *fresh, *fresh_end; /* mapped, and not used yet */
 } hippo_slabs;
 
 void hippo_slabs_init(hippo_slabs *slabs);
-/* Every block must have been freed. */
+/* No block may be in use any more. */
 void hippo_slabs_destroy(hippo_slabs *slabs);
 
 /* As realloc(), but frees `block` when `size` is 0. `old_size` is 0 for a new block. */
