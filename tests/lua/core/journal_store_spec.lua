@@ -9,6 +9,17 @@ for kind, open in pairs({
   ["in memory"] = function() return journals.open(nil, tostring({})) end,
 }) do
   describe("a journal " .. kind, function()
+    it("gives all the rows of a long conversation, in order", function()
+      local journal <close>, entries, slots = open(), {}, {}
+      for i = 1, 700 do
+        entries[i], slots[("s:%03d"):format(i)] = entry(i, "text " .. i), tostring(i)
+      end
+      assert(journal:append("u", "c", 0, { entries = entries, slots = slots }))
+      local loaded, found = journal:load("u", "c", -1), journal:find("s:", 1000)
+      assert.same({ entries, slots }, { loaded.entries, loaded.slots })
+      assert.same({ 700, "257", "700" }, { #found, found[257].body, found[700].body })
+    end)
+
     it("loads the latest turns and each slot's last value", function()
       local journal <close> = open()
       assert.same({ revision = 0, fence = 0, last_turn = 0, entries = {}, slots = {} }, journal:load("u", "c", 2))
