@@ -35,6 +35,17 @@ describe("time zones", function()
     end
   end)
 
+  it("knows the host's own zone past 2038", function()
+    local script = [[
+      local time = require("hippodb_agent.lib.time")
+      local own, named = time.zone(), time.zone("Europe/Paris")
+      for seconds = 68 * 365 * 86400, 140 * 365 * 86400, 11 * 86400 + 3600 do
+        assert(own:offset(seconds) == named:offset(seconds), time.format(seconds))
+      end]]
+    local result = hippo.exec({ os.getenv("HIPPO"), "lua", "-" }, { stdin = script, env = { TZ = "Europe/Paris" } })
+    assert.is_true(result.ok, result.stderr)
+  end)
+
   it("reads local text in a zone, around the changes of the clocks", function()
     local function utc(text) return time.format(time.parse(text, time.zone("Europe/Paris"))) end
     assert.equal("2026-06-30T22:00:00Z", utc("2026-07-01"))
