@@ -209,7 +209,9 @@ bool hippo_http_trust(hippo_loop *loop, hippo_list *sources, CURL *easy, const h
         is_kept = is_kept && count < MAX_SOURCES;
         if (is_kept) hippo_list_push(sources, &s->link);
     }
-    if (is_kept && s->is_large && shares_openssl) return use_parsed(loop, s, easy, has_tls_proxy(request), wait);
+    /* These variables can make libcurl bypass the proxy. The server's handshake would then pass for the proxy's. */
+    bool by_proxy = has_tls_proxy(request), may_bypass = by_proxy && (getenv("no_proxy") || getenv("NO_PROXY"));
+    if (is_kept && s->is_large && shares_openssl && !may_bypass) return use_parsed(loop, s, easy, by_proxy, wait);
     bool is_set = use_directly(easy, s->file, s->folders);
     if (!is_kept) free_source(s);
     return is_set;

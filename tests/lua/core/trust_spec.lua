@@ -57,6 +57,15 @@ describe("the certificates to trust", function()
     assert.matches("unknown authority", err.message)
   end)
 
+  it("vouch for a server that no_proxy takes past an HTTPS proxy", function()
+    local address = "https://127.0.0.1:" .. port
+    local script = [[local response, err = require("hippodb_agent").http({ url = %q, proxy = %q, ca_file = %q })
+      io.write(response and response.status or err.message)]]
+    local folder = folders.with({ ["get.lua"] = script:format(address, address, dir .. "/large-own.pem") })
+    local run = hippo.exec({ "env", "no_proxy=127.0.0.1", os.getenv("HIPPO"), "lua", folder .. "/get.lua" })
+    assert.equal("200", run.stdout)
+  end)
+
   it("may be a folder", function()
     assert.equal(200, get("own"))
     assert.matches("unknown authority", get("other"))
