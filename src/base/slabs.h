@@ -12,7 +12,7 @@ typedef struct {
     hippo_list with_room[HIPPO_SLAB_MAX_BLOCK / HIPPO_SLAB_STEP]; /* by the size of their blocks */
     hippo_list empty, all;
     size_t empty_count;
-    bool is_ending;          /* set it shortly before hippo_slabs_destroy, and freeing a small block costs nothing */
+    bool is_ending;          /* while it is set, a small block that is freed is left for hippo_slabs_destroy */
     char *fresh, *fresh_end; /* mapped, and not used yet */
 } hippo_slabs;
 

@@ -67,7 +67,6 @@ void hippo_engine_close(hippo_engine *engine) {
     engine->closing = true;
     if (engine->loop.running) return;
     hippo_defer_cancel(&engine->trim);
-    engine->slabs.is_ending = true;
     hippo_agent_close_all(engine);
     hippo_host_functions_free(&engine->models);
     hippo_http_client_close(&engine->loop);

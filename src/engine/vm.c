@@ -117,8 +117,11 @@ void hippo_vm_close(hippo_vm *vm) {
     vm->closing = true;
     hippo_task_cancel_all(vm);
     hippo_quota *quota = vm->quota;
+    hippo_engine *engine = quota->engine;
+    engine->slabs.is_ending = engine->closing; /* only meanwhile, since other agents may still have work to finish */
     lua_close(vm->L);
-    hippo_engine_trim(quota->engine);
+    engine->slabs.is_ending = false;
+    hippo_engine_trim(engine);
     hippo_quota_release(quota);
 }
 
