@@ -1,5 +1,6 @@
 -- Fails on an import from a lower row of lua/hippodb_agent/, or on a circle between packages. Any string that names a
 -- module counts as an import, so one that is loaded late is checked too. One that `lazy` names must also exist.
+-- A feature that each runtime copies may be imported only by another such, since any other would get a new copy.
 -- usage: lua5.4 scripts/check-imports.lua FILE...
 local ROWS = { lib = 1, http = 2, agent = 3, features = 4, hosts = 5 }
 
@@ -11,9 +12,19 @@ local function package_of(module)
   return row .. "." .. (name == "" and "init" or name), ROWS[row]
 end
 
+local is_copied = {}
+do
+  local file <close> = assert(io.open("lua/hippodb_agent/features/init.lua"))
+  for module in file:read("a"):match("local COPIED = (%b{})"):gmatch('"hippodb_agent%.([%w_.]+)"') do
+    is_copied[module] = true
+  end
+end
+
 local imports, problems = {}, {}
 for _, path in ipairs(arg) do
-  local from, row = package_of(path:match("hippodb_agent/(.*)%.lua$"):gsub("/", "."))
+  local own_name = path:match("hippodb_agent/(.*)%.lua$"):gsub("/", ".")
+  local from, row = package_of(own_name)
+  local may_import_copies = own_name == "features.init" or is_copied[own_name:gsub("%.init$", "")]
   local number = 0
   imports[from] = imports[from] or {}
   for line in io.lines(path) do
@@ -25,6 +36,9 @@ for _, path in ipairs(arg) do
     for module in line:gmatch('"hippodb_agent%.([%w_.]+)"') do
       local to, its_row = package_of(module)
       local place = ("%s:%d"):format(path, number)
+      if is_copied[module] and not may_import_copies then
+        problems[#problems + 1] = ("%s: %s must move to IMPORTED in features/init.lua"):format(place, module)
+      end
       if not module:find("^core%.") and to ~= from then
         if its_row > row then problems[#problems + 1] = ("%s: %s is in a lower row"):format(place, module) end
         imports[from][to] = place
