@@ -10,8 +10,7 @@
 
 /* A task's user values are its coroutine, the spawner's value, and then a few results. */
 enum { COROUTINE_VALUE = 1, OWN_VALUES = 2, FEW_RESULTS = 3 };
-/* Growing a new coroutine's stack costs more than most tasks' own work. So a weak list keeps some that have finished.
- */
+/* Growing a new coroutine's stack costs more than most tasks' own work. So a weak list keeps some finished ones. */
 enum { MAX_SPARES = 16 };
 static const char SPARES_KEY = 0;
 

@@ -60,6 +60,7 @@ function M.take(turn)
   if options.images then check_image_sizes(options.images) end
 end
 
+---Appends a value's JSON, with each large string as a piece of its own. A table with `__tostring` is from json.raw.
 ---@param pieces string[]
 ---@param value any
 local function add_json(pieces, value)

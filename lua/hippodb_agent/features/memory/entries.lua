@@ -42,7 +42,7 @@ local MESSAGE_OVERHEAD_BYTES = 6
 ---@field private turn hippo.Turn
 ---@field private query string
 ---@field private zone? table
----@field private times table<string, { [1]: string, [2]: number }> a question and its reply share one, as do many facts
+---@field private times table<string, { [1]: string, [2]: number }> what `local_time` has given, by instant
 ---@field private terms? table<string, string>
 local Maker = {}
 Maker.__index = Maker
