@@ -87,8 +87,6 @@ endforeach()
 set(libraries_but_lua ${HIPPO_LIBRARIES})
 list(REMOVE_ITEM libraries_but_lua ${HIPPO_CJSON})
 target_link_libraries(hippodb_agent PRIVATE ${libraries_but_lua})
-# The thread that loads libcurl may outlast a plug-in that is unloaded at once (src/net/curl_library.c).
-target_link_options(hippodb_agent PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z$<COMMA>nodelete>)
 target_link_libraries(hippodb_agent_static PRIVATE ${HIPPO_LIBRARIES} PkgConfig::HIPPO_LUA)
 
 # For require("hippodb_agent") in a host's own Lua, which supplies the interpreter.

@@ -52,7 +52,7 @@ hippo_agent *hippo_agent_new(hippo_engine *engine, const char *key, const char *
  * is an agent's state, it shares that one's limits unless it has its own, and always its sandbox. */
 hippo_status hippo_agent_load(hippo_agent *agent, const hippo_vm *opener, hippo_error *error);
 
-/* The same for a host, and meanwhile loads libcurl: that takes several milliseconds, which a step must not. */
+/* The same for a host, and also loads libcurl: that takes several milliseconds, which a step must not. */
 hippo_status hippo_agent_load_for_host(hippo_agent *agent, const hippo_vm *opener, hippo_error *error);
 
 /* Loads the module in the caller's state, with the value at `index` as its configuration. May raise. */
