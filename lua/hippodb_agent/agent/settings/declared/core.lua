@@ -88,7 +88,7 @@ return {
     name = "HTTP_PROXY_URL",
     type = "url",
     secret = true,
-    help = "A proxy for models, backends and remote memory. `http_proxy` is never used.",
+    help = "A proxy for models, backends and remote memory. `no_proxy` applies; `http_proxy` is never used.",
   },
   {
     name = "TLS_CA_FILE",
