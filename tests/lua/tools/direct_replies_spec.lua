@@ -36,6 +36,8 @@ describe("the note that no tool is needed", function()
       "Hi, I'm Ana.",
       "Ana is a pilot.",
       "Where do we live?",
+      "What do you know about me?",
+      "What did you say last week?",
       "Write down that the key is under my mat.",
       "What is 9 squared?",
       "What time is it in Tokyo?",
@@ -59,6 +61,12 @@ describe("the note that no tool is needed", function()
     agent:chat("What time is it in Tokyo?")
     agent:chat("What about Lima?")
     assert.is_nil(agent.asks[2].messages[3].notes)
+  end)
+
+  it("is left out when the reply must be JSON", function()
+    local agent <close> = testing.open({ name = "desk" }, { model = { "{}" } })
+    agent:chat("Describe Rome", { output = { type = "object" } })
+    assert.not_matches("own words", agent.asks[1].messages[1].notes or "")
   end)
 
   it("points to the passages that came with a question, and lets the model search when none did", function()

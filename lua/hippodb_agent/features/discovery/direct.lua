@@ -14,7 +14,7 @@ local MAX_BYTES = 200
 ---Each list has a space on both sides of every word.
 local GREETINGS = " hi hello hey good morning afternoon evening there "
 local OPENINGS = " who what when where which why how explain describe define write suggest translate "
-local PERSONAL = " i my mine we our us remember forget recall "
+local PERSONAL = " i me my mine we us our remember forget recall did said told earlier yesterday last ago "
 
 ---@param list string
 ---@param word string
@@ -38,7 +38,7 @@ end
 ---@param scope hippo.ToolScope
 function M.advise(turn, scope)
   local has_documents = false
-  if #turn.text > MAX_BYTES or not turn.tools[1] then return end
+  if #turn.text > MAX_BYTES or not turn.tools[1] or turn.output then return end
   for name in pairs(turn:offered()) do
     local traits = (turn.runtime.tools[name] or {}).traits or {}
     if not (traits.memory or traits.gives_passages or name == View.SEARCH_TOOL) then return end
