@@ -52,6 +52,7 @@ static hippo_status convert(const char *charset, hippo_str bytes, hippo_buf *out
         out->len = (size_t)(to - out->data);
     }
     iconv_close(converter);
+    is_sound = is_sound && hippo_utf8_valid(hippo_buf_str(out)); /* glibc passes code points beyond Unicode's last */
     return is_sound ? HIPPO_OK : hippo_fail(error, HIPPO_INVALID, "it is not valid %s: save it as UTF-8", charset);
 }
 

@@ -139,6 +139,7 @@ describe("a document", function()
   end)
 
   it("that cannot be read is reported, and does not stop the rest", function()
+    assert.matches("odd.txt was not indexed: it is not valid UTF%-8", problem_of("odd.txt", "\xF6\xB1\x82\x82\4"))
     assert.matches(
       "scan.pdf was not indexed: it has no text, as with a scan",
       problem_of("scan.pdf", documents.pdf(false))
