@@ -41,7 +41,7 @@ export async function startSite(settings = {}) {
     ...settings,
   };
   const agents = [`${folder}/desk`, `${folder}/depot`];
-  const workers = await Promise.all((nats ? agents : []).map((agent) => launch(["worker", agent], env, { ready: /\n/ })));
+  const workers = await Promise.all((nats ? agents : []).map((agent) => launch(["worker", agent, "--watch"], env, { ready: /\n/ })));
   let server;
   const site = {
     folder,

@@ -77,7 +77,7 @@ end
 ---@param wants_all boolean
 function Front:on_turn_event(event, wants_all)
   event.by_worker = true
-  if self.on_event and (event.cause or wants_all) then self.on_event(event) end
+  if self.on_event and (event.cause or wants_all or event.type == "reload") then self.on_event(event) end
 end
 
 ---@package

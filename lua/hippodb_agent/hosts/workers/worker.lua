@@ -4,6 +4,7 @@ local attempts = require("hippodb_agent.hosts.workers.attempt")
 local backoff = require("hippodb_agent.lib.backoff")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
+local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local mending = require("hippodb_agent.hosts.workers.mending")
 local metrics = require("hippodb_agent.hosts.serve.metrics")
@@ -377,7 +378,12 @@ local function open(source, options, warn)
   end)
   worker.consumer = assert(queue:consumer(settings.worker_lease_s * 1000))
   queue:anchor()
-  worker.agent = require("hippodb_agent").open(source, options)
+  local function on_event(event)
+    if event.type == "reload" then worker.client:publish(queue:subject("events"), json.encode(event)) end
+    if options.on_event then options.on_event(event) end
+  end
+  local listening = require("hippodb_agent.lib.tables").with(options, { on_event = on_event })
+  worker.agent = require("hippodb_agent").open(source, listening)
   for _, warning in ipairs((worker.agent:request("describe") or {}).warnings or {}) do
     warn("warning: " .. warning)
   end
