@@ -38,7 +38,7 @@ check("across a restart, a message goes to the conversation on screen, once", as
   await site.say("ann", "one", "First topic");
   await site.say("ann", "two", "Second topic");
   const page = await open("ann", "chat?id=one");
-  model.hold();
+  const release = model.hold();
   await page.send("echo: Cut off");
   await page.see(/^Cut\s*$/);
   await site.kill();
@@ -58,6 +58,7 @@ check("across a restart, a message goes to the conversation on screen, once", as
   await page.goBack();
   await page.see("No reply to this message was stored");
   await page.button("Try again").press("Enter");
+  release(); // a worker's turn outlives the server, and the repeat joins it
   await page.see(/^Cut off$/);
 });
 

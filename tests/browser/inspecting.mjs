@@ -21,7 +21,7 @@ check("an operator sees a turn's request, calls, masks and cost after a restart,
   for (const text of ["Lyon", "delivery_book", "You look after our customers' orders"]) await kim.see(text, details);
 
   const ann = await open("ann");
-  const answer = ann.waitForResponse(/c\/turns/);
+  const answer = ann.waitForResponse(/\/c\/turns/);
   await ann.visit("chat?id=c&inspect=1");
   assert.doesNotMatch(await (await answer).text(), /EMAIL|usage|cost|args|Lyon/);
   await ann.see("order_get");
