@@ -139,13 +139,9 @@ hippo_status hippo_agent_load(hippo_agent *agent, const hippo_vm *opener, hippo_
 }
 
 hippo_status hippo_agent_load_for_host(hippo_agent *agent, const hippo_vm *opener, hippo_error *error) {
-    /* A host with a model of its own may never need libcurl. */
-    if (!hippo_list_empty(&agent->engine->models)) return hippo_agent_load(agent, opener, error);
-    /* Any other host may be in a plug-in's constructor. It then holds the system loader's lock, which a thread would
-     * wait for. */
-    hippo_curl_opening opening = agent->engine->is_command ? hippo_curl_begin_opening() : (hippo_curl_opening){0};
     hippo_status status = hippo_agent_load(agent, opener, error);
-    hippo_curl_finish_opening(opening);
+    /* A host with a model of its own may never need libcurl. */
+    if (status == HIPPO_OK && hippo_list_empty(&agent->engine->models)) hippo_curl_open(NULL);
     return status;
 }
 

@@ -36,7 +36,6 @@ int hippo_cli_main(int argc, char **argv) {
     hippo_quota *quota = hippo_engine_open(&engine) == HIPPO_OK ? hippo_quota_new(engine) : NULL;
     hippo_vm *vm = quota ? hippo_vm_open(engine, quota) : NULL;
     if (vm) {
-        engine->is_command = true;
         engine->loop.limits.database_files *= 2; /* the process is ours, and a server has many users */
         /* The main thread, unlike the one for callbacks, may wait. */
         lua_rawgeti(vm->L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);

@@ -25,7 +25,6 @@ struct hippo_engine {
     int host_requests;            /* what hippo_run waits for */
     _Atomic uint64_t serial;      /* the last number given to an agent or a request */
     _Atomic pthread_t stepped_by; /* the thread inside hippo_run or hippo_step, or 0 */
-    bool is_command;              /* it is that of hippo_cli_main */
     bool closing;
 };
 

@@ -5,7 +5,6 @@
 #include "net/dynamic.h"
 
 #include <curl/curl.h>
-#include <pthread.h>
 
 /* These are macros, which would swallow the members of the same names. */
 #undef curl_easy_setopt
@@ -29,16 +28,5 @@ extern hippo_curl_library hippo_curl;
 
 /* Any thread. It waits for another that is opening the library. */
 hippo_status hippo_curl_open(hippo_error *error);
-
-/* Opening the library takes several milliseconds. `begin` starts it on a thread, so that the caller can do other work
- * meanwhile, and `finish` waits for it. Nothing between the two may jump past `finish`. A failure is reported by the
- * next hippo_curl_open. */
-typedef struct {
-    pthread_t thread;
-    bool is_running;
-} hippo_curl_opening;
-
-hippo_curl_opening hippo_curl_begin_opening(void);
-void hippo_curl_finish_opening(hippo_curl_opening opening);
 
 #endif
