@@ -227,13 +227,8 @@ static void take_body(lua_State *L, hippo_journal_op *op, hippo_journal_row *row
         row->body = keep(L, op, body);
         return;
     }
-    lua_createtable(L, 2, 0); /* this string, and the table for those before it */
-    lua_getfield(L, -2, "body");
-    row->body = hippo_lua_check_str(L, -1);
-    lua_rawseti(L, -2, 1);
-    lua_getiuservalue(L, BOX_AT, 1);
-    lua_rawseti(L, -2, 2);
-    lua_setiuservalue(L, BOX_AT, 1);
+    lua_getfield(L, -1, "body");
+    row->body = hippo_lua_keep_alive(L, BOX_AT);
     operation *o = HIPPO_CONTAINER(op, operation, op);
     loan *added = malloc(sizeof *added + row->body.len + 1);
     if (!added) {

@@ -102,18 +102,6 @@ static void gather(lua_State *L, int index, hippo_buf *pieces) {
     if (pieces->failed) luaL_error(L, "not enough memory");
 }
 
-/* Has the box on top keep the first piece of the list at `index` alive, beside what it keeps already. */
-static hippo_str keep_piece(lua_State *L, int index) {
-    lua_createtable(L, 2, 0);
-    lua_rawgeti(L, index, 1);
-    hippo_str piece = hippo_lua_check_str(L, -1);
-    lua_rawseti(L, -2, 1);
-    lua_getiuservalue(L, -2, 1);
-    lua_rawseti(L, -2, 2);
-    lua_setiuservalue(L, -2, 1);
-    return piece;
-}
-
 static int l_start(lua_State *L) {
     luaL_checktype(L, 1, LUA_TTABLE);
     lua_settop(L, 4);
@@ -137,8 +125,12 @@ static int l_start(lua_State *L) {
     if (lua_istable(L, 3)) connect_stream(L, b, 3);
     if (lua_istable(L, 4)) start_markup(L, &b->exchange.decoder.markup, 4);
     request.lends_body = request.body_count == 1;
-    hippo_str lent = request.lends_body ? keep_piece(L, 2) : (hippo_str){0};
-    if (request.lends_body) request.body = &lent;
+    hippo_str lent = {0};
+    if (request.lends_body) {
+        lua_rawgeti(L, 2, 1);
+        lent = hippo_lua_keep_alive(L, -2);
+        request.body = &lent;
+    }
     hippo_error error;
     if (hippo_llm_exchange_start(&b->exchange, hippo_loop_of(L), &request, &error) == HIPPO_OK) return 1;
     return hippo_lua_fail(L, &error);

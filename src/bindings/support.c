@@ -100,6 +100,18 @@ hippo_buf *hippo_lua_scratch(lua_State *L) {
     return buf;
 }
 
+hippo_str hippo_lua_keep_alive(lua_State *L, int owner) {
+    owner = lua_absindex(L, owner);
+    hippo_str text = hippo_lua_check_str(L, -1);
+    lua_createtable(L, 2, 0); /* this string, and what the owner kept before it */
+    lua_insert(L, -2);
+    lua_rawseti(L, -2, 1);
+    lua_getiuservalue(L, owner, 1);
+    lua_rawseti(L, -2, 2);
+    lua_setiuservalue(L, owner, 1);
+    return text;
+}
+
 void hippo_lua_push_buf(lua_State *L, const hippo_buf *buf) {
     if (buf->failed) luaL_error(L, "not enough memory");
     hippo_lua_push_str(L, hippo_buf_str(buf));

@@ -29,6 +29,9 @@ hippo_buf *hippo_lua_scratch(lua_State *L);
 /* Pushes a buffer's contents; raises if it ran out of memory. */
 void hippo_lua_push_buf(lua_State *L, const hippo_buf *buf);
 
+/* Pops a string, and has the userdata at `owner` keep it alive through its first user value. May raise. */
+hippo_str hippo_lua_keep_alive(lua_State *L, int owner);
+
 /* Pushes { code = code, message = message }, which tostring turns into the message. */
 void hippo_lua_push_error(lua_State *L, const char *code, const char *message);
 
