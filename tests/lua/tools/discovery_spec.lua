@@ -63,6 +63,25 @@ describe("what discovery finds", function()
     assert.same({ "feed", "feed" }, { find(agent, "zebra")[1], find(agent, "giraffe")[1] })
   end)
 
+  it("includes a tool that is added while the view of a large catalogue is being built", function()
+    local tools = {}
+    for number = 1, 3000 do
+      tools[#tools + 1] = tool("ledger_" .. number, "Reads a ledger")
+    end
+    local View = require("hippodb_agent.features.discovery.view")
+    local new = View.new
+    finally(function() View.new = new end)
+    local sliced = 0
+    function View.new(runtime, pace)
+      local view = new(runtime, pace)
+      sliced = sliced + (pace and 1 or 0)
+      if pace and sliced == 2 then assert(runtime:add_tool(hippo.tool(tool("late", "Feeds the zebra")))) end
+      return view
+    end
+    local agent <close> = testing.open(role(tools))
+    assert.same({ "late" }, find(agent, "zebra"))
+  end)
+
   it("counts the name, description, parameters, keywords, examples and domain", function()
     local agent <close> = testing.open(role({
       tool("getInvoiceTotal", ""),

@@ -1,7 +1,6 @@
 ---Discovery: a large catalogue, and the rare built-ins, stay out of the tool list. The system prompt names their
 ---groups, and the definitions that suit a message, or that the model searches for, are added to the conversation.
 local View = require("hippodb_agent.features.discovery.view")
-local groups = require("hippodb_agent.features.discovery.groups")
 local json = require("hippodb_agent.core.json")
 local lazy = require("hippodb_agent.lib.lazy")
 local memory_feature = require("hippodb_agent.features.memory.feature")
@@ -37,6 +36,7 @@ local NONE = {}
 ---@class hippo.Discovery
 ---@field runtime hippo.Runtime
 ---@field private current? hippo.ToolView
+---@field private sliced_version? integer of the catalogue whose view was last begun in slices
 ---@field mirror? hippo.ToolMirror
 local Discovery = {}
 Discovery.__index = Discovery
@@ -70,15 +70,23 @@ function Discovery:search_tool(view)
 end
 
 ---The view of the catalogue as it is now.
+---@param can_wait? boolean a large one is then built in slices. Whoever needs it meanwhile builds it at once.
 ---@return hippo.ToolView
-function Discovery:view()
+function Discovery:view(can_wait)
   local runtime, previous = self.runtime, self.current
   if previous and previous.version == runtime.catalogue.version then return previous end
-  local view = View.new(runtime)
-  if not view:scope().is_whole and not runtime.tools[View.SEARCH_TOOL] then
-    runtime:add_tool(self:search_tool(view))
-    view = View.new(runtime)
+  local pace = nil
+  if can_wait and self.sliced_version ~= runtime.catalogue.version and #runtime.catalogue:list() >= slices.LONG_LIST then
+    pace, self.sliced_version = slices.pacer(), runtime.catalogue.version
   end
+  local view = View.new(runtime, pace)
+  if not view:scope(nil, nil, pace).is_whole and not runtime.tools[View.SEARCH_TOOL] then
+    runtime:add_tool(self:search_tool(view))
+    view = View.new(runtime, pace)
+    view:scope(nil, nil, pace)
+  end
+  local is_overtaken = pace and (self.current ~= previous or view.version ~= runtime.catalogue.version)
+  if is_overtaken then return self:view() end
   self.current = view
   if runtime.model.embed and not view:scope().own_fit then
     view.vectors =
@@ -262,18 +270,10 @@ function M.when(runtime) return runtime.settings.enable_tool_discovery end
 ---@param runtime hippo.Runtime
 function M.setup(runtime)
   local self = setmetatable({ runtime = runtime }, Discovery)
-  runtime:on("ready", function()
-    -- A view is built without waiting, so the slow part for a large catalogue is done ahead, in slices.
-    local pace = slices.pacer()
-    for _, tool in ipairs(runtime.catalogue:list()) do
-      groups.of(tool)
-      pace()
-    end
-    self:view()
-  end)
+  runtime:on("ready", function() self:view(true) end)
   local settings = runtime.settings
   local function scope_of(turn) return self:view():scope(turn.tool_scopes, turn) end
-  function runtime.list_tools(turn) return scope_of(turn).fixed end
+  function runtime.list_tools(turn) return self:view(true):scope(turn.tool_scopes, turn).fixed end
   runtime:add_prompt(function(turn) return not turn.is_transient and scope_of(turn).index or nil end)
   runtime:on("prepare", function(turn)
     self:prepare(turn)

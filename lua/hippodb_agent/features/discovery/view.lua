@@ -10,6 +10,8 @@ local WHOLE_TOOLS = 24
 local INDEX = "You have more tools than you are shown, and %s finds them. Their groups: %s."
 local INDEX_BYTES = 1000
 
+local function keep_going() end
+
 ---@class hippo.ToolScope the tools that a turn may call, each list in order of name
 ---@field always hippo.Tool[]
 ---@field rest hippo.Tool[]
@@ -43,20 +45,23 @@ View.SEARCH_TOOL = "discover_more_tools"
 function View.is_rare(tool) return tool.builtin == true and not tool.is_granted end
 
 ---@param runtime hippo.Runtime
+---@param pace? fun() lets other tasks run, which may change the catalogue
 ---@return hippo.ToolView
-function View.new(runtime)
+function View.new(runtime, pace)
+  pace = pace or keep_going
   local names, prefixes = {}, {}
   for _, entry in ipairs(runtime.role.always_on_tools or {}) do
     names[entry] = true
     prefixes[#prefixes + 1] = entry:match("^(.*)%*$") or entry:match("^.*_$")
   end
-  local always, rest, personal = {}, {}, {}
+  local always, rest, personal, version = {}, {}, {}, runtime.catalogue.version
   for _, tool in ipairs(runtime.catalogue:list()) do
+    pace()
     local is_always = tool.always_on or names[tool.name] or catalogue.matches(tool.name, prefixes)
     table.insert(is_always and always or rest, tool)
     personal[#personal + 1] = tool.traits.is_for and tool or nil
   end
-  local self = { runtime = runtime, version = runtime.catalogue.version, always = always, rest = rest }
+  local self = { runtime = runtime, version = version, always = always, rest = rest }
   self.scopes, self.scope_count, self.personal = {}, 0, personal
   return setmetatable(self, View)
 end
@@ -78,10 +83,12 @@ end
 
 ---Names the groups that fit, preferring the largest.
 ---@param tools hippo.Tool[]
+---@param pace? fun()
 ---@return string
-function View.groups_of(tools)
+function View.groups_of(tools, pace)
   local sizes, kept, bytes = {}, {}, 0
   for _, tool in ipairs(tools) do
+    if pace then pace() end
     local group = groups.of(tool)
     sizes[group] = (sizes[group] or 0) + 1
   end
@@ -97,10 +104,12 @@ end
 
 ---@private
 ---@param is_hidden table<hippo.Tool, true>
+---@param pace fun()
 ---@return hippo.ToolScope
-function View:build_scope(prefixes, is_hidden)
+function View:build_scope(prefixes, is_hidden, pace)
   local scope, mask, own, unlisted = { always = {}, rest = {}, fixed = {}, is_fixed = {} }, {}, {}, {}
   for number, tool in ipairs(self.rest) do
+    pace()
     local is_in = not is_hidden[tool] and catalogue.in_scope(tool, prefixes)
     mask[number] = is_in and "\1" or "\0"
     if is_in then
@@ -111,7 +120,7 @@ function View:build_scope(prefixes, is_hidden)
   scope.mask = (prefixes or next(is_hidden)) and table.concat(mask)
   scope.own_fit = #own <= (self.runtime.settings.discovery_max_tools or WHOLE_TOOLS)
   scope.is_whole = scope.own_fit and not unlisted[1]
-  scope.index = not scope.own_fit and INDEX:format(View.SEARCH_TOOL, View.groups_of(own)) or nil
+  scope.index = not scope.own_fit and INDEX:format(View.SEARCH_TOOL, View.groups_of(own, pace)) or nil
   for _, tool in ipairs(self.always) do
     local is_needless = scope.is_whole and tool.builtin and tool.name == View.SEARCH_TOOL
     if catalogue.in_scope(tool, prefixes) and not is_needless and not is_hidden[tool] then
@@ -129,8 +138,9 @@ end
 
 ---@param prefixes? string[] a turn's `tool_scopes`
 ---@param turn? hippo.Turn whose user may know only some of the tools
+---@param pace? fun() only while no other task knows this view
 ---@return hippo.ToolScope
-function View:scope(prefixes, turn)
+function View:scope(prefixes, turn, pace)
   local is_hidden, hidden = {}, {}
   for number, tool in ipairs(self.personal) do
     if turn and not tool.traits.is_for(turn.user) then
@@ -143,7 +153,7 @@ function View:scope(prefixes, turn)
     if self.scope_count == MAX_CACHED_SCOPES then
       self.scopes, self.scope_count = {}, 0
     end
-    self.scopes[key], self.scope_count = self:build_scope(prefixes, is_hidden), self.scope_count + 1
+    self.scopes[key], self.scope_count = self:build_scope(prefixes, is_hidden, pace or keep_going), self.scope_count + 1
   end
   return self.scopes[key]
 end
