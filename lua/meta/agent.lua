@@ -32,8 +32,9 @@ local Target = {}
 ---@param on_event? fun(event: hippo.Event) cannot wait
 ---@param user? string
 ---@param conversation? string
+---@param enclosures? string[] too large to be copied with `args`; the list is emptied as the method takes them
 ---@return hippo.Pending
-function Target:submit(method, args, on_event, user, conversation) end
+function Target:submit(method, args, on_event, user, conversation, enclosures) end
 
 ---Signals a conversation's running request, or without one the requests of all conversations.
 ---@param how "stop"|"cancel"
@@ -134,6 +135,11 @@ function Request:delta(text, round, thinking) end
 ---@param conversation string
 ---@param turn_id integer
 function Request:label(conversation, turn_id) end
+
+---One of the strings that were submitted with it, once. It waits while a thread prepares the memory.
+---@param number integer
+---@return string? enclosure nil if there is none, or the submitter has gone
+function Request:take_enclosure(number) end
 
 ---Without a listener, a stop or a cancel simply cancels the method's task.
 ---@param fn fun(how: "stop"|"cancel") cannot wait

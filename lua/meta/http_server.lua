@@ -15,6 +15,10 @@ function Exchange:write(bytes) end
 
 function Exchange:finish() end
 
+---The body that `accept` left out. It waits while a thread prepares the memory.
+---@return string
+function Exchange:take_body() end
+
 function Exchange:abort() end
 
 ---@return boolean closed, boolean flushed
@@ -30,8 +34,8 @@ function Exchange:close() end
 ---@class hippo.Listener
 local Listener = {}
 
----Waits for a whole request. Returns nothing once the listener is closed.
----@return hippo.Exchange? exchange, string method, string target, table<string, string> headers, string body
+---Waits for a whole request. Returns nothing once the listener is closed. A body of megabytes is left out.
+---@return hippo.Exchange? exchange, string method, string target, table<string, string> headers, string? body
 function Listener:accept() end
 
 ---@return { host: string, port: integer, connections: integer, exchanges: integer }

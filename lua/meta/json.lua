@@ -17,6 +17,12 @@ function json.encode(value, options) end
 ---@return any value, hippo.Error? err
 function json.decode(text) end
 
+---`decode`, for `lib/slices/long_json`, with strings that have been copied from the text already.
+---@param text string
+---@param copies table<integer, string> by the position of each one's first byte
+---@return any value, hippo.Error? err
+function json.decode_with(text, copies) end
+
 ---@param text string
 ---@return boolean
 function json.valid(text) end

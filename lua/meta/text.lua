@@ -34,4 +34,11 @@ function text.fold(value) end
 ---@return string
 function text.join(pieces) end
 
+---`string.sub` for positions within the string. For megabytes it waits as `join` does.
+---@param whole string
+---@param first integer
+---@param last integer
+---@return string
+function text.part(whole, first, last) end
+
 return text

@@ -2,6 +2,7 @@
 #include "bindings/agent.h"
 
 #include "base/json.h"
+#include "bindings/room.h"
 
 /* Events */
 
@@ -75,6 +76,7 @@ typedef struct {
     hippo_request *request; /* NULL once done */
     listener events;
     int pin;
+    int enclosures; /* a registry reference to a list of strings; 0 for none */
     hippo_signal ended;
     hippo_buf json;
     bool failed, listener_failed;
@@ -110,6 +112,7 @@ static void on_request_done(const hippo_error *error, hippo_str json, void *data
     }
     hippo_signal_notify(&p->ended);
     unreference(p->events.vm, &p->events.function);
+    unreference(p->events.vm, &p->enclosures);
     unreference(p->events.vm, &p->pin);
 }
 
@@ -180,7 +183,7 @@ static const luaL_Reg PENDING_METHODS[] = {
 static const hippo_lua_class PENDING = {"hippo.Pending", PENDING_METHODS, close_pending};
 
 int hippo_lua_submit(lua_State *L, hippo_agent *agent) {
-    lua_settop(L, 6);
+    lua_settop(L, 7);
     hippo_request_options options = {
         .method = luaL_checkstring(L, 2),
         .args = HIPPO_STR("{}"),
@@ -198,12 +201,52 @@ int hippo_lua_submit(lua_State *L, hippo_agent *agent) {
     pending *p = options.data = hippo_lua_new(L, sizeof *p, &PENDING);
     p->events.vm = hippo_vm_of(L);
     if (options.on_event) p->events.function = reference_of(L, 4);
+    if (lua_istable(L, 7)) p->enclosures = reference_of(L, 7);
     p->pin = reference_of(L, -1); /* a request that nobody waits for goes on */
     hippo_error error = {HIPPO_CANCELLED, "the agent is closed"};
     if (!agent || hippo_request_submit(agent, &options, &p->request, &error) != HIPPO_OK) {
         on_request_done(&error, HIPPO_STR(""), p);
     }
     return 1;
+}
+
+/* Enclosures are strings too large to be copied with a request's JSON. They stay in the submitter's state until the
+ * request's method takes them. */
+
+/* Pushes the list in the submitter's state, and returns that state. NULL if there is no list, or no submitter. */
+static lua_State *push_enclosures(const hippo_request *request) {
+    const pending *p = request && request->on_done == on_request_done ? request->data : NULL;
+    if (!p || !p->enclosures || p->events.vm->closing || !lua_checkstack(p->events.vm->L, 2)) return NULL;
+    lua_rawgeti(p->events.vm->L, LUA_REGISTRYINDEX, p->enclosures);
+    return p->events.vm->L;
+}
+
+/* The enclosure that the arguments name, borrowed from its list. Its `data` is NULL if there is none. */
+static hippo_str find_enclosure(lua_State *L) {
+    lua_Integer number = luaL_checkinteger(L, 2);
+    lua_State *owner = push_enclosures(hippo_request_check(L, 1));
+    hippo_str found = {0};
+    if (!owner) return found;
+    if (lua_rawgeti(owner, -1, number) == LUA_TSTRING) found.data = lua_tolstring(owner, -1, &found.len);
+    lua_pop(owner, 2);
+    return found;
+}
+
+static int push_enclosure(lua_State *L) {
+    hippo_str found = find_enclosure(L);
+    if (!found.data) return 0;
+    hippo_lua_push_str(L, found);
+    lua_Integer number = luaL_checkinteger(L, 2);
+    lua_State *owner = push_enclosures(hippo_request_check(L, 1));
+    if (!owner) return 1;
+    lua_pushnil(owner);
+    lua_rawseti(owner, -2, number); /* the key exists, so this cannot raise */
+    lua_pop(owner, 1);
+    return 1;
+}
+
+int hippo_lua_take_enclosure(lua_State *L) {
+    return hippo_lua_with_room(L, find_enclosure(L).len, push_enclosure);
 }
 
 int hippo_lua_signal_agent(lua_State *L, hippo_agent *agent) {

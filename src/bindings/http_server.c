@@ -1,5 +1,5 @@
 #include "net/http_server.h"
-#include "bindings/support.h"
+#include "bindings/room.h"
 
 typedef struct {
     hippo_http_server *server;
@@ -79,6 +79,21 @@ static int l_abort(lua_State *L) {
     return 0;
 }
 
+static hippo_str body_of(const hippo_exchange *exchange) {
+    return exchange ? hippo_exchange_request(exchange).body : HIPPO_STR("");
+}
+
+static int push_body(lua_State *L) {
+    hippo_exchange *exchange = check_exchange(L);
+    hippo_lua_push_str(L, body_of(exchange));
+    if (exchange) hippo_exchange_discard_request(exchange);
+    return 1;
+}
+
+static int l_take_body(lua_State *L) {
+    return hippo_lua_with_room(L, body_of(check_exchange(L)).len, push_body);
+}
+
 static int l_state(lua_State *L) {
     hippo_exchange *exchange = check_exchange(L);
     lua_pushboolean(L, !exchange || hippo_exchange_closed(exchange));
@@ -100,8 +115,8 @@ static int l_wait(lua_State *L) {
 }
 
 static const luaL_Reg EXCHANGE_METHODS[] = {
-    {"respond", l_respond}, {"write", l_write}, {"finish", l_finish}, {"abort", l_abort},
-    {"state", l_state},     {"wait", l_wait},   {NULL, NULL},
+    {"respond", l_respond}, {"write", l_write}, {"finish", l_finish},       {"abort", l_abort},
+    {"state", l_state},     {"wait", l_wait},   {"take_body", l_take_body}, {NULL, NULL},
 };
 static const hippo_lua_class EXCHANGE = {"hippo.Exchange", EXCHANGE_METHODS, close_exchange};
 
@@ -140,6 +155,7 @@ static int after_accept(lua_State *L, int status, lua_KContext unused) {
     hippo_lua_push_str(L, request.method);
     hippo_lua_push_str(L, request.target);
     push_headers(L, request.headers);
+    if (request.body.len >= HIPPO_LARGE_STRING_BYTES) return 4;
     hippo_lua_push_str(L, request.body);
     hippo_exchange_discard_request(box->exchange);
     return 5;

@@ -1,5 +1,5 @@
 #include "engine/journal.h"
-#include "bindings/support.h"
+#include "bindings/room.h"
 
 #include <stdlib.h>
 
@@ -133,6 +133,29 @@ static void add_to_list(lua_State *L, hippo_journal_verb verb, const hippo_journ
     lua_rawseti(L, LIST_AT, ++*count);
 }
 
+static int take_rows(lua_State *L, int status, lua_KContext taken);
+
+static int push_body(lua_State *L) {
+    hippo_lua_push_str(L, ((const hippo_journal_row *)lua_touserdata(L, 1))->body);
+    return 1;
+}
+
+static int l_copy_body(lua_State *L) {
+    return hippo_lua_with_room(L, ((const hippo_journal_row *)lua_touserdata(L, 1))->body.len, push_body);
+}
+
+/* Adds the entry whose body is on top, and goes on with the rows after it. */
+static int add_large_entry(lua_State *L, int status, lua_KContext taken) {
+    hippo_journal_op *op = &(*(operation **)lua_touserdata(L, BOX_AT))->op;
+    lua_createtable(L, 0, 2);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, "body");
+    set_integer(L, "turn", op->rows->number);
+    lua_rawseti(L, LIST_AT, taken + 1);
+    op->rows = op->rows->next;
+    return take_rows(L, status, taken + 1);
+}
+
 /* Moves the operation's rows into the result, and lets other tasks run between slices of them. */
 static int take_rows(lua_State *L, int status, lua_KContext taken) {
     (void)status;
@@ -140,6 +163,12 @@ static int take_rows(lua_State *L, int status, lua_KContext taken) {
     lua_Integer count = taken;
     for (int left = ROWS_PER_SLICE; op->rows; op->rows = op->rows->next, left--) {
         if (!left) return hippo_await(L, NULL, 0, (lua_KContext)count, take_rows);
+        if (op->verb == HIPPO_JOURNAL_LOAD && !op->rows->name.data && op->rows->body.len >= HIPPO_LARGE_STRING_BYTES) {
+            lua_pushcfunction(L, l_copy_body);
+            lua_pushlightuserdata(L, op->rows);
+            lua_callk(L, 1, 1, (lua_KContext)count, add_large_entry);
+            return add_large_entry(L, LUA_OK, (lua_KContext)count);
+        }
         if (op->verb == HIPPO_JOURNAL_LOAD) {
             add_to_conversation(L, op->rows, &count);
         } else {

@@ -144,7 +144,15 @@ static void push_number(lua_State *L, hippo_str text) {
     }
 }
 
-static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch);
+/* Pushes the copy of a string that the table at `ready` has under its position in the text, if there is one. */
+static bool push_ready(lua_State *L, int ready, const hippo_json_reader *r, hippo_json_string string) {
+    bool has_copy = lua_rawgeti(L, ready, string.raw.data - r->start + 1) == LUA_TSTRING;
+    if (has_copy && string.plain && lua_rawlen(L, -1) == string.raw.len) return true;
+    lua_pop(L, 1);
+    return false;
+}
+
+static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch, int ready);
 
 /* Moves the keys and values above `table` into it, and notes each new key in `shape`. */
 static void store_members(lua_State *L, int table, hippo_buf *shape) {
@@ -166,7 +174,7 @@ static void store_members(lua_State *L, int table, hippo_buf *shape) {
 }
 
 /* Members wait on the stack, so that a usual object's table is made once, at its full size. */
-static void push_object(lua_State *L, hippo_json_reader *r, hippo_buf *scratch) {
+static void push_object(lua_State *L, hippo_json_reader *r, hippo_buf *scratch, int ready) {
     enum { WAITING_MEMBERS = 16 };
     lua_pushnil(L);
     int table = lua_gettop(L), members = 0;
@@ -177,7 +185,7 @@ static void push_object(lua_State *L, hippo_json_reader *r, hippo_buf *scratch) 
     for (bool in = hippo_json_enter_object(r); in && hippo_json_next_key(r, &written); previous = written.raw) {
         push_string(L, written, scratch);
         sorted = sorted && written.plain && (!previous.data || compare_str(previous, written.raw) < 0);
-        push_value(L, r, scratch);
+        push_value(L, r, scratch, ready);
         if (++members % WAITING_MEMBERS == 0) store_members(L, table, scratch);
     }
     store_members(L, table, scratch);
@@ -185,22 +193,22 @@ static void push_object(lua_State *L, hippo_json_reader *r, hippo_buf *scratch) 
     scratch->len = from;
 }
 
-static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch) {
+static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch, int ready) {
     luaL_checkstack(L, 8, "nested too deep");
     hippo_json_kind kind = hippo_json_peek(r);
     hippo_json_string string;
     hippo_str number;
     if (kind == HIPPO_JSON_OBJECT) {
-        push_object(L, r, scratch);
+        push_object(L, r, scratch, ready);
     } else if (kind == HIPPO_JSON_ARRAY) {
         hippo_lua_json_new_array(L, 0);
         lua_Integer count = 0;
         for (bool in = hippo_json_enter_array(r); in && hippo_json_next_item(r);) {
-            push_value(L, r, scratch);
+            push_value(L, r, scratch, ready);
             lua_rawseti(L, -2, ++count);
         }
     } else if (kind == HIPPO_JSON_STRING && hippo_json_read_string(r, &string)) {
-        push_string(L, string, scratch);
+        if (!ready || !push_ready(L, ready, r, string)) push_string(L, string, scratch);
     } else if (kind == HIPPO_JSON_NUMBER && hippo_json_read_number(r, &number)) {
         push_number(L, number);
     } else if (kind == HIPPO_JSON_TRUE || kind == HIPPO_JSON_FALSE) {
@@ -212,17 +220,21 @@ static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch) {
     }
 }
 
-hippo_status hippo_lua_json_decode(lua_State *L, hippo_str text, hippo_error *error) {
+static hippo_status decode(lua_State *L, hippo_str text, int ready, hippo_error *error) {
     luaL_checkstack(L, 2, NULL);
     lua_pushnil(L); /* the value's place, below the scratch buffer */
     int place = lua_gettop(L);
     hippo_json_reader reader = hippo_json_reader_of(text);
-    push_value(L, &reader, hippo_lua_scratch(L));
+    push_value(L, &reader, hippo_lua_scratch(L), ready);
     lua_replace(L, place);
     hippo_status status = hippo_json_finish(&reader, error);
     lua_closeslot(L, place + 1); /* before 5.4.5, lua_settop corrupts the heap if closing a slot moves the stack */
     lua_settop(L, status == HIPPO_OK ? place : place - 1);
     return status;
+}
+
+hippo_status hippo_lua_json_decode(lua_State *L, hippo_str text, hippo_error *error) {
+    return decode(L, text, 0, error);
 }
 
 /* Encoding */
@@ -443,6 +455,12 @@ static int l_decode(lua_State *L) {
     return hippo_lua_json_decode(L, hippo_lua_check_str(L, 1), &error) == HIPPO_OK ? 1 : hippo_lua_fail(L, &error);
 }
 
+static int l_decode_with(lua_State *L) {
+    luaL_checktype(L, 2, LUA_TTABLE);
+    hippo_error error;
+    return decode(L, hippo_lua_check_str(L, 1), 2, &error) == HIPPO_OK ? 1 : hippo_lua_fail(L, &error);
+}
+
 static int l_valid(lua_State *L) {
     lua_pushboolean(L, hippo_json_valid(hippo_lua_check_str(L, 1)));
     return 1;
@@ -533,8 +551,17 @@ static int l_order(lua_State *L) {
 
 HIPPO_BINDING(json) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"encode", l_encode}, {"decode", l_decode}, {"valid", l_valid}, {"array", l_array},       {"raw", l_raw},
-        {"kind", l_kind},     {"keys", l_keys},     {"order", l_order}, {"is_plain", l_is_plain}, {NULL, NULL},
+        {"encode", l_encode},
+        {"decode", l_decode},
+        {"valid", l_valid},
+        {"array", l_array},
+        {"raw", l_raw},
+        {"kind", l_kind},
+        {"keys", l_keys},
+        {"order", l_order},
+        {"is_plain", l_is_plain},
+        {"decode_with", l_decode_with},
+        {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);
     lua_pushlightuserdata(L, NULL);

@@ -89,7 +89,13 @@ static int l_enter(lua_State *L) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"on_signal", l_on_signal}, {"signal", l_signal}, {"emit", l_emit}, {"delta", l_delta},
-    {"label", l_label},         {"enter", l_enter},   {NULL, NULL},
+    {"on_signal", l_on_signal},
+    {"signal", l_signal},
+    {"emit", l_emit},
+    {"delta", l_delta},
+    {"label", l_label},
+    {"enter", l_enter},
+    {"take_enclosure", hippo_lua_take_enclosure},
+    {NULL, NULL},
 };
 static const hippo_lua_class REQUEST = {"hippo.Request", METHODS, NULL};

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "bindings/offload.h"
+#include "bindings/room.h"
 
 #include <utf8proc.h>
 
@@ -76,59 +76,42 @@ static int push_pieces(lua_State *L) {
     return count;
 }
 
-/* Four fifths of the time that a large copy takes go on the system's supplying of fresh pages. So a thread writes to
- * the block first, and the state's allocator is then offered it for the string. */
-typedef struct {
-    hippo_offload base;
-    hippo_offer room;
-} joining;
-
-enum { LARGE_JOIN_BYTES = 2 << 20 };
-
-static void touch_room(hippo_offload *work) {
-    const hippo_offer *room = &((joining *)work)->room;
-    memset(room->block, 0, room->size);
-}
-
-static int push_joined(lua_State *L, hippo_offload *work) {
-    int count = push_pieces(L);
-    work->vm->quota->offer = &((joining *)work)->room;
-    lua_concat(L, count);
+static int push_joined(lua_State *L) {
+    lua_concat(L, push_pieces(L));
     return 1;
 }
 
-static void release_room(hippo_offload *work) {
-    hippo_quota *quota = work->vm->quota;
-    hippo_offer *room = &((joining *)work)->room;
-    if (quota->offer == room) quota->offer = NULL;
-    hippo_quota_allocate(quota, room->block, room->size, 0);
-}
-
 static int l_join(lua_State *L) {
-    static const hippo_offload_class JOIN = {touch_room, push_joined, release_room};
     luaL_checktype(L, 1, LUA_TTABLE);
     lua_settop(L, 1);
     int count = push_pieces(L);
     uint64_t bytes = 0;
     for (int i = 0; i < count; i++) bytes += lua_rawlen(L, 2 + i);
-    hippo_quota *quota = hippo_vm_of(L)->quota;
-    if (quota && count > 1 && bytes >= LARGE_JOIN_BYTES && bytes < SIZE_MAX / 2) {
-        /* The new string would set off a collection. Freeing megabytes takes long too, so that is done beforehand. */
-        lua_gc(L, LUA_GCSTEP, bytes >> 10 < INT_MAX ? (int)(bytes >> 10) : INT_MAX);
-        joining *j = hippo_offload_new(L, sizeof *j, &JOIN);
-        j->room.size = (size_t)bytes + HIPPO_OFFER_SLACK;
-        j->room.block = hippo_quota_allocate(quota, NULL, 0, j->room.size);
-        if (j->room.block) return hippo_offload_start(L, &j->base);
-        count = push_pieces(L); /* Lua may find room by collecting its garbage */
-    }
-    lua_concat(L, count);
+    lua_settop(L, 1);
+    return hippo_lua_with_room(L, count > 1 ? bytes : 0, push_joined);
+}
+
+static hippo_str check_part(lua_State *L) {
+    hippo_str text = hippo_lua_check_str(L, 1);
+    lua_Integer first = luaL_checkinteger(L, 2), last = luaL_checkinteger(L, 3);
+    luaL_argcheck(L, last >= 0 && (lua_Unsigned)last <= text.len, 3, "out of range");
+    luaL_argcheck(L, first >= 1 && first <= last + 1, 2, "out of range");
+    return (hippo_str){text.data + first - 1, (size_t)(last - first + 1)};
+}
+
+static int push_part(lua_State *L) {
+    hippo_lua_push_str(L, check_part(L));
     return 1;
 }
 
+static int l_part(lua_State *L) {
+    return hippo_lua_with_room(L, check_part(L).len, push_part);
+}
+
 HIPPO_BINDING(text) {
-    static const luaL_Reg FUNCTIONS[] = {
-        {"repair", l_repair}, {"cut", l_cut},   {"trim", l_trim}, {"one_line", l_one_line},
-        {"fold", l_fold},     {"join", l_join}, {NULL, NULL}};
+    static const luaL_Reg FUNCTIONS[] = {{"repair", l_repair},     {"cut", l_cut},   {"trim", l_trim},
+                                         {"one_line", l_one_line}, {"fold", l_fold}, {"join", l_join},
+                                         {"part", l_part},         {NULL, NULL}};
     luaL_newlib(L, FUNCTIONS);
     return 1;
 }

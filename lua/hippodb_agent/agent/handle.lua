@@ -206,7 +206,9 @@ local function begin(agent, text, options)
   if problem then error(problem, 3) end
   args.text, args.conversation = text, args.conversation or DEFAULT_CONVERSATION
   args.files = args.files and require("hippodb_agent.lib.attached").encoded(args.files)
-  local pending = agent.handle:submit("chat", args, on_event, args.user, args.conversation)
+  local is_here = (args.files or args.images) and type(agent.handle) == "userdata" -- and not a front for workers
+  local enclosures = is_here and require("hippodb_agent.lib.attached").enclose(args) or nil
+  local pending = agent.handle:submit("chat", args, on_event, args.user, args.conversation, enclosures)
   return setmetatable({ agent = agent, pending = pending, user = args.user, conversation = args.conversation }, Running)
 end
 

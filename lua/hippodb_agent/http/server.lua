@@ -167,6 +167,7 @@ end
 ---@param request hippo.HttpRequest
 local function serve(handler, exchange, request)
   local response <close> = setmetatable({ exchange = exchange }, RESPONSE)
+  request.body = request.body or exchange:take_body()
   handler(request, response)
   if response.status then exchange:finish() end
 end

@@ -13,6 +13,8 @@ local M = {}
 local SLICE_BYTES = 3 << 16 -- a multiple of 3 and of 4, so that base64 can be cut there
 local MAX_FILES, MAX_BYTES, MAX_NAME_BYTES = 20, 24 << 20, 200
 local MAX_WORD_BYTES = 64
+local ENCLOSED_BYTES = 64 << 10
+local LISTS = { "images", "files" }
 local FIELDS = { path = "string?", name = "string?", media_type = "string?", data = "string?" }
 
 ---@class hippo.AttachedFile
@@ -152,6 +154,39 @@ function M.encoded(files)
     if type(file) ~= "table" or type(file.data) ~= "string" or is_base64(file) then return file end
     return require("hippodb_agent.lib.tables").with(file, { data = crypto.base64(file.data) })
   end)
+end
+
+---Keeps the large `data` of a message's images and files out of its request's JSON, which is copied several times in
+---one step. Each is replaced, in a copy of its list, by its number among the request's enclosures.
+---@param args table
+---@return string[] enclosures
+function M.enclose(args)
+  local tables, enclosures = require("hippodb_agent.lib.tables"), {}
+  for _, name in ipairs(LISTS) do
+    for i, item in ipairs(json.kind(args[name]) == "array" and args[name] or {}) do
+      if i <= MAX_FILES and type(item) == "table" and type(item.data) == "string" and #item.data > ENCLOSED_BYTES then
+        table.insert(enclosures, item.data)
+        args[name] = tables.with(args[name], { [i] = tables.with(item, { data = #enclosures }) })
+      end
+    end
+  end
+  return enclosures
+end
+
+---Undoes `enclose`, while other tasks go on. Any other number stays, to be refused as `data`.
+---@param args table
+---@param request hippo.Request
+function M.take_enclosed(args, request)
+  local pace = slices.pacer()
+  for _, name in ipairs(LISTS) do
+    for _, item in ipairs(args[name] or {}) do
+      local number = type(item) == "table" and math.type(item.data) == "integer" and item.data
+      if number then
+        item.data = request:take_enclosure(number --[[@as integer]]) or number
+        pace()
+      end
+    end
+  end
 end
 
 return M

@@ -21,6 +21,11 @@ describe("encoding in slices", function()
       { total = 600, page = { rows = rows(600), more = rows(700), [3] = true }, empty = {} },
       json.decode(('{"z":%s,"a":{"y":1,"b":%s}}'):format(long, long)),
       json.raw(long),
+      {
+        rows = rows(600),
+        raw = json.raw(('"%s"'):format(("x"):rep(70000))),
+        list = { 1, ("y"):rep(70000), rows(600) },
+      },
     }) do
       assert.equal(json.encode(value), slices.encode(value))
     end
@@ -58,6 +63,16 @@ describe("megabytes", function()
     end
     hippo.spawn(function() tasks.b:cancel() end):wait()
     assert.is_true(tasks.a:wait() == table.concat(pieces("a")) and tasks.c:wait() == table.concat(pieces("c")))
+  end)
+
+  it("of JSON are decoded as json.decode does it", function()
+    local plain, escaped = ("AAAA"):rep(1 << 20), ("B"):rep(70000) .. '\\"' .. ("C"):rep(70000)
+    local gap = (" "):rep(70000)
+    local text = ('{"z":"%s",%s"a":["%s","é%s"],"%s":1}'):format(plain, gap, escaped, gap, ("k"):rep(70000))
+    assert.is_true(json.encode(json.decode(text)) == json.encode(slices.decode(text)))
+    for _, broken in ipairs({ text:sub(1, -2), text:sub(1, 3 << 20), ('["%s\n"]'):format(plain) }) do
+      assert.equal(select(2, json.decode(broken)).message, select(2, slices.decode(broken)).message)
+    end
   end)
 
   it("in a message are encoded as json.encode does it", function()

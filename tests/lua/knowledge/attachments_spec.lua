@@ -159,6 +159,41 @@ describe("an attachment", function()
     assert.is_true(images[1].data == base64(picture) and images[2].data == base64(picture))
   end)
 
+  it("of megabytes leaves the caller's options as they were, and can be stopped before its turn begins", function()
+    local data = base64(documents.PNG .. ("0123456"):rep(400000))
+    local agent <close> = agents.open({}, function() return "Seen" end)
+    local options = { images = { { media_type = "image/png", data = data } }, files = { { data = data } } }
+    local stopped = agent:start("Stopped", options)
+    stopped:stop()
+    assert.equal("stopped", stopped:wait().status)
+    do
+      local _ <close> = agent:start("Dropped", options)
+    end
+    assert.equal("completed", agent:chat("Kept", options).status)
+    assert.is_true(options.images[1].data == data and options.files[1].data == data)
+    local messages = agent.asks[1].messages
+    assert.same({ 1, 1, 2 }, { #agent.asks, #messages, #messages[1].images })
+    assert.is_true(messages[1].images[1].data == data and messages[1].images[2].data == data)
+
+    options.images[2] = { media_type = "image/png", data = 1 }
+    assert.matches("images%[2%].*data", agent:chat("Numbered", options).error.message)
+  end)
+
+  it("of megabytes comes whole through the API and /v1, and into a fork", function()
+    local rig = serving.start({ model = function() return "Seen" end })
+    finally(function() rig:close() end)
+    local data = base64(documents.PNG .. ("0123456"):rep(400000))
+    rig:call("POST", "conversations/c/messages", { text = "Hi", files = { { name = "a.png", data = data } } })
+    rig:call("POST", "conversations/c/fork", { to = "copy" })
+    rig:call("POST", "conversations/copy/messages", { text = "And now?" })
+    local content = { { type = "image_url", image_url = { url = "data:image/png;base64," .. data } } }
+    rig:call("POST", "/v1/chat/completions", { model = "shop", messages = { { role = "user", content = content } } })
+    for i = 1, 3 do
+      local message = rig.agent.asks[i].messages[1]
+      assert.is_true((message.images or message.media)[1].data == data)
+    end
+  end)
+
   it("is refused with the cause", function()
     local agent <close> = agents.open({}, {})
     for expected, file in pairs({

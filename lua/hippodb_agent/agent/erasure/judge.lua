@@ -9,6 +9,7 @@ local json = require("hippodb_agent.core.json")
 local phrases = require("hippodb_agent.core.phrases")
 local retelling = require("hippodb_agent.agent.erasure.retelling")
 local shown = require("hippodb_agent.agent.turn.shown")
+local slices = require("hippodb_agent.lib.slices")
 local slots = require("hippodb_agent.agent.slots")
 local tables = require("hippodb_agent.lib.tables")
 
@@ -390,7 +391,7 @@ function M.turns_of(loaded, pace)
   for _, row in ipairs(loaded.entries) do
     pace()
     if not turns[1] or turns[#turns].id ~= row.turn then turns[#turns + 1] = { id = row.turn, entries = {} } end
-    local turn, entry = turns[#turns], assert(json.decode(row.body))
+    local turn, entry = turns[#turns], assert(slices.decode(row.body))
     turn.entries[#turn.entries + 1], turn.origin = entry, turn.origin or entry.origin
   end
   return turns
@@ -461,7 +462,8 @@ function M.rows_of(turns, pace, only_changed)
     if turn.is_changed or not only_changed then
       ids[#ids + 1] = turn.id
       for _, entry in ipairs(turn.entries) do
-        rows[#rows + 1] = { turn = turn.id, body = json.encode(entry) }
+        local encoder = (entry.images or entry.media) and require("hippodb_agent.agent.turn.attachments") or json
+        rows[#rows + 1] = { turn = turn.id, body = encoder.encode(entry) }
         pace()
       end
     end

@@ -5,14 +5,12 @@ local content = require("hippodb_agent.lib.content")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local media_types = require("hippodb_agent.lib.media_types")
-local task = require("hippodb_agent.core.task")
-local text = require("hippodb_agent.core.text")
 
 local M = {}
 
 local MAX_IMAGES = 20
 local MAX_IMAGE_BYTES = 32 * 1024 * 1024
-local LARGE_BYTES = 64 << 10
+local DATA_DEPTH = 3 -- as in message.images[1].data
 
 ---@param images table[]
 local function check_image_sizes(images)
@@ -43,6 +41,7 @@ end
 ---@param turn hippo.Turn
 function M.take(turn)
   local options = turn.options
+  attached.take_enclosed(options, turn.request)
   if options.images then check_images(options.images) end
   if not options.files then return end
   for _, file in ipairs(attached.read(options.files)) do
@@ -60,33 +59,9 @@ function M.take(turn)
   if options.images then check_image_sizes(options.images) end
 end
 
----Appends a value's JSON, with each large string as a piece of its own. A table with `__tostring` is from json.raw.
----@param pieces string[]
----@param value any
-local function add_json(pieces, value)
-  if type(value) == "string" and #value > LARGE_BYTES and json.is_plain(value) then
-    task.sleep(0)
-    table.move({ '"', value, '"' }, 1, 3, #pieces + 1, pieces)
-  elseif type(value) ~= "table" or getmetatable(value) and getmetatable(value).__tostring or not next(value) then
-    pieces[#pieces + 1] = json.encode(value)
-  else
-    local is_list = json.kind(value) == "array"
-    for i, key in ipairs(json.keys(value)) do
-      local before = i > 1 and "," or is_list and "[" or "{"
-      pieces[#pieces + 1] = is_list and before or before .. json.encode(tostring(key)) .. ":"
-      add_json(pieces, value[key])
-    end
-    pieces[#pieces + 1] = is_list and "]" or "}"
-  end
-end
-
 ---What json.encode gives for a message with pictures. It copies their base64 only once, and other tasks go on.
 ---@param message hippo.Message
 ---@return string
-function M.encode(message)
-  local pieces = {}
-  add_json(pieces, message)
-  return text.join(pieces)
-end
+function M.encode(message) return require("hippodb_agent.lib.slices.long_json").encode(message, DATA_DEPTH) end
 
 return M

@@ -130,7 +130,7 @@ function Conversation:load(turns, pace)
     -- Decoding is most of the work, and is done first, so that no other task sees the conversation half built.
     local entries, pace_decoding = {}, pace or slices.pacer()
     for i, row in ipairs(found.entries) do
-      entries[i] = assert(json.decode(row.body))
+      entries[i] = assert(slices.decode(row.body))
       pace_decoding()
     end
     self.turns, self.stored, self.values, self.last_id, self.compacted = {}, found.slots, {}, found.last_turn, nil

@@ -159,7 +159,7 @@ function M.turns(runtime, args, request)
   local found, by_id, was_replaced = load(wanted + 1), {}, {}
   turn.conversation = conversations.new(args.user, turn.conversation_id, nil, found.slots)
   for _, row in ipairs(found.entries) do
-    local entry = assert(json.decode(row.body))
+    local entry = assert(slices.decode(row.body))
     by_id[row.turn] = by_id[row.turn] or { id = row.turn }
     was_replaced[row.turn] = was_replaced[row.turn] or entry.replaced
     count(by_id[row.turn], entry)

@@ -76,7 +76,11 @@ function Discovery:view(can_wait)
   local runtime, previous = self.runtime, self.current
   if previous and previous.version == runtime.catalogue.version then return previous end
   local pace = nil
-  if can_wait and self.sliced_version ~= runtime.catalogue.version and #runtime.catalogue:list() >= slices.LONG_LIST then
+  if
+    can_wait
+    and self.sliced_version ~= runtime.catalogue.version
+    and #runtime.catalogue:list() >= slices.LONG_LIST
+  then
     pace, self.sliced_version = slices.pacer(), runtime.catalogue.version
   end
   local view = View.new(runtime, pace)

@@ -6,6 +6,7 @@ local time = require("hippodb_agent.core.time")
 local M = {}
 
 local LIST_DEPTH = 2
+local LONG_TEXT_BYTES = 1 << 20
 local SLICE_MS = 0.5 -- well within the budget of a frame
 
 ---@return fun() pace to call between steps of the work; it yields when the slice is used up
@@ -32,7 +33,6 @@ local function has_long_list(value, depth)
   end
   return false
 end
-M.has_long_list = has_long_list
 
 ---json.encode for a value that may be, or have near its top, a long list. It then waits between slices.
 ---@param value any
@@ -40,6 +40,14 @@ M.has_long_list = has_long_list
 function M.encode(value)
   if not has_long_list(value, LIST_DEPTH) then return json.encode(value) end
   return require("hippodb_agent.lib.slices.long_json").encode(value, LIST_DEPTH)
+end
+
+---json.decode for a text that may hold megabytes of base64. It then waits between slices.
+---@param text string
+---@return any value, hippo.Error? err
+function M.decode(text)
+  if #text < LONG_TEXT_BYTES then return json.decode(text) end
+  return require("hippodb_agent.lib.slices.long_json").decode(text)
 end
 
 return M

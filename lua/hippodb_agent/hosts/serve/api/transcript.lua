@@ -34,7 +34,7 @@ local function read_part(part, at, with_images)
   if kind == "file" then
     local file = type(part.file) == "table" and part.file or {}
     local given = type(file.file_data) == "string" and file.file_data or "?"
-    local data = given:sub(given:match("^data:[^,]*;base64,()") or 1)
+    local data = text.part(given, given:match("^data:[^,]*;base64,()") or 1, #given)
     local name = type(file.filename) == "string" and file.filename or nil
     local attached = { name = name, media_type = given:match("^data:([^;,]+)"), data = data }
     if not require("hippodb_agent.lib.attached").has_base64(attached) then
@@ -48,7 +48,7 @@ local function read_part(part, at, with_images)
   if not media_type then
     errors.raise("invalid", "messages[%d]: a part must be text, a file, or an image in a data: URL", at)
   end
-  return nil, { media_type = media_type, data = url:sub(start) }
+  return nil, { media_type = media_type, data = text.part(url, start, #url) }
 end
 
 ---@param content any
