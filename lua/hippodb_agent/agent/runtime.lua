@@ -111,9 +111,11 @@ Runtime.__index = Runtime
 
 ---@param phase string
 ---@param fn function
-function Runtime:on(phase, fn)
+---@param is_first? boolean it runs before those that have joined so far
+function Runtime:on(phase, fn, is_first)
   if self.is_set_up then error("a phase can be joined only in a feature's setup", 2) end
-  table.insert(self.phases[phase] or error(("there is no phase %q; there are: %s"):format(phase, PHASES), 2), fn)
+  local joined = self.phases[phase] or error(("there is no phase %q; there are: %s"):format(phase, PHASES), 2)
+  table.insert(joined, is_first and 1 or #joined + 1, fn)
 end
 
 ---@param stage string

@@ -2,6 +2,7 @@
 -- The seed fixes the faults and their order, but not where in a turn each one lands.
 local fleets = require("support.fleet")
 local hippo = require("hippodb_agent")
+local layout = require("hippodb_agent.features.network.cluster.layout")
 local monotonic_ms = require("hippodb_agent.core.time").monotonic_ms
 local nats = require("support.nats")
 
@@ -82,6 +83,47 @@ local function check_history(front, where, turns, fleet, fault)
   return unknown
 end
 
+-- What JetStream and the workers hold for a turn that has not ended, a line for each thing.
+function M.whereabouts(front, where, request_text)
+  local queue, lane, lines = front.handle.queue, layout.lane(where.user, where.conversation), {}
+  local function note(name, look)
+    local _, value, err = pcall(look)
+    local is_shown, text = pcall(hippo.json.encode, value)
+    lines[#lines + 1] = ("%s: %s %s"):format(name, is_shown and text or tostring(value), err or "")
+  end
+  for _, ticket in pairs(front.handle.tickets) do
+    local job = ticket.job
+    if job.args.text == request_text then
+      note("ticket", function() return { id = job.id, seq = ticket.seq, attempt = ticket.attempt } end)
+      note("outcome", function() return queue:outcome(job) end)
+      note("held by a worker", function() return queue:signal(lane, "ask", job.id) end)
+    end
+  end
+  note("lane", function()
+    local jobs = hippo.array()
+    for stored in queue.js:each(queue.requests, queue:subject("queue", lane), 1) do
+      local job = stored.value
+      jobs[#jobs + 1] = { seq = stored.seq, text = job.args.text, is_held = queue:signal(lane, "ask", job.id) }
+    end
+    return jobs
+  end)
+  note("stream", function()
+    local info = assert(queue.js:api("STREAM.INFO." .. queue.requests, {}))
+    return { state = info.state, cluster = info.cluster }
+  end)
+  note("consumer", function() return queue.js:api(("CONSUMER.INFO.%s.workers"):format(queue.requests), {}) end)
+  note("journal", function()
+    local records = hippo.array()
+    for stored in queue.js:each(layout.stream(queue.name, "journal"), queue:subject("journal", "log", lane), 1) do
+      local record = stored.value
+      records[#records + 1] =
+        { seq = stored.seq, follows = record.follows, turn = record.last_turn, by = record.queued }
+    end
+    return records
+  end)
+  return table.concat(lines, "\n")
+end
+
 -- `options` has turns, seed, conversations (at once) and model_ms (the most that the model takes for a round).
 -- Gives the list of what went wrong, and counts of what happened.
 function M.run(options)
@@ -117,7 +159,14 @@ function M.run(options)
         turns[n] = turn
       end
       for _, turn in ipairs(turns) do
-        turn.result = assert(turn.running:wait(180000), turn.id .. " never ended")
+        turn.result = turn.running:wait(180000)
+        if not turn.result then
+          local found = M.whereabouts(front, where, "write " .. turn.id)
+          for _, worker in ipairs(slots) do
+            found = ("%s\nworker %d: %s"):format(found, worker.pid, worker:stderr():sub(-2000))
+          end
+          error(("%s never ended\n%s"):format(turn.id, found), 0)
+        end
         count(turn.result.status)
         if turn.result.status ~= "completed" then fault("%s %s: %s", turn.id, turn.result.status, turn.result.error) end
         if turn.endings ~= 1 then fault("%s ended %d times", turn.id, turn.endings) end

@@ -18,13 +18,15 @@ local M = {}
 ---@field value? table JSON values for its handler
 ---@field failures? integer how often its handler has raised for this `at`
 
+---@alias hippo.TimerName { id: string, at: number } a timer that replaces it has another `at`
+
 ---It may wait. If it raises, it is called again after a pause.
 ---@alias hippo.TimerHandler fun(timer: hippo.Timer): number? the time at which the timer is due again
 
 ---With workers, these replace the watched file and the process's own queue.
 ---@class hippo.TimerPeers
 ---@field announce fun(at: number) tells the others that a timer was set; they call `wake`
----@field submit fun(method: string, args: table, where: hippo.Where): any, hippo.Error?
+---@field submit fun(method: string, args: table, where: hippo.Where, timer: hippo.TimerName?): any, hippo.Error?
 
 ---@class hippo.Timers
 ---@field handlers table<string, hippo.TimerHandler>
@@ -102,6 +104,18 @@ function M.get(runtime, id)
   return timer, err
 end
 
+---Puts a timer off. Unlike `set`, it cannot bring back one that is cancelled meanwhile.
+---@param runtime hippo.Runtime
+---@param id string
+---@param due number
+---@return true?, hippo.Error?
+function M.put_off(runtime, id, due)
+  local timer, err, revision = store.read(runtime.journal, id)
+  if timer then err = select(2, store.write(runtime.journal, timer, due, revision)) end
+  if err and err.code ~= "conflict" then return nil, err end
+  return true
+end
+
 ---A handler that has begun goes on.
 ---@param runtime hippo.Runtime
 ---@param id string
@@ -121,10 +135,11 @@ function M.list(runtime, user, kind, limit) return store.list(runtime.journal, u
 ---@param method string
 ---@param args table
 ---@param where hippo.Where
+---@param timer? hippo.TimerName of the one from which a worker is to read the message
 ---@return any result, hippo.Error? err
-function M.submit(runtime, method, args, where)
+function M.submit(runtime, method, args, where, timer)
   local peers = M.of(runtime).peers
-  if peers then return peers.submit(method, args, where) end
+  if peers then return peers.submit(method, args, where, timer) end
   local result, err = runtime.host:submit(method, args, nil, where.user, where.conversation):wait()
   return result, err
 end

@@ -71,7 +71,10 @@ function M.remove(journal, id, revision)
     _, err = journal:append(KEEPER, id, revision, { clear = true })
   end
   if err then return nil, err end
-  return journal:remove(KEEPER, id)
+  for attempt = 1, math.huge do -- the renewal of a lease may come between
+    local removed, failure = journal:remove(KEEPER, id)
+    if revision or not failure or failure.code ~= "conflict" or attempt == MAX_ATTEMPTS then return removed, failure end
+  end
 end
 
 ---@param journal hippo.Journal

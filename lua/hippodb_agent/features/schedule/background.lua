@@ -5,6 +5,7 @@ local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local sealing = require("hippodb_agent.features.schedule.sealing")
+local sending = require("hippodb_agent.features.schedule.sending")
 local tables = require("hippodb_agent.lib.tables")
 local time = require("hippodb_agent.core.time")
 local timers = require("hippodb_agent.agent.timers")
@@ -54,11 +55,7 @@ end
 function M.renew_message(runtime, args)
   Turn.check_args("renew_message", args, tables.with(PLACE, { is_over = "boolean?" }))
   if args.is_over then return timers.cancel(runtime, id_of(args)) end
-  local timer = timers.get(runtime, id_of(args))
-  if timer then
-    assert(timers.set(runtime, tables.with(timer, { at = time.now() + runtime.settings.schedule_lease_s })))
-  end
-  return true
+  return timers.put_off(runtime, id_of(args), time.now() + runtime.settings.schedule_lease_s)
 end
 
 ---The handler of the timer.
@@ -66,14 +63,8 @@ end
 ---@param timer hippo.Timer
 function M.run(runtime, timer)
   local value = timer.value --[[@as table]]
-  local message = tables.with(value.options, {
-    text = value.sealed and sealing.open(runtime, timer.user, value.sealed) or LOST,
-    user = timer.user,
-    conversation = timer.conversation,
-    request_id = value.request_id,
-    cause = "background",
-  })
-  local turn, err = timers.submit(runtime, "chat", message, timer --[[@as hippo.Where]])
+  local args = { text = not value.sealed and LOST or nil, request_id = value.request_id, cause = "background" }
+  local turn, err = sending.send(runtime, timer, args)
   local is_cut = not turn or turn.status == "cancelled" and runtime.retired
   if is_cut and (timer.failures or 0) < MAX_RETRIES then
     error(errors.from(err or errors.new("cancelled", "the agent was closed")), 0)

@@ -64,7 +64,17 @@ function M.setup(runtime)
   runtime:on("prepare", function(turn)
     if M.id_of(turn) or is_scheduled(turn) and upward.has_caller(turn) then schedules.explain(turn) end
   end)
-  runtime:on("erase", erase)
+  runtime:method(
+    "worker_message",
+    function(args) return require("hippodb_agent.features.schedule.sending").read(runtime, args) end
+  )
+  -- A user's timers go before the workers' queue is erased, or one could start a turn that the erasure has not seen.
+  runtime:on("erase", function(_, erasure)
+    if erasure.all then erase(runtime, erasure) end
+  end, true)
+  runtime:on("erase", function(_, erasure)
+    if not erasure.all then erase(runtime, erasure) end
+  end)
   if runtime.role.builtins.reminders then reminders.add_tools(runtime) end
 end
 

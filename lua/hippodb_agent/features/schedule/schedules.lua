@@ -239,15 +239,12 @@ end
 function M.run(runtime, timer)
   local value, id = timer.value, timer.id:sub(#PREFIX + 1)
   ---@cast value -?
-  local turn, err = timers.submit(runtime, "chat", {
-    text = sealing.open(runtime, timer.user, value.sealed),
-    user = timer.user,
-    conversation = timer.conversation,
+  local turn, err = require("hippodb_agent.features.schedule.sending").send(runtime, timer, {
     timezone = value.timezone,
     tool_scopes = value.tool_scopes,
     request_id = ("schedule:%s@%.3f"):format(id, value.once and 0 or timer.at),
     cause = timer.kind,
-  }, timer --[[@as hippo.Where]])
+  })
   -- A turn that said and called nothing is not stored, so its request_id is still unused.
   local is_unused = not turn or not turn.repeated and turn.text == "" and not turn.calls[1]
   local is_cut = not turn or turn.status == "failed" or turn.status == "cancelled" and runtime.retired

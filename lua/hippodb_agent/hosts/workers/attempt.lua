@@ -1,5 +1,6 @@
 ---One worker's attempt at a job: it runs the request on the agent and passes the events on to the sender.
 local errors = require("hippodb_agent.lib.errors")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local withheld = require("hippodb_agent.hosts.workers.withheld")
 
@@ -94,6 +95,11 @@ function Attempt:perform()
   if job.has_data then
     local fetched, err = withheld.fetch(job, queue)
     if not fetched then return nil, err end
+  end
+  if job.timer then
+    local message, err = self.agent:request("worker_message", tables.with(job.timer, { user = job.user }))
+    if not message then return nil, err end
+    job.args = tables.with(message, job.args)
   end
   if SETTLES[job.method] then return self:settle() end
   if job.method == "call" and job.conversation then

@@ -14,6 +14,7 @@ local M = {}
 ---@field queue hippo.Queue
 ---@field gateway? hippo.Gateway finds the cards and secrets that are kept out of the queue
 ---@field fleet? hippo.Fleet in a server
+---@field lease_ms number
 ---@field token string of the subject on which workers report
 ---@field tickets table<string, hippo.Ticket> by the job's id
 ---@field last_added table<string, hippo.Ticket> by lane, while it is on its way into the queue
@@ -97,6 +98,7 @@ end
 local function open(source, options, is_serving)
   local front = setmetatable({ token = protocol.uuid(), tickets = {}, last_added = {} }, Front)
   local config, settings, role = layout.read(source, options)
+  front.lease_ms = settings.worker_lease_s * 1000
   local detecting =
     { gateway_builtin_pii = settings.gateway_builtin_pii, gateway_detectors = settings.gateway_detectors }
   front.gateway = settings.enable_data_gateway and require("hippodb_agent.features.gateway").new(detecting) or nil

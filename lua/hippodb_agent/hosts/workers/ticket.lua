@@ -7,13 +7,13 @@ local layout = require("hippodb_agent.features.network.cluster.layout")
 local protocol = require("hippodb_agent.features.network.protocol")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
-local time = require("hippodb_agent.core.time")
+local vigils = require("hippodb_agent.features.network.cluster.vigil")
 local withheld = require("hippodb_agent.hosts.workers.withheld")
 
 local M = {}
 
 local FIRST_LOOK_MS, LAST_LOOK_MS = 2000, 8000
-local SILENCE_MS, ABSENCE_MS = 10000, 300000
+local SILENCE_MS = 10000
 local ACCEPT_TIMEOUT_MS, STEER_AGAIN_MS = 3000, 50
 ---The requests that always wait for their conversation's earlier ones.
 local IN_ORDER = { chat = true, reset = true, delete = true, rewind = true, fork = true, withdraw = true }
@@ -33,7 +33,7 @@ local BY_ID = { decide = true, answer = true, expire = true }
 ---@field package seq? integer in the queue; nil for a direct request
 ---@field package attempt integer whose events are passed on
 ---@field package streamed? hippo.Event the last text of a round that has not ended
----@field package absent_since_ms? number
+---@field package vigil? hippo.Vigil once it is queued
 ---@field package passed? "stop"|"cancel" what was last passed on of `wanted`
 ---@field package wanted? "stop"|"cancel"
 ---@field package failure? hippo.Error
@@ -73,14 +73,8 @@ end
 ---@package
 ---@return hippo.JobOutcome?
 function Ticket:look()
-  local outcome = self.queue:outcome(self.job)
-  if outcome then return outcome end
-  -- A NATS server that is cut off from its cluster may say for many seconds that it lacks the request, so believe that
-  -- only after ABSENCE_MS.
-  local is_absent = self.seq and outcome == false and self.queue:holds(self.seq) == false
-  self.absent_since_ms = is_absent and (self.absent_since_ms or time.monotonic_ms()) or nil
-  if not is_absent or time.monotonic_ms() - self.absent_since_ms < ABSENCE_MS then return nil end
-  return { id = self.job.id, error = errors.new("unavailable", "JetStream no longer holds the request, or its result") }
+  if self.vigil then return self.vigil:look() end
+  return self.queue:outcome(self.job) or nil
 end
 
 ---Passes a stop or a cancel on. A job that no worker holds is given its outcome here.
@@ -136,6 +130,7 @@ function Ticket:enqueue()
   if err then return nil, err end
   self.withheld = withheld.take(self.job, self.front.gateway)
   self.seq, err = self.queue:add(self.job)
+  self.vigil = self.seq and vigils.new(self.queue, self.job, self.seq, self.front.lease_ms)
   return self.seq and true, err
 end
 

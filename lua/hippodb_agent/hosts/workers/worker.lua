@@ -31,6 +31,7 @@ local PULL_EXPIRED = 408
 ---@field state "checking"|"waiting"|"running" a waiting one takes no room, or those ahead of it could be shut out
 ---@field changed hippo.Signal what it waits for may have happened
 ---@field woken? boolean
+---@field is_found? boolean the stream has it where its delivery says; else it may never run, and is not said to be held
 ---@field erased? boolean
 ---@field attempt hippo.Attempt
 ---@field task hippo.Task
@@ -57,6 +58,9 @@ local PULL_EXPIRED = 408
 ---@field package mender hippo.Task
 ---@field package present hippo.NatsSubscription tells fronts that a worker takes jobs
 ---@field package unwanted hippo.Delivery[] those that came once it was draining
+---@field package offers hippo.NatsSubscription to lanes that JetStream does not deliver
+---@field package latest_seq integer the highest that JetStream has delivered here
+---@field package is_idle? boolean its last pull brought less than it had room for
 ---@field draining? boolean
 local Worker = {}
 Worker.__index = Worker
@@ -108,6 +112,7 @@ function Worker:await_turn(held)
     local is_new = held.state == "checking" and held.deliveries == 1
     local ahead = self:position(held, is_new and limit + 1 or 1)
     if not ahead then return false end
+    held.is_found = true
     if ahead == 0 then
       while self.count.running >= self.settings.worker_concurrency or self.lanes[held.lane] do
         if self.draining then break end
@@ -168,7 +173,7 @@ function Worker:on_signal(held, message)
       self.client:respond(message, reply or { error = err })
     end)
   elseif is_meant and signal.how == "ask" then
-    self.client:respond(message, true)
+    if held.is_found then self.client:respond(message, true) end
   elseif is_meant and signal.how == "erase" then -- the eraser goes on once the turn can write no more
     held.erased = true
     held.attempt:signal("cancel")
@@ -188,12 +193,19 @@ function Worker:announce(job, outcome)
   if not self.queue:tell(job, { outcome = outcome }) then self.queue:tell(job, { stored = true }) end
 end
 
+---@package
+---@param delivery hippo.Delivery
+---@param word "+ACK"|"+WPI"|"-NAK"
+function Worker:acknowledge(delivery, word)
+  if delivery.receipt then self.client:publish(delivery.receipt, word) end
+end
+
 ---Returns a job to the queue. It first waits for our own pull to end, or JetStream could deliver the job to us again.
 ---@package
 ---@param delivery hippo.Delivery
 function Worker:hand_back(delivery)
   self.puller:join()
-  self.client:publish(delivery.receipt, "-NAK")
+  self:acknowledge(delivery, "-NAK")
 end
 
 ---Raises if the job is to be tried again, which happens when its lease runs out.
@@ -220,15 +232,20 @@ function Worker:serve(held)
     end
   end
   assert(queue:remove(held.seq, parts))
-  self.client:publish(held.receipt, "+ACK")
+  self:acknowledge(held, "+ACK")
   self.client:publish(signals, "{}")
 end
 
 ---@package
----@param message hippo.NatsMessage
-function Worker:take(message)
-  local held = queues.delivery(message) --[[@as hippo.Held]]
-  if self.held[held.seq] then return end
+---@param delivery hippo.Delivery
+function Worker:take(delivery)
+  local held, known =
+    delivery, --[[@as hippo.Held]]
+    self.held[delivery.seq]
+  if known then
+    known.receipt = known.receipt or held.receipt
+    return
+  end
   if self.draining then return table.insert(self.unwanted, held) end
   self.held[held.seq], held.changed = held, task.signal()
   self:set_state(held, "checking")
@@ -242,6 +259,29 @@ function Worker:take(message)
   end)
 end
 
+---Takes a lane's jobs straight from the stream, since the consumer can lose or skip a delivery for good. A worker that
+---is kept busy by earlier jobs declines: the lane is then only waiting for its turn.
+---@package
+---@param message hippo.NatsMessage
+function Worker:on_offer(message)
+  local offer = assert(protocol.decode_object(message.data), "it is not an offer")
+  local has_room = self.count.running + self.count.checking < self.settings.worker_concurrency
+  local is_due = not self.draining and (self.is_idle and has_room or offer.seq <= self.latest_seq)
+  self.client:respond(message, is_due == true)
+  if not is_due then return end
+  task.detach(function()
+    local delivery, is_held = self.queue:peek(offer.lane, 1)
+    while delivery and not self.draining do
+      if not is_held then
+        self.warn(("JetStream has not delivered request %d, so it is taken from the stream"):format(delivery.seq))
+        delivery.deliveries = MAX_DELIVERIES -- its events then replace those of any earlier attempt
+        self:take(delivery)
+      end
+      delivery, is_held = self.queue:peek(offer.lane, delivery.seq + 1)
+    end
+  end)
+end
+
 ---Asks for as many jobs as there is room for, until the worker drains. A pull cannot be taken back, and what it brought
 ---to a worker that no longer listened would wait out its lease, so the last one is seen to its end.
 ---@package
@@ -251,8 +291,9 @@ function Worker:pull()
   local status
   local _ <close> = self.client:subscribe(inbox .. "*", function(message)
     if message.status == 0 then
-      owed = owed - 1
-      self:take(message)
+      local delivery = queues.delivery(message)
+      owed, self.latest_seq = owed - 1, math.max(self.latest_seq, delivery.seq)
+      self:take(delivery)
     elseif message.subject == inbox .. serial then
       owed, status = 0, message.status
     end
@@ -268,6 +309,7 @@ function Worker:pull()
       serial = serial + 1
       self.queue:pull(inbox .. serial, owed, PULL_MS)
       local failed = not answered:wait(PULL_MS + PULL_GRACE_MS) or status and status ~= PULL_EXPIRED
+      self.is_idle = failed or status ~= nil
       silent = failed and silent + 1 or 0
       if failed then task.sleep(RETRY_MS) end
       if silent % 8 == 7 and layout.prepare(self.queue.js, self.config) then -- someone may have deleted it
@@ -283,7 +325,7 @@ function Worker:renew()
   while true do
     task.sleep(math.min(RENEW_MS, self.consumer.lease_ms / 4))
     for _, held in pairs(self.held) do
-      self.client:publish(held.receipt, "+WPI")
+      self:acknowledge(held, "+WPI")
     end
     for attempt in pairs(self.asked) do
       self.queue:tell(attempt.job, {})
@@ -319,6 +361,7 @@ end
 function Worker:drain()
   self.draining = true
   self.present:drain()
+  self.offers:drain()
   self.direct:drain()
   self.freed:notify()
   for _, held in pairs(self.held) do
@@ -338,13 +381,14 @@ end
 
 ---Jobs that still run are left for other workers to carry on.
 function Worker:close()
+  self.draining = true
   self.puller:cancel()
   self.keeper:cancel()
   self.mender:cancel()
   self.agent:request("worker_leave")
   for _, held in pairs(self.held) do
     held.task:cancel()
-    self.client:publish(held.receipt, "-NAK")
+    self:acknowledge(held, "-NAK")
   end
   for _, answering in pairs(self.asked) do
     answering:cancel()
@@ -389,7 +433,7 @@ local function open(source, options, warn)
   end
   worker.held, worker.lanes, worker.asked, worker.freed = {}, {}, {}, task.signal()
   worker.name, worker.agent_name, worker.metrics, worker.unwanted = config.queue, role.name, metrics.new(), {}
-  worker.count = { checking = 0, waiting = 0, running = 0 }
+  worker.count, worker.latest_seq = { checking = 0, waiting = 0, running = 0 }, 0
   setmetatable(worker, Worker)
   local function on_direct(message) worker:on_direct(message) end
   worker.direct = worker.client:subscribe(queue:subject("direct"), on_direct, "workers")
@@ -397,6 +441,8 @@ local function open(source, options, warn)
   worker.mender = task.detach(mending.watch, queue, settings.worker_lease_s * 1000, warn)
   local function on_roll_call(message) worker.client:respond(message, true) end
   worker.present = worker.client:subscribe(queue:subject("present"), on_roll_call, "workers")
+  local function on_offer(message) worker:on_offer(message) end
+  worker.offers = worker.client:subscribe(queue:subject("adopt"), on_offer, "workers")
   worker.client:flush()
   return worker
 end

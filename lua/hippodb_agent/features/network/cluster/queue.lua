@@ -24,6 +24,7 @@ local MAX_COUNTED = 100
 ---@field conversation? string
 ---@field front string the token of the subject on which its sender listens
 ---@field has_data? boolean the sender will hand over what it has withheld
+---@field timer? hippo.TimerName of the one that holds its message
 ---@field added? number when it was queued, in seconds
 ---@field has_listener? boolean
 
@@ -124,11 +125,49 @@ function Queue:no_worker()
   return errors.new("unavailable", text, { cause = "no_worker" })
 end
 
----@param seq integer
+---After a crash, the job's sequence may be another message's, and the job may have another.
+---@param job hippo.Job
+---@param seq integer that it was given
 ---@return boolean? held, hippo.Error? err
-function Queue:holds(seq)
-  local message, err = self.js:message(self.requests, { seq = seq })
-  return message and true, err
+function Queue:holds(job, seq)
+  local subject = self:subject("queue", layout.lane(job.user, job.conversation))
+  return errors.catch(function()
+    for _, from in ipairs({ seq, 1 }) do
+      for stored in self.js:each(self.requests, subject, from) do
+        if stored.value.id == job.id then return true end
+      end
+    end
+    return false
+  end)
+end
+
+---The next request of a lane, as it would be delivered, but without a lease.
+---@param lane string
+---@param from integer
+---@return hippo.Delivery? delivery
+---@return boolean? is_held by a worker
+function Queue:peek(lane, from)
+  local message = self.js:message(self.requests, { seq = from, next_by_subj = self:subject("queue", lane) })
+  if not message then return nil end
+  local job = self:read(message.data)
+  local stored_ms = math.floor((job and job.added or 0) * 1000)
+  local delivery = { seq = message.seq, deliveries = 0, stored_ms = stored_ms, lane = lane, data = message.data }
+  return delivery, job and self:signal(lane, "ask", job.id)
+end
+
+---@param lane string
+---@return integer? seq of its first request, if no worker holds that
+function Queue:unheld(lane)
+  local first, is_held = self:peek(lane, 1)
+  return first and not is_held and first.seq or nil
+end
+
+---Asks one worker to take the requests of a lane that JetStream does not deliver.
+---@param lane string
+---@param seq integer of the first
+---@return boolean is_taken
+function Queue:offer(lane, seq)
+  return self.js.client:ask(self:subject("adopt"), { lane = lane, seq = seq }, SIGNAL_TIMEOUT_MS) == true
 end
 
 ---@param lane string
@@ -286,10 +325,12 @@ end
 ---@param token string of the user
 function Queue:forget_user(token)
   local js, jobs, lanes, subjects = self.js, {}, {}, {}
+  local reason = "the request was erased with its user"
   for stored in js:each(self.requests, self:subject("queue", token, "*"), 1) do
     local job = stored.value
     jobs[#jobs + 1], lanes[layout.lane(job.user, job.conversation)] = job, true
     subjects[self:result_subject(job)] = true
+    self:blank_outcome(self:result_subject(job), reason) -- at once, or a worker could begin it after the signal below
   end
   assert(js:erase_subject(self.requests, self:subject("queue", token, ">")))
   for lane in pairs(lanes) do
@@ -299,7 +340,7 @@ function Queue:forget_user(token)
     subjects[subject] = true
   end
   for subject in pairs(subjects) do
-    self:blank_outcome(subject, "the request was erased with its user")
+    self:blank_outcome(subject, reason)
   end
   assert(js:erase_subject(self.results, self:subject("results", token, "*", ">"))) -- parts and claims
   for _, job in ipairs(jobs) do
@@ -357,7 +398,7 @@ end
 ---@field deliveries integer
 ---@field stored_ms integer when JetStream stored it, since 1970
 ---@field lane string
----@field receipt string the subject that takes "+ACK", "+WPI" to renew the lease, and "-NAK"
+---@field receipt? string the subject that takes "+ACK", "+WPI" to renew the lease, and "-NAK"
 ---@field data string
 
 ---@param message hippo.NatsMessage that a pull brought

@@ -3,6 +3,7 @@ local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local task = require("hippodb_agent.core.task")
 local timers = require("hippodb_agent.agent.timers")
+local vigils = require("hippodb_agent.features.network.cluster.vigil")
 
 local M = {}
 
@@ -14,17 +15,18 @@ local TOPIC, LOOK_MS = "timer", 1000
 ---@param method string
 ---@param args table
 ---@param where hippo.Where
+---@param timer? hippo.TimerName
 ---@return any result, hippo.Error? err
-local function submit(runtime, queue, method, args, where)
+local function submit(runtime, queue, method, args, where, timer)
   local id, told = crypto.hex(crypto.random(16)), task.signal()
-  local job = { id = id, front = id, method = method, args = args, user = where.user }
+  local job = { id = id, front = id, method = method, args = args, user = where.user, timer = timer }
   job.conversation = where.conversation or "default"
   local _ <close> = queue.js.client:subscribe(queue:subject("front", id), function() told:notify() end)
-  assert(queue:add(job))
+  local vigil = vigils.new(queue, job, assert(queue:add(job)), runtime.settings.worker_lease_s * 1000)
   while true do
-    local outcome, err = queue:outcome(job)
+    local outcome = vigil:look()
     if outcome then return outcome.result, outcome.error and errors.from(outcome.error) end
-    if err or runtime.retired then error(err or errors.new("cancelled", "the agent was closed"), 0) end
+    if runtime.retired then errors.raise("cancelled", "the agent was closed") end
     told:wait(LOOK_MS)
   end
 end

@@ -1,0 +1,176 @@
+local fleets = require("support.fleet")
+local hippo = require("hippodb_agent")
+local memory = require("support.memory")
+local nats = require("support.nats")
+local vigils = require("hippodb_agent.features.network.cluster.vigil")
+local wait_until = require("support.processes").wait_until
+
+describe("a waiting turn", function()
+  local server
+  local absence_ms, grace_ms = vigils.ABSENCE_MS, vigils.GRACE_MS
+  before_each(function()
+    server = nats.start({ jetstream = true })
+    vigils.ABSENCE_MS, vigils.GRACE_MS = 200, 0
+  end)
+  after_each(function()
+    server:close()
+    vigils.ABSENCE_MS, vigils.GRACE_MS = absence_ms, grace_ms
+  end)
+
+  local function queued(front, text)
+    local turn = front:start(text)
+    return turn,
+      wait_until(function()
+        for _, ticket in pairs(front.handle.tickets) do
+          if ticket.job.args.text == text and ticket.seq then return ticket end
+        end
+      end)
+  end
+
+  -- Has the tickets look, as they do by themselves every few seconds, until the turn has ended.
+  local function ending(front, turn)
+    return wait_until(function()
+      for _, ticket in pairs(front.handle.tickets) do
+        if not ticket.news[1] then ticket:hear({ missed = true }) end
+      end
+      return turn:wait(50)
+    end)
+  end
+
+  it("is run in its order, once, though the consumer never delivers it", function()
+    local fleet <close> = fleets.start(server.url, { worker_lease_s = 1 })
+    local front = fleet:front()
+    local queue = front.handle.queue
+    -- A delivery that stays open keeps the consumer's floor below what it loses.
+    assert(queue:consumer(1000))
+    assert(queue:add({ id = "older", conversation = "other", method = "describe", args = {}, front = "gone" }))
+    local first, second = queued(front, "write a"), queued(front, "write b")
+    local receipts = {}
+    queue.js.client:subscribe("_INBOX.thief", function(message) table.insert(receipts, message.reply) end)
+    queue:pull("_INBOX.thief", 3, 30000)
+    wait_until(function() return receipts[3] end)
+    local _ <close> = hippo.spawn(function()
+      while true do
+        queue.js.client:publish(receipts[1], "+WPI")
+        hippo.sleep(100)
+      end
+    end)
+    assert(queue.js.client:request(receipts[2], "+ACK", 30000))
+    assert(queue.js.client:request(receipts[3], "+ACK", 30000))
+    local found = require("support.chaos").whereabouts(front, { conversation = "default" }, "write a")
+    assert.matches('held by a worker: false.*lane: %[.*"write b".*"ack_floor".*journal: %[%]', found)
+
+    fleet:add_worker()
+    assert.same({ "completed", "completed" }, { ending(front, first).status, ending(front, second).status })
+    assert.same({ a = 1, b = 1 }, fleet.runs)
+    assert.equal("write a", front:history()[1].text)
+  end)
+
+  it("fails if the stream has lost it, whatever has its sequence, and does not run if it turns up", function()
+    local fleet <close> = fleets.start(server.url)
+    local front = fleet:front()
+    local queue = front.handle.queue
+    local turn, ticket = queued(front, "write a")
+    assert(queue.js:api("STREAM.DELETE." .. queue.requests, {}))
+    fleet:front() -- which makes the stream anew
+    queue:anchor()
+    assert(queue.js:put(queue:subject("queue", "anchor"), {}))
+    assert(queue.js:message(queue.requests, { seq = ticket.seq }))
+    wait_until(function()
+      ticket:hear({ missed = true })
+      return ticket:done()
+    end)
+    local result, err = turn:wait()
+    assert.equal("unavailable", (err or result.error).code)
+
+    assert(queue:add(ticket.job))
+    fleet:add_worker()
+    assert.equal("completed", front:chat("write b").status)
+    assert.same({ b = 1 }, fleet.runs)
+  end)
+
+  it("is waited for while a worker runs it, though the stream has lost it and the news is lost too", function()
+    local fleet <close> = fleets.start(server.url)
+    local front, is_asked, is_free = fleet:front(), false, false
+    function fleet.before_answer()
+      is_asked = true
+      wait_until(function() return is_free end)
+    end
+    fleet:add_worker()
+    local turn, ticket = queued(front, "write a")
+    wait_until(function() return is_asked end)
+    ticket.hear, vigils.ABSENCE_MS = function() end, 0
+    assert(front.handle.queue:remove(ticket.seq))
+    assert.is_nil(ticket:look())
+    is_free = true
+    assert.equal("completed", turn:wait(60000).status)
+    assert.same({ a = 1 }, fleet.runs)
+  end)
+end)
+
+describe("a timer's handler that an erasure overtakes", function()
+  local PLACE = { user = "ann", conversation = "c", request_id = "r" }
+  -- Given as a value, it runs in this Lua state, where the spec can hold it up.
+  local function open(fleet, server, lease_s)
+    local settings = { memory = false, logs = false, worker_nats_url = server.url, schedule_lease_s = lease_s }
+    settings.data_dir = fleet.folder .. "/own"
+    return hippo.open({ name = "clerk", builtins = {} }, { settings = fleet.provider:settings(nil, settings) })
+  end
+
+  local function keep(agent)
+    local message = { text = "write walrus", options = {}, is_whole = true }
+    assert(agent:request("keep_message", require("hippodb_agent.lib.tables").with(PLACE, message)))
+  end
+
+  it("neither stores the message again nor has it run", function()
+    local server <close> = nats.start({ jetstream = true })
+    local fleet <close> = fleets.start(server.url)
+    local queues = require("hippodb_agent.features.network.cluster.queue")
+    local methods = getmetatable(queues.new({}, "any"))
+    local add, job, is_erased, is_added = methods.add, nil, false, false
+    finally(function() methods.add = add end)
+    function methods.add(queue, added)
+      job = added
+      wait_until(function() return is_erased end)
+      is_added = assert(add(queue, added))
+      return is_added
+    end
+    local agent <close> = open(fleet, server, 0.2)
+    keep(agent)
+    wait_until(function() return job end)
+    methods.add = add
+    assert(agent:erase({ user = "ann", all = true }))
+    is_erased = true
+    wait_until(function() return is_added end)
+    assert.same({}, memory.files_holding(server.folder, "walrus"))
+
+    fleet:add_worker()
+    local front = fleet:front()
+    assert.equal("completed", front:chat("hello", { user = "ann", conversation = "c" }).status)
+    assert.equal("cancelled", front.handle.queue:outcome(job).error.code)
+    assert.same({}, fleet.runs)
+  end)
+
+  it("is not set again by a renewal that had read it", function()
+    local server <close> = nats.start({ jetstream = true })
+    local fleet <close> = fleets.start(server.url)
+    local agent <close> = open(fleet, server, 600)
+    keep(agent)
+    local store = require("hippodb_agent.agent.timers.store")
+    local read, has_read, is_erased = store.read, false, false
+    finally(function() store.read = read end)
+    function store.read(...)
+      store.read = read
+      local found = table.pack(read(...))
+      has_read = true
+      wait_until(function() return is_erased end)
+      return table.unpack(found, 1, found.n)
+    end
+    local renewal = hippo.spawn(agent.request, agent, "renew_message", PLACE)
+    wait_until(function() return has_read end)
+    assert(agent:erase({ user = "ann", all = true }))
+    is_erased = true
+    assert(renewal:wait())
+    assert.same({}, memory.files_holding(server.folder, "walrus"))
+  end)
+end)
