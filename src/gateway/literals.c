@@ -1,5 +1,6 @@
 #include "gateway/literals.h"
 
+#include "base/list.h"
 #include "gateway/scan.h"
 #include "gateway/vault.h"
 
@@ -117,11 +118,25 @@ static uint64_t read_hex(const char *text, size_t digits) {
     return strtoull(part, NULL, 16);
 }
 
+enum { KIND_BITS = 16, MOST_KINDS = (1 << KIND_BITS) - 1 };
+
+typedef struct {
+    hippo_map_node node;
+    hippo_fingerprint fingerprint;
+    unsigned number;
+    char key[HIPPO_LABEL_MAX + 2]; /* the flags, the label and a zero */
+} value_kind;
+
 /* The slot that holds `hash`, or the free one where it belongs. */
-static hippo_fingerprint *slot_of(const hippo_known *known, uint64_t hash) {
+static uint64_t *slot_of(const hippo_known *known, uint64_t hash) {
     size_t at = (size_t)(hash * 0x9E3779B97F4A7C15U >> 32) & (known->capacity - 1);
-    while (known->slots[at].label && known->slots[at].hash != hash) at = (at + 1) & (known->capacity - 1);
+    while (known->slots[at] && known->slots[at] >> KIND_BITS != hash) at = (at + 1) & (known->capacity - 1);
     return &known->slots[at];
+}
+
+static const hippo_fingerprint *fingerprint_in(const hippo_known *known, uint64_t slot) {
+    const value_kind *const *kinds = (const void *)known->kinds_in_order.data;
+    return slot ? &kinds[(slot & MOST_KINDS) - 1]->fingerprint : NULL;
 }
 
 static bool make_room(hippo_known *known) {
@@ -129,35 +144,43 @@ static bool make_room(hippo_known *known) {
     hippo_known larger = {.capacity = known->capacity ? known->capacity * 2 : 8};
     if (!(larger.slots = calloc(larger.capacity, sizeof *larger.slots))) return false;
     for (size_t i = 0; i < known->capacity; i++)
-        if (known->slots[i].label) *slot_of(&larger, known->slots[i].hash) = known->slots[i];
+        if (known->slots[i]) *slot_of(&larger, known->slots[i] >> KIND_BITS) = known->slots[i];
     free(known->slots);
     known->slots = larger.slots;
     known->capacity = larger.capacity;
     return true;
 }
 
-static const char *keep_label(hippo_known *known, hippo_str label) {
-    hippo_map_node *node = hippo_map_get(&known->labels, label);
-    if (node) return (const char *)(node + 1);
-    if (!(node = hippo_arena_alloc(&known->arena, sizeof *node + label.len + 1))) return NULL;
-    const char *copy = memcpy(node + 1, label.data, label.len);
-    return hippo_map_add(&known->labels, node, (hippo_str){copy, label.len}) ? copy : NULL;
+/* The number of the kind, which is added if it is new. 0 if there is no room for it. */
+static unsigned kind_of(hippo_known *known, hippo_str label, unsigned flags) {
+    value_kind wanted = {.number = (unsigned)known->kinds.count + 1, .key = {(char)flags}};
+    memcpy(wanted.key + 1, label.data, label.len);
+    hippo_map_node *node = hippo_map_get(&known->kinds, (hippo_str){wanted.key, label.len + 1});
+    if (node) return HIPPO_CONTAINER(node, value_kind, node)->number;
+    if (wanted.number > MOST_KINDS || !hippo_buf_reserve(&known->kinds_in_order, sizeof(void *))) return 0;
+    value_kind *kind = hippo_arena_alloc(&known->arena, sizeof *kind);
+    if (!kind) return 0;
+    *kind = wanted;
+    kind->fingerprint = (hippo_fingerprint){kind->key + 1, flags};
+    if (!hippo_map_add(&known->kinds, &kind->node, (hippo_str){kind->key, label.len + 1})) return 0;
+    hippo_buf_add(&known->kinds_in_order, &kind, sizeof(void *));
+    return kind->number;
 }
 
 static int add(hippo_known *known, hippo_str label, uint64_t hash, uint64_t shape) {
     unsigned flags = shape & 0xFF, word = (unsigned)(shape >> 24) % FIRST_WORD_BITS;
     if (!hippo_label_valid(label) || !make_room(known)) return -1;
-    hippo_fingerprint *found = slot_of(known, hash);
-    if (found->label && (found->flags & flags) == flags) return 0;
+    uint64_t *slot = slot_of(known, hash);
+    const hippo_fingerprint *found = fingerprint_in(known, *slot);
+    if (found && (found->flags & flags) == flags) return 0;
     if (flags & HIPPO_VALUE_LITERAL && !add_shape(&known->literals, word, shape >> 16 & 0xFF, shape >> 8 & 0xFF))
         return -1;
-    if (!found->label) {
-        if (!(found->label = keep_label(known, label))) return -1;
-        found->hash = hash;
-        known->count++;
-    }
+    unsigned kind =
+        found ? kind_of(known, hippo_str_of(found->label), found->flags | flags) : kind_of(known, label, flags);
+    if (!kind) return -1;
+    if (!found) known->count++;
     if (!(flags & HIPPO_VALUE_LITERAL)) known->likenesses |= shape >> 8 & 0xFF;
-    found->flags |= flags;
+    *slot = hash << KIND_BITS | kind;
     return 1;
 }
 
@@ -172,8 +195,7 @@ int hippo_known_add_key(hippo_known *known, unsigned likeness, hippo_str label, 
 }
 
 const hippo_fingerprint *hippo_known_find(const hippo_known *known, hippo_str value) {
-    const hippo_fingerprint *found = known && known->count ? slot_of(known, hash_of(value)) : NULL;
-    return found && found->label ? found : NULL;
+    return known && known->count ? fingerprint_in(known, *slot_of(known, hash_of(value))) : NULL;
 }
 
 static bool holds_literal(const void *known, hippo_str value) {
@@ -187,7 +209,8 @@ void hippo_known_find_literals(const hippo_known *known, hippo_str text, unsigne
 
 void hippo_known_free(hippo_known *known) {
     free(known->slots);
-    hippo_map_free(&known->labels);
+    hippo_map_free(&known->kinds);
+    hippo_buf_free(&known->kinds_in_order);
     hippo_arena_free(&known->arena);
     free(known->literals);
     *known = (hippo_known){0};

@@ -22,19 +22,19 @@ void hippo_literals_find(const hippo_literals *literals, hippo_str text,
                          bool (*holds)(const void *set, hippo_str value), const void *set, unsigned type,
                          hippo_spans *spans);
 
-/* What is remembered of a value that was masked in some conversation. It does not hold the value. */
+/* What is remembered of a value that was masked in some conversation, besides its hash. */
 typedef struct {
-    uint64_t hash : 48;
-    uint64_t flags : 8; /* as a placeholder's */
-    const char *label;  /* NULL in a free slot */
+    const char *label;
+    unsigned flags; /* as a placeholder's */
 } hippo_fingerprint;
 
-/* A set of fingerprints. Zero is empty. */
+/* A set of fingerprints, which does not hold the values. Zero is empty. */
 typedef struct {
-    hippo_fingerprint *slots; /* open addressing, since a busy agent knows very many values */
+    uint64_t *slots; /* open addressing, since a busy agent knows very many: a hash and the number of its kind, or 0 */
     size_t capacity, count;
-    hippo_arena arena; /* holds each label once */
-    hippo_map labels;
+    hippo_arena arena; /* holds each kind once; a kind is a label with flags */
+    hippo_map kinds;
+    hippo_buf kinds_in_order; /* pointers; the first is kind 1 */
     hippo_literals *literals;
     unsigned likenesses; /* the kinds of hippo_likeness that it holds */
 } hippo_known;

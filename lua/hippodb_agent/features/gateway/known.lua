@@ -6,6 +6,8 @@ local cache = require("hippodb_agent.lib.cache")
 local callers = require("hippodb_agent.agent.callers")
 local crypto = require("hippodb_agent.core.crypto")
 local json = require("hippodb_agent.core.json")
+local slices = require("hippodb_agent.lib.slices")
+local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 local vaults = require("hippodb_agent.core.vault")
@@ -33,6 +35,15 @@ local MAX_SEEN_IN_TURN, MAX_SECRETS, MAX_IN_ALL = 1024, 4096, 200000
 local KnownUsers = {}
 KnownUsers.__index = KnownUsers
 
+---What adding to a record takes. Its earlier pages are not held, since a user may have very many. It is replaced whole.
+---@class hippo.KnownRecord
+---@field revision? integer
+---@field own? hippo.KnownPage the last, as is `seen`
+---@field seen? hippo.KnownPage
+---@field outlines? string
+
+---@alias hippo.KnownPage { number: integer, text: string }
+
 ---@class hippo.KnownValues
 ---@field set hippo.Known
 ---@field package owner hippo.KnownUsers
@@ -41,8 +52,8 @@ KnownUsers.__index = KnownUsers
 ---@field package changes integer
 ---@field package id? string
 ---@field package record? string nil if they are not stored
----@field package revision? integer
----@field package slots table<string, string>
+---@field package stored hippo.KnownRecord
+---@field package added table<string, integer> a hash of each of the record's pages whose fingerprints are in `set`
 ---@field package pending { own: string[], seen: string[], outlines: string[] } not yet in the journal
 ---@field package secrets string[]
 ---@field package outlined table<string, true> the outlines of `secrets`, for which this process has no need
@@ -74,54 +85,105 @@ end
 ---@return string stamp which changes whenever the set does
 function KnownValues:stamp()
   self.id = self.id or crypto.hex(crypto.random(8))
-  return ("%s.%d.%d"):format(self.id, self.changes, self.revision or 0)
+  return ("%s.%d.%d"):format(self.id, self.changes, self.stored.revision or 0)
 end
 
+---@private
+---@return string[][] lists of the fingerprints that the record lacks
+function KnownValues:unstored() return { self.secrets, self.pending.own, self.pending.seen } end
+
+---@private
+---@param name string of one of the record's slots
+---@param text string
+---@return string[] fingerprints
+function KnownValues:in_slot(name, text)
+  if name ~= "outlines" then return json.decode(text) end
+  return tables.only(json.decode(text), function(outline) return not self.outlined[outline] end)
+end
+
+---Waits, and raises if the journal fails.
 ---@return string[]
 function KnownValues:fingerprints()
-  local lists, all = { self.secrets, self.pending.own, self.pending.seen }, json.array()
-  for name, page in pairs(self.slots) do
-    lists[#lists + 1] = name ~= "outlines" and json.decode(page) or nil
+  local all, pace = json.array(), slices.pacer()
+  local function take(list) table.move(list, 1, #list, #all + 1, all) end
+  for _, list in ipairs(self:unstored()) do -- first, since they may be stored while the record is read
+    take(list)
   end
-  for _, list in ipairs(lists) do
-    table.move(list, 1, #list, #all + 1, all)
-  end
-  for _, outline in ipairs(json.decode(self.slots.outlines or "[]")) do
-    all[#all + 1] = not self.outlined[outline] and outline or nil
+  for name, text in pairs(self.record and assert(self.owner.runtime.journal:load(KEEPER, self.record, 1)).slots or {}) do
+    take(self:in_slot(name, text))
+    pace()
   end
   return all
+end
+
+---@private
+---@param fingerprints string[]
+function KnownValues:add_all(fingerprints)
+  for _, fingerprint in ipairs(fingerprints) do
+    self:add(fingerprint)
+  end
 end
 
 ---Adds another agent's fingerprints, which that agent stores.
 ---@param stamp string
 ---@param fingerprints string[]
 function KnownValues:borrow(stamp, fingerprints)
-  for _, fingerprint in ipairs(fingerprints) do
+  local pace = slices.pacer()
+  for i, fingerprint in ipairs(fingerprints) do
     self:add(fingerprint)
+    if i % PAGE == 0 then pace() end
   end
   self.borrowed = stamp
 end
 
----Reads the record, unless it is unchanged. Raises.
+---@param revision integer
+---@param slots table<string, string|false> all of a record's, or those that were written to `before`
+---@param before hippo.KnownRecord
+---@return hippo.KnownRecord
+local function record_with(revision, slots, before)
+  local record = { revision = revision, own = before.own, seen = before.seen }
+  record.outlines = slots.outlines or before.outlines
+  for name, text in pairs(slots) do
+    local kind, digits = name:match("^(%a+)%.(%d+)$")
+    local number = text and math.tointeger(digits)
+    if number and not (record[kind] and record[kind].number > number) then
+      record[kind] = { number = number, text = text }
+    end
+  end
+  return record
+end
+
+---Reads the record, unless it is unchanged. Waits, and raises.
 ---@package
 function KnownValues:refresh()
-  local owner = self.owner
-  local found = assert(owner.runtime.journal:load(KEEPER, self.record, 1, self.revision))
-  self.checked_ms = time.monotonic_ms()
-  if not found.slots and self.joined == owner.all then return end
-  if found.slots and not next(found.slots) and next(self.slots) then -- another process erased the user
-    self.set, self.secrets, self.outlined, self.borrowed = vaults.known(), {}, {}, nil
+  local all, stored = self.owner.all, self.stored
+  local has_joined = self.joined == all
+  local found = assert(self.owner.runtime.journal:load(KEEPER, self.record, 1, has_joined and stored.revision or nil))
+  local checked_ms = time.monotonic_ms()
+  if found.slots then
+    if not next(found.slots) and (stored.own or stored.seen or stored.outlines) then -- another process erased the user
+      self.set, self.secrets, self.outlined, self.borrowed = vaults.known(), {}, {}, nil
+    end
+    for _, list in ipairs(has_joined and {} or self:unstored()) do
+      self:add_all(list)
+    end
+    local before, added, pace = has_joined and self.added or {}, {}, slices.pacer()
+    for name, text in pairs(found.slots) do
+      added[name] = crypto.fingerprint(text)
+      if added[name] ~= before[name] then self:add_all(self:in_slot(name, text)) end
+      pace()
+    end
+    -- Only now is the set whole. A turn that came meanwhile has read the record for itself.
+    self.stored, self.added, self.joined = record_with(found.revision, found.slots, {}), added, all
   end
-  self.revision, self.slots, self.joined = found.revision, found.slots or self.slots, owner.all
-  for _, fingerprint in ipairs(self:fingerprints()) do
-    self:add(fingerprint)
-  end
+  self.checked_ms = checked_ms
 end
 
 ---An empty set that is never stored.
 ---@return hippo.KnownValues
 function KnownUsers:unsaved()
-  local values = { owner = self, set = vaults.known(), slots = {}, secrets = {}, outlined = {}, changes = 0 }
+  local values = { owner = self, set = vaults.known(), secrets = {}, outlined = {}, changes = 0 }
+  values.stored, values.added = {}, {}
   values.checked_ms, values.pending = -math.huge, { own = {}, seen = {}, outlines = {} }
   return setmetatable(values, KnownValues)
 end
@@ -189,22 +251,20 @@ function KnownValues:learn(label, value, flags)
 end
 
 ---Adds the pages that take `fingerprints` to `changes`, and drops the oldest.
----@param slots table<string, string>
+---@param stored hippo.KnownRecord
 ---@param kind "own"|"seen"
 ---@param fingerprints string[]
 ---@param changes table<string, string|false>
-local function append(slots, kind, fingerprints, changes)
+local function append(stored, kind, fingerprints, changes)
   if not fingerprints[1] then return end
-  local last = 1
-  for name in pairs(slots) do
-    last = math.max(last, tonumber(name:match("^" .. kind .. "%.(%d+)$")) or 0)
+  local last, page = 1, {}
+  if stored[kind] then
+    last, page = stored[kind].number, json.decode(stored[kind].text)
   end
-  local page = json.decode(slots[kind .. "." .. last] or "[]")
   for i, fingerprint in ipairs(fingerprints) do
     if #page == PAGE then
       page, last = {}, last + 1
-      local oldest = kind .. "." .. last - MAX_PAGES[kind]
-      if slots[oldest] then changes[oldest] = false end
+      if last > MAX_PAGES[kind] then changes[kind .. "." .. last - MAX_PAGES[kind]] = false end
     end
     page[#page + 1] = fingerprint
     if #page == PAGE or i == #fingerprints then changes[kind .. "." .. last] = json.encode(page) end
@@ -215,7 +275,6 @@ end
 ---@param added string[]
 ---@return string slot
 local function latest_outlines(stored, added)
-  local tables = require("hippodb_agent.lib.tables")
   local is_added = tables.by_key(added)
   local all = tables.only(json.decode(stored or "[]"), function(outline) return not is_added[outline] end)
   table.move(added, 1, #added, #all + 1, all)
@@ -226,15 +285,13 @@ end
 ---@return true?, hippo.Error?
 function KnownValues:write()
   local own, seen, outlines, changes = #self.pending.own, #self.pending.seen, #self.pending.outlines, {}
-  if outlines > 0 then changes.outlines = latest_outlines(self.slots.outlines, self.pending.outlines) end
-  append(self.slots, "own", self.pending.own, changes)
-  append(self.slots, "seen", self.pending.seen, changes)
-  local revision, err = self.owner.runtime.journal:append(KEEPER, self.record, self.revision, { slots = changes })
+  local stored = self.stored
+  if outlines > 0 then changes.outlines = latest_outlines(stored.outlines, self.pending.outlines) end
+  append(stored, "own", self.pending.own, changes)
+  append(stored, "seen", self.pending.seen, changes)
+  local revision, err = self.owner.runtime.journal:append(KEEPER, self.record, stored.revision, { slots = changes })
   if not revision then return nil, err end
-  for name, page in pairs(changes) do
-    self.slots[name] = page or nil
-  end
-  self.revision = revision
+  self.stored = record_with(revision, changes, stored)
   for kind, written in pairs({ own = own, seen = seen, outlines = outlines }) do
     self.pending[kind] = table.move(self.pending[kind], written + 1, #self.pending[kind], 1, {})
   end

@@ -15,7 +15,8 @@ function M.lend(gateway, turn, args)
   for index = 1, opened.known and 0 or opened.vault:count() do
     known:learn(opened.vault:entry(index))
   end
-  return { stamp = known:stamp(), fingerprints = args.stamp ~= known:stamp() and known:fingerprints() or nil }
+  local stamp = known:stamp()
+  return { stamp = stamp, fingerprints = args.stamp ~= stamp and known:fingerprints() or nil }
 end
 
 ---Answers "masked_values".
