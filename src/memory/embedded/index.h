@@ -68,7 +68,7 @@ typedef struct {
     const char *related; /* words that count for it, but less; may be NULL */
     float need;          /* its share of what the query asks for; the shares add up to 1, or are all 0 */
     float worth;         /* weight times rarity */
-    hippo_buf postings;
+    hippo_buf postings;   /* newest first, unless `unread_below` is set */
     int64_t unread_below; /* the postings of older documents were not read */
 } hippo_search_word;
 
@@ -87,6 +87,9 @@ void hippo_search_start(hippo_txn *t, hippo_search *search, hippo_term_space spa
 /* Gives `scores` the `limit` best documents by BM25. A document's `note` is how many of the words it has, and its
  * `part` the sum of their `need`. */
 void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, size_t limit, hippo_scores *scores);
+
+/* The summing that hippo_search_run does, of what the words' postings have earned. Each word's are newest first. */
+void hippo_search_sum(const hippo_search *search, size_t limit, hippo_scores *scores);
 
 /* How much a match of `matched` of the words is to be trusted, from 0.5 to 0.9. */
 float hippo_search_confidence(const hippo_search *search, int64_t matched);

@@ -3,7 +3,10 @@
 #include "memory/embedded/index.h"
 #include "memory/embedded/sql.h"
 
+#include <stdlib.h>
+
 enum { BUDGET = 49152, LOOKUPS = 256, FAMILY_BUDGET = 256 };
+enum { WINDOW = 512 };      /* the postings that are added up at a time */
 enum { PRIOR_DOCS = 1000 }; /* in a fabric of three texts, a word that one has is not therefore common */
 
 static const float length_effect = 0.75F;
@@ -48,6 +51,42 @@ static size_t count_of(const hippo_buf *postings) {
     return postings->len / sizeof(hippo_posting);
 }
 
+static hippo_posting *items_of(const hippo_buf *postings) {
+    return (hippo_posting *)(void *)postings->data;
+}
+
+static int compare_newest_first(const void *left, const void *right) {
+    const hippo_posting *a = left, *b = right;
+    return (a->doc < b->doc) - (a->doc > b->doc);
+}
+
+/* Most of a long list is one term's rows, which are in order. So only the rest is sorted, and then merged in. */
+static void sort_newest_first(hippo_txn *t, hippo_buf *postings) {
+    hippo_posting *items = items_of(postings);
+    size_t count = count_of(postings), run_start = 0, run_length = 0;
+    for (size_t start = 0, end = 1; start < count; start = end++) {
+        while (end < count && items[end].doc <= items[end - 1].doc) end++;
+        if (end - start <= run_length) continue;
+        run_start = start;
+        run_length = end - start;
+    }
+    if (run_length == count) return;
+    size_t others = count - run_length;
+    hippo_buf rest = {0};
+    hippo_buf_add(&rest, items, run_start * sizeof *items);
+    hippo_buf_add(&rest, items + run_start + run_length, (others - run_start) * sizeof *items);
+    if (rest.failed) {
+        hippo_buf_clear(postings);
+    } else {
+        qsort(rest.data, others, sizeof *items, compare_newest_first);
+        const hippo_posting *run = memmove(items + others, items + run_start, run_length * sizeof *items);
+        for (const hippo_posting *other = items_of(&rest), *end = items + count; items < run;) {
+            *items++ = run < end && run->doc >= other->doc ? *run++ : *other++;
+        }
+    }
+    hippo_txn_release_buf(t, &rest);
+}
+
 /* The share of all documents that are no older than `doc`, for estimating how many hold a word. */
 static double newer_share(hippo_txn *t, int64_t term, int64_t doc) {
     bool turns = hippo_term_space_of(term) == HIPPO_TURN_WORD;
@@ -76,7 +115,7 @@ static void read_word(hippo_txn *t, hippo_search_word *word, hippo_corpus corpus
     size_t exact = count_of(postings);
     double holders = (double)exact;
     if (!whole && exact) {
-        word->unread_below = ((hippo_posting *)(void *)postings->data)[exact - 1].doc;
+        word->unread_below = items_of(postings)[exact - 1].doc;
         holders /= newer_share(t, word->term, word->unread_below);
     } else if (hippo_term_space_of(word->term) == HIPPO_TURN_WORD) {
         int64_t family = word->term & ~(int64_t)HIPPO_TERM_ENDING;
@@ -89,6 +128,7 @@ static void read_word(hippo_txn *t, hippo_search_word *word, hippo_corpus corpus
     float mean_length = fmaxf((float)corpus.length / (float)corpus.docs, 1);
     size_t seen = 0;
     HIPPO_POSTINGS_EACH(posting, postings) earn(posting, word->worth, seen++ < exact ? 1 : family_weight, mean_length);
+    sort_newest_first(t, postings);
 }
 
 static void add(const hippo_search *search, const hippo_search_word *word, const hippo_posting *posting,
@@ -98,6 +138,29 @@ static void add(const hippo_search *search, const hippo_search_word *word, const
     item->score += posting->earned;
     item->part += word->need;
     item->note++;
+}
+
+/* It goes through the words' postings side by side, a window of documents at a time, and drops all but the best as it
+ * goes. So its table stays small however many documents match. */
+void hippo_search_sum(const hippo_search *search, size_t limit, hippo_scores *scores) {
+    size_t taken[HIPPO_SEARCH_WORDS] = {0};
+    for (int64_t oldest = 0; oldest != INT64_MIN;) {
+        oldest = INT64_MIN;
+        for (size_t i = 0; i < search->count; i++) {
+            const hippo_buf *postings = &search->words[i].postings;
+            size_t ahead = taken[i] + WINDOW / search->count;
+            if (ahead < count_of(postings) && items_of(postings)[ahead].doc > oldest)
+                oldest = items_of(postings)[ahead].doc;
+        }
+        for (size_t i = 0; i < search->count; i++) {
+            const hippo_search_word *word = &search->words[i];
+            const hippo_posting *items = items_of(&word->postings);
+            while (taken[i] < count_of(&word->postings) && items[taken[i]].doc >= oldest) {
+                add(search, word, &items[taken[i]++], scores);
+            }
+        }
+        if (oldest == INT64_MIN || scores->count > 2 * limit + WINDOW) hippo_scores_keep_best(scores, limit);
+    }
 }
 
 void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, size_t limit, hippo_scores *scores) {
@@ -112,23 +175,19 @@ void hippo_search_run(hippo_txn *t, hippo_search *search, hippo_corpus corpus, s
         cut_words += word->unread_below != 0;
         needed += word->need;
     }
+    for (size_t i = 0; i < search->count && needed > 0; i++) search->words[i].need /= needed;
+    size_t checked = cut_words ? LOOKUPS / cut_words : 0;
+    hippo_search_sum(search, checked > limit ? checked : limit, scores);
+    if (!cut_words) return;
+    float mean_length = fmaxf((float)corpus.length / (float)corpus.docs, 1);
     for (hippo_search_word *word = search->words; word < search->words + search->count; word++) {
-        if (needed > 0) word->need /= needed;
-        HIPPO_POSTINGS_EACH(posting, &word->postings) add(search, word, posting, scores);
-    }
-    if (cut_words) {
-        size_t checked = LOOKUPS / cut_words;
-        hippo_scores_keep_best(scores, checked > limit ? checked : limit);
-        float mean_length = fmaxf((float)corpus.length / (float)corpus.docs, 1);
-        for (hippo_search_word *word = search->words; word < search->words + search->count; word++) {
-            for (size_t i = 0; i < scores->count && i < checked; i++) {
-                hippo_posting posting;
-                int64_t doc = scores->items[i].doc;
-                if (doc >= word->unread_below || !hippo_index_find(t, word->term, doc, &posting)) continue;
-                earn(&posting, word->worth, 1, mean_length);
-                add(search, word, &posting, scores);
-                hippo_buf_add(&word->postings, &posting, sizeof posting);
-            }
+        for (size_t i = 0; i < scores->count && i < checked; i++) {
+            hippo_posting posting;
+            int64_t doc = scores->items[i].doc;
+            if (doc >= word->unread_below || !hippo_index_find(t, word->term, doc, &posting)) continue;
+            earn(&posting, word->worth, 1, mean_length);
+            add(search, word, &posting, scores);
+            hippo_buf_add(&word->postings, &posting, sizeof posting);
         }
     }
     hippo_scores_keep_best(scores, limit);

@@ -110,30 +110,15 @@ static void spread(ranking *r, int64_t place, float amount, bool asks, int64_t s
     }
 }
 
-/* BM25 with each session as one document. */
-static void score_sessions(hippo_txn *t, ranking *r, const hippo_search_word *word, double session_count) {
-    hippo_scores counts = {0};
-    HIPPO_POSTINGS_EACH(posting, &word->postings) {
-        hippo_scores_at(&counts, posting->doc >> HIPPO_SESSION_SHIFT)->score += (float)posting->count;
-    }
-    float worth = word->weight * hippo_bm25_rarity(session_count, (double)counts.count);
-    HIPPO_SCORES_EACH(session, &counts) {
-        hippo_scores_at(&r->sessions, session->doc)->score += worth * hippo_bm25_presence(session->score, 1, 0);
-    }
-    hippo_txn_release_scores(t, &counts);
-}
-
 static void activate_by_words(hippo_txn *t, ranking *r) {
     hippo_search_run(t, &r->search, r->corpus, SEEDS_PER_RESULT * r->query->limit, &r->seeds);
     float best = hippo_scores_best(&r->seeds);
     if (best <= 0) return;
-    double session_count = (double)HIPPO_RUN(t, "SELECT max(id) FROM session");
     for (size_t i = 0; i < r->search.count; i++) {
         HIPPO_POSTINGS_EACH(posting, &r->search.words[i].postings) {
             if (!hippo_scores_find(&r->seeds, posting->doc)) continue;
             spread(r, posting->doc, posting->earned / best, posting->asks, (int64_t)i + 1, repeat_share);
         }
-        if (!r->search.words[i].unread_below) score_sessions(t, r, &r->search.words[i], session_count);
     }
 }
 
@@ -161,8 +146,43 @@ static void activate_by_date(hippo_txn *t, ranking *r) {
     activate_days(t, r, last + 1, last + DAYS_TO_TELL, told_after_weight);
 }
 
-static void activate_by_session(ranking *r) {
-    float best = hippo_scores_best(&r->sessions);
+/* Turns a word's postings into those of sessions, for BM25 with each session as one document. A word that was not read
+ * whole is left with none. */
+static void fold_into_sessions(hippo_search_word *word, double session_count) {
+    hippo_posting *sessions = (hippo_posting *)(void *)word->postings.data;
+    size_t count = 0;
+    if (word->unread_below) hippo_buf_clear(&word->postings);
+    HIPPO_POSTINGS_EACH(posting, &word->postings) {
+        hippo_posting folded = {.doc = posting->doc >> HIPPO_SESSION_SHIFT, .earned = posting->count};
+        if (count && sessions[count - 1].doc == folded.doc) folded.earned += sessions[--count].earned;
+        sessions[count++] = folded;
+    }
+    word->postings.len = count * sizeof *sessions;
+    float worth = word->weight * hippo_bm25_rarity(session_count, (double)count);
+    HIPPO_POSTINGS_EACH(session, &word->postings) session->earned = worth * hippo_bm25_presence(session->earned, 1, 0);
+}
+
+/* Scores the sessions of the activated turns by their words. Returns the best score of any session. */
+static float score_sessions(hippo_txn *t, ranking *r) {
+    if (hippo_scores_best(&r->seeds) <= 0) return 0;
+    double session_count = (double)HIPPO_RUN(t, "SELECT max(id) FROM session");
+    HIPPO_SCORES_EACH(item, &r->activation) hippo_scores_at(&r->sessions, item->doc >> HIPPO_SESSION_SHIFT);
+    for (size_t i = 0; i < r->search.count; i++) {
+        fold_into_sessions(&r->search.words[i], session_count);
+        HIPPO_POSTINGS_EACH(posting, &r->search.words[i].postings) {
+            hippo_score *session = hippo_scores_find(&r->sessions, posting->doc);
+            if (session) session->score += posting->earned;
+        }
+    }
+    hippo_scores top = {0};
+    hippo_search_sum(&r->search, 1, &top); /* no session's number is among the places that the search skips */
+    float best = hippo_scores_best(&top);
+    hippo_txn_release_scores(t, &top);
+    return best;
+}
+
+static void activate_by_session(hippo_txn *t, ranking *r) {
+    float best = score_sessions(t, r);
     HIPPO_SCORES_EACH(item, &r->activation) {
         const hippo_score *session = hippo_scores_find(&r->sessions, item->doc >> HIPPO_SESSION_SHIFT);
         if (session && best > 0) item->score += session_weight * session->score / best;
@@ -287,7 +307,7 @@ void hippo_turns_search(hippo_txn *t, const hippo_turn_query *query, hippo_score
     activate_by_words(t, &r);
     activate_by_meaning(&r);
     activate_by_date(t, &r);
-    activate_by_session(&r);
+    activate_by_session(t, &r);
     if (query->is_message && !is_answerable(&r)) keep_the_same_subject(&r);
     choose(t, &r, found);
     add_later_changes(t, &r, found);
