@@ -10,6 +10,7 @@ enum {
     POSTING_BYTES = 16,
     MAX_COUNT = 127,
     DUE_BYTES = 32 << 20,
+    LONG_LIST_BYTES = 4096,
 };
 
 typedef struct {
@@ -230,6 +231,10 @@ bool hippo_index_read(hippo_txn *t, int64_t low, int64_t high, int64_t except, s
                 sqlite3_reset(rows);
                 return false;
             }
+            /* A long list takes all its room at once. Doubling would leave each thread's allocator holding blocks of
+             * every size on the way, whereas room that is never written costs nothing. */
+            if (postings->len > LONG_LIST_BYTES)
+                hippo_buf_reserve(postings, stop - postings->len + sizeof(row_postings));
             row_postings row;
             decode(rows, &row);
             while (row.count) hippo_buf_add(postings, &row.items[--row.count], sizeof(hippo_posting));

@@ -65,9 +65,9 @@ bool hippo_index_read(hippo_txn *t, int64_t low, int64_t high, int64_t except, s
 typedef struct {
     int64_t term;
     float weight;
-    const char *related; /* words that count for it, but less; may be NULL */
-    float need;          /* its share of what the query asks for; the shares add up to 1, or are all 0 */
-    float worth;         /* weight times rarity */
+    const char *related;  /* words that count for it, but less; may be NULL */
+    float need;           /* its share of what the query asks for; the shares add up to 1, or are all 0 */
+    float worth;          /* weight times rarity */
     hippo_buf postings;   /* newest first, unless `unread_below` is set */
     int64_t unread_below; /* the postings of older documents were not read */
 } hippo_search_word;

@@ -23,8 +23,9 @@ local FRESH_MS = 1000
 ---The pages that are kept of the user's own values, and of those that tools gave.
 local MAX_PAGES = { own = 256, seen = 32 }
 local MAX_OUTLINES = 32
----What follows the hash in the fingerprint of an outline.
-local OUTLINE = "^00000002"
+---What follows the hash in two kinds of fingerprint that mean something only to their own user. One says only whose a
+---value is, since a detector finds it unaided. The other is an outline, which is too loose for another's text.
+local PERSONAL = "^0000000[02]"
 local MAX_SEEN_IN_TURN, MAX_SECRETS, MAX_IN_ALL = 1024, 4096, 200000
 
 ---@class hippo.KnownUsers
@@ -75,8 +76,7 @@ end
 ---@return boolean is_new
 function KnownValues:add(fingerprint)
   local owner = self.owner
-  -- An outline is too loose to be applied to another user's text.
-  if not fingerprint:find(OUTLINE, 13) and owner.all:add(fingerprint) then owner.count = owner.count + 1 end
+  if not fingerprint:find(PERSONAL, 13) and owner.all:add(fingerprint) then owner.count = owner.count + 1 end
   local is_new = self.set:add(fingerprint)
   if is_new then self.changes = self.changes + 1 end
   return is_new
@@ -109,7 +109,8 @@ function KnownValues:fingerprints()
   for _, list in ipairs(self:unstored()) do -- first, since they may be stored while the record is read
     take(list)
   end
-  for name, text in pairs(self.record and assert(self.owner.runtime.journal:load(KEEPER, self.record, 1)).slots or {}) do
+  local found = self.record and assert(self.owner.runtime.journal:load(KEEPER, self.record, 1))
+  for name, text in pairs(found and found.slots or {}) do
     take(self:in_slot(name, text))
     pace()
   end
@@ -145,8 +146,8 @@ local function record_with(revision, slots, before)
   record.outlines = slots.outlines or before.outlines
   for name, text in pairs(slots) do
     local kind, digits = name:match("^(%a+)%.(%d+)$")
-    local number = text and math.tointeger(digits)
-    if number and not (record[kind] and record[kind].number > number) then
+    local number = math.tointeger(digits)
+    if text and number and not (record[kind] and record[kind].number > number) then
       record[kind] = { number = number, text = text }
     end
   end

@@ -239,9 +239,8 @@ end
 ---@package
 ---@param delivery hippo.Delivery
 function Worker:take(delivery)
-  local held, known =
-    delivery, --[[@as hippo.Held]]
-    self.held[delivery.seq]
+  local held = delivery --[[@as hippo.Held]]
+  local known = self.held[held.seq]
   if known then
     known.receipt = known.receipt or held.receipt
     return
