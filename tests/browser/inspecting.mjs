@@ -20,7 +20,7 @@ check("an operator sees a turn's request, calls, masks and cost after a restart,
   await details.getByText("Round 1").click();
   for (const text of ["Lyon", "delivery_book", "You look after our customers' orders"]) await kim.see(text, details);
 
-  const ann = await open("ann");
+  const ann = await open("ann", "memory"); // the chat would begin a read of its own, which leaving it cuts off
   const answer = ann.waitForResponse(/\/c\/turns/);
   await ann.visit("chat?id=c&inspect=1");
   assert.doesNotMatch(await (await answer).text(), /EMAIL|usage|cost|args|Lyon/);
