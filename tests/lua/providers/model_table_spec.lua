@@ -64,6 +64,16 @@ describe("the model table", function()
     current.llm_fallback_models = "openai/o3-2025-04-16"
     assert.matches("was retired on 2026%-12%-11: set LLM_FALLBACK_MODELS", warnings(current))
   end)
+
+  it("makes the check warn of a budget in dollars that cannot price a model", function()
+    for _, setting in ipairs({ "max_turn_cost", "max_conversation_cost", "user_daily_cost" }) do
+      local settings = { model = "openai/gpt-6.2-sol", openai_api_key = "k", [setting] = 2 }
+      assert.not_matches("price", warnings(settings))
+      settings.llm_fallback_models = "openai/mine"
+      assert.matches(setting:upper() .. " is set, but the price of openai/mine is unknown", warnings(settings), 1, true)
+    end
+    assert.not_matches("price", warnings({ model = "openai/mine", openai_api_key = "k" }))
+  end)
 end)
 
 describe("a provider that has no such model", function()

@@ -49,14 +49,31 @@ local function over(turn, setting, spent, unit)
   return true
 end
 
+---@return string? problem nil if the model's replies can be priced
+local function unpriced(setting, model)
+  if model.price or model.states_cost then return nil end
+  return ("%s is set, but the price of %s is unknown; give it in LLM_MODELS"):format(setting:upper(), model.id)
+end
+
+---Why a budget in dollars would fail the turns that ask this model, if one would.
+---@param settings hippo.Settings
+---@param model hippo.ModelInfo
+---@return string?
+function M.problem(settings, model)
+  for _, setting in ipairs({ "max_turn_cost", "max_conversation_cost", "user_daily_cost" }) do
+    if settings[setting] then return unpriced(setting, model) end
+  end
+end
+
 ---A budget that cannot be measured is not silently ignored.
 local function over_cost(turn, setting, spent, model)
   if not turn.settings[setting] then return false end
-  local unpriced = model and not model.price and not model.states_cost
-  if spent and not unpriced then return over(turn, setting, spent, "dollars") end
-  local why = unpriced and ("the price of %s is unknown; give it in LLM_MODELS"):format(model.id)
-    or "the cost so far is unknown: a model without a price was used, or a server counted no tokens"
-  turn:halt("failed", errors.new("config", ("%s is set, but %s"):format(setting:upper(), why)))
+  local problem = model and unpriced(setting, model)
+  if spent and not problem then return over(turn, setting, spent, "dollars") end
+  problem = problem
+    or setting:upper()
+      .. " is set, but the cost so far is unknown: a model without a price was used, or a server counted no tokens"
+  turn:halt("failed", errors.new("config", problem))
   return true
 end
 

@@ -1,4 +1,5 @@
 -- All the models of one agent: picks the one that an ask names, and falls back to others when it fails.
+local budget = require("hippodb_agent.features.providers.budget")
 local endpoint = require("hippodb_agent.features.providers.endpoint")
 local json = require("hippodb_agent.core.json")
 local lazy = require("hippodb_agent.lib.lazy")
@@ -91,7 +92,7 @@ function Client:describe()
   return description
 end
 
----Adds a warning for each model in the settings that has been retired, or soon will be.
+---Adds a warning for each model in the settings that has been retired or soon will be, or that a budget cannot price.
 ---@param warnings string[]
 function Client:check(warnings)
   self:describe()
@@ -99,6 +100,7 @@ function Client:check(warnings)
     local model = self.endpoints[id].model
     local retirement = facts.retirement(model)
     warnings[#warnings + 1] = retirement and ("%s: %s"):format(retirement, facts.advice(model))
+    warnings[#warnings + 1] = budget.problem(self.settings, model)
   end
 end
 
