@@ -26,7 +26,7 @@ describe("what a crashed NATS server leaves in the queue", function()
     local erased = assert(queue:add({ id = "gone", conversation = "default" }))
     queue:anchor()
     restart("cp -r msgs ../../../before")
-    assert(queue:remove(erased))
+    assert(queue.js:erase(STREAM, erased))
     -- NATS takes an index for current if the block's last message is the same.
     restart("rm ../../../before/*.blk && cp -r ../../../before/. msgs")
     assert.equal(1, #assert(queue.js:subjects(STREAM, "hippo.clerk.queue.*.*")), "NATS no longer has this fault")

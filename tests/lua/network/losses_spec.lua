@@ -37,26 +37,36 @@ describe("a waiting turn", function()
     end)
   end
 
-  it("is run in its order, once, though the consumer never delivers it", function()
-    local fleet <close> = fleets.start(server.url, { worker_lease_s = 1 })
-    local front = fleet:front()
-    local queue = front.handle.queue
-    -- A delivery that stays open keeps the consumer's floor below what it loses.
+  -- Queues a job whose delivery `lose_deliveries` leaves open, which keeps the consumer's floor below what it loses.
+  local function hold_floor(queue)
     assert(queue:consumer(1000))
     assert(queue:add({ id = "older", conversation = "other", method = "describe", args = {}, front = "gone" }))
-    local first, second = queued(front, "write a"), queued(front, "write b")
+  end
+
+  local function lose_deliveries(queue, count)
     local receipts = {}
     queue.js.client:subscribe("_INBOX.thief", function(message) table.insert(receipts, message.reply) end)
-    queue:pull("_INBOX.thief", 3, 30000)
-    wait_until(function() return receipts[3] end)
-    local _ <close> = hippo.spawn(function()
+    queue:pull("_INBOX.thief", count + 1, 30000)
+    wait_until(function() return receipts[count + 1] end)
+    local renewal = hippo.spawn(function()
       while true do
         queue.js.client:publish(receipts[1], "+WPI")
         hippo.sleep(100)
       end
     end)
-    assert(queue.js.client:request(receipts[2], "+ACK", 30000))
-    assert(queue.js.client:request(receipts[3], "+ACK", 30000))
+    for i = 2, count + 1 do
+      assert(queue.js.client:request(receipts[i], "+ACK", 30000))
+    end
+    return renewal
+  end
+
+  it("is run in its order, once, though the consumer never delivers it", function()
+    local fleet <close> = fleets.start(server.url, { worker_lease_s = 1 })
+    local front = fleet:front()
+    local queue = front.handle.queue
+    hold_floor(queue)
+    local first, second = queued(front, "write a"), queued(front, "write b")
+    local _ <close> = lose_deliveries(queue, 2)
     local found = require("support.chaos").whereabouts(front, { conversation = "default" }, "write a")
     assert.matches('held by a worker: false.*lane: %[.*"write b".*"ack_floor".*journal: %[%]', found)
 
@@ -65,6 +75,67 @@ describe("a waiting turn", function()
     assert.same({ a = 1, b = 1 }, fleet.runs)
     assert.equal("write a", front:history()[1].text)
   end)
+
+  for deaths, runs in pairs({ [99] = { a = 1, b = 1 }, [100] = { b = 1 } }) do
+    local fate = runs.a and "completed" or "abandoned"
+    it(("is %s after %d workers took it from the stream in vain"):format(fate, deaths), function()
+      local fleet <close> = fleets.start(server.url, { worker_lease_s = 1 })
+      local front = fleet:front()
+      local queue = front.handle.queue
+      hold_floor(queue)
+      local first, ticket = queued(front, "write a")
+      local second = queued(front, "write b")
+      local _ <close> = lose_deliveries(queue, 2)
+      -- To the front, a worker that a job kills is one that accepts the offer and is not heard of again.
+      local client, accepted = queue.js.client, 0
+      local offers = client:subscribe(queue:subject("adopt"), function(message)
+        accepted = accepted + 1
+        client:respond(message, accepted <= deaths)
+      end)
+      local impatient = vigils.new(queue, ticket.job, ticket.seq, 0)
+      while accepted < deaths do
+        impatient:look()
+      end
+      offers:close()
+
+      fleet:add_worker()
+      assert.equal("completed", ending(front, second).status)
+      local result, err = first:wait(30000)
+      err = err or result.error
+      assert.equal(fate, err and err.code or result.status)
+      assert.same(runs, fleet.runs)
+    end)
+  end
+
+  for size, padding in pairs({ small = "", large = ("x"):rep(1200000) }) do
+    it(("is not removed in place of a lost %s request that had its sequence"):format(size), function()
+      local fleet <close> = fleets.start(server.url)
+      local queue, is_asked, is_free = fleet:front().handle.queue, false, false
+      local function job(id)
+        local args = { text = "write " .. id }
+        return { id = id, conversation = "default", method = "chat", args = args, front = "gone", padding = padding }
+      end
+      function fleet.before_answer()
+        is_asked = true
+        wait_until(function() return is_free end)
+      end
+      local seq = assert(queue:add(job("a")))
+      local worker = fleet:add_worker()
+      wait_until(function() return is_asked end)
+      worker:kill("STOP") -- or its anchor could take the sequence
+      assert(queue.js:api("STREAM.DELETE." .. queue.requests, {}))
+      fleet:front() -- which makes the stream anew
+      assert.equal(seq, queue:add(job("b")))
+      assert(queue:consumer(1000))
+      is_free = true
+      worker:kill("CONT")
+      wait_until(function() return queue:outcome(job("b")) or queue:depth() == 0 end, 60000)
+      assert.same({ a = 1, b = 1 }, fleet.runs)
+      wait_until(function() return queue:depth() == 0 end)
+      local parts = { seq = 1, next_by_subj = queue:subject("queue", "*", "*", "part") }
+      wait_until(function() return queue.js:message(queue.requests, parts) == false end)
+    end)
+  end
 
   it("fails if the stream has lost it, whatever has its sequence, and does not run if it turns up", function()
     local fleet <close> = fleets.start(server.url)
@@ -100,7 +171,7 @@ describe("a waiting turn", function()
     local turn, ticket = queued(front, "write a")
     wait_until(function() return is_asked end)
     ticket.hear, vigils.ABSENCE_MS = function() end, 0
-    assert(front.handle.queue:remove(ticket.seq))
+    assert(front.handle.queue.js:erase(front.handle.queue.requests, ticket.seq))
     assert.is_nil(ticket:look())
     is_free = true
     assert.equal("completed", turn:wait(60000).status)

@@ -213,7 +213,7 @@ end
 ---@param held hippo.Held
 function Worker:serve(held)
   local queue, signals = self.queue, self.queue:subject("signal", held.lane)
-  local job, err, parts = queue:read(held.data)
+  local job, err = queue:read(held.data)
   if job == nil and err and err.code ~= "invalid" then error(err) end
   if job then
     held.attempt = attempts.new(queue, self.agent, job, held.deliveries)
@@ -231,7 +231,7 @@ function Worker:serve(held)
       self:conclude(job, outcome)
     end
   end
-  assert(queue:remove(held.seq, parts))
+  assert(queue:remove(held.lane, held.seq, job))
   self:acknowledge(held, "+ACK")
   self.client:publish(signals, "{}")
 end
@@ -273,7 +273,9 @@ function Worker:on_offer(message)
     while delivery and not self.draining do
       if not is_held then
         self.warn(("JetStream has not delivered request %d, so it is taken from the stream"):format(delivery.seq))
-        delivery.deliveries = MAX_DELIVERIES -- its events then replace those of any earlier attempt
+        -- JetStream does not count these attempts, so the sender does. Their events replace those of delivered ones.
+        local is_spent = delivery.seq == offer.seq and (offer.taken or 0) >= MAX_DELIVERIES
+        delivery.deliveries = is_spent and MAX_DELIVERIES + 1 or MAX_DELIVERIES
         self:take(delivery)
       end
       delivery, is_held = self.queue:peek(offer.lane, delivery.seq + 1)

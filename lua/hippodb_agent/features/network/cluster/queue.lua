@@ -49,6 +49,10 @@ local MAX_COUNTED = 100
 local Queue = {}
 Queue.__index = Queue
 
+---@param subject string of a request
+---@return string
+local function lane_of(subject) return subject:match("[^.]+%.[^.]+$") end
+
 ---@param ... string
 ---@return string
 function Queue:subject(...) return layout.subject(self.name, ...) end
@@ -146,28 +150,31 @@ end
 ---@param from integer
 ---@return hippo.Delivery? delivery
 ---@return boolean? is_held by a worker
+---@return string? id of its job
 function Queue:peek(lane, from)
   local message = self.js:message(self.requests, { seq = from, next_by_subj = self:subject("queue", lane) })
   if not message then return nil end
   local job = self:read(message.data)
   local stored_ms = math.floor((job and job.added or 0) * 1000)
   local delivery = { seq = message.seq, deliveries = 0, stored_ms = stored_ms, lane = lane, data = message.data }
-  return delivery, job and self:signal(lane, "ask", job.id)
+  return delivery, job and self:signal(lane, "ask", job.id), job and job.id or nil
 end
 
 ---@param lane string
 ---@return integer? seq of its first request, if no worker holds that
+---@return string? id of that job
 function Queue:unheld(lane)
-  local first, is_held = self:peek(lane, 1)
-  return first and not is_held and first.seq or nil
+  local first, is_held, id = self:peek(lane, 1)
+  return first and not is_held and first.seq or nil, id
 end
 
 ---Asks one worker to take the requests of a lane that JetStream does not deliver.
 ---@param lane string
 ---@param seq integer of the first
+---@param taken integer how often a worker has accepted an offer of that one
 ---@return boolean is_taken
-function Queue:offer(lane, seq)
-  return self.js.client:ask(self:subject("adopt"), { lane = lane, seq = seq }, SIGNAL_TIMEOUT_MS) == true
+function Queue:offer(lane, seq, taken)
+  return self.js.client:ask(self:subject("adopt"), { lane = lane, seq = seq, taken = taken }, SIGNAL_TIMEOUT_MS) == true
 end
 
 ---@param lane string
@@ -199,12 +206,22 @@ function Queue:is_crowded(lane, seq, limit)
   return limit < 0
 end
 
----@param seq integer of the first request of its lane
----@param parts? integer[] those that it was stored in
+---Removes the first request of a lane, with its parts. After a crash its sequence may be another message's, which is
+---left alone. If the request itself now has another sequence, `remove_stale` finds it there.
+---@param lane string
+---@param seq integer
+---@param job? hippo.Job|false none if it cannot be read
 ---@return true?, hippo.Error?
-function Queue:remove(seq, parts)
-  local removed, err = self.js:erase(self.requests, seq)
-  for _, part in ipairs(removed and parts or {}) do
+function Queue:remove(lane, seq, job)
+  local message, err = self.js:message(self.requests, { seq = seq })
+  if err then return nil, err end
+  if not message or message.subject ~= self:subject("queue", lane) then return true end
+  local found, failure, parts = self:read(message.data)
+  if failure and failure.code ~= "invalid" then return nil, failure end
+  if found and not (job and job.id == found.id) then return true end
+  local removed
+  removed, err = self.js:erase(self.requests, seq)
+  for _, part in ipairs(removed and found and parts or {}) do -- parts that make no job may be other messages
     self.js:erase(self.requests, part)
   end
   return removed, err
@@ -217,7 +234,7 @@ end
 function Queue:remove_stale(lane)
   local first = self.js:message(self.requests, { seq = 1, next_by_subj = self:subject("queue", lane) })
   if not first then return end
-  local job, _, parts = self:read(first.data)
+  local job = self:read(first.data)
   local consumer = self.js:api(("CONSUMER.INFO.%s.%s"):format(self.requests, CONSUMER), {})
   local is_passed = consumer and first.seq <= consumer.ack_floor.stream_seq
   local outcome, err
@@ -229,7 +246,7 @@ function Queue:remove_stale(lane)
   if job and not outcome and time.now() - (job.added or 0) < layout.RESULT_LIFE_S then
     return { seq = first.seq, job = job }
   end
-  self:remove(first.seq, parts)
+  self:remove(lane_of(first.subject), first.seq, job)
 end
 
 ---@return integer? seq of the oldest request, if no worker holds it and JetStream will never deliver it
@@ -409,7 +426,7 @@ function M.delivery(message)
     seq = tonumber(seq),
     deliveries = tonumber(deliveries),
     stored_ms = tonumber(stored_ns) // 1000000,
-    lane = message.subject:match("[^.]+%.[^.]+$"),
+    lane = lane_of(message.subject),
     receipt = message.reply,
     data = message.data,
   }

@@ -13,6 +13,7 @@ M.GRACE_MS = 10000
 ---@class hippo.Neglect
 ---@field seq? integer of a lane's first job, while no worker holds it
 ---@field since_ms? number
+---@field offered? { id: string?, taken: integer } the job last offered, and how many workers have accepted it
 
 ---@class hippo.Vigil
 ---@field package queue hippo.Queue
@@ -32,14 +33,21 @@ local neglects = setmetatable({}, { __mode = "v" })
 ---Has a worker take the lane's jobs straight from the stream, once the first has been in no worker's hands for long.
 ---@package
 function Vigil:watch_lane()
-  local neglect, seq = self.neglect, self.queue:unheld(self.lane)
+  local neglect, seq, id = self.neglect, self.queue:unheld(self.lane)
   if seq ~= neglect.seq then
     neglect.seq, neglect.since_ms = seq, time.monotonic_ms()
   end
   if not seq or time.monotonic_ms() - neglect.since_ms < self.lease_ms + M.GRACE_MS then return end
   local since_ms = neglect.since_ms
   neglect.since_ms = time.monotonic_ms()
-  if not self.queue:offer(self.lane, seq) then neglect.since_ms = since_ms end
+  local offered = neglect.offered
+  if not offered or offered.id ~= id then offered = { id = id, taken = 0 } end
+  neglect.offered = offered
+  if self.queue:offer(self.lane, seq, offered.taken) then
+    offered.taken = offered.taken + 1
+  else
+    neglect.since_ms = since_ms
+  end
 end
 
 ---A lost job is not added again: later ones of its conversation may have run, and an erasure cannot have seen it. The
