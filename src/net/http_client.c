@@ -471,6 +471,8 @@ static bool configure(hippo_http *http, const hippo_http_request *request) {
     size_t body_len = http->request_bytes;
     if (body_len < USUAL_UPLOAD_BYTES) hippo_curl.curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)body_len);
     hippo_http_trust_proxy(easy, request);
+    /* An escaped dot is data, such as a concept named "..". libcurl 8.14 would resolve it to another path. */
+    if (strcasestr(request->url, "/%2e")) hippo_curl.curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     if (is_head) hippo_curl.curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body && !is_head) {
         hippo_curl.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body_len);
