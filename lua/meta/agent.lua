@@ -4,6 +4,7 @@
 
 ---A request that was submitted. It goes on even if nobody waits. Closing it cancels it.
 ---@class hippo.Pending
+---@field large_result? fun(self: hippo.Pending): string? waits for the end, and gives the JSON of a result of megabytes
 local Pending = {}
 
 ---Raises what the request's event listener raised. Returns nothing if the time runs out.
@@ -140,6 +141,11 @@ function Request:label(conversation, turn_id) end
 ---@param number integer
 ---@return string? enclosure nil if there is none, or the submitter has gone
 function Request:take_enclosure(number) end
+
+---Copies a result of megabytes into the request, on a thread. Its method must then return an empty string.
+---@param json string
+---@return true? is_held nil for a smaller one
+function Request:hold_result(json) end
 
 ---Without a listener, a stop or a cancel simply cancels the method's task.
 ---@param fn fun(how: "stop"|"cancel") cannot wait

@@ -17,11 +17,11 @@ function json.encode(value, options) end
 ---@return any value, hippo.Error? err
 function json.decode(text) end
 
----`decode`, for `lib/slices/long_json`, with strings that have been copied from the text already.
+---`decode`, for `lib/slices/long_json`, with strings that have been decoded already. They are not checked again.
 ---@param text string
----@param copies table<integer, string> by the position of each one's first byte
+---@param strings table<integer, string> by the position after each one's opening quote; the next quote must close it
 ---@return any value, hippo.Error? err
-function json.decode_with(text, copies) end
+function json.decode_with(text, strings) end
 
 ---@param text string
 ---@return boolean

@@ -104,10 +104,16 @@ static void on_request_event(const hippo_event *event, void *data) {
 
 static void on_request_done(const hippo_error *error, hippo_str json, void *data) {
     pending *p = data;
+    hippo_buf *held = p->request && !error ? &p->request->json : NULL;
     p->request = NULL;
     if (!p->listener_failed) {
         p->failed = error != NULL;
-        hippo_buf_add(&p->json, json.data, json.len);
+        if (held) { /* a result may be megabytes, and the request has no more use for it */
+            p->json = *held;
+            *held = (hippo_buf){0};
+        } else {
+            hippo_buf_add(&p->json, json.data, json.len);
+        }
         if (error && !json.len) keep_error(p, error);
     }
     hippo_signal_notify(&p->ended);
@@ -153,6 +159,23 @@ static int l_pending_wait(lua_State *L) {
     return await_result(L, LUA_OK, 0);
 }
 
+static int push_result_text(lua_State *L) {
+    hippo_lua_push_buf(L, &((pending *)hippo_lua_check(L, 1, &PENDING))->json);
+    return 1;
+}
+
+static int await_large_result(lua_State *L, int status, lua_KContext unused) {
+    (void)status;
+    pending *p = hippo_lua_check(L, 1, &PENDING);
+    if (p->request) return hippo_await(L, &p->ended, HIPPO_FOREVER, unused, await_large_result);
+    if (p->failed || p->json.len < HIPPO_LARGE_STRING_BYTES) return 0;
+    return hippo_lua_with_room(L, p->json.len, push_result_text);
+}
+
+static int l_pending_large_result(lua_State *L) {
+    return await_large_result(L, LUA_OK, 0);
+}
+
 static int signal_pending(lua_State *L, hippo_request_signal signal) {
     const pending *p = hippo_lua_check(L, 1, &PENDING);
     if (p->request) hippo_request_send_signal(p->request, signal);
@@ -174,11 +197,9 @@ static int l_pending_done(lua_State *L) {
 }
 
 static const luaL_Reg PENDING_METHODS[] = {
-    {"wait", l_pending_wait},
-    {"stop", l_pending_stop},
-    {"cancel", l_pending_cancel},
-    {"done", l_pending_done},
-    {NULL, NULL},
+    {"wait", l_pending_wait}, {"large_result", l_pending_large_result},
+    {"stop", l_pending_stop}, {"cancel", l_pending_cancel},
+    {"done", l_pending_done}, {NULL, NULL},
 };
 static const hippo_lua_class PENDING = {"hippo.Pending", PENDING_METHODS, close_pending};
 
@@ -221,8 +242,18 @@ static lua_State *push_enclosures(const hippo_request *request) {
     return p->events.vm->L;
 }
 
+/* The enclosure that the arguments name, if a C host gave it. */
+static hippo_buf *find_host_enclosure(lua_State *L) {
+    const hippo_request *request = hippo_request_check(L, 1);
+    lua_Integer number = luaL_checkinteger(L, 2);
+    hippo_enclosures *all = request ? request->enclosures : NULL;
+    return all && number >= 1 && (lua_Unsigned)number <= all->count ? &all->items[number - 1] : NULL;
+}
+
 /* The enclosure that the arguments name, borrowed from its list. Its `data` is NULL if there is none. */
 static hippo_str find_enclosure(lua_State *L) {
+    const hippo_buf *given = find_host_enclosure(L);
+    if (given) return (hippo_str){given->data, given->len};
     lua_Integer number = luaL_checkinteger(L, 2);
     lua_State *owner = push_enclosures(hippo_request_check(L, 1));
     hippo_str found = {0};
@@ -236,6 +267,8 @@ static int push_enclosure(lua_State *L) {
     hippo_str found = find_enclosure(L);
     if (!found.data) return 0;
     hippo_lua_push_str(L, found);
+    hippo_buf *given = find_host_enclosure(L);
+    if (given) hippo_buf_free(given);
     lua_Integer number = luaL_checkinteger(L, 2);
     lua_State *owner = push_enclosures(hippo_request_check(L, 1));
     if (!owner) return 1;

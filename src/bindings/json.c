@@ -102,9 +102,10 @@ void hippo_lua_json_new_array(lua_State *L, int size) {
     lua_setmetatable(L, -2);
 }
 
-static void push_raw(lua_State *L, hippo_str text) {
+/* Replaces the string on top with a value that encodes as that text. */
+static void make_raw(lua_State *L) {
     lua_createtable(L, 1, 0);
-    hippo_lua_push_str(L, text);
+    lua_insert(L, -2);
     lua_rawseti(L, -2, 1);
     push_marker(L, &RAW_KEY);
     lua_setmetatable(L, -2);
@@ -140,16 +141,22 @@ static void push_number(lua_State *L, hippo_str text) {
     } else if (!whole && isfinite(real)) {
         lua_pushnumber(L, real);
     } else {
-        push_raw(L, text);
+        hippo_lua_push_str(L, text);
+        make_raw(L);
     }
 }
 
-/* Pushes the copy of a string that the table at `ready` has under its position in the text, if there is one. */
-static bool push_ready(lua_State *L, int ready, const hippo_json_reader *r, hippo_json_string string) {
-    bool has_copy = lua_rawgeti(L, ready, string.raw.data - r->start + 1) == LUA_TSTRING;
-    if (has_copy && string.plain && lua_rawlen(L, -1) == string.raw.len) return true;
-    lua_pop(L, 1);
-    return false;
+/* Pushes and passes the string at which the reader stands, if the table at `ready` has it under its position. */
+static bool push_ready(lua_State *L, int ready, hippo_json_reader *r) {
+    const char *first = r->at + 1;
+    bool is_ready = lua_rawgeti(L, ready, first - r->start + 1) == LUA_TSTRING;
+    const char *quote = is_ready ? memchr(first, '"', (size_t)(r->end - first)) : NULL;
+    if (quote) {
+        r->at = quote + 1;
+    } else {
+        lua_pop(L, 1);
+    }
+    return quote != NULL;
 }
 
 static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch, int ready);
@@ -198,6 +205,7 @@ static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch, i
     hippo_json_kind kind = hippo_json_peek(r);
     hippo_json_string string;
     hippo_str number;
+    if (ready && kind == HIPPO_JSON_STRING && push_ready(L, ready, r)) return;
     if (kind == HIPPO_JSON_OBJECT) {
         push_object(L, r, scratch, ready);
     } else if (kind == HIPPO_JSON_ARRAY) {
@@ -208,7 +216,7 @@ static void push_value(lua_State *L, hippo_json_reader *r, hippo_buf *scratch, i
             lua_rawseti(L, -2, ++count);
         }
     } else if (kind == HIPPO_JSON_STRING && hippo_json_read_string(r, &string)) {
-        if (!ready || !push_ready(L, ready, r, string)) push_string(L, string, scratch);
+        push_string(L, string, scratch);
     } else if (kind == HIPPO_JSON_NUMBER && hippo_json_read_number(r, &number)) {
         push_number(L, number);
     } else if (kind == HIPPO_JSON_TRUE || kind == HIPPO_JSON_FALSE) {
@@ -485,7 +493,9 @@ static int l_array(lua_State *L) {
 }
 
 static int l_raw(lua_State *L) {
-    push_raw(L, hippo_lua_check_str(L, 1));
+    luaL_checkstring(L, 1);
+    lua_settop(L, 1);
+    make_raw(L);
     return 1;
 }
 

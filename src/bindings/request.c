@@ -1,6 +1,8 @@
 /* A request as its method sees it. Once the request is done, the methods do nothing. */
 #include "engine/request.h"
 #include "bindings/agent.h"
+#include "bindings/offload.h"
+#include "bindings/room.h"
 
 #include <stdlib.h>
 
@@ -88,6 +90,42 @@ static int l_enter(lua_State *L) {
     return await_lane(L, LUA_OK, 0);
 }
 
+typedef struct {
+    hippo_offload base;
+    hippo_str json;
+    hippo_buf copy;
+} holding;
+
+static void copy_result(hippo_offload *work) {
+    holding *h = (holding *)work;
+    hippo_buf_add(&h->copy, h->json.data, h->json.len);
+}
+
+static int hand_over_result(lua_State *L, hippo_offload *work) {
+    holding *h = (holding *)work;
+    hippo_request *request = hippo_request_check(L, 1);
+    if (!request || h->copy.failed) return 0;
+    hippo_buf_free(&request->json);
+    request->json = h->copy;
+    request->holds_result = true;
+    h->copy = (hippo_buf){0};
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static void release_result(hippo_offload *work) {
+    hippo_buf_free(&((holding *)work)->copy);
+}
+
+static int l_hold_result(lua_State *L) {
+    static const hippo_offload_class HOLD = {copy_result, hand_over_result, release_result};
+    hippo_str json = hippo_lua_check_str(L, 2);
+    if (json.len < HIPPO_LARGE_STRING_BYTES) return 0;
+    holding *h = hippo_offload_new(L, sizeof *h, &HOLD);
+    h->json = json;
+    return hippo_offload_start(L, &h->base);
+}
+
 static const luaL_Reg METHODS[] = {
     {"on_signal", l_on_signal},
     {"signal", l_signal},
@@ -96,6 +134,7 @@ static const luaL_Reg METHODS[] = {
     {"label", l_label},
     {"enter", l_enter},
     {"take_enclosure", hippo_lua_take_enclosure},
+    {"hold_result", l_hold_result},
     {NULL, NULL},
 };
 static const hippo_lua_class REQUEST = {"hippo.Request", METHODS, NULL};

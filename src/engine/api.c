@@ -115,6 +115,7 @@ static hippo_status submit(hippo_agent *agent, hippo_request_options options, hi
         if (callbacks) request->callbacks = *callbacks;
         options.args = hippo_buf_str(&args->json);
         options.on_event = request->callbacks.on_event ? on_event : NULL;
+        options.enclosures = args->enclosures;
         options.on_done = on_done;
         options.data = request;
         status = hippo_request_submit(agent, &options, NULL, args->error);
@@ -124,6 +125,7 @@ static hippo_status submit(hippo_agent *agent, hippo_request_options options, hi
     } else {
         free(request);
     }
+    if (status != HIPPO_OK) hippo_enclosures_free(args->enclosures);
     hippo_buf_free(&args->json);
     return status;
 }
@@ -135,6 +137,7 @@ hippo_status hippo_turn_start(hippo_agent *agent, const hippo_turn_options *give
     if (!options.text) return hippo_api_misuse(agent, "`text`");
     const char *conversation = options.conversation ? options.conversation : HIPPO_DEFAULT_CONVERSATION;
     hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    args.is_message = true;
     hippo_object_json(&args, NULL, options.options_json, "options_json");
     hippo_object_text(&args, "text", options.text);
     hippo_object_text(&args, "user", options.user);
@@ -196,6 +199,7 @@ hippo_status hippo_agent_request(hippo_agent *agent, const char *method, const c
                                  const hippo_callbacks *callbacks) {
     if (!agent || !method) return hippo_api_misuse(agent, "a method");
     hippo_object args = hippo_object_begin(hippo_api_error(agent));
+    args.is_message = strcmp(method, "chat") == 0;
     hippo_object_json(&args, NULL, args_json, "args_json");
     return submit(agent, (hippo_request_options){.method = method}, &args, callbacks);
 }

@@ -3,6 +3,7 @@
 #define HIPPO_API_H
 
 #include "engine/agent.h"
+#include "engine/request.h"
 
 /* Where a call on the agent leaves its error; NULL if its engine has closed. */
 hippo_error *hippo_api_error(const hippo_agent *agent);
@@ -16,6 +17,8 @@ typedef struct {
     hippo_buf json;
     hippo_status status;
     hippo_error *error;
+    bool is_message;              /* the large `data` of the images and files among its members goes to `enclosures` */
+    hippo_enclosures *enclosures; /* NULL until there is one; the caller frees them */
 } hippo_object;
 
 hippo_object hippo_object_begin(hippo_error *error);

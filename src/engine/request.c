@@ -118,12 +118,18 @@ void hippo_request_delta(hippo_request *request, bool thinking, int round, hippo
 
 /* Ending */
 
+void hippo_enclosures_free(hippo_enclosures *enclosures) {
+    for (size_t i = 0; enclosures && i < enclosures->count; i++) hippo_buf_free(&enclosures->items[i]);
+    free(enclosures);
+}
+
 static void free_request(hippo_request *request) {
     leave_lane(request);
     hippo_defer_cancel(&request->start);
     hippo_defer_cancel(&request->deliver_signal);
     hippo_list_remove(&request->link);
     hippo_buf_free(&request->json);
+    hippo_enclosures_free(request->enclosures);
     free(request->error);
     free(request->method);
     free(request->conversation);
@@ -167,7 +173,7 @@ static void on_complete(hippo_work *work) {
 
 /* `status` may be HIPPO_OK. */
 static void end(hippo_request *request, hippo_status status, const char *message, hippo_str json) {
-    hippo_buf_clear(&request->json);
+    if (status != HIPPO_OK || !request->holds_result) hippo_buf_clear(&request->json);
     hippo_buf_add(&request->json, json.data, json.len);
     request->failed = status != HIPPO_OK || request->json.failed;
     if (status != HIPPO_OK) request->error = malloc(sizeof *request->error);
@@ -341,6 +347,7 @@ hippo_status hippo_request_submit(hippo_agent *agent, const hippo_request_option
         free_request(request);
         return hippo_fail_no_memory(error);
     }
+    request->enclosures = options->enclosures;
     request->refused = status == HIPPO_BUSY;
     if (!request->lane || hippo_request_is_admitted(request)) admit(request);
     if (out) *out = request;

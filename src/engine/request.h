@@ -15,9 +15,20 @@ typedef struct {
     hippo_buf *scratch;
 } hippo_event_source;
 
+/* The large `data` of a C host's images and files, kept out of the request's JSON as lib/attached.lua does it. */
+enum { HIPPO_MAX_ENCLOSURES = 40 };
+typedef struct {
+    size_t count;
+    hippo_buf items[HIPPO_MAX_ENCLOSURES];
+} hippo_enclosures;
+
+/* Takes NULL. */
+void hippo_enclosures_free(hippo_enclosures *enclosures);
+
 typedef struct {
     const char *method;
     hippo_str args;
+    hippo_enclosures *enclosures; /* may be NULL; the request owns them if it is accepted */
     /* With a conversation, the request waits for those before it in that conversation. NULL is the local user. */
     const char *user, *conversation;
     void (*on_event)(const hippo_event *event, void *data); /* may be NULL */
@@ -36,8 +47,10 @@ typedef struct hippo_request {
     hippo_signal admitted; /* it has come to the head of its lane */
     char *method;
     hippo_buf json; /* the arguments, and later the result */
+    hippo_enclosures *enclosures;
     hippo_error *error;
     bool internal, reloading, refused, started, failed;
+    bool holds_result; /* its method has put that in `json` already */
 
     hippo_task *task;
     struct hippo_request **box; /* in the userdata that its method holds */

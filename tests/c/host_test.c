@@ -12,6 +12,7 @@ typedef struct {
     char ask[1 << 15], finished[64];
     int asks, hooked, reloads;
     hippo_status first_failure;
+    void (*run)(hippo_call *, void *); /* the model, if it is not `reply` */
 } game;
 
 /* Calls `act` when the user wants ale. */
@@ -58,6 +59,7 @@ static void open_game(game *g, hippo_agent_options options, int context_tokens) 
     hippo_engine_options caps = {.size = sizeof caps, .max_threads = 1, .max_descriptors = 32};
     hippo_model_options model = {
         .size = sizeof model, .name = "npc", .context_tokens = context_tokens, .run = reply, .userdata = g};
+    if (g->run) model.run = g->run;
     assert_int_equal(hippo_engine_open_with(&caps, &g->engine), HIPPO_OK);
     assert_int_equal(hippo_engine_add_model(g->engine, &model), HIPPO_OK);
     options.size = sizeof options, options.on_event = on_agent_event, options.userdata = g;
@@ -191,10 +193,58 @@ static void names_its_version_and_each_status(void **state) {
     assert_string_equal(hippo_status_name(HIPPO_CAPABILITY_REMOVED), "capability_removed");
 }
 
+typedef struct {
+    const char *data;
+    int found;
+    bool done;
+} search;
+
+static void count_pictures(const hippo_result *result, void *userdata) {
+    search *s = userdata;
+    for (const char *at = result->json; (at = strstr(at, s->data)); at += strlen(s->data)) s->found++;
+    s->done = true;
+}
+
+static void reply_seen(hippo_call *call, void *unused) {
+    (void)unused;
+    hippo_call_finish(call, "Seen", 4);
+}
+
+static void pictures_of_megabytes_given_inline_come_whole_out_of_a_trace(void **state) {
+    (void)state;
+    enum { GROUPS = 600000 };
+    static char data[GROUPS * 4 + 16] = "iVBORw0KGgoA", escaped[GROUPS * 5 + 16] = "iVBORw0KGgoA";
+    static char options[sizeof data + sizeof escaped + 256];
+    for (size_t i = 0, from = strlen(data); i < GROUPS; i++) {
+        memcpy(data + from + i * 4, "AbC/", 5);
+        memcpy(escaped + from + i * 5, "AbC\\/", 6);
+    }
+    int len = snprintf(options, sizeof options,
+                       " { \"images\": [{\"data\": \"%s\", \"media_type\": \"image/png\"}],"
+                       " \"files\": [{\"name\": \"a.png\", \"data\": \"%s\"}] } ",
+                       data, escaped);
+    static game g = {.run = reply_seen};
+    open_game(&g, (hippo_agent_options){.source = MOD, .settings_json = "{\"data_dir\":\":memory:\"}"}, 0);
+    assert_string_equal(run_turn(&g, "Look", options).text, "Seen");
+    search traced = {.data = data};
+    assert_int_equal(hippo_agent_request(g.agent, "trace", "{}", &(hippo_callbacks){NULL, count_pictures, &traced}),
+                     HIPPO_OK);
+    while (!traced.done) frame(&g);
+    assert_int_equal(traced.found, 2);
+
+    assert_int_equal(run_turn(&g, "Look", "{\"files\":[7,{\"data\":1}]}").result.status, HIPPO_INVALID);
+    hippo_turn_options dropped = {.size = sizeof dropped, .text = "Look", .options_json = options};
+    assert_int_equal(hippo_turn_start(g.agent, &dropped, NULL), HIPPO_OK);
+    options[len - 2] = '\0';
+    assert_int_equal(hippo_turn_start(g.agent, &dropped, NULL), HIPPO_INVALID);
+    close_game(&g);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sandboxed_mod_reads_a_file_and_keeps_a_question_and_a_schedule_through_a_restart),
         cmocka_unit_test(a_models_window_bounds_its_asks_and_its_refusal_shortens_them),
+        cmocka_unit_test(pictures_of_megabytes_given_inline_come_whole_out_of_a_trace),
         cmocka_unit_test(watches_its_files),
         cmocka_unit_test(reads_the_environment_only_when_asked),
         cmocka_unit_test(names_its_version_and_each_status),

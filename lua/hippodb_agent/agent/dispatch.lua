@@ -24,11 +24,12 @@ end
 ---@param method string
 ---@param args string
 ---@param request hippo.Request
----@return string json
+---@return string json empty if the request holds it already
 local function answer(server, method, args, request)
   local result, err = server:handle(method, assert(json.decode(args)), request)
   if result == nil and err ~= nil then error(errors.from(err, "error")) end
-  return (server.encode or json.encode)(result == nil or result)
+  local encoded = (server.encode or json.encode)(result == nil or result)
+  return request:hold_result(encoded) and "" or encoded
 end
 
 ---@param server hippo.Server

@@ -235,6 +235,8 @@ function Agent:request(method, args)
   check.type("method", method, "string")
   check.type("args", args, "table?")
   local pending <close> = self.handle:submit(method, split(args))
+  local large = pending.large_result and pending:large_result()
+  if large then return require("hippodb_agent.lib.slices").decode(large) end
   local result, err = pending:wait()
   return result, err
 end

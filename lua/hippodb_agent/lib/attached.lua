@@ -173,19 +173,40 @@ function M.enclose(args)
   return enclosures
 end
 
+---@param args table
+---@return table[] items the images and files whose `data` is a number
+local function numbered(args)
+  local items = {}
+  for _, name in ipairs(LISTS) do
+    for _, item in ipairs(type(args[name]) == "table" and args[name] or {}) do
+      if type(item) == "table" and math.type(item.data) == "integer" then items[#items + 1] = item end
+    end
+  end
+  return items
+end
+
+---A copy of a request's arguments as JSON would give it, which shares the large `data` of its images and files. Raises.
+---@param args table
+---@return table
+function M.copy_args(args)
+  args = require("hippodb_agent.lib.tables").with(args)
+  local enclosures = M.enclose(args)
+  local copy = json.decode(json.encode(args))
+  for _, item in ipairs(numbered(copy)) do
+    local number = item.data
+    item.data, enclosures[number] = enclosures[number] or number, nil
+  end
+  return copy
+end
+
 ---Undoes `enclose`, while other tasks go on. Any other number stays, to be refused as `data`.
 ---@param args table
 ---@param request hippo.Request
 function M.take_enclosed(args, request)
   local pace = slices.pacer()
-  for _, name in ipairs(LISTS) do
-    for _, item in ipairs(args[name] or {}) do
-      local number = type(item) == "table" and math.type(item.data) == "integer" and item.data
-      if number then
-        item.data = request:take_enclosure(number --[[@as integer]]) or number
-        pace()
-      end
-    end
+  for _, item in ipairs(numbered(args)) do
+    item.data = request:take_enclosure(item.data --[[@as integer]]) or item.data
+    pace()
   end
 end
 

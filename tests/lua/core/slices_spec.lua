@@ -75,6 +75,32 @@ describe("megabytes", function()
     end
   end)
 
+  it("with escapes and wide characters are read and written alike, wherever a slice ends", function()
+    local unit = 'AAAAAAA\\/\\u002B\\\\/\\ud83d\\ude00\\ud83dabcdefé語😀\x80\x80\x80\x80\xE8\\n\\\\'
+    for shift = 0, #unit do
+      local text = ('["%s%s."]%s'):format(("."):rep(shift), unit:rep(5000), (" "):rep(1 << 20))
+      assert.is_true(json.decode(text)[1] == slices.decode(text)[1])
+      assert.is_true(json.encode({ text }) == slices.encode_deep({ text }, 1))
+    end
+  end)
+
+  it("that cannot be cut, or are broken, are decoded as json.decode does it", function()
+    local slashes = ("AAA\\/"):rep(300000)
+    for _, text in ipairs({
+      ('["%s","%s\\\\","%s\\"%s"]'):format(("\\n"):rep(200000), slashes, slashes, slashes),
+      ('{"%s":"%s"}'):format(slashes, slashes),
+      ('["%s\\x%s"]'):format(slashes, slashes),
+      ('["%s\\u12/%s"]'):format(slashes, slashes),
+      ('["%s\\"]'):format(slashes),
+      ('[""%s""]'):format(slashes),
+    }) do
+      local expected, expected_err = json.decode(text)
+      local value, err = slices.decode(text)
+      assert.is_true(json.encode(expected) == json.encode(value))
+      assert.same(expected_err, err)
+    end
+  end)
+
   it("in a message are encoded as json.encode does it", function()
     local message = {
       text = ('a "long" text\n'):rep(9000),

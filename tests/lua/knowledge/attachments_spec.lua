@@ -194,6 +194,20 @@ describe("an attachment", function()
     end
   end)
 
+  it("of megabytes comes whole from a client that escapes slashes, and out of a trace", function()
+    local rig = serving.start({ model = function() return "Seen" end })
+    finally(function() rig:close() end)
+    local data = base64(documents.PNG .. ("012345?"):rep(400000))
+    local body, slashes = hippo.json.encode({ text = "Hi", files = { { data = data } } }):gsub("/", "\\/")
+    assert.is_true(slashes > 1000)
+    local options = { body = body, key = serving.OPERATOR, headers = { ["content-type"] = "application/json" } }
+    assert.equal("completed", rig:call("POST", "conversations/c/messages?user=ann", nil, options).status)
+    assert.is_true(rig.agent.asks[1].messages[1].images[1].data == data)
+    local response = rig:fetch("GET", "conversations/c/trace?user=ann", nil, { key = serving.OPERATOR })
+    assert.equal("application/json", response.headers["content-type"])
+    assert.is_true(response:json().rounds[1].request.messages[1].images[1].data == data)
+  end)
+
   it("is refused with the cause", function()
     local agent <close> = agents.open({}, {})
     for expected, file in pairs({

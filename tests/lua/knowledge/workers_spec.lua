@@ -27,4 +27,18 @@ describe("documents with workers", function()
     assert(front:request("delete", where))
     assert.is_nil(require("support.memory").files_holding(server.folder, "zorkmids")[1])
   end)
+
+  it("get pictures of megabytes whole, and the caller's options stay as they were", function()
+    local server <close> = nats.start({ jetstream = true })
+    local fleet <close> = fleets.start(server.url)
+    fleet:add_worker()
+    local front, base64 = fleet:front(), require("hippodb_agent.core.crypto").base64
+    local image = base64(documents.PNG .. ("0123456"):rep(300000))
+    local file = base64(documents.PNG .. ("6543210"):rep(300000))
+    local options = { images = { { media_type = "image/png", data = image } }, files = { { data = file } } }
+    assert.equal("completed", front:chat("See", options).status)
+    assert.is_true(options.images[1].data == image and options.files[1].data == file)
+    local sent = require("hippodb_agent").json.encode(assert(front:request("trace"))[1].request)
+    assert.is_true(sent:find(image, 1, true) < sent:find(file, 1, true))
+  end)
 end)

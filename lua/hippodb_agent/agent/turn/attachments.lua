@@ -62,6 +62,6 @@ end
 ---What json.encode gives for a message with pictures. It copies their base64 only once, and other tasks go on.
 ---@param message hippo.Message
 ---@return string
-function M.encode(message) return require("hippodb_agent.lib.slices.long_json").encode(message, DATA_DEPTH) end
+function M.encode(message) return require("hippodb_agent.lib.slices").encode_deep(message, DATA_DEPTH) end
 
 return M

@@ -7,6 +7,7 @@ local errors = require("hippodb_agent.lib.errors")
 local heads = require("hippodb_agent.agent.context.head")
 local json = require("hippodb_agent.core.json")
 local prompt = require("hippodb_agent.agent.context.prompt")
+local slices = require("hippodb_agent.lib.slices")
 local tables = require("hippodb_agent.lib.tables")
 local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
@@ -15,6 +16,7 @@ local view = require("hippodb_agent.agent.context.view")
 local M = {}
 
 local MAX_TRIES = 50
+local PICTURE_DEPTH = 7 -- as in rounds[1].request.messages[1].images[1].data
 local ORDER = { "round", "turn_id", "at", "model", "ms", "retries", "usage", "cost", "masks", "tools", "added" }
 
 ---@class hippo.TracedRound
@@ -132,10 +134,10 @@ end
 ---@return hippo.TracedRound[]
 local function replay(turn, entries)
   local conversation, rounds, is_compacted = turn.conversation, json.array(), nil
-  local pace = require("hippodb_agent.lib.slices").pacer()
+  local pace = slices.pacer()
   for _, stored in ipairs(entries) do
     if stored.turn > turn.id then break end
-    local entry, is_wanted = assert(json.decode(stored.body)), stored.turn == turn.id
+    local entry, is_wanted = assert(slices.decode(stored.body)), stored.turn == turn.id
     local is_round = entry.role == "assistant" and not entry.cut_short or entry.trace and entry.trace.head
     if is_wanted and is_round then
       conversation:adopt_old_summary()
@@ -180,7 +182,8 @@ end
 ---@param runtime hippo.Runtime
 ---@param args { user: string?, conversation: string?, turn: integer? }
 ---@param request hippo.Request
----@return hippo.TracedRound[]?, hippo.Error?
+---@return table? rounds a list of hippo.TracedRound, as raw JSON
+---@return hippo.Error? err
 function M.trace(runtime, args, request)
   Turn.check_args("trace", args, { user = "string?", conversation = "string?", turn = "integer?" })
   local turn = Turn.new(runtime, request, "call", args)
@@ -193,7 +196,7 @@ function M.trace(runtime, args, request)
   local entries, slots = read(turn, math.max(last_id - math.max(turn.id, 0), 0) + conversations.MOST_READ)
   turn.conversation = conversations.new(turn.user, turn.conversation_id, nil, slots)
   local rounds = replay(turn, entries)
-  if turn.conversation.last_id == turn.id then return rounds end
+  if turn.conversation.last_id == turn.id then return json.raw(slices.encode_deep(rounds, PICTURE_DEPTH)) end
   return nil, errors.new("not_found", ("the conversation has no turn %d; its last is %d"):format(turn.id, last_id))
 end
 

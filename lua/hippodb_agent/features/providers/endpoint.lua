@@ -164,7 +164,8 @@ end
 ---@param streamed boolean
 ---@return string json
 function Endpoint:render(ask, streamed)
-  return table.concat((self.encoder:encode(ask, streamed, self.settings.llm_prompt_caching)))
+  local pieces, request = self.encoder:encode(ask, streamed, self.settings.llm_prompt_caching)
+  return request.has_large_media and require("hippodb_agent.core.text").join(pieces) or table.concat(pieces)
 end
 
 ---Returns the request only if the dialect will look at it again, so that a wait holds as little as it can.

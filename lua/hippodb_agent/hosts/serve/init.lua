@@ -19,6 +19,8 @@ local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
+local WHOLE_BODY_BYTES, PIECE_BYTES = 2 << 20, 256 << 10
+
 local MAX_QUEUED_BYTES = 1 << 20
 local STOPPING_MS = 5000
 
@@ -84,6 +86,17 @@ local function share(request, response)
   return true
 end
 
+---Megabytes go out as a stream, since a whole body is copied in one step.
+---@param response hippo.Responder
+---@param body string
+local function send_json(response, body)
+  if #body <= WHOLE_BODY_BYTES then return response:json(200, json.raw(body)) end
+  response:start(200, { ["content-type"] = "application/json" })
+  for at = 1, #body, PIECE_BYTES do
+    if not (response:write(body:sub(at, at + PIECE_BYTES - 1)) and response:flush()) then return end
+  end
+end
+
 ---@param app hippo.App
 ---@param request hippo.HttpRequest
 ---@param response hippo.Responder
@@ -107,7 +120,7 @@ local function dispatch(app, request, response)
     tell_change(app, visit.agent, { user = visit.user, conversation = params.conversation })
   end
   if err then error(err) end
-  if value then response:json(200, json.raw(slices.encode(value))) end
+  if value then send_json(response, slices.encode(value)) end
 end
 
 ---@param app hippo.App

@@ -55,7 +55,12 @@ end
 ---@return any result, hippo.Error? err
 function Attempt:submit(method, args)
   local on_event = self.job.has_listener and function(event) self:on_event(event) end or nil
-  local pending <close> = self.agent.handle:submit(method, args, on_event)
+  local enclosures
+  if method == "chat" and (args.files or args.images) then
+    args = tables.with(args)
+    enclosures = require("hippodb_agent.lib.attached").enclose(args)
+  end
+  local pending <close> = self.agent.handle:submit(method, args, on_event, nil, nil, enclosures)
   self.pending = pending
   if self.signalled then self:signal(self.signalled) end
   local result, err = pending:wait()

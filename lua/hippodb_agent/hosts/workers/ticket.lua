@@ -1,5 +1,6 @@
 ---A request as the front sees it, from sending it to its outcome. News from a worker may be lost or repeated, so the
 ---stored outcome has the last word.
+local attached = require("hippodb_agent.lib.attached")
 local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
@@ -153,7 +154,7 @@ function Ticket:place()
   local conversation = type(args.conversation) == "string" and args.conversation or nil
   if job.method == "chat" and (args.request_id or json.null) == json.null then args.request_id = job.id end
   if job.method == "chat" and json.kind(args.files) == "array" then -- a path means nothing at a worker
-    local files, err = errors.catch(require("hippodb_agent.lib.attached").inline, args.files)
+    local files, err = errors.catch(attached.inline, args.files)
     if not files then return nil, err end
     args.files = files
   end
@@ -255,7 +256,7 @@ end
 ---@return hippo.Ticket
 function M.new(front, method, args, on_event)
   local job = { id = protocol.uuid(), method = method, front = front.token, has_listener = on_event and true }
-  job.args = json.decode(json.encode(args))
+  job.args = (args.files or args.images) and attached.copy_args(args) or json.decode(json.encode(args))
   local ticket = { front = front, queue = front.queue, job = job, on_event = on_event, news = {}, attempt = 0 }
   ticket.changed, ticket.added = task.signal(), task.signal()
   front.tickets[job.id] = setmetatable(ticket, Ticket)

@@ -2,13 +2,16 @@
 ---stay in the front's memory, from where the worker fetches them.
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
+local join = require("hippodb_agent.core.text").join
 local json = require("hippodb_agent.core.json")
+local slices = require("hippodb_agent.lib.slices")
 local task = require("hippodb_agent.core.task")
 local vaults = require("hippodb_agent.core.vault")
 
 local M = {}
 
 local PATIENCE_MS = 10000
+local DATA_DEPTH = 3 -- as in args.files[1].data
 ---The journal stores these as they are.
 local PLAIN = { user = true, conversation = true, request_id = true, id = true, images = true, caller = true }
 
@@ -41,7 +44,7 @@ function M.take(job, gateway)
       withheld[name], job.args[name], job.has_data = value, nil, true
     end
   end
-  return job.has_data and json.encode(withheld) or nil
+  return job.has_data and slices.encode_deep(withheld, DATA_DEPTH) or nil
 end
 
 ---The front's answer to a worker that asks for the bytes after `offset`.
@@ -70,7 +73,7 @@ function M.fetch(job, queue)
     table.insert(pieces, crypto.unbase64(answer.piece))
     offset = offset + #pieces[#pieces]
   until offset >= answer.size
-  for name, value in pairs(assert(json.decode(table.concat(pieces)))) do
+  for name, value in pairs(assert(slices.decode(join(pieces)))) do
     job.args[name] = value
   end
   return true

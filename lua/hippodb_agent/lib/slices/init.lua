@@ -7,6 +7,7 @@ local M = {}
 
 local LIST_DEPTH = 2
 local LONG_TEXT_BYTES = 1 << 20
+local RAW = getmetatable(json.raw("0"))
 local SLICE_MS = 0.5 -- well within the budget of a frame
 
 ---@return fun() pace to call between steps of the work; it yields when the slice is used up
@@ -38,9 +39,16 @@ end
 ---@param value any
 ---@return string
 function M.encode(value)
+  if getmetatable(value) == RAW then return tostring(value) end
   if not has_long_list(value, LIST_DEPTH) then return json.encode(value) end
-  return require("hippodb_agent.lib.slices.long_json").encode(value, LIST_DEPTH)
+  return M.encode_deep(value, LIST_DEPTH)
 end
+
+---json.encode for a value that may have long strings, such as a picture's base64. It then waits between slices.
+---@param value table
+---@param depth integer how many tables down they may lie
+---@return string
+function M.encode_deep(value, depth) return require("hippodb_agent.lib.slices.long_json").encode(value, depth) end
 
 ---json.decode for a text that may hold megabytes of base64. It then waits between slices.
 ---@param text string

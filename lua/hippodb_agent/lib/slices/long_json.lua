@@ -10,8 +10,11 @@ local ITEMS_PER_PART, MAX_PARTS = 64, 4096
 ---text.join puts every piece on the stack.
 local MAX_PIECES = 100000
 local LONG_STRING_BYTES = 64 << 10
----Bounds the search for long strings, in a text that is mostly escaped quotes.
-local MAX_QUOTES = 400000
+local SLICE_BYTES, CUT_SEARCH_BYTES = 192 << 10, 64
+---A search for quotes that skips this far at a time still lands well inside each long string.
+local STRIDE_BYTES = LONG_STRING_BYTES // 2
+---Places in a JSON string that lie within no escape, pair of escapes or UTF-8 character.
+local CUTS = { "[/ ]()", ("[0-9A-Za-z]"):rep(6) .. "()", "()[\xC2-\xF4]" }
 local RAW = getmetatable(json.raw("0"))
 
 ---@param value any
@@ -19,7 +22,8 @@ local RAW = getmetatable(json.raw("0"))
 ---@return boolean
 local function is_long(value, depth)
   if type(value) == "string" then return #value > LONG_STRING_BYTES end
-  if type(value) ~= "table" or getmetatable(value) == RAW then return false end
+  if type(value) ~= "table" then return false end
+  if getmetatable(value) == RAW then return is_long(tostring(value), 0) end
   if rawlen(value) >= slices.LONG_LIST then return true end
   if depth == 0 then return false end
   for _, member in next, value do
@@ -39,6 +43,21 @@ local function add_items(pieces, items, pace)
     pace()
   end
   pieces[#pieces + 1] = "]"
+end
+
+---@param pieces string[]
+---@param value string
+---@param pace fun()
+local function add_escaped(pieces, value, pace)
+  pieces[#pieces + 1] = '"'
+  local first = 1
+  while first <= #value do
+    local last = first + SLICE_BYTES - 1
+    last = last + #value:sub(last + 1, last + 3):match("^[\x80-\xBF]*") -- the rest of a character
+    pieces[#pieces + 1], first = json.encode(value:sub(first, last)):sub(2, -2), last + 1
+    pace()
+  end
+  pieces[#pieces + 1] = '"'
 end
 
 ---@param list any[]
@@ -61,11 +80,15 @@ end
 ---@param depth integer
 ---@param pace fun()
 local function add(pieces, value, depth, pace)
-  local kind = is_long(value, depth) and json.kind(value)
+  local kind = is_long(value, depth) and (getmetatable(value) == RAW and "raw" or json.kind(value))
   local items = kind == "array" and copy_of_list(value)
-  if kind == "string" and json.is_plain(value) then
+  if kind == "raw" then
+    pieces[#pieces + 1] = tostring(value)
+  elseif kind == "string" and json.is_plain(value) then
     table.move({ '"', value, '"' }, 1, 3, #pieces + 1, pieces)
     pace()
+  elseif kind == "string" then
+    add_escaped(pieces, value, pace)
   elseif items and #items >= slices.LONG_LIST then
     add_items(pieces, items, pace)
   elseif items then
@@ -98,21 +121,60 @@ function M.encode(value, depth)
   return text.join(pieces[MAX_PIECES] and { table.concat(pieces) } or pieces)
 end
 
----Each long stretch between two quotes is copied in a step of its own. The decoder uses those that turn out to be
----strings without escapes, as base64 is.
+---@param source string
+---@param from integer
+---@return integer? cut the first byte after a place, soon after `from`, where a JSON string can be cut
+local function find_cut(source, from)
+  local near = source:sub(from, from + CUT_SEARCH_BYTES)
+  for _, pattern in ipairs(CUTS) do
+    local cut = near:match(pattern)
+    if cut then return from + cut - 1 end
+  end
+end
+
+---The value of the text between two quotes.
+---@param source string
+---@param first integer
+---@param quote integer the position of the second
+---@param pace fun()
+---@return string? value nil if that is not a whole JSON string, or cannot be cut into slices
+local function read_string(source, first, quote, pace)
+  if source:sub(quote - 1, quote - 1) == "\\" then return nil end
+  if json.is_plain(source:sub(first, first + STRIDE_BYTES)) then
+    local copy = text.part(source, first, quote - 1)
+    pace()
+    if json.is_plain(copy) then return copy end
+  end
+  local parts = {}
+  while first < quote do
+    local is_last = quote - first <= SLICE_BYTES + CUT_SEARCH_BYTES
+    local cut = is_last and quote or find_cut(source, first + SLICE_BYTES)
+    local part = cut and json.decode('"' .. source:sub(first, cut - 1) .. '"')
+    if not (cut and part) then return nil end
+    parts[#parts + 1], first = part, cut
+    pace()
+  end
+  return text.join(parts)
+end
+
+---Each long stretch between two quotes is read in steps of its own. The decoder uses those that turn out to be strings.
 ---@param source string
 ---@return any value, hippo.Error? err
 function M.decode(source)
-  local copies, pace, at = {}, slices.pacer(), 1
-  for _ = 1, MAX_QUOTES do
-    local quote = source:find('"', at, true)
+  local strings, pace, first = {}, slices.pacer(), 1
+  while true do
+    local probe = first + STRIDE_BYTES
+    local quote = source:find('"', probe, true)
     if not quote then break end
-    if quote - at > LONG_STRING_BYTES then copies[at] = text.part(source, at, quote - 1) end
-    at = quote + 1
     pace()
+    if quote - probe >= STRIDE_BYTES then
+      first = first + (source:sub(first, probe):match('^.*"()') or 1) - 1
+      strings[first] = read_string(source, first, quote, pace)
+    end
+    first = quote + 1
   end
   task.sleep(0)
-  return json.decode_with(source, copies)
+  return json.decode_with(source, strings)
 end
 
 return M

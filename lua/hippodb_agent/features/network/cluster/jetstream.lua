@@ -3,12 +3,15 @@
 local backoff = require("hippodb_agent.lib.backoff")
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
+local join = require("hippodb_agent.core.text").join
 local json = require("hippodb_agent.core.json")
+local slices = require("hippodb_agent.lib.slices")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
 
 local PATIENCE_MS = 30000
+local DATA_DEPTH = 4 -- as in job.args.images[1].data
 local FIRST_TIMEOUT_MS, LAST_TIMEOUT_MS = 1500, 6000
 local FIRST_PAUSE_MS, LAST_PAUSE_MS = 25, 500
 
@@ -112,7 +115,7 @@ end
 ---@return table|false|nil value false if a part of it is gone
 ---@return hippo.Error? err, integer[]? parts
 function JetStream:unpack(stream, data)
-  local value = json.decode(data)
+  local value = slices.decode(data)
   if json.kind(value) ~= "object" then
     return nil, errors.new("invalid", stream .. " holds a message that is not ours")
   end
@@ -123,7 +126,7 @@ function JetStream:unpack(stream, data)
     if not part then return part, err end
     pieces[i] = part.data
   end
-  local whole, err = self:unpack(stream, table.concat(pieces))
+  local whole, err = self:unpack(stream, join(pieces))
   return whole, err, value.parts
 end
 
@@ -144,7 +147,7 @@ end
 ---@param headers? table<string, string>
 ---@return integer? seq, hippo.Error? err
 function JetStream:put(subject, value, headers)
-  local data = json.encode(value)
+  local data = slices.encode_deep(value, DATA_DEPTH)
   self.client:wait_until_up(PATIENCE_MS)
   local limit = self.client.max_bytes
   if #data > limit and limit > 0 then

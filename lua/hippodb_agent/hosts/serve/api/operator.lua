@@ -5,6 +5,9 @@ local json = require("hippodb_agent.core.json")
 
 local M = {}
 
+---Enough for a picture in any request, as in rounds[1].request.messages[1].content[1].content[1].source.data.
+local PICTURE_DEPTH = 12
+
 ---A trace shows the system prompt and the results of tools, so it is for operators only.
 ---@param visit hippo.Visit
 ---@return table
@@ -14,7 +17,8 @@ function M.trace(visit)
   if query.turn then
     args.turn = math.tointeger(tonumber(query.turn) or 0.5) or errors.raise("invalid", "turn: expected a whole number")
   end
-  return { rounds = assert(visit.agent.handle:request("trace", args)) }
+  local rounds = assert(visit.agent.handle:request("trace", args))
+  return json.raw(require("hippodb_agent.lib.slices").encode_deep({ rounds = rounds }, PICTURE_DEPTH))
 end
 
 ---@param visit hippo.Visit
