@@ -15,6 +15,17 @@ describe("hippo.http", function()
     assert.same({ method = "POST", type = "application/json", got = { a = 1 } }, response:json())
   end)
 
+  it("sends an escaped dot in a path as it is written", function()
+    local paths = {}
+    local server <close> = serve(function(request, response)
+      paths[#paths + 1] = request.path
+      response:send(200, "")
+    end)
+    assert(hippo.http(server.url .. "/a/b/%2E%2E/c"))
+    assert(hippo.http(server.url .. "/a/b/../c"))
+    assert.same({ "/a/b/%2E%2E/c", "/a/c" }, paths)
+  end)
+
   it("reuses its connection, and follows no redirect", function()
     local requests = 0
     local server <close> = serve(function(_, response)
