@@ -137,6 +137,18 @@ function M.large_json(source)
   return whole ~= nil
 end
 
+-- What stands between two underscores is repeated until it takes more than one slice.
+function M.long_json(source)
+  source = source:gsub("_([^_]+)_", function(unit) return unit:rep((200 << 10) // #unit) end, 2)
+  local long_json, whole = library("lib.slices.long_json"), json.decode(source)
+  local sliced = long_json.decode(source)
+  assert((whole == nil) == (sliced == nil), "only one of the readers accepts it")
+  if whole == nil then return false end
+  assert(json.encode(whole) == json.encode(sliced), "the readers differ")
+  assert(json.encode({ whole }) == long_json.encode({ whole }, 3), "the writers differ")
+  return true
+end
+
 -- The first line holds the arguments of result_query, and the rest the rows.
 function M.result_query(source)
   local args_text, rows_text = source:match("^([^\n]*)(.*)")
