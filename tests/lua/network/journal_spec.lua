@@ -12,6 +12,24 @@ end
 
 local function entry(turn, text) return { turn = turn, body = hippo.json.encode({ role = "user", text = text }) } end
 
+local function add_one(journal)
+  local loaded, err = journal:load(nil, "count", 0)
+  if not loaded then return nil, err end
+  local slots = { n = tostring((tonumber(loaded.slots.n) or 0) + 1) }
+  return journal:append(nil, "count", loaded.revision, { clear = loaded.revision > 0, slots = slots })
+end
+
+-- Runs `meanwhile` when the journal has stored its next record, and has not yet looked whether that counts.
+local function after_next_put(journal, meanwhile)
+  local js = journal.js
+  function js.put(...)
+    js.put = nil
+    local seq, err = js.put(...)
+    meanwhile()
+    return seq, err
+  end
+end
+
 describe("the journal in JetStream", function()
   it("answers as the local one does, through random writes, clearings and erasures", function()
     local server <close> = nats.start({ jetstream = true, config = "max_payload: 4096" })
@@ -79,6 +97,60 @@ describe("the journal in JetStream", function()
       end
       assert.equal(1, written, round)
     end
+  end)
+
+  it("tells a writer that it counted, though others have built on its record and erased it", function()
+    local server <close> = nats.start({ jetstream = true })
+    local slow <close> = open(server.url)
+    local quick <close> = open(server.url)
+    add_one(quick)
+    after_next_put(slow, function()
+      for _ = 1, 3 do
+        add_one(quick)
+      end
+    end)
+    assert.is_number(add_one(slow))
+    assert.equal("5", quick:load(nil, "count", 0).slots.n)
+  end)
+
+  it("tells a writer that it lost, while a clearing erases its record and the one that beat it", function()
+    local server <close> = nats.start({ jetstream = true })
+    local slow <close> = open(server.url)
+    local quick <close> = open(server.url)
+    local beater, erase = add_one(quick), quick.js.erase
+    function quick.js.erase(...)
+      assert(erase(...))
+      return nil, { code = "unavailable" }
+    end
+    after_next_put(slow, function() quick:append(nil, "count", beater, { clear = true, slots = { n = "2" } }) end)
+    assert.equal("conflict", select(2, slow:append(nil, "count", 0, { slots = { n = "1" } })).code)
+  end)
+
+  it("keeps a count exact that four writers raise at once, in a cluster", function()
+    local cluster <close> = nats.cluster(3)
+    local writers = {}
+    for i = 1, 4 do
+      writers[i] = hippo.spawn(function()
+        local journal <close> = open(cluster.url)
+        local message = journal.js.message
+        function journal.js.message(...)
+          if math.random(8) == 1 then hippo.sleep(math.random(12)) end
+          return message(...)
+        end
+        for _ = 1, 20 do
+          repeat
+            local added, err = add_one(journal)
+            assert(added or err.code == "conflict", err)
+          until added
+        end
+        return true
+      end)
+    end
+    for _, writer in ipairs(writers) do
+      assert(writer:wait())
+    end
+    local reader <close> = open(cluster.url)
+    assert.equal("80", reader:load(nil, "count", 0).slots.n)
   end)
 
   it("reads and writes past a void record that a crashed writer left", function()

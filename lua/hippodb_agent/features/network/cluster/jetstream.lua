@@ -188,8 +188,8 @@ function JetStream:each(stream, subject, from)
   end
 end
 
----Deletes a message, and overwrites it in the stream's files. It must be the first of its subject: NATS 2.9 loses track
----of a subject whose last one goes before the others.
+---Deletes a message, and overwrites it in the stream's files. The last of a subject must go after the others, or
+---NATS 2.9 loses track of the subject.
 ---@param stream string
 ---@param seq integer
 ---@return true?, hippo.Error?

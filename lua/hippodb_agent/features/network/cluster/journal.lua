@@ -19,6 +19,7 @@ local FORMAT = 2
 local MAX_LEADERS, MAX_EXPORTS = 4, 20
 local CACHE_BYTES = 8 << 20
 local TITLE_CHARACTERS = 100
+local MAX_DISPLACED, DISPLACED_S = 100, 60
 local DUE = require("hippodb_agent.agent.timers").DUE
 
 ---@alias hippo.JournalLink { seq: integer, id: string }
@@ -81,6 +82,15 @@ end
 ---@return boolean
 local function is_earlier(place, other)
   return place.epoch == other.epoch and place.seq < other.seq and (place.time or 0) <= (other.time or 0)
+end
+
+---What a clearing says of the records that it erases. Their writers would otherwise take them for refused, and repeat.
+---@param last hippo.JournalRecord
+---@param seq integer
+---@return hippo.JournalLink[]
+local function displaced_with(last, seq)
+  local earlier = time.now() - last.time < DISPLACED_S and last.displaced or {}
+  return table.move(earlier, 1, math.min(#earlier, MAX_DISPLACED - 1), 2, { { seq = seq, id = last.id } })
 end
 
 ---@param name string of a slot, or its start
@@ -267,6 +277,7 @@ function Journal:write(user, conversation, expected, batch)
     format = FORMAT,
     id = id,
     follows = expected,
+    displaced = batch.clear and last and displaced_with(last, expected) or nil,
     queued = ours or latest,
     user = user,
     conversation = conversation,
@@ -330,10 +341,17 @@ end
 ---@param cleared integer the clearing's own
 ---@param wholly? boolean takes the clearing's record too, and void ones after it
 function Journal:purge(lane, before, cleared, wholly)
-  for stored in self.js:each(self.stream, self:subject("log", lane), 1) do
-    if stored.seq >= cleared and not (wholly and stored.value.follows < cleared) then break end
-    self.records:take(stored.seq)
-    must(self.js:erase(self.stream, stored.seq))
+  local subject = self:subject("log", lane)
+  local obsolete = succession.erasable(self.js, self.stream, subject, cleared)
+  if wholly then
+    for stored in self.js:each(self.stream, subject, cleared) do
+      if stored.value.follows >= cleared then break end
+      obsolete[#obsolete + 1] = stored.seq
+    end
+  end
+  for _, seq in ipairs(obsolete) do
+    self.records:take(seq)
+    must(self.js:erase(self.stream, seq))
   end
   must(self.js:erase_subject(self.stream, self:subject("log", lane, "part"), before + 1))
 end

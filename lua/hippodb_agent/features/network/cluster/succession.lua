@@ -17,6 +17,7 @@ local MAX_READS, READ_PAUSE_MS = 100, 100
 ---@class hippo.Successor
 ---@field id string that no other has
 ---@field follows integer a sequence, or 0 for the first
+---@field displaced? { seq: integer, id: string }[] recent ones that counted and are erased, whose writers may not know
 
 ---@param js hippo.JetStream
 ---@param stream string
@@ -31,6 +32,16 @@ local function find_successor(js, stream, subject, follows)
     last = stored.seq
   end
   return nil, last
+end
+
+---@param successor hippo.Stored
+---@param id string
+---@return integer? seq of the object with that id, if it is the successor or one that the successor displaced
+local function counted_at(successor, id)
+  if successor.value.id == id then return successor.seq end
+  for _, link in ipairs(successor.value.displaced or {}) do
+    if link.id == id then return link.seq end
+  end
 end
 
 ---@param js hippo.JetStream
@@ -49,7 +60,7 @@ function M.append(js, stream, subject, value)
     end
     local successor, last = find_successor(js, stream, subject, follows)
     if successor then
-      return successor.value.id == value.id and successor.seq or nil
+      return counted_at(successor, value.id)
     elseif written then
       task.sleep(READ_PAUSE_MS) -- a server that has just become the leader may lag
     elseif last and js:message(stream, { seq = follows }) then
@@ -59,6 +70,22 @@ function M.append(js, stream, subject, value)
     end
   end
   return nil, errors.raise("unavailable", "JetStream does not show a write that it took")
+end
+
+---The objects before a sequence, in an order in which they may be erased. The void ones come first, since each would
+---seem to count once the one that beat it was gone.
+---@param js hippo.JetStream
+---@param stream string
+---@param subject string
+---@param before integer
+---@return integer[] seqs
+function M.erasable(js, stream, subject, before)
+  local void, counted = {}, {}
+  for stored in js:each(stream, subject, 1) do
+    if stored.seq >= before then break end
+    table.insert(stored.value.follows >= (counted[#counted] or 0) and counted or void, stored.seq)
+  end
+  return table.move(counted, 1, #counted, #void + 1, void)
 end
 
 ---The last object of a subject that counts.
