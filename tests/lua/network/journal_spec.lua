@@ -19,17 +19,6 @@ local function add_one(journal)
   return journal:append(nil, "count", loaded.revision, { clear = loaded.revision > 0, slots = slots })
 end
 
--- Runs `meanwhile` when the journal has stored its next record, and has not yet looked whether that counts.
-local function after_next_put(journal, meanwhile)
-  local js = journal.js
-  function js.put(...)
-    js.put = nil
-    local seq, err = js.put(...)
-    meanwhile()
-    return seq, err
-  end
-end
-
 describe("the journal in JetStream", function()
   it("answers as the local one does, through random writes, clearings and erasures", function()
     local server <close> = nats.start({ jetstream = true, config = "max_payload: 4096" })
@@ -104,7 +93,7 @@ describe("the journal in JetStream", function()
     local slow <close> = open(server.url)
     local quick <close> = open(server.url)
     add_one(quick)
-    after_next_put(slow, function()
+    nats.after_next_put(slow.js, function()
       for _ = 1, 3 do
         add_one(quick)
       end
@@ -122,7 +111,8 @@ describe("the journal in JetStream", function()
       assert(erase(...))
       return nil, { code = "unavailable" }
     end
-    after_next_put(slow, function() quick:append(nil, "count", beater, { clear = true, slots = { n = "2" } }) end)
+    local clearing = { clear = true, slots = { n = "2" } }
+    nats.after_next_put(slow.js, function() quick:append(nil, "count", beater, clearing) end)
     assert.equal("conflict", select(2, slow:append(nil, "count", 0, { slots = { n = "1" } })).code)
   end)
 

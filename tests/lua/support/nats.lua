@@ -129,4 +129,14 @@ function M.listen(client, subject)
   return heard
 end
 
+-- Runs `meanwhile` when a writer has stored its next object, and has not yet looked whether that counts.
+function M.after_next_put(js, meanwhile)
+  function js.put(...)
+    js.put = nil
+    local seq, err = js.put(...)
+    meanwhile()
+    return seq, err
+  end
+end
+
 return M

@@ -19,7 +19,7 @@ local FORMAT = 2
 local MAX_LEADERS, MAX_EXPORTS = 4, 20
 local CACHE_BYTES = 8 << 20
 local TITLE_CHARACTERS = 100
-local MAX_DISPLACED, DISPLACED_S = 100, 60
+local DISPLACED_S = 60
 local DUE = require("hippodb_agent.agent.timers").DUE
 
 ---@alias hippo.JournalLink { seq: integer, id: string }
@@ -84,13 +84,11 @@ local function is_earlier(place, other)
   return place.epoch == other.epoch and place.seq < other.seq and (place.time or 0) <= (other.time or 0)
 end
 
----What a clearing says of the records that it erases. Their writers would otherwise take them for refused, and repeat.
----@param last hippo.JournalRecord
+---@param last hippo.JournalRecord the one before a clearing
 ---@param seq integer
 ---@return hippo.JournalLink[]
 local function displaced_with(last, seq)
-  local earlier = time.now() - last.time < DISPLACED_S and last.displaced or {}
-  return table.move(earlier, 1, math.min(#earlier, MAX_DISPLACED - 1), 2, { { seq = seq, id = last.id } })
+  return succession.displacing(seq, last.id, time.now() - last.time < DISPLACED_S and last.displaced or nil)
 end
 
 ---@param name string of a slot, or its start

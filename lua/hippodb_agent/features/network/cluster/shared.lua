@@ -25,23 +25,36 @@ function Shared:load(name)
   return not err and { text = last and last.value.text, revision = last and last.seq or 0 } or nil, err
 end
 
+---Raises.
+---@package
+---@param name string
+---@param text string
+---@param revision integer
+---@return integer revision
+function Shared:replace(name, text, revision)
+  local js, subject = self.js, layout.subject(self.queue, "journal", "shared", name)
+  local version = { id = crypto.hex(crypto.random(12)), follows = revision, text = text }
+  if revision > 0 then
+    local last, err = js:get(self.stream, { seq = revision })
+    if err then error(err) end
+    version.displaced = last and succession.displacing(revision, last.value.id, last.value.displaced) or nil
+  end
+  local seq = succession.append(js, self.stream, subject, version)
+  if not seq then error(errors.new("conflict", "another worker has changed the " .. name)) end
+  self:announce(name)
+  for _, obsolete in ipairs(succession.erasable(js, self.stream, subject, seq)) do
+    assert(js:erase(self.stream, obsolete))
+  end
+  assert(js:erase_subject(self.stream, subject .. ".part", revision + 1))
+  return seq
+end
+
 ---Replaces a document, overwrites its earlier versions in the stream's files, and announces its name.
 ---@param name string
 ---@param text string
 ---@param revision integer of the version that it replaces; if that is not the latest, the code is "conflict"
 ---@return integer? revision, hippo.Error? err
-function Shared:save(name, text, revision)
-  local subject = layout.subject(self.queue, "journal", "shared", name)
-  local version = { id = crypto.hex(crypto.random(12)), follows = revision, text = text }
-  local seq, err = errors.catch(succession.append, self.js, self.stream, subject, version)
-  if not seq then return nil, err or errors.new("conflict", "another worker has changed the " .. name) end
-  self:announce(name)
-  local erased, failure = self.js:erase_subject(self.stream, subject, seq)
-  if erased then
-    erased, failure = self.js:erase_subject(self.stream, subject .. ".part", revision + 1)
-  end
-  return erased and seq, failure
-end
+function Shared:save(name, text, revision) return errors.catch(self.replace, self, name, text, revision) end
 
 ---The text of a document that never changes, which is `text` if this worker is the first to ask. Raises.
 ---@param name string

@@ -13,6 +13,7 @@ local task = require("hippodb_agent.core.task")
 local M = {}
 
 local MAX_READS, READ_PAUSE_MS = 100, 100
+local MAX_DISPLACED = 100
 
 ---@class hippo.Successor
 ---@field id string that no other has
@@ -70,6 +71,17 @@ function M.append(js, stream, subject, value)
     end
   end
   return nil, errors.raise("unavailable", "JetStream does not show a write that it took")
+end
+
+---The `displaced` of an object that erases those before it. Their writers would otherwise take them for refused, and
+---repeat them.
+---@param seq integer of the one that it follows
+---@param id string of that one
+---@param earlier? { seq: integer, id: string }[] what that one displaced
+---@return { seq: integer, id: string }[]
+function M.displacing(seq, id, earlier)
+  earlier = earlier or {}
+  return table.move(earlier, 1, math.min(#earlier, MAX_DISPLACED - 1), 2, { { seq = seq, id = id } })
 end
 
 ---The objects before a sequence, in an order in which they may be erased. The void ones come first, since each would
