@@ -1,3 +1,4 @@
+local files = require("hippodb_agent.lib.files")
 local fleets = require("support.fleet")
 local hippo = require("hippodb_agent")
 local nats = require("support.nats")
@@ -27,9 +28,10 @@ describe("what a crashed NATS server leaves in the queue", function()
     queue:anchor()
     restart("cp -r msgs ../../../before")
     assert(queue.js:erase(STREAM, erased))
-    -- NATS takes an index for current if the block's last message is the same.
+    -- NATS 2.9 takes an index for current if the block's last message is the same.
     restart("rm ../../../before/*.blk && cp -r ../../../before/. msgs")
-    assert.equal(1, #assert(queue.js:subjects(STREAM, "hippo.clerk.queue.*.*")), "NATS no longer has this fault")
+    local has_fault = files.read(server.log):find("Version:%s+2%.9%.")
+    assert.equal(has_fault and 1 or 0, #assert(queue.js:subjects(STREAM, "hippo.clerk.queue.*.*")))
     assert.equal(0, queue:depth())
 
     local turns = { front:start("write a"), front:start("write b") }
