@@ -5,6 +5,8 @@ local nats = require("support.nats")
 local script = require("hippodb_agent.hosts.testing.script")
 local wait_until = require("support.processes").wait_until
 
+local ELECTION_MS = 10500
+
 local function cap(id)
   local condition, action = { op = ">", field = "amount", value = 500 }, { type = "reject", message = "Too much." }
   return { id = id, trigger = { tool = "pay", phase = "gate" }, condition = condition, action = action }
@@ -49,6 +51,17 @@ describe("an agent's workers", function()
       assert(second:request("rule_retire", { label = "cap" .. i }))
       wait_until(function() return not blocks(first) end)
     end
+  end)
+
+  it("wait out an election in JetStream, rather than take the rules for unknown", function()
+    local succession, served = require("hippodb_agent.features.network.cluster.succession"), memory.own(memory.serve())
+    local append = succession.append
+    finally(function() succession.append = append end)
+    function succession.append(js, stream, subject, value)
+      if subject:find("%.rules$") then hippo.sleep(ELECTION_MS) end
+      return append(js, stream, subject, value)
+    end
+    assert(worker({ hippodb_url = served.url }):call("pay", { amount = 5 }))
   end)
 
   it("lose none of the rules that they add at once", function()

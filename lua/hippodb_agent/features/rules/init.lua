@@ -31,6 +31,8 @@ local Rules = {}
 Rules.__index = Rules
 
 local WAIT_MS, FIRST_WAIT_MS, USER_RULES_MS = 1000, 10000, 60000
+---Longer than a request to JetStream may take, since a worker's turn could not go on without JetStream anyway.
+local SHARED_WAIT_MS = 40000
 local USERS_CACHED = 2048
 local NONE = {}
 
@@ -84,7 +86,7 @@ end
 ---@param max_age_ms number
 function Rules:refresh(max_age_ms)
   if self.is_stale then self:reread() end
-  if self.rereading and not self.rereading:done() then self.rereading:join(FIRST_WAIT_MS) end
+  if self.rereading and not self.rereading:done() then self.rereading:join(SHARED_WAIT_MS) end
   if self.synced_ms and time.monotonic_ms() - self.synced_ms < max_age_ms then return end
   if max_age_ms == 0 and self.syncing then self.syncing:join(FIRST_WAIT_MS) end -- it may have read too early
   if not self.syncing or self.syncing:done() then
@@ -95,8 +97,9 @@ function Rules:refresh(max_age_ms)
       self:rebuild()
     end)
   end
-  local patient = max_age_ms == 0 or not self.store.known and not self.failure
-  if not self.syncing:done() then self.syncing:join(patient and FIRST_WAIT_MS or WAIT_MS) end
+  local wait_ms = max_age_ms == 0 and FIRST_WAIT_MS or WAIT_MS
+  if not self.store.known and not self.failure then wait_ms = self.shared and SHARED_WAIT_MS or FIRST_WAIT_MS end
+  if not self.syncing:done() then self.syncing:join(wait_ms) end
   if self.syncing:done() then return end
   self.failure, self.synced_ms = errors.new("timeout", "memory does not answer"), time.monotonic_ms()
 end
