@@ -61,9 +61,11 @@ end
 
 function World:note(format, ...) table.insert(self.log, format:format(...)) end
 
--- Notes the first invariant that is broken. It never raises, since it is also called while a mock is answering.
+-- Notes the first invariant that is broken, and logs later ones. It never raises, since mocks call it too.
 function World:expect(holds, invariant, format, ...)
-  if not holds and not self.failure then self.failure = { invariant = invariant, detail = format:format(...) } end
+  if holds then return end
+  if self.failure then return self:note('  it also breaks "%s": %s', invariant, format:format(...)) end
+  self.failure = { invariant = invariant, detail = format:format(...) }
 end
 
 -- Something is about to happen at `point`: "model", or a backend's name. The turn's `interrupt` may strike there, once.

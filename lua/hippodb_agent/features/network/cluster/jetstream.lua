@@ -6,6 +6,7 @@ local errors = require("hippodb_agent.lib.errors")
 local join = require("hippodb_agent.core.text").join
 local json = require("hippodb_agent.core.json")
 local slices = require("hippodb_agent.lib.slices")
+local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
@@ -14,6 +15,7 @@ local PATIENCE_MS = 30000
 local DATA_DEPTH = 4 -- as in job.args.images[1].data
 local FIRST_TIMEOUT_MS, LAST_TIMEOUT_MS = 1500, 6000
 local FIRST_PAUSE_MS, LAST_PAUSE_MS = 25, 500
+local OTHER_ANSWERS_MS = 300
 
 ---Our codes for JetStream's.
 local CODES = {
@@ -80,16 +82,37 @@ end
 ---@return table? answer, hippo.Error? err
 function JetStream:api(operation, body) return self:request("$JS.API." .. operation, json.encode(body)) end
 
+---Whether any server knows a stream. A cluster's leader can deny one that the other servers hold, and making it again
+---then resets it. Its denial may come first, so this hears every answer.
+---@package
+---@param name string
+---@return boolean? is_known, hippo.Error? err
+function JetStream:is_known(name)
+  local inbox, is_known = self.client.inbox .. "known." .. crypto.hex(crypto.random(6)), false
+  local _ <close> = self.client:subscribe(inbox, function(message)
+    local answer = json.decode(message.data)
+    is_known = is_known or answer ~= nil and answer.config ~= nil
+  end)
+  local sent, err = self.client:publish("$JS.API.STREAM.INFO." .. name, "", inbox)
+  if not sent then return nil, err end
+  task.sleep(OTHER_ANSWERS_MS)
+  return is_known
+end
+
 ---Makes a stream unless it is there, in which case it is left as its owner has set it.
 ---@param config table
 ---@param replicas? integer by default 3 in a cluster, else 1
 ---@return true?, hippo.Error?
 function JetStream:ensure_stream(config, replicas)
   local info, err = self:api("STREAM.INFO." .. config.name, {})
-  if err and err.code == "no_stream" then
-    config.num_replicas = replicas or 3
+  if not err or err.code ~= "no_stream" then return info and true, err end
+  local is_known, failure = self:is_known(config.name)
+  if is_known or failure then return is_known or nil, failure end
+  config.num_replicas = replicas or 3
+  info, err = self:api("STREAM.CREATE." .. config.name, config)
+  if err and err.code == "not_clustered" and not replicas then
+    config.num_replicas = 1
     info, err = self:api("STREAM.CREATE." .. config.name, config)
-    if err and err.code == "not_clustered" and not replicas then return self:ensure_stream(config, 1) end
   end
   return info and true, err
 end

@@ -2,6 +2,7 @@
 local address = require("hippodb_agent.features.network.address")
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
+local task = require("hippodb_agent.core.task")
 
 local M = {}
 
@@ -87,7 +88,8 @@ function M.prepare(js, config)
   if err and err.cause == "no_responders" then
     return nil, errors.new("config", config.address.shown .. " has no JetStream: start nats-server with -js")
   end
-  for _, stream in ipairs({
+  local ensuring = {}
+  for i, stream in ipairs({
     { "queue", { max_msgs = MAX_QUEUED, discard = "new" } },
     { "results", { max_age = M.RESULT_LIFE_S * NANOSECONDS } },
     { "journal", {} },
@@ -95,7 +97,10 @@ function M.prepare(js, config)
     local kind, wanted = stream[1], stream[2]
     wanted.name, wanted.subjects = M.stream(config.queue, kind), { M.subject(config.queue, kind, ">") }
     wanted.storage = "file"
-    ready, err = js:ensure_stream(wanted, config.replicas)
+    ensuring[i] = task.spawn(js.ensure_stream, js, wanted, config.replicas)
+  end
+  for _, job in ipairs(ensuring) do
+    ready, err = job:wait()
     if not ready then return nil, err end
   end
   return true
