@@ -105,9 +105,12 @@ end
 ---@return true?, hippo.Error?
 function JetStream:ensure_stream(config, replicas)
   local info, err = self:api("STREAM.INFO." .. config.name, {})
+  if err and err.code == "no_stream" then
+    local is_known, failure = self:is_known(config.name)
+    if is_known or failure then return is_known or nil, failure end
+    info, err = self:api("STREAM.INFO." .. config.name, {}) -- another worker may have made it meanwhile
+  end
   if not err or err.code ~= "no_stream" then return info and true, err end
-  local is_known, failure = self:is_known(config.name)
-  if is_known or failure then return is_known or nil, failure end
   config.num_replicas = replicas or 3
   info, err = self:api("STREAM.CREATE." .. config.name, config)
   if err and err.code == "not_clustered" and not replicas then
