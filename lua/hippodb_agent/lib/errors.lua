@@ -56,4 +56,16 @@ function M.catch(fn, ...)
   return nil, M.from(result)
 end
 
+local MAX_CONFLICTS = 20
+
+---As `catch`, but calls the function again while another writer overtakes it, which is the code "conflict".
+---@param fn function
+---@return any result, hippo.Error? err
+function M.catch_past_conflicts(fn, ...)
+  for attempt = 1, math.huge do
+    local result, err = M.catch(fn, ...)
+    if not err or err.code ~= "conflict" or attempt == MAX_CONFLICTS then return result, err end
+  end
+end
+
 return M

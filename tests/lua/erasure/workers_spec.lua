@@ -1,7 +1,9 @@
 local fleets = require("support.fleet")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
+local journals = require("hippodb_agent.features.network.cluster.journal")
 local nats = require("support.nats")
+local queues = require("hippodb_agent.features.network.cluster.queue")
 local rig = require("support.memory")
 local wait_until = require("support.processes").wait_until
 
@@ -95,5 +97,70 @@ describe("erasing with workers and a memory server", function()
     assert(front:delete(trip))
     local listed = front:request("conversations", { user = "cy", query = "nantes" })
     assert.same({ 1, "copy", "To Nantes" }, { #listed, listed[1].conversation, listed[1].title })
+  end)
+end)
+
+describe("an erasure that is under way", function()
+  -- A store that counts its erasures, and can be held in the middle of one.
+  local SLOW = {
+    ["agent.lua"] = 'return hippo.agent({ name = "shop", features = { "slow" } })',
+    ["slow.lua"] = [[
+      return { name = "slow", setup = function(runtime)
+        runtime:method("hold", function(args) runtime.is_held = args.is_held end)
+        runtime:method("count", function() return { erasures = runtime.erasures or 0 } end)
+        runtime:on("erase", function(_, erasure)
+          if erasure.preview then return end
+          runtime.erasures = (runtime.erasures or 0) + 1
+          while runtime.is_held do hippo.sleep(5) end
+        end)
+      end }]],
+  }
+
+  local function open(url, folder)
+    local options = { model = "ollama/none", memory = false, logs = false, worker_nats_url = url }
+    options.data_dir, options.use_environment = folders.with(), false
+    return hippo.open(folder, options)
+  end
+
+  it("is left to its worker by another that starts meanwhile", function()
+    local server <close>, folder = nats.start({ jetstream = true }), folders.with(SLOW)
+    local first <close> = open(server.url, folder)
+    first:request("hold", { is_held = true })
+    local erasing = hippo.spawn(function() return assert(first:erase({ user = "ann", all = true })) end)
+    wait_until(function() return first:request("count").erasures == 1 end)
+    local second <close> = open(server.url, folder)
+    assert(second:history())
+    first:request("hold", {})
+    assert(erasing:wait())
+    assert.same({ 1, 0 }, { first:request("count").erasures, second:request("count").erasures })
+  end)
+
+  it("is recorded and dropped without a conflict when two processes finish it together", function()
+    local intents = require("hippodb_agent.agent.erasure.intents")
+    local server <close> = nats.start({ jetstream = true })
+    local finishing = {}
+    for i = 1, 3 do
+      local config = { address = nats.address(server.url), queue = "shop" }
+      local js = assert(queues.connect(config, { name = "test", warn = error })).js
+      finishing[i] = { id = "same", user = "ann", runtime = { journal = journals.new(js, "shop") } }
+    end
+    for _ = 1, 10 do
+      local jobs = {}
+      for i, erasure in ipairs(finishing) do
+        jobs[i] = hippo.spawn(function()
+          intents.record(erasure)
+          intents.record(erasure)
+          intents.drop(erasure)
+          return true
+        end)
+      end
+      for _, job in ipairs(jobs) do
+        assert(job:wait())
+      end
+      assert.same({}, finishing[1].runtime.journal:find("erasure:"))
+    end
+    for _, erasure in ipairs(finishing) do
+      erasure.runtime.journal:close()
+    end
   end)
 end)

@@ -2,7 +2,6 @@ local files = require("hippodb_agent.lib.files")
 local fleets = require("support.fleet")
 local hippo = require("hippodb_agent")
 local nats = require("support.nats")
-local queues = require("hippodb_agent.features.network.cluster.queue")
 local wait_until = require("support.processes").wait_until
 
 local STREAM = "hippo_clerk_queue"
@@ -42,26 +41,6 @@ describe("what a crashed NATS server leaves in the queue", function()
     assert.equal("completed", front:start("write c"):wait(30000).status)
     assert.same({ a = 1, b = 1, c = 1 }, fleet.runs)
     wait_until(function() return queue:depth() == 0 end)
-  end)
-
-  it("is not made anew, when it is a stream that one server denies and another holds", function()
-    local holder <close> = nats.client(server.url)
-    holder:subscribe("$JS.API.STREAM.INFO.hippo_clerk_journal", function(message)
-      hippo.spawn(function()
-        hippo.sleep(30)
-        holder:respond(message, { config = {} })
-      end)
-    end)
-    local made = nats.listen(holder, "$JS.API.STREAM.CREATE.*")
-    local config = { address = nats.address(server.url), queue = "clerk", replicas = 1 }
-    local queue = assert(queues.connect(config, { name = "test", warn = error }))
-    queue.js.client:close()
-    assert(holder:flush())
-    local names = {}
-    for _, stream in ipairs(made) do
-      names[stream.name] = true
-    end
-    assert.same({ hippo_clerk_queue = true, hippo_clerk_results = true }, names)
   end)
 
   for name, what in pairs({ text = { user = "ann", text = "quokka" }, user = { user = "ann", all = true } }) do

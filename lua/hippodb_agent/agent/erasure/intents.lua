@@ -13,8 +13,14 @@ local FIRST_RETRY_MS, LAST_RETRY_MS = 1000, 60000
 local RECORDED = "id user all subject shared everyone conversation rewind through since takes_back kept_origins asker "
   .. "origins echoes retold ids labels phrases expected stores_are_done"
 
+---@class hippo.Intents
+---@field claimed table<string, true>
+---@field replies table<integer, table>
+---@field retrying? hippo.Task
+---@field is_claimed_elsewhere? fun(id: string): boolean
+
 ---@param runtime hippo.Runtime
----@return { claimed: table<string, true>, replies: table<integer, table>, retrying: hippo.Task? }
+---@return hippo.Intents
 local function state_of(runtime)
   local state = runtime:state(M)
   state.claimed, state.replies = state.claimed or {}, state.replies or {}
@@ -25,16 +31,18 @@ end
 ---@return integer key that does not hold what was erased
 local function key_of(request) return require("hippodb_agent.core.crypto").fingerprint(request) end
 
----Raises.
+---Another process that took the erasure for abandoned may be recording it too. Raises.
 ---@param erasure hippo.Erasure
 function M.record(erasure)
   local intent, journal = {}, erasure.runtime.journal
   for name in RECORDED:gmatch("%S+") do
     intent[name] = erasure[name]
   end
-  local revision = assert(journal:load(KEEPER, erasure.id, 0)).revision
   local slots = { [PREFIX .. erasure.id] = json.encode(intent) }
-  assert(journal:append(KEEPER, erasure.id, revision, { slots = slots, sync = revision == 0 }))
+  assert(errors.catch_past_conflicts(function()
+    local revision = assert(journal:load(KEEPER, erasure.id, 0)).revision
+    return assert(journal:append(KEEPER, erasure.id, revision, { slots = slots, sync = revision == 0 }))
+  end))
 end
 
 ---The intent names what was erased, so the files are scrubbed after it has gone too. Raises.
@@ -84,9 +92,10 @@ end
 ---@param is_due? fun(intent: hippo.Intent): boolean by default all are
 ---@return boolean finished
 local function try_all(runtime, is_due)
+  local is_elsewhere = state_of(runtime).is_claimed_elsewhere
   local ran, problem = pcall(function()
     for _, intent in ipairs(unfinished(runtime)) do
-      if not is_due or is_due(intent) then
+      if (not is_due or is_due(intent)) and not (is_elsewhere and is_elsewhere(intent.id)) then
         local _ <close> = fence.close(runtime, intent.user)
         M.finish_those_of(runtime, intent.user)
       end
@@ -113,6 +122,16 @@ end
 ---@param is_due? fun(intent: hippo.Intent): boolean
 function M.resume(runtime, is_due)
   if not try_all(runtime, is_due) then keep_trying(runtime) end
+end
+
+---Lets processes that share a journal leave each other's erasures alone. One that was run twice could go on after its
+---caller had the reply, and take what the user said next.
+---@param runtime hippo.Runtime
+---@param is_claimed_elsewhere fun(id: string): boolean
+---@return table<string, true> claimed the ids of those that are in hand here
+function M.share_claims(runtime, is_claimed_elsewhere)
+  state_of(runtime).is_claimed_elsewhere = is_claimed_elsewhere
+  return state_of(runtime).claimed
 end
 
 ---Marks an erasure as in hand until the value given is closed, or beyond that if its `is_kept` is set. One that fails

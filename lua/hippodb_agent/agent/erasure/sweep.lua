@@ -1,6 +1,7 @@
 ---The journal's part of an erasure: one conversation at a time, so that other users' writes go between.
 local conversations = require("hippodb_agent.agent.turn.conversation")
 local crypto = require("hippodb_agent.core.crypto")
+local errors = require("hippodb_agent.lib.errors")
 local fence = require("hippodb_agent.agent.turn.fence")
 local json = require("hippodb_agent.core.json")
 local judge = require("hippodb_agent.agent.erasure.judge")
@@ -9,8 +10,6 @@ local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
----A writer that is not fenced, such as another user's turn, can come between a read and its edit.
-local MAX_ATTEMPTS = 20
 ---How far the clocks of two workers may differ.
 local CLOCK_MARGIN_S = 60
 
@@ -116,15 +115,13 @@ end
 ---@param writes boolean
 ---@return table<string, integer>? counts nil if nothing of it goes
 local function sweep_one(erasure, place, pace, writes)
-  for attempt = 1, MAX_ATTEMPTS do
-    local loaded = assert(erasure.runtime.journal:load(place.user, place.conversation, -1))
-    local batch, counts = edit_of(erasure, place, loaded, pace)
-    if not (batch and writes) then return counts end
+  local loaded = assert(erasure.runtime.journal:load(place.user, place.conversation, -1))
+  local batch, counts = edit_of(erasure, place, loaded, pace)
+  if batch and writes then
     batch.slots.requests = with_open_request(loaded) or batch.slots.requests
-    local done, err = write(erasure, place, batch, loaded.revision)
-    if done then return counts end
-    if err and (err.code ~= "conflict" or attempt == MAX_ATTEMPTS) then error(err, 0) end
+    assert(write(erasure, place, batch, loaded.revision))
   end
+  return counts
 end
 
 ---Goes through the conversations that the erasure may reach. A second pass skips those that were found clean, unless
@@ -139,7 +136,9 @@ function M.run(erasure, writes, skipped)
     local key = (place.user or "") .. "\0" .. place.conversation
     local state = ("%d %.6f"):format(erasure.links, place.updated)
     if erasure.clean[key] ~= state and not (place.user == erasure.user and place.conversation == skipped) then
-      local counts = sweep_one(erasure, place, pace, writes)
+      -- A writer that is not fenced, such as another user's turn, can come between a read and its edit.
+      local counts, err = errors.catch_past_conflicts(sweep_one, erasure, place, pace, writes)
+      if err then error(err, 0) end
       erasure.clean[key] = (writes or not counts) and state or nil
       for kind, count in pairs(counts or {}) do
         total[kind] = total[kind] + count

@@ -1,13 +1,13 @@
 ---Timers in the journal. Each is a conversation of the reserved user KEEPER, with two slots by which it can be found:
 ---"timer:due:TIME" and "timer:uUSER:KIND:TIME", which holds the timer. TIME is in milliseconds, and USER is a digest.
 local callers = require("hippodb_agent.agent.callers")
+local errors = require("hippodb_agent.lib.errors")
 local json = require("hippodb_agent.core.json")
 local tables = require("hippodb_agent.lib.tables")
 
 local M = {}
 
 local KEEPER, DUE = "\1timers", "timer:due:"
-local MAX_ATTEMPTS = 5
 
 ---@param seconds number
 ---@return string text that sorts as the times do
@@ -53,12 +53,11 @@ end
 ---@param timer hippo.Timer
 ---@return integer? revision, hippo.Error? err
 function M.put(journal, timer)
-  for attempt = 1, math.huge do
+  return errors.catch_past_conflicts(function()
     local _, failure, revision = M.read(journal, timer.id)
-    if failure then return nil, failure end
-    local written, err = M.write(journal, timer, timer.at, revision, true)
-    if not err or err.code ~= "conflict" or attempt == MAX_ATTEMPTS then return written, err end
-  end
+    if failure then error(failure, 0) end
+    return assert(M.write(journal, timer, timer.at, revision, true))
+  end)
 end
 
 ---@param journal hippo.Journal
@@ -66,15 +65,9 @@ end
 ---@param revision? integer leave it, with the code "conflict", if it has been written since this
 ---@return true?, hippo.Error?
 function M.remove(journal, id, revision)
-  local _, err = nil, nil
-  if revision then
-    _, err = journal:append(KEEPER, id, revision, { clear = true })
-  end
+  local err = revision and select(2, journal:append(KEEPER, id, revision, { clear = true }))
   if err then return nil, err end
-  for attempt = 1, math.huge do -- the renewal of a lease may come between
-    local removed, failure = journal:remove(KEEPER, id)
-    if revision or not failure or failure.code ~= "conflict" or attempt == MAX_ATTEMPTS then return removed, failure end
-  end
+  return journal:remove(KEEPER, id)
 end
 
 ---@param journal hippo.Journal

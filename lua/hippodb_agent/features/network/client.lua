@@ -73,17 +73,24 @@ end
 ---@field package subject string
 ---@field package arrived hippo.Signal
 ---@field package data? string
+---@field package is_doubtful? fun(data: string): boolean
+---@field package doubted? string
 ---@field package err? hippo.Error
 local Reply = {}
 Reply.__index = Reply
 
 function Reply:__close() self.client.pending[self.id] = nil end
 
+---For a request that several may answer: a doubtful answer counts only if no other comes in time.
+---@param is_doubtful fun(data: string): boolean
+function Reply:doubt(is_doubtful) self.is_doubtful = is_doubtful end
+
 ---An error's `unsent` is true if the request is known to have reached nobody.
 ---@param timeout_ms number
 ---@return string? data, hippo.Error? err
 function Reply:wait(timeout_ms)
   if not (self.data or self.err or self.arrived:wait(timeout_ms)) then
+    if self.doubted then return self.doubted end
     return nil, errors.new("timeout", ("no answer on %s within %.0f ms"):format(self.subject, timeout_ms))
   end
   return self.data, self.err
@@ -119,6 +126,8 @@ function Client:on_reply(message)
   local reply = self.pending[tonumber(message.subject:sub(#self.inbox + 1))]
   if reply and message.status == NO_RESPONDERS then
     settle(reply, nil, errors.new("no_responders", "nobody listens on " .. reply.subject, { unsent = true }))
+  elseif reply and reply.is_doubtful and reply.is_doubtful(message.data) then
+    reply.doubted = message.data
   else
     settle(reply, message.data)
   end

@@ -1,6 +1,7 @@
 ---What an erasure takes from JetStream besides the journal, and who finishes one whose worker is gone.
 local crypto = require("hippodb_agent.core.crypto")
 local fence = require("hippodb_agent.agent.turn.fence")
+local intents = require("hippodb_agent.agent.erasure.intents")
 local json = require("hippodb_agent.core.json")
 local layout = require("hippodb_agent.features.network.cluster.layout")
 local queues = require("hippodb_agent.features.network.cluster.queue")
@@ -8,7 +9,7 @@ local task = require("hippodb_agent.core.task")
 
 local M = {}
 
-local TOPIC, WATCH_MS = "erased", 30000
+local TOPIC, WATCH_MS, CLAIM_ANSWER_MS = "erased", 30000, 1000
 
 ---Workers keep each turn's result for an hour, and its message until it has run.
 ---@param queue hippo.Queue
@@ -32,11 +33,23 @@ local function watch_erasures(runtime)
     task.sleep(WATCH_MS)
     local earlier = seen
     seen = {}
-    require("hippodb_agent.agent.erasure.intents").resume(runtime, function(intent)
+    intents.resume(runtime, function(intent)
       seen[intent.id] = true
       return earlier[intent.id]
     end)
   end
+end
+
+---Only the worker that has an erasure in hand answers for it.
+---@param runtime hippo.Runtime
+---@param client hippo.NatsClient
+---@param subject string
+local function share_claims(runtime, client, subject)
+  local function ask(id) return client:ask(subject, id, CLAIM_ANSWER_MS) == true end
+  local claimed = intents.share_claims(runtime, ask)
+  client:subscribe(subject, function(message)
+    if claimed[json.decode(message.data)] then client:respond(message, true) end
+  end)
 end
 
 ---The journal's fence stops all of one user's turns. Where only the turns that were shown a thing must stop, its ids
@@ -65,6 +78,7 @@ function M.setup(runtime, js, queue, shared)
   runtime:on("ready", function() runtime:background({}, watch_erasures, runtime) end)
   runtime:on("erase", function(_, erasure) erase_from_queue(queues.new(js, queue), erasure) end)
   share_fences(runtime, shared)
+  share_claims(runtime, js.client, layout.subject(queue, "erasing"))
 end
 
 return M

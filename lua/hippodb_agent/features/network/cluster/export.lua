@@ -36,9 +36,9 @@ function Export:subject(...) return layout.subject(self.config.queue, "journal",
 ---@package
 ---@return { messages: integer, last_seq: integer }? state nil if there is no stream
 function Export:state()
-  local info, err = self.js:api("STREAM.INFO." .. self.stream, {})
-  if err and err.code ~= "no_stream" then error(err, 0) end
-  return info and info.state
+  local info, err = self.js:find_stream(self.stream)
+  if err then error(err, 0) end
+  return info and info.state or nil
 end
 
 ---@return boolean

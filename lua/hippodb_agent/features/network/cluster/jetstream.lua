@@ -1,12 +1,14 @@
 ---JetStream's API, spoken as requests in JSON. A call rides out elections and reconnections, and fails with the code
 ---"unavailable" when they last too long.
+---
+---After crashes, the leader of a NATS 2.9 cluster can deny a stream that the other servers hold and serve. So only
+---`find_stream` ever concludes that a stream is missing, and to all other calls a denial is an outage.
 local backoff = require("hippodb_agent.lib.backoff")
 local crypto = require("hippodb_agent.core.crypto")
 local errors = require("hippodb_agent.lib.errors")
 local join = require("hippodb_agent.core.text").join
 local json = require("hippodb_agent.core.json")
 local slices = require("hippodb_agent.lib.slices")
-local task = require("hippodb_agent.core.task")
 local time = require("hippodb_agent.core.time")
 
 local M = {}
@@ -15,11 +17,13 @@ local PATIENCE_MS = 30000
 local DATA_DEPTH = 4 -- as in job.args.images[1].data
 local FIRST_TIMEOUT_MS, LAST_TIMEOUT_MS = 1500, 6000
 local FIRST_PAUSE_MS, LAST_PAUSE_MS = 25, 500
-local OTHER_ANSWERS_MS = 300
+local ROLL_CALLS_MS = { 250, 500, 1500 }
 
 ---Our codes for JetStream's.
 local CODES = {
   [10008] = "unavailable", -- no leader
+  [10010] = "not_clustered",
+  [10014] = "not_found", -- no such consumer
   [10037] = "not_found", -- no such message
   [10039] = "config", -- not enabled for the account
   [10043] = "not_found", -- no such sequence
@@ -50,17 +54,23 @@ local function explain(refusal)
   return errors.new(code, "JetStream: " .. text)
 end
 
----A request whose answer is lost is sent again, so it may take effect twice.
----@param subject string
----@param data string
----@param headers? table<string, string>
----@param patience_ms? number
+---@param text string an answer
+---@return boolean
+local function is_denial(text)
+  local answer = #text < 512 and json.decode(text)
+  return type(answer) == "table" and type(answer.error) == "table" and CODES[answer.error.err_code] == "no_stream"
+end
+
+---@package
+---@param request { subject: string, data: string, headers: table?, patience_ms: number?, takes_denial: boolean? }
 ---@return table? answer, hippo.Error? err
-function JetStream:request(subject, data, headers, patience_ms)
-  local deadline = time.monotonic_ms() + (patience_ms or PATIENCE_MS)
+function JetStream:persist(request)
+  local deadline = time.monotonic_ms() + (request.patience_ms or PATIENCE_MS)
   local timeout_ms, pause = FIRST_TIMEOUT_MS, backoff.pauses(FIRST_PAUSE_MS, LAST_PAUSE_MS)
   while true do
-    local text, err = self.client:request(subject, data, timeout_ms, headers)
+    local reply <close> = self.client:send(request.subject, request.data, request.headers)
+    if not request.takes_denial then reply:doubt(is_denial) end
+    local text, err = reply:wait(timeout_ms)
     if text then
       local answer = json.decode(text)
       if json.kind(answer) ~= "object" then return nil, errors.new("io", "JetStream's answer is not JSON") end
@@ -68,7 +78,7 @@ function JetStream:request(subject, data, headers, patience_ms)
       err = explain(answer.error)
     end
     ---@cast err -?
-    if not PASSING[err.code] then return nil, err end
+    if not (PASSING[err.code] or err.code == "no_stream" and not request.takes_denial) then return nil, err end
     if time.monotonic_ms() > deadline then
       return nil, errors.new("unavailable", "JetStream is unavailable: " .. err.message, { cause = err.code })
     end
@@ -77,41 +87,75 @@ function JetStream:request(subject, data, headers, patience_ms)
   end
 end
 
+---A request whose answer is lost is sent again, so it may take effect twice.
+---@param subject string
+---@param data string
+---@param headers? table<string, string>
+---@param patience_ms? number
+---@return table? answer, hippo.Error? err
+function JetStream:request(subject, data, headers, patience_ms)
+  return self:persist({ subject = subject, data = data, headers = headers, patience_ms = patience_ms })
+end
+
 ---@param operation string such as "STREAM.INFO.name"
 ---@param body table
 ---@return table? answer, hippo.Error? err
 function JetStream:api(operation, body) return self:request("$JS.API." .. operation, json.encode(body)) end
 
----Whether any server knows a stream. A cluster's leader can deny one that the other servers hold, and making it again
----then resets it. Its denial may come first, so this hears every answer.
+---A server that stands alone refuses any change of leader outright, and no stream of ours has this name.
 ---@package
----@param name string
----@return boolean? is_known, hippo.Error? err
-function JetStream:is_known(name)
-  local inbox, is_known = self.client.inbox .. "known." .. crypto.hex(crypto.random(6)), false
-  local _ <close> = self.client:subscribe(inbox, function(message)
-    local answer = json.decode(message.data)
-    is_known = is_known or answer ~= nil and answer.config ~= nil
-  end)
-  local sent, err = self.client:publish("$JS.API.STREAM.INFO." .. name, "", inbox)
-  if not sent then return nil, err end
-  task.sleep(OTHER_ANSWERS_MS)
-  return is_known
+---@return boolean? is_clustered, hippo.Error? err
+function JetStream:is_clustered()
+  local _, err = self:persist({ subject = "$JS.API.STREAM.LEADER.STEPDOWN.hippo_", data = "", takes_denial = true })
+  if err and err.code ~= "not_clustered" and err.code ~= "no_stream" then return nil, err end
+  return not (err and err.code == "not_clustered")
 end
 
----Makes a stream unless it is there, in which case it is left as its owner has set it.
+---Every copy of a stream with `allow_direct` answers a direct read, even while the stream has no leader. Each read goes
+---to one of them, which may have just died.
+---@package
+---@param name string
+---@return boolean? is_held, hippo.Error? err
+function JetStream:is_held(name)
+  for _, timeout_ms in ipairs(ROLL_CALLS_MS) do
+    self.client:wait_until_up(PATIENCE_MS)
+    local answer, err = self.client:request("$JS.API.DIRECT.GET." .. name, "", timeout_ms)
+    if answer then return true end
+    ---@cast err -?
+    if err.code == "connection" then return self:is_held(name) end
+    if err.code ~= "timeout" and err.code ~= "no_responders" then return nil, err end
+  end
+  return false
+end
+
+---@param name string
+---@return table|false|nil info as STREAM.INFO gives it; false if no server holds the stream
+---@return hippo.Error? err
+function JetStream:find_stream(name)
+  local request = { subject = "$JS.API.STREAM.INFO." .. name, data = "", takes_denial = true }
+  local info, err = self:persist(request)
+  if not err or err.code ~= "no_stream" then return info, err end
+  local may_exist, failure = self:is_clustered()
+  if may_exist then
+    may_exist, failure = self:is_held(name)
+  end
+  if not may_exist then return may_exist, failure end
+  return self:api("STREAM.INFO." .. name, {})
+end
+
+---Makes a stream unless it is there, since making it again would reset it. Its owner's settings stay, but for
+---`allow_direct`, which `find_stream` relies on.
 ---@param config table
 ---@param replicas? integer by default 3 in a cluster, else 1
 ---@return true?, hippo.Error?
 function JetStream:ensure_stream(config, replicas)
-  local info, err = self:api("STREAM.INFO." .. config.name, {})
-  if err and err.code == "no_stream" then
-    local is_known, failure = self:is_known(config.name)
-    if is_known or failure then return is_known or nil, failure end
-    info, err = self:api("STREAM.INFO." .. config.name, {}) -- another worker may have made it meanwhile
+  local info, err = self:find_stream(config.name)
+  if info and not info.config.allow_direct then
+    info.config.allow_direct = true
+    self:request("$JS.API.STREAM.UPDATE." .. config.name, json.encode(info.config), nil, 0) -- or at the next start
   end
-  if not err or err.code ~= "no_stream" then return info and true, err end
-  config.num_replicas = replicas or 3
+  if info ~= false then return info and true, err end
+  config.num_replicas, config.allow_direct = replicas or 3, true
   info, err = self:api("STREAM.CREATE." .. config.name, config)
   if err and err.code == "not_clustered" and not replicas then
     config.num_replicas = 1

@@ -16,7 +16,7 @@ local M = {}
 
 ---A record of format 1 lacks `created`, `title`, `last_turn` and `slot_turns`.
 local FORMAT = 2
-local MAX_LEADERS, MAX_EXPORTS = 4, 20
+local MAX_LEADERS = 4
 local CACHE_BYTES = 8 << 20
 local TITLE_CHARACTERS = 100
 local DISPLACED_S = 60
@@ -349,9 +349,8 @@ function Journal:purge(lane, before, cleared, wholly)
   end
   for _, seq in ipairs(obsolete) do
     self.records:take(seq)
-    must(self.js:erase(self.stream, seq))
   end
-  must(self.js:erase_subject(self.stream, self:subject("log", lane, "part"), before + 1))
+  succession.erase(self.js, self.stream, subject, obsolete, before)
 end
 
 ---@package
@@ -407,7 +406,14 @@ local function public(fn)
   end
 end
 
-Journal.load = public(function(self, user, conversation, turns, known_revision)
+---For a method that depends on no revision, and so starts again when a write or a clearing overtakes it.
+---@param fn function
+---@return function
+local function persistent(fn)
+  return public(function(...) return must(errors.catch_past_conflicts(fn, ...)) end)
+end
+
+Journal.load = persistent(function(self, user, conversation, turns, known_revision)
   local fence = self:fence_of(user) -- before the rest, so that what is read is never older than the fence
   local last, revision = self:last(layout.lane(user, conversation))
   local found = { revision = revision, fence = fence }
@@ -428,7 +434,7 @@ Journal.append = public(function(self, user, conversation, expected_revision, ba
   return revision
 end)
 
-Journal.find = public(function(self, prefix, limit)
+Journal.find = persistent(function(self, prefix, limit)
   local list = prefix == DUE and self.due or marks.new(self.js, self.stream, self:subject(shelf_of(prefix)), prefix)
   if list == self.due then self.due = nil end
   local found = list:find(limit, function(lane, hex)
@@ -443,7 +449,7 @@ Journal.find = public(function(self, prefix, limit)
   return found
 end)
 
-Journal.list = public(function(self, user, options)
+Journal.list = persistent(function(self, user, options)
   options = options or {}
   local found = json.array()
   for _, lane in ipairs(self:lanes(options.everyone and "*" or layout.token(user))) do
@@ -459,7 +465,7 @@ Journal.list = public(function(self, user, options)
   return table.move(found, first, math.min(#found, first - 1 + (options.limit or #found)), 1, json.array())
 end)
 
-Journal.remove = public(function(self, user, conversation)
+Journal.remove = persistent(function(self, user, conversation)
   local lane = layout.lane(user, conversation)
   local last, revision = self:last(lane)
   if not last then return true end
@@ -500,10 +506,7 @@ function Journal:export(lane)
     record.slot_turns, record.older_slots = last.slot_turns, {}
     return record
   end
-  for attempt = 1, math.huge do -- a clearing may overtake the reading
-    local record, err = errors.catch(read)
-    if not err or err.code ~= "conflict" or attempt == MAX_EXPORTS then return must(record, err) end
-  end
+  return must(errors.catch_past_conflicts(read)) -- a clearing may overtake the reading
 end
 
 ---Stores what `export` gave, where there is no such conversation. Raises.

@@ -381,23 +381,25 @@ function Queue:forget_results(token, is_doomed)
   end
 end
 
----Makes the consumer that all workers share, unless it is there.
+---Makes the consumer that all workers share, unless it is there with this lease. Making it needs the cluster's leader,
+---who may deny the stream.
 ---@param lease_ms number
 ---@return { epoch: string, lease_ms: number }? consumer with the lease that it really has
 ---@return hippo.Error? err
 function Queue:consumer(lease_ms)
-  local path = self.requests .. "." .. CONSUMER
-  local info, err = self.js:api("CONSUMER.DURABLE.CREATE." .. path, {
-    stream_name = self.requests,
-    config = {
+  local path, ack_wait = self.requests .. "." .. CONSUMER, math.floor(lease_ms) * 1000000
+  local info, err = self.js:request("$JS.API.CONSUMER.INFO." .. path, "", nil, NO_PATIENCE_MS)
+  if not info or info.config.ack_wait ~= ack_wait then
+    local config = {
       durable_name = CONSUMER,
       filter_subject = self:subject("queue", "*", "*"),
       ack_policy = "explicit",
-      ack_wait = math.floor(lease_ms) * 1000000,
+      ack_wait = ack_wait,
       max_ack_pending = -1,
       max_waiting = 10000,
-    },
-  })
+    }
+    info, err = self.js:api("CONSUMER.DURABLE.CREATE." .. path, { stream_name = self.requests, config = config })
+  end
   return info and { epoch = info.created, lease_ms = info.config.ack_wait / 1000000 }, err
 end
 

@@ -21,7 +21,7 @@ Shared.__index = Shared
 ---@return hippo.Error? err
 function Shared:load(name)
   local subject = layout.subject(self.queue, "journal", "shared", name)
-  local last, err = errors.catch(succession.last, self.js, self.stream, subject, function() return false end)
+  local last, err = errors.catch_past_conflicts(succession.last, self.js, self.stream, subject)
   return not err and { text = last and last.value.text, revision = last and last.seq or 0 } or nil, err
 end
 
@@ -42,10 +42,7 @@ function Shared:replace(name, text, revision)
   local seq = succession.append(js, self.stream, subject, version)
   if not seq then error(errors.new("conflict", "another worker has changed the " .. name)) end
   self:announce(name)
-  for _, obsolete in ipairs(succession.erasable(js, self.stream, subject, seq)) do
-    assert(js:erase(self.stream, obsolete))
-  end
-  assert(js:erase_subject(self.stream, subject .. ".part", revision + 1))
+  succession.erase(js, self.stream, subject, succession.erasable(js, self.stream, subject, seq), revision)
   return seq
 end
 

@@ -100,16 +100,28 @@ function M.erasable(js, stream, subject, before)
   return table.move(counted, 1, #counted, #void + 1, void)
 end
 
+---@param js hippo.JetStream
+---@param stream string
+---@param subject string
+---@param seqs integer[] as `erasable` orders them
+---@param through integer parts up to this sequence go too
+function M.erase(js, stream, subject, seqs, through)
+  for _, seq in ipairs(seqs) do
+    assert(js:erase(stream, seq))
+  end
+  assert(js:erase_subject(stream, subject .. ".part", through + 1))
+end
+
 ---The last object of a subject that counts.
 ---@param js hippo.JetStream
 ---@param stream string
 ---@param subject string
----@param counts fun(stored: hippo.Stored): boolean? true if that is known already
+---@param counts? fun(stored: hippo.Stored): boolean? true if that is known already
 ---@return hippo.Stored?
 function M.last(js, stream, subject, counts)
   local last, err = js:get(stream, { last_by_subj = subject })
   if not last then return err and error(err) or nil end
-  if counts(last) then return last end
+  if counts and counts(last) then return last end
   local seq, winner = last.value.follows, nil
   for stored in js:each(stream, subject, seq + 1) do
     if stored.value.follows >= seq then
