@@ -3,11 +3,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #define AGENT(body)                                                                                                    \
     "return hippo.agent{ name = 'test', tools = { hippo.tool{ name = 'act', description = 'Acts', "                    \
@@ -16,16 +19,38 @@
 /* cmocka's assertions cannot be used in a child. */
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)))
 
+/* Prints the state, the CPU time and the system call of each thread of a process. */
+static void describe_threads(pid_t process) {
+    char pattern[64], line[256];
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/*", (int)process);
+    glob_t found;
+    if (glob(pattern, 0, NULL, &found) != 0) return;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *name = strrchr(found.gl_pathv[i], '/') + 1;
+        bool is_wanted = !strcmp(name, "stat") || !strcmp(name, "syscall") || !strcmp(name, "wchan");
+        FILE *file = is_wanted ? fopen(found.gl_pathv[i], "r") : NULL;
+        if (file && fgets(line, sizeof line, file)) fprintf(stderr, "%s: %s\n", found.gl_pathv[i], line);
+        if (file) fclose(file);
+    }
+    globfree(&found);
+}
+
 static void in_child(void (*body)(void)) {
+    enum { PATIENCE_S = 100 };
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
-        alarm(100);
         body();
         _exit(0);
     }
     int status = -1;
-    waitpid(child, &status, 0);
+    for (time_t deadline = time(NULL) + PATIENCE_S; waitpid(child, &status, WNOHANG) == 0; usleep(2000)) {
+        if (time(NULL) < deadline) continue;
+        describe_threads(child);
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        fail_msg("the child hangs");
+    }
     assert_int_equal(status, 0);
 }
 
@@ -111,9 +136,13 @@ static void open_with_few_descriptors(void) {
     hippo_engine_close(engine);
 }
 
-static void does_not_abort_for_want_of_descriptors(void **state) {
+static void runs_without_standard_streams(void **state) {
     (void)state;
     in_child(run_without_standard_streams);
+}
+
+static void does_not_abort_for_want_of_descriptors(void **state) {
+    (void)state;
     in_child(open_with_few_descriptors);
 }
 
@@ -334,6 +363,7 @@ static void sandboxes_an_agent_with_grants(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(runs_without_standard_streams),
         cmocka_unit_test(does_not_abort_for_want_of_descriptors),
         cmocka_unit_test(a_child_opens_its_own_engine_while_the_parents_goes_on),
         cmocka_unit_test(keeps_many_agents_within_the_caps_and_leaves_nothing_open),
