@@ -76,6 +76,23 @@ describe("a waiting turn", function()
     assert.equal("write a", front:history()[1].text)
   end)
 
+  it("has its text taken back when one worker after another takes it from the stream", function()
+    local fleet <close> = fleets.start(server.url, { worker_lease_s = 1 })
+    local front, text = fleet:front(), ""
+    hold_floor(front.handle.queue)
+    local turn = front:start("hello", {
+      on_event = function(event) text = event.type == "stream_reset" and "" or text .. (event.delta or "") end,
+    })
+    local _ <close> = lose_deliveries(front.handle.queue, 1)
+    function fleet.before_answer() return { text = "lost", hang = true } end
+    local first = fleet:add_worker()
+    wait_until(function() return text == "lost" end)
+    fleet:kill(first)
+    fleet.before_answer = nil
+    fleet:add_worker()
+    assert.same({ "done: hello", "done: hello" }, { ending(front, turn).text, text })
+  end)
+
   for deaths, runs in pairs({ [99] = { a = 1, b = 1 }, [100] = { b = 1 } }) do
     local fate = runs.a and "completed" or "abandoned"
     it(("is %s after %d workers took it from the stream in vain"):format(fate, deaths), function()

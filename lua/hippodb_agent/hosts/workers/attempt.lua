@@ -29,7 +29,7 @@ Attempt.__index = Attempt
 function Attempt:send_events()
   local events = self.events
   self.events = {}
-  if events[1] then self.queue:tell(self.job, { attempt = self.number, events = events }) end
+  if events[1] then self.queue:tell(self.job, { attempt = self.number, attempt_id = self.id, events = events }) end
 end
 
 ---The events of one pass of the loop travel together.

@@ -32,7 +32,9 @@ local BY_ID = { decide = true, answer = true, expire = true }
 ---@field package changed hippo.Signal
 ---@field package added hippo.Signal
 ---@field package seq? integer in the queue; nil for a direct request
----@field package attempt integer whose events are passed on
+---@field package attempt integer the number of the one whose events are passed on
+---@field package attempt_id? string tells apart those that were taken from the stream, which share a number
+---@field package replaced table<string, true> the ids of earlier attempts
 ---@field package streamed? hippo.Event the last text of a round that has not ended
 ---@field package vigil? hippo.Vigil once it is queued
 ---@field package passed? "stop"|"cancel" what was last passed on of `wanted`
@@ -58,11 +60,13 @@ function Ticket:emit(events)
 end
 
 ---@package
----@param news { attempt: integer, events: hippo.Event[] }
+---@param news { attempt: integer, attempt_id: string, events: hippo.Event[] }
 function Ticket:pass_on(news)
-  if news.attempt < self.attempt then return end
-  local cut = news.attempt > self.attempt and self.streamed
-  self.attempt = news.attempt
+  if news.attempt < self.attempt or self.replaced[news.attempt_id] then return end
+  local is_other = self.attempt_id and news.attempt_id ~= self.attempt_id
+  if is_other then self.replaced[self.attempt_id] = true end
+  local cut = is_other and self.streamed
+  self.attempt, self.attempt_id = news.attempt, news.attempt_id
   if cut then
     self.streamed = nil
     self:emit({ { type = "stream_reset", round = cut.round, conversation = cut.conversation, turn_id = cut.turn_id } })
@@ -258,7 +262,7 @@ function M.new(front, method, args, on_event)
   local job = { id = protocol.uuid(), method = method, front = front.token, has_listener = on_event and true }
   job.args = (args.files or args.images) and attached.copy_args(args) or json.decode(json.encode(args))
   local ticket = { front = front, queue = front.queue, job = job, on_event = on_event, news = {}, attempt = 0 }
-  ticket.changed, ticket.added = task.signal(), task.signal()
+  ticket.changed, ticket.added, ticket.replaced = task.signal(), task.signal(), {}
   front.tickets[job.id] = setmetatable(ticket, Ticket)
   ticket.task = task.detach(Ticket.run, ticket)
   return ticket
