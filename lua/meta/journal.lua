@@ -75,8 +75,9 @@ function Journal:list(user, options) end
 ---Removes a conversation with its name, so that its turns are numbered from 1 again.
 ---@param user string?
 ---@param conversation string
+---@param expected_revision? integer if it is stale, nothing is removed, and the code is "conflict"
 ---@return true?, hippo.Error?
-function Journal:remove(user, conversation) end
+function Journal:remove(user, conversation, expected_revision) end
 
 ---Raises a user's fence, so that no process can write what it read before now.
 ---@param user string?

@@ -327,6 +327,7 @@ static int l_remove(lua_State *L) {
     hippo_journal_op *op = new_operation(L, HIPPO_JOURNAL_REMOVE);
     op->user = keep_user(L, op, 2);
     op->conversation = keep(L, op, hippo_lua_check_str(L, 3));
+    op->revision = luaL_optinteger(L, 4, -1);
     return submit(L, op);
 }
 

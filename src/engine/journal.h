@@ -37,7 +37,7 @@ typedef struct hippo_journal_op {
     hippo_arena arena;
     hippo_journal_verb verb;
     hippo_str user, conversation, text; /* `text` is the prefix to find, or what to search a list for */
-    int64_t revision;                   /* in: the one known; out: the current one */
+    int64_t revision;                   /* in: the one known, or negative to remove any; out: the current one */
     int64_t fence;                      /* the same, or in: negative to pass any */
     int64_t last_turn;
     int64_t limit, offset; /* of the turns to load or the conversations to list; a negative limit is none */

@@ -260,11 +260,15 @@ static statement statement_for(const hippo_journal_row *row) {
     return row->body.data ? ADD_ENTRY : DROP_TURN;
 }
 
+static void refuse_as_stale(hippo_journal_op *op) {
+    hippo_fail(&op->error, HIPPO_CONFLICT, "the conversation was changed by another writer, or erased");
+}
+
 static void append(hippo_journal_file *j, hippo_journal_op *op) {
     binding found = look_up(j, op->user, op->conversation);
     op->fenced = op->fence >= 0 && op->fence != fence_of(j, op->user);
     if (op->fenced || found.number != op->revision) {
-        hippo_fail(&op->error, HIPPO_CONFLICT, "the conversation was changed by another writer, or erased");
+        refuse_as_stale(op);
         return;
     }
     op->revision = found.number = op->is_edit && found.id ? found.number + 1 : next_revision(found.number);
@@ -285,8 +289,12 @@ static void append(hippo_journal_file *j, hippo_journal_op *op) {
     if (!*j->path && j->room < 0) make_room(j, found);
 }
 
-static void remove_conversation(hippo_journal_file *j, const hippo_journal_op *op) {
+static void remove_conversation(hippo_journal_file *j, hippo_journal_op *op) {
     binding found = look_up(j, op->user, op->conversation);
+    if (op->revision >= 0 && found.number != op->revision) {
+        refuse_as_stale(op);
+        return;
+    }
     clear(j, found);
     run(j, DROP_CONVERSATION, found);
 }

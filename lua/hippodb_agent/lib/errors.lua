@@ -58,13 +58,14 @@ end
 
 local MAX_CONFLICTS = 20
 
----As `catch`, but calls the function again while another writer overtakes it, which is the code "conflict".
+---Calls a function that raises, again while another writer overtakes it, which is the code "conflict". Raises.
 ---@param fn function
----@return any result, hippo.Error? err
-function M.catch_past_conflicts(fn, ...)
+---@return any result
+function M.past_conflicts(fn, ...)
   for attempt = 1, math.huge do
-    local result, err = M.catch(fn, ...)
-    if not err or err.code ~= "conflict" or attempt == MAX_CONFLICTS then return result, err end
+    local ran, result = pcall(fn, ...)
+    if ran then return result end
+    if type(result) ~= "table" or result.code ~= "conflict" or attempt == MAX_CONFLICTS then error(result, 0) end
   end
 end
 

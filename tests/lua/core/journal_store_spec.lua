@@ -70,6 +70,16 @@ for kind, open in pairs({
       assert.same({}, journal:list(nil))
     end)
 
+    it("removes at a revision only what has not been written since", function()
+      local journal <close> = open()
+      local first = journal:append(nil, "c", 0, { entries = { entry(1, "a") } })
+      local second = journal:append(nil, "c", first, { entries = { entry(2, "b") } })
+      assert.equal("conflict", select(2, journal:remove(nil, "c", first)).code)
+      assert.equal(2, #journal:load(nil, "c", 9).entries)
+      assert(journal:remove(nil, "c", second))
+      assert.equal(0, journal:load(nil, "c", 9).revision)
+    end)
+
     it("finds slots across users, and lists one user's conversations", function()
       local journal <close> = open()
       journal:append("a", "one", 0, { slots = { ["approval:1"] = "1", other = "2" } })

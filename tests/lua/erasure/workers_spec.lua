@@ -1,6 +1,7 @@
 local fleets = require("support.fleet")
 local folders = require("support.folders")
 local hippo = require("hippodb_agent")
+local intents = require("hippodb_agent.agent.erasure.intents")
 local journals = require("hippodb_agent.features.network.cluster.journal")
 local nats = require("support.nats")
 local queues = require("hippodb_agent.features.network.cluster.queue")
@@ -135,8 +136,43 @@ describe("an erasure that is under way", function()
     assert.same({ 1, 0 }, { first:request("count").erasures, second:request("count").erasures })
   end)
 
+  it("is waited for by the user's next erasure on another worker", function()
+    local server <close>, folder = nats.start({ jetstream = true }), folders.with(SLOW)
+    local first <close>, second = open(server.url, folder), open(server.url, folder)
+    local _ <close> = second
+    first:request("hold", { is_held = true })
+    local earlier = hippo.spawn(first.erase, first, { user = "ann", all = true })
+    wait_until(function() return first:request("count").erasures == 1 end)
+    local later = hippo.spawn(second.erase, second, { user = "ann", all = true })
+    hippo.sleep(1500)
+    assert.equal(0, second:request("count").erasures)
+    first:request("hold", {})
+    assert(earlier:wait() and later:wait())
+    assert.same({ 1, 1 }, { first:request("count").erasures, second:request("count").erasures })
+  end)
+
+  it("is finished by one of the workers that start together, if its own has died", function()
+    local server <close>, folder = nats.start({ jetstream = true }), folders.with(SLOW)
+    local config = { address = nats.address(server.url), queue = "shop" }
+    local journal = journals.new(assert(queues.connect(config, { name = "test", warn = error })).js, "shop")
+    finally(function() journal:close() end)
+    intents.record({ id = "orphan", user = "ann", all = true, runtime = { journal = journal } })
+    local starts, erasures = {}, 0
+    for i = 1, 3 do
+      starts[i] = hippo.spawn(function()
+        local worker <close> = open(server.url, folder)
+        assert(worker:history())
+        wait_until(function() return #journal:find("erasure:") == 0 end)
+        return worker:request("count").erasures
+      end)
+    end
+    for _, start in ipairs(starts) do
+      erasures = erasures + start:wait()
+    end
+    assert.equal(1, erasures)
+  end)
+
   it("is recorded and dropped without a conflict when two processes finish it together", function()
-    local intents = require("hippodb_agent.agent.erasure.intents")
     local server <close> = nats.start({ jetstream = true })
     local finishing = {}
     for i = 1, 3 do

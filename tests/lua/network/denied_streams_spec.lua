@@ -56,6 +56,15 @@ describe("streams that a cluster's leader denies and its other servers hold", fu
     assert.is_true(export:exists())
   end)
 
+  it("are found, and given direct reads, if they were made without", function()
+    local old = { name = "hippo_old_journal", subjects = { "hippo.old.journal.>" }, num_replicas = 3 }
+    assert(js:api("STREAM.CREATE." .. old.name, old))
+    local made = deny(js.client)
+    assert(js:ensure_stream(old))
+    assert.same({}, made)
+    wait_until(function() return js.client:request("$JS.API.DIRECT.GET." .. old.name, "", 200) end)
+  end)
+
   it("are not made again, even while they have no leader", function()
     local leader = assert(js:api("STREAM.INFO." .. JOURNAL, {})).cluster.leader
     hippo.sleep(2500) -- a follower looks once a second whether it may answer direct reads

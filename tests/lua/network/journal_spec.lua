@@ -20,6 +20,28 @@ local function add_one(journal)
 end
 
 describe("the journal in JetStream", function()
+  it("removes past a write that overtakes it, unless it was given a revision", function()
+    local server <close> = nats.start({ jetstream = true })
+    local remover <close>, writer = open(server.url), open(server.url)
+    local _ <close> = writer
+    local function overtake()
+      local js = remover.js
+      function js.put(...)
+        js.put = nil
+        assert(add_one(writer))
+        return js.put(...)
+      end
+    end
+    local revision = assert(add_one(writer))
+    overtake()
+    assert.equal("conflict", select(2, remover:remove(nil, "count", revision)).code)
+    assert.equal("conflict", select(2, remover:remove(nil, "count", revision)).code)
+    assert.equal("2", writer:load(nil, "count", 0).slots.n)
+    overtake()
+    assert(remover:remove(nil, "count"))
+    assert.equal(0, writer:load(nil, "count", 0).revision)
+  end)
+
   it("answers as the local one does, through random writes, clearings and erasures", function()
     local server <close> = nats.start({ jetstream = true, config = "max_payload: 4096" })
     local first <close>, local_one = open(server.url), require("hippodb_agent.core.journal").open(nil, "spec")

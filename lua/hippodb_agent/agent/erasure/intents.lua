@@ -1,23 +1,27 @@
 ---Erasures that have begun and not ended. Each is a slot in the journal, so that a crash or a full disk cannot leave
 ---one half done: it is finished at the next start, before the user's next erasure, and meanwhile in the background.
 local backoff = require("hippodb_agent.lib.backoff")
+local defer = require("hippodb_agent.lib.defer")
 local errors = require("hippodb_agent.lib.errors")
 local fence = require("hippodb_agent.agent.turn.fence")
 local json = require("hippodb_agent.core.json")
+local task = require("hippodb_agent.core.task")
 
 local M = {}
 
 local KEEPER, PREFIX = "\1erasures", "erasure:"
 M.KEEPER = KEEPER
-local FIRST_RETRY_MS, LAST_RETRY_MS = 1000, 60000
+local FIRST_RETRY_MS, LAST_RETRY_MS, LOOK_AGAIN_MS = 1000, 60000, 100
 local RECORDED = "id user all subject shared everyone conversation rewind through since takes_back kept_origins asker "
   .. "origins echoes retold ids labels phrases expected stores_are_done"
 
+---@alias hippo.ErasureClaim "running"|"kept" the latter while the turn that asked for the erasure goes on
+
 ---@class hippo.Intents
----@field claimed table<string, true>
+---@field claimed table<string, hippo.ErasureClaim> by id
 ---@field replies table<integer, table>
 ---@field retrying? hippo.Task
----@field is_claimed_elsewhere? fun(id: string): boolean
+---@field bid? fun(id: string): hippo.ErasureClaim? gives the claim of another process, or nil if this one may have it
 
 ---@param runtime hippo.Runtime
 ---@return hippo.Intents
@@ -39,10 +43,10 @@ function M.record(erasure)
     intent[name] = erasure[name]
   end
   local slots = { [PREFIX .. erasure.id] = json.encode(intent) }
-  assert(errors.catch_past_conflicts(function()
+  errors.past_conflicts(function()
     local revision = assert(journal:load(KEEPER, erasure.id, 0)).revision
-    return assert(journal:append(KEEPER, erasure.id, revision, { slots = slots, sync = revision == 0 }))
-  end))
+    assert(journal:append(KEEPER, erasure.id, revision, { slots = slots, sync = revision == 0 }))
+  end)
 end
 
 ---The intent names what was erased, so the files are scrubbed after it has gone too. Raises.
@@ -65,14 +69,30 @@ local function unfinished(runtime)
   return found
 end
 
----The caller holds the user's turns back. Raises.
+---Finishes an erasure, unless another process has it in hand. The caller holds the user's turns back. Raises.
+---@param runtime hippo.Runtime
+---@param id string
+---@return hippo.ErasureClaim? claim the other's
+local function take_over(runtime, id)
+  local state = state_of(runtime)
+  local claim = state.claimed[id] or state.bid and state.bid(id)
+  if claim then return claim end
+  state.claimed[id] = "running"
+  local _ <close> = defer(function() state.claimed[id] = nil end)
+  local body = assert(runtime.journal:load(KEEPER, id, 0)).slots[PREFIX .. id] -- it may have just been finished
+  if not body then return nil end
+  local intent = json.decode(body)
+  local reply = require("hippodb_agent.agent.erasure").finish(runtime, intent)
+  state.replies[key_of(json.encode({ intent.user or "", intent.subject or {} }))] = reply
+end
+
+---Also waits for those that another process is running. The caller holds the user's turns back. Raises.
 ---@param runtime hippo.Runtime
 ---@param user string?
 function M.finish_those_of(runtime, user)
   for _, intent in ipairs(unfinished(runtime)) do
-    if intent.user == user then
-      local reply = require("hippodb_agent.agent.erasure").finish(runtime, intent)
-      state_of(runtime).replies[key_of(json.encode({ user or "", intent.subject or {} }))] = reply
+    while intent.user == user and take_over(runtime, intent.id) == "running" do
+      task.sleep(LOOK_AGAIN_MS)
     end
   end
 end
@@ -92,12 +112,11 @@ end
 ---@param is_due? fun(intent: hippo.Intent): boolean by default all are
 ---@return boolean finished
 local function try_all(runtime, is_due)
-  local is_elsewhere = state_of(runtime).is_claimed_elsewhere
   local ran, problem = pcall(function()
     for _, intent in ipairs(unfinished(runtime)) do
-      if (not is_due or is_due(intent)) and not (is_elsewhere and is_elsewhere(intent.id)) then
+      if not is_due or is_due(intent) then
         local _ <close> = fence.close(runtime, intent.user)
-        M.finish_those_of(runtime, intent.user)
+        take_over(runtime, intent.id)
       end
     end
   end)
@@ -127,10 +146,10 @@ end
 ---Lets processes that share a journal leave each other's erasures alone. One that was run twice could go on after its
 ---caller had the reply, and take what the user said next.
 ---@param runtime hippo.Runtime
----@param is_claimed_elsewhere fun(id: string): boolean
----@return table<string, true> claimed the ids of those that are in hand here
-function M.share_claims(runtime, is_claimed_elsewhere)
-  state_of(runtime).is_claimed_elsewhere = is_claimed_elsewhere
+---@param bid fun(id: string): hippo.ErasureClaim?
+---@return table<string, hippo.ErasureClaim> claimed those that are in hand here
+function M.share_claims(runtime, bid)
+  state_of(runtime).bid = bid
   return state_of(runtime).claimed
 end
 
@@ -140,10 +159,10 @@ end
 ---@return { is_kept: boolean? } closable
 function M.claim(erasure)
   local claimed = state_of(erasure.runtime).claimed
-  claimed[erasure.id] = true
+  claimed[erasure.id] = "running"
   return setmetatable({}, {
     __close = function(claim, failure)
-      claimed[erasure.id] = claim.is_kept
+      claimed[erasure.id] = claim.is_kept and "kept" or nil
       if failure then keep_trying(erasure.runtime) end
     end,
   })

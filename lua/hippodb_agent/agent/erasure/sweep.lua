@@ -137,8 +137,7 @@ function M.run(erasure, writes, skipped)
     local state = ("%d %.6f"):format(erasure.links, place.updated)
     if erasure.clean[key] ~= state and not (place.user == erasure.user and place.conversation == skipped) then
       -- A writer that is not fenced, such as another user's turn, can come between a read and its edit.
-      local counts, err = errors.catch_past_conflicts(sweep_one, erasure, place, pace, writes)
-      if err then error(err, 0) end
+      local counts = errors.past_conflicts(sweep_one, erasure, place, pace, writes)
       erasure.clean[key] = (writes or not counts) and state or nil
       for kind, count in pairs(counts or {}) do
         total[kind] = total[kind] + count

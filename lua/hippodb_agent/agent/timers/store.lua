@@ -53,7 +53,7 @@ end
 ---@param timer hippo.Timer
 ---@return integer? revision, hippo.Error? err
 function M.put(journal, timer)
-  return errors.catch_past_conflicts(function()
+  return errors.catch(errors.past_conflicts, function()
     local _, failure, revision = M.read(journal, timer.id)
     if failure then error(failure, 0) end
     return assert(M.write(journal, timer, timer.at, revision, true))
@@ -64,11 +64,7 @@ end
 ---@param id string
 ---@param revision? integer leave it, with the code "conflict", if it has been written since this
 ---@return true?, hippo.Error?
-function M.remove(journal, id, revision)
-  local err = revision and select(2, journal:append(KEEPER, id, revision, { clear = true }))
-  if err then return nil, err end
-  return journal:remove(KEEPER, id)
-end
+function M.remove(journal, id, revision) return journal:remove(KEEPER, id, revision) end
 
 ---@param journal hippo.Journal
 ---@param user string?

@@ -30,9 +30,10 @@ local function remove(runtime, slot)
   if not loaded.slots[slot.name] then return false end
   -- Keep the slot until the record itself is removed, so that after a crash the next sweep finds it again.
   local cleared, err = journal:append(user, id, loaded.revision, { clear = true, slots = { [slot.name] = "true" } })
-  if err and err.code ~= "conflict" then error(err, 0) end
   require("hippodb_agent.agent.turn.conversation").forget(runtime, user, id)
-  return cleared and assert(journal:remove(user, id)) or false
+  if cleared then err = select(2, journal:remove(user, id, cleared)) end
+  if err and err.code ~= "conflict" then error(err, 0) end
+  return not err
 end
 
 ---Removes the records of a kind that were last used before a time. Raises.

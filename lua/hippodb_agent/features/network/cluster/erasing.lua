@@ -1,5 +1,6 @@
 ---What an erasure takes from JetStream besides the journal, and who finishes one whose worker is gone.
 local crypto = require("hippodb_agent.core.crypto")
+local defer = require("hippodb_agent.lib.defer")
 local fence = require("hippodb_agent.agent.turn.fence")
 local intents = require("hippodb_agent.agent.erasure.intents")
 local json = require("hippodb_agent.core.json")
@@ -9,7 +10,7 @@ local task = require("hippodb_agent.core.task")
 
 local M = {}
 
-local TOPIC, WATCH_MS, CLAIM_ANSWER_MS = "erased", 30000, 1000
+local TOPIC, WATCH_MS, OBJECTION_MS = "erased", 30000, 1000
 
 ---Workers keep each turn's result for an hour, and its message until it has run.
 ---@param queue hippo.Queue
@@ -40,15 +41,24 @@ local function watch_erasures(runtime)
   end
 end
 
----Only the worker that has an erasure in hand answers for it.
+---A worker bids for an erasure before it takes it over, and has it if nobody objects. The one that has it in hand
+---objects. Of two that bid at once, the one with the earlier name wins.
 ---@param runtime hippo.Runtime
 ---@param client hippo.NatsClient
 ---@param subject string
 local function share_claims(runtime, client, subject)
-  local function ask(id) return client:ask(subject, id, CLAIM_ANSWER_MS) == true end
-  local claimed = intents.share_claims(runtime, ask)
+  local own_name, is_winning = crypto.hex(crypto.random(8)), {}
+  local claimed = intents.share_claims(runtime, function(id)
+    is_winning[id] = true
+    local _ <close> = defer(function() is_winning[id] = nil end)
+    return client:ask(subject, { id = id, from = own_name }, OBJECTION_MS) or not is_winning[id] and "running" or nil
+  end)
   client:subscribe(subject, function(message)
-    if claimed[json.decode(message.data)] then client:respond(message, true) end
+    local bid = assert(json.decode(message.data))
+    if bid.from == own_name then return end
+    if bid.from < own_name then is_winning[bid.id] = nil end
+    local objection = claimed[bid.id] or is_winning[bid.id] and "running"
+    if objection then client:respond(message, objection) end
   end)
 end
 

@@ -111,16 +111,19 @@ function JetStream:is_clustered()
   return not (err and err.code == "not_clustered")
 end
 
----Every copy of a stream with `allow_direct` answers a direct read, even while the stream has no leader. Each read goes
----to one of them, which may have just died.
+---Asks a stream's own servers whether it exists. Its leader answers for its state. Each copy of one with `allow_direct`
+---answers a direct read, even while there is no leader, but a read goes to one copy, which may have just died.
 ---@package
 ---@param name string
 ---@return boolean? is_held, hippo.Error? err
 function JetStream:is_held(name)
+  self.client:wait_until_up(PATIENCE_MS)
+  local state <close> = self.client:send("$JS.API.STREAM.INFO." .. name, "")
+  state:doubt(is_denial)
   for _, timeout_ms in ipairs(ROLL_CALLS_MS) do
-    self.client:wait_until_up(PATIENCE_MS)
     local answer, err = self.client:request("$JS.API.DIRECT.GET." .. name, "", timeout_ms)
-    if answer then return true end
+    local info = json.decode(state:wait(0) or "{}")
+    if answer or info and info.config then return true end
     ---@cast err -?
     if err.code == "connection" then return self:is_held(name) end
     if err.code ~= "timeout" and err.code ~= "no_responders" then return nil, err end
@@ -152,7 +155,9 @@ function JetStream:ensure_stream(config, replicas)
   local info, err = self:find_stream(config.name)
   if info and not info.config.allow_direct then
     info.config.allow_direct = true
-    self:request("$JS.API.STREAM.UPDATE." .. config.name, json.encode(info.config), nil, 0) -- or at the next start
+    -- A failure is left to the next start. In NATS 2.9, copies take up direct reads only when their leader changes.
+    local is_updated = self:request("$JS.API.STREAM.UPDATE." .. config.name, json.encode(info.config), nil, 0)
+    if is_updated then self:change_leader(config.name) end
   end
   if info ~= false then return info and true, err end
   config.num_replicas, config.allow_direct = replicas or 3, true

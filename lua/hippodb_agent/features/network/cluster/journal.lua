@@ -406,11 +406,11 @@ local function public(fn)
   end
 end
 
----For a method that depends on no revision, and so starts again when a write or a clearing overtakes it.
+---For a method that only reads, and starts again when a clearing overtakes it.
 ---@param fn function
 ---@return function
 local function persistent(fn)
-  return public(function(...) return must(errors.catch_past_conflicts(fn, ...)) end)
+  return public(function(...) return errors.past_conflicts(fn, ...) end)
 end
 
 Journal.load = persistent(function(self, user, conversation, turns, known_revision)
@@ -465,13 +465,24 @@ Journal.list = persistent(function(self, user, options)
   return table.move(found, first, math.min(#found, first - 1 + (options.limit or #found)), 1, json.array())
 end)
 
-Journal.remove = persistent(function(self, user, conversation)
+---@package
+---@param user? string
+---@param conversation string
+---@param expected? integer
+---@return true
+function Journal:delete(user, conversation, expected)
   local lane = layout.lane(user, conversation)
   local last, revision = self:last(lane)
+  if expected and revision ~= expected then error(conflict(), 0) end
   if not last then return true end
   -- A write first, which stops a turn that is under way. Deleting alone would lay older revisions open.
   self:purge(lane, revision, self:write(user, conversation, revision, { clear = true }), true)
   return must(self.js:erase_subject(self.stream, self:subject("log", lane, "part"))) -- of writes that were refused
+end
+
+Journal.remove = public(function(self, user, conversation, expected_revision)
+  if expected_revision then return self:delete(user, conversation, expected_revision) end
+  return errors.past_conflicts(self.delete, self, user, conversation)
 end)
 
 Journal.fence = public(function(self, user)
@@ -506,7 +517,7 @@ function Journal:export(lane)
     record.slot_turns, record.older_slots = last.slot_turns, {}
     return record
   end
-  return must(errors.catch_past_conflicts(read)) -- a clearing may overtake the reading
+  return errors.past_conflicts(read) -- a clearing may overtake the reading
 end
 
 ---Stores what `export` gave, where there is no such conversation. Raises.

@@ -21,7 +21,7 @@ Shared.__index = Shared
 ---@return hippo.Error? err
 function Shared:load(name)
   local subject = layout.subject(self.queue, "journal", "shared", name)
-  local last, err = errors.catch_past_conflicts(succession.last, self.js, self.stream, subject)
+  local last, err = errors.catch(errors.past_conflicts, succession.last, self.js, self.stream, subject)
   return not err and { text = last and last.value.text, revision = last and last.seq or 0 } or nil, err
 end
 
