@@ -20,11 +20,18 @@ check("an operator sees a turn's request, calls, masks and cost after a restart,
   await details.getByText("Round 1").click();
   for (const text of ["Lyon", "delivery_book", "You look after our customers' orders"]) await kim.see(text, details);
 
-  const ann = await open("ann", "memory"); // the chat would begin a read of its own, which leaving it cuts off
-  const answer = ann.waitForResponse(/\/c\/turns/);
+  // The answers are read on their way, since Chromium keeps no body of a read that the page has cut off.
+  const [ann, answers] = [await open("ann", "memory"), []];
+  await ann.route(/\/c\/turns/, async (route) => {
+    const response = await route.fetch();
+    answers.push(await response.text());
+    await route.fulfill({ response });
+  });
   await ann.visit("chat?id=c&inspect=1");
-  assert.doesNotMatch(await (await answer).text(), /EMAIL|usage|cost|args|Lyon/);
   await ann.see("order_get");
+  await ann.unrouteAll({ behavior: "wait" });
+  assert.match(answers.join(), /order_get/);
+  assert.doesNotMatch(answers.join(), /EMAIL|usage|cost|args|Lyon/);
   assert.equal(await ann.locator(".call summary, .inspector").count(), 0);
 });
 
