@@ -64,7 +64,7 @@ static void allocates_for_a_models_script_too(void **state) {
     (void)state;
     inn_open_engine(&i, (hippo_engine_options){.allocate = allocate});
     inn_open(&i, (hippo_agent_options){.settings_json = "{\"data_dir\":\":memory:\",\"code_mode\":true}"}, NULL);
-    const char *call = "{\"name\":\"run_code\",\"args\":{\"code\":\"return #('x'):rep(3000000)\"}}";
+    const char *call = "{\"name\":\"run_code\",\"args\":{\"code\":\"return #('x'):rep(1000):rep(3000)\"}}";
     assert_holds(inn_request(&i, "call", call).json, "3000000");
     inn_close(&i);
     assert_true(witness.had_scripts_string);
