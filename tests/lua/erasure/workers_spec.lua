@@ -123,6 +123,11 @@ describe("an erasure that is under way", function()
     return hippo.open(folder, options)
   end
 
+  local function open_journal(url)
+    local config = { address = nats.address(url), queue = "shop" }
+    return journals.new(assert(queues.connect(config, { name = "test", warn = error })).js, "shop")
+  end
+
   it("is left to its worker by another that starts meanwhile", function()
     local server <close>, folder = nats.start({ jetstream = true }), folders.with(SLOW)
     local first <close> = open(server.url, folder)
@@ -138,8 +143,8 @@ describe("an erasure that is under way", function()
 
   it("is waited for by the user's next erasure on another worker", function()
     local server <close>, folder = nats.start({ jetstream = true }), folders.with(SLOW)
-    local first <close>, second = open(server.url, folder), open(server.url, folder)
-    local _ <close> = second
+    local first <close> = open(server.url, folder)
+    local second <close> = open(server.url, folder)
     first:request("hold", { is_held = true })
     local earlier = hippo.spawn(first.erase, first, { user = "ann", all = true })
     wait_until(function() return first:request("count").erasures == 1 end)
@@ -153,8 +158,7 @@ describe("an erasure that is under way", function()
 
   it("is finished by one of the workers that start together, if its own has died", function()
     local server <close>, folder = nats.start({ jetstream = true }), folders.with(SLOW)
-    local config = { address = nats.address(server.url), queue = "shop" }
-    local journal = journals.new(assert(queues.connect(config, { name = "test", warn = error })).js, "shop")
+    local journal = open_journal(server.url)
     finally(function() journal:close() end)
     intents.record({ id = "orphan", user = "ann", all = true, runtime = { journal = journal } })
     local starts, erasures = {}, 0
@@ -176,9 +180,7 @@ describe("an erasure that is under way", function()
     local server <close> = nats.start({ jetstream = true })
     local finishing = {}
     for i = 1, 3 do
-      local config = { address = nats.address(server.url), queue = "shop" }
-      local js = assert(queues.connect(config, { name = "test", warn = error })).js
-      finishing[i] = { id = "same", user = "ann", runtime = { journal = journals.new(js, "shop") } }
+      finishing[i] = { id = "same", user = "ann", runtime = { journal = open_journal(server.url) } }
     end
     for _ = 1, 10 do
       local jobs = {}

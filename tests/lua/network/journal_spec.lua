@@ -22,8 +22,8 @@ end
 describe("the journal in JetStream", function()
   it("removes past a write that overtakes it, unless it was given a revision", function()
     local server <close> = nats.start({ jetstream = true })
-    local remover <close>, writer = open(server.url), open(server.url)
-    local _ <close> = writer
+    local remover <close> = open(server.url)
+    local writer <close> = open(server.url)
     local function overtake()
       local js = remover.js
       function js.put(...)
