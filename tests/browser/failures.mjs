@@ -47,17 +47,19 @@ check("across a restart, a message goes to the conversation on screen, once", as
   await page.link("Second topic").click();
   await page.lose("First topic", page.transcript);
   await page.send("echo: For the second");
-  await page.see("echo: For the second", page.transcript);
+  const retry = page.button("Try again", page.locator(".turn")); // each view whose read has failed has such a button too
+  await retry.waitFor();
   await site.start();
   await page.see("Second topic", page.transcript);
-  await page.button("Try again").dblclick();
+  await retry.dblclick();
   await page.settle(2);
+  await page.lose("Try again"); // those views recover by themselves
   const { turns } = await site.api("GET", "conversations/two/turns?user=ann");
   assert.deepEqual(turns.map(({ steps }) => steps[0].text), ["Second topic", "echo: For the second"]);
 
   await page.goBack();
   await page.see("No reply to this message was stored");
-  await page.button("Try again").press("Enter");
+  await retry.press("Enter");
   release(); // a worker's turn outlives the server, and the repeat joins it
   await page.see(/^Cut off$/);
 });

@@ -50,6 +50,7 @@ check("memory as of the time that History shows has that value, and a fact leads
 
   await page.link("Memory").click();
   await page.link("Messages").click();
+  await page.see("My city is now Nantes");
   await page.getByLabel("Search messages").fill("lyon");
   await page.lose("Nantes");
   await page.button("Erase").click();
