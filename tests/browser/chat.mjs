@@ -95,6 +95,18 @@ check("a slow turn and its follow-up go on while the reader is away, and show in
   await page.lose("Follow up");
 }, { SERVE_GRACE_S: "0.05" });
 
+check("a message does not overtake one that is still on its way", async ({ site, open }) => {
+  const page = await open("ann", "chat?id=c");
+  const release = await page.stall(/c\/messages/);
+  await page.send("First");
+  await page.send("Second");
+  await page.waitForTimeout(300); // time for the second to arrive, were it sent
+  release();
+  await page.settle(2);
+  const { turns } = await site.api("GET", "conversations/c/turns?user=ann");
+  assert.deepEqual(turns.map(({ steps }) => steps[0].text), ["First", "Second"]);
+});
+
 check("an edit does not take back a turn that its dialog did not count", async ({ site, open }) => {
   await site.say("ann", "c", "First");
   const page = await open("ann", "chat?id=c");

@@ -48,6 +48,21 @@ check("a key that is withdrawn, or a link with another key, empties the console"
   await page.lose("Nougat");
 });
 
+check("a message that waits its turn is not sent with the next caller's key", async ({ site, open }) => {
+  const page = await open("kim", "chat?id=c");
+  const release = await page.stall(/c\/messages/);
+  await page.send("First");
+  await page.send("Second");
+  await page.route(`${site.url}/`, (route) => route.fulfill({ status: 204 })); // the old page lives on, as it does during a slow reload
+  await page.evaluate((key) => (location.hash = `key=${key}`), KEYS.bob);
+  await page.lose("Second");
+  const answered = page.waitForResponse(/c\/messages/);
+  release();
+  await answered;
+  await page.waitForTimeout(300); // time for the second to arrive, were it sent
+  assert.deepEqual((await site.api("GET", "conversations?user=bob")).conversations, []);
+});
+
 check("a server without keys serves the local user, and does not take a wrong key for them", async ({ site, open }) => {
   const page = await open();
   await page.send("Where is order 1042?");

@@ -42,6 +42,13 @@ function equip(page, site, faults) {
     },
     /** Waits for a conversation to have this many stored turns and none running. */
     settle: (turns) => until(async () => await page.locator("[data-turn]").count() === turns && await page.locator(".turn").count() === turns),
+    /** Holds back the next request whose URL matches, until the function that it gives is called. */
+    async stall(url) {
+      let release;
+      const released = new Promise((resolve) => (release = resolve));
+      await page.route(url, (route) => released.then(() => route.continue()), { times: 1 });
+      return release;
+    },
     /** Another tab of the same browser. */
     async twin() {
       const tab = equip(await page.context().newPage(), site, faults);

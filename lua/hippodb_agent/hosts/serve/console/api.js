@@ -1,7 +1,7 @@
 // The HTTP API. Nothing here knows what is on view: each call says whose data it means.
 
 import { given } from "./address.js";
-import { kept, restart } from "./session.js";
+import { isRestarting, kept, restart } from "./session.js";
 
 // An approver must see the digits that the tool will get, and a double cannot hold every number.
 const keepDigits = (_, value, context) =>
@@ -12,6 +12,7 @@ export const parse = (text) => JSON.parse(text, keepDigits);
 const failure = (fields) => Object.assign(new Error(), fields);
 
 async function send(method, url, { body, headers, signal, key = kept.get("key") } = {}) {
+  if (isRestarting) return new Promise(() => {}); // what the last caller began ends here
   const response = await fetch(url, {
     method,
     signal,

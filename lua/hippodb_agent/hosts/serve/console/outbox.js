@@ -6,6 +6,8 @@ import { kept, newId } from "./session.js";
 /** By request id: the messages that are on their way, and the files of any that may be sent again. */
 const sending = new Set();
 const filesOf = new Map();
+/** By outbox: the post of its latest message, which the next one waits for. */
+const latestPosts = new Map();
 
 export class Outbox {
   #place;
@@ -31,6 +33,15 @@ export class Outbox {
     announce({ ...this.#place, conversation: this.#conversation }, "outbox");
   }
 
+  /** Requests may overtake each other, so they go one at a time. */
+  #postInOrder(body) {
+    const post = Promise.resolve(latestPosts.get(this.#name))
+      .then(() => this.#place.post(["conversations", this.#conversation, "messages"], body))
+      .catch((error) => this.fail(body.request_id, error));
+    latestPosts.set(this.#name, post);
+    return post;
+  }
+
   /** The turn is detached, so it goes on whatever becomes of this page. */
   async send({ text, files = [], reasoning_effort, request_id = newId() }) {
     const message = { request_id, text, reasoning_effort, names: files.map(({ name }) => name) };
@@ -40,7 +51,7 @@ export class Outbox {
     this.#announce();
     const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
     const body = { text, reasoning_effort, request_id, timezone, detach: true, files: files.length ? files : undefined };
-    await this.#place.post(["conversations", this.#conversation, "messages"], body).catch((error) => this.fail(request_id, error));
+    await this.#postInOrder(body);
     sending.delete(request_id);
     this.#announce();
   }

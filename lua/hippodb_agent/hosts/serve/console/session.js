@@ -23,9 +23,13 @@ export const kept = {
   },
 };
 
+/** Whether this page only waits to be loaded again. The key that is kept then belongs to the next caller. */
+export let isRestarting = false;
+
 /** Starts afresh with a key, or with "" for none. The sign-in page will show `notice`. */
 export function restart(key, notice) {
   const hadCaller = kept.get("caller");
+  isRestarting = true;
   sessionStorage.clear();
   kept.set("key", key);
   kept.set("notice", notice);
