@@ -6,7 +6,7 @@ local testing = require("hippodb_agent.testing")
 
 local function open(servers, options)
   options = options or {}
-  options.settings = { data_dir = require("support.folders").with() }
+  options.settings = { data_dir = folders.with() }
   return hippo.open({ name = "client", builtins = {}, mcp = servers }, options)
 end
 
@@ -94,7 +94,7 @@ describe("an MCP server's tools in an agent", function()
         return { calls = calls }
       end)
       local role = { name = "client", builtins = {}, mcp = { a = { url = first.url }, b = { url = second.url } } }
-      local agent <close> = hippo.open(role, { settings = model:settings() })
+      local agent <close> = hippo.open(role, { settings = model:settings(nil, { data_dir = folders.with() }) })
       local turn, sent = agent:chat("Go"), {}
       assert.same({ "completed", 2 * #names }, { turn.status, #turn.calls })
       for index, call in ipairs(calls) do
