@@ -91,6 +91,24 @@ describe("the journal in JetStream", function()
     end
   end)
 
+  it("writes again what a newer NATS turns away for the moment", function()
+    local server <close> = nats.start({ jetstream = true })
+    local journal <close> = open(server.url)
+    local client, refusals = journal.js.client, {
+      { code = 503, err_code = 10163, description = "expected last sequence per subject temporarily unavailable" },
+      { code = 400, err_code = 10164, description = "wrong last sequence" },
+      { code = 429, err_code = 10167, description = "too many requests" },
+    }
+    local publish = client.publish
+    function client.publish(_, subject, data, reply, headers)
+      local refusal = subject:find("^hippo%.spec%.journal%.") and table.remove(refusals)
+      if refusal then return publish(client, reply, hippo.json.encode({ error = refusal })) end
+      return publish(client, subject, data, reply, headers)
+    end
+    assert(journal:append(nil, "c", 0, { slots = { note = "kept" } }))
+    assert.same({ {}, "kept" }, { refusals, journal:load(nil, "c", 0).slots.note })
+  end)
+
   it("lets one of several writers through, in a cluster too", function()
     local cluster <close> = nats.cluster(3)
     local journal <close> = open(cluster.url)

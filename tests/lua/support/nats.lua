@@ -11,7 +11,13 @@ local wait_until = require("support.processes").wait_until
 local M = {}
 
 -- Debian keeps it in /usr/sbin, which a user's PATH lacks.
-local PROGRAM = fs.stat("/usr/sbin/nats-server") and "/usr/sbin/nats-server" or "nats-server"
+local PROGRAM = "/usr/sbin/nats-server"
+for folder in os.getenv("PATH"):gmatch("[^:]+") do
+  if fs.stat(folder .. "/nats-server") then
+    PROGRAM = folder .. "/nats-server"
+    break
+  end
+end
 
 -- A free port below those that the kernel hands out, so that it is still free when its server starts again.
 function M.free_port()

@@ -32,6 +32,9 @@ local CODES = {
   [10074] = "not_clustered",
   [10118] = "unavailable", -- the stream is offline
   [10005] = "unavailable", -- no peers yet
+  [10163] = "unavailable", -- a new leader cannot check the expected sequence yet
+  [10164] = "unavailable", -- a write to the subject is not committed yet, and may be this one's first attempt
+  [10167] = "unavailable", -- the stream has too many writes in hand
 }
 local PASSING = { unavailable = true, timeout = true, offline = true, connection = true, no_responders = true }
 
