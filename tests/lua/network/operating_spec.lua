@@ -1,3 +1,4 @@
+local files = require("hippodb_agent.lib.files")
 local fleets = require("support.fleet")
 local hippo = require("hippodb_agent")
 local nats = require("support.nats")
@@ -127,6 +128,8 @@ describe("an operator of workers", function()
     server:start()
     local turn = front:start("write after"):wait(30000)
     assert.same({ "completed", 1 }, { turn.status, fleet.runs.after })
+    -- A current NATS notices first, and mends the consumer itself.
+    if files.read(server.log):find("past last stream sequence", 1, true) then return end
     assert.matches("has passed request %d by", select(2, next(fleet.workers)):stderr())
   end)
 
