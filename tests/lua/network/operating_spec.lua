@@ -129,7 +129,7 @@ describe("an operator of workers", function()
     local turn = front:start("write after"):wait(30000)
     assert.same({ "completed", 1 }, { turn.status, fleet.runs.after })
     -- A current NATS notices first, and mends the consumer itself.
-    if files.read(server.log):find("past last stream sequence", 1, true) then return end
+    if files.read(server.log):find("delivered sequence %d+ past last stream sequence") then return end
     assert.matches("has passed request %d by", select(2, next(fleet.workers)):stderr())
   end)
 
